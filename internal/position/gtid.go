@@ -1,0 +1,67 @@
+// Package position describes places in a server's history: GTID sets of both flavours, and binlog file offsets.
+package position
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/hex"
+	"strconv"
+)
+
+// Stream names one numbered sequence of transactions: a UUID and tag on MySQL, a domain on MariaDB.
+type Stream struct {
+	UUID    [16]byte
+	Tag     string // lower case; empty for an untagged GTID
+	Domain  uint32
+	MariaDB bool
+}
+
+// Domain returns the stream of a MariaDB replication domain.
+func Domain(id uint32) Stream { return Stream{Domain: id, MariaDB: true} }
+
+func (s Stream) compare(o Stream) int {
+	if c := bytes.Compare(s.UUID[:], o.UUID[:]); c != 0 {
+		return c
+	}
+	return cmp.Or(cmp.Compare(s.Tag, o.Tag), cmp.Compare(s.Domain, o.Domain))
+}
+
+func (s Stream) appendUUID(b []byte) []byte {
+	start := 0
+	for _, end := range [...]int{4, 6, 8, 10} {
+		b = append(hex.AppendEncode(b, s.UUID[start:end]), '-')
+		start = end
+	}
+	return hex.AppendEncode(b, s.UUID[start:])
+}
+
+// GTID names one transaction. The zero value names none.
+type GTID struct {
+	Stream
+	Seq    uint64
+	Server uint32 // MariaDB only: the server that wrote it
+}
+
+// IsZero reports whether g names no transaction.
+func (g GTID) IsZero() bool { return g.Seq == 0 }
+
+// String spells g as its server does.
+func (g GTID) String() string {
+	if g.IsZero() {
+		return ""
+	}
+	return string(g.append(nil))
+}
+
+func (g GTID) append(b []byte) []byte {
+	if g.MariaDB {
+		b = append(strconv.AppendUint(b, uint64(g.Domain), 10), '-')
+		b = append(strconv.AppendUint(b, uint64(g.Server), 10), '-')
+	} else {
+		b = append(g.appendUUID(b), ':')
+		if g.Tag != "" {
+			b = append(append(b, g.Tag...), ':')
+		}
+	}
+	return strconv.AppendUint(b, g.Seq, 10)
+}
