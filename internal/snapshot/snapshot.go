@@ -1,0 +1,99 @@
+// Package snapshot is the immutable picture that the metrics, the JSON, the page, the CLI and the doctor all show.
+package snapshot
+
+import (
+	"time"
+
+	"github.com/truelag/truelag/internal/lag"
+)
+
+// Snapshot is everything that truelag knows at one moment.
+type Snapshot struct {
+	At         time.Time  `json:"at"`
+	Topologies []Topology `json:"topologies"`
+}
+
+// Topology is one configured list of servers.
+type Topology struct {
+	Name           string          `json:"name"`
+	Servers        []Server        `json:"servers"`  // in the config's order
+	Replicas       []Replica       `json:"replicas"` // one for each channel, pipelines included
+	Pipelines      []Pipeline      `json:"pipelines"`
+	HeartbeatStale lag.Maybe[bool] `json:"heartbeat_stale"`
+}
+
+// Role is a server's place in its topology.
+type Role string
+
+// The roles.
+const (
+	RoleUnknown      Role = ""
+	RoleOrigin       Role = "origin"       // transactions start here
+	RoleIntermediate Role = "intermediate" // it follows, and is followed
+	RoleReplica      Role = "replica"
+)
+
+// Server is one configured server.
+type Server struct {
+	Name           string            `json:"name"`
+	Address        string            `json:"address"`
+	Up             bool              `json:"up"`
+	Error          string            `json:"error,omitempty"` // why it is not up, with the fix where one is known
+	Flavor         string            `json:"flavor"`          // mysql or mariadb; empty until it has answered once
+	Version        string            `json:"version"`
+	Role           Role              `json:"role"`
+	Samples        uint64            `json:"samples"`
+	ThreadsRunning lag.Maybe[uint64] `json:"threads_running"`
+	Settings       Settings          `json:"settings"`
+}
+
+// Settings are the server variables that advice and the throttle rest on.
+type Settings struct {
+	MaxConnections     lag.Maybe[uint64] `json:"max_connections"`
+	ApplierWorkers     lag.Maybe[uint64] `json:"applier_workers"` // 0 or 1 is serial
+	BinlogFormat       string            `json:"binlog_format"`
+	DependencyTracking string            `json:"dependency_tracking"` // COMMIT_ORDER, WRITESET...; empty on MariaDB
+	GroupCommitDelay   lag.Maybe[uint64] `json:"group_commit_delay_microseconds"`
+}
+
+// Kind is what does a replica's applying.
+type Kind string
+
+// The kinds.
+const (
+	KindNative   Kind = "native"
+	KindPipeline Kind = "pipeline"
+)
+
+// Replica is one channel of a server, or a pipeline.
+type Replica struct {
+	Server  string `json:"server"`
+	Channel string `json:"channel"`
+	Kind    Kind   `json:"kind"`
+	Source  string `json:"source"` // a server's name; empty if the source is not listed
+	lag.Ruling
+}
+
+// Episode is a lag.Episode with its topology.
+type Episode struct {
+	Topology string `json:"topology"`
+	lag.Episode
+}
+
+// Check is one line of `truelag check`.
+type Check struct {
+	Subject string // a server's or a pipeline's name
+	What    string // what holds, or what is wrong
+	Verdict Verdict
+	Fix     string // for a verdict other than Passed
+}
+
+// Verdict is how a check came out.
+type Verdict uint8
+
+// The verdicts.
+const (
+	Failed Verdict = iota
+	Warned         // truelag works, but tells less than it could
+	Passed
+)
