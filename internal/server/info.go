@@ -1,0 +1,107 @@
+package server
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/truelag/truelag/internal/lag"
+)
+
+// Querier is a pool, a connection or a transaction.
+type Querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+// Flavor is a family of servers, spelled as go-mysql spells it.
+type Flavor string
+
+// The flavours.
+const (
+	MySQL   Flavor = "mysql"
+	MariaDB Flavor = "mariadb"
+)
+
+// Version is a server's major, minor and patch number.
+type Version [3]int
+
+// AtLeast reports whether v is the given version or a later one.
+func (v Version) AtLeast(major, minor, patch int) bool {
+	return slices.Compare(v[:], []int{major, minor, patch}) >= 0
+}
+
+func (v Version) String() string { return fmt.Sprintf("%d.%d.%d", v[0], v[1], v[2]) }
+
+// Info is what a server is. It holds for as long as a connection does.
+type Info struct {
+	lag.Identity
+	Flavor  Flavor
+	Version Version
+	Account string // the account that the login matched, quoted for a GRANT
+}
+
+// Identify asks a server what it is. It needs no grant.
+func Identify(ctx context.Context, q Querier) (Info, error) {
+	info := Info{Flavor: MySQL}
+	var version, account string
+	if err := q.QueryRowContext(ctx, "SELECT VERSION(), @@server_id, CURRENT_USER()").Scan(&version, &info.ServerID, &account); err != nil {
+		return Info{}, err
+	}
+	if _, err := fmt.Sscanf(version, "%d.%d.%d", &info.Version[0], &info.Version[1], &info.Version[2]); err != nil {
+		return Info{}, fmt.Errorf("its version, %.40q, is not MySQL's or MariaDB's", version)
+	}
+	at := max(strings.LastIndexByte(account, '@'), 0)
+	info.Account = Account(account[:at], strings.TrimPrefix(account[at:], "@"))
+	if strings.Contains(version, "MariaDB") {
+		info.Flavor = MariaDB
+		return info, nil
+	}
+	return info, q.QueryRowContext(ctx, "SELECT @@server_uuid").Scan(&info.UUID)
+}
+
+// IsMySQL reports whether the server is MySQL of the given version or a later one.
+func (i Info) IsMySQL(major, minor, patch int) bool {
+	return i.Flavor == MySQL && i.Version.AtLeast(major, minor, patch)
+}
+
+// BinlogStatusSQL is this server's name for SHOW MASTER STATUS.
+func (i Info) BinlogStatusSQL() string {
+	if i.IsMySQL(8, 2, 0) {
+		return "SHOW BINARY LOG STATUS"
+	}
+	return "SHOW MASTER STATUS"
+}
+
+// ReplicaStatusSQL is this server's statement for the status of all its channels.
+func (i Info) ReplicaStatusSQL() string {
+	switch {
+	case i.Flavor == MariaDB:
+		return "SHOW ALL SLAVES STATUS"
+	case i.IsMySQL(8, 0, 22):
+		return "SHOW REPLICA STATUS"
+	}
+	return "SHOW SLAVE STATUS"
+}
+
+// Quote makes a name, or the parts of a dotted one, safe to put in SQL.
+func Quote(parts ...string) string {
+	quoted := make([]string, len(parts))
+	for i, part := range parts {
+		quoted[i] = "`" + strings.ReplaceAll(part, "`", "``") + "`"
+	}
+	return strings.Join(quoted, ".")
+}
+
+// Account spells an account for a GRANT.
+func Account(user, host string) string {
+	quote := func(s string) string {
+		if strings.ContainsAny(s, `'\`) {
+			return Quote(s) // backticks mean the same in every sql_mode
+		}
+		return "'" + s + "'"
+	}
+	return quote(user) + "@" + quote(host)
+}
