@@ -1,0 +1,85 @@
+package binlog
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/flate"
+	"github.com/klauspost/compress/zlib"
+	"github.com/klauspost/compress/zstd"
+)
+
+// payload yields the events of one of MySQL's compressed transactions, inflating as it goes.
+type payload struct {
+	decoder *zstd.Decoder
+	framer  framer // its reader is nil between payloads
+}
+
+func (p *payload) active() bool { return p.framer.from != nil }
+
+func (p *payload) open(body []byte) (err error) {
+	const endOfFields, compressionField, byZstd, uncompressed = 0, 2, 0, 255
+	if p.active() {
+		return errors.New("a compressed transaction holds another")
+	}
+	c, compression := cursor{rest: body}, uint64(byZstd)
+	for field := c.packed(); field != endOfFields; field = c.packed() {
+		if value := (cursor{rest: c.packedBytes()}); field == compressionField {
+			compression = value.packed()
+		}
+	}
+	switch {
+	case c.short:
+		return errShort
+	case compression == uncompressed:
+		p.framer.from = bytes.NewReader(c.rest)
+		return nil
+	case compression != byZstd:
+		return fmt.Errorf("unknown compression %d", compression)
+	case p.decoder == nil:
+		if p.decoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1)); err != nil {
+			return err
+		}
+	}
+	p.framer.from = p.decoder
+	return p.decoder.Reset(bytes.NewReader(c.rest))
+}
+
+func (p *payload) next() (event, error) {
+	e, err := p.framer.next()
+	if err != nil {
+		p.framer.from = nil
+	}
+	return e, err
+}
+
+func (p *payload) close() {
+	if p.decoder != nil {
+		p.decoder.Close()
+	}
+}
+
+// Inflate undoes MariaDB's compression, of an event's contents or of a COMPRESSED column's value.
+// The first byte gives the size of the length after it, and says whether the zlib wrapper is left out.
+func Inflate(data []byte) (_ []byte, err error) {
+	const noWrapper = 8
+	c := cursor{rest: data}
+	header := c.uint(1)
+	size := bigEndian(c.bytes(int(header & 7)))
+	if c.short || header&0x80 == 0 || size > maxEventSize {
+		return nil, errors.New("compressed data has a wrong header")
+	}
+	var from io.Reader
+	if header&noWrapper != 0 {
+		from = flate.NewReader(bytes.NewReader(c.rest))
+	} else if from, err = zlib.NewReader(bytes.NewReader(c.rest)); err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	if _, err := io.CopyN(&out, from, int64(size)); err != nil {
+		return nil, errors.New("compressed data is damaged")
+	}
+	return out.Bytes(), nil
+}

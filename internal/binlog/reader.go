@@ -1,0 +1,194 @@
+package binlog
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-mysql-org/go-mysql/replication"
+
+	"github.com/truelag/truelag/internal/position"
+)
+
+// PartSize is the size at which a Reader hands over what it has of a transaction.
+// A part can be larger by one event, and a server puts a large row in an event of its own.
+const PartSize = 1 << 20
+
+// Reader groups events into transactions. It reads no further than the end of what it returns.
+type Reader struct {
+	// OnEvent, if set, is told where each event ends, inside a transaction too.
+	OnEvent func(end position.File)
+
+	events  Events
+	skipTo  position.File // what ends at or before this place is not wanted
+	payload payload
+	format  format
+	at      position.File // the end of the last event
+	told    position.File // the End of the last Transaction returned
+	earlier []byte        // the event that lists the GTIDs before the present file
+
+	open     bool // current has begun
+	explicit bool // current ends with a COMMIT or the like, and not with its first statement
+	done     bool // current is ready to be returned
+	current  Transaction
+	changes  []Change
+
+	clock  clock
+	tables tables
+	arena  arena
+}
+
+// NewReader returns a Reader of events. File names the binlog that they come from; a Stream names its own.
+func NewReader(events Events, file string) *Reader {
+	return &Reader{events: events, at: position.File{Name: file, Offset: uint64(len(Magic))}}
+}
+
+// Next returns the next transaction, part of one, or Idle mark. At the end of the events it
+// returns io.EOF, or io.ErrUnexpectedEOF inside a transaction. The Reader is of no use after an error.
+func (r *Reader) Next() (*Transaction, error) {
+	for {
+		t, err := r.next()
+		if err != nil || r.skipTo.IsZero() || t.End.Compare(r.skipTo) > 0 {
+			return t, err
+		}
+	}
+}
+
+// Position is where the last event read ends.
+func (r *Reader) Position() position.File { return r.at }
+
+func (r *Reader) next() (*Transaction, error) {
+	for !r.done {
+		if r.payload.active() {
+			if err := r.nextInner(); err != nil {
+				return nil, r.corrupt(err)
+			}
+			continue
+		}
+		raw, err := r.events.Next()
+		if errors.Is(err, io.EOF) && r.open {
+			return nil, io.ErrUnexpectedEOF
+		}
+		if errors.Is(err, ErrCorrupt) {
+			return nil, fmt.Errorf("after %s: %w", r.at, err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if err := r.outer(raw); err != nil {
+			return nil, r.corrupt(err)
+		}
+	}
+	return r.take(), nil
+}
+
+func (r *Reader) corrupt(err error) error {
+	if errors.Is(err, errEncrypted) || errors.Is(err, ErrMidTransaction) {
+		return fmt.Errorf("%s: %w", r.at, err)
+	}
+	return fmt.Errorf("%w near %s: %w", ErrCorrupt, r.at, err)
+}
+
+// outer handles an event of the log itself.
+func (r *Reader) outer(e event) (err error) {
+	if len(e) < headerSize || int(e.size()) != len(e) {
+		return errShort
+	}
+	if e.kind() == replication.FORMAT_DESCRIPTION_EVENT {
+		if r.format, err = parseFormat(e); err != nil {
+			return err
+		}
+		r.clock.cut()
+	}
+	if e, err = r.format.verify(e); err != nil {
+		return err
+	}
+	r.advance(e)
+	err = r.handle(e)
+	if r.OnEvent != nil {
+		r.OnEvent(r.at)
+	}
+	return err
+}
+
+// nextInner handles an event from within a compressed transaction.
+func (r *Reader) nextInner() error {
+	e, err := r.payload.next()
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return r.handle(e)
+}
+
+// advance moves r.at past e. A header holds only the low 32 bits of the offset.
+func (r *Reader) advance(e event) {
+	const wrap = 1 << 32
+	if e.logPos() == 0 {
+		// MariaDB 11.4 leaves it out within a transaction; other such events are not from the file.
+		if r.open && e.flags()&replication.LOG_EVENT_ARTIFICIAL_F == 0 && e.kind() != replication.HEARTBEAT_EVENT {
+			r.at.Offset += uint64(e.size())
+		}
+		return
+	}
+	next := r.at.Offset&^(wrap-1) | uint64(e.logPos())
+	if next+wrap/2 < r.at.Offset {
+		next += wrap
+	}
+	r.at.Offset = next
+}
+
+// begin opens a transaction at e.
+func (r *Reader) begin(e event) error {
+	if r.open {
+		return errors.New("a transaction begins before the previous one has ended")
+	}
+	start := r.at
+	start.Offset -= min(uint64(e.size()), start.Offset)
+	r.open, r.explicit = true, false
+	r.current = Transaction{Start: start, ServerID: e.serverID(), Began: e.timestamp()}
+	r.tables.forgetIDs()
+	return nil
+}
+
+// beginUnnamed opens a transaction if none is open: servers before MySQL 5.7 log no anonymous GTID.
+func (r *Reader) beginUnnamed(e event) {
+	if r.begin(e) == nil {
+		r.clock.cut()
+	}
+}
+
+// count charges e to the open transaction, and ends the part if it is full.
+func (r *Reader) count(e event) {
+	r.current.Began = min(r.current.Began, e.timestamp())
+	r.current.Events++
+	r.current.Size += int(e.size())
+	r.done = r.done || r.current.Size >= PartSize
+}
+
+func (r *Reader) end(outcome Outcome) {
+	r.current.Outcome, r.open, r.done = outcome, false, true
+}
+
+// idle reports the new position after an event between transactions.
+func (r *Reader) idle() {
+	if !r.open && r.at != r.told {
+		r.current, r.done = Transaction{Start: r.at, Outcome: Idle}, true
+	}
+}
+
+// take returns the finished part and prepares the next.
+func (r *Reader) take() *Transaction {
+	r.current.End, r.told, r.done = r.at, r.at, false
+	t := r.arena.transaction(&r.current, r.changes)
+	clear(r.changes)
+	r.changes = r.changes[:0]
+	r.current.Part++
+	r.current.Events, r.current.Size, r.current.Rows = 0, 0, 0
+	return t
+}
+
+// Close frees the decompressor. It does not close the events.
+func (r *Reader) Close() { r.payload.close() }

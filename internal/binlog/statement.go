@@ -1,0 +1,158 @@
+package binlog
+
+import (
+	"bytes"
+	"time"
+)
+
+// Statement is a logged SQL statement, with the session that ran it.
+type Statement struct {
+	// Text is in the session's ClientCollation. For a Savepoint or RollbackTo it is the savepoint's quoted name.
+	Text     string
+	Database string // the default database
+	// Errno is the error that the statement ended with on the source, after it had changed something.
+	Errno    uint16
+	Began    time.Time
+	Duration time.Duration // in whole seconds
+	Session  Session
+}
+
+// Session holds the settings that change what a statement does. A zero value was not logged.
+type Session struct {
+	MariaDB bool
+	SQLMode uint64 // bits that differ between the flavours
+
+	ClientCollation, ConnectionCollation, ServerCollation uint16
+	DatabaseCollation, UTF8MB4Collation                   uint16
+	// DefaultCollations is MariaDB's character_set_collations: pairs of a character set's and a collation's id.
+	DefaultCollations [][2]uint16
+
+	TimeZone                                 string
+	TimeNames                                uint16
+	AutoIncrementStep, AutoIncrementOffset   uint16
+	NoForeignKeyChecks, NoCheckConstraints   bool
+	IfExists                                 bool // MariaDB's sql_if_exists
+	ExplicitTimestamps, HasExplicitTimestamp bool
+	InvokerUser, InvokerHost                 string
+}
+
+// query is a query event, split but not copied.
+type query struct {
+	seconds              uint32
+	errno                uint16
+	vars, database, text []byte
+}
+
+func parseQuery(body []byte) (q query, err error) {
+	c := cursor{rest: body}
+	c.uint(4) // thread id
+	q.seconds = uint32(c.uint(4))
+	nameSize := int(c.uint(1))
+	q.errno = uint16(c.uint(2))
+	q.vars = c.bytes(int(c.uint(2)))
+	q.database = c.bytes(nameSize)
+	c.bytes(1)
+	q.text = c.rest
+	return q, c.err()
+}
+
+// The status variables of a query event.
+const (
+	varOptions           = 0
+	varSQLMode           = 1
+	varAutoIncrement     = 3
+	varCollations        = 4
+	varTimeZone          = 5
+	varCatalog           = 6
+	varTimeNames         = 7
+	varDatabaseCollation = 8
+	varInvoker           = 11
+	varDatabases         = 12
+	varMicroseconds      = 13
+	varExplicitTimestamp = 16
+	varUTF8MB4Collation  = 18
+	varMariaMicroseconds = 128
+	varMariaAlterPhase   = 130
+	varMariaCollations   = 131
+)
+
+// ignoredVars gives the sizes of the variables that do not bear on a replay.
+var ignoredVars = map[uint64]int{9: 8, 10: 4, 17: 8, 19: 1, 20: 1, 129: 8}
+
+// statement copies q. It returns nil for the phases of MariaDB's two-phase ALTER that change nothing.
+func (q query) statement(timestamp uint32, mariaDB bool) *Statement {
+	const alterStarted, alterCommitted, alterRolledBack = 2, 4, 8
+	st := &Statement{
+		Text: string(q.text), Database: string(q.database), Errno: q.errno,
+		Began: time.Unix(int64(timestamp), 0), Duration: time.Duration(int32(q.seconds)) * time.Second,
+		Session: Session{MariaDB: mariaDB},
+	}
+	for c := (&cursor{rest: q.vars}); c.more(); {
+		switch code := c.uint(1); code {
+		case varMicroseconds, varMariaMicroseconds:
+			st.Began = st.Began.Add(time.Duration(c.uint(3)) * time.Microsecond)
+		case varMariaAlterPhase:
+			phase := c.uint(1)
+			if phase&(alterStarted|alterRolledBack) != 0 {
+				return nil
+			}
+			if phase&alterCommitted != 0 {
+				c.uint(8)
+			}
+		default:
+			st.Session.read(code, c)
+		}
+	}
+	return st
+}
+
+func (s *Session) read(code uint64, c *cursor) {
+	switch code {
+	case varOptions:
+		s.setOptions(c.uint(4))
+	case varSQLMode:
+		s.SQLMode = c.uint(8)
+	case varAutoIncrement:
+		s.AutoIncrementStep, s.AutoIncrementOffset = uint16(c.uint(2)), uint16(c.uint(2))
+	case varCollations:
+		s.ClientCollation, s.ConnectionCollation, s.ServerCollation = uint16(c.uint(2)), uint16(c.uint(2)), uint16(c.uint(2))
+	case varTimeZone:
+		s.TimeZone = string(c.shortBytes())
+	case varCatalog:
+		c.shortBytes()
+	case varTimeNames:
+		s.TimeNames = uint16(c.uint(2))
+	case varDatabaseCollation:
+		s.DatabaseCollation = uint16(c.uint(2))
+	case varInvoker:
+		s.InvokerUser, s.InvokerHost = string(c.shortBytes()), string(c.shortBytes())
+	case varDatabases:
+		const tooMany = 254
+		for n := c.uint(1); n > 0 && n != tooMany; n-- {
+			c.bytes(bytes.IndexByte(c.rest, 0) + 1)
+		}
+	case varExplicitTimestamp:
+		s.ExplicitTimestamps, s.HasExplicitTimestamp = c.uint(1) != 0, true
+	case varUTF8MB4Collation:
+		s.UTF8MB4Collation = uint16(c.uint(2))
+	case varMariaCollations:
+		for n := c.uint(1); n > 0; n-- {
+			s.DefaultCollations = append(s.DefaultCollations, [2]uint16{uint16(c.uint(2)), uint16(c.uint(2))})
+		}
+	default:
+		size, known := ignoredVars[code]
+		if !known {
+			size = len(c.rest) // as a server does: newer variables come last
+		}
+		c.bytes(size)
+	}
+}
+
+func (s *Session) setOptions(options uint64) {
+	const noChecks, explicitTimestamps, noForeignKeys, ifExists = 1 << 15, 1 << 24, 1 << 26, 1 << 28
+	s.NoForeignKeyChecks = options&noForeignKeys != 0
+	if s.MariaDB {
+		s.NoCheckConstraints, s.IfExists = options&noChecks != 0, options&ifExists != 0
+		s.ExplicitTimestamps, s.HasExplicitTimestamp = options&explicitTimestamps != 0, true
+	}
+}

@@ -1,0 +1,217 @@
+package binlog
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/client"
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/go-mysql-org/go-mysql/replication"
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/server"
+)
+
+// Request says what to ask a server for.
+type Request struct {
+	// From is the last of what is not wanted: its GTIDs if ByGTID, else its File.
+	From   position.Position
+	ByGTID bool
+	// ServerID tells the server who is reading. MariaDB drops any other reader with the same id,
+	// except for 0, which is only allowed without Follow.
+	ServerID uint32
+	// Follow waits for more at the end of the log. Without it the stream ends there with io.EOF.
+	Follow bool
+}
+
+const (
+	heartbeat = time.Second
+	// Silence is how long a Stream waits for a server that owes it a heartbeat every second.
+	Silence = 30 * time.Second
+)
+
+// Stream yields the events of a live server over one connection. It never reconnects:
+// only its user knows from where. A server's errors are the driver's *mysql.MySQLError.
+//
+// It uses go-mysql's client but not its syncer, which allocates four times for each event,
+// cannot stop at the end of the log by GTID, and kills a connection id when it closes.
+type Stream struct {
+	conn    *client.Conn
+	release func() bool
+	packet  bytes.Buffer
+	request Request
+}
+
+// Dial connects and asks for the binlog. The stream is closed when ctx ends.
+func Dial(ctx context.Context, source server.Options, request Request) (*Stream, error) {
+	s := &Stream{request: request}
+	config, err := source.TLSConfig()
+	if err != nil {
+		return nil, err
+	}
+	err = s.connect(ctx, source, config)
+	if err != nil && source.TLS.Mode == server.TLSPreferred && strings.Contains(err.Error(), "does not support TLS") {
+		err = s.connect(ctx, source, nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := s.ask(); err != nil {
+		s.Close()
+		return nil, serverError(err)
+	}
+	return s, nil
+}
+
+func (s *Stream) connect(ctx context.Context, source server.Options, config *tls.Config) (err error) {
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, network, address)
+		if err == nil {
+			s.release = context.AfterFunc(ctx, func() { conn.Close() })
+		}
+		return conn, err
+	}
+	network, address := source.Network()
+	s.conn, err = client.ConnectWithDialer(ctx, network, address, source.User, string(source.Password), "", dial,
+		func(c *client.Conn) error {
+			c.ReadTimeout, c.WriteTimeout = Silence, Silence
+			c.SetTLSConfig(config)
+			c.SetAttributes(map[string]string{"program_name": "truelag", "_client_role": "binary_log_listener"})
+			return nil
+		})
+	if err != nil && s.release != nil {
+		s.release()
+	}
+	return serverError(err)
+}
+
+func (s *Stream) ask() error {
+	s.conn.EnableReadBuffering(256 << 10)
+	// A reader may stall for as long as its own target does, so the server must not give up on it.
+	setup := fmt.Sprintf("SET @master_binlog_checksum='NONE', @source_binlog_checksum='NONE', @mariadb_slave_capability=4,"+
+		" @master_heartbeat_period=%d, @source_heartbeat_period=%[1]d, net_write_timeout=86400", heartbeat.Nanoseconds())
+	mariaDB := strings.Contains(s.conn.GetServerVersion(), "MariaDB")
+	if mariaDB && s.request.ByGTID {
+		setup += fmt.Sprintf(", @slave_connect_state='%s', @slave_gtid_strict_mode=0", s.request.From.GTIDs)
+	}
+	if _, err := s.conn.Execute(setup); err != nil {
+		return err
+	}
+	command, err := s.request.command(mariaDB)
+	if err != nil {
+		return err
+	}
+	s.conn.ResetSequence()
+	return s.conn.WritePacket(command)
+}
+
+// command returns the dump command, with room for the packet's header.
+func (r Request) command(mariaDB bool) ([]byte, error) {
+	var flags uint16
+	if !r.Follow {
+		flags = replication.BINLOG_DUMP_NON_BLOCK
+	}
+	packet, file := make([]byte, 4), r.From.File
+	if r.ByGTID && !mariaDB {
+		set, err := gomysql.ParseMysqlGTIDSet(r.From.GTIDs.String())
+		if err != nil {
+			return nil, err
+		}
+		encoded := set.Encode()
+		packet = le.AppendUint16(append(packet, gomysql.COM_BINLOG_DUMP_GTID), flags)
+		packet = le.AppendUint32(le.AppendUint32(packet, r.ServerID), 0) // no file name
+		packet = le.AppendUint32(le.AppendUint64(packet, uint64(len(Magic))), uint32(len(encoded)))
+		return append(packet, encoded...), nil
+	}
+	if r.ByGTID {
+		file = position.File{}
+	}
+	if file.Offset < uint64(len(Magic)) || file.Offset > math.MaxUint32 {
+		file.Offset = uint64(len(Magic)) // the command has 32 bits for it; the Reader passes over the rest
+	}
+	packet = le.AppendUint32(append(packet, gomysql.COM_BINLOG_DUMP), uint32(file.Offset))
+	packet = le.AppendUint32(le.AppendUint16(packet, flags), r.ServerID)
+	return append(packet, file.Name...), nil
+}
+
+// Next implements Events.
+func (s *Stream) Next() ([]byte, error) {
+	if s.packet.Reset(); s.packet.Cap() > keptBuffer {
+		s.packet = bytes.Buffer{}
+	}
+	if err := s.conn.ReadPacketTo(&s.packet); err != nil || s.packet.Len() == 0 {
+		return nil, ErrDisconnected
+	}
+	switch packet := s.packet.Bytes(); {
+	case packet[0] == gomysql.OK_HEADER:
+		return packet[1:], nil
+	case packet[0] == gomysql.ERR_HEADER:
+		return nil, serverError(s.conn.HandleErrorPacket(packet))
+	case s.request.Follow:
+		return nil, ErrDisconnected // the server is shutting down
+	}
+	return nil, io.EOF
+}
+
+// ErrDisconnected says that a Stream's connection broke, was closed, or passed nothing for Silence.
+var ErrDisconnected = errors.New("the connection was lost")
+
+// Reader returns a Reader of the stream, or of events that pass the stream's on.
+func (s *Stream) Reader(events Events) *Reader {
+	r := NewReader(events, "")
+	if !s.request.ByGTID {
+		r.skipTo = s.request.From.File
+	}
+	return r
+}
+
+// Close ends the connection.
+func (s *Stream) Close() {
+	s.release()
+	s.conn.Close()
+}
+
+func serverError(err error) error {
+	if e, ok := errors.AsType[*gomysql.MyError](err); ok {
+		return &mysql.MySQLError{Number: e.Code, Message: e.Message}
+	}
+	return err
+}
+
+// Locate reads a server's binlog file up to a place. It proves that no transaction spans
+// that place, and returns the GTIDs before it.
+func Locate(ctx context.Context, source server.Options, place position.File) (position.Set, error) {
+	stream, err := Dial(ctx, source, Request{From: position.Position{File: position.File{Name: place.Name}}})
+	if err != nil {
+		return position.Set{}, err
+	}
+	defer stream.Close()
+	r, seen := stream.Reader(stream), position.NewBuilder(position.Set{})
+	defer r.Close()
+	for found := false; !found || r.earlier == nil; {
+		t, err := r.Next()
+		switch {
+		case errors.Is(err, io.EOF) || err == nil && t.End.Name != place.Name && !found:
+			return position.Set{}, fmt.Errorf("%w: %s is shorter than that", ErrMidTransaction, place.Name)
+		case err != nil:
+			return position.Set{}, err
+		case !found && t.End.Offset > place.Offset && t.Start.Offset != place.Offset:
+			return position.Set{}, fmt.Errorf("%w: the one around it begins at %s", ErrMidTransaction, t.Start)
+		}
+		if !t.GTID.IsZero() && t.End.Offset <= place.Offset {
+			seen.Add(t.GTID)
+		}
+		found = found || t.Outcome != Continues && t.End.Offset >= place.Offset
+	}
+	earlier, err := r.Earlier()
+	return earlier.Union(seen.Set()), err
+}
