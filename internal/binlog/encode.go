@@ -104,6 +104,17 @@ func (e *Encoder) Change(dst []byte, c *Change) []byte {
 	return Seal(append(e.BeginRows(dst, 1, c.Table, c.Shape), c.Data...), start)
 }
 
+// IntegerTable returns the layout of a table of so many nullable INT columns, for rows that no server logged.
+func IntegerTable(schema, name string, columns uint8) *Table {
+	t := &Table{Schema: schema, Name: name, layout: []byte{columns}}
+	for range columns {
+		t.Columns = append(t.Columns, Column{Storage: Storage{Type: TypeLong}, Nullable: true})
+		t.steps, t.layout = append(t.steps, step{size: 4}), append(t.layout, byte(TypeLong))
+	}
+	t.layout = appendColumns(append(t.layout, 0), AllColumns, int(columns))
+	return t
+}
+
 func appendTableID(dst []byte, id uint32) []byte { return append(le.AppendUint32(dst, id), 0, 0) }
 
 func appendColumns(dst []byte, columns Columns, width int) []byte {

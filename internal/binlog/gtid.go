@@ -41,7 +41,11 @@ func readGTID(t *Transaction, body []byte) error {
 		t.LastCommitted, t.SequenceNumber = int64(c.uint(8)), int64(c.uint(8))
 	}
 	if c.more() { // since MySQL 8; the top bit says that the original commit time follows
-		t.CommitMicros = int64(c.uint(7) &^ (1 << 55))
+		micros := int64(c.uint(7))
+		t.CommitMicros = micros &^ (1 << 55)
+		if t.OriginalMicros = micros; micros != t.CommitMicros {
+			t.OriginalMicros = int64(c.uint(7))
+		}
 	}
 	return c.err()
 }
@@ -53,7 +57,8 @@ func readTaggedGTID(t *Transaction, body []byte) error {
 	}
 	copy(t.GTID.UUID[:], e.SID)
 	t.GTID.Tag, t.GTID.Seq = e.Tag.String(), uint64(e.GNO)
-	t.LastCommitted, t.SequenceNumber, t.CommitMicros = e.LastCommitted, e.SequenceNumber, int64(e.ImmediateCommitTimestamp)
+	t.LastCommitted, t.SequenceNumber = e.LastCommitted, e.SequenceNumber
+	t.CommitMicros, t.OriginalMicros = int64(e.ImmediateCommitTimestamp), int64(e.OriginalCommitTimestamp)
 	return nil
 }
 

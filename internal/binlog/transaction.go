@@ -47,10 +47,11 @@ type Transaction struct {
 	LastCommitted, SequenceNumber int64
 	CommitID                      uint64
 
-	ServerID     uint32 // the server that first ran it
-	Began        uint32 // when its first statement began, in Unix seconds
-	Timestamp    uint32 // the last event's time plus its execution time, as Seconds_Behind_Source uses it
-	CommitMicros int64  // when this server logged it, in Unix microseconds; 0 before MySQL 8 and on MariaDB
+	ServerID       uint32 // the server that first ran it
+	Began          uint32 // when its first statement began, in Unix seconds
+	Timestamp      uint32 // the last event's time plus its execution time, as Seconds_Behind_Source uses it
+	CommitMicros   int64  // when this server logged it, in Unix microseconds; 0 before MySQL 8 and on MariaDB
+	OriginalMicros int64  // when the server that first ran it did; 0 if unknown
 
 	Events int // in this part
 	Size   int // bytes of this part's events, uncompressed
