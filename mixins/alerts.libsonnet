@@ -1,0 +1,218 @@
+{
+  local c = $._config,
+
+  local series(metric, matcher='') = 'truelag_%s{%s}' % [metric, std.join(', ', std.filter(function(m) m != '', [c.selector, matcher]))],
+  local recent(metric, matcher='', window=c.scrapeGap) = 'last_over_time(%s[%s])' % [series(metric, matcher), window],
+  local without(labels) = 'without (%s)' % std.join(', ', c.exporterLabels + labels),
+  // Of redundant exporters, one is enough to witness a fault (max), and to dispel a doubt (min).
+  local max(expr, drop=[]) = 'max %s (%s)' % [without(drop), expr],
+  local min(expr, drop=[]) = 'min %s (%s)' % [without(drop), expr],
+  local state(name) = max(recent('replica_state', 'state="%s"' % name), ['state']) + ' == 1',
+  local cause(name, window=c.scrapeGap) = max(recent('lag_cause', 'cause="%s"' % name, window), ['cause']),
+  local anomaly(name) = max(series('anomaly', 'anomaly="%s"' % name), ['anomaly']) + ' == 1',
+  local behind = '%s > %g' % [max(recent('excess_lag_seconds')), c.lagNoticeableSeconds],
+  // A pipeline is a replica too. Its alerts carry both names, so that they inhibit each other.
+  local asServer(expr) = 'label_replace(%s, "server", "$1", "pipeline", "(.*)")' % expr,
+
+  local replica = '{{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }}',
+  // Looked up when the annotation is written. As a label, a change of cause would start a new alert.
+  local currentCause =
+    local labels = c.fleetLabels + ['topology', 'server', 'channel'];
+    '{{ with printf `truelag_lag_cause{%s}` %s | query }}{{ first . | label `cause` }}{{ else }}unknown{{ end }}' % [
+      std.join(',', [l + '=%q' for l in labels]),
+      std.join(' ', ['$labels.' + l for l in labels]),
+    ],
+
+  local alert(name, severity, summary, description, expr) = {
+    alert: name,
+    expr: std.lines(expr),
+    [if std.objectHas(c.pendingFor, name) then 'for']: c.pendingFor[name],
+    labels: { severity: severity },
+    annotations: { summary: summary, description: description, runbook_url: c.runbookURL % std.asciiLower(name) },
+  },
+  local withCause = { annotations+: { cause: currentCause, description+: ' Cause: %s.' % currentCause } },
+
+  local replicaPages = [
+    alert(
+      'TruelagLagHigh',
+      'critical',
+      'A replica is far behind its origin.',
+      replica + ' is at least {{ $value | humanizeDuration }} behind, beyond any configured delay.',
+      [
+        'max %s (' % without([]),
+        '  ' + recent('excess_lag_seconds'),
+        '  or %s - %s' % [recent('lag_floor_seconds'), recent('configured_delay_seconds', window='1d')],
+        '  or ' + recent('lag_floor_seconds'),
+        ') > %g' % c.lagHighSeconds,
+      ],
+    ) + withCause,
+    alert(
+      'TruelagReplicationStopped',
+      'critical',
+      'Replication has stopped.',
+      'Replication on %s has stopped.' % replica,
+      [state('stopped')],
+    ) + withCause,
+    alert(
+      'TruelagReplicationStalled',
+      'critical',
+      'Replication is running but makes no progress.',
+      replica + ' is behind and applies nothing, though its threads run.',
+      [state('stalled'), 'unless ' + cause('configured_delay')],
+    ) + withCause,
+    alert(
+      'TruelagReplicaDetached',
+      'critical',
+      'A replica has lost its replication channel.',
+      replica + ' no longer has a source, so its data is going stale.',
+      [cause('detached')],
+    ),
+    alert(
+      'TruelagPipelineFailed',
+      'critical',
+      'A pipeline has stopped on an error.',
+      'Pipeline %s has stopped on an error that a retry cannot fix.' % replica,
+      [asServer(max(recent('pipeline_state', 'state="failed"'), ['state']) + ' == 1')],
+    ),
+  ],
+
+  local otherPages = [
+    alert(
+      'TruelagBinlogHeadroomLow',
+      'critical',
+      'A source will soon purge binlogs that a replica still needs.',
+      'In {{ $value | humanizeDuration }} the source of %s may purge a binlog that it still needs.' % replica,
+      [
+        '%s < %g' % [min(recent('binlog_headroom_seconds')), c.binlogHeadroomSeconds],
+        'unless %s <= %g' % [max(recent('lag_seconds')), c.lagNoticeableSeconds],
+      ],
+    ),
+    alert(
+      'TruelagExporterDown',
+      'critical',
+      'truelag is down, so replication is not watched.',
+      '{{ with $labels.instance }}Prometheus cannot scrape truelag at {{ . }}{{ else }}Prometheus has no truelag target{{ end }}.',
+      ['up{%s} == 0' % c.selector, 'or absent(up{%s})' % c.selector],
+    ),
+  ],
+
+  local warnings = [
+    alert(
+      'TruelagLagUnknown',
+      'warning',
+      "A replica's lag cannot be measured.",
+      'The lag of %s is unknown.' % replica,
+      [min(recent('replica_state', 'state="unknown"'), ['state']) + ' == 1'],
+    ) + withCause,
+    alert(
+      'TruelagServerUnreachable',
+      'warning',
+      'truelag cannot read a server.',
+      'truelag gets no readings from %s.' % replica,
+      [max(recent('server_up')) + ' == 0'],
+    ),
+    alert(
+      'TruelagFallingBehind',
+      'warning',
+      "A replica's lag keeps growing.",
+      replica + ' is {{ $value | humanizeDuration }} behind and losing ground.',
+      [behind, 'and %s > 0.5' % max('avg_over_time(%s[%s])' % [series('replica_state', 'state="falling_behind"'), c.scrapeGap], ['state'])],
+    ) + withCause,
+    alert(
+      'TruelagHeartbeatStale',
+      'warning',
+      'The heartbeat has stopped on the origin.',
+      'Nothing updates the heartbeat row of {{ $labels.topology }}. Tools that read it report lag that is not there.',
+      [min(recent('heartbeat_stale')) + ' == 1'],
+    ),
+    alert(
+      'TruelagErrantTransactions',
+      'warning',
+      'A replica has transactions that its source lacks.',
+      replica + ' has {{ $value }} transactions that its source lacks. It is not safe to promote.',
+      [max(recent('errant_transactions')) + ' > 0'],
+    ),
+    alert(
+      'TruelagLostTransactions',
+      'warning',
+      'A failover left transactions behind.',
+      '{{ $value }} transactions that the old source committed never reached %s.' % replica,
+      [max(recent('lost_transactions')) + ' > 0'],
+    ),
+    alert(
+      'TruelagPipelineBottleneck',
+      'warning',
+      'A pipeline is behind, and its target is not the limit.',
+      'Pipeline %s is behind while it applies only {{ $value | humanizePercentage }} of what its target could take.' % replica,
+      [
+        'label_replace(',
+        '  ' + max('sum without (operation) (rate(%s[%s]))' % [series('pipeline_rows_applied_total'), c.rateWindow]),
+        '  / ' + max('avg_over_time(%s[%s])' % [series('pipeline_ideal_qps'), c.rateWindow]),
+        '  < %g, "server", "$1", "pipeline", "(.*)")' % c.pipelineEfficiency,
+        'and ignoring (pipeline, channel) ' + behind,
+      ],
+    ),
+  ],
+
+  local checks(matcher='') = 'sum %s (rate(%s[%s]))' % [without(['result']), series('throttle_checks_total', matcher), c.rateWindow],
+  local notices = [
+    alert(
+      'TruelagFalseZero',
+      'info',
+      'Seconds_Behind_Source says 0 while the replica is behind.',
+      replica + ' reports no lag, but has not received all that its source committed.',
+      [anomaly('false_zero')],
+    ),
+    alert(
+      'TruelagZeroLagFlapping',
+      'info',
+      'Seconds_Behind_Source flaps between 0 and the real lag.',
+      replica + ' keeps draining its relay log and reporting 0, while it waits for more from its source.',
+      [anomaly('zero_flapping')],
+    ),
+    alert(
+      'TruelagBigTransactionJump',
+      'info',
+      'A big transaction made Seconds_Behind_Source jump.',
+      replica + ' met a long transaction, which Seconds_Behind_Source counts from its start and not from its commit.',
+      [anomaly('big_transaction_jump')],
+    ),
+    alert(
+      'TruelagClockSkew',
+      'info',
+      'A clock has moved, so Seconds_Behind_Source is off.',
+      'The clocks of %s and its source have moved apart since it connected.' % replica,
+      [anomaly('clock_skew')],
+    ),
+    alert(
+      'TruelagThrottleShut',
+      'info',
+      'The throttle refuses nearly every check.',
+      'The throttle of {{ $labels.topology }} refuses {{ $value | humanizePercentage }} of checks, so the jobs that ask make no progress.',
+      [checks('result!="ok"'), '/ %s > 0.95' % checks()],
+    ),
+  ],
+
+  // Alertmanager can only match equal labels, so it cannot see that one replica follows another.
+  // This alert does the join. It reads ALERTS, so it stands after the pages and in their group.
+  local sourcePages = 'alertname=~"%s"' % std.join('|', [rule.alert for rule in replicaPages]),
+  local upstream = alert(
+    'TruelagUpstreamLag',
+    'none',
+    'A replica is behind because its source is, and that source has a page of its own.',
+    replica + ' is waiting for its source.',
+    [
+      cause('upstream', c.upstreamGrace),
+      'and max %s (' % without(['source', 'kind', 'method']),
+      '  ' + recent('replica_info'),
+      '  and on (%s) label_replace(' % std.join(', ', c.fleetLabels + ['topology', 'source']),
+      '    ALERTS{%s}' % sourcePages,
+      '    or last_over_time(ALERTS{%s, alertstate="firing"}[%s]),' % [sourcePages, c.upstreamGrace],
+      '    "source", "$1", "server", "(.*)"))',
+    ],
+  ),
+
+  prometheusAlerts+:: {
+    groups+: [{ name: 'truelag', rules: replicaPages + otherPages + warnings + notices + [upstream] }],
+  },
+}

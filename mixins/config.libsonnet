@@ -1,0 +1,55 @@
+{
+  _config+:: {
+    // Label matchers that find truelag's targets, in every alert and panel.
+    selector: 'job=~".*truelag.*"',
+    // Labels that tell apart two exporters of one topology. Alerts drop them, so a redundant pair
+    // pages once, and a rescheduled pod does not restart an alert's timer.
+    exporterLabels: ['instance', 'pod'],
+    // Labels that tell apart two topologies of one name. Add 'cluster' or 'namespace' if yours do.
+    fleetLabels: ['job'],
+    // %s becomes the alert's name in lower case.
+    runbookURL: 'https://github.com/truelag/truelag/blob/main/docs/alerts.md#%s',
+
+    lagHighSeconds: 30,
+    // Under this, a replica is not called behind.
+    lagNoticeableSeconds: 5,
+    binlogHeadroomSeconds: 3600,
+    // The share of its ideal QPS under which a lagging pipeline is its own bottleneck.
+    pipelineEfficiency: 0.5,
+
+    // How long the last reading stands in for failed scrapes. At least twice the scrape interval.
+    scrapeGap: '2m',
+    // The window of rates. At least four times the scrape interval.
+    rateWindow: '5m',
+    // How long replicas may go on catching up, without a page of their own, after their source has.
+    upstreamGrace: '5m',
+
+    // How long each condition must hold. Keep the causes (stopped, stalled) at or under the
+    // symptom (lag), so that the page which arrives first is the one that says more.
+    pendingFor: {
+      TruelagLagHigh: '2m',
+      TruelagReplicationStopped: '1m',
+      TruelagReplicationStalled: '2m',
+      TruelagReplicaDetached: '1m',
+      TruelagPipelineFailed: '30s',
+      TruelagBinlogHeadroomLow: '2m',
+      TruelagExporterDown: '2m',
+      TruelagLagUnknown: '5m',
+      TruelagServerUnreachable: '3m',
+      TruelagFallingBehind: '5m',
+      TruelagHeartbeatStale: '5m',
+      TruelagErrantTransactions: '5m',
+      TruelagLostTransactions: '1m',
+      TruelagPipelineBottleneck: '10m',
+      TruelagThrottleShut: '15m',
+    },
+
+    // Merged into the Alertmanager route.
+    routeTiming: { group_wait: '30s', group_interval: '5m', repeat_interval: '4h' },
+    // The integrations of each Alertmanager receiver, such as { pagerduty_configs: [...] }.
+    receivers: { page: {}, ticket: {}, info: {} },
+
+    dashboardTags: ['truelag'],
+    dashboardRefresh: '30s',
+  },
+}
