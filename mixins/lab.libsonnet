@@ -5,7 +5,7 @@
   _config+:: {
     lagHighSeconds: 3,
     lagNoticeableSeconds: 1,
-    scrapeGap: '3s',
+    scrapeGap: '4s',
     rateWindow: '5s',
     upstreamGrace: '10s',
     pendingFor: { [name]: '10s' for name in std.objectFields(super.pendingFor) } + {
@@ -14,6 +14,7 @@
       TruelagReplicationStalled: '2s',
       TruelagReplicaDetached: '1s',
       TruelagPipelineFailed: '1s',
+      TruelagExporterDown: '30s',
     },
     routeTiming+: { group_wait: '2s', group_interval: '1s' },
     receivers: { page: webhook, ticket: webhook, info: webhook },

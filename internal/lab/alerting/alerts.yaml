@@ -10,9 +10,9 @@ groups:
           summary: "A replica is far behind its origin."
         expr: |
           max without (instance, pod) (
-            last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[3s])
-            or last_over_time(truelag_lag_floor_seconds{job=~".*truelag.*"}[3s]) - last_over_time(truelag_configured_delay_seconds{job=~".*truelag.*"}[1d])
-            or last_over_time(truelag_lag_floor_seconds{job=~".*truelag.*"}[3s])
+            last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[4s])
+            or last_over_time(truelag_lag_floor_seconds{job=~".*truelag.*"}[4s]) - last_over_time(truelag_configured_delay_seconds{job=~".*truelag.*"}[1d])
+            or last_over_time(truelag_lag_floor_seconds{job=~".*truelag.*"}[4s])
           ) > 3
         for: "2s"
         labels:
@@ -24,7 +24,7 @@ groups:
           runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagreplicationstopped"
           summary: "Replication has stopped."
         expr: |
-          max without (instance, pod, state) (last_over_time(truelag_replica_state{job=~".*truelag.*", state="stopped"}[3s])) == 1
+          max without (instance, pod, state) (last_over_time(truelag_replica_state{job=~".*truelag.*", state="stopped"}[4s])) == 1
         for: "1s"
         labels:
           severity: "critical"
@@ -35,8 +35,8 @@ groups:
           runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagreplicationstalled"
           summary: "Replication is running but makes no progress."
         expr: |
-          max without (instance, pod, state) (last_over_time(truelag_replica_state{job=~".*truelag.*", state="stalled"}[3s])) == 1
-          unless max without (instance, pod, cause) (last_over_time(truelag_lag_cause{job=~".*truelag.*", cause="configured_delay"}[3s]))
+          max without (instance, pod, state) (last_over_time(truelag_replica_state{job=~".*truelag.*", state="stalled"}[4s])) == 1
+          unless max without (instance, pod, cause) (last_over_time(truelag_lag_cause{job=~".*truelag.*", cause="configured_delay"}[4s]))
         for: "2s"
         labels:
           severity: "critical"
@@ -46,7 +46,7 @@ groups:
           runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagreplicadetached"
           summary: "A replica has lost its replication channel."
         expr: |
-          max without (instance, pod, cause) (last_over_time(truelag_lag_cause{job=~".*truelag.*", cause="detached"}[3s]))
+          max without (instance, pod, cause) (last_over_time(truelag_lag_cause{job=~".*truelag.*", cause="detached"}[4s]))
         for: "1s"
         labels:
           severity: "critical"
@@ -56,7 +56,7 @@ groups:
           runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagpipelinefailed"
           summary: "A pipeline has stopped on an error."
         expr: |
-          label_replace(max without (instance, pod, state) (last_over_time(truelag_pipeline_state{job=~".*truelag.*", state="failed"}[3s])) == 1, "server", "$1", "pipeline", "(.*)")
+          label_replace(max without (instance, pod, state) (last_over_time(truelag_pipeline_state{job=~".*truelag.*", state="failed"}[4s])) == 1, "server", "$1", "pipeline", "(.*)")
         for: "1s"
         labels:
           severity: "critical"
@@ -66,8 +66,8 @@ groups:
           runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagbinlogheadroomlow"
           summary: "A source will soon purge binlogs that a replica still needs."
         expr: |
-          min without (instance, pod) (last_over_time(truelag_binlog_headroom_seconds{job=~".*truelag.*"}[3s])) < 3600
-          unless max without (instance, pod) (last_over_time(truelag_lag_seconds{job=~".*truelag.*"}[3s])) <= 1
+          min without (instance, pod) (last_over_time(truelag_binlog_headroom_seconds{job=~".*truelag.*"}[4s])) < 3600
+          unless max without (instance, pod) (last_over_time(truelag_lag_seconds{job=~".*truelag.*"}[4s])) <= 1
         for: "10s"
         labels:
           severity: "critical"
@@ -79,7 +79,7 @@ groups:
         expr: |
           up{job=~".*truelag.*"} == 0
           or absent(up{job=~".*truelag.*"})
-        for: "10s"
+        for: "30s"
         labels:
           severity: "critical"
       - alert: "TruelagLagUnknown"
@@ -89,7 +89,7 @@ groups:
           runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelaglagunknown"
           summary: "A replica's lag cannot be measured."
         expr: |
-          min without (instance, pod, state) (last_over_time(truelag_replica_state{job=~".*truelag.*", state="unknown"}[3s])) == 1
+          min without (instance, pod, state) (last_over_time(truelag_replica_state{job=~".*truelag.*", state="unknown"}[4s])) == 1
         for: "10s"
         labels:
           severity: "warning"
@@ -99,7 +99,7 @@ groups:
           runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagserverunreachable"
           summary: "truelag cannot read a server."
         expr: |
-          max without (instance, pod) (last_over_time(truelag_server_up{job=~".*truelag.*"}[3s])) == 0
+          max without (instance, pod) (last_over_time(truelag_server_up{job=~".*truelag.*"}[4s])) == 0
         for: "10s"
         labels:
           severity: "warning"
@@ -110,8 +110,8 @@ groups:
           runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagfallingbehind"
           summary: "A replica's lag keeps growing."
         expr: |
-          max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[3s])) > 1
-          and max without (instance, pod, state) (avg_over_time(truelag_replica_state{job=~".*truelag.*", state="falling_behind"}[3s])) > 0.5
+          max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[4s])) > 1
+          and max without (instance, pod, state) (avg_over_time(truelag_replica_state{job=~".*truelag.*", state="falling_behind"}[4s])) > 0.5
         for: "10s"
         labels:
           severity: "warning"
@@ -121,7 +121,7 @@ groups:
           runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagheartbeatstale"
           summary: "The heartbeat has stopped on the origin."
         expr: |
-          min without (instance, pod) (last_over_time(truelag_heartbeat_stale{job=~".*truelag.*"}[3s])) == 1
+          min without (instance, pod) (last_over_time(truelag_heartbeat_stale{job=~".*truelag.*"}[4s])) == 1
         for: "10s"
         labels:
           severity: "warning"
@@ -131,7 +131,7 @@ groups:
           runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagerranttransactions"
           summary: "A replica has transactions that its source lacks."
         expr: |
-          max without (instance, pod) (last_over_time(truelag_errant_transactions{job=~".*truelag.*"}[3s])) > 0
+          max without (instance, pod) (last_over_time(truelag_errant_transactions{job=~".*truelag.*"}[4s])) > 0
         for: "10s"
         labels:
           severity: "warning"
@@ -141,7 +141,7 @@ groups:
           runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelaglosttransactions"
           summary: "A failover left transactions behind."
         expr: |
-          max without (instance, pod) (last_over_time(truelag_lost_transactions{job=~".*truelag.*"}[3s])) > 0
+          max without (instance, pod) (last_over_time(truelag_lost_transactions{job=~".*truelag.*"}[4s])) > 0
         for: "10s"
         labels:
           severity: "warning"
@@ -155,7 +155,7 @@ groups:
             max without (instance, pod) (sum without (operation) (rate(truelag_pipeline_rows_applied_total{job=~".*truelag.*"}[5s])))
             / max without (instance, pod) (avg_over_time(truelag_pipeline_ideal_qps{job=~".*truelag.*"}[5s]))
             < 0.5, "server", "$1", "pipeline", "(.*)")
-          and ignoring (pipeline, channel) max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[3s])) > 1
+          and ignoring (pipeline, channel) max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[4s])) > 1
         for: "10s"
         labels:
           severity: "warning"
@@ -214,7 +214,7 @@ groups:
         expr: |
           max without (instance, pod, cause) (last_over_time(truelag_lag_cause{job=~".*truelag.*", cause="upstream"}[10s]))
           and max without (instance, pod, source, kind, method) (
-            last_over_time(truelag_replica_info{job=~".*truelag.*"}[3s])
+            last_over_time(truelag_replica_info{job=~".*truelag.*"}[4s])
             and on (job, topology, source) label_replace(
               ALERTS{alertname=~"TruelagLagHigh|TruelagReplicationStopped|TruelagReplicationStalled|TruelagReplicaDetached|TruelagPipelineFailed"}
               or last_over_time(ALERTS{alertname=~"TruelagLagHigh|TruelagReplicationStopped|TruelagReplicationStalled|TruelagReplicaDetached|TruelagPipelineFailed", alertstate="firing"}[10s]),

@@ -1,0 +1,54 @@
+package mixins_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/truelag/truelag/internal/lab"
+)
+
+func glob(t *testing.T, pattern string) []string {
+	t.Helper()
+	paths, err := filepath.Glob(pattern)
+	require.NoError(t, err)
+	require.NotEmpty(t, paths, pattern)
+	return paths
+}
+
+// read returns the text of all the files that match.
+func read(t *testing.T, pattern string) string {
+	t.Helper()
+	var all []byte
+	for _, path := range glob(t, pattern) {
+		text, err := os.ReadFile(path)
+		require.NoError(t, err)
+		all = append(all, text...)
+	}
+	return string(all)
+}
+
+func TestRules(t *testing.T) {
+	t.Parallel()
+	lab.Output(t, lab.Command(t, "promtool", "check", "rules", "--lint-fatal", "generated/alerts.yaml"))
+	lab.Output(t, lab.Command(t, "promtool", append([]string{"test", "rules"}, glob(t, "tests/*.yaml")...)...))
+}
+
+func TestEveryAlertHasTestsAndARunbook(t *testing.T) {
+	tests, runbooks := read(t, "tests/*.yaml"), read(t, "../docs/alerts.md")
+	alerts := regexp.MustCompile(`alert: "(\w+)"`).FindAllStringSubmatch(read(t, "generated/alerts.yaml"), -1)
+	require.NotEmpty(t, alerts)
+	for _, match := range alerts {
+		alert := match[1]
+		assert.True(t, strings.Contains(tests, "- name: "+alert+"\n"), "%s has no test", alert)
+		_, section, _ := strings.Cut(runbooks, "\n### "+alert+"\n")
+		section, _, _ = strings.Cut(section, "\n#")
+		assert.Regexp(t, `(?s)\*\*Confirm\.\*\*.+\*\*Do\.\*\*`, section, "the runbook of %s", alert)
+	}
+	assert.Equal(t, len(alerts), strings.Count(runbooks, "\n### Truelag"), "a runbook has no alert")
+}
