@@ -56,6 +56,15 @@ type Pipeline struct {
 
 	Recent PipelineRates  `json:"recent"`
 	Totals PipelineTotals `json:"totals"`
+	// Earlier is how it did before a reload gave it other workers or another batch size. The monitor sets it.
+	Earlier *Tuning `json:"earlier,omitempty"`
+}
+
+// Tuning is a pipeline's settings, and the rates that it had with them.
+type Tuning struct {
+	Workers    int           `json:"workers"`
+	BatchLimit int           `json:"batch_limit_rows"`
+	Recent     PipelineRates `json:"recent"`
 }
 
 // Relay is the state of a pipeline's relay log.

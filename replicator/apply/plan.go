@@ -1,0 +1,271 @@
+package apply
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/replicator/batch"
+	"github.com/truelag/truelag/replicator/checkpoint"
+	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/meter"
+	"github.com/truelag/truelag/replicator/queue"
+	"github.com/truelag/truelag/replicator/rules"
+)
+
+// batchBytes caps a batch's memory, so that the queue's budget has room for several.
+const batchBytes = queue.Budget / 16
+
+// plan hands out work until an error, which it returns once the work before it has been committed.
+func (a *Applier) plan(ctx context.Context) error {
+	for {
+		if err := a.planNext(ctx); err != nil {
+			if drainErr := a.State.Settle(ctx); drainErr != nil {
+				return drainErr
+			}
+			return err
+		}
+	}
+}
+
+func (a *Applier) planNext(ctx context.Context) error {
+	var ready <-chan struct{}
+	if rows, ok := a.appetite(); ok {
+		waiting, err := a.Queue.Peek(rows)
+		if err != nil {
+			return err
+		}
+		if ready = a.Queue.Ready(); len(waiting) > 0 {
+			select {
+			case request := <-a.State.steer:
+				return a.obey(ctx, request)
+			default:
+				return a.dispatch(ctx, waiting)
+			}
+		}
+	}
+	select {
+	case <-ready:
+	case <-a.State.wake:
+	case request := <-a.State.steer:
+		return a.obey(ctx, request)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return nil
+}
+
+// appetite says whether a batch may start, and how many rows make it worth starting.
+// An idle pipeline takes anything at once. A busy one gains nothing from small batches, which commit one by one anyway.
+func (a *Applier) appetite() (rows int, ok bool) {
+	s := a.State
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(a.open) > 0 {
+		rows = max(a.BatchRows/4, 1)
+	}
+	return rows, !s.paused && !s.throttled && len(a.open) < s.width.now
+}
+
+// dispatch hands over one or more of the waiting transactions as a job.
+func (a *Applier) dispatch(ctx context.Context, waiting []*binlog.Transaction) error {
+	if stale, err := a.Catalog.Stale(ctx); err != nil {
+		return err
+	} else if stale {
+		defer a.Catalog.ForgetAll()
+		return a.State.Settle(ctx)
+	}
+	a.State.mu.Lock()
+	skip := a.State.skip
+	a.State.mu.Unlock()
+
+	n, rows, cost := 0, 0, 0
+	for _, t := range waiting {
+		if !isPlain(t) || skip != "" && t.ID() == skip && t.Outcome != binlog.Idle || n > 0 && (rows+t.Rows > a.BatchRows || cost >= batchBytes) {
+			break
+		}
+		n, rows, cost = n+1, rows+t.Rows, cost+queue.Cost(t)
+	}
+	if n == 0 {
+		first := waiting[0]
+		err := a.dispatchStream(ctx, first, first.ID() == skip)
+		if err == nil && first.ID() == skip {
+			a.State.endSkip()
+		}
+		return fault.Blame(err, first.ID())
+	}
+	return a.dispatchBatch(ctx, waiting[:n])
+}
+
+// isPlain reports whether t can share a batch: it is whole, and all its rows stand.
+func isPlain(t *binlog.Transaction) bool {
+	for i := range t.Changes {
+		if op := t.Changes[i].Op; !op.IsRows() && op != binlog.Savepoint {
+			return false
+		}
+	}
+	return t.Part == 0 && (t.Outcome == binlog.Committed || t.Outcome == binlog.Idle)
+}
+
+// wholeBatch is a job of whole transactions. It keeps what it takes to redo any of them.
+type wholeBatch struct {
+	batch.Plan
+	transactions []*binlog.Transaction
+	items        []batch.Item
+	starts       []int // each transaction's first item, and one more for the end
+	cost         int
+}
+
+func (a *Applier) dispatchBatch(ctx context.Context, transactions []*binlog.Transaction) error {
+	changes, err := a.learn(ctx, transactions)
+	if err != nil {
+		return err
+	}
+	start := time.Now()
+	open, uncommitted := a.backlog()
+	b := &wholeBatch{items: make([]batch.Item, 0, changes), starts: make([]int, 1, len(transactions)+1)}
+	j := &job{first: transactions[0], batch: b}
+	for n, t := range transactions {
+		var tally meter.Tally
+		items, stop := a.appendItems(b.items, t.Changes, t.Slack >= int64(uncommitted+j.count), &tally)
+		if stop != nil && n == 0 {
+			return fault.Blame(stop, t.ID())
+		} else if stop != nil {
+			break // it will be first in the next batch
+		}
+		if t.Outcome != binlog.Idle {
+			j.count++
+		}
+		b.items, b.starts = items, append(b.starts, len(items))
+		j.tally.Add(tally)
+		a.tracker.Pass(t)
+	}
+	b.transactions = slices.Clone(transactions[:len(b.starts)-1])
+	b.cost = a.Queue.Take(len(b.transactions))
+	if a.planner.Begin(open); a.SafeMode {
+		b.Late = batch.InOrder(b.items)
+	} else {
+		b.Plan = a.planner.Whole(b.items)
+	}
+	j.after, j.tally.Transactions, j.tally.Compacted = a.tracker.Place(), j.count, b.Compacted
+	a.Meter.Transform.Since(start)
+	a.join(j)
+	a.jobs <- j
+	return nil
+}
+
+// learn has the catalog bind the tables that are new to it, and counts the changes.
+func (a *Applier) learn(ctx context.Context, transactions []*binlog.Transaction) (changes int, err error) {
+	var unknown map[*binlog.Table]bool
+	for _, t := range transactions {
+		changes += len(t.Changes)
+		unknown = a.noteUnknown(unknown, t.Changes)
+	}
+	return changes, a.learnUnknown(ctx, unknown)
+}
+
+func (a *Applier) noteUnknown(unknown map[*binlog.Table]bool, changes []binlog.Change) map[*binlog.Table]bool {
+	for i := range changes {
+		if c := &changes[i]; c.Op.IsRows() && a.Catalog.Lookup(c.Table) == nil {
+			if unknown == nil {
+				unknown = map[*binlog.Table]bool{}
+			}
+			unknown[c.Table] = true
+		}
+	}
+	return unknown
+}
+
+func (a *Applier) learnUnknown(ctx context.Context, unknown map[*binlog.Table]bool) error {
+	if unknown == nil {
+		return nil
+	}
+	return a.Catalog.Learn(ctx, slices.Collect(maps.Keys(unknown)), a.tracker.Place())
+}
+
+var actions = [...]rules.Action{binlog.Insert: rules.Insert, binlog.Update: rules.Update, binlog.Delete: rules.Delete}
+
+// appendItems routes and filters the rows among changes, whose tables the catalog must know.
+func (a *Applier) appendItems(items []batch.Item, changes []binlog.Change, free bool, tally *meter.Tally) ([]batch.Item, *fault.Stop) {
+	for i := range changes {
+		c := &changes[i]
+		if !c.Op.IsRows() || c.Count == 0 {
+			continue
+		}
+		switch b := a.Catalog.Lookup(c.Table); {
+		case b.LeftOut != "":
+			tally.Skip(b.LeftOut, c.Count)
+		case b.Skips(actions[c.Op]):
+			tally.Skip(rules.Filtered, c.Count)
+		case b.Stop != nil:
+			return nil, b.Stop
+		default:
+			if c.Op != binlog.Insert && b.Table.KeyColumns == nil {
+				a.Meter.Keyless(b.To)
+			}
+			a.Catalog.Use(b)
+			items = append(items, batch.Item{Change: c, To: b.Table, Free: free})
+			tally.Rows[c.Op] += c.Count
+		}
+	}
+	return items, nil
+}
+
+// Stepper applies transactions on request, while the planner stands still.
+type Stepper struct {
+	a   *Applier
+	run context.Context
+	err error // that ends the run
+}
+
+func (a *Applier) obey(ctx context.Context, request steering) error {
+	stepper := &Stepper{a: a, run: ctx, err: a.State.Settle(ctx)}
+	if stepper.err != nil {
+		request.done <- stepper.err
+	} else {
+		request.done <- request.drive(stepper)
+	}
+	return stepper.err
+}
+
+// Place is the checkpoint.
+func (s *Stepper) Place() checkpoint.Place { return s.a.tracker.Place() }
+
+// Step waits for a transaction, and commits it and as many of those after it as wanted accepts.
+// If wanted refuses the first, it reports false.
+func (s *Stepper) Step(ctx context.Context, wanted func(*binlog.Transaction) bool) (bool, error) {
+	waiting, err := s.a.next(ctx, s.run)
+	if err != nil {
+		return false, err
+	}
+	if n := slices.IndexFunc(waiting, func(t *binlog.Transaction) bool { return !wanted(t) }); n == 0 {
+		return false, nil
+	} else if n > 0 {
+		waiting = waiting[:n]
+	}
+	if s.err = s.a.dispatch(s.run, waiting); s.err == nil {
+		s.err = s.a.State.Settle(s.run)
+	}
+	if s.err == nil {
+		s.err = s.run.Err()
+	}
+	return s.err == nil, s.err
+}
+
+// next waits until the queue holds something, or either context ends.
+func (a *Applier) next(ctx, run context.Context) ([]*binlog.Transaction, error) {
+	for {
+		if waiting, err := a.Queue.Peek(0); err != nil || len(waiting) > 0 {
+			return waiting, err
+		}
+		select {
+		case <-a.Queue.Ready():
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-run.Done():
+			return nil, run.Err()
+		}
+	}
+}

@@ -1,0 +1,177 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/replicator/checkpoint"
+)
+
+// State is what outlives one Applier: the operator's wishes, the position, and what conflicts have taught.
+type State struct {
+	wake  chan struct{} // tells the planner that it may be able to go on
+	steer chan steering
+
+	mu        sync.Mutex
+	applier   *Applier // nil between runs
+	applied   lag.Maybe[checkpoint.Place]
+	moved     chan struct{} // closed and replaced when applied changes
+	paused    bool
+	throttled bool
+	skip      string // a transaction to pass over
+	skipped   chan struct{}
+	suspect   string // a large transaction that failed beside others, and must be tried alone
+	width     width
+}
+
+// NewState returns the State of a pipeline with so many workers.
+func NewState(workers int) *State {
+	return &State{
+		wake: make(chan struct{}, 1), steer: make(chan steering), moved: make(chan struct{}),
+		width: width{most: workers, now: workers, patience: leastPatience},
+	}
+}
+
+// locked runs change, then has the planner look again.
+func (s *State) locked(change func()) {
+	s.mu.Lock()
+	change()
+	s.mu.Unlock()
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// SetPaused stops or allows new batches.
+func (s *State) SetPaused(paused bool) { s.locked(func() { s.paused = paused }) }
+
+// Skip has the next run pass over a transaction. The channel closes when that has been committed.
+func (s *State) Skip(id string) <-chan struct{} {
+	done := make(chan struct{})
+	s.locked(func() { s.skip, s.skipped = id, done })
+	return done
+}
+
+func (s *State) endSkip() {
+	s.locked(func() {
+		if s.skip != "" {
+			close(s.skipped)
+		}
+		s.skip = ""
+	})
+}
+
+// SetApplied records the checkpoint.
+func (s *State) SetApplied(p checkpoint.Place) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	close(s.moved)
+	s.applied, s.moved = lag.Some(p), make(chan struct{})
+}
+
+// Applied returns the checkpoint, and a channel that closes when it next moves.
+func (s *State) Applied() (lag.Maybe[checkpoint.Place], <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.applied, s.moved
+}
+
+// Status is the applying half of a pipeline.
+type Status struct {
+	Applied           lag.Maybe[checkpoint.Place]
+	Paused, Throttled bool
+	Width, QueueRows  int
+	Activity          lag.Activity
+	// Oldest is the first transaction that has been received and not committed, or nil.
+	Oldest *binlog.Transaction
+}
+
+// Status returns the present one.
+func (s *State) Status() Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	status := Status{Applied: s.applied, Paused: s.paused, Width: s.width.now}
+	if s.applier == nil {
+		return status
+	}
+	status.Throttled, status.QueueRows, status.Oldest = s.throttled, s.applier.Queue.Rows(), s.applier.Queue.Head()
+	if s.throttled {
+		status.Activity = lag.Throttled
+	}
+	if open := s.applier.open; len(open) > 0 {
+		status.Oldest, status.Activity = open[0].first, max(status.Activity, open[0].doing())
+	}
+	return status
+}
+
+// width is how many batches may be open. Conflicts halve it, and a run of clean commits raises it by one.
+// Each conflict doubles the run that it takes, so a load that always conflicts settles on few workers.
+type width struct{ now, most, clean, patience int }
+
+const leastPatience, mostPatience = 8, 512
+
+func (w *width) conflict() {
+	w.now, w.clean, w.patience = max(w.now/2, 1), 0, min(2*w.patience, mostPatience)
+}
+
+func (w *width) commit() {
+	if w.clean++; w.clean < w.patience {
+		return
+	}
+	if w.clean = 0; w.now < w.most {
+		w.now++
+	} else {
+		w.patience = max(w.patience/2, leastPatience)
+	}
+}
+
+// steering is a request to drive the planner by hand.
+type steering struct {
+	drive func(*Stepper) error
+	done  chan error
+}
+
+// Steer waits until every open batch has committed, and calls drive. Until that returns, only drive applies anything.
+// It gives up if ended closes before the planner is free.
+func (s *State) Steer(ctx context.Context, ended <-chan struct{}, drive func(*Stepper) error) error {
+	request := steering{drive, make(chan error, 1)}
+	select {
+	case s.steer <- request:
+		return <-request.done
+	case <-ended:
+		return errors.New("the pipeline was interrupted")
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Settle waits until no batch is open.
+func (s *State) Settle(ctx context.Context) error {
+	for {
+		s.mu.Lock()
+		var last *job
+		if s.applier != nil && len(s.applier.open) > 0 {
+			last = s.applier.open[len(s.applier.open)-1]
+		}
+		s.mu.Unlock()
+		if last == nil {
+			return nil
+		}
+		if err := await(ctx, last.done); err != nil {
+			return err
+		}
+	}
+}
+
+func await(ctx context.Context, c <-chan struct{}) error {
+	select {
+	case <-c:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,55 @@
+// Package batch turns the row changes of consecutive transactions into the fewest writes with the same result,
+// and finds those that need not wait for earlier batches. It is pure.
+package batch
+
+import (
+	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/replicator/schema"
+)
+
+// Item is one rows event, and the table that it goes to.
+type Item struct {
+	*binlog.Change
+	To *schema.Table
+	// Free says that, by the source's logical clock, its transaction depends on none that the target has yet to commit.
+	Free bool
+}
+
+// Run is rows of one table and one shape, to be written in order.
+type Run struct {
+	binlog.Shape
+	Table *schema.Table
+	Rows  []binlog.Row
+	// Compacted says that the rows have different keys, and that no update changes a unique value.
+	Compacted bool
+}
+
+// InOrder returns the items as they are, with like neighbours joined.
+func InOrder(items []Item) (runs []Run) {
+	total := 0
+	for _, item := range items {
+		total += item.Count
+	}
+	rows, start := make([]binlog.Row, 0, total), 0
+	for _, item := range items {
+		if len(runs) == 0 || !runs[len(runs)-1].takes(item) {
+			runs, start = append(runs, Run{Shape: item.Shape, Table: item.To}), len(rows)
+		}
+		for row := range item.Rows() {
+			rows = append(rows, row)
+		}
+		runs[len(runs)-1].Rows = rows[start:]
+	}
+	return runs
+}
+
+func (r *Run) takes(item Item) bool {
+	switch {
+	case r.Table != item.To || r.Shape != item.Shape:
+		return false
+	case r.Op == binlog.Insert:
+		return len(item.Data) > 0 // rows of no bytes cannot be told apart
+	}
+	// Without a key, a server looks for all the rows of an event in one scan, so in no order.
+	return r.Table.HasKey(r.Before) || r.Op == binlog.Delete && !r.Table.Linked
+}

@@ -1,0 +1,189 @@
+package replicator
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"github.com/rs/zerolog"
+
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/replicator/checkpoint"
+	"github.com/truelag/truelag/replicator/ddl"
+	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/schema"
+	"github.com/truelag/truelag/replicator/source"
+	"github.com/truelag/truelag/replicator/target"
+	"github.com/truelag/truelag/replicator/writer"
+)
+
+// FixedSource is the Topology of a pipeline whose source never changes.
+type FixedSource server.Options
+
+func (s FixedSource) Source() (server.Options, bool) { return server.Options(s), true }
+func (FixedSource) ServerIDs() []uint32              { return nil }
+
+// Check tries all that a pipeline needs, and lists where each source table goes. It changes nothing.
+func Check(ctx context.Context, options Options, from server.Options) []snapshot.Check {
+	c := &checker{Pipeline: New(options, FixedSource(from), zerolog.Nop()), from: from}
+	defer c.source.Close()
+	to, err := c.openTarget(ctx)
+	if !c.judge(err, "target "+options.Target.Address+" is reachable", "check the target's address, user and password") {
+		return c.checks
+	}
+	defer to.Close()
+	c.to = to
+	marker, err := to.Connect(ctx)
+	if err == nil {
+		defer marker.Close()
+		err = marker.Exec(ctx, "DO GET_LOCK('"+c.source.TargetMark+"', 1)")
+	}
+	if err == nil {
+		c.db, _, err = c.source.DB()
+	}
+	if err == nil {
+		c.facts, err = c.source.Examine(ctx, c.db)
+	}
+	if c.judge(source.Named(from, err), "source "+from.Name+" logs rows", "check the source's address, user and password") {
+		c.checkStart(ctx)
+		c.checkFilters(ctx)
+		c.checkTables(ctx, c.checkWriter(ctx))
+	}
+	return c.checks
+}
+
+type checker struct {
+	*Pipeline
+	from   server.Options
+	db     *sql.DB
+	facts  source.Facts
+	to     *target.Server
+	checks []snapshot.Check
+}
+
+func (c *checker) add(verdict snapshot.Verdict, what, fix string) {
+	c.checks = append(c.checks, snapshot.Check{Subject: c.options.Name, What: what, Verdict: verdict, Fix: fix})
+}
+
+// judge records a pass, or the error with its own fix or else the usual one.
+func (c *checker) judge(err error, passed, usualFix string) bool {
+	if stop := fault.AsStop(err); stop != nil {
+		c.add(snapshot.Failed, server.Mask(stop.Cause), stop.Fix)
+	} else if err != nil {
+		c.add(snapshot.Failed, "not so: "+passed+": "+server.Mask(err), usualFix)
+	} else {
+		c.add(snapshot.Passed, passed, "")
+	}
+	return err == nil
+}
+
+func (c *checker) checkStart(ctx context.Context) {
+	grant := fmt.Sprintf("on the source: GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %s", c.facts.Account)
+	place, found, err := checkpoint.Read(ctx, c.to, c.options.Name)
+	if !c.judge(err, "the target lets it keep a checkpoint", "on the target: GRANT ALL ON truelag.* TO "+c.to.Account) {
+		return
+	}
+	what := "it goes on from its checkpoint, %.200s"
+	if !found {
+		what = "it starts at %.200s"
+		place, err = c.firstPlace(ctx)
+	}
+	if err == nil {
+		err = c.source.Try(ctx, place)
+	}
+	if err == nil {
+		_, err = source.LastFile(ctx, c.db, c.facts.Info)
+	}
+	if err != nil {
+		c.judge(err, "it can read the binlog", grant)
+		return
+	}
+	c.judge(nil, fmt.Sprintf(what, place), "")
+	if !place.ByGTID {
+		c.add(snapshot.Warned, "the source has GTIDs off, so the pipeline cannot follow a failover", "set gtid_mode=ON before the pipeline's first start")
+	}
+}
+
+func (c *checker) checkFilters(ctx context.Context) {
+	rows, _ := server.Query(ctx, c.db, c.facts.BinlogStatusSQL()) // checkStart has reported any error
+	if len(rows) > 0 && rows[0].Text("binlog_do_db")+rows[0].Text("binlog_ignore_db") != "" {
+		c.add(snapshot.Warned, "the source leaves some databases out of its binlog", "unset binlog_do_db and binlog_ignore_db, or exclude those databases")
+	}
+}
+
+// checkWriter reports whether the writer may be the one that names columns.
+func (c *checker) checkWriter(ctx context.Context) (byName bool) {
+	kind, why, err := writer.Foresee(ctx, c.options.Writer, c.facts.Flavor, c.to)
+	switch {
+	case err != nil:
+		c.judge(err, "it has a writer", "")
+	case kind == writer.SQL && c.options.Writer == writer.Auto && why.Fix != "":
+		c.add(snapshot.Warned, "it uses the slower sql writer: "+why.Reason, why.Fix)
+	default:
+		c.judge(nil, fmt.Sprintf("it uses the %s writer: %s", kind, why.Reason), "")
+	}
+	return kind == writer.SQL
+}
+
+func (c *checker) checkTables(ctx context.Context, byName bool) {
+	tables, keys, err := c.sourceTables(ctx)
+	if err != nil {
+		c.judge(err, "the source's tables can be listed", "")
+		return
+	}
+	if len(tables) == 0 {
+		c.add(snapshot.Warned, "the source shows no tables to "+c.facts.Account, "if it has any, on the source: GRANT SELECT ON *.* TO "+c.facts.Account)
+	}
+	if err := keys.CheckRules(c.options.Rules); err != nil {
+		c.add(snapshot.Failed, err.Error(), schema.FixRules)
+	}
+	for _, pattern := range c.options.Rules.Unmatched(tables) {
+		c.add(snapshot.Warned, fmt.Sprintf("the pattern %s matches no table on the source", pattern), "check its spelling")
+	}
+	var destinations []ddl.Name
+	for _, table := range tables {
+		destinations = append(destinations, c.options.Rules.Map(table).To)
+	}
+	sources, err := schema.Describe(ctx, c.db, tables)
+	targets, targetErr := schema.Describe(ctx, c.to.DB, destinations)
+	if err := errors.Join(err, targetErr); err != nil {
+		c.judge(err, "the tables' definitions can be read", "")
+		return
+	}
+	for i, table := range tables {
+		found := targets[destinations[i]]
+		if found == nil && c.to.LowerCaseNames {
+			found = targets[destinations[i].Folded()]
+		}
+		c.checkTable(table, sources[table], found, byName)
+	}
+}
+
+// checkTable only warns of a difference: DDL that is still on its way may settle it.
+func (c *checker) checkTable(name ddl.Name, from, to *schema.Definition, byName bool) {
+	m := c.options.Rules.Map(name)
+	what := fmt.Sprintf("%s -> %s", name, m.To)
+	if m.Merged {
+		what += ", merged"
+	}
+	if len(m.Skip) > 0 {
+		what += fmt.Sprint(", skipping ", m.Skip)
+	}
+	stop := fault.AsStop(schema.CheckWritable(c.to, m.To, to))
+	switch {
+	case m.LeftOut != "" || from == nil:
+		c.add(snapshot.Passed, name.String()+" is left out", "")
+	case stop != nil && to != nil:
+		c.add(snapshot.Failed, what+": "+stop.Cause.Error(), stop.Fix)
+	case stop != nil:
+		c.add(snapshot.Warned, what+": "+stop.Cause.Error(), "unless its CREATE TABLE is still to come: "+stop.Fix)
+	case to.Compare(from, byName) != nil:
+		c.add(snapshot.Warned, what+": "+to.Compare(from, byName).Error(), "unless DDL on it is still to come: "+schema.FixTable)
+	case byName && to.Triggers > 0:
+		c.add(snapshot.Failed, what+": it has triggers on the target, which the sql writer would fire", writer.FixTriggers)
+	default:
+		c.add(snapshot.Passed, what, "")
+	}
+}

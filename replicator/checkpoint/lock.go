@@ -1,0 +1,120 @@
+package checkpoint
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/target"
+)
+
+// Ownership rests on the target's user locks, which cost no writes and end with their connection.
+// The owner holds one on a session that the server closes after Lease without a word from it.
+// Each session that writes holds another, by which a new owner finds it and ends it.
+const (
+	Lease = 10 * time.Second
+	// MaxWorkers is the number of locks for workers.
+	MaxWorkers = 64
+	// DDLSlot is the lock of the session that runs DDL.
+	DDLSlot = MaxWorkers
+)
+
+func lockName(pipeline string, role any) string {
+	return fmt.Sprintf("'truelag.%016x.%v'", xxhash.Sum64String(pipeline), role)
+}
+
+func getLock(ctx context.Context, conn *target.Conn, name string, seconds int) (bool, error) {
+	var got sql.NullBool
+	err := conn.QueryRowContext(ctx, fmt.Sprintf("SELECT GET_LOCK(%s, %d)", name, seconds)).Scan(&got)
+	return got.Bool, err
+}
+
+// Tenure is the right to run a pipeline.
+type Tenure struct{ conn *target.Conn }
+
+// Acquire waits until no other instance owns the pipeline. It calls standby whenever one still does.
+// The tenure also holds a lock called mark, by which other connections can tell that they have reached this server.
+func Acquire(ctx context.Context, to *target.Server, pipeline, mark string, standby func(context.Context)) (*Tenure, error) {
+	conn, err := to.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	conn.Queue(fmt.Sprintf("SET wait_timeout = %d", int(Lease.Seconds())))
+	err = conn.Flush(ctx)
+	for wait, owned := 0, false; err == nil && !owned; wait = 1 {
+		attempt, cancel := context.WithTimeout(ctx, Lease)
+		if owned, err = getLock(attempt, conn, lockName(pipeline, "owner"), wait); err == nil && !owned {
+			standby(attempt)
+		} else if err == nil {
+			_, err = getLock(attempt, conn, "'"+mark+"'", 1)
+		}
+		cancel()
+	}
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return &Tenure{conn}, nil
+}
+
+// Keep renews the tenure until that fails or ctx ends, and then gives it up. It reports each round trip's time.
+func (t *Tenure) Keep(ctx context.Context, pinged func(time.Duration)) error {
+	defer t.conn.Close()
+	for tick := time.Tick(time.Second); ; {
+		start := time.Now()
+		attempt, cancel := context.WithTimeout(ctx, Lease)
+		err := t.conn.Exec(attempt, "DO 1")
+		if cancel(); err != nil {
+			return fmt.Errorf("lost the owner's connection: %w", err)
+		}
+		pinged(time.Since(start))
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-tick:
+		}
+	}
+}
+
+// Enlist marks a session as one that writes for the pipeline.
+func (s *Store) Enlist(ctx context.Context, conn *target.Conn, slot int) error {
+	got, err := getLock(ctx, conn, lockName(s.pipeline, slot), 5) // the last DDL's session may still be closing
+	if err == nil && !got {
+		err = ErrFenced
+	}
+	return err
+}
+
+// ErrFenced says that another instance has taken the pipeline over.
+var ErrFenced = errors.New("the checkpoint has been taken over or changed by someone else")
+
+// evict ends the sessions of earlier owners, and returns once the server has finished with them.
+func (s *Store) evict(ctx context.Context) error {
+	holders := make([]string, DDLSlot+1)
+	for slot := range holders {
+		holders[slot] = fmt.Sprintf("IS_USED_LOCK(%s)", lockName(s.pipeline, slot))
+	}
+	for {
+		var ids string
+		if err := s.to.DB.QueryRowContext(ctx, "SELECT CONCAT_WS(' ', "+strings.Join(holders, ",")+")").Scan(&ids); err != nil || ids == "" {
+			return err
+		}
+		for id := range strings.FieldsSeq(ids) {
+			if _, err := s.to.DB.ExecContext(ctx, "KILL "+id); err != nil && server.Errno(err) != fault.NoSuchThread {
+				return fmt.Errorf("ending the previous owner's session %s: %w", id, err)
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}

@@ -1,0 +1,74 @@
+package checkpoint
+
+import (
+	"fmt"
+
+	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/server"
+)
+
+// Place is a point in a source's history from which reading can go on.
+type Place struct {
+	position.Position
+	Flavor server.Flavor `json:"flavor"`
+	ByGTID bool          `json:"by_gtid"`
+	// Server is the one in whose binlog File lies. It matters only without GTIDs.
+	Server string `json:"server"`
+}
+
+// ServerName is what Place.Server calls a server.
+func ServerName(id lag.Identity) string {
+	if id.UUID != "" {
+		return id.UUID
+	}
+	return fmt.Sprint("server_id ", id.ServerID)
+}
+
+// Covers reports whether p is at or past another position of the same source.
+func (p Place) Covers(o position.Position) bool {
+	if p.ByGTID {
+		return p.GTIDs.Contains(o.GTIDs)
+	}
+	return p.File.Compare(o.File) >= 0
+}
+
+func (p Place) String() string {
+	if p.ByGTID {
+		return fmt.Sprintf("GTIDs %q", p.GTIDs)
+	}
+	return p.File.String()
+}
+
+// Tracker moves a Place along, one transaction at a time, without allocating.
+type Tracker struct {
+	place Place
+	gtids *position.Builder
+}
+
+// NewTracker returns a Tracker that stands at p.
+func NewTracker(p Place) *Tracker { return &Tracker{place: p, gtids: position.NewBuilder(p.GTIDs)} }
+
+// Pass moves past t, unless more of it is to come.
+func (k *Tracker) Pass(t *binlog.Transaction) {
+	if t.Outcome == binlog.Continues {
+		return
+	}
+	k.place.File = t.End
+	if t.GTID.IsZero() || !k.place.ByGTID {
+		return
+	}
+	if t.GTID.MariaDB && k.gtids.Has(t.GTID) {
+		// Without gtid_strict_mode a domain's numbers can go back. Reading resumes after the last, not the highest.
+		k.gtids = position.NewBuilder(k.gtids.Set().Only(func(s position.Stream) bool { return s != t.GTID.Stream }))
+	}
+	k.gtids.Add(t.GTID)
+}
+
+// Place returns where k stands.
+func (k *Tracker) Place() Place {
+	p := k.place
+	p.GTIDs = k.gtids.Set()
+	return p
+}

@@ -1,0 +1,225 @@
+// Package checkpoint keeps a pipeline's position in its target, in the same transaction as the rows,
+// and makes sure that only one instance moves it.
+package checkpoint
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/target"
+)
+
+// format is the version of what these tables hold.
+const format = 1
+
+var tables = []struct{ name, columns string }{
+	{"checkpoint", `
+		pipeline    VARBINARY(255) NOT NULL PRIMARY KEY,
+		format      INT NOT NULL,
+		owner       BIGINT UNSIGNED NOT NULL COMMENT 'rises at each takeover',
+		commits     BIGINT UNSIGNED NOT NULL COMMENT 'rises at each move',
+		flavor      VARCHAR(16) NOT NULL,
+		gtids       MEDIUMTEXT COMMENT 'NULL for a source without GTIDs',
+		server      VARCHAR(64) NOT NULL COMMENT 'whose binlog it is, without GTIDs',
+		file        VARBINARY(512) NOT NULL,
+		file_offset BIGINT UNSIGNED NOT NULL,
+		intent      MEDIUMBLOB COMMENT 'DDL that may have run'`},
+	{"prepared", `
+		pipeline VARBINARY(255) NOT NULL,
+		xid      VARBINARY(300) NOT NULL,
+		chunk    INT NOT NULL,
+		events   MEDIUMBLOB NOT NULL COMMENT 'a binlog file with the rows of a prepared XA transaction',
+		PRIMARY KEY (pipeline, xid, chunk)`},
+	{"probe", "id INT PRIMARY KEY"},
+}
+
+// install creates the tables that are missing.
+func install(ctx context.Context, to *target.Server) error {
+	for _, table := range tables {
+		_, err := to.DB.ExecContext(ctx, "SELECT 1 FROM truelag."+table.name+" LIMIT 0")
+		if errno := server.Errno(err); errno == fault.NoTable || errno == fault.NoDatabase {
+			_, err = to.DB.ExecContext(ctx, "CREATE DATABASE IF NOT EXISTS truelag; CREATE TABLE IF NOT EXISTS truelag."+
+				table.name+" ("+table.columns+") ENGINE=InnoDB CHARSET=ascii")
+		}
+		if err != nil {
+			return explain(to, err)
+		}
+	}
+	return nil
+}
+
+func explain(to *target.Server, err error) error {
+	if fault.IsDenial(err) {
+		return fmt.Errorf("cannot keep the checkpoint: %w; run: GRANT ALL ON truelag.* TO %s", err, to.Account)
+	}
+	return err
+}
+
+// Store is one owner's hold on a checkpoint. Only the batch whose turn it is may use it.
+type Store struct {
+	// KeepIntent stops Commit from clearing the intent.
+	KeepIntent bool
+
+	to       *target.Server
+	pipeline string
+	row
+}
+
+type row struct {
+	owner, commits uint64
+	place          Place
+	intent         []byte
+}
+
+// Read returns a pipeline's checkpoint, and false if it has none.
+func Read(ctx context.Context, to *target.Server, pipeline string) (Place, bool, error) {
+	r, err := read(ctx, to, pipeline)
+	if errno := server.Errno(err); errors.Is(err, sql.ErrNoRows) || errno == fault.NoTable || errno == fault.NoDatabase {
+		return Place{}, false, nil
+	}
+	return r.place, err == nil, explain(to, err)
+}
+
+func read(ctx context.Context, to *target.Server, pipeline string) (r row, err error) {
+	where := " FROM truelag.checkpoint WHERE pipeline = " + target.Literal(pipeline)
+	var version int
+	if err := to.DB.QueryRowContext(ctx, "SELECT format"+where).Scan(&version); err != nil {
+		return r, err
+	}
+	if version != format {
+		return r, fault.Stopf("run the version of truelag that wrote it", "the checkpoint has format %d, and this truelag knows only format %d", version, format)
+	}
+	var gtids sql.NullString
+	p := &r.place
+	err = to.DB.QueryRowContext(ctx, "SELECT owner, commits, flavor, gtids, server, file, file_offset, intent"+where).
+		Scan(&r.owner, &r.commits, &p.Flavor, &gtids, &p.Server, &p.File.Name, &p.File.Offset, &r.intent)
+	if err != nil {
+		return r, err
+	}
+	p.ByGTID = gtids.Valid
+	if p.GTIDs, err = position.ParseSet(gtids.String); err != nil {
+		return r, fault.Stopf("correct the row in truelag.checkpoint", "the checkpoint's GTIDs cannot be read: %w", err)
+	}
+	return r, nil
+}
+
+// Claim fences off every earlier owner, and returns the checkpoint as they left it.
+// If there is none, it makes one at the place that start returns. Mark is that of the caller's Tenure.
+func Claim(ctx context.Context, to *target.Server, pipeline, mark string, start func(context.Context) (Place, error)) (*Store, error) {
+	var owns bool
+	if err := to.DB.QueryRowContext(ctx, "SELECT IS_USED_LOCK(?) IS NOT NULL", mark).Scan(&owns); err != nil || !owns {
+		return nil, cmp.Or(err, ErrFenced)
+	}
+	s := &Store{to: to, pipeline: pipeline}
+	_, found, err := Read(ctx, to, pipeline)
+	if err == nil && !found {
+		err = s.create(ctx, start)
+	} else if err == nil {
+		err = install(ctx, to)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// The first eviction frees the row. The update waits for any commit whose reply was lost, and fences.
+	// The second ends a session that enlisted in between, and may be about to run DDL.
+	if err := s.evict(ctx); err != nil {
+		return nil, err
+	}
+	result, err := to.DB.ExecContext(ctx, "UPDATE truelag.checkpoint SET owner = LAST_INSERT_ID(owner + 1) WHERE pipeline = "+target.Literal(pipeline))
+	if err != nil {
+		return nil, explain(to, err)
+	}
+	if err := s.evict(ctx); err != nil {
+		return nil, err
+	}
+	if s.row, err = read(ctx, to, pipeline); err != nil {
+		return nil, err
+	}
+	if mine, _ := result.LastInsertId(); uint64(mine) != s.owner {
+		return nil, ErrFenced
+	}
+	return s, nil
+}
+
+func (s *Store) create(ctx context.Context, start func(context.Context) (Place, error)) error {
+	place, err := start(ctx) // first, so that a pipeline which cannot start writes nothing
+	if err == nil {
+		err = install(ctx, s.to)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = s.to.DB.ExecContext(ctx, fmt.Sprintf("INSERT INTO truelag.checkpoint SET pipeline = %s, format = %d, owner = 0, commits = 0, flavor = %s, server = %s, %s",
+		target.Literal(s.pipeline), format, target.Literal(string(place.Flavor)), target.Literal(place.Server), assign(place)))
+	return explain(s.to, err)
+}
+
+func assign(p Place) string {
+	gtids := "NULL"
+	if p.ByGTID {
+		gtids = "'" + p.GTIDs.String() + "'" // it holds only digits, letters and punctuation
+	}
+	return fmt.Sprintf("gtids = %s, file = %s, file_offset = %d", gtids, target.Literal(p.File.Name), p.File.Offset)
+}
+
+// Place is the checkpoint as last committed.
+func (s *Store) Place() Place { return s.place }
+
+// Commit moves the checkpoint in the connection's open transaction, calls write if it is not nil, and commits.
+// The move comes first so that it can travel with the rows.
+func (s *Store) Commit(ctx context.Context, conn *target.Conn, to Place, write func() error) error {
+	assignments := assign(to) + ", commits = commits + 1"
+	if !s.KeepIntent {
+		assignments += ", intent = NULL"
+	}
+	s.update(conn, assignments)
+	if write != nil {
+		if err := write(); err != nil {
+			return err
+		}
+	}
+	if err := conn.Flush(ctx); err != nil {
+		return err
+	}
+	if err := conn.Exec(ctx, "COMMIT"); err != nil {
+		return &UnsettledError{err}
+	}
+	s.place, s.commits = to, s.commits+1
+	return nil
+}
+
+// UnsettledError is a failed COMMIT. Only a new Claim can tell whether it took effect.
+type UnsettledError struct{ cause error }
+
+func (e *UnsettledError) Error() string { return "COMMIT failed: " + server.Mask(e.cause) }
+
+// update queues a change to the row, if it is still this owner's, and where this owner left it.
+func (s *Store) update(conn *target.Conn, assignments string) {
+	conn.Expect(func(rows int64) error {
+		if rows != 1 {
+			return ErrFenced
+		}
+		return nil
+	})
+	conn.Queue(fmt.Sprintf("UPDATE truelag.checkpoint SET %s WHERE pipeline = %s AND owner = %d AND commits = %d",
+		assignments, target.Literal(s.pipeline), s.owner, s.commits))
+}
+
+// Intent is what SetIntent had recorded when the checkpoint was claimed, or nil.
+func (s *Store) Intent() []byte { return s.intent }
+
+// SetIntent records, at once, DDL that is about to run. Nil says that none is, and so does the next Commit.
+func (s *Store) SetIntent(ctx context.Context, conn *target.Conn, intent []byte) error {
+	value := "NULL"
+	if intent != nil {
+		value = target.Literal(string(intent))
+	}
+	s.update(conn, "intent = "+value)
+	return conn.Flush(ctx)
+}

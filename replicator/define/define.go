@@ -1,0 +1,220 @@
+// Package define runs the source's DDL on the target: exactly once, and in a session like the one that first ran it.
+package define
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/checkpoint"
+	"github.com/truelag/truelag/replicator/ddl"
+	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/rules"
+	"github.com/truelag/truelag/replicator/schema"
+	"github.com/truelag/truelag/replicator/target"
+)
+
+// Definer runs statements for one owner of a pipeline. Call Recover first.
+type Definer struct {
+	Pipeline string
+	Target   *target.Server
+	Source   schema.Source
+	Store    *checkpoint.Store
+	Rules    rules.Rules
+	// NoTriggers leaves triggers out, for a writer that would fire them.
+	NoTriggers bool
+
+	// pending is an intent that Recover could not close.
+	pending    *intent
+	pendingRan bool
+	defaults   map[string]string // the target's own values of guarded settings
+}
+
+// Parse reads a statement in its session's dialect.
+func Parse(st *binlog.Statement, to *target.Server) *ddl.Statement {
+	return ddl.Parse(st.Text, st.Database, ddl.Dialect{SQLMode: st.Session.SQLMode, Charset: to.Collation(uint32(st.Session.ClientCollation)).Charset})
+}
+
+// Prepare returns a statement as the target should get it, or why it is left out, or a Stop.
+func (d *Definer) Prepare(st *binlog.Statement) (*ddl.Statement, rules.Reason, error) {
+	s := Parse(st, d.Target)
+	reason, err := d.Rules.Rewrite(s)
+	if reason == "" && s.Kind == ddl.Trigger && d.NoTriggers {
+		reason = rules.Trigger
+	}
+	// The source's events have already done their work, which arrives as rows.
+	if d.Target.IsMySQL(8, 2, 0) {
+		s.DisableEvent("DISABLE ON REPLICA")
+	} else {
+		s.DisableEvent("DISABLE ON SLAVE")
+	}
+	return s, reason, err
+}
+
+// Job is a prepared statement, and its place in the stream.
+type Job struct {
+	Logged      *binlog.Statement
+	Statement   *ddl.Statement
+	Transaction string
+	// After is the place past the transaction, or nil if more of it follows the statement.
+	After *checkpoint.Place
+	// Started is told of the session that runs it.
+	Started func(*target.Conn)
+}
+
+// Run runs a statement. Nothing else may be writing, and the caller must commit the checkpoint next.
+func (d *Definer) Run(ctx context.Context, job Job) error {
+	if in := d.pending; in != nil && in.Transaction == job.Transaction {
+		d.Store.KeepIntent = false
+		if d.pendingRan {
+			return nil
+		}
+		if in.Drops {
+			job.Statement.Guard()
+		}
+	}
+	if err := d.narrowDrop(ctx, &job); err != nil || job.Statement == nil {
+		return err
+	}
+	conn, err := d.open(ctx, job)
+	if err != nil {
+		return refusal(job, d.Target, err)
+	}
+	defer conn.Close()
+	recorder, err := d.Target.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer recorder.Close()
+	if err := d.record(ctx, conn, recorder, job); err != nil {
+		return err
+	}
+	job.Started(conn)
+	err = conn.Exec(ctx, job.Statement.Text())
+	if !fault.IsRefusal(err) {
+		return err
+	}
+	if server.Errno(err) == job.Logged.Errno {
+		return nil // it failed part-way on the source too
+	}
+	// Whoever now changes the object by hand must not be taken for this statement.
+	if err := d.Store.SetIntent(ctx, recorder, nil); err != nil {
+		return err
+	}
+	return refusal(job, d.Target, err)
+}
+
+func refusal(job Job, to *target.Server, err error) error {
+	if !fault.IsRefusal(err) || fault.AsStop(err) != nil {
+		return err
+	}
+	stop := fault.Stopf("remove the cause on the target and resume; or make the change there by hand, then skip this transaction",
+		"the target refused the DDL: %w", err)
+	if fault.IsDenial(err) {
+		stop.Fix = fmt.Sprintf("grant that to %s on the target, then resume", to.Account)
+	}
+	if refs := job.Statement.Refs; len(refs) > 0 {
+		stop.On(refs[0].Name)
+	}
+	return stop
+}
+
+func (d *Definer) record(ctx context.Context, conn, recorder *target.Conn, job Job) error {
+	in := &intent{Transaction: job.Transaction, After: job.After, Drops: job.Statement.Verb == ddl.Drop && job.Statement.Kind != ddl.Shared}
+	ok, err := d.byGTID(ctx, conn, in)
+	if err == nil && !ok {
+		err = d.byDigests(ctx, job.Statement, in)
+	}
+	if err != nil {
+		return err
+	}
+	d.Store.KeepIntent = false
+	encoded, err := json.Marshal(in)
+	if err != nil {
+		return err
+	}
+	return d.Store.SetIntent(ctx, recorder, encoded)
+}
+
+// open returns a new session, since no statement can unset a default database.
+func (d *Definer) open(ctx context.Context, job Job) (*target.Conn, error) {
+	zone, err := d.zone(ctx, job.Logged, job.Statement)
+	if err != nil {
+		return nil, err
+	}
+	assignments, err := d.guardedSettings(ctx, &job.Logged.Session)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := d.Target.ConnectSingle(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = d.Store.Enlist(ctx, conn, checkpoint.DDLSlot)
+	if err == nil && job.Logged.Database != "" {
+		// A database that the target lacks matters only if the statement leans on it, and then that fails.
+		if err = conn.Exec(ctx, "USE "+server.Quote(job.Logged.Database)); fault.IsRefusal(err) {
+			err = nil
+		}
+	}
+	if err == nil {
+		err = conn.Exec(ctx, "SET "+strings.Join(append(assignments, settings(job.Logged, d.Target, zone)...), ", "))
+	}
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+func (d *Definer) guardedSettings(ctx context.Context, s *binlog.Session) (assignments []string, err error) {
+	if d.defaults == nil {
+		d.defaults = map[string]string{}
+	}
+	for name, value := range guarded(s, d.Target) {
+		present, known := d.defaults[name]
+		if !known {
+			if err := d.Target.DB.QueryRowContext(ctx, "SELECT @@"+name).Scan(&present); err != nil {
+				return nil, err
+			}
+			d.defaults[name] = present
+		}
+		if present != strings.Trim(value, "'") {
+			assignments = append(assignments, name+" = "+value)
+		}
+	}
+	return assignments, nil
+}
+
+// narrowDrop turns DROP DATABASE into a DROP TABLE, or into nothing, if the target keeps other tables there.
+func (d *Definer) narrowDrop(ctx context.Context, job *Job) error {
+	if s := job.Statement; s.Kind != ddl.Database || s.Verb != ddl.Drop || d.Rules.IsZero() {
+		return nil
+	}
+	tables, err := schema.Tables(ctx, d.Target.DB, rules.SystemSchemas)
+	if err != nil {
+		return err
+	}
+	from, to := Parse(job.Logged, d.Target).Refs[0].Schema, job.Statement.Refs[0].Schema
+	tables = slices.DeleteFunc(tables, func(t ddl.Name) bool { return t.Schema != to })
+	var owned []string
+	for _, table := range tables {
+		if d.Rules.Owns(from, table) {
+			owned = append(owned, table.Quoted())
+		}
+	}
+	switch len(owned) {
+	case len(tables):
+		job.Statement.Guard()
+	case 0:
+		job.Statement = nil
+	default:
+		job.Statement = ddl.Parse("DROP TABLE IF EXISTS "+strings.Join(owned, ", "), "", ddl.Dialect{})
+		job.Logged = &binlog.Statement{Began: job.Logged.Began, Session: binlog.Session{NoForeignKeyChecks: true}}
+	}
+	return nil
+}

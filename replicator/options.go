@@ -1,0 +1,67 @@
+package replicator
+
+import (
+	"cmp"
+
+	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/checkpoint"
+	"github.com/truelag/truelag/replicator/rules"
+	"github.com/truelag/truelag/replicator/source"
+	"github.com/truelag/truelag/replicator/writer"
+)
+
+// Topology tells a pipeline whom to read from.
+type Topology = source.Topology
+
+// Options configure a pipeline. They compare with reflect.DeepEqual. A zero number or Writer means the default.
+type Options struct {
+	// Name is also the key of its checkpoint in the target.
+	Name string
+	// Source names a server of the topology. Empty means whichever is the origin.
+	Source string
+	Target server.Options
+	Start  Start
+
+	ServerID          uint32
+	Workers           int
+	Batch             int // the most source row changes in one target transaction, unless a single source transaction has more
+	Writer            writer.Kind
+	SafeMode          bool
+	MaxThreadsRunning int
+	Relay             Relay
+	Rules             rules.Rules
+}
+
+// Start says where to begin when the target has no checkpoint. At most one way is set.
+type Start struct {
+	ByGTID bool // GTIDs can be empty, and then mean the whole history
+	GTIDs  position.Set
+	File   position.File
+	Dump   string // the path of a mysqldump file
+}
+
+// Relay configures the relay log. There is none without a Dir.
+type Relay struct {
+	Dir     string
+	MaxSize int64
+}
+
+// The defaults and limits of Options.
+const (
+	DefaultWorkers = 4
+	MaxWorkers     = checkpoint.MaxWorkers
+	DefaultBatch   = 5000
+	MaxBatch       = 1_000_000
+
+	DefaultRelaySize = 10 << 30
+)
+
+func (o Options) withDefaults() Options {
+	o.Workers, o.Batch, o.Writer = cmp.Or(o.Workers, DefaultWorkers), cmp.Or(o.Batch, DefaultBatch), cmp.Or(o.Writer, writer.Auto)
+	o.Relay.MaxSize = cmp.Or(o.Relay.MaxSize, DefaultRelaySize)
+	if o.SafeMode {
+		o.Workers = 1
+	}
+	return o
+}

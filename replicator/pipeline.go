@@ -1,0 +1,209 @@
+// Package replicator copies a source's transactions to a target, exactly once. The target is always
+// a real past state of the source, or the pipeline has stopped and says why.
+//
+//	source -> read -> [relay log] -> route, filter -> batch, compact -> workers -> target
+//
+// Each stage is a sub-package. This one wires them, and keeps them running.
+package replicator
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/replicator/apply"
+	"github.com/truelag/truelag/replicator/checkpoint"
+	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/meter"
+	"github.com/truelag/truelag/replicator/source"
+	"github.com/truelag/truelag/replicator/target"
+	"github.com/truelag/truelag/replicator/writer"
+)
+
+// Pipeline is one source-to-target link. Its methods are safe for concurrent use.
+type Pipeline struct {
+	options Options
+	log     zerolog.Logger
+	source  *source.Source
+	feed    source.Feed
+	apply   *apply.State
+	meter   *meter.Meter
+	// rulesChecked is Run's own.
+	rulesChecked bool
+
+	mu        sync.Mutex
+	phase     phase
+	changed   chan struct{} // closed and replaced when phase changes
+	writer    writer.Kind
+	roundTrip lag.Maybe[float64]
+}
+
+// phase is where Run stands.
+type phase struct {
+	state snapshot.PipelineState // running, retrying, standby or failed
+	err   error                  // why it is retrying or has failed
+}
+
+// New returns a pipeline that has not started.
+func New(options Options, topology Topology, log zerolog.Logger) *Pipeline {
+	options = options.withDefaults()
+	p := &Pipeline{
+		options: options, log: log.With().Str("pipeline", options.Name).Logger(),
+		apply: apply.NewState(options.Workers), meter: meter.New(options.Workers),
+		phase: phase{state: snapshot.PipelineRetrying}, changed: make(chan struct{}),
+	}
+	p.source = &source.Source{
+		Topology: topology, ServerID: func() uint32 { return serverID(options, topology.ServerIDs()) },
+		TargetMark: "truelag.target." + rand.Text(), Meter: p.meter, Log: p.log,
+	}
+	p.feed = p.source
+	return p
+}
+
+// serverID is the same at every start, so that the source drops the reader that a crash has left behind.
+func serverID(o Options, taken []uint32) uint32 {
+	if o.ServerID != 0 {
+		return o.ServerID
+	}
+	id := uint32(xxhash.Sum64String(o.Name+" "+o.Target.Address)) | 1<<30
+	for slices.Contains(taken, id) {
+		id = (id + 1) | 1<<30
+	}
+	return id
+}
+
+// Run replicates until ctx ends. A failure is a state, not a return.
+func (p *Pipeline) Run(ctx context.Context) {
+	defer p.source.Close()
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	helpers.Go(func() {
+		for fault.Sleep(ctx, meter.SampleEvery) == nil {
+			p.meter.Sample(time.Now(), p.apply.Status().QueueRows)
+		}
+	})
+	p.persist(ctx, p.own)
+}
+
+// persist repeats attempt until ctx ends: with back-off after a passing error, and after a Stop when told to resume.
+func (p *Pipeline) persist(ctx context.Context, attempt func(context.Context) error) {
+	for pause := fault.NewBackOff(); ; {
+		began := time.Now()
+		err := attempt(ctx)
+		if time.Since(began) > time.Second {
+			pause.Reset()
+		}
+		switch {
+		case ctx.Err() != nil:
+			return
+		case errors.Is(err, apply.ErrRedo):
+		case fault.AsStop(err) != nil:
+			resumed := p.enter(phase{snapshot.PipelineFailed, err})
+			select {
+			case <-resumed:
+			case <-ctx.Done():
+			}
+		default:
+			p.retrying(err)
+			_ = fault.Sleep(ctx, pause.NextBackOff())
+		}
+	}
+}
+
+func (p *Pipeline) retrying(err error) {
+	reason := meter.TargetError
+	if _, ofSource := errors.AsType[*source.Error](err); ofSource {
+		reason = meter.SourceError
+	} else {
+		if fault.IsConflict(err) {
+			reason = meter.Conflict
+		}
+		if server.Errno(err) == fault.LoginDenied {
+			err = fmt.Errorf("%w; check the pipeline's user and password", err)
+		}
+		err = fmt.Errorf("target %s: %w", p.options.Target.Address, err)
+	}
+	p.meter.Retried(reason)
+	p.enter(phase{snapshot.PipelineRetrying, err})
+}
+
+// enter logs a phase if it is news, and returns a channel that closes when it ends.
+func (p *Pipeline) enter(next phase) <-chan struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if next.state == p.phase.state && next.text() == p.phase.text() {
+		return p.changed
+	}
+	close(p.changed)
+	p.phase, p.changed = next, make(chan struct{})
+	switch {
+	case next.state == snapshot.PipelineFailed:
+		p.log.Error().Str("error", next.text()).Msg("the pipeline has stopped")
+	case next.err != nil:
+		p.log.Warn().Str("error", next.text()).Msg("the pipeline is retrying")
+	case next.state != snapshot.PipelineRetrying:
+		p.log.Info().Msgf("the pipeline is %s", map[bool]string{false: "running", true: "on standby: another instance owns it"}[next.state == snapshot.PipelineStandby])
+	}
+	return p.changed
+}
+
+func (ph phase) text() string {
+	if ph.err == nil {
+		return ""
+	}
+	return server.Mask(ph.err)
+}
+
+func (p *Pipeline) present() (phase, <-chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.phase, p.changed
+}
+
+// own becomes the pipeline's one owner, and runs it for as long as that lasts.
+// It stays the owner while it has failed or is paused, so that a standby does not go on in its place.
+func (p *Pipeline) own(ctx context.Context) error {
+	to, err := p.openTarget(ctx)
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+	tenure, err := checkpoint.Acquire(ctx, to, p.options.Name, p.source.TargetMark, func(ctx context.Context) {
+		p.enter(phase{state: snapshot.PipelineStandby})
+		if place, found, _ := checkpoint.Read(ctx, to, p.options.Name); found {
+			p.apply.SetApplied(place)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	defer p.notePing(0)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return tenure.Keep(ctx, p.notePing) })
+	p.persist(ctx, p.run)
+	return group.Wait()
+}
+
+func (p *Pipeline) openTarget(ctx context.Context) (*target.Server, error) {
+	ctx, cancel := context.WithTimeout(ctx, checkpoint.Lease)
+	defer cancel()
+	return target.Open(ctx, p.options.Target)
+}
+
+// notePing takes 0 for unknown.
+func (p *Pipeline) notePing(d time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.roundTrip = lag.Maybe[float64]{Value: d.Seconds(), Known: d > 0}
+}

@@ -1,0 +1,182 @@
+package schema
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/checkpoint"
+	"github.com/truelag/truelag/replicator/ddl"
+	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/rules"
+	"github.com/truelag/truelag/replicator/target"
+)
+
+// Source answers for the source as it is now, which may be far ahead of the rows in hand.
+type Source interface {
+	Connect(ctx context.Context) (server.Querier, server.Info, error)
+	// ChangesLater reports whether the log holds DDL on any of the tables after a position.
+	ChangesLater(ctx context.Context, after checkpoint.Place, tables ...ddl.Name) (bool, error)
+}
+
+// Writer is what the catalog has to know of the writer.
+type Writer interface {
+	// NamesColumns says that it sends values by column name, and converts JSON between the flavours.
+	NamesColumns() bool
+	// Accept returns a Stop for a table that it cannot write exactly.
+	Accept(*Table) error
+}
+
+// Binding is what becomes of the rows of one table in the binlog.
+type Binding struct {
+	rules.Mapping
+	Table *Table      // nil if the rows are left out, or with Stop
+	Stop  *fault.Stop // why they cannot be written
+	known *known
+}
+
+// Catalog knows the target's tables as of the pipeline's position: DDL reaches both in the same order.
+// It is for one goroutine.
+type Catalog struct {
+	Target *target.Server
+	Source Source
+	Rules  rules.Rules
+	Writer Writer
+
+	bindings map[*binlog.Table]*Binding
+	tables   map[ddl.Name]*known // by the name that the rules give
+	groups   map[ddl.Name]int
+	// Each is nil until it is needed.
+	targetKeys, sourceKeys ForeignKeys
+	recheck                recheck
+}
+
+// known is a target table that has been read.
+type known struct {
+	definition *Definition
+	layouts    []*Table
+	sketch
+}
+
+// Lookup returns nil for a table that has yet to be learned.
+func (c *Catalog) Lookup(log *binlog.Table) *Binding { return c.bindings[log] }
+
+// Learn binds tables whose rows come just after a position. A table that cannot be written gets a Binding with a Stop.
+func (c *Catalog) Learn(ctx context.Context, logs []*binlog.Table, at checkpoint.Place) error {
+	if c.bindings == nil {
+		c.bindings = map[*binlog.Table]*Binding{}
+	}
+	var wanted []*binlog.Table
+	var sourceNames, targetNames []ddl.Name
+	for _, log := range logs {
+		m := c.Rules.Map(nameOf(log))
+		if m.LeftOut != "" {
+			c.bindings[log] = &Binding{Mapping: m}
+			continue
+		}
+		wanted, sourceNames, targetNames = append(wanted, log), append(sourceNames, nameOf(log)), append(targetNames, m.To)
+	}
+	if len(wanted) == 0 {
+		return nil
+	}
+	if err := c.read(ctx, targetNames); err != nil {
+		return err
+	}
+	witness, err := c.witness(ctx, sourceNames, at)
+	if err != nil {
+		return err
+	}
+	for _, log := range wanted {
+		b := &Binding{Mapping: c.Rules.Map(nameOf(log))}
+		b.Table, err = c.bind(ctx, log, b.To, witness)
+		if b.Stop = fault.AsStop(err); b.Stop != nil {
+			b.Table = nil
+			b.Stop.On(b.To)
+		} else if err != nil {
+			return err
+		}
+		c.bindings[log], b.known = b, c.tables[b.To]
+	}
+	return nil
+}
+
+func nameOf(log *binlog.Table) ddl.Name { return ddl.Name{Schema: log.Schema, Table: log.Name} }
+
+// read refreshes the definitions of target tables.
+func (c *Catalog) read(ctx context.Context, names []ddl.Name) (err error) {
+	if c.targetKeys == nil {
+		if c.targetKeys, err = ReadForeignKeys(ctx, c.Target.DB); err != nil {
+			return err
+		}
+		c.tables, c.groups = map[ddl.Name]*known{}, map[ddl.Name]int{}
+	}
+	found, err := Describe(ctx, c.Target.DB, names)
+	if err != nil {
+		return err
+	}
+	var fresh []*known
+	for _, name := range names {
+		d := found[name]
+		if d == nil && c.Target.LowerCaseNames {
+			d = found[name.Folded()]
+		}
+		if d == nil {
+			delete(c.tables, name)
+		} else if old := c.tables[name]; old == nil || !reflect.DeepEqual(old.definition, d) {
+			c.tables[name] = &known{definition: d}
+			fresh = append(fresh, c.tables[name])
+		}
+	}
+	_, err = c.sketch(ctx, fresh)
+	return err
+}
+
+// table returns the one Table for a layout of a target table.
+func (c *Catalog) table(k *known, log *binlog.Table, columns []int) *Table {
+	sameStorage := func(a, b binlog.Column) bool { return a.Storage == b.Storage }
+	name := k.definition.Folded()
+	if _, ok := c.groups[name]; !ok {
+		group := len(c.groups)
+		for _, member := range c.targetKeys.family(name) {
+			c.groups[member] = group
+		}
+	}
+	t := NewTable(k.definition, log, columns, c.groups[name], len(c.targetKeys[name]) > 0)
+	for _, old := range k.layouts {
+		if slices.EqualFunc(old.Log.Columns, log.Columns, sameStorage) && slices.Equal(old.Logged, t.Logged) {
+			return old
+		}
+	}
+	k.layouts = append(k.layouts, t)
+	return t
+}
+
+// Forget drops what a statement may have changed. No batch may be open, as groups can be numbered anew.
+func (c *Catalog) Forget(s *ddl.Statement) {
+	if s.Kind != ddl.Table && s.Kind != ddl.Trigger && s.Kind != ddl.Database {
+		return
+	}
+	c.recheck.forget()
+	named := map[ddl.Name]bool{}
+	for _, ref := range s.Refs {
+		named[ref.Folded()] = true
+		if s.Kind != ddl.Table || s.ForeignKeys || len(c.targetKeys[ref.Folded()]) > 0 {
+			c.ForgetAll()
+			return
+		}
+	}
+	for log, b := range c.bindings {
+		if b.LeftOut == "" && named[b.To.Folded()] {
+			delete(c.bindings, log)
+			delete(c.tables, b.To)
+		}
+	}
+}
+
+// ForgetAll drops everything. No batch may be open.
+func (c *Catalog) ForgetAll() {
+	c.recheck.forget()
+	c.bindings, c.tables, c.targetKeys, c.sourceKeys = nil, nil, nil, nil
+}

@@ -1,0 +1,119 @@
+package replicator
+
+import (
+	"math"
+	"time"
+
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/replicator/apply"
+	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/source"
+)
+
+// Channel is the pipeline's reading as a replica. It is false while the pipeline has no position,
+// and on a standby, whose owner reports the lag.
+func (p *Pipeline) Channel() (lag.Channel, bool) {
+	ph, _ := p.present()
+	applying := p.apply.Status() // before the receiver, which must not seem to trail it
+	receiving := p.source.Status()
+	applied, known := applying.Applied.Get()
+	if !known || ph.state == snapshot.PipelineStandby {
+		return lag.Channel{}, false
+	}
+	c := lag.Channel{
+		Source: receiving.Identity, Receiver: receiving.Thread, Applier: ph.applier(applying.Paused),
+		Applied: applied.Position, Received: receiving.Received, HasGTIDs: applied.ByGTID, AutoPosition: applied.ByGTID,
+		Filtered:  !p.options.Rules.IsZero(),
+		ClockDiff: receiving.ClockDiff, ClockDiffAtConnect: receiving.ClockDiffAtConnect,
+		Work: lag.Some(lag.Work{Activity: applying.Activity}),
+	}
+	if c.Received.GTIDs = c.Received.GTIDs.Union(applied.GTIDs); c.Received.File.IsZero() {
+		c.Received.File = applied.File
+	}
+	if c.Receiver.State == lag.ThreadUnknown {
+		c.Receiver.State = lag.ThreadConnecting
+	}
+	if ph.state == snapshot.PipelineFailed && p.options.Relay.Dir == "" {
+		if c.Receiver.State == lag.ThreadStopped {
+			c.Applier = lag.Thread{State: lag.ThreadStopped} // the error is the receiver's
+		}
+		c.Receiver.State = lag.ThreadStopped
+	}
+	if t := applying.Oldest; t != nil && t.Timestamp != 0 {
+		c.Work.Value.Transaction = t.ID()
+		if t.CommitMicros != 0 {
+			c.Work.Value.Committed = t.Time()
+		}
+	}
+	c.SecondsBehind = secondsBehind(c, applying, time.Now())
+	return c, true
+}
+
+func (ph phase) applier(paused bool) lag.Thread {
+	t := lag.Thread{State: lag.ThreadRunning, Errno: server.Errno(ph.err), Error: ph.text()}
+	if ph.state == snapshot.PipelineFailed || paused {
+		t.State = lag.ThreadStopped
+	} else if ph.state == snapshot.PipelineRetrying {
+		t.State = lag.ThreadConnecting
+	}
+	return t
+}
+
+// secondsBehind follows the server's formula, with its faults: whole seconds, a clock difference
+// taken once for each connection, and 0 whenever all that has arrived is applied.
+func secondsBehind(c lag.Channel, applying apply.Status, now time.Time) lag.Maybe[lag.Seconds] {
+	switch {
+	case c.Applier.State != lag.ThreadRunning:
+		return lag.Maybe[lag.Seconds]{}
+	case applying.Oldest == nil || applying.Oldest.Timestamp == 0:
+		return lag.Maybe[lag.Seconds]{Known: c.Receiver.State == lag.ThreadRunning}
+	}
+	behind := now.Unix() - int64(applying.Oldest.Timestamp) - int64(math.Round(float64(c.ClockDiffAtConnect.Value)))
+	return lag.Some(lag.Seconds(max(behind, 0)))
+}
+
+// Stats returns the pipeline's state and gauges.
+func (p *Pipeline) Stats() snapshot.Pipeline {
+	ph, _ := p.present()
+	applying, receiving, o := p.apply.Status(), p.source.Status(), p.options
+	s := snapshot.Pipeline{
+		Name: o.Name, Source: receiving.Name, Target: o.Target.Address, SafeMode: o.SafeMode,
+		Workers: o.Workers, ActiveWorkers: applying.Width, BatchLimit: o.Batch, QueueRows: applying.QueueRows,
+	}
+	s.State, s.Error = state(ph, applying, receiving)
+	if stop := fault.AsStop(ph.err); stop != nil {
+		s.FailedAt = stop.Transaction
+	}
+	if applied, known := applying.Applied.Get(); known {
+		s.Checkpoint, s.ApplyFileGap = lag.Some(applied.Position), fileGap(receiving.LastFile, applied.File)
+	}
+	p.mu.Lock()
+	s.Writer, s.TargetRoundTrip = string(p.writer), p.roundTrip
+	p.mu.Unlock()
+	p.meter.Fill(&s, time.Now())
+	return s
+}
+
+func state(ph phase, applying apply.Status, receiving source.Status) (snapshot.PipelineState, string) {
+	switch {
+	case ph.state == snapshot.PipelineFailed || ph.state == snapshot.PipelineStandby:
+	case applying.Paused:
+		return snapshot.PipelinePaused, ph.text()
+	case ph.state == snapshot.PipelineRetrying:
+	case receiving.Thread.State != lag.ThreadRunning:
+		return snapshot.PipelineRetrying, receiving.Thread.Error
+	case applying.Throttled:
+		return snapshot.PipelineThrottled, ""
+	}
+	return ph.state, ph.text()
+}
+
+func fileGap(source, reached position.File) lag.Maybe[int] {
+	if source.IsZero() || reached.IsZero() {
+		return lag.Maybe[int]{}
+	}
+	return lag.Some(max(int(source.Index())-int(reached.Index()), 0))
+}

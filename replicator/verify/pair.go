@@ -1,0 +1,112 @@
+// Package verify compares a pipeline's source and target while both go on changing.
+package verify
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"fmt"
+	"strings"
+
+	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/checkpoint"
+	"github.com/truelag/truelag/replicator/ddl"
+	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/rules"
+	"github.com/truelag/truelag/replicator/target"
+)
+
+// Pair is the two ends of a pipeline.
+type Pair struct {
+	Source     *sql.DB // takes several statements at once
+	SourceInfo server.Info
+	Target     *target.Server
+	Rules      rules.Rules
+	Pipeline   Pipeline
+}
+
+// Pipeline is what a comparison needs of the pipeline between them.
+type Pipeline interface {
+	// Halted returns the checkpoint of a pipeline that has failed or is paused, and says which.
+	Halted() (at checkpoint.Place, failed, halted bool)
+	// Steer catches up with the source, then holds the pipeline still while drive moves it.
+	Steer(ctx context.Context, drive func(Stepper) error) error
+	// HasDDL reports whether the source has run DDL on any of the tables since a place.
+	HasDDL(ctx context.Context, since checkpoint.Place, tables ...ddl.Name) (bool, error)
+}
+
+// Stepper moves a pipeline that is being held.
+type Stepper interface {
+	Place() checkpoint.Place
+	// Step waits for a transaction, and applies it and as many after it as wanted accepts. It is false if that is none.
+	Step(ctx context.Context, wanted func(*binlog.Transaction) bool) (bool, error)
+}
+
+// session opens a connection that is closed for good afterwards, so that its settings go with it.
+func session(ctx context.Context, db *sql.DB, setup string) (*sql.Conn, error) {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := conn.ExecContext(ctx, setup); err != nil {
+		discard(conn)
+		return nil, err
+	}
+	return conn, nil
+}
+
+func discard(conn *sql.Conn) {
+	_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+	_ = conn.Close()
+}
+
+// RaiseCounters makes each AUTO_INCREMENT on the target at least the source's.
+func (p Pair) RaiseCounters(ctx context.Context) error {
+	source, err := counters(ctx, p.Source, p.SourceInfo)
+	if err != nil {
+		return fmt.Errorf("reading the source's AUTO_INCREMENT counters: %w", err)
+	}
+	reached, err := counters(ctx, p.Target.DB, p.Target.Info)
+	if err != nil {
+		return fmt.Errorf("reading the target's AUTO_INCREMENT counters: %w", err)
+	}
+	for name, next := range source {
+		m := p.Rules.Map(name)
+		if p.Target.LowerCaseNames {
+			m.To = m.To.Folded()
+		}
+		if now, exists := reached[m.To]; m.LeftOut != "" || !exists || now >= next {
+			continue
+		}
+		_, err := p.Target.DB.ExecContext(ctx, fmt.Sprintf("ALTER TABLE %s AUTO_INCREMENT = %d", m.To.Quoted(), next))
+		if err != nil && server.Errno(err) != fault.NoTable {
+			return fmt.Errorf("raising the AUTO_INCREMENT of %s: %w", m.To, err)
+		}
+		reached[m.To] = next
+	}
+	return nil
+}
+
+func counters(ctx context.Context, db *sql.DB, info server.Info) (map[ddl.Name]uint64, error) {
+	setup := "DO 0"
+	if info.IsMySQL(8, 0, 3) {
+		setup = "SET information_schema_stats_expiry = 0" // else the counters can be a day old
+	}
+	conn, err := session(ctx, db, setup)
+	if err != nil {
+		return nil, err
+	}
+	defer discard(conn)
+	rows, err := server.Query(ctx, conn, `SELECT table_schema, table_name, auto_increment FROM information_schema.tables
+		WHERE table_type <> 'VIEW' AND table_schema NOT IN ('`+strings.Join(rules.SystemSchemas, "','")+"')")
+	next := map[ddl.Name]uint64{}
+	for _, row := range rows {
+		next[nameIn(row)] = max(row.Uint("auto_increment"), 1)
+	}
+	return next, err
+}
+
+func nameIn(row server.Row) ddl.Name {
+	return ddl.Name{Schema: row.Text("table_schema"), Table: row.Text("table_name")}
+}
