@@ -20,6 +20,14 @@ type Identity struct {
 	UUID     string // empty on MariaDB
 }
 
+// Is reports whether a channel that names its source so means this server.
+func (i Identity) Is(named Identity) bool {
+	if i.UUID != "" && named.UUID != "" {
+		return i.UUID == named.UUID
+	}
+	return named.ServerID != 0 && i.ServerID == named.ServerID
+}
+
 // Reading is one sample of a server or a pipeline.
 type Reading struct {
 	Bracket
@@ -28,15 +36,16 @@ type Reading struct {
 	ReadOnly    bool
 	LogsUpdates bool                // what it applies goes into its own binlog
 	Logged      Maybe[position.Set] // what its replicas can get from it; unknown without GTIDs
-	Replayed    position.Set        // MariaDB: gtid_slave_pos
+	Replayed    position.Set        // what it has applied, logged or not: gtid_executed, or MariaDB's gtid_slave_pos
 	LastWrites  []position.GTID     // MariaDB: gtid_binlog_state
 	Channels    []Channel
 }
 
 // Channel is what a replica, native or pipeline, says of its link to one source.
 type Channel struct {
-	Name   string
-	Source Identity // zero until the link has connected once
+	Name    string
+	Source  Identity // zero until the link has connected once
+	Address string   // where it connects to; only used to notice that it was repointed
 
 	Receiver, Applier Thread
 

@@ -26,6 +26,9 @@ func (s Stream) compare(o Stream) int {
 	return cmp.Or(cmp.Compare(s.Tag, o.Tag), cmp.Compare(s.Domain, o.Domain))
 }
 
+// Origin is the server_uuid of the MySQL server that writes the stream.
+func (s Stream) Origin() string { return string(s.appendUUID(nil)) }
+
 func (s Stream) appendUUID(b []byte) []byte {
 	start := 0
 	for _, end := range [...]int{4, 6, 8, 10} {

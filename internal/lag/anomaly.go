@@ -1,0 +1,109 @@
+package lag
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	// lie is how far the `mysql` figure must be off to be flagged. Its whole seconds alone put it off by nearly this.
+	lie Seconds = 2
+	// flagHold keeps a flag up long enough for any scrape to see it.
+	flagHold = time.Minute
+	// checkpointLag allows for a parallel applier, whose figure describes a moment a little in the past.
+	checkpointLag = 2 * time.Second
+)
+
+type evidence = [len(AllAnomalies)]bool
+
+// detector finds the anomalies of one channel, from one reading to the next.
+type detector struct {
+	previous figure
+	present  evidence // in the latest reading
+
+	falseZeros int          // readings in a row
+	wasNumber  bool         // the figure has been above 0 since the last false zero
+	flaps      [2]time.Time // the last two returns to a false zero
+	leapt      bool         // in the previous reading
+
+	lastSeen [len(AllAnomalies)]time.Time
+}
+
+// figure is one reading of the `mysql` figure, with what it is checked against.
+type figure struct {
+	at        time.Time
+	mysql     Maybe[Seconds]
+	skew      Seconds
+	hop       Seconds // the least that hop lag can be
+	recentLag Seconds // the most that lag has lately been
+	applying  time.Duration
+}
+
+// detect raises the flags, and returns those for which there is evidence now.
+func (m moment) detect(l *link, f findings, r *Ruling) evidence {
+	d := &l.detector
+	switch {
+	case !r.Floor.Known:
+		*d = detector{lastSeen: d.lastSeen}
+	case !l.node.Answered.Equal(d.previous.at):
+		now := figure{at: l.node.Answered, mysql: r.ByMySQL, skew: r.skew(), hop: f.hop.floor, recentLag: l.trend.highest(checkpointLag)}
+		if f.hop.Known {
+			now.hop = max(now.hop, f.hop.Value-f.hop.uncertainty)
+		}
+		if !r.Lag.Known || r.Method == MySQL {
+			now.recentLag = Never // there is nothing to check the figure against
+		}
+		// A transaction that is applied as it trickles in is slow because of the link.
+		if !r.Receive.Known || r.Apply.Value > 0 {
+			now.applying = m.applyingFor(l)
+		}
+		d.observe(now)
+	}
+	for i, present := range d.present {
+		if present {
+			d.lastSeen[i] = m.now
+		}
+		r.Anomalies[i].Raised = m.now.Sub(d.lastSeen[i]) < flagHold
+	}
+	return d.present
+}
+
+func (d *detector) observe(now figure) {
+	d.present[FalseZero] = d.falseZero(now)
+	d.present[ZeroFlapping] = d.flapping(now)
+	d.present[BigTransactionJump] = d.jump(now) || InSeconds(now.applying) >= lie
+	d.present[ClockSkew] = math.Abs(float64(now.skew)) >= float64(lie)
+	d.previous = now
+}
+
+// falseZero wants two readings, because a parallel applier that otherwise tells the truth can show 0 for an instant.
+func (d *detector) falseZero(now figure) bool {
+	if d.falseZeros++; now.mysql != Some[Seconds](0) || now.hop < lie {
+		d.falseZeros = 0
+	}
+	return d.falseZeros >= 2
+}
+
+func (d *detector) flapping(now figure) bool {
+	switch {
+	case now.mysql.Value > 0:
+		d.wasNumber = true
+	case d.present[FalseZero] && d.wasNumber:
+		d.wasNumber, d.flaps = false, [2]time.Time{d.flaps[1], now.at}
+		return now.at.Sub(d.flaps[0]) <= time.Minute
+	case d.falseZeros == 0:
+		d.wasNumber = false // a true zero
+	}
+	return false
+}
+
+// jump confirms a leap one reading late, by when a step of the source's clock would have shown.
+func (d *detector) jump(now figure) bool {
+	before := d.previous
+	steady := math.Abs(float64(now.skew-before.skew)) < 1
+	confirmed := d.leapt && steady
+	d.leapt = steady && before.mysql.Known && now.mysql.Known &&
+		now.mysql.Value-before.mysql.Value-InSeconds(now.at.Sub(before.at)) >= lie &&
+		now.mysql.Value-now.skew-now.recentLag >= lie
+	return confirmed
+}

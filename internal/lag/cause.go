@@ -1,0 +1,167 @@
+package lag
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+const (
+	// noticeable is the least certain lag that gets a cause.
+	noticeable Seconds = 0.5
+	// delayGrain allows for servers that count SOURCE_DELAY in whole seconds, on two clocks.
+	delayGrain Seconds = 2
+	// stallAfter is how long a replica that is behind may make no progress.
+	stallAfter = 3 * time.Second
+	// silenceAfter is how long a link that owes transactions may pass nothing.
+	silenceAfter = 2 * time.Second
+	// bigAfter is how long one transaction must take to be blamed for the lag.
+	bigAfter = 500 * time.Millisecond
+	// slowestCatchUp is the least rate, in seconds a second, that is not noise.
+	slowestCatchUp Seconds = 0.02
+)
+
+// excess is how much of the lag is both certain and unasked for.
+func (f findings) excess() Seconds {
+	least := f.lag.floor
+	if f.lag.Known {
+		least = max(least, f.lag.Value-f.lag.uncertainty)
+	}
+	if f.delay > 0 {
+		return least - f.delay - delayGrain
+	}
+	return least
+}
+
+func (f findings) behind() bool { return f.excess() > noticeable }
+
+// diagnose fills in the cause and the state.
+func (m moment) diagnose(l *link, f findings, r *Ruling) {
+	if r.Cause, r.Reason = threadFault(l.Channel); r.Cause == CauseUnknown {
+		r.Cause, r.Reason = m.lagCause(l, f, r)
+	}
+	if !r.Lag.Known && r.Reason == "" {
+		r.Reason = m.whyUnknown(l, f)
+	}
+	if r.Cause == CauseLockWait || r.Cause == CauseBigTransaction || r.Cause == CauseDDL {
+		r.Transaction, r.Blocker = l.work.Transaction, l.work.Blocker
+	}
+
+	// A longer lag is judged over a longer time, or its state would flap with every burst.
+	rate := l.trend.rate(min(max(r.Lag.Value.Duration()/4, 2*time.Second), trendSpan))
+	r.State = m.state(l, f, r.Cause, rate)
+	switch {
+	case !r.Lag.Known:
+	case r.State == CaughtUp:
+		r.CatchUp = Some[Seconds](0)
+	case r.State == CatchingUp:
+		r.CatchUp = Some(r.Excess.Value / -rate.Value)
+	default:
+		r.CatchUp = Some(Never)
+	}
+}
+
+func threadFault(c Channel) (Cause, string) {
+	switch {
+	case c.Applier.State != ThreadRunning && c.Applier.failed():
+		return CauseApplyError, c.Applier.Error
+	case c.Receiver.State != ThreadRunning && c.Receiver.failed():
+		return CauseConnectionError, c.Receiver.Error
+	case c.Applier.State == ThreadStopped && c.Receiver.State == ThreadStopped:
+		return CauseThreadStopped, "replication is stopped"
+	case c.Applier.State == ThreadStopped:
+		return CauseThreadStopped, "the applier is stopped"
+	case c.Receiver.State == ThreadStopped:
+		return CauseThreadStopped, "the receiver is stopped"
+	case c.Receiver.State == ThreadConnecting:
+		return CauseConnectionError, "the receiver is connecting"
+	}
+	return CauseUnknown, ""
+}
+
+func (m moment) lagCause(l *link, f findings, r *Ruling) (Cause, string) {
+	hop := max(f.hop.Value, f.hop.floor)
+	switch {
+	case !f.behind() && !r.Lag.Known && len(f.links) > 0 && f.hop.Known:
+		return CauseUpstream, ""
+	case !f.behind() && !r.Lag.Known:
+		return CauseUnknown, ""
+	case !f.behind() && f.delay > 0 && r.Lag.Value > noticeable:
+		return CauseConfiguredDelay, ""
+	case !f.behind():
+		return CauseNone, ""
+	case len(f.links) > 0 && hop-l.Delay < f.excess()/2:
+		return CauseUpstream, ""
+	case waitsForSource(l, r):
+		return m.receiveCause(l, hop), ""
+	}
+	return m.applyCause(l)
+}
+
+// waitsForSource reports whether most of the lag has not even arrived.
+func waitsForSource(l *link, r *Ruling) bool {
+	if r.Receive.Known {
+		return r.Receive.Value > r.Apply.Value-l.Delay
+	}
+	return l.drained() || r.ByMySQL == Some[Seconds](0)
+}
+
+func (m moment) receiveCause(l *link, hop Seconds) Cause {
+	// A young lag is silent too if next to nothing has arrived since it began.
+	if quiet := l.node.Answered.Sub(l.receivedAt); quiet >= min(silenceAfter, hop.Duration()*2/3) {
+		return CauseSilentLink
+	}
+	return CauseSlowReceive
+}
+
+func (m moment) applyCause(l *link) (Cause, string) {
+	switch stuck := l.node.Answered.Sub(l.appliedAt) >= stallAfter; {
+	case !m.fresh(l.workAt) && stuck:
+		return CauseUnknown, "the applier makes no progress and its threads cannot be seen; `truelag check` names the grants"
+	case !m.fresh(l.workAt):
+	case l.work.Activity == Throttled:
+		return CauseThrottled, ""
+	case l.work.Activity == WaitingForLock:
+		return CauseLockWait, ""
+	case l.work.Activity == RunningDDL:
+		return CauseDDL, ""
+	case m.applyingFor(l) >= bigAfter:
+		return CauseBigTransaction, ""
+	}
+	return CauseSlowApply, ""
+}
+
+func (m moment) whyUnknown(l *link, f findings) string {
+	if l.source == nil {
+		return cmp.Or(l.Caveat, "its source is not listed, or has not answered yet")
+	}
+	if i := slices.IndexFunc(f.nodes, func(n *node) bool { return !m.up(n) }); i >= 0 {
+		return f.nodes[i].name + " does not answer"
+	}
+	if i := slices.IndexFunc(f.links, unlisted); i >= 0 {
+		return "the source of " + f.links[i].node.name + " is not listed"
+	}
+	if s := l.shortfall(); !s.missing && !m.fresh(s.asOf) {
+		return "the binlog position of " + l.source.name + " cannot be read now"
+	}
+	return "what it lacks was committed while truelag was not watching, and nothing dates it"
+}
+
+func (m moment) state(l *link, f findings, cause Cause, rate Maybe[Seconds]) State {
+	working := cause == CauseBigTransaction || cause == CauseDDL || cause == CauseThrottled
+	switch {
+	case l.Receiver.State == ThreadStopped || l.Applier.State == ThreadStopped:
+		return Stopped
+	case f.behind() && !working && l.node.Answered.Sub(l.appliedAt) >= stallAfter:
+		return Stalled
+	case !f.lag.Known:
+		return StateUnknown
+	case !f.behind() && l.Receiver.State == ThreadConnecting:
+		return Stalled // it lacks nothing yet, but would not get the next transaction
+	case !f.behind():
+		return CaughtUp
+	case rate.Known && rate.Value < -slowestCatchUp:
+		return CatchingUp
+	}
+	return FallingBehind
+}

@@ -1,0 +1,40 @@
+package lag
+
+import "time"
+
+// clockFix ties a server's wall clock to truelag's monotonic one.
+type clockFix struct{ wall, local time.Time }
+
+// A slow reply says little about when the server read its clock.
+const slowestFix = 500 * time.Millisecond
+
+func (c *clockFix) observe(r Reading) {
+	if !r.Clock.IsZero() && (r.width() <= slowestFix || c.wall.IsZero()) {
+		*c = clockFix{r.Clock, r.middle()}
+	}
+}
+
+func (c clockFix) toLocal(wall time.Time) time.Time { return c.local.Add(wall.Sub(c.wall)) }
+
+// clockDiffs returns replica clock - source clock, now and as the `mysql` figure uses it.
+func (m moment) clockDiffs(l *link) (now, atConnect Maybe[Seconds]) {
+	if l.node.Clock.IsZero() {
+		return l.ClockDiff, l.ClockDiffAtConnect
+	}
+	if l.source != nil && m.up(l.source) {
+		mine, theirs := l.node.clock, l.source.clock
+		now = Some(InSeconds(mine.wall.Sub(theirs.wall) - mine.local.Sub(theirs.local)))
+	}
+	if !l.diffAtLink.Known && l.Receiver.State == ThreadRunning {
+		l.diffAtLink = now
+	}
+	return now, l.diffAtLink
+}
+
+// skew is how far the clocks have put the `mysql` figure off since the link connected.
+func (r *Ruling) skew() Seconds {
+	if !r.ClockDiff.Known || !r.ClockDiffAtConnect.Known {
+		return 0
+	}
+	return r.ClockDiff.Value - r.ClockDiffAtConnect.Value
+}

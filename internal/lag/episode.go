@@ -1,0 +1,108 @@
+package lag
+
+import (
+	"cmp"
+	"time"
+)
+
+const (
+	// MostEpisodes is how many a Tracker keeps.
+	MostEpisodes = 500
+	// episodeLag is the excess lag that starts an episode.
+	episodeLag Seconds = 2
+	// episodeGap is how long all must be well for an episode to end.
+	episodeGap = 2 * time.Second
+)
+
+// journal holds the latest episodes, oldest first. Those that last are still written to by their links.
+type journal struct {
+	kept   []*Episode
+	unseen int // at its end, not yet returned by NewEpisodes
+}
+
+func (j *journal) add(e *Episode) {
+	j.kept = append(j.kept[max(0, len(j.kept)+1-MostEpisodes):], e)
+	j.unseen = min(j.unseen+1, len(j.kept))
+}
+
+func copied(episodes []*Episode) []Episode {
+	out := make([]Episode, len(episodes))
+	for i, e := range episodes {
+		out[i] = *e
+	}
+	return out
+}
+
+// Episodes returns the latest episodes, oldest first.
+func (t *Tracker) Episodes() []Episode { return copied(t.episodes.kept) }
+
+// NewEpisodes returns each episode once, soon after it starts.
+func (t *Tracker) NewEpisodes() []Episode {
+	j := &t.episodes
+	fresh := copied(j.kept[len(j.kept)-j.unseen:])
+	j.unseen = 0
+	return fresh
+}
+
+// spell is a channel's episodes that still last.
+type spell struct {
+	trouble   recording
+	anomalies [len(AllAnomalies)]recording
+	counts    [len(AllAnomalies)]uint64
+}
+
+type recording struct {
+	*Episode                           // nil when there is none
+	last     time.Time                 // the latest evidence
+	held     [causeCount]time.Duration // how long each cause has held
+}
+
+func (m moment) keepEpisodes(l *link, f findings, r *Ruling) {
+	s := &l.spell
+	broken := r.Cause == CauseApplyError || r.Cause == CauseThreadStopped || r.Cause == CauseDetached || r.Cause == CauseDiverged ||
+		(r.Cause == CauseConnectionError && l.Receiver.failed())
+	switch {
+	case broken || f.excess() >= episodeLag || (s.trouble.Episode != nil && r.State != CaughtUp):
+		m.record(&s.trouble, l, r, Maybe[Anomaly]{})
+	case m.now.Sub(s.trouble.last) >= episodeGap:
+		s.trouble.end()
+	}
+	for i, anomaly := range AllAnomalies {
+		if l.detector.present[i] {
+			if s.anomalies[i].Episode == nil {
+				s.counts[i]++
+			}
+			m.record(&s.anomalies[i], l, r, Some(anomaly))
+		} else if !r.Anomalies[i].Raised {
+			s.anomalies[i].end()
+		}
+		r.Anomalies[i].Episodes = s.counts[i]
+	}
+}
+
+func (m moment) record(e *recording, l *link, r *Ruling, anomaly Maybe[Anomaly]) {
+	if e.Episode == nil {
+		*e = recording{Episode: &Episode{Server: l.node.name, Channel: l.Name, Anomaly: anomaly, Start: m.now}, last: m.now}
+		m.episodes.add(e.Episode)
+	}
+	e.held[r.Cause] += min(m.now.Sub(e.last), Expiry(m.opts.Interval))
+	e.last = m.now
+	raise(&e.Peak, r.Lag)
+	if r.Cause == e.Cause || e.Cause == CauseUnknown || e.Cause == CauseNone || (r.Cause > CauseNone && e.held[r.Cause] > e.held[e.Cause]) {
+		e.Cause, e.Reason = r.Cause, r.Reason
+		e.Transaction, e.Blocker = cmp.Or(r.Transaction, e.Transaction), cmp.Or(r.Blocker, e.Blocker)
+	}
+}
+
+func (e *recording) end() {
+	if e.Episode != nil {
+		e.End, e.Episode = e.last, nil
+	}
+}
+
+func (l *link) endEpisodes() {
+	l.spell.trouble.end()
+	for i := range l.spell.anomalies {
+		l.spell.anomalies[i].end()
+	}
+}

@@ -1,0 +1,198 @@
+package lag
+
+import (
+	"slices"
+	"time"
+)
+
+// beats is the memory of one server's heartbeat table.
+type beats struct {
+	rows        map[uint32]*pulse
+	first, read Bracket
+}
+
+// pulse is the memory of one row.
+type pulse struct {
+	stamp     time.Time
+	changedAt time.Time        // zero until it has been seen to change
+	steps     [2]time.Duration // between its last stamps
+	eras      []era            // oldest first; they mean something only on the server where the row is written
+}
+
+// era ties stamps to truelag's clock. A new one starts when the writer's clock or zone steps, so that neither matters.
+type era struct {
+	first, last time.Time // stamps
+	local       time.Time // when first was written
+}
+
+func (e era) toLocal(stamp time.Time) time.Time { return e.local.Add(stamp.Sub(e.first)) }
+
+const (
+	mostEras = 16
+	// beatSlack is how far a stamp may be from its commit without counting as a step of the writer's clock.
+	beatSlack = time.Second
+)
+
+func (b *beats) observe(rows []Beat, read Bracket) {
+	known := b.rows
+	b.rows = make(map[uint32]*pulse, len(rows))
+	for _, row := range rows {
+		p := known[row.ServerID]
+		if p == nil {
+			p = &pulse{stamp: row.Stamp}
+		}
+		if !p.stamp.Equal(row.Stamp) {
+			p.advance(row.Stamp, Bracket{b.read.Asked, read.Answered})
+		}
+		b.rows[row.ServerID] = p
+	}
+	if b.read = read; known == nil {
+		b.first = read
+	}
+}
+
+func (p *pulse) advance(stamp time.Time, within Bracket) {
+	p.steps = [2]time.Duration{p.steps[1], stamp.Sub(p.stamp)}
+	p.stamp, p.changedAt = stamp, within.Answered
+	if n := len(p.eras); n > 0 {
+		e := &p.eras[n-1]
+		at := e.toLocal(stamp)
+		if off := max(within.Asked.Sub(at), 0) + min(within.Answered.Sub(at), 0); off.Abs() <= beatSlack {
+			e.last, e.local = stamp, e.local.Add(off)
+			return
+		}
+	}
+	p.eras = append(p.eras[max(0, len(p.eras)-mostEras):], era{stamp, stamp, within.middle()})
+}
+
+// date says when the origin wrote a stamp, on truelag's clock.
+func (p *pulse) date(stamp, now time.Time) time.Time {
+	for i, e := range slices.Backward(p.eras) {
+		// The replica may have been read after the origin.
+		justWritten := i == len(p.eras)-1 && !e.toLocal(stamp).After(now.Add(beatSlack))
+		if !stamp.Before(e.first) && (justWritten || !stamp.After(e.last)) {
+			return e.toLocal(stamp)
+		}
+	}
+	return p.eras[0].toLocal(stamp)
+}
+
+// row returns the row that a server writes. Some tables have one row that does not say whose it is.
+func (b *beats) row(serverID uint32) *pulse {
+	if p := b.rows[serverID]; p != nil {
+		return p
+	}
+	return b.rows[0]
+}
+
+func (m moment) period(p *pulse) time.Duration {
+	return max(m.opts.BeatInterval, min(p.steps[0], p.steps[1]))
+}
+
+func (m moment) stopped(b *beats, p *pulse) bool {
+	since, period := b.first.Answered, m.opts.BeatInterval
+	if p != nil && !p.changedAt.IsZero() {
+		since, period = p.changedAt, m.period(p)
+	}
+	return b.read.Asked.Sub(since) > max(3*period, 3*time.Second)
+}
+
+// HeartbeatStale reports whether the heartbeat has stopped on the origin itself.
+func (t *Tracker) HeartbeatStale(now time.Time) Maybe[bool] {
+	m := t.at(now)
+	var stale Maybe[bool]
+	for _, n := range t.nodes {
+		if !m.fresh(n.beats.read.Answered) || !m.takesWrites(n) {
+			continue
+		}
+		p := n.beats.row(n.ServerID)
+		switch seen, stopped := p != nil && !p.changedAt.IsZero(), m.stopped(&n.beats, p); {
+		case seen && stopped:
+			return Some(true)
+		case seen:
+			stale = Some(false)
+		case stopped && !stale.Known: // it is enough that one of several origins has a writer
+			stale = Some(true)
+		}
+	}
+	return stale
+}
+
+// byHeartbeat returns the age of the origins' rows on l's server, and the lag that follows from it.
+func (m moment) byHeartbeat(l *link, a ancestry, mysql Maybe[Seconds]) (age Maybe[Seconds], lag estimate) {
+	mine := &l.node.beats
+	if !m.fresh(mine.read.Answered) {
+		return age, lag
+	}
+	consider := func(row *pulse, written time.Time, period time.Duration, dates bool) {
+		old := InSeconds(max(0, mine.read.middle().Sub(written)))
+		if age.Known && old <= age.Value {
+			return
+		}
+		// A row that a filter drops looks just like one that is late.
+		if age, lag = Some(old), (estimate{}); dates && (!l.Filtered || !row.changedAt.IsZero()) {
+			// What is missing was committed after this row, and no later than the next.
+			half, slack := InSeconds(period/2), InSeconds(max(m.opts.Interval, WorkInterval))
+			lag = estimate{Some(max(0, old-half)), half + slack, max(0, old-2*half-slack), Heartbeat}
+		}
+	}
+	for _, origin := range a.origins {
+		theirs, row := origin.beats.row(origin.ServerID), mine.row(origin.ServerID)
+		if theirs == nil || row == nil || len(theirs.eras) == 0 {
+			continue
+		}
+		if row.stamp.Equal(theirs.stamp) && m.stopped(&origin.beats, theirs) {
+			continue // a dead writer says nothing of the replica
+		}
+		stillComing := !row.changedAt.IsZero() && !m.stopped(mine, row)
+		consider(row, theirs.date(row.stamp, m.now), m.period(theirs), stillComing || row.stamp.Before(theirs.stamp))
+	}
+	if !age.Known && (l.source == nil || slices.ContainsFunc(a.links, unlisted)) {
+		if row := mine.likeliest(l.Source.ServerID); row != nil && l.zone.fit(l.node, row, mysql, m.opts.BeatsInUTC) {
+			// If other transactions arrive and are applied while the row stands still, its writer is dead.
+			orphaned := m.stopped(mine, row) && l.drained() && l.receivedAt.Sub(row.changedAt) > 2*m.opts.BeatInterval+beatSlack
+			consider(row, l.node.clock.toLocal(row.stamp.Add(-l.zone.offset)), m.opts.BeatInterval, !orphaned)
+		}
+	}
+	return age, lag
+}
+
+// likeliest picks the row of an origin that is out of sight: the source's own if that is alive, else the liveliest.
+func (b *beats) likeliest(source uint32) *pulse {
+	best := b.row(source)
+	if best != nil && !best.changedAt.IsZero() {
+		return best
+	}
+	for _, p := range b.rows {
+		if !p.changedAt.IsZero() && (best == nil || p.changedAt.After(best.changedAt)) {
+			best = p
+		}
+	}
+	return best
+}
+
+// beatZone is the time zone of stamps that cannot be watched on their origin.
+type beatZone struct {
+	offset time.Duration
+	known  bool
+	stamp  time.Time // the last one that it was fitted to
+}
+
+const zoneStep = 15 * time.Minute // every zone is a multiple of this from UTC
+
+// fit finds the zone in which a live row's age agrees best with the `mysql` figure, and follows daylight saving.
+func (z *beatZone) fit(n *node, row *pulse, mysql Maybe[Seconds], utc bool) bool {
+	if utc {
+		return true
+	}
+	stepped := row.stamp.Sub(z.stamp).Abs() > zoneStep
+	if figure, ok := mysql.Get(); ok && !row.changedAt.IsZero() && !row.stamp.Equal(z.stamp) && (!z.known || stepped) {
+		ahead := n.clock.toLocal(row.stamp).Sub(row.changedAt) + figure.Duration()
+		// The figure errs low far more than high, so lean that way.
+		z.offset, z.known = (ahead + zoneStep/2 - time.Minute).Round(zoneStep), true
+	}
+	if z.known && (!stepped || mysql.Known) {
+		z.stamp = row.stamp
+	}
+	return z.known
+}

@@ -1,0 +1,125 @@
+package lag
+
+import "slices"
+
+// findings are what a Ruling rests on, beyond its own figures.
+type findings struct {
+	ancestry
+	lag, hop estimate
+	delay    Seconds // configured, here and upstream
+}
+
+func unknown(cause Cause, reason string) Ruling {
+	r := Ruling{Cause: cause, Reason: reason}
+	for i, a := range AllAnomalies {
+		r.Anomalies[i].Anomaly = a
+	}
+	return r
+}
+
+func (m moment) rule(l *link) Ruling {
+	var r Ruling
+	var f findings
+	switch {
+	case !m.up(l.node):
+		r = unknown(CauseUnknown, "it does not answer")
+	case l.detached:
+		r = unknown(CauseDetached, "it no longer has this channel")
+	case l.diverged:
+		r = unknown(CauseDiverged, "it has transactions from a history that "+l.source.name+" no longer has")
+		m.describe(l, &r)
+	default:
+		r = unknown(CauseUnknown, "")
+		m.describe(l, &r)
+		f = m.measure(l, &r)
+		m.distances(l, f, &r)
+		m.diagnose(l, f, &r)
+	}
+	evidence := m.detect(l, f, &r)
+	l.history.record(m.now, &r, evidence)
+	if r.Lag.Known { // or an unknown lag would have a peak of 0
+		r.Peak = l.history.peak(m.now)
+	}
+	m.keepEpisodes(l, f, &r)
+	return r
+}
+
+// describe fills in what the channel says of itself.
+func (m moment) describe(l *link, r *Ruling) {
+	r.ByMySQL, r.Delay = l.SecondsBehind, Some(l.Delay)
+	r.ReceiverErrno, r.ApplierErrno = Some(l.Receiver.Errno), Some(l.Applier.Errno)
+	r.ClockDiff, r.ClockDiffAtConnect = m.clockDiffs(l)
+}
+
+// measure fills in the lags.
+func (m moment) measure(l *link, r *Ruling) findings {
+	f := findings{ancestry: m.ancestry(l), delay: m.delay(l)}
+	hop, sinceBirth := m.hop(l)
+	position := m.byPosition(l, f.ancestry, hop, sinceBirth)
+	age, heartbeat := m.byHeartbeat(l, f.ancestry, r.ByMySQL)
+	f.lag, f.hop = position.or(heartbeat), hop
+	if l.source == nil || !l.drained() {
+		f.lag = f.lag.or(byMySQL(r))
+	}
+	if len(f.links) == 0 && l.source != nil {
+		f.hop = hop.or(f.lag)
+	}
+
+	r.Lag, r.Method, r.Floor = f.lag.Maybe, f.lag.method, Some(f.lag.floor)
+	r.ByPosition, r.ByHeartbeat, r.Hop = position.Maybe, age, f.hop.Maybe
+	r.Receive, r.Apply = m.split(l, f.hop)
+	if r.Lag.Known {
+		r.Uncertainty, r.Excess = Some(f.lag.uncertainty), Some(max(0, r.Lag.Value-f.delay))
+	}
+	l.trend.record(sample{at: m.now, lag: r.Lag, hop: max(f.hop.Value, f.hop.floor), backlog: hop.floor})
+	return f
+}
+
+// distances fills in the figures that are not lags.
+func (m moment) distances(l *link, f findings, r *Ruling) {
+	r.Lost = l.lost(f.ancestry)
+	source := l.source
+	if source == nil {
+		return
+	}
+	if m.up(source) {
+		r.Errant = l.errant
+	}
+	// Against a source that is down, only a distance above 0 is still known.
+	if l.byGTID(source) {
+		missing := source.gtids.head
+		for _, origin := range slices.DeleteFunc(slices.Clone(f.origins), func(n *node) bool { return !l.byGTID(n) }) {
+			missing = missing.Union(origin.gtids.head.Minus(l.covered(l.Applied.GTIDs, origin)))
+		}
+		if n := missing.Minus(l.covered(l.Applied.GTIDs, source)).Count(); n > 0 || r.Lag.Known {
+			r.Behind = Some(n)
+		}
+	}
+	switch last, at := source.files.head.file().Index(), l.Applied.File.Index(); {
+	case f.hop.Known && f.hop.Value == 0:
+		r.FileGap = Some[uint64](0)
+	case last > 0 && at > 0 && (f.hop.Known || last > at):
+		r.FileGap = Some(max(last, at) - at)
+	}
+	r.Headroom = m.headroom(l, r)
+}
+
+// headroom errs low: a file expires by the time of its last write, which is no earlier than any transaction in it.
+func (m moment) headroom(l *link, r *Ruling) Maybe[Seconds] {
+	kept, ok := l.source.retention.Get()
+	switch {
+	case !ok || !m.up(l.source):
+		return Maybe[Seconds]{}
+	case l.Receiver.Errno == errCannotSend || l.Receiver.Errno == errCannotSend8,
+		l.AutoPosition && l.byGTID(l.source) && !l.covered(l.Received.GTIDs, l.source).Contains(kept.Purged):
+		return Some[Seconds](0)
+	case kept.Expiry == Never:
+		return Some(Never)
+	case r.Receive.Known:
+		return Some(max(0, kept.Expiry-r.Receive.Value))
+	}
+	return Maybe[Seconds]{}
+}
+
+// The source cannot send the binlog that the replica asks for, before and from MySQL 8.
+const errCannotSend, errCannotSend8 = 1236, 13114

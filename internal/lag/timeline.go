@@ -1,0 +1,118 @@
+package lag
+
+import (
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/truelag/truelag/internal/position"
+)
+
+// date holds the moment of a commit.
+type date struct {
+	earliest, latest time.Time
+	watched          bool // sampled throughout, so any width comes from thinning
+}
+
+func (d date) width() time.Duration { return d.latest.Sub(d.earliest) }
+func (d date) middle() time.Time    { return d.earliest.Add(d.width() / 2) }
+
+// usable reports whether d is narrow enough to rule by. A break in sampling stops mattering once it is 1% of the age.
+func (d date) usable(now time.Time) bool {
+	return d.watched || (!d.earliest.IsZero() && d.width() <= now.Sub(d.latest)/100)
+}
+
+func (d date) through(later date) date {
+	return date{d.earliest, later.latest, d.watched && later.watched}
+}
+
+// place is a position in either notation.
+type place[P any] interface {
+	Contains(P) bool
+	Minus(P) P
+}
+
+// offset is a file position as a place.
+type offset position.File
+
+func (o offset) file() position.File    { return position.File(o) }
+func (o offset) Contains(p offset) bool { return o.file().Compare(p.file()) >= 0 }
+func (o offset) Minus(offset) offset    { return o }
+
+// mark dates the transactions between the previous mark and this one.
+type mark[P any] struct {
+	upTo   P    // less the first mark's, so that servers long retired cost nothing
+	logged date // by this server
+	born   date // on their origin: the same, unless this server applied them late
+}
+
+// timeline records when each position of one history was first seen.
+type timeline[P place[P]] struct {
+	marks  []mark[P] // oldest first; the first is all that came before sampling began
+	head   P         // the latest position
+	read   Bracket   // the reading that showed it
+	thinAt int       // the length at which to thin next
+
+	resets int // how often a position has not contained the one before it
+	former P   // the head before the last reset
+}
+
+// observe records a reading. born is nil unless what is new may have been committed earlier, upstream.
+func (t *timeline[P]) observe(at P, read Bracket, born *date, limits limits) {
+	if len(t.marks) > 0 && !at.Contains(t.head) {
+		*t = timeline[P]{resets: t.resets + 1, former: t.head}
+	}
+	switch {
+	case len(t.marks) == 0:
+		unseen := date{latest: read.Answered}
+		t.marks = []mark[P]{{at, unseen, unseen}}
+	case !t.head.Contains(at):
+		logged := date{t.read.Asked, read.Answered, read.Answered.Sub(t.read.Asked) <= limits.expiry}
+		if born == nil {
+			born = &logged
+		}
+		t.marks = append(t.marks, mark[P]{at.Minus(t.marks[0].upTo), logged, *born})
+	}
+	t.head, t.read = at, read
+	if len(t.marks) > t.thinAt {
+		t.thin(read.Answered, limits.grain)
+	}
+}
+
+// thin joins neighbours whose span is a small part of their age, so the length grows with the logarithm of time.
+func (t *timeline[P]) thin(now time.Time, grain float64) {
+	kept := t.marks[:1]
+	for _, m := range t.marks[1:] {
+		last := &kept[len(kept)-1]
+		joined := mark[P]{m.upTo, last.logged.through(m.logged), last.born.through(m.born)}
+		narrow := func(d date) bool { return float64(d.width()) <= grain*float64(now.Sub(d.latest)) }
+		if len(kept) > 1 && narrow(joined.logged) && (narrow(joined.born) || joined.born.earliest.IsZero()) {
+			*last = joined
+		} else {
+			kept = append(kept, m)
+		}
+	}
+	t.thinAt = len(kept) + len(kept)/8 + 32
+	t.marks = append(slices.Grow([]mark[P](nil), t.thinAt+1), kept...)
+}
+
+// shortfall is how a replica stands against a timeline.
+type shortfall struct {
+	missing      bool
+	logged, born date      // of the oldest transaction that it lacks
+	asOf         time.Time // nothing logged before this is unaccounted for; zero if there is no timeline
+}
+
+func (t *timeline[P]) lookup(have P) shortfall {
+	if len(t.marks) == 0 {
+		return shortfall{}
+	}
+	i := 0
+	if have.Contains(t.marks[0].upTo) {
+		i = 1 + sort.Search(len(t.marks)-1, func(i int) bool { return !have.Contains(t.marks[i+1].upTo) })
+	}
+	if i == len(t.marks) {
+		return shortfall{asOf: t.read.Asked}
+	}
+	return shortfall{true, t.marks[i].logged, t.marks[i].born, t.read.Asked}
+}
