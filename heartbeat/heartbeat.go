@@ -1,0 +1,146 @@
+// Package heartbeat reads the heartbeat tables of pt-heartbeat and Vitess, and writes pt-heartbeat's.
+package heartbeat
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/server"
+)
+
+// Options say where the heartbeat is and who writes it.
+type Options struct {
+	Schema, Table string
+	Write         bool          // truelag writes it
+	Interval      time.Duration // between beats
+	UTC           bool          // its writer is known to use UTC
+}
+
+func (o Options) table() string { return server.Quote(o.Schema, o.Table) }
+
+// Reading is what it takes to read the heartbeat.
+func (o Options) Reading() server.Action {
+	// On the schema, because a grant on a table that is not there yet is refused.
+	return server.Action{Name: "read the heartbeat", Grants: o.grants("SELECT")}
+}
+
+// Writing is what it takes to write the heartbeat.
+func (o Options) Writing() server.Action {
+	return server.Action{Name: "write the heartbeat", Grants: o.grants("SELECT", "CREATE", "INSERT", "UPDATE")}
+}
+
+func (o Options) grants(privileges ...string) func(server.Info) []string {
+	return func(server.Info) []string {
+		grants := make([]string, len(privileges))
+		for i, p := range privileges {
+			grants[i] = p + " ON " + server.Quote(o.Schema) + ".*"
+		}
+		return grants
+	}
+}
+
+// Reader reads the table on one server.
+type Reader struct {
+	Options
+	conn  *server.Conn
+	query string // empty until the table has been found
+	next  time.Time
+}
+
+// NewReader returns a Reader that uses conn.
+func NewReader(o Options, conn *server.Conn) *Reader { return &Reader{Options: o, conn: conn} }
+
+const (
+	// mostRows allows for the rows that old primaries leave behind.
+	mostRows = 64
+	// lookAgain is how often a missing table is looked for.
+	lookAgain = time.Second
+)
+
+// Read returns the newest rows. A table that is not there has none.
+func (r *Reader) Read(ctx context.Context) (beats []lag.Beat, read lag.Bracket, err error) {
+	err = r.conn.Do(ctx, r.Reading(), func(conn *sql.Conn) error {
+		if err := r.find(ctx, conn); err != nil {
+			return err
+		}
+		var rows []server.Row
+		if read.Asked = time.Now(); r.query != "" {
+			if rows, err = server.Query(ctx, conn, r.query); err != nil {
+				r.query = ""
+				return err
+			}
+		}
+		read.Answered = time.Now()
+		beats, err = parseRows(rows)
+		return err
+	})
+	return beats, read, err
+}
+
+// Found reports whether the last Read found the table.
+func (r *Reader) Found() bool { return r.query != "" }
+
+// find looks in the catalogue, so that a missing table makes no statement fail.
+func (r *Reader) find(ctx context.Context, conn *sql.Conn) error {
+	if r.query != "" || time.Now().Before(r.next) {
+		return nil
+	}
+	var columns sql.NullString
+	if err := conn.QueryRowContext(ctx, "SELECT GROUP_CONCAT(LOWER(column_name)) FROM information_schema.columns "+
+		"WHERE table_schema = ? AND table_name = ?", r.Schema, r.Table).Scan(&columns); err != nil {
+		return err
+	}
+	switch names := strings.Split(columns.String, ","); {
+	case !columns.Valid:
+		r.next = time.Now().Add(lookAgain)
+	case !slices.Contains(names, "ts"):
+		return fmt.Errorf("%s has no column ts", r.table())
+	case slices.Contains(names, "server_id"):
+		r.query = fmt.Sprintf("SELECT server_id, ts FROM %s ORDER BY ts DESC LIMIT %d", r.table(), mostRows)
+	default:
+		r.query = fmt.Sprintf("SELECT MAX(ts) AS ts FROM %s", r.table())
+	}
+	return nil
+}
+
+func parseRows(rows []server.Row) ([]lag.Beat, error) {
+	var beats []lag.Beat
+	var failure error
+	for _, row := range rows {
+		text, ok := row.Lookup("ts")
+		if !ok {
+			continue
+		}
+		stamp, err := ParseStamp(text)
+		if err != nil {
+			failure = err
+			continue
+		}
+		beats = append(beats, lag.Beat{ServerID: uint32(row.Uint("server_id")), Stamp: stamp})
+	}
+	if len(beats) > 0 {
+		return beats, nil // a stray row must not hide the live one
+	}
+	return nil, failure
+}
+
+// ParseStamp reads any spelling of ts: a date and a time joined by T or a space, with or without a fraction, or
+// Vitess's Unix nanoseconds. No spelling has a zone, so the result is in UTC whatever its writer meant.
+func ParseStamp(text string) (time.Time, error) {
+	text = strings.TrimSpace(text)
+	if nanoseconds, err := strconv.ParseUint(text, 10, 63); err == nil {
+		return time.Unix(0, int64(nanoseconds)).UTC(), nil
+	}
+	stamp, err := time.Parse(time.DateTime, strings.Replace(text, "T", " ", 1))
+	if err != nil {
+		return stamp, errors.New("ts holds neither a time such as 2026-01-02T03:04:05.678901 nor Unix nanoseconds")
+	}
+	return stamp, nil
+}

@@ -1,0 +1,123 @@
+package server
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// replyTimeout is how long a query may go unanswered before its connection is taken for dead.
+const replyTimeout = 10 * time.Second
+
+// Conn is one monitoring connection. It connects when it is used, and again after a failure.
+// It is for one goroutine, so it has at most one query in flight.
+type Conn struct {
+	Info // of the server as last connected to
+
+	opts      Options
+	db        *sql.DB
+	conn      *sql.Conn // nil while not connected
+	id        uint64    // the server's number for conn
+	abandoned uint64    // a connection whose query was given up on, and may still be waiting on the server
+	traits    traits
+	statusSQL string
+}
+
+// traits are the server's settings that cannot change without a restart.
+type traits struct {
+	logsBinlog, logsUpdates, performanceSchema, groupReplication bool
+}
+
+// NewConn returns a Conn that has not connected yet.
+func NewConn(o Options) *Conn { return &Conn{opts: o} }
+
+// Close disconnects. The Conn can be used again.
+func (c *Conn) Close() {
+	if c.conn != nil {
+		_ = c.conn.Close()
+	}
+	if c.db != nil {
+		_ = c.db.Close()
+	}
+	c.db, c.conn = nil, nil
+}
+
+// Do runs use on the connection. An error comes back as a *Fault that says what could not be done.
+func (c *Conn) Do(ctx context.Context, what Action, use func(*sql.Conn) error) error {
+	if err := c.Connect(ctx); err != nil {
+		return err
+	}
+	if c.abandoned != 0 {
+		if err := c.awaitAbandoned(ctx); err != nil {
+			return c.fault(what, err)
+		}
+	}
+	started := time.Now()
+	err := use(c.conn)
+	if err == nil {
+		return nil
+	}
+	if time.Since(started) >= replyTimeout {
+		c.abandoned, err = c.id, fmt.Errorf("no reply in %v", replyTimeout)
+	}
+	// Only a new connection gets a new global grant, and only a new one is sure to be in a clean state.
+	c.Close()
+	return c.fault(what, err)
+}
+
+// awaitAbandoned fails while the old query waits. A wait for a mutex outlives its client, so asking again
+// would pile up threads on a server that is already in trouble.
+func (c *Conn) awaitAbandoned(ctx context.Context) error {
+	var waiting bool
+	err := c.conn.QueryRowContext(ctx, fmt.Sprintf(
+		"SELECT COUNT(*) FROM information_schema.processlist WHERE id = %d AND command <> 'Sleep' AND time >= %d",
+		c.abandoned, replyTimeout/time.Second/2)).Scan(&waiting)
+	switch {
+	case err != nil:
+		c.Close()
+		return err
+	case waiting:
+		return errors.New("the previous query is still waiting on the server")
+	}
+	c.abandoned = 0
+	return nil
+}
+
+// Connect logs in, unless it already has.
+func (c *Conn) Connect(ctx context.Context) error {
+	if c.conn != nil {
+		return nil
+	}
+	if err := c.connect(ctx); err != nil {
+		c.Close()
+		return c.fault(LogIn, err)
+	}
+	return nil
+}
+
+func (c *Conn) connect(ctx context.Context) error {
+	config, err := c.opts.Driver()
+	if err != nil {
+		return err
+	}
+	config.ReadTimeout, config.WriteTimeout = replyTimeout, replyTimeout
+	config.MultiStatements, config.InterpolateParams, config.CheckConnLiveness = true, true, false
+	// With autocommit off, a reader would hold a snapshot open for ever.
+	config.Params = map[string]string{"autocommit": "1", "time_zone": "'+00:00'", "lock_wait_timeout": "1", "sql_select_limit": "10000"}
+	if c.db, err = Open(config); err != nil {
+		return err
+	}
+	if c.conn, err = c.db.Conn(ctx); err != nil {
+		return err
+	}
+	info, err := Identify(ctx, c.conn)
+	if err != nil {
+		return err
+	}
+	c.Info, c.statusSQL = info, ""
+	return c.conn.QueryRowContext(ctx, "SELECT CONNECTION_ID(), @@log_bin, @@"+c.word("log_replica_updates")+", @@performance_schema, "+
+		"(SELECT COUNT(*) FROM information_schema.plugins WHERE plugin_name = 'group_replication' AND plugin_status = 'ACTIVE')",
+	).Scan(&c.id, &c.traits.logsBinlog, &c.traits.logsUpdates, &c.traits.performanceSchema, &c.traits.groupReplication)
+}
