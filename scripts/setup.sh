@@ -51,7 +51,12 @@ debs() {
 
 mysql84() { once mysql-8.4 conda_env mysql-8.4 mysql-server=8.4.2 mysql-client=8.4.2; }
 mariadb() { once mariadb debs mariadb-server-core mariadb-client; }
-prometheus() { once prometheus debs prometheus prometheus-alertmanager; }
+
+# Debian's Alertmanager reads its templates from a fixed path, so it runs only when installed. Its amtool runs anywhere.
+prometheus() {
+  once prometheus debs prometheus prometheus-alertmanager &&
+    once alertmanager env GOBIN="$cache/go/bin" go install github.com/prometheus/alertmanager/cmd/alertmanager@v0.28.1
+}
 
 case ${1:-} in
 demo)

@@ -1,0 +1,38 @@
+CACHE := $(or $(TRUELAG_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/truelag)
+GOLANGCI_LINT := $(CACHE)/conda/tools/bin/golangci-lint
+LAB := go run ./cmd/lab
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null | sed 's/^v//' | grep . || echo 0.0.0)
+LDFLAGS := -s -w -X github.com/prometheus/common/version.Version=$(VERSION)
+
+.PHONY: build demo setup test test-full lint bench bench-lag
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/truelag ./cmd/truelag
+
+demo:
+	@scripts/setup.sh demo
+	@$(LAB) demo
+
+setup:
+	@scripts/setup.sh test
+
+# Most tests spend their time waiting for lag to build up, so more run at once than there are cores.
+test: setup
+	go test -race -p 2 -parallel 4 -timeout 15m ./...
+
+test-full: setup
+	TRUELAG_FULL=1 go test -race -p 1 -parallel 4 -timeout 120m ./...
+
+lint: setup
+	go vet ./...
+	$(GOLANGCI_LINT) run ./...
+
+# Benchmarks need the machine to themselves.
+.NOTPARALLEL:
+bench: bench-lag
+
+bench-lag: setup
+	$(LAB) lag
+	$(LAB) cost
+
+include $(wildcard make/*.mk)

@@ -1,0 +1,90 @@
+// Command lab plays the demo and runs the benchmarks, on real servers. It is not shipped.
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/alecthomas/kingpin/v2"
+
+	"github.com/truelag/truelag/internal/lab"
+)
+
+var app = kingpin.New("lab", "Plays truelag's demo and runs its benchmarks, on real servers.")
+
+// commands holds each command under its name. Each file adds its own with register.
+var commands = map[string]func(*run){}
+
+// register adds a command. define declares its flags and returns its work.
+func register(name, help string, define func(*kingpin.CmdClause) func(*run)) bool {
+	commands[name] = define(app.Command(name, help))
+	return true
+}
+
+func main() {
+	command := commands[kingpin.MustParse(app.Parse(os.Args[1:]))]
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	go func() {
+		<-interrupts
+		whole.Fatalf("interrupted")
+	}()
+	command(&whole)
+	whole.clean()
+}
+
+// run is the lab.T of a command, or of a part of one.
+type run struct {
+	mu       sync.Mutex
+	cleanups []func()
+}
+
+var (
+	whole   run
+	failing sync.Mutex // never unlocked: only the first failure is the cause
+)
+
+func (*run) Helper() {}
+
+// Fatalf ends the whole command.
+func (*run) Fatalf(format string, args ...any) {
+	failing.Lock()
+	fmt.Fprintf(os.Stderr, "lab: "+format+"\n", args...)
+	whole.clean()
+	os.Exit(1)
+}
+
+func (r *run) Cleanup(f func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.cleanups = append(r.cleanups, f)
+}
+
+func (r *run) clean() {
+	r.mu.Lock()
+	cleanups := r.cleanups
+	r.cleanups = nil
+	r.mu.Unlock()
+	for _, f := range slices.Backward(cleanups) {
+		f()
+	}
+}
+
+// part runs work, and then ends the servers and all else that it started.
+func (r *run) part(work func(*run)) {
+	part := &run{}
+	r.Cleanup(part.clean)
+	work(part)
+	part.clean()
+}
+
+// truelag builds the binary, once, and returns its path.
+var truelag = sync.OnceValue(func() string {
+	binary, err := lab.Build(lab.TempDir(&whole))
+	lab.Must(&whole, err)
+	return binary
+})

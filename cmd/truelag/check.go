@@ -1,0 +1,60 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/alecthomas/kingpin/v2"
+	"github.com/rs/zerolog"
+
+	"github.com/truelag/truelag/internal/config"
+	"github.com/truelag/truelag/internal/monitor"
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+func addCheck(app *kingpin.Application, all commands) {
+	cmd := app.Command("check", "Test the config, connections, grants and settings, and print the fix for each failure. It writes nothing.")
+	in := inputFlags(cmd)
+	configOnly := cmd.Flag("config-only", "Check only the config file: connect to nothing, and read no password or certificate.").Bool()
+	all[cmd.FullCommand()] = func(ctx context.Context, _ zerolog.Logger) error {
+		if *configOnly {
+			return checkConfig(in.file)
+		}
+		return check(ctx, in)
+	}
+}
+
+func checkConfig(file string) error {
+	if file == "" {
+		return usagef("--config-only needs --config.file")
+	}
+	if err := config.Validate(file); err != nil {
+		return err
+	}
+	fmt.Println(green("ok"), printable(file), "is valid")
+	return nil
+}
+
+func check(ctx context.Context, in *inputs) error {
+	options, err := in.load()
+	if err != nil {
+		return err
+	}
+	labels := map[snapshot.Verdict]string{snapshot.Passed: green("ok  "), snapshot.Warned: yellow("warn"), snapshot.Failed: red("FAIL")}
+	counts := map[snapshot.Verdict]int{}
+	for i, checks := range monitor.CheckAll(ctx, options) {
+		fmt.Println(bold(printable(options[i].Name)))
+		for _, c := range checks {
+			counts[c.Verdict]++
+			fmt.Printf("  %s  %s: %s\n", labels[c.Verdict], printable(c.Subject), printable(c.What))
+			if c.Fix != "" {
+				fmt.Printf("        %s\n", printable(c.Fix))
+			}
+		}
+	}
+	fmt.Printf("%d ok, %d to look at, %d failed\n", counts[snapshot.Passed], counts[snapshot.Warned], counts[snapshot.Failed])
+	if counts[snapshot.Failed] > 0 {
+		return errFinding
+	}
+	return nil
+}

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/alecthomas/kingpin/v2"
+	"github.com/rs/zerolog"
+
+	"github.com/truelag/truelag/internal/config"
+	"github.com/truelag/truelag/internal/monitor"
+	"github.com/truelag/truelag/internal/server"
+)
+
+func addInit(app *kingpin.Application, all commands) {
+	cmd := app.Command("init", "Find a server's sources and replicas, and print a config with the least GRANTs. It writes nothing.")
+	var flags config.Flags
+	serverFlags(cmd, &flags, "Any server of the topology. The servers that it names are tried with the same login.")
+	all[cmd.FullCommand()] = func(ctx context.Context, _ zerolog.Logger) error {
+		o, err := flags.Topology()
+		if err != nil {
+			return usageError{err}
+		}
+		found, err := monitor.Discover(ctx, o.Servers)
+		if err != nil {
+			return err
+		}
+		fmt.Print(starterConfig(found))
+		return nil
+	}
+}
+
+// starterConfig is a config with the SQL in its comments, so that the whole output can be saved as it is.
+func starterConfig(found monitor.Discovery) string {
+	var b strings.Builder
+	b.WriteString("# Create the account on the origin, from where it replicates. Narrow '%' to truelag's host.\n")
+	account := server.Account("truelag", "%")
+	serversBySQL := map[string][]string{}
+	for _, s := range found.Servers {
+		sql := "#   CREATE USER " + account + " IDENTIFIED BY 'choose a password';\n"
+		for _, grant := range s.Info.GrantSQL(account, s.Actions...) {
+			sql += "#   " + grant + "\n"
+		}
+		serversBySQL[sql] = append(serversBySQL[sql], fmt.Sprintf("%s (%s %s)", printable(s.Address), s.Info.Flavor, s.Info.Version))
+	}
+	for _, sql := range slices.Sorted(maps.Keys(serversBySQL)) {
+		fmt.Fprintf(&b, "# For %s:\n%s", strings.Join(serversBySQL[sql], ", "), sql)
+	}
+	fmt.Fprintf(&b, "topologies:\n  - name: default\n    user: truelag\n    password_env: %s\n    servers:\n", config.PasswordEnv)
+	for _, s := range found.Servers {
+		fmt.Fprintf(&b, "      - {name: %s, address: %s}\n", strconv.Quote(shortName(s.Address, found)), strconv.Quote(s.Address))
+	}
+	for _, missed := range found.Unreached {
+		fmt.Fprintf(&b, "      # not reached: %s\n", printable(missed.Error()))
+	}
+	return b.String()
+}
+
+// shortName leaves out the port, unless that is what tells two servers apart.
+func shortName(address string, found monitor.Discovery) string {
+	host, _, err := net.SplitHostPort(address)
+	if err != nil || slices.ContainsFunc(found.Servers, func(s monitor.Found) bool {
+		other, _, _ := net.SplitHostPort(s.Address)
+		return other == host && s.Address != address
+	}) {
+		return address
+	}
+	return host
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/alecthomas/kingpin/v2"
+	"github.com/rs/zerolog"
+	"golang.org/x/term"
+
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+// statusSettle is long enough to tell a silent link from a slow one, and rising lag from falling.
+const statusSettle = 3500 * time.Millisecond
+
+func addStatus(app *kingpin.Application, all commands) {
+	cmd := app.Command("status", "Print each topology as a tree, with lag, state, cause and flags.")
+	v := viewFlags(cmd)
+	watch := cmd.Flag("watch", "Print it again every second.").Bool()
+	asJSON := cmd.Flag("json", "Print what /api/v1/status serves, on one line.").Bool()
+	all[cmd.FullCommand()] = func(ctx context.Context, _ zerolog.Logger) error { return status(ctx, v, *watch, *asJSON) }
+}
+
+func status(ctx context.Context, v *view, watch, asJSON bool) error {
+	look, done, err := v.open(ctx, statusSettle)
+	if err != nil {
+		return err
+	}
+	defer done()
+	if !watch {
+		s, err := look()
+		if err == nil {
+			err = printStatus(s, asJSON, "")
+		}
+		if err == nil && !allWell(s) {
+			return errFinding
+		}
+		return err
+	}
+	separator := "\n"
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		separator = "\x1b[H\x1b[2J"
+	}
+	for ticks := time.Tick(time.Second); ctx.Err() == nil; {
+		if s, err := look(); err != nil && ctx.Err() == nil {
+			fmt.Fprintln(os.Stderr, "truelag:", printable(err.Error())) // the exporter may only be restarting
+		} else if err == nil {
+			if err := printStatus(s, asJSON, separator+s.At.Local().Format(time.DateTime)+"\n"); err != nil {
+				return err
+			}
+		}
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+		}
+	}
+	return nil
+}
+
+func printStatus(s snapshot.Snapshot, asJSON bool, heading string) error {
+	if asJSON {
+		return json.NewEncoder(os.Stdout).Encode(s)
+	}
+	_, err := fmt.Print(heading, renderTrees(s))
+	return err
+}
+
+func allWell(s snapshot.Snapshot) bool {
+	return !slices.ContainsFunc(s.Topologies, func(t snapshot.Topology) bool {
+		return t.HeartbeatStale.Value ||
+			slices.ContainsFunc(t.Servers, func(s snapshot.Server) bool { return !s.Up }) ||
+			slices.ContainsFunc(t.Replicas, func(r snapshot.Replica) bool { return r.State != lag.CaughtUp })
+	})
+}

@@ -1,0 +1,31 @@
+package collector
+
+import "github.com/truelag/truelag/internal/snapshot"
+
+var (
+	perServer = scope{"topology", "server"}
+
+	serverUp       = perServer.gauge("server_up", "1 if the server's latest reading is still good.")
+	serverInfo     = perServer.gauge("server_info", "What the server is, as last seen. Always 1.", "flavor", "version", "role")
+	serverSamples  = perServer.counter("server_samples_total", "Status readings taken.")
+	threadsRunning = perServer.gauge("server_threads_running", "The server's Threads_running.")
+
+	perTopology = scope{"topology"}
+
+	heartbeatStale = perTopology.gauge("heartbeat_stale", "1 if the heartbeat has stopped on the origin itself.")
+)
+
+func collectServer(out sink, s *snapshot.Server) {
+	out.flag(serverUp, s.Up)
+	out.send(serverSamples, float64(s.Samples))
+	sendKnown(out, threadsRunning, s.ThreadsRunning)
+	if s.Role != snapshot.RoleUnknown {
+		out.send(serverInfo, 1, s.Flavor, s.Version, string(s.Role))
+	}
+}
+
+func collectTopology(out sink, t snapshot.Topology) {
+	if stale, ok := t.HeartbeatStale.Get(); ok {
+		out.flag(heartbeatStale, stale)
+	}
+}

@@ -1,0 +1,144 @@
+package lab
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+// Build compiles cmd/truelag into dir and returns the binary's path.
+func Build(dir string, flags ...string) (string, error) {
+	binary := filepath.Join(dir, "truelag")
+	args := slices.Concat([]string{"build", "-buildvcs=false", "-o", binary}, flags, []string{"github.com/truelag/truelag/cmd/truelag"})
+	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("go build: %w\n%s", err, out)
+	}
+	return binary, nil
+}
+
+// WriteFile puts text in a new temporary file and returns its path.
+func WriteFile(t T, name, text string) string {
+	t.Helper()
+	path := filepath.Join(TempDir(t), name)
+	Must(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+// Config is the YAML of one topology, "lab", that logs in to the servers as root. More keys can be appended,
+// indented by four spaces.
+func Config(servers ...*Server) string {
+	text := "topologies:\n  - name: lab\n    user: root\n    tls: {mode: disabled}\n    servers:\n"
+	for _, s := range servers {
+		text += fmt.Sprintf("      - {name: %s, address: %q}\n", s.Name(), s.Address)
+	}
+	return text
+}
+
+// Exporter is a running `truelag run`.
+type Exporter struct {
+	*Process
+	Address string
+	URL     string
+
+	t   T
+	log lockedBuffer
+}
+
+// StartExporter runs the binary with these arguments after `run`, and waits until it serves.
+func StartExporter(t T, binary string, args ...string) *Exporter {
+	t.Helper()
+	e := &Exporter{Address: FreeAddress(t), t: t}
+	e.URL = "http://" + e.Address
+	cmd := Command(t, binary, append([]string{"run", "--web.listen-address=" + e.Address}, args...)...)
+	cmd.Stdout, cmd.Stderr = &e.log, &e.log
+	cmd.Env = append(cmd.Env, "GORACE=halt_on_error=1")
+	e.Process = Background(t, cmd)
+	Wait(t, "truelag to serve", func() bool {
+		if e.Exited() {
+			t.Fatalf("truelag exited:\n%s", e.Log())
+		}
+		status, _, _ := Request(http.MethodGet, e.URL+"/-/ready", nil)
+		return status == http.StatusOK
+	})
+	return e
+}
+
+// Log is all that it has printed.
+func (e *Exporter) Log() string { return e.log.String() }
+
+// Get returns the body of a page that must be there.
+func (e *Exporter) Get(path string) string {
+	e.t.Helper()
+	status, body, err := Request(http.MethodGet, e.URL+path, nil)
+	if status != http.StatusOK {
+		e.t.Fatalf("GET %s: %d %v %s\n%s", path, status, err, body, e.Log())
+	}
+	return body
+}
+
+// Status is /api/v1/status.
+func (e *Exporter) Status() (s snapshot.Snapshot) {
+	e.t.Helper()
+	Must(e.t, json.Unmarshal([]byte(e.Get("/api/v1/status")), &s))
+	return s
+}
+
+// Replica is the first channel of a server or pipeline, or the zero Replica.
+func (e *Exporter) Replica(name string) snapshot.Replica {
+	e.t.Helper()
+	for _, topology := range e.Status().Topologies {
+		if i := slices.IndexFunc(topology.Replicas, func(r snapshot.Replica) bool { return r.Server == name }); i >= 0 {
+			return topology.Replicas[i]
+		}
+	}
+	return snapshot.Replica{}
+}
+
+// Request makes one HTTP request and leaves no connection open.
+func Request(method, url string, header http.Header) (status int, body string, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, method, url, nil)
+	if err != nil {
+		return 0, "", err
+	}
+	if req.Close = true; header != nil {
+		req.Header = header
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return 0, "", err
+	}
+	defer resp.Body.Close()
+	var text strings.Builder
+	_, err = io.Copy(&text, resp.Body)
+	return resp.StatusCode, text.String(), err
+}
+
+type lockedBuffer struct {
+	mu  sync.Mutex
+	buf bytes.Buffer
+}
+
+func (b *lockedBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buf.Write(p)
+}
+
+func (b *lockedBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buf.String()
+}

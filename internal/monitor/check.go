@@ -1,0 +1,158 @@
+package monitor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/truelag/truelag/heartbeat"
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+// CheckAll tries everything that monitoring would do, but writes nothing. It returns each topology's checks.
+func CheckAll(ctx context.Context, topologies []Options) [][]snapshot.Check {
+	all := make([][]snapshot.Check, len(topologies))
+	var checkers sync.WaitGroup
+	for i, o := range topologies {
+		checkers.Go(func() { all[i] = checkTopology(ctx, o) })
+	}
+	checkers.Wait()
+	return all
+}
+
+// inspection is the checks of one server.
+type inspection struct {
+	server.Options
+	conn    *server.Conn
+	reading lag.Reading // zero if it could not be read
+	checks  []snapshot.Check
+}
+
+func checkTopology(ctx context.Context, o Options) (checks []snapshot.Check) {
+	all := make([]*inspection, len(o.Servers))
+	each := func(step func(*inspection)) {
+		var steps sync.WaitGroup
+		for _, in := range all {
+			steps.Go(func() { step(in) })
+		}
+		steps.Wait()
+	}
+	for i, s := range o.Servers {
+		all[i] = &inspection{Options: s, conn: server.NewConn(s)}
+	}
+	each(func(in *inspection) { in.checkStatus(ctx) })
+
+	// The tracker says who is who, just as it will when running.
+	tracker, now := lag.NewTracker(), time.Now()
+	tracker.Configure(lag.Options{Interval: time.Hour}, o.names())
+	for _, in := range all {
+		if in.answered() {
+			tracker.Observe(in.Name, in.reading)
+		}
+	}
+	verdicts := tracker.Rule(now)
+	each(func(in *inspection) {
+		defer in.conn.Close()
+		if in.answered() {
+			standing := tracker.Standing(in.Name, now)
+			in.checkGrants(ctx, standing)
+			in.checkPlace(all, verdicts, standing)
+			if beat, ok := o.Heartbeat.Get(); ok {
+				in.checkHeartbeat(ctx, beat, standing)
+			}
+		}
+	})
+	for _, in := range all {
+		checks = append(checks, in.checks...)
+	}
+	return checks
+}
+
+func (in *inspection) answered() bool { return !in.reading.Answered.IsZero() }
+
+func (in *inspection) add(verdict snapshot.Verdict, what, fix string) {
+	in.checks = append(in.checks, snapshot.Check{Subject: in.Name, Verdict: verdict, What: what, Fix: fix})
+}
+
+// outcome records an action's success, or its fault.
+func (in *inspection) outcome(err error, success string) {
+	if err == nil {
+		in.add(snapshot.Passed, success, "")
+		return
+	}
+	fault := server.AsFault(err)
+	in.add(snapshot.Failed, fault.What, fault.Fix)
+}
+
+func (in *inspection) checkStatus(ctx context.Context) {
+	err := in.conn.Connect(ctx)
+	if in.outcome(err, fmt.Sprintf("logged in to %s %s as %s", in.conn.Flavor, in.conn.Version, in.conn.Account)); err != nil {
+		return
+	}
+	reading, err := in.conn.Status(ctx)
+	if in.outcome(err, "can read replica status"); err == nil {
+		in.reading = reading
+		return
+	}
+	// Name every missing grant in one go.
+	in.checkGrants(ctx, lag.Standing{})
+}
+
+func (in *inspection) checkGrants(ctx context.Context, standing lag.Standing) {
+	// Any replica may be a source after the next failover.
+	if in.conn.LogsBinlog() || standing.Followed {
+		_, _, err := in.conn.BinlogFile(ctx)
+		in.outcome(err, "can read the binlog position")
+	}
+	in.outcome(in.conn.TryWork(ctx), "can see what the applier is doing")
+	_, _, err := in.conn.Settings(ctx)
+	in.outcome(err, "can read its settings")
+}
+
+func (in *inspection) checkPlace(all []*inspection, verdicts []lag.Verdict, standing lag.Standing) {
+	for _, other := range all {
+		switch {
+		case other == in || !other.answered():
+		case in.reading.UUID != "" && in.reading.UUID == other.reading.UUID:
+			in.add(snapshot.Failed, "it has the same server_uuid as "+other.Name, "list each server once; on a copied server, delete auto.cnf and restart")
+		case in.reading.ServerID == other.reading.ServerID:
+			in.add(snapshot.Failed, "it has the same server_id as "+other.Name, "list each server once, and give each its own server_id")
+		}
+	}
+	for _, c := range in.reading.Channels {
+		v := verdicts[slices.IndexFunc(verdicts, func(v lag.Verdict) bool { return v.Server == in.Name && v.Channel == c.Name })]
+		link := strings.TrimSuffix(fmt.Sprintf("channel %q ", c.Name), `channel "" `)
+		switch {
+		case v.Source == "":
+			in.add(snapshot.Warned, link+"follows "+c.Address+", which is not among the servers that answered",
+				"list that server, or set heartbeat; otherwise lag is often unknown")
+		case v.State == lag.Stopped || v.Cause == lag.CauseConnectionError:
+			in.add(snapshot.Warned, link+"follows "+v.Source+", but "+v.Reason, "see its replica status, then start it again")
+		default:
+			in.add(snapshot.Passed, link+"follows "+v.Source, "")
+		}
+	}
+	if len(in.reading.Channels) > 0 && !in.reading.ReadOnly && !standing.Origin {
+		in.add(snapshot.Warned, "it is a replica and is writable, so a stray write would become an errant transaction", "run: SET GLOBAL read_only = ON;")
+	}
+}
+
+func (in *inspection) checkHeartbeat(ctx context.Context, o heartbeat.Options, standing lag.Standing) {
+	if o.Write && standing.Writable {
+		in.outcome(heartbeat.NewWriter(o, in.conn).Try(ctx), "can write the heartbeat")
+	}
+	reader := heartbeat.NewReader(o, in.conn)
+	_, _, err := reader.Read(ctx)
+	switch {
+	case err != nil || reader.Found():
+		in.outcome(err, "can read the heartbeat")
+	case !o.Write:
+		in.add(snapshot.Failed, fmt.Sprintf("the heartbeat table %s.%s is missing, or may not be read", o.Schema, o.Table),
+			"start pt-heartbeat or set heartbeat.write, and run: "+strings.Join(in.conn.GrantSQL(in.conn.Account, o.Reading()), " "))
+	}
+}

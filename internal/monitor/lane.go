@@ -1,0 +1,73 @@
+package monitor
+
+import (
+	"context"
+	"time"
+
+	"github.com/truelag/truelag/internal/server"
+)
+
+// lane is one kind of question, on a connection of its own, so that one that can block delays no other.
+type lane struct {
+	name string
+	conn *server.Conn
+	// due says how often to ask now; 0 is not at all.
+	due func() time.Duration
+	ask func(context.Context, *server.Conn) error
+
+	asked, retryAt time.Time
+	failures       int
+	failure        string // as last logged
+}
+
+const (
+	retryDelay = time.Second
+	// deniedDelay keeps a missing grant from filling the server's logs.
+	deniedDelay = 30 * time.Second
+	// idleLife frees a connection that is not needed, well before any wait_timeout would break it.
+	idleLife = 20 * time.Second
+)
+
+// open runs a lane, looking at each tick whether it is due.
+func (s *sampler) open(tick time.Duration, l *lane) {
+	if l.conn == nil {
+		l.conn = server.NewConn(s.Options)
+	}
+	s.conns = append(s.conns, l.conn)
+	s.crew.every(tick, 0, func(ctx context.Context) {
+		now := time.Now()
+		switch period := l.due(); {
+		case period == 0 && now.Sub(l.asked) > idleLife:
+			l.conn.Close()
+		case period == 0, now.Before(l.retryAt), period > tick && now.Sub(l.asked) < period-tick/2:
+		default:
+			l.asked = now
+			if err := l.ask(ctx, l.conn); ctx.Err() == nil {
+				s.report(l, err)
+			}
+		}
+	})
+}
+
+// report logs each distinct failure once, and spaces the retries.
+func (s *sampler) report(l *lane, err error) {
+	if err == nil {
+		if l.failure != "" {
+			s.log.Info().Str("lane", l.name).Msg("answers again")
+		}
+		l.failures, l.failure = 0, ""
+		return
+	}
+	fault := server.AsFault(err)
+	l.asked = time.Time{}
+	switch l.failures++; {
+	case fault.Denied:
+		l.retryAt = time.Now().Add(deniedDelay)
+	case l.failures > 1:
+		l.retryAt = time.Now().Add(retryDelay)
+	}
+	if l.failure != fault.Detail() {
+		l.failure = fault.Detail()
+		s.log.Warn().Str("lane", l.name).Msg(fault.Error())
+	}
+}

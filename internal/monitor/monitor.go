@@ -1,0 +1,137 @@
+// Package monitor samples servers in the background, runs the pipelines, and publishes what it finds as snapshots.
+package monitor
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/truelag/truelag/heartbeat"
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+// Options describe one topology.
+type Options struct {
+	Name      string
+	Interval  time.Duration
+	Servers   []server.Options
+	Heartbeat lag.Maybe[heartbeat.Options]
+}
+
+// Passive returns the options without anything that writes, for a command that only looks.
+func (o Options) Passive() Options {
+	o.Heartbeat.Value.Write = false
+	return o
+}
+
+func (o Options) names() (names []string) {
+	for _, s := range o.Servers {
+		names = append(names, s.Name)
+	}
+	return names
+}
+
+// Monitor watches any number of topologies.
+type Monitor struct {
+	log        zerolog.Logger
+	applying   sync.Mutex
+	topologies atomic.Pointer[[]*topology]
+}
+
+// New returns a Monitor that watches nothing yet.
+func New(log zerolog.Logger) *Monitor {
+	m := &Monitor{log: log}
+	m.topologies.Store(&[]*topology{})
+	return m
+}
+
+// Apply makes the Monitor watch these topologies and no others. Servers that stay keep their timelines, and
+// pipelines whose options are the same keep running.
+func (m *Monitor) Apply(options []Options) {
+	m.applying.Lock()
+	defer m.applying.Unlock()
+	next := make([]*topology, len(options))
+	for _, t := range m.all() {
+		if i := slices.IndexFunc(options, func(o Options) bool { return o.Name == t.name }); i >= 0 {
+			next[i] = t
+		} else {
+			t.close()
+		}
+	}
+	for i, o := range options {
+		if next[i] == nil {
+			next[i] = newTopology(o.Name, m.log)
+		}
+		next[i].apply(o)
+	}
+	m.topologies.Store(&next)
+}
+
+// Close stops all sampling and all pipelines, and waits for them.
+func (m *Monitor) Close() { m.Apply(nil) }
+
+func (m *Monitor) all() []*topology { return *m.topologies.Load() }
+
+func (m *Monitor) find(name string) (*topology, bool) {
+	for _, t := range m.all() {
+		if t.name == name {
+			return t, true
+		}
+	}
+	return nil, false
+}
+
+// Snapshot answers from memory. It never waits for a server.
+func (m *Monitor) Snapshot() snapshot.Snapshot {
+	s := snapshot.Snapshot{At: time.Now(), Topologies: []snapshot.Topology{}}
+	for _, t := range m.all() {
+		s.Topologies = append(s.Topologies, t.snapshot())
+	}
+	return s
+}
+
+// Settle waits until there is something to say: briefly if every replica is caught up, else for as long as most.
+func (m *Monitor) Settle(ctx context.Context, most time.Duration) {
+	unsettled := func(t snapshot.Topology) bool {
+		return slices.ContainsFunc(t.Servers, func(s snapshot.Server) bool { return s.Samples < 3 }) ||
+			slices.ContainsFunc(t.Replicas, func(r snapshot.Replica) bool { return r.State != lag.CaughtUp || r.Behind.Value > 0 })
+	}
+	ctx, cancel := context.WithTimeout(ctx, most)
+	defer cancel()
+	for ticks := time.Tick(50 * time.Millisecond); ctx.Err() == nil && slices.ContainsFunc(m.Snapshot().Topologies, unsettled); {
+		<-ticks
+	}
+}
+
+// Topology is Snapshot for one topology.
+func (m *Monitor) Topology(name string) (snapshot.Topology, bool) {
+	t, ok := m.find(name)
+	if !ok {
+		return snapshot.Topology{}, false
+	}
+	return t.snapshot(), true
+}
+
+// Episodes returns the latest episodes of every topology, newest first.
+func (m *Monitor) Episodes() []snapshot.Episode {
+	episodes := []snapshot.Episode{}
+	for _, t := range m.all() {
+		episodes = append(episodes, t.episodes()...)
+	}
+	slices.SortStableFunc(episodes, func(a, b snapshot.Episode) int { return b.Start.Compare(a.Start) })
+	return episodes
+}
+
+// History returns a replica's last 15 minutes, one point a second, oldest first.
+func (m *Monitor) History(topology, server, channel string) (points []lag.Point) {
+	if t, ok := m.find(topology); ok {
+		t.track(func(tracker *lag.Tracker) { points = tracker.History(server, channel) })
+	}
+	return points
+}

@@ -1,0 +1,193 @@
+package monitor
+
+import (
+	"cmp"
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/truelag/truelag/heartbeat"
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+// sampling is all that a sampler's work depends on.
+type sampling struct {
+	server.Options
+	interval  time.Duration
+	heartbeat lag.Maybe[heartbeat.Options]
+}
+
+func (o Options) samplings() []sampling {
+	all := make([]sampling, len(o.Servers))
+	for i, s := range o.Servers {
+		all[i] = sampling{s, o.Interval, o.Heartbeat}
+	}
+	return all
+}
+
+// sampler reads one server.
+type sampler struct {
+	sampling
+	topology *topology
+	log      zerolog.Logger
+	crew     *crew
+	conns    []*server.Conn
+	answers  atomic.Bool // while it does not, only the status lane tries
+	needs    atomic.Pointer[lag.Needs]
+	facts
+}
+
+// facts are what is known of a server besides its lag. The topology's mutex guards them.
+type facts struct {
+	info      server.Info
+	channels  []lag.Channel
+	failure   string
+	samples   uint64
+	settings  snapshot.Settings
+	threads   uint64
+	threadsAt time.Time
+}
+
+const (
+	// slowPeriod is for figures that cost the server more than a status reading and matter less.
+	slowPeriod     = time.Second
+	settingsPeriod = 10 * time.Second
+)
+
+func startSampler(t *topology, o sampling) *sampler {
+	s := &sampler{sampling: o, topology: t, log: t.log.With().Str("server", o.Name).Logger(), crew: newCrew()}
+	s.needs.Store(&lag.Needs{})
+	slow, quick := max(o.interval, slowPeriod), max(o.interval, lag.WorkInterval)
+
+	s.open(o.interval, &lane{name: "status", ask: s.readStatus, due: func() time.Duration { return o.interval }})
+	s.open(o.interval, &lane{name: "binlog", ask: s.readBinlogFile, due: s.when(func(n lag.Needs) time.Duration {
+		return cmp.Or(onlyIf(n.Offsets, o.interval), onlyIf(n.Binlog, slow))
+	})})
+	s.open(quick, &lane{name: "applier", ask: s.readWork, due: s.when(func(n lag.Needs) time.Duration { return onlyIf(n.Work, quick) })})
+	s.open(quick, &lane{name: "load", ask: s.loadReader(), due: s.when(func(lag.Needs) time.Duration { return slow })})
+	if beat, ok := o.heartbeat.Get(); ok {
+		s.openHeartbeat(beat, quick)
+	}
+	return s
+}
+
+func onlyIf(needed bool, period time.Duration) time.Duration {
+	if !needed {
+		return 0
+	}
+	return period
+}
+
+func (s *sampler) when(period func(lag.Needs) time.Duration) func() time.Duration {
+	return func() time.Duration { return onlyIf(s.answers.Load(), period(*s.needs.Load())) }
+}
+
+func (s *sampler) options() sampling { return s.sampling }
+
+func (s *sampler) stop() {
+	s.crew.stop()
+	for _, c := range s.conns {
+		c.Close()
+	}
+}
+
+// keep records the outcome of a question, if it succeeded.
+func (s *sampler) keep(err error, record func(*lag.Tracker)) error {
+	if err == nil {
+		s.topology.track(record)
+	}
+	return err
+}
+
+func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
+	reading, err := c.Status(ctx)
+	s.answers.Store(err == nil)
+	s.topology.track(func(t *lag.Tracker) {
+		if err != nil {
+			s.failure = server.AsFault(err).Detail()
+			return
+		}
+		s.info, s.channels, s.failure = c.Info, reading.Channels, ""
+		s.samples++
+		t.Observe(s.Name, reading)
+	})
+	return err
+}
+
+func (s *sampler) readBinlogFile(ctx context.Context, c *server.Conn) error {
+	at, read, err := c.BinlogFile(ctx)
+	return s.keep(err, func(t *lag.Tracker) { t.ObserveFile(s.Name, at, read) })
+}
+
+func (s *sampler) readWork(ctx context.Context, c *server.Conn) error {
+	var channels []string
+	s.topology.track(func(*lag.Tracker) {
+		for _, channel := range s.channels {
+			channels = append(channels, channel.Name)
+		}
+	})
+	work, err := c.Work(ctx, channels)
+	return s.keep(err, func(t *lag.Tracker) { t.ObserveWork(s.Name, work, time.Now()) })
+}
+
+func (s *sampler) loadReader() func(context.Context, *server.Conn) error {
+	var settingsAt time.Time
+	return func(ctx context.Context, c *server.Conn) error {
+		threads, err := c.ThreadsRunning(ctx)
+		err = s.keep(err, func(*lag.Tracker) { s.threads, s.threadsAt = threads, time.Now() })
+		if err != nil || time.Since(settingsAt) < settingsPeriod {
+			return err
+		}
+		settings, retention, err := c.Settings(ctx)
+		return s.keep(err, func(t *lag.Tracker) {
+			s.settings, settingsAt = settings, time.Now()
+			t.ObserveRetention(s.Name, retention)
+		})
+	}
+}
+
+func (s *sampler) openHeartbeat(o heartbeat.Options, period time.Duration) {
+	reading := &lane{name: "heartbeat", conn: server.NewConn(s.Options), due: s.when(func(lag.Needs) time.Duration { return period })}
+	reader := heartbeat.NewReader(o, reading.conn)
+	reading.ask = func(ctx context.Context, _ *server.Conn) error {
+		beats, read, err := reader.Read(ctx)
+		return s.keep(err, func(t *lag.Tracker) { t.ObserveBeats(s.Name, beats, read) })
+	}
+	s.open(period, reading)
+	if !o.Write {
+		return
+	}
+	writing := &lane{name: "heartbeat writer", conn: server.NewConn(s.Options), due: s.when(func(n lag.Needs) time.Duration {
+		return onlyIf(n.Beat, o.Interval)
+	})}
+	writer := heartbeat.NewWriter(o, writing.conn)
+	writing.ask = func(ctx context.Context, _ *server.Conn) error { return writer.Write(ctx) }
+	s.open(o.Interval, writing)
+}
+
+// describe needs the topology's mutex.
+func (s *sampler) describe(now time.Time) snapshot.Server {
+	tracker := s.topology.tracker
+	d := snapshot.Server{Name: s.Name, Address: s.Address, Up: tracker.Up(s.Name, now), Samples: s.samples, Settings: s.settings}
+	if !d.Up {
+		d.Error = cmp.Or(s.failure, "it does not answer")
+	}
+	if s.samples == 0 {
+		return d
+	}
+	d.Flavor, d.Version, d.Role = string(s.info.Flavor), s.info.Version.String(), snapshot.RoleReplica
+	switch standing := tracker.Standing(s.Name, now); {
+	case standing.Origin:
+		d.Role = snapshot.RoleOrigin
+	case standing.Followed:
+		d.Role = snapshot.RoleIntermediate
+	}
+	if d.Up && now.Sub(s.threadsAt) <= lag.Expiry(max(s.interval, slowPeriod)) {
+		d.ThreadsRunning = lag.Some(s.threads)
+	}
+	return d
+}

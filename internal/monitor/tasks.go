@@ -1,0 +1,72 @@
+package monitor
+
+import (
+	"context"
+	"reflect"
+	"sync"
+	"time"
+)
+
+// crew is a set of goroutines that are stopped together.
+type crew struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+	done   sync.WaitGroup
+}
+
+func newCrew() *crew {
+	c := &crew{}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	return c
+}
+
+func (c *crew) stop() {
+	c.cancel()
+	c.done.Wait()
+}
+
+func (c *crew) start(run func(context.Context)) { c.done.Go(func() { run(c.ctx) }) }
+
+// epoch puts all loops of one period in step, so that a source and its replicas are read at the same moment.
+var epoch = time.Now()
+
+// every runs step at once, and then at each multiple of period that does not fall within an earlier step.
+func (c *crew) every(period, phase time.Duration, step func(context.Context)) {
+	c.start(func(ctx context.Context) {
+		timer := time.NewTimer(0)
+		defer timer.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-timer.C:
+			}
+			step(ctx)
+			timer.Reset(period - (time.Since(epoch)+period-phase)%period)
+		}
+	})
+}
+
+// job is something that runs for as long as its options stay the same.
+type job[O any] interface {
+	options() O
+	stop()
+}
+
+// retain stops the jobs that are not wanted as they are. It returns the others in the order of wanted, with gaps.
+func retain[O any, J job[O]](running []J, wanted []O) []J {
+	kept := make([]J, len(wanted))
+	var stopping sync.WaitGroup
+	defer stopping.Wait()
+jobs:
+	for _, j := range running {
+		for i, o := range wanted {
+			if reflect.DeepEqual(o, j.options()) {
+				kept[i] = j
+				continue jobs
+			}
+		}
+		stopping.Go(j.stop)
+	}
+	return kept
+}
