@@ -39,6 +39,7 @@ linters:
           allow:
             - $gostd
             - github.com/dustin/go-humanize
+            - golang.org/x/time/rate
             - github.com/truelag/truelag/internal/position
             - github.com/truelag/truelag/internal/lag
             - github.com/truelag/truelag/internal/snapshot

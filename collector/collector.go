@@ -29,6 +29,12 @@ func (c Collector) Collect(ch chan<- prometheus.Metric) {
 		for i := range t.Replicas {
 			collectReplica(out.with(t.Replicas[i].Server, t.Replicas[i].Channel), &t.Replicas[i])
 		}
+		for i := range t.Pipelines {
+			collectPipeline(out.with(t.Pipelines[i].Name), &t.Pipelines[i])
+		}
+		for i := range t.Inspections {
+			collectInspection(out.with(t.Inspections[i].Server), &t.Inspections[i])
+		}
 	}
 }
 
@@ -80,7 +86,7 @@ func (s sink) flag(m metric, on bool, labels ...string) {
 	s.send(m, value, labels...)
 }
 
-func sendKnown[T ~float64 | ~uint64 | ~uint16](s sink, m metric, figure lag.Maybe[T], labels ...string) {
+func sendKnown[T ~float64 | ~uint64 | ~uint16 | ~int](s sink, m metric, figure lag.Maybe[T], labels ...string) {
 	if figure.Known {
 		s.send(m, float64(figure.Value), labels...)
 	}

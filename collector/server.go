@@ -13,6 +13,7 @@ var (
 	perTopology = scope{"topology"}
 
 	heartbeatStale = perTopology.gauge("heartbeat_stale", "1 if the heartbeat has stopped on the origin itself.")
+	throttleChecks = perTopology.counter("throttle_checks_total", "Throttle checks, by answer.", "result")
 )
 
 func collectServer(out sink, s *snapshot.Server) {
@@ -27,5 +28,8 @@ func collectServer(out sink, s *snapshot.Server) {
 func collectTopology(out sink, t snapshot.Topology) {
 	if stale, ok := t.HeartbeatStale.Get(); ok {
 		out.flag(heartbeatStale, stale)
+	}
+	for _, result := range snapshot.AllThrottleResults {
+		out.send(throttleChecks, float64(t.Throttle.Checks[result]), result.String())
 	}
 }

@@ -56,7 +56,7 @@ func execute(args []string) error {
 	format := app.Flag("log.format", "How to log: text or json.").Default("text").Enum("text", "logfmt", "json")
 	all := commands{}
 	for _, add := range []func(*kingpin.Application, commands){
-		addRun, addCheck, addInit, addStatus,
+		addRun, addCheck, addInit, addStatus, addDoctor, addBinlog, addPipeline,
 	} {
 		add(app, all)
 	}

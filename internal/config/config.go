@@ -34,6 +34,9 @@ type topologyKeys struct {
 	Interval  duration       `yaml:"interval"`
 	Servers   []serverKeys   `yaml:"servers"`
 	Heartbeat *heartbeatKeys `yaml:"heartbeat"`
+	Inspect   bool           `yaml:"inspect"`
+	Throttle  throttleKeys   `yaml:"throttle"`
+	Pipelines []pipelineKeys `yaml:"pipelines"`
 }
 
 type serverKeys struct {
@@ -115,7 +118,14 @@ func (l loader) topology(keys topologyKeys, at place, taken nameSet) (o monitor.
 	if o.Servers, err = l.servers(keys.Servers, defaults, at.key("servers"), members); err != nil {
 		return o, err
 	}
-	o.Heartbeat, err = heartbeatOptions(keys.Heartbeat, at.key("heartbeat"))
+	if o.Heartbeat, err = heartbeatOptions(keys.Heartbeat, at.key("heartbeat")); err != nil {
+		return o, err
+	}
+	if o.Throttle, err = throttleOptions(keys.Throttle, o.Servers, o.Interval, at.key("throttle")); err != nil {
+		return o, err
+	}
+	o.Inspect = keys.Inspect
+	o.Pipelines, err = l.pipelines(keys.Pipelines, defaults, o.Servers, at.key("pipelines"), members)
 	return o, err
 }
 

@@ -35,6 +35,7 @@ func (m moment) rule(l *link) Ruling {
 		m.distances(l, f, &r)
 		m.diagnose(l, f, &r)
 	}
+	r.Delayed = m.delay(l) > 0
 	evidence := m.detect(l, f, &r)
 	l.history.record(m.now, &r, evidence)
 	if r.Lag.Known { // or an unknown lag would have a peak of 0

@@ -26,6 +26,7 @@ type Ruling struct {
 	ClockDiff          Maybe[Seconds] `json:"clock_diff_seconds"`
 	ClockDiffAtConnect Maybe[Seconds] `json:"clock_diff_at_connect_seconds"`
 	Delay              Maybe[Seconds] `json:"configured_delay_seconds"`
+	Delayed            bool           `json:"delayed"` // on purpose, here or upstream; it holds while the server is down
 
 	Behind  Maybe[uint64] `json:"transactions_behind"`
 	FileGap Maybe[uint64] `json:"binlog_file_gap"`

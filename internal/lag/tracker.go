@@ -169,6 +169,7 @@ type Needs struct {
 	Binlog  bool // it has followers: read its file position now and then
 	Offsets bool // one of them is compared by offset: read it at every interval
 	Work    bool // an applier has a backlog
+	Origin  bool // transactions start on it
 	Beat    bool // it is a writable origin, on which the heartbeat may be written
 }
 
@@ -179,6 +180,7 @@ func (t *Tracker) Needs(name string, now time.Time) Needs {
 		Binlog:  len(n.followers) > 0,
 		Offsets: slices.ContainsFunc(n.followers, func(l *link) bool { return !l.AutoPosition || !l.comparesGTIDs(n) }),
 		Work:    slices.ContainsFunc(n.links, (*link).hasBacklog),
+		Origin:  t.at(now).isOrigin(n),
 		Beat:    t.opts.BeatInterval > 0 && t.at(now).takesWrites(n),
 	}
 }

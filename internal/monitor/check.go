@@ -12,6 +12,7 @@ import (
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/replicator"
 )
 
 // CheckAll tries everything that monitoring would do, but writes nothing. It returns each topology's checks.
@@ -25,8 +26,8 @@ func CheckAll(ctx context.Context, topologies []Options) [][]snapshot.Check {
 	return all
 }
 
-// inspection is the checks of one server.
-type inspection struct {
+// checkup is the checks of one server.
+type checkup struct {
 	server.Options
 	conn    *server.Conn
 	reading lag.Reading // zero if it could not be read
@@ -34,8 +35,8 @@ type inspection struct {
 }
 
 func checkTopology(ctx context.Context, o Options) (checks []snapshot.Check) {
-	all := make([]*inspection, len(o.Servers))
-	each := func(step func(*inspection)) {
+	all := make([]*checkup, len(o.Servers))
+	each := func(step func(*checkup)) {
 		var steps sync.WaitGroup
 		for _, in := range all {
 			steps.Go(func() { step(in) })
@@ -43,9 +44,9 @@ func checkTopology(ctx context.Context, o Options) (checks []snapshot.Check) {
 		steps.Wait()
 	}
 	for i, s := range o.Servers {
-		all[i] = &inspection{Options: s, conn: server.NewConn(s)}
+		all[i] = &checkup{Options: s, conn: server.NewConn(s)}
 	}
-	each(func(in *inspection) { in.checkStatus(ctx) })
+	each(func(in *checkup) { in.checkStatus(ctx) })
 
 	// The tracker says who is who, just as it will when running.
 	tracker, now := lag.NewTracker(), time.Now()
@@ -56,12 +57,15 @@ func checkTopology(ctx context.Context, o Options) (checks []snapshot.Check) {
 		}
 	}
 	verdicts := tracker.Rule(now)
-	each(func(in *inspection) {
+	each(func(in *checkup) {
 		defer in.conn.Close()
 		if in.answered() {
 			standing := tracker.Standing(in.Name, now)
 			in.checkGrants(ctx, standing)
 			in.checkPlace(all, verdicts, standing)
+			if o.Inspect && standing.Origin {
+				in.checkInspection(ctx)
+			}
 			if beat, ok := o.Heartbeat.Get(); ok {
 				in.checkHeartbeat(ctx, beat, standing)
 			}
@@ -70,17 +74,24 @@ func checkTopology(ctx context.Context, o Options) (checks []snapshot.Check) {
 	for _, in := range all {
 		checks = append(checks, in.checks...)
 	}
+	for _, p := range o.Pipelines {
+		if source, ok := chooseSource(p, o.Servers, tracker, ""); ok {
+			checks = append(checks, replicator.Check(ctx, p, source)...)
+		} else {
+			checks = append(checks, snapshot.Check{Subject: p.Name, What: "no single origin answers", Fix: "name the server to read from, with the key source"})
+		}
+	}
 	return checks
 }
 
-func (in *inspection) answered() bool { return !in.reading.Answered.IsZero() }
+func (in *checkup) answered() bool { return !in.reading.Answered.IsZero() }
 
-func (in *inspection) add(verdict snapshot.Verdict, what, fix string) {
+func (in *checkup) add(verdict snapshot.Verdict, what, fix string) {
 	in.checks = append(in.checks, snapshot.Check{Subject: in.Name, Verdict: verdict, What: what, Fix: fix})
 }
 
 // outcome records an action's success, or its fault.
-func (in *inspection) outcome(err error, success string) {
+func (in *checkup) outcome(err error, success string) {
 	if err == nil {
 		in.add(snapshot.Passed, success, "")
 		return
@@ -89,7 +100,7 @@ func (in *inspection) outcome(err error, success string) {
 	in.add(snapshot.Failed, fault.What, fault.Fix)
 }
 
-func (in *inspection) checkStatus(ctx context.Context) {
+func (in *checkup) checkStatus(ctx context.Context) {
 	err := in.conn.Connect(ctx)
 	if in.outcome(err, fmt.Sprintf("logged in to %s %s as %s", in.conn.Flavor, in.conn.Version, in.conn.Account)); err != nil {
 		return
@@ -103,7 +114,7 @@ func (in *inspection) checkStatus(ctx context.Context) {
 	in.checkGrants(ctx, lag.Standing{})
 }
 
-func (in *inspection) checkGrants(ctx context.Context, standing lag.Standing) {
+func (in *checkup) checkGrants(ctx context.Context, standing lag.Standing) {
 	// Any replica may be a source after the next failover.
 	if in.conn.LogsBinlog() || standing.Followed {
 		_, _, err := in.conn.BinlogFile(ctx)
@@ -114,7 +125,7 @@ func (in *inspection) checkGrants(ctx context.Context, standing lag.Standing) {
 	in.outcome(err, "can read its settings")
 }
 
-func (in *inspection) checkPlace(all []*inspection, verdicts []lag.Verdict, standing lag.Standing) {
+func (in *checkup) checkPlace(all []*checkup, verdicts []lag.Verdict, standing lag.Standing) {
 	for _, other := range all {
 		switch {
 		case other == in || !other.answered():
@@ -142,7 +153,7 @@ func (in *inspection) checkPlace(all []*inspection, verdicts []lag.Verdict, stan
 	}
 }
 
-func (in *inspection) checkHeartbeat(ctx context.Context, o heartbeat.Options, standing lag.Standing) {
+func (in *checkup) checkHeartbeat(ctx context.Context, o heartbeat.Options, standing lag.Standing) {
 	if o.Write && standing.Writable {
 		in.outcome(heartbeat.NewWriter(o, in.conn).Try(ctx), "can write the heartbeat")
 	}

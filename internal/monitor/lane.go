@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -28,15 +29,15 @@ const (
 	idleLife = 20 * time.Second
 )
 
-// open runs a lane, looking at each tick whether it is due.
+// open runs a lane, looking at least once a tick whether it is due.
 func (s *sampler) open(tick time.Duration, l *lane) {
 	if l.conn == nil {
 		l.conn = server.NewConn(s.Options)
 	}
 	s.conns = append(s.conns, l.conn)
-	s.crew.every(tick, 0, func(ctx context.Context) {
-		now := time.Now()
-		switch period := l.due(); {
+	s.crew.loop(0, func(ctx context.Context) time.Duration {
+		now, period := time.Now(), l.due()
+		switch {
 		case period == 0 && now.Sub(l.asked) > idleLife:
 			l.conn.Close()
 		case period == 0, now.Before(l.retryAt), period > tick && now.Sub(l.asked) < period-tick/2:
@@ -46,6 +47,7 @@ func (s *sampler) open(tick time.Duration, l *lane) {
 				s.report(l, err)
 			}
 		}
+		return min(cmp.Or(period, tick), tick)
 	})
 }
 

@@ -14,6 +14,8 @@ import (
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/throttle"
+	"github.com/truelag/truelag/replicator"
 )
 
 // Options describe one topology.
@@ -22,11 +24,15 @@ type Options struct {
 	Interval  time.Duration
 	Servers   []server.Options
 	Heartbeat lag.Maybe[heartbeat.Options]
+	Inspect   bool
+	Throttle  throttle.Options
+	Pipelines []replicator.Options
 }
 
 // Passive returns the options without anything that writes, for a command that only looks.
 func (o Options) Passive() Options {
-	o.Heartbeat.Value.Write = false
+	o.Heartbeat.Value.UTC = o.Heartbeat.Value.UTC || o.Heartbeat.Value.Write
+	o.Heartbeat.Value.Write, o.Pipelines = false, nil
 	return o
 }
 
@@ -34,11 +40,17 @@ func (o Options) names() (names []string) {
 	for _, s := range o.Servers {
 		names = append(names, s.Name)
 	}
+	for _, p := range o.Pipelines {
+		names = append(names, p.Name)
+	}
 	return names
 }
 
 // Monitor watches any number of topologies.
 type Monitor struct {
+	// DeniedApps and IgnoredServers bear on the throttle of every topology.
+	DeniedApps, IgnoredServers Overrides
+
 	log        zerolog.Logger
 	applying   sync.Mutex
 	topologies atomic.Pointer[[]*topology]
@@ -66,7 +78,7 @@ func (m *Monitor) Apply(options []Options) {
 	}
 	for i, o := range options {
 		if next[i] == nil {
-			next[i] = newTopology(o.Name, m.log)
+			next[i] = newTopology(o.Name, m.log, &m.IgnoredServers)
 		}
 		next[i].apply(o)
 	}
@@ -91,7 +103,7 @@ func (m *Monitor) find(name string) (*topology, bool) {
 func (m *Monitor) Snapshot() snapshot.Snapshot {
 	s := snapshot.Snapshot{At: time.Now(), Topologies: []snapshot.Topology{}}
 	for _, t := range m.all() {
-		s.Topologies = append(s.Topologies, t.snapshot())
+		s.Topologies = append(s.Topologies, t.current().Topology)
 	}
 	return s
 }
@@ -115,7 +127,7 @@ func (m *Monitor) Topology(name string) (snapshot.Topology, bool) {
 	if !ok {
 		return snapshot.Topology{}, false
 	}
-	return t.snapshot(), true
+	return t.current().Topology, true
 }
 
 // Episodes returns the latest episodes of every topology, newest first.

@@ -68,7 +68,9 @@ func startSampler(t *topology, o sampling) *sampler {
 		return cmp.Or(onlyIf(n.Offsets, o.interval), onlyIf(n.Binlog, slow))
 	})})
 	s.open(quick, &lane{name: "applier", ask: s.readWork, due: s.when(func(n lag.Needs) time.Duration { return onlyIf(n.Work, quick) })})
-	s.open(quick, &lane{name: "load", ask: s.loadReader(), due: s.when(func(lag.Needs) time.Duration { return slow })})
+	s.open(quick, &lane{name: "load", ask: s.loadReader(), due: s.when(func(n lag.Needs) time.Duration {
+		return cmp.Or(onlyIf(n.Origin && t.gate.askedWithin(slowPeriod), gatePeriod), slow)
+	})})
 	if beat, ok := o.heartbeat.Get(); ok {
 		s.openHeartbeat(beat, quick)
 	}
@@ -187,7 +189,7 @@ func (s *sampler) describe(now time.Time) snapshot.Server {
 		d.Role = snapshot.RoleIntermediate
 	}
 	if d.Up && now.Sub(s.threadsAt) <= lag.Expiry(max(s.interval, slowPeriod)) {
-		d.ThreadsRunning = lag.Some(s.threads)
+		d.ThreadsRunning, d.ThreadsAt = lag.Some(s.threads), s.threadsAt
 	}
 	return d
 }

@@ -32,6 +32,14 @@ var epoch = time.Now()
 
 // every runs step at once, and then at each multiple of period that does not fall within an earlier step.
 func (c *crew) every(period, phase time.Duration, step func(context.Context)) {
+	c.loop(phase, func(ctx context.Context) time.Duration {
+		step(ctx)
+		return period
+	})
+}
+
+// loop is every for a step that chooses its own period.
+func (c *crew) loop(phase time.Duration, step func(context.Context) (period time.Duration)) {
 	c.start(func(ctx context.Context) {
 		timer := time.NewTimer(0)
 		defer timer.Stop()
@@ -41,7 +49,7 @@ func (c *crew) every(period, phase time.Duration, step func(context.Context)) {
 				return
 			case <-timer.C:
 			}
-			step(ctx)
+			period := step(ctx)
 			timer.Reset(period - (time.Since(epoch)+period-phase)%period)
 		}
 	})

@@ -1,7 +1,9 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,18 +12,23 @@ import (
 
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/replicator"
 )
 
 // topology joins the samplers of one list of servers to the tracker that rules on them.
 type topology struct {
-	name    string
-	log     zerolog.Logger
-	ruler   *crew
-	picture atomic.Pointer[picture]
+	name       string
+	log        zerolog.Logger
+	ruler      *crew
+	picture    atomic.Pointer[picture]
+	gate       gate
+	ignored    *Overrides
+	inspectors inspectors
 
-	mu       sync.Mutex // guards what follows, and each sampler's facts; never held while a server is asked
-	tracker  *lag.Tracker
-	samplers []*sampler
+	mu        sync.Mutex // guards what follows, and each sampler's facts; never held while a server is asked
+	tracker   *lag.Tracker
+	samplers  []*sampler
+	pipelines []*pipeline
 }
 
 type picture struct {
@@ -32,32 +39,47 @@ type picture struct {
 // pictureLife bounds both how stale a snapshot is and how often callers can have one made.
 const pictureLife = 10 * time.Millisecond
 
-func newTopology(name string, log zerolog.Logger) *topology {
-	return &topology{name: name, log: log.With().Str("topology", name).Logger(), tracker: lag.NewTracker(), ruler: newCrew()}
+func newTopology(name string, log zerolog.Logger, ignored *Overrides) *topology {
+	return &topology{name: name, log: log.With().Str("topology", name).Logger(), tracker: lag.NewTracker(), ruler: newCrew(), ignored: ignored}
 }
 
 func (t *topology) apply(o Options) {
-	t.ruler.stop()
+	var before []snapshot.Pipeline
+	for _, p := range t.pipelines {
+		before = append(before, p.describe())
+	}
 	wanted := o.samplings()
+	pipelines := retain(t.pipelines, o.Pipelines) // first, since one may take a while to finish its batch
+	t.ruler.stop()
 	samplers := retain(t.samplers, wanted)
+	t.gate.configure(o.Throttle)
+	defer t.inspectors.configure(t, o)
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	beat := o.Heartbeat.Value
 	t.tracker.Configure(lag.Options{Interval: o.Interval, BeatInterval: beat.Interval, BeatsInUTC: beat.UTC || beat.Write}, o.names())
+	t.ruler = newCrew()
 	for i := range samplers {
 		if samplers[i] == nil {
 			samplers[i] = startSampler(t, wanted[i])
 		}
 	}
-	t.samplers = samplers
+	for i := range pipelines {
+		if pipelines[i] == nil {
+			pipelines[i] = startPipeline(t, o.Pipelines[i], before)
+		}
+		t.ruler.every(o.Interval, 0, pipelines[i].observe)
+	}
+	t.samplers, t.pipelines = samplers, pipelines
 	t.picture.Store(&picture{})
 	// Half an interval on, this round's readings are in.
-	t.ruler = newCrew()
 	t.ruler.every(o.Interval, o.Interval/2, func(context.Context) { t.tick() })
 }
 
 func (t *topology) close() {
+	t.inspectors.configure(t, Options{})
+	retain(t.pipelines, []replicator.Options(nil))
 	t.ruler.stop()
 	retain(t.samplers, []sampling(nil))
 }
@@ -105,15 +127,16 @@ func (t *topology) logEpisode(e lag.Episode) {
 	}
 }
 
-func (t *topology) snapshot() snapshot.Topology {
+func (t *topology) current() *picture {
 	if p := t.picture.Load(); time.Since(p.at) < pictureLife {
-		return p.Topology
+		return p
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.paint().Topology
+	return t.paint()
 }
 
+// paint needs the mutex.
 func (t *topology) paint() *picture {
 	now := time.Now()
 	if p := t.picture.Load(); now.Sub(p.at) < pictureLife {
@@ -121,23 +144,43 @@ func (t *topology) paint() *picture {
 	}
 	verdicts := t.tracker.Rule(now)
 	p := &picture{at: now, Topology: snapshot.Topology{
-		Name: t.name, HeartbeatStale: t.tracker.HeartbeatStale(now),
-		Replicas: make([]snapshot.Replica, len(verdicts)), Pipelines: []snapshot.Pipeline{},
+		Name: t.name, HeartbeatStale: t.tracker.HeartbeatStale(now), Inspections: t.inspectors.describe(),
+		Servers: make([]snapshot.Server, len(t.samplers)), Pipelines: make([]snapshot.Pipeline, len(t.pipelines)),
 	}}
-	for _, s := range t.samplers {
-		p.Servers = append(p.Servers, s.describe(now))
+	for i, s := range t.samplers {
+		p.Servers[i] = s.describe(now)
 	}
-	for i, v := range verdicts {
-		p.Replicas[i] = snapshot.Replica{Server: v.Server, Channel: v.Channel, Kind: snapshot.KindNative, Source: v.Source, Ruling: v.Ruling}
+	for i, pipeline := range t.pipelines {
+		p.Pipelines[i] = pipeline.describe()
 	}
+	p.Replicas = replicas(verdicts, p.Pipelines)
+	p.Throttle = t.gate.describe(&p.Topology, t.ignored)
 	t.picture.Store(p)
 	return p
 }
 
+func replicas(verdicts []lag.Verdict, pipelines []snapshot.Pipeline) []snapshot.Replica {
+	all := make([]snapshot.Replica, 0, len(verdicts))
+	for _, v := range verdicts {
+		r := snapshot.Replica{Server: v.Server, Channel: v.Channel, Kind: snapshot.KindNative, Source: v.Source, Ruling: v.Ruling}
+		if i := slices.IndexFunc(pipelines, func(p snapshot.Pipeline) bool { return p.Name == v.Server }); i >= 0 {
+			if pipelines[i].State == snapshot.PipelineStandby {
+				continue // its owner reports the lag
+			}
+			if r.Kind = snapshot.KindPipeline; !r.Floor.Known {
+				r.Reason = cmp.Or(pipelines[i].Error, r.Reason)
+			}
+		}
+		all = append(all, r)
+	}
+	return all
+}
+
 func (t *topology) episodes() (episodes []snapshot.Episode) {
 	t.track(func(tracker *lag.Tracker) {
+		inspections := t.inspectors.describe()
 		for _, e := range tracker.Episodes() {
-			episodes = append(episodes, snapshot.Episode{Topology: t.name, Episode: e})
+			episodes = append(episodes, snapshot.Episode{Topology: t.name, Episode: e, Culprit: inspections.Explain(e)})
 		}
 	})
 	return episodes

@@ -20,6 +20,8 @@ type Topology struct {
 	Replicas       []Replica       `json:"replicas"` // one for each channel, pipelines included
 	Pipelines      []Pipeline      `json:"pipelines"`
 	HeartbeatStale lag.Maybe[bool] `json:"heartbeat_stale"`
+	Inspections    Inspections     `json:"inspections,omitempty"`
+	Throttle       Throttle        `json:"throttle"`
 }
 
 // Role is a server's place in its topology.
@@ -44,6 +46,7 @@ type Server struct {
 	Role           Role              `json:"role"`
 	Samples        uint64            `json:"samples"`
 	ThreadsRunning lag.Maybe[uint64] `json:"threads_running"`
+	ThreadsAt      time.Time         `json:"-"` // when that was read
 	Settings       Settings          `json:"settings"`
 }
 
@@ -78,6 +81,7 @@ type Replica struct {
 type Episode struct {
 	Topology string `json:"topology"`
 	lag.Episode
+	Culprit lag.Maybe[Transaction] `json:"big_transaction"` // known with `inspect: true`
 }
 
 // Check is one line of `truelag check`.

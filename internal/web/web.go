@@ -42,6 +42,9 @@ func NewServer(o Options) *http.Server {
 	// Neither depends on MySQL: an exporter that is restarted for its servers' faults cannot report them.
 	r.mux.HandleFunc("GET /-/healthy", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "healthy") })
 	r.mux.HandleFunc("GET /-/ready", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ready") })
+	r.pageRoutes()
+	r.throttleRoutes()
+	r.pipelineRoutes()
 	r.admin("POST /-/reload", r.reload)
 	r.admin("GET /debug/pprof/", pprof.Index)
 	r.admin("GET /debug/pprof/profile", pprof.Profile)

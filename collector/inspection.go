@@ -1,0 +1,27 @@
+package collector
+
+import (
+	"strconv"
+
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+var (
+	parallelism  = perServer.gauge("binlog_parallelism", "The speed-up that this many workers could reach on the origin's last minute of binlog.", "workers")
+	hottestShare = perServer.gauge("binlog_hottest_row_ratio", "The hottest row's share of the row changes in the origin's last minute of binlog.")
+	mostRows     = perServer.gauge("binlog_largest_transaction_rows", "The most row changes in one transaction, in the last minute or two.")
+	mostBytes    = perServer.gauge("binlog_largest_transaction_bytes", "The most binlog of one transaction, in the last minute or two.")
+)
+
+func collectInspection(out sink, i *snapshot.Inspection) {
+	workload, ok := i.Workload.Get()
+	if !ok {
+		return
+	}
+	for _, s := range workload.Speedups {
+		out.send(parallelism, s.Factor, strconv.Itoa(s.Workers))
+	}
+	out.send(hottestShare, workload.HottestShare)
+	out.send(mostRows, float64(i.MostRows))
+	out.send(mostBytes, float64(i.MostBytes))
+}

@@ -1,0 +1,41 @@
+package config
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/internal/throttle"
+)
+
+type throttleKeys struct {
+	MaxLag            duration `yaml:"max_lag"`
+	MaxThreadsRunning uint64   `yaml:"max_threads_running"`
+	Mode              string   `yaml:"mode"`
+	ExemptApps        []string `yaml:"exempt_apps"`
+	Ignore            []string `yaml:"ignore"`
+}
+
+func throttleOptions(keys throttleKeys, servers []server.Options, interval time.Duration, at place) (o throttle.Options, err error) {
+	o = throttle.Options{MaxThreadsRunning: keys.MaxThreadsRunning, ExemptApps: keys.ExemptApps, Ignore: keys.Ignore}
+	if o.MaxLag, err = keys.MaxLag.within(time.Millisecond, 24*time.Hour, throttle.DefaultMaxLag, at.key("max_lag")); err != nil {
+		return o, err
+	}
+	if keys.MaxLag != "" && o.MaxLag < 2*interval {
+		return o, at.key("max_lag").errorf("%v is within the uncertainty of an interval of %v, so the gate would flap; use at least twice the interval", o.MaxLag, interval)
+	}
+	switch strings.ToLower(strings.TrimSpace(keys.Mode)) {
+	case "", "all":
+	case "selects":
+		o.SelectsOnly = true
+	default:
+		return o, at.key("mode").errorf("%q is not all or selects", keys.Mode)
+	}
+	for i, name := range keys.Ignore {
+		if !slices.ContainsFunc(servers, func(s server.Options) bool { return s.Name == name }) {
+			return o, at.key("ignore").item(i).errorf("no server of this topology is called %q", name)
+		}
+	}
+	return o, nil
+}

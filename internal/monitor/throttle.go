@@ -1,0 +1,119 @@
+package monitor
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/throttle"
+)
+
+// gate is a topology's throttle.
+type gate struct {
+	mu      sync.Mutex
+	options throttle.Options
+	state   throttle.Gate
+	checks  [len(snapshot.AllThrottleResults)]uint64
+	asked   time.Time
+}
+
+// gatePeriod is how often an origin's Threads_running is read while clients are asking. Hundreds of threads can pile
+// up within one ordinary interval.
+const gatePeriod = 20 * time.Millisecond
+
+func (g *gate) configure(o throttle.Options) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.options = o
+}
+
+func (g *gate) askedWithin(d time.Duration) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return time.Since(g.asked) < d
+}
+
+// effective needs the mutex.
+func (g *gate) effective(ignored *Overrides) throttle.Options {
+	o := g.options
+	for name := range ignored.List() {
+		o.Ignore = append(slices.Clip(o.Ignore), name)
+	}
+	return o
+}
+
+func (g *gate) describe(t *snapshot.Topology, ignored *Overrides) snapshot.Throttle {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return snapshot.Throttle{
+		Admission: throttle.Decide(t, g.effective(ignored), throttle.Request{}),
+		Checks:    g.checks, InUse: time.Since(g.asked) < time.Minute,
+	}
+}
+
+// Admit answers a throttle check from memory. It is false if there is no such topology.
+func (m *Monitor) Admit(topology string, r throttle.Request) (snapshot.Admission, bool) {
+	t, ok := m.find(topology)
+	if !ok {
+		return snapshot.Admission{}, false
+	}
+	picture, g := t.current(), &t.gate
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.asked = time.Now()
+	a := snapshot.Admission{Result: snapshot.ThrottleDenied, Message: "App denied", Cause: lag.CauseNone}
+	if !m.DeniedApps.has(r.App) || slices.Contains(g.options.ExemptApps, r.App) {
+		a = g.state.Check(&picture.Topology, g.effective(&m.IgnoredServers), r, g.asked)
+	}
+	g.checks[a.Result]++
+	return a, true
+}
+
+// Overrides are names that an operator has set aside for a while. They do not outlast the process.
+type Overrides struct {
+	mu    sync.Mutex
+	until map[string]time.Time
+}
+
+// MostOverrides bounds the memory that names can take.
+const MostOverrides = 1000
+
+// Add sets a name aside for a time. A time of 0 takes it back.
+func (o *Overrides) Add(name string, d time.Duration) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.expire()
+	if _, known := o.until[name]; !known && d > 0 && len(o.until) >= MostOverrides {
+		return fmt.Errorf("there are %d already, which is the limit", MostOverrides)
+	}
+	if o.until == nil {
+		o.until = map[string]time.Time{}
+	}
+	o.until[name] = time.Now().Add(d)
+	return nil
+}
+
+// List returns each name with the time at which it ends.
+func (o *Overrides) List() map[string]time.Time {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.expire(); len(o.until) == 0 {
+		return nil
+	}
+	return maps.Clone(o.until)
+}
+
+func (o *Overrides) expire() {
+	maps.DeleteFunc(o.until, func(_ string, until time.Time) bool { return !time.Now().Before(until) })
+}
+
+func (o *Overrides) has(name string) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	until, ok := o.until[name]
+	return ok && time.Now().Before(until)
+}

@@ -1,0 +1,123 @@
+package throttle
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+// Gate is Decide with a memory. Once it has been shut it lets clients through a few at a time, since all those that
+// were waiting would at once bring back what shut it. It is not safe for concurrent use.
+type Gate struct {
+	afterLag  pacer
+	afterBusy pacer
+	reopened  time.Time // when lag last allowed a pass after refusing; zero while it refuses
+
+	previous load
+	admitted float64 // since previous
+	service  float64 // requests that the origin finishes each second, smoothed
+}
+
+const (
+	// After lag, which answers slowly, the rate starts low and doubles.
+	firstRate = 20.0
+	doubling  = 100 * time.Millisecond
+
+	// After a busy spell the rate is the origin's own, corrected so as to reach this share of the watermark
+	// within horizon. A standing queue keeps the origin from idling between readings.
+	setPoint  = 0.7
+	horizon   = 60 * time.Millisecond
+	smoothing = 0.3
+
+	// calm is how long pacing must have refused nobody before it ends.
+	calm = 2 * time.Second
+)
+
+// Check answers one request.
+func (g *Gate) Check(t *snapshot.Topology, o Options, r Request, now time.Time) snapshot.Admission {
+	a := Decide(t, o, r)
+	if slices.Contains(o.ExemptApps, r.App) {
+		return a
+	}
+	if origin, ok := busiestOrigin(t, o); ok && !origin.at.Equal(g.previous.at) {
+		g.steer(origin, now)
+	}
+	switch ownLimit := r.MaxLag > 0; {
+	case a.Result == snapshot.ThrottleBusy:
+		if g.afterBusy.start(now) {
+			g.afterBusy.set(now, max(g.service, firstRate), burst(g.previous))
+		}
+	case a.Result != snapshot.ThrottleOK:
+		if !ownLimit { // one reader's strict threshold must not slow the others
+			g.afterLag.start(now)
+			g.reopened = time.Time{}
+		}
+	case (!ownLimit && !g.passesRamp(now)) || (o.watches(r) && !g.afterBusy.allow(now)):
+		a.Result, a.Message = snapshot.ThrottlePaced, "the gate is reopening gradually; ask again"
+	default:
+		g.admitted++
+	}
+	return a
+}
+
+func (g *Gate) passesRamp(now time.Time) bool {
+	if g.afterLag.bucket == nil {
+		return true
+	}
+	if g.reopened.IsZero() {
+		g.reopened = now
+	}
+	perSecond := firstRate * math.Exp2(min(float64(now.Sub(g.reopened))/float64(doubling), 20))
+	g.afterLag.set(now, perSecond, 1+int(perSecond*doubling.Seconds()/4))
+	return g.afterLag.allow(now)
+}
+
+// steer sets the rate from a new reading. What was admitted and is not running any more has been served.
+func (g *Gate) steer(origin load, now time.Time) {
+	if elapsed := origin.at.Sub(g.previous.at).Seconds(); origin.name == g.previous.name && elapsed > 0 {
+		served := max(0, g.admitted-float64(origin.running)+float64(g.previous.running))
+		g.service += smoothing * (served/elapsed - g.service)
+	}
+	g.previous, g.admitted = origin, 0
+	room := setPoint*float64(origin.watermark) - float64(origin.running)
+	g.afterBusy.set(now, max(g.service+room/horizon.Seconds(), firstRate), burst(origin))
+}
+
+func burst(origin load) int { return 1 + int(origin.watermark/2) }
+
+// pacer is a token bucket that exists from a refusal until calm returns.
+type pacer struct {
+	bucket  *rate.Limiter
+	refused time.Time
+}
+
+// start notes a refusal, and reports whether pacing begins with it.
+func (p *pacer) start(now time.Time) (begins bool) {
+	if p.refused, begins = now, p.bucket == nil; begins {
+		p.bucket = rate.NewLimiter(firstRate, 1)
+	}
+	return begins
+}
+
+func (p *pacer) set(now time.Time, perSecond float64, burst int) {
+	if p.bucket != nil {
+		p.bucket.SetLimitAt(now, rate.Limit(perSecond))
+		p.bucket.SetBurstAt(now, burst)
+	}
+}
+
+func (p *pacer) allow(now time.Time) bool {
+	if p.bucket == nil || now.Sub(p.refused) > calm {
+		p.bucket = nil
+		return true
+	}
+	if p.bucket.AllowN(now, 1) {
+		return true
+	}
+	p.refused = now
+	return false
+}

@@ -1,0 +1,123 @@
+// Package throttle is the admission rule: whether a server should be given more work. It is pure.
+package throttle
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+// DefaultMaxLag is the lag past which writers are held back.
+const DefaultMaxLag = time.Second
+
+// TooBusy is the message for a server over its watermark.
+const TooBusy = "MySQL Server is too busy"
+
+// Options are a topology's limits. The zero value has the defaults.
+type Options struct {
+	MaxLag            time.Duration
+	MaxThreadsRunning uint64 // 0 is the server's max_connections
+	SelectsOnly       bool   // the watermark holds back reads, and not writes
+	ExemptApps        []string
+	Ignore            []string // servers whose lag does not count
+}
+
+// Request is one client's question.
+type Request struct {
+	App    string
+	Read   bool
+	MaxLag lag.Seconds // 0 or less is the configured one
+}
+
+// Watermark is the most threads that may be running on a server.
+func Watermark(configured, maxConnections uint64) uint64 { return cmp.Or(configured, maxConnections) }
+
+// Busy reports whether a server is over its watermark.
+func Busy(running, configured, maxConnections uint64) bool {
+	return running > Watermark(configured, maxConnections)
+}
+
+// Decide applies the rule to a snapshot.
+func Decide(t *snapshot.Topology, o Options, r Request) snapshot.Admission {
+	limit := lag.InSeconds(cmp.Or(o.MaxLag, DefaultMaxLag))
+	if r.MaxLag > 0 {
+		limit = r.MaxLag
+	}
+	byLag := decideByLag(t, o.Ignore, limit)
+	if slices.Contains(o.ExemptApps, r.App) {
+		return snapshot.Admission{Result: snapshot.ThrottleOK, Value: byLag.Value, Threshold: byLag.Threshold, Cause: lag.CauseNone}
+	}
+	if byLag.Result != snapshot.ThrottleOK || !o.watches(r) {
+		return byLag
+	}
+	switch origin, ok := busiestOrigin(t, o); {
+	case !ok:
+		return snapshot.Admission{Value: byLag.Value, Threshold: byLag.Threshold, Server: origin.name, Message: "Threads_running of the origin is unknown"}
+	case Busy(origin.running, origin.watermark, 0):
+		return snapshot.Admission{
+			Result: snapshot.ThrottleBusy, Value: float64(origin.running), Threshold: float64(origin.watermark),
+			Message: TooBusy, Server: origin.name, Cause: lag.CauseNone,
+		}
+	}
+	return byLag
+}
+
+func (o Options) watches(r Request) bool { return r.Read || !o.SelectsOnly }
+
+func decideByLag(t *snapshot.Topology, ignore []string, limit lag.Seconds) snapshot.Admission {
+	a := snapshot.Admission{Result: snapshot.ThrottleOK, Threshold: float64(limit), Cause: lag.CauseNone}
+	var worst, unknown *snapshot.Replica
+	for i := range t.Replicas {
+		r := &t.Replicas[i]
+		if r.Kind == snapshot.KindPipeline || r.Delayed || slices.Contains(ignore, r.Server) {
+			continue
+		}
+		most := r.Floor.Value
+		if r.Lag.Known {
+			most = r.Lag.Value + r.Uncertainty.Value
+		} else if unknown == nil {
+			unknown = r
+		}
+		if float64(most) > a.Value {
+			worst, a.Value = r, float64(most)
+		}
+	}
+	switch {
+	case a.Value > a.Threshold:
+		a.Result, a.Server, a.Cause = snapshot.ThrottleLag, worst.Server, worst.Cause
+		a.Message = fmt.Sprintf("Threshold exceeded: %s is up to %v behind", worst.Server, lag.Seconds(a.Value))
+	case unknown != nil:
+		a.Result, a.Server, a.Cause = snapshot.ThrottleUnknown, unknown.Server, unknown.Cause
+		a.Message = fmt.Sprintf("the lag of %s is unknown: %s", unknown.Server, unknown.Reason)
+	}
+	return a
+}
+
+// load is one reading of an origin against its watermark.
+type load struct {
+	name               string
+	running, watermark uint64
+	at                 time.Time
+}
+
+// busiestOrigin leaves out an origin that is down: it may be a former one, and if not, lag is unknown anyway.
+func busiestOrigin(t *snapshot.Topology, o Options) (busiest load, ok bool) {
+	for i := range t.Servers {
+		s := &t.Servers[i]
+		if s.Role != snapshot.RoleOrigin || !s.Up || slices.Contains(o.Ignore, s.Name) {
+			continue
+		}
+		l := load{s.Name, s.ThreadsRunning.Value, Watermark(o.MaxThreadsRunning, s.Settings.MaxConnections.Value), s.ThreadsAt}
+		if !s.ThreadsRunning.Known || l.watermark == 0 {
+			return l, false
+		}
+		if !ok || l.running*busiest.watermark > busiest.running*l.watermark {
+			busiest, ok = l, true
+		}
+	}
+	return busiest, ok
+}
