@@ -1,5 +1,212 @@
 package main
 
-import "github.com/alecthomas/kingpin/v2"
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
 
-func addBinlog(*kingpin.Application, commands) {}
+	"github.com/alecthomas/kingpin/v2"
+	"github.com/rs/zerolog"
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/config"
+	"github.com/truelag/truelag/internal/inspect"
+	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/server"
+)
+
+// binlogCommand is `truelag binlog`: its flags, and then its work.
+type binlogCommand struct {
+	config.Flags
+	files                           []string
+	gtid                            string
+	hasGTID, follow, groups, asJSON bool
+	duration                        time.Duration
+
+	inspector *inspect.Inspector
+	grouper   inspect.Groups
+	out       *bufio.Writer // keeps its first error for Flush
+}
+
+func addBinlog(app *kingpin.Application, all commands) {
+	c := &binlogCommand{}
+	cmd := app.Command("binlog", "Report a binlog's parallelism, big transactions, busy tables and hot rows.")
+	cmd.Arg("file", "Binlog files, in order.").StringsVar(&c.files)
+	serverFlags(cmd, &c.Flags, "The server to read from; with files, the one to ask for primary keys.")
+	cmd.Flag("gtid", "Read all that is not in this GTID set, instead of starting now.").PlaceHolder("SET").IsSetByUser(&c.hasGTID).StringVar(&c.gtid)
+	cmd.Flag("follow", "Keep reading, with a report after each --duration.").BoolVar(&c.follow)
+	cmd.Flag("duration", "How much of a live binlog a report covers.").Default("10s").DurationVar(&c.duration)
+	cmd.Flag("groups", "First print a line for each last_committed: the value, its transactions, the running total.").BoolVar(&c.groups)
+	cmd.Flag("json", "Print each group and each report as a line of JSON.").BoolVar(&c.asJSON)
+	all[cmd.FullCommand()] = func(ctx context.Context, _ zerolog.Logger) error { return c.run(ctx) }
+}
+
+func (c *binlogCommand) validate() error {
+	switch {
+	case len(c.files) == 0 && !c.Given():
+		return usagef("give binlog files, or --server=HOST:PORT")
+	case len(c.Servers) > 1:
+		return usagef("a binlog comes from one server; give --server once")
+	case len(c.files) > 0 && (c.hasGTID || c.follow):
+		return usagef("--gtid and --follow read from a server; leave out the files")
+	case c.duration <= 0:
+		return usagef("--duration must be more than 0")
+	}
+	return nil
+}
+
+func (c *binlogCommand) run(ctx context.Context) error {
+	if err := c.validate(); err != nil {
+		return err
+	}
+	c.out, c.inspector, c.grouper.Emit = bufio.NewWriter(os.Stdout), inspect.New(nil), c.groupPrinter()
+	if !c.Given() {
+		return c.finish(c.readFiles(ctx))
+	}
+	o, err := c.Topology()
+	if err != nil {
+		return usageError{err}
+	}
+	tail, err := c.tail(o.Servers[0])
+	if err != nil {
+		return err
+	}
+	conn := server.NewConn(tail.Source)
+	defer conn.Close()
+	if err := conn.Connect(ctx); err != nil {
+		return err
+	}
+	c.inspector = inspect.New(inspect.ServerCatalog(ctx, conn))
+	if len(c.files) > 0 {
+		return c.finish(c.readFiles(ctx))
+	}
+	return c.finish(c.readServer(ctx, tail))
+}
+
+func (c *binlogCommand) add(t *binlog.Transaction) {
+	c.inspector.Add(t)
+	if c.groups {
+		c.grouper.Add(t)
+	}
+}
+
+func (c *binlogCommand) tail(source server.Options) (inspect.Tail, error) {
+	tail := inspect.Tail{Source: source, Follow: c.follow || !c.hasGTID, Each: c.add, Period: c.duration, Tick: func() {}}
+	set, err := position.ParseSet(c.gtid)
+	if err != nil {
+		return tail, usagef("--gtid: %w", err)
+	}
+	tail.After.Value, tail.After.Known = set, c.hasGTID
+	return tail, nil
+}
+
+func (c *binlogCommand) readServer(interrupted context.Context, tail inspect.Tail) error {
+	ctx, stop := context.WithCancel(interrupted)
+	defer stop()
+	switch {
+	case c.follow:
+		tail.Tick = func() {
+			if report, ok := c.inspector.Cut(); ok && c.print(report) != nil {
+				stop()
+			}
+		}
+	case !c.hasGTID:
+		fmt.Fprintf(os.Stderr, "Reading what %s commits in the next %v.\n", printable(tail.Source.Name), c.duration)
+		tail.Tick = stop
+	}
+	if err := tail.Run(ctx); err != nil || tail.Follow {
+		return err
+	}
+	return interruption(interrupted)
+}
+
+func interruption(ctx context.Context) error {
+	if ctx.Err() != nil {
+		return errors.New("interrupted before the end")
+	}
+	return nil
+}
+
+func (c *binlogCommand) readFiles(ctx context.Context) error {
+	var size int64
+	for _, name := range c.files {
+		info, err := os.Stat(name)
+		if err != nil {
+			return err
+		}
+		size += info.Size()
+	}
+	bar := progressbar.NewOptions64(max(size, 1), progressbar.OptionSetWriter(os.Stderr), progressbar.OptionShowBytes(true),
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(),
+		// Groups are printed along the way, and would tear the bar.
+		progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd())) && !(c.groups && term.IsTerminal(int(os.Stdout.Fd())))))
+	defer bar.Close()
+	for _, name := range c.files {
+		file, err := os.Open(name)
+		if err != nil {
+			return err
+		}
+		err = inspect.ReadFile(watchedFile{ctx, file, bar}, name, c.add)
+		if _ = file.Close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// watchedFile moves the progress bar, and ends at an interrupt.
+type watchedFile struct {
+	ctx  context.Context
+	file io.Reader
+	bar  *progressbar.ProgressBar
+}
+
+func (w watchedFile) Read(p []byte) (int, error) {
+	if err := interruption(w.ctx); err != nil {
+		return 0, err
+	}
+	n, err := w.file.Read(p)
+	_ = w.bar.Add(n) // it objects to a pipe or a growing file, which outrun their size
+	return n, err
+}
+
+// finish prints what was read, even if reading then failed.
+func (c *binlogCommand) finish(readErr error) error {
+	report := c.inspector.Report()
+	if readErr != nil && report.Transactions == 0 {
+		return readErr
+	}
+	return errors.Join(c.print(report), readErr)
+}
+
+func (c *binlogCommand) print(report inspect.Report) error {
+	c.grouper.Flush()
+	if c.asJSON {
+		_ = json.NewEncoder(c.out).Encode(report)
+	} else {
+		renderReport(c.out, report)
+	}
+	return c.out.Flush()
+}
+
+func (c *binlogCommand) groupPrinter() func(inspect.Group) {
+	var file string
+	return func(g inspect.Group) {
+		if c.asJSON {
+			_ = json.NewEncoder(c.out).Encode(g)
+			return
+		}
+		if g.File != file {
+			file = g.File
+			fmt.Fprintf(c.out, "# %s: last_committed, transactions, running total\n", printable(file))
+		}
+		fmt.Fprintf(c.out, "%d\t%d\t%d\n", g.Value, g.Transactions, g.Total)
+	}
+}

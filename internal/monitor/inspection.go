@@ -2,17 +2,86 @@ package monitor
 
 import (
 	"context"
+	"slices"
+	"sync/atomic"
+	"time"
 
+	"github.com/truelag/truelag/internal/inspect"
+	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/internal/snapshot"
 )
 
-// inspectors tail the binlogs of a topology's origins.
-type inspectors struct{}
+// inspectors tail the binlogs of a topology's origins, whichever servers those are.
+type inspectors struct {
+	supervisor *crew // the only writer of running; nil while inspection is off
+	running    atomic.Pointer[[]*inspector]
+}
+
+// inspector is the job for one origin.
+type inspector struct {
+	*crew
+	origin server.Options
+	latest atomic.Pointer[snapshot.Inspection]
+}
+
+func (i *inspector) options() server.Options { return i.origin }
 
 // configure is called at each reload, and with the zero Options at the end, without the topology's mutex.
-func (*inspectors) configure(*topology, Options) {}
+func (all *inspectors) configure(t *topology, o Options) {
+	if all.supervisor != nil {
+		all.supervisor.stop()
+		all.supervisor = nil
+	}
+	if !o.Inspect {
+		all.follow(t, nil)
+		return
+	}
+	all.supervisor = newCrew()
+	all.supervisor.every(500*time.Millisecond, 0, func(context.Context) {
+		servers := t.current().Servers
+		all.follow(t, slices.DeleteFunc(slices.Clone(o.Servers), func(s server.Options) bool {
+			return !slices.ContainsFunc(servers, func(seen snapshot.Server) bool { return seen.Name == s.Name && seen.Role == snapshot.RoleOrigin })
+		}))
+	})
+}
 
-// describe is called with the topology's mutex.
-func (*inspectors) describe() snapshot.Inspections { return nil }
+func (all *inspectors) list() []*inspector {
+	if running := all.running.Load(); running != nil {
+		return *running
+	}
+	return nil
+}
 
-func (*checkup) checkInspection(context.Context) {}
+func (all *inspectors) follow(t *topology, origins []server.Options) {
+	running := retain(all.list(), origins)
+	for i := range running {
+		if running[i] == nil {
+			running[i] = startInspector(t, origins[i])
+		}
+	}
+	all.running.Store(&running)
+}
+
+func startInspector(t *topology, origin server.Options) *inspector {
+	i := &inspector{crew: newCrew(), origin: origin}
+	i.latest.Store(&snapshot.Inspection{Server: origin.Name})
+	i.start(func(ctx context.Context) {
+		inspect.Watch(ctx, origin, func(found snapshot.Inspection) {
+			if before := i.latest.Swap(&found); found.Error != "" && found.Error != before.Error {
+				t.log.Warn().Str("server", origin.Name).Str("reason", found.Error).Msg("cannot inspect the binlog")
+			}
+		})
+	})
+	return i
+}
+
+func (all *inspectors) describe() (found snapshot.Inspections) {
+	for _, i := range all.list() {
+		found = append(found, *i.latest.Load())
+	}
+	return found
+}
+
+func (in *checkup) checkInspection(ctx context.Context) {
+	in.outcome(inspect.Try(ctx, in.Options), "can read the binlog, to inspect it")
+}

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/truelag/truelag/internal/inspect"
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+// shownRows is the length of each table of a report. The JSON has the rest.
+const shownRows = 10
+
+func renderReport(out io.Writer, r inspect.Report) {
+	if r.Transactions == 0 {
+		fmt.Fprint(out, "No transactions.\n\n")
+		return
+	}
+	fmt.Fprintf(out, "%s, %s, from %s to %s UTC\n", bold(comma(r.Transactions), " transactions"), humanize.IBytes(r.Bytes),
+		r.From.Format(time.DateTime), r.To.Format(time.DateTime))
+	fmt.Fprintf(out, "%s row changes: %s inserts, %s updates, %s deletes\n", comma(r.Rows), comma(r.Inserts), comma(r.Updates), comma(r.Deletes))
+	if r.Statements+r.Unreadable > 0 {
+		fmt.Fprintf(out, "Rows not counted: those of %s statements (DDL, or logged as SQL) and of %s other events\n", comma(r.Statements), comma(r.Unreadable))
+	}
+	renderParallelism(out, r.Workload)
+	renderTransactions(out, "Biggest transactions", r.Biggest)
+	renderTransactions(out, "Longest transactions", r.Longest)
+	renderTables(out, r.Tables)
+	section(out, "Hot rows", "table\tkey\tchanges\tshare", r.HotRows, func(h inspect.HotRow) []string {
+		return []string{h.Table, h.Key, comma(h.Changes), fmt.Sprintf("%.1f%%", 100*h.Share)}
+	})
+	fmt.Fprintln(out)
+}
+
+func renderParallelism(out io.Writer, w snapshot.Workload) {
+	if w.Clock == snapshot.NoClock {
+		fmt.Fprintf(out, "\n%s\n  This binlog has no logical clock, so a replica must apply it serially, or by database.\n", bold("Parallelism"))
+		return
+	}
+	section(out, "Parallelism", "workers\tspeed-up, at most", w.Speedups, func(s snapshot.Speedup) []string {
+		return []string{fmt.Sprint(s.Workers), fmt.Sprintf("%.1fx", s.Factor)}
+	})
+	if w.Clock == snapshot.GroupCommit {
+		fmt.Fprintln(out, "  That is by group commit; MariaDB's optimistic mode may do better.")
+	}
+}
+
+func renderTransactions(out io.Writer, title string, all []snapshot.Transaction) {
+	section(out, title, "transaction\trows\tsize\tran for\ttables", all[:min(len(all), shownRows/2)], func(t snapshot.Transaction) []string {
+		tables := strings.Join(t.Tables, ", ")
+		if tables == "" {
+			tables = "(no rows)"
+		}
+		return []string{t.ID, comma(t.Rows), humanize.IBytes(t.Bytes), t.Duration.Duration().String(), tables}
+	})
+}
+
+func renderTables(out io.Writer, all []inspect.TableLoad) {
+	const heading = "table\tinserts\tupdates\tdeletes\tsize"
+	cells := func(t inspect.TableLoad) []string {
+		return []string{t.Name, comma(t.Inserts), comma(t.Updates), comma(t.Deletes), humanize.IBytes(t.Bytes)}
+	}
+	section(out, "Busiest tables", heading, all, cells)
+
+	var keyless []inspect.TableLoad
+	unknown := 0
+	for _, t := range all {
+		if hasKey, known := t.HasKey.Get(); !known {
+			unknown++
+		} else if !hasKey {
+			keyless = append(keyless, t)
+		}
+	}
+	section(out, "Tables changed without a primary key", heading, keyless, cells)
+	if unknown > 0 {
+		fmt.Fprintf(out, "  Keys unknown for %d of %d tables: that takes binlog_row_metadata=FULL, or --server and a privilege on them.\n", unknown, len(all))
+	}
+}
+
+// section prints a titled table.
+func section[T any](out io.Writer, title, heading string, rows []T, cells func(T) []string) {
+	fmt.Fprintf(out, "\n%s\n", bold(title))
+	if len(rows) == 0 {
+		fmt.Fprintln(out, "  none found")
+		return
+	}
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(w, "  "+heading)
+	for _, row := range rows[:min(len(rows), shownRows)] {
+		line := cells(row)
+		for i := range line {
+			line[i] = printable(line[i])
+		}
+		fmt.Fprintln(w, "  "+strings.Join(line, "\t"))
+	}
+	_ = w.Flush() // out keeps the error
+	if more := len(rows) - shownRows; more > 0 {
+		fmt.Fprintf(out, "  and %d more\n", more)
+	}
+}
+
+func comma(n uint64) string { return humanize.Comma(int64(n)) }

@@ -1,0 +1,108 @@
+package inspect
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/truelag/truelag/internal/binlog"
+)
+
+// HotRow is a row that takes a large share of all changes.
+type HotRow struct {
+	Table   string  `json:"table"`
+	Key     string  `json:"key"`     // the primary key's value, or the first column's where the key is not known
+	Changes uint64  `json:"changes"` // updates and deletes; short by at most one in hotCapacity of all
+	Share   float64 `json:"share"`
+}
+
+const (
+	hotCapacity = 4096
+	// A row is hot from this share of all changes, and this many of them.
+	leastHotShare   = 0.001
+	leastHotChanges = 10
+)
+
+// hotRows finds the most changed rows in fixed memory, by the Misra-Gries algorithm.
+type hotRows struct {
+	counters map[uint64]counter
+	fields   []binlog.Field
+	digest   xxhash.Digest
+}
+
+type counter struct {
+	weight, changes uint64 // weight decays to make room; changes does not
+	table           *table
+	key             string // spelled out once the row is warm
+}
+
+// add counts the rows of an update or a delete.
+func (h *hotRows) add(c *binlog.Change, l *layout) {
+	for row := range c.Rows() {
+		was, is := h.identify(c, l, row)
+		n, ok := h.counters[was]
+		if !ok && len(h.counters) == hotCapacity {
+			h.decay()
+			continue
+		}
+		n.weight, n.changes, n.table = n.weight+1, n.changes+1, l.table
+		if n.changes == leastHotChanges {
+			n.key = l.describe(c, row.Before)
+		}
+		if was != is {
+			delete(h.counters, was)
+		}
+		if other := h.counters[is]; other.changes <= n.changes { // twins in a table without a key
+			h.counters[is] = n
+		}
+	}
+}
+
+// identify names a row as it was before a change, and as it is afterwards.
+func (h *hotRows) identify(c *binlog.Change, l *layout, row binlog.Row) (was, is uint64) {
+	h.digest.ResetWithSeed(l.seed)
+	if len(l.key) > 0 {
+		h.fields = slices.Grow(h.fields[:0], l.keyWidth)[:l.keyWidth]
+		c.Table.Split(h.fields, row.Before, c.Before)
+		for _, column := range l.key {
+			_, _ = h.digest.Write(h.fields[column].Raw)
+		}
+		was = h.digest.Sum64()
+		return was, was
+	}
+	_, _ = h.digest.Write(row.Before)
+	was = h.digest.Sum64()
+	if c.Op == binlog.Delete || c.Before != c.After || c.PartialJSON {
+		return was, was // a minimal before-image is the key
+	}
+	// By default a log does not say which columns are the key. But each update of a row
+	// starts from the image that the previous one left, so the row can be followed without it.
+	h.digest.ResetWithSeed(l.seed)
+	_, _ = h.digest.Write(row.After)
+	return was, h.digest.Sum64()
+}
+
+func (h *hotRows) decay() {
+	for id, n := range h.counters {
+		if n.weight--; n.weight == 0 {
+			delete(h.counters, id)
+		} else {
+			h.counters[id] = n
+		}
+	}
+}
+
+// top lists the hottest rows, given the number of all row changes.
+func (h *hotRows) top(all uint64) []HotRow {
+	var rows []HotRow
+	for _, n := range h.counters {
+		if share := float64(n.changes) / float64(all); n.changes >= leastHotChanges && share >= leastHotShare {
+			rows = append(rows, HotRow{n.table.Name, n.key, n.changes, share})
+		}
+	}
+	slices.SortFunc(rows, func(a, b HotRow) int {
+		return cmp.Or(cmp.Compare(b.Changes, a.Changes), cmp.Compare(a.Table, b.Table), cmp.Compare(a.Key, b.Key))
+	})
+	return rows[:min(len(rows), listed)]
+}

@@ -1,0 +1,72 @@
+package inspect
+
+import (
+	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+const maxWorkers = 64
+
+var workerCounts = [...]int{1, 4, 16, maxWorkers}
+
+// commitCost is what a transaction costs an applier beyond its rows, in rows:
+// MySQL applies rows in bulk about ten times as fast as it applies single-row transactions.
+const commitCost = 10
+
+// schedule plays the log through a replica's parallel applier, once for each of workerCounts.
+//
+// Transactions are handed out in log order. One starts when a worker is free and all that it depends on have
+// committed, and commits after its predecessor, as replica_preserve_commit_order demands.
+type schedule struct {
+	clock    snapshot.Clock
+	played   int64
+	appliers [len(workerCounts)]applier
+}
+
+type applier struct {
+	started   uint64             // when the latest transaction started
+	committed [maxWorkers]uint64 // when each of the latest committed, by its number modulo maxWorkers
+}
+
+func (s *schedule) add(t *binlog.Transaction, rows uint64) {
+	slack := t.Slack
+	switch {
+	case t.GTID.MariaDB:
+		s.clock = snapshot.GroupCommit
+	case t.SequenceNumber != 0:
+		s.clock = snapshot.LogicalClock
+		if t.LastCommitted == 0 {
+			slack = 0 // the applier takes a parent in an earlier file for a barrier
+		}
+	}
+	for i, workers := range workerCounts {
+		// With commits in order, a worker is free exactly when the transaction `workers` back has committed.
+		s.appliers[i].play(s.played, min(slack, int64(workers-1)), commitCost+rows)
+	}
+	s.played++
+}
+
+// play runs transaction number n, which may overlap the given number of its predecessors.
+func (a *applier) play(n, overlap int64, cost uint64) {
+	a.started = max(a.started, a.commitOf(n-1-overlap))
+	a.committed[n%maxWorkers] = max(a.started+cost, a.commitOf(n-1))
+}
+
+func (a *applier) commitOf(n int64) uint64 {
+	if n < 0 {
+		return 0
+	}
+	return a.committed[n%maxWorkers]
+}
+
+func (s *schedule) speedups() (snapshot.Clock, []snapshot.Speedup) {
+	if s.clock == "" {
+		return snapshot.NoClock, nil
+	}
+	finish := func(i int) float64 { return float64(s.appliers[i].commitOf(s.played - 1)) }
+	all := make([]snapshot.Speedup, len(workerCounts))
+	for i, workers := range workerCounts {
+		all[i] = snapshot.Speedup{Workers: workers, Factor: finish(0) / finish(i)}
+	}
+	return s.clock, all
+}

@@ -1,0 +1,132 @@
+package inspect
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"time"
+
+	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/server"
+)
+
+// ReadFile passes each transaction of a binlog file to each. An error names the file and an offset.
+func ReadFile(content io.Reader, name string, each func(*binlog.Transaction)) error {
+	file, err := binlog.NewFile(content)
+	if err != nil {
+		return fmt.Errorf("%s, offset 0: %w", name, err)
+	}
+	r := binlog.NewReader(file, name)
+	defer r.Close()
+	err = drain(r, each)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errors.New("the file ends in the middle of a transaction: it is truncated, or still being written")
+	}
+	if err != nil {
+		return fmt.Errorf("%s, offset %d: %w", name, r.Position().Offset, err)
+	}
+	return nil
+}
+
+func drain(r *binlog.Reader, each func(*binlog.Transaction)) error {
+	for {
+		t, err := r.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		each(t)
+	}
+}
+
+// ReadBinlog is what a Tail does on a server.
+var ReadBinlog = server.Action{Name: "read the binlog", Grants: func(server.Info) []string { return []string{"REPLICATION SLAVE ON *.*"} }}
+
+// Tail reads a server's binlog. Each and Tick are called in turn, on Run's goroutine.
+type Tail struct {
+	Source server.Options
+	After  lag.Maybe[position.Set] // the transactions to leave out; unknown starts at the end of the log
+	Follow bool                    // wait for more at the end
+
+	Each   func(*binlog.Transaction)
+	Tick   func() // called every Period
+	Period time.Duration
+}
+
+// Run reads until the log or ctx ends, which is no error.
+func (t Tail) Run(ctx context.Context) error {
+	conn := server.NewConn(t.Source)
+	request, err := t.request(ctx, conn)
+	conn.Close()
+	if err == nil {
+		if failure := t.read(ctx, request); failure != nil {
+			// Do words it, with the GRANT that is missing, or says that the server has gone.
+			err = conn.Do(ctx, ReadBinlog, func(*sql.Conn) error { return failure })
+		}
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (t Tail) request(ctx context.Context, conn *server.Conn) (r binlog.Request, err error) {
+	// MariaDB would drop a replica that had the same id, so it comes from a range of two billion.
+	r = binlog.Request{Follow: t.Follow, ServerID: 1<<31 | rand.Uint32(), ByGTID: t.After.Known}
+	if !r.ByGTID {
+		r.From.File, _, err = conn.BinlogFile(ctx)
+		return r, err
+	}
+	if err := conn.Connect(ctx); err != nil {
+		return r, err
+	}
+	r.From.GTIDs = t.After.Value
+	if !t.After.Value.IsEmpty() && t.After.Value.IsMariaDB() != (conn.Flavor == server.MariaDB) {
+		return r, fmt.Errorf("%s is %s, and that GTID set is of the other flavour", t.Source.Name, conn.Flavor)
+	}
+	return r, nil
+}
+
+func (t Tail) read(ctx context.Context, request binlog.Request) error {
+	stream, err := binlog.Dial(ctx, t.Source, request)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	r := stream.Reader(stream)
+	defer r.Close()
+
+	// A part is about a megabyte, so this bounds memory too.
+	transactions := make(chan *binlog.Transaction, 16)
+	go func() {
+		defer close(transactions)
+		err = drain(r, func(t *binlog.Transaction) { transactions <- t })
+	}()
+	ticker := time.NewTicker(t.Period)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			t.Tick()
+		case next, ok := <-transactions:
+			if !ok {
+				return err
+			}
+			t.Each(next)
+		}
+	}
+}
+
+// Try reports whether a server lets its binlog be read.
+func Try(ctx context.Context, source server.Options) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// A busy log may never end, and its first event is proof enough.
+	return Tail{Source: source, Each: func(*binlog.Transaction) { cancel() }, Tick: func() {}, Period: time.Hour}.Run(ctx)
+}

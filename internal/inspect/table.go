@@ -1,0 +1,172 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/lag"
+)
+
+// TableLoad is the changes to one table.
+type TableLoad struct {
+	Name    string          `json:"table"`
+	Inserts uint64          `json:"inserts"`
+	Updates uint64          `json:"updates"`
+	Deletes uint64          `json:"deletes"`
+	Bytes   uint64          `json:"bytes"` // of row images
+	HasKey  lag.Maybe[bool] `json:"has_primary_key"`
+}
+
+// Rows is the number of row changes.
+func (t TableLoad) Rows() uint64 { return t.Inserts + t.Updates + t.Deletes }
+
+// Searched is the number of rows that a replica must find without a key.
+func (t TableLoad) Searched() uint64 {
+	if t.HasKey == lag.Some(false) {
+		return t.Updates + t.Deletes
+	}
+	return 0
+}
+
+type table struct {
+	TableLoad
+	open uint64 // rows in the transaction being read
+}
+
+// layout is what is known of one version of a table's definition.
+type layout struct {
+	table    *table
+	seed     uint64 // keeps equal rows of different tables apart
+	columns  []Column
+	key      []int
+	keyWidth int // the columns to split off in order to reach the whole key
+}
+
+// maxTables bounds memory. Tables past it are counted together.
+const maxTables = 50_000
+
+const otherTables = "(other tables)"
+
+// tables finds the counters and the key for a table map.
+type tables struct {
+	catalog Catalog
+	byName  map[string]*table
+	layouts map[*binlog.Table]*layout
+}
+
+func (ts *tables) layoutOf(t *binlog.Table) *layout {
+	if l := ts.layouts[t]; l != nil {
+		return l
+	}
+	if len(ts.layouts) >= maxLayouts {
+		clear(ts.layouts)
+	}
+	l := &layout{table: ts.named(t.String()), seed: xxhash.Sum64String(t.String()), columns: ts.columnsOf(t)}
+	for i, column := range l.columns {
+		if column.InKey {
+			l.key, l.keyWidth = append(l.key, i), i+1
+		}
+	}
+	// A table that lacked its key for a while is still worth naming.
+	if l.columns != nil && l.table.Name != otherTables && l.table.HasKey != lag.Some(false) {
+		l.table.HasKey = lag.Some(len(l.key) > 0)
+	}
+	ts.layouts[t] = l
+	return l
+}
+
+// maxLayouts bounds the parsed table maps that are kept alive.
+const maxLayouts = 10_000
+
+func (ts *tables) named(name string) *table {
+	if ts.byName[name] == nil && len(ts.byName) >= maxTables {
+		name = otherTables
+	}
+	if ts.byName[name] == nil {
+		ts.byName[name] = &table{TableLoad: TableLoad{Name: name}}
+	}
+	return ts.byName[name]
+}
+
+// columnsOf prefers the log's own account, which is of the right moment. It is nil if nothing tells.
+func (ts *tables) columnsOf(t *binlog.Table) []Column {
+	if t.Columns[0].Name != "" {
+		columns := make([]Column, len(t.Columns))
+		for i, c := range t.Columns {
+			columns[i] = Column{Name: c.Name, Unsigned: c.Unsigned, InKey: slices.Contains(t.PrimaryKey, i)}
+		}
+		return columns
+	}
+	if ts.catalog != nil {
+		if columns := ts.catalog(t.Schema, t.Name); len(columns) == len(t.Columns) {
+			return columns
+		}
+	}
+	return nil
+}
+
+// reset zeroes the counters. What the catalog said is kept, unless DDL may have changed a key.
+func (ts *tables) reset(afterDDL bool) {
+	if afterDDL {
+		clear(ts.byName)
+		clear(ts.layouts)
+	}
+	for _, t := range ts.byName {
+		t.TableLoad = TableLoad{Name: t.Name, HasKey: t.HasKey}
+	}
+}
+
+// busiest lists every table by falling number of rows.
+func (ts *tables) busiest() []TableLoad {
+	all := make([]TableLoad, 0, len(ts.byName))
+	for _, t := range ts.byName {
+		if t.Rows() > 0 {
+			all = append(all, t.TableLoad)
+		}
+	}
+	slices.SortFunc(all, func(a, b TableLoad) int { return cmp.Or(cmp.Compare(b.Rows(), a.Rows()), cmp.Compare(a.Name, b.Name)) })
+	return all
+}
+
+// describe spells a row's key. A column without a name is numbered, as mysqlbinlog does.
+func (l *layout) describe(c *binlog.Change, image []byte) string {
+	fields := make([]binlog.Field, len(c.Table.Columns))
+	c.Table.Split(fields, image, c.Before)
+	shown := l.key
+	if first := slices.IndexFunc(fields, func(f binlog.Field) bool { return !f.Absent }); len(shown) == 0 && first >= 0 {
+		shown = []int{first}
+	}
+	var parts []string
+	for _, i := range shown {
+		column := Column{Name: fmt.Sprint("@", i+1), Unsigned: c.Table.Columns[i].Unsigned}
+		if l.columns != nil {
+			column = l.columns[i]
+		}
+		parts = append(parts, column.Name+"="+spell(fields[i], c.Table.Columns[i].Type, column.Unsigned))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// spell writes the types that keys are made of, and any other as the bytes that the server stores.
+func spell(f binlog.Field, t binlog.Type, unsigned bool) string {
+	const longest = 64
+	switch {
+	case f.Raw == nil:
+		return "NULL"
+	case t.IsInteger() && unsigned:
+		return strconv.FormatUint(f.Uint(), 10)
+	case t.IsInteger():
+		return strconv.FormatInt(f.Int(), 10)
+	case (t == binlog.TypeChar || t == binlog.TypeVarchar) && utf8.Valid(f.Bytes()) && !strings.ContainsFunc(string(f.Bytes()), unicode.IsControl):
+		return fmt.Sprintf("%.*q", longest, f.Bytes())
+	}
+	return fmt.Sprintf("0x%.*x", longest/2, f.Bytes())
+}
