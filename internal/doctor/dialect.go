@@ -1,0 +1,60 @@
+package doctor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+// Advice is in the words of the server that it is for, so that it can be pasted.
+
+func isMariaDB(s snapshot.Server) bool { return s.Flavor == "mariadb" }
+
+func isMySQL(s snapshot.Server, atLeast ...int) bool {
+	var v [3]int
+	_, _ = fmt.Sscanf(s.Version, "%d.%d.%d", &v[0], &v[1], &v[2]) // an unknown version counts as old
+	return !isMariaDB(s) && slices.Compare(v[:], atLeast) >= 0
+}
+
+func (p patient) server() snapshot.Server {
+	s, _ := serverNamed(p.topology, p.Server)
+	return s
+}
+
+// variable spells a name that is given as in MySQL 8.4.
+func (p patient) variable(name string) string {
+	if isMySQL(p.server(), 8, 0, 26) {
+		return name
+	}
+	return strings.Replace(name, "replica", "slave", 1)
+}
+
+// statement puts the server's word for a replica in place of %s, and names the channel.
+func (p patient) statement(format string) string {
+	replica, channel := "SLAVE", "'"+strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(p.Channel)+"'"
+	if isMySQL(p.server(), 8, 0, 22) {
+		replica = "REPLICA"
+	}
+	switch {
+	case p.Channel == "":
+		return fmt.Sprintf(format, replica)
+	case isMariaDB(p.server()):
+		return fmt.Sprintf(format, replica+" "+channel)
+	}
+	return fmt.Sprintf(format, replica) + " FOR CHANNEL " + channel
+}
+
+// setWorkers is the statements that give the replica a parallel applier.
+func (p patient) setWorkers(n int) string {
+	settings := fmt.Sprintf("%s=%d", p.variable("replica_parallel_workers"), n)
+	switch s := p.server(); {
+	case isMariaDB(s):
+		return fmt.Sprintf("STOP ALL SLAVES; SET GLOBAL slave_parallel_threads=%d; START ALL SLAVES", n)
+	case !isMySQL(s, 8, 0, 27):
+		settings += fmt.Sprintf(", %s=LOGICAL_CLOCK, %s=ON", p.variable("replica_parallel_type"), p.variable("replica_preserve_commit_order"))
+	}
+	p.Replica = &snapshot.Replica{Server: p.Server} // the settings need every channel stopped
+	return fmt.Sprintf("%s; SET GLOBAL %s; %s", p.statement("STOP %s SQL_THREAD"), settings, p.statement("START %s SQL_THREAD"))
+}

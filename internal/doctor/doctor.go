@@ -1,0 +1,167 @@
+// Package doctor reads a snapshot and says what is wrong, the evidence, and what to do next. It is pure.
+//
+// It asks first whether anything is stopped. Of what runs, it asks whether the trouble is throughput or
+// latency, and then which stage is the limit.
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+// Finding is one thing that is wrong, or worth knowing.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	Code     string   `json:"code"` // stable, for scripts; docs/diagnosis.md lists them
+	Topology string   `json:"topology"`
+	Server   string   `json:"server,omitempty"` // a server's or a pipeline's name
+	Channel  string   `json:"channel,omitempty"`
+	Summary  string   `json:"summary"`
+	Evidence []string `json:"evidence"`
+	Advice   string   `json:"advice"`
+
+	weight lag.Seconds // orders findings of one severity
+}
+
+// Subject names what a finding is about.
+func (f Finding) Subject() string {
+	switch {
+	case f.Server == "":
+		return f.Topology
+	case f.Channel == "":
+		return f.Topology + "/" + f.Server
+	}
+	return fmt.Sprintf("%s/%s (channel %s)", f.Topology, f.Server, f.Channel)
+}
+
+// Severity is how bad a Finding is.
+type Severity uint8
+
+// The severities.
+const (
+	Note     Severity = iota // nothing to do here
+	Warning                  // slow, or at risk
+	Critical                 // nothing is being applied
+)
+
+var severityNames = lag.Names[Severity]{"note", "warning", "critical"}
+
+func (s Severity) String() string                   { return severityNames[s] }
+func (s Severity) MarshalText() ([]byte, error)     { return []byte(s.String()), nil }
+func (s *Severity) UnmarshalText(text []byte) error { return severityNames.Parse(text, s) }
+
+// Examine returns the findings, worst first.
+func Examine(s snapshot.Snapshot) []Finding {
+	all := []Finding{}
+	for i := range s.Topologies {
+		all = append(all, examineTopology(&s.Topologies[i], s.At)...)
+	}
+	slices.SortStableFunc(all, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(b.Severity, a.Severity), cmp.Compare(b.weight, a.weight))
+	})
+	return all
+}
+
+func examineTopology(t *snapshot.Topology, now time.Time) []Finding {
+	found := unreachableServers(t)
+	for i := range t.Replicas {
+		if p := (patient{&t.Replicas[i], t, now}); !p.unreachable() {
+			found = append(found, p.examine()...)
+		}
+	}
+	found = slices.Concat(found, waitingUpstream(t), standbys(t), throttle(t.Throttle), topologyFaults(t))
+	for i := range found {
+		found[i].Topology = t.Name
+	}
+	return found
+}
+
+// patient is one replica in its surroundings.
+type patient struct {
+	*snapshot.Replica
+	topology *snapshot.Topology
+	now      time.Time
+}
+
+func (p patient) examine() []Finding {
+	var found []Finding
+	if i := slices.IndexFunc(p.topology.Pipelines, func(l snapshot.Pipeline) bool { return l.Name == p.Server }); i >= 0 {
+		found = pipeline{p, &p.topology.Pipelines[i]}.examine()
+	} else {
+		found = p.byCause()
+	}
+	// What explains lag comes before what only accompanies it.
+	for i := range found {
+		found[i].weight = 1 + p.behind()
+	}
+	found = slices.Concat(found, p.risks(), p.anomalies())
+	for i := range found {
+		found[i].Server, found[i].Channel = p.Server, p.Channel
+	}
+	return found
+}
+
+// behind is the lag, or the least that it can be.
+func (p patient) behind() lag.Seconds { return max(p.Lag.Value, p.Floor.Value) }
+
+func (p patient) unreachable() bool {
+	s, listed := serverNamed(p.topology, p.Server)
+	return listed && !s.Up
+}
+
+func serverNamed(t *snapshot.Topology, name string) (snapshot.Server, bool) {
+	if i := slices.IndexFunc(t.Servers, func(s snapshot.Server) bool { return s.Name == name }); i >= 0 {
+		return t.Servers[i], true
+	}
+	return snapshot.Server{}, false
+}
+
+// progress is the first evidence of most findings.
+func (p patient) progress() string {
+	switch {
+	case !p.Lag.Known && p.Floor.Value > 0:
+		return fmt.Sprintf("lag is unknown, and at least %v", p.Floor.Value)
+	case !p.Lag.Known:
+		return "lag is unknown"
+	case p.State == lag.CatchingUp && p.CatchUp.Known:
+		return fmt.Sprintf("lag is %v and falling; caught up in %v at this rate", p.Lag.Value, p.CatchUp.Value)
+	case p.State == lag.FallingBehind:
+		return fmt.Sprintf("lag is %v and not falling", p.Lag.Value)
+	case p.Behind.Value > 0:
+		return fmt.Sprintf("lag is %v; transactions missing: %s", p.Lag.Value, count(p.Behind.Value))
+	}
+	return fmt.Sprintf("lag is %v", p.Lag.Value)
+}
+
+// split says where the lag lies.
+func (p patient) split() string {
+	if !p.Receive.Known || !p.Apply.Known {
+		return ""
+	}
+	return fmt.Sprintf("%v of it has yet to arrive, and %v waits to be applied", p.Receive.Value, p.Apply.Value)
+}
+
+// find makes a finding. Evidence that is empty is left out.
+func find(severity Severity, code, summary, advice string, evidence ...string) []Finding {
+	evidence = slices.DeleteFunc(evidence, func(e string) bool { return e == "" })
+	return []Finding{{Severity: severity, Code: code, Summary: summary, Evidence: evidence, Advice: advice}}
+}
+
+// when formats evidence that is not always there.
+func when(known bool, format string, args ...any) string {
+	if !known {
+		return ""
+	}
+	return fmt.Sprintf(format, args...)
+}
+
+func count[N int | uint64 | float64](n N) string { return humanize.Comma(int64(float64(n) + 0.5)) }
+func percent(share float64) string               { return fmt.Sprintf("%.0f%%", 100*share) }
+func millis(seconds float64) string              { return humanize.FtoaWithDigits(1000*seconds, 1) + " ms" }

@@ -1,0 +1,150 @@
+package doctor
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+const (
+	// hotShare is the share of changes at which one row caps any applier at a fivefold speed-up.
+	hotShare = 0.2
+	// worthwhile is the gain for which a change of settings is advised.
+	worthwhile = 1.5
+	// leastSample is how many transactions it takes to judge a workload.
+	leastSample = 100
+	// usualWorkers is advised when nothing says how many would help.
+	usualWorkers = 16
+)
+
+// slowApply asks why a native applier cannot keep up, from the most particular reason to the most general.
+func (p patient) slowApply() []Finding {
+	workload, inspected := p.workload()
+	found := slices.Concat(p.keyless(nil), p.hotRow(workload))
+	if inspected && workload.HottestShare < hotShare {
+		found = append(found, p.parallelism(workload)...)
+	}
+	// MariaDB's optimistic applier finds parallelism that its log does not show.
+	if len(found) == 0 && p.workers() == lag.Some(1) && (!inspected || workload.Clock == snapshot.GroupCommit) {
+		found = p.moreWorkers(usualWorkers, "")
+	}
+	if len(found) > 0 {
+		return found
+	}
+	advice := "Look at its disk and CPU. If it can be rebuilt after a crash, sync_binlog=0 and innodb_flush_log_at_trx_commit=2 save two flushes a commit."
+	return find(Warning, "slow_apply", "it applies slower than its source writes",
+		when(!inspected, "Run `truelag binlog` on the origin, or set `inspect: true`, to look for hot rows, keyless tables and parallelism. ")+advice,
+		p.progress(), p.split(), when(p.workers().Known, "applier workers: %d", p.workers().Value))
+}
+
+func (p patient) workers() lag.Maybe[int] {
+	n, known := p.server().Settings.ApplierWorkers.Get()
+	return lag.Maybe[int]{Value: max(1, int(n)), Known: known}
+}
+
+// inspection is that of the origin which the replica descends from.
+func (p patient) inspection() snapshot.Inspection {
+	source := p.Source
+	for range p.topology.Replicas { // bounds the walk, as a ring has no top
+		if i := slices.IndexFunc(p.topology.Inspections, func(i snapshot.Inspection) bool { return i.Server == source }); i >= 0 {
+			return p.topology.Inspections[i]
+		}
+		if i := slices.IndexFunc(p.topology.Replicas, func(r snapshot.Replica) bool { return r.Server == source }); i >= 0 {
+			source = p.topology.Replicas[i].Source
+		}
+	}
+	return snapshot.Inspection{}
+}
+
+func (p patient) workload() (snapshot.Workload, bool) {
+	if w := p.inspection().Workload.Value; w.Transactions >= leastSample {
+		return w, true
+	}
+	return snapshot.Workload{}, false
+}
+
+// keyless names the tables without a key that were changed in what the replica has yet to apply.
+// If among is not empty, only those count.
+func (p patient) keyless(among []string) []Finding {
+	const slack = 5 * time.Second
+	var evidence []string
+	for _, k := range p.inspection().Keyless {
+		if p.now.Sub(k.Last) <= p.behind().Duration()+slack && (len(among) == 0 || slices.Contains(among, k.Table)) {
+			evidence = append(evidence, fmt.Sprintf("%s: %s rows updated or deleted", k.Table, count(k.Rows)))
+		}
+	}
+	if len(evidence) == 0 {
+		return nil
+	}
+	return keylessTable(append([]string{p.progress()}, evidence[:min(len(evidence), 5)]...)...)
+}
+
+func keylessTable(evidence ...string) []Finding {
+	return find(Warning, "keyless_table", "it must search a table without a primary key for each changed row",
+		"Add a primary key on the origin; it can be INVISIBLE. For relief now, an index on a selective column here, made with sql_log_bin=0, ends the scans.",
+		evidence...)
+}
+
+func (p patient) hotRow(w snapshot.Workload) []Finding {
+	if w.HottestShare < hotShare {
+		return nil
+	}
+	origin, _ := serverNamed(p.topology, p.inspection().Server)
+	return find(Warning, "hot_row", "one row takes so many of the changes that workers cannot share them",
+		"More workers will not help. Spread the value over several rows or batch its updates, and have clients ask the throttle, with `max_threads_running` set. `truelag binlog` shows the row's key.",
+		p.progress(), fmt.Sprintf("one row of %s takes %s of %s row changes", w.HottestTable, percent(w.HottestShare), count(w.Rows)),
+		when(origin.ThreadsRunning.Known, "threads running on %s: %d", origin.Name, origin.ThreadsRunning.Value))
+}
+
+// parallelism compares what the origin's log offers with what the replica takes.
+func (p patient) parallelism(w snapshot.Workload) []Finding {
+	workers, known := p.workers().Get()
+	if len(w.Speedups) == 0 || !known {
+		return nil
+	}
+	best := w.Speedups[len(w.Speedups)-1]
+	// The log was played for a few counts only. Rounding up never promises a gain that is not there.
+	now := best
+	if i := slices.IndexFunc(w.Speedups, func(s snapshot.Speedup) bool { return s.Workers >= workers }); i >= 0 {
+		now = w.Speedups[i]
+	}
+	enough := w.Speedups[slices.IndexFunc(w.Speedups, func(s snapshot.Speedup) bool {
+		return s.Factor*worthwhile > best.Factor || s.Workers >= usualWorkers && s.Workers > workers
+	})]
+	switch {
+	case enough.Factor >= now.Factor*worthwhile:
+		return p.moreWorkers(enough.Workers, fmt.Sprintf("the binlog allows %.1fx with %d workers, against %.1fx now", enough.Factor, enough.Workers, now.Factor))
+	case best.Factor < 2 && w.Clock == snapshot.LogicalClock:
+		return p.lowParallelism(fmt.Sprintf("in %s transactions, even %d workers would gain only %.1fx", count(w.Transactions), best.Workers, best.Factor))
+	}
+	return nil
+}
+
+func (p patient) moreWorkers(n int, offer string) []Finding {
+	code, summary := "too_few_workers", "it has fewer applier workers than the binlog could keep busy"
+	if p.workers().Value == 1 {
+		code, summary = "serial_applier", "it applies one transaction at a time"
+	}
+	return find(Warning, code, summary, "Run: "+p.setWorkers(n), p.progress(), fmt.Sprintf("applier workers: %d", p.workers().Value), offer)
+}
+
+func (p patient) lowParallelism(offer string) []Finding {
+	origin, _ := serverNamed(p.topology, p.inspection().Server)
+	tracking := origin.Settings.DependencyTracking
+	var advice string
+	switch {
+	case tracking == "WRITESET":
+		advice = "The transactions do depend on each other, or touch tables with foreign keys or no primary key. `truelag binlog` lists the tables; group the writes into fewer transactions."
+	case isMySQL(origin, 5, 7, 22):
+		advice = fmt.Sprintf("On %s, set binlog_transaction_dependency_tracking=WRITESET (on 5.7 also transaction_write_set_extraction=XXHASH64). It costs a hash for each row. Failing that, set ", origin.Name) + groupCommitAdvice
+	default:
+		advice = fmt.Sprintf("On %s, set ", origin.Name) + groupCommitAdvice
+	}
+	return find(Warning, "low_parallelism", "the binlog lets almost no transactions be applied at once", advice,
+		p.progress(), offer, when(tracking != "", "%s tracks dependencies by %s, with a group commit delay of %d µs", origin.Name, tracking, origin.Settings.GroupCommitDelay.Value))
+}
+
+const groupCommitAdvice = "binlog_group_commit_sync_delay=1000 and binlog_group_commit_sync_no_delay_count=16: every commit then waits up to 1 ms for others, and a lone writer only loses by it."

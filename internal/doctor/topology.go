@@ -1,0 +1,103 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+// unreachableServers come first of all: the faults of their replicas follow from them.
+func unreachableServers(t *snapshot.Topology) (found []Finding) {
+	for _, s := range t.Servers {
+		if s.Up {
+			continue
+		}
+		followers := 0
+		for _, r := range t.Replicas {
+			if r.Source == s.Name {
+				followers++
+			}
+		}
+		f := find(Critical, "server_unreachable", "truelag cannot read this server",
+			"Check that it runs and can be reached. `truelag check` tests the login and the grants.",
+			s.Error, fmt.Sprintf("%s readings since truelag started; replicas that follow it: %d", count(s.Samples), followers))[0]
+		f.Server, f.weight = s.Name, lag.Never
+		found = append(found, f)
+	}
+	return found
+}
+
+// waitingUpstream gives one note for all the replicas of a source that is itself behind.
+func waitingUpstream(t *snapshot.Topology) (found []Finding) {
+	waiting := map[string][]string{}
+	for _, r := range t.Replicas {
+		if r.Cause == lag.CauseUpstream {
+			waiting[r.Source] = append(waiting[r.Source], r.Server)
+		}
+	}
+	for _, source := range slices.Sorted(maps.Keys(waiting)) {
+		names := waiting[source]
+		f := find(Note, "upstream", "its replicas are behind only because it is",
+			fmt.Sprintf("Work on %s or what it follows, and they will catch up.", source),
+			fmt.Sprintf("%d waiting: %s", len(names), some(names)))[0]
+		f.Server = source
+		found = append(found, f)
+	}
+	return found
+}
+
+func topologyFaults(t *snapshot.Topology) (found []Finding) {
+	if t.HeartbeatStale.Value {
+		found = find(Warning, "heartbeat_stale", "the heartbeat has stopped, so tools that read it report lag that is not there",
+			"Restart pt-heartbeat on the origin, or set `heartbeat: {write: true}`.",
+			"the row is old on the origin itself")
+	}
+	for _, i := range t.Inspections {
+		if i.Error != "" {
+			found = append(found, find(Warning, "inspection_failed", "the binlog of "+i.Server+" cannot be inspected, so findings name no tables",
+				"Remove the cause, or set `inspect: false`.", i.Error)...)
+		}
+	}
+	return found
+}
+
+// standbys have no lag of their own to examine.
+func standbys(t *snapshot.Topology) (found []Finding) {
+	for _, p := range t.Pipelines {
+		if p.State == snapshot.PipelineStandby {
+			f := find(Note, "pipeline_standby", "another instance runs this pipeline", "Ask that instance. This one takes over if it dies.", "target: "+p.Target)[0]
+			f.Server = p.Name
+			found = append(found, f)
+		}
+	}
+	return found
+}
+
+// throttle tells of a shut gate once somebody waits at it, and of a busy origin in any case.
+func throttle(t snapshot.Throttle) []Finding {
+	switch {
+	case t.Result == snapshot.ThrottleBusy:
+		return find(Warning, "origin_busy", t.Server+" is over its watermark of running threads",
+			"Look for a hot row or a slow query in its processlist."+when(!t.InUse, " No client asks the throttle, so nothing holds the load back."),
+			fmt.Sprintf("%s threads are running, and the watermark is %s", count(t.Value), count(t.Threshold)))
+	case t.InUse && (t.Result == snapshot.ThrottleLag || t.Result == snapshot.ThrottleUnknown):
+		return find(Warning, "throttle_shut", "the throttle is shut, and the jobs that ask it are waiting",
+			fmt.Sprintf("Cure %s. If it should not hold jobs back, add it to the throttle's `ignore`.", cmp.Or(t.Server, "the missing reading")),
+			t.Message, when(t.Result == snapshot.ThrottleLag, "lag is %v, and the limit %v", lag.Seconds(t.Value), lag.Seconds(t.Threshold)))
+	}
+	return nil
+}
+
+// some lists the first few names.
+func some(names []string) string {
+	const most = 5
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
