@@ -52,3 +52,11 @@ func TestEveryAlertHasTestsAndARunbook(t *testing.T) {
 	}
 	assert.Equal(t, len(alerts), strings.Count(runbooks, "\n### Truelag"), "a runbook has no alert")
 }
+
+func TestEveryMetricIsExported(t *testing.T) {
+	golden := read(t, "../collector/testdata/metrics.golden")
+	text := read(t, "generated/alerts.yaml") + read(t, "generated/dashboards/*") + read(t, "../docs/alerts.md")
+	for _, metric := range regexp.MustCompile(`truelag_\w+`).FindAllString(text, -1) {
+		assert.True(t, strings.Contains(golden, "\n"+metric+"{"), "%s is not exported", metric)
+	}
+}

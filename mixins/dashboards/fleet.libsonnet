@@ -86,4 +86,16 @@ function(config)
         g.query('sum by (result) (rate(%s[$__rate_interval]))' % m('throttle_checks_total'), '{{result}}'),
       ]) + g.stacked,
     ]),
+    g.row('Binlog of the origin (needs inspect: true)'),
+    g.line(8, [
+      g.timeseries('Parallelism', 'The speed-up that 16 applier workers could reach. Near 1, more workers cannot help.', 'suffix:x', [
+        g.query('max by (topology, server) (%s)' % m('binlog_parallelism', 'workers="16"'), '{{topology}}/{{server}}'),
+      ]),
+      g.timeseries('Hottest row', "One row's share of all changes. truelag binlog shows its key.", 'percentunit', [
+        g.query('max by (topology, server) (%s)' % m('binlog_hottest_row_ratio'), '{{topology}}/{{server}}'),
+      ]),
+      g.timeseries('Largest transaction', 'The most binlog that one transaction wrote.', 'bytes', [
+        g.query('max by (topology, server) (%s)' % m('binlog_largest_transaction_bytes'), '{{topology}}/{{server}}'),
+      ]),
+    ]),
   ])

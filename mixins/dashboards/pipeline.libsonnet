@@ -17,7 +17,7 @@ function(config)
       g.stat('Lag', 'The age of the oldest transaction that the target lacks.', 's', 'max(%s)' % asReplica('lag_seconds'))
       + g.thresholds([[config.lagNoticeableSeconds, 'orange'], [config.lagHighSeconds, 'red']]),
       g.stat('State', 'A second instance shows as standby.', 'none', 'max by (state) (%s == 1)' % m('state'), '{{state}}'),
-      g.stat('Workers', 'Connections that write to the target.', 'none', gauge('workers')),
+      g.stat('Workers in use', 'Fewer than configured after lock conflicts, and one in safe mode.', 'none', gauge('active_workers')),
       g.stat('Safe mode', 'Slow, and blind to missing rows: only for a start that overlaps the data in the target.', 'bool_on_off', gauge('safe_mode')) + g.thresholds([[1, 'orange']]),
     ]),
     g.line(9, [
@@ -39,6 +39,10 @@ function(config)
       g.timeseries('Binlog file gaps', 'Files from the source to each stage. A growing gap to relay points to the network or the source; one between relay and apply points to the target.', 'none', [
         g.query('max by (stage) (%s)' % m('binlog_file_gap'), '{{stage}}'),
       ]),
+      g.timeseries('Relay log', 'At its limit, fetching pauses. Empty without a relay log.', 'bytes', [
+        g.query(gauge('relay_bytes'), 'size'),
+        g.query(gauge('relay_limit_bytes'), 'limit'),
+      ]) + g.override('limit', g.dashed),
     ]),
     g.row('Stages'),
     g.line(8, [
