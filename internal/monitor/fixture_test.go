@@ -1,0 +1,193 @@
+package monitor
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/stretchr/testify/assert"
+	"go.uber.org/goleak"
+
+	"github.com/truelag/truelag/heartbeat"
+	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// onEach runs a test on the usual versions, or on all of them in a full run.
+func onEach(t *testing.T, test func(*testing.T, lab.Version), usual ...lab.Version) {
+	t.Parallel()
+	for _, v := range lab.Versions(usual...) {
+		t.Run(string(v), func(t *testing.T) {
+			t.Parallel()
+			test(t, v)
+		})
+	}
+}
+
+// options log in with exactly the grants that `truelag init` prints.
+func options(servers ...*lab.Server) Options {
+	o := Options{Name: "lab", Interval: 100 * time.Millisecond}
+	for _, s := range servers {
+		o.Servers = append(o.Servers, s.MonitorAccount(beat.Reading()))
+	}
+	return o
+}
+
+var beat = heartbeat.Options{Schema: "percona", Table: "heartbeat", Interval: 200 * time.Millisecond}
+
+// watcher is a running Monitor, with the assertions that the tests share.
+type watcher struct {
+	*Monitor
+	t   *testing.T
+	mu  sync.Mutex
+	log bytes.Buffer
+}
+
+func watch(t *testing.T, o Options) *watcher {
+	w := &watcher{t: t}
+	w.Monitor = New(zerolog.New(w))
+	t.Cleanup(w.Close)
+	w.Apply([]Options{o})
+	return w
+}
+
+func (w *watcher) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.log.Write(p)
+}
+
+func (w *watcher) logged() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.log.String()
+}
+
+func (w *watcher) topology() snapshot.Topology { return w.Snapshot().Topologies[0] }
+
+func (w *watcher) server(s *lab.Server) snapshot.Server {
+	servers := w.topology().Servers
+	return servers[slices.IndexFunc(servers, func(o snapshot.Server) bool { return o.Name == s.Name() })]
+}
+
+func (w *watcher) channel(s *lab.Server, name string) (snapshot.Replica, bool) {
+	for _, r := range w.topology().Replicas {
+		if r.Server == s.Name() && r.Channel == name {
+			return r, true
+		}
+	}
+	return snapshot.Replica{}, false
+}
+
+type condition func(snapshot.Replica) bool
+
+// await returns the first ruling on a server's default channel that meets all the conditions.
+func (w *watcher) await(s *lab.Server, conditions ...condition) snapshot.Replica {
+	w.t.Helper()
+	return w.awaitOn(s, "", conditions...)
+}
+
+func (w *watcher) awaitOn(s *lab.Server, channel string, conditions ...condition) (r snapshot.Replica) {
+	w.t.Helper()
+	unmet := -1
+	if !lab.Poll(func() (ok bool) {
+		r, ok = w.channel(s, channel)
+		unmet = slices.IndexFunc(conditions, func(c condition) bool { return !c(r) })
+		return ok && unmet < 0
+	}) {
+		last, _ := json.Marshal(r)
+		w.t.Fatalf("condition %d never held. The last ruling was:\n%s\nThe log has:\n%s", unmet+1, last, w.logged())
+	}
+	return r
+}
+
+// throughout calls check with the rulings on a server until it has been read that many more times.
+func (w *watcher) throughout(s *lab.Server, readings uint64, check func(snapshot.Replica)) {
+	w.t.Helper()
+	until := w.server(s).Samples + readings
+	lab.Wait(w.t, "more readings", func() bool {
+		r, _ := w.channel(s, "")
+		check(r)
+		return w.server(s).Samples >= until || w.t.Failed()
+	})
+}
+
+func state(s lag.State) condition { return func(r snapshot.Replica) bool { return r.State == s } }
+func cause(c lag.Cause) condition { return func(r snapshot.Replica) bool { return r.Cause == c } }
+func behind(s lag.Seconds) condition {
+	return func(r snapshot.Replica) bool { return r.Lag.Value >= s }
+}
+
+func flagged(a lag.Anomaly) condition {
+	return func(r snapshot.Replica) bool { return r.Anomalies[a].Raised }
+}
+
+func follows(s *lab.Server) condition {
+	return func(r snapshot.Replica) bool { return r.Source == s.Name() }
+}
+
+func well(r snapshot.Replica) bool {
+	return r.State == lag.CaughtUp && r.Cause == lag.CauseNone && r.Lag == lag.Some[lag.Seconds](0)
+}
+
+// agrees holds when the ground truth is within the ruling's own bound. The benchmark measures how tight that is.
+func agrees(load *lab.Load, replica *lab.Server) condition {
+	return func(r snapshot.Replica) bool {
+		off := r.Lag.Value - load.Truth(replica)
+		return r.Lag.Known && max(off, -off) <= r.Uncertainty.Value+0.05
+	}
+}
+
+// pair is a loaded source and a read-only replica behind a link.
+type pair struct {
+	source, replica *lab.Server
+	link            *lab.Link
+	load            *lab.Load
+}
+
+func startPair(t *testing.T, v lab.Version, c lab.Channel, flags ...string) pair {
+	servers := lab.StartAll(t, v, 2, flags...)
+	p := pair{source: servers[0], replica: servers[1], link: lab.NewLink(t, servers[0].Address)}
+	c.Via = p.link
+	p.replica.Exec("SET GLOBAL read_only = ON")
+	p.replica.FollowOn(p.source, c)
+	p.load = lab.StartLoad(t, p.source)
+	p.replica.CatchUp(p.source)
+	return p
+}
+
+// watch starts a monitor with no flag raised, and waits until all is well.
+func (p pair) watch(t *testing.T) *watcher {
+	t.Helper()
+	w := watch(t, options(p.source, p.replica))
+	w.await(p.replica, well)
+	return w
+}
+
+// lock holds the replica's copy of the load's table until the session is closed.
+func (p pair) lock() *lab.Session {
+	session := p.replica.Session()
+	session.Exec("LOCK TABLES " + p.load.Table + " READ")
+	return session
+}
+
+func (w *watcher) assertNoStatementFailed() {
+	w.t.Helper()
+	for line := range strings.Lines(w.logged()) {
+		assert.NotContains(w.t, line, `"lane"`)
+	}
+}
+
+func through(link *lab.Link, o server.Options) server.Options {
+	o.Address = link.Address
+	return o
+}
