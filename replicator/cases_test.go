@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/internal/snapshot"
 	"github.com/truelag/truelag/replicator"
 	"github.com/truelag/truelag/replicator/writer"
@@ -49,10 +50,21 @@ func (s setup) String() string {
 
 func (s setup) options(t *testing.T, p pair) replicator.Options {
 	o := p.options()
-	o.Writer = s.writer
+	if o.Writer = s.writer; s.writer == writer.SQL {
+		o.Target = tableAccount(p.target)
+	}
 	if s.relay {
 		o.Relay.Dir = t.TempDir()
 	}
+	return o
+}
+
+// tableAccount can change tables and their rows, and has no privilege over the server.
+func tableAccount(s *lab.Server) server.Options {
+	s.Exec(`CREATE USER IF NOT EXISTS plain@'127.0.0.1' IDENTIFIED BY 'secret';
+		GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, INDEX, REFERENCES, TRIGGER ON *.* TO plain@'127.0.0.1'`)
+	o := s.Options()
+	o.User, o.Password = "plain", "secret"
 	return o
 }
 
@@ -61,7 +73,16 @@ func caseSetups() []setup {
 	for _, v := range lab.Versions(lab.MySQL84, lab.MariaDB) {
 		setups = append(setups, setup{from: v, to: v, writer: writer.Rows})
 	}
+	for _, v := range lab.Versions(lab.MySQL84) {
+		setups = append(setups, setup{from: v, to: v, writer: writer.SQL, relay: true})
+	}
+	setups = append(setups, setup{from: lab.MariaDB, to: lab.MySQL84, writer: writer.Auto})
 	if lab.Full() {
+		for _, v := range []lab.Version{lab.MySQL84, lab.MariaDB} {
+			setups = append(setups, setup{from: v, to: v, writer: writer.Rows, relay: true}, setup{from: v, to: v, writer: writer.SQL},
+				setup{from: v, to: v, writer: writer.SQL, relay: true, flags: []string{lab.WithoutGTIDs, "--binlog-row-image=MINIMAL"}})
+		}
+		setups = append(setups, setup{from: lab.MySQL84, to: lab.MariaDB, writer: writer.Auto}, setup{from: lab.MySQL57, to: lab.MySQL84, writer: writer.SQL})
 		setups = append(setups,
 			setup{from: lab.MySQL9, to: lab.MySQL84, writer: writer.Rows},
 			setup{from: lab.MySQL84, to: lab.MySQL84, writer: writer.Rows, flags: []string{lab.WithoutGTIDs}},
@@ -79,7 +100,7 @@ func (s setup) histories(t *testing.T) map[string]string {
 	for _, path := range paths {
 		number := filepath.Base(path)[:2]
 		needsGTIDs := number == "40" || number == "47"
-		if slices.Contains(cannotRun[s.from], number) || needsGTIDs && slices.Contains(s.flags, lab.WithoutGTIDs) {
+		if slices.Contains(cannotRun[s.from], number) || s.to == lab.MariaDB && number == "15" || needsGTIDs && slices.Contains(s.flags, lab.WithoutGTIDs) {
 			continue
 		}
 		script, err := os.ReadFile(path)

@@ -49,6 +49,9 @@ func Check(ctx context.Context, options Options, from server.Options) []snapshot
 	if c.judge(source.Named(from, err), "source "+from.Name+" logs rows", "check the source's address, user and password") {
 		c.checkStart(ctx)
 		c.checkFilters(ctx)
+		if c.relay != nil {
+			c.judge(c.checkRelay(), "the relay directory is its own", "")
+		}
 		c.checkTables(ctx, c.checkWriter(ctx))
 	}
 	return c.checks

@@ -26,6 +26,7 @@ import (
 	"github.com/truelag/truelag/replicator/checkpoint"
 	"github.com/truelag/truelag/replicator/fault"
 	"github.com/truelag/truelag/replicator/meter"
+	"github.com/truelag/truelag/replicator/relay"
 	"github.com/truelag/truelag/replicator/source"
 	"github.com/truelag/truelag/replicator/target"
 	"github.com/truelag/truelag/replicator/writer"
@@ -36,6 +37,7 @@ type Pipeline struct {
 	options Options
 	log     zerolog.Logger
 	source  *source.Source
+	relay   *relay.Log // nil without one
 	feed    source.Feed
 	apply   *apply.State
 	meter   *meter.Meter
@@ -67,7 +69,11 @@ func New(options Options, topology Topology, log zerolog.Logger) *Pipeline {
 		Topology: topology, ServerID: func() uint32 { return serverID(options, topology.ServerIDs()) },
 		TargetMark: "truelag.target." + rand.Text(), Meter: p.meter, Log: p.log,
 	}
-	p.feed = p.source
+	if p.feed = p.source; options.Relay.Dir != "" {
+		owner := relay.Owner{Pipeline: options.Name, Target: options.Target.Address}
+		p.relay = &relay.Log{Dir: options.Relay.Dir, MaxSize: options.Relay.MaxSize, Owner: owner, Source: p.source}
+		p.feed = p.relay
+	}
 	return p
 }
 
@@ -93,7 +99,29 @@ func (p *Pipeline) Run(ctx context.Context) {
 			p.meter.Sample(time.Now(), p.apply.Status().QueueRows)
 		}
 	})
+	if p.relay != nil {
+		defer p.relay.Close()
+		p.relay.Resume()
+		helpers.Go(func() { p.purge(ctx) })
+	}
 	p.persist(ctx, p.own)
+}
+
+// purge keeps the relay log trimmed to the checkpoint.
+func (p *Pipeline) purge(ctx context.Context) {
+	for fault.Sleep(ctx, 50*time.Millisecond) == nil {
+		applied, moved := p.apply.Applied()
+		if applied.Known {
+			if err := p.relay.Purge(applied.Value); err != nil {
+				p.log.Warn().Err(err).Msg("cannot purge the relay log")
+			}
+		}
+		select {
+		case <-moved:
+		case <-time.After(time.Second): // a new file can make the one before it needless
+		case <-ctx.Done():
+		}
+	}
 }
 
 // persist repeats attempt until ctx ends: with back-off after a passing error, and after a Stop when told to resume.
@@ -180,7 +208,9 @@ func (p *Pipeline) own(ctx context.Context) error {
 	}
 	defer to.Close()
 	tenure, err := checkpoint.Acquire(ctx, to, p.options.Name, p.source.TargetMark, func(ctx context.Context) {
-		p.enter(phase{state: snapshot.PipelineStandby})
+		if p.enter(phase{state: snapshot.PipelineStandby}); p.relay != nil {
+			p.relay.Close() // the source would take two readers with one id for one
+		}
 		if place, found, _ := checkpoint.Read(ctx, to, p.options.Name); found {
 			p.apply.SetApplied(place)
 		}

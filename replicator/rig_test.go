@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"database/sql"
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -173,11 +174,7 @@ func rows(t require.TestingT, s *lab.Server, database, table string, alike bool)
 		case "float", "double":
 			value += " * 1e0"
 		case "enum", "set":
-			value = fmt.Sprintf("CONCAT(%s + 0, %[1]s)", value)
-		case "json":
-			if !alike { // MySQL 5.7 prints 4.0 as 4
-				value = "REPLACE(" + value + ", '.0,', ',')"
-			}
+			value = fmt.Sprintf("CONCAT(CAST(%s AS UNSIGNED), %[1]s)", value)
 		case "timestamp":
 			value = "UNIX_TIMESTAMP(" + value + ")"
 		}
@@ -194,9 +191,12 @@ func rows(t require.TestingT, s *lab.Server, database, table string, alike bool)
 		require.NoError(t, result.Scan(cells...))
 		var row []string
 		for _, cell := range cells {
+			var document any
 			switch v := cell.(*sql.Null[string]); {
 			case !v.Valid:
 				row = append(row, "NULL")
+			case !alike && strings.IndexAny(v.V, "[{") == 0 && json.Unmarshal([]byte(v.V), &document) == nil: // each server spells JSON its own way
+				row = append(row, fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, document))))
 			case len(v.V) > 200:
 				row = append(row, fmt.Sprintf("%x", sha256.Sum256([]byte(v.V))))
 			default:

@@ -1,8 +1,8 @@
 package replicator
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/truelag/truelag/internal/binlog"
@@ -12,7 +12,9 @@ import (
 	"github.com/truelag/truelag/replicator/ddl"
 	"github.com/truelag/truelag/replicator/define"
 	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/meter"
 	"github.com/truelag/truelag/replicator/queue"
+	"github.com/truelag/truelag/replicator/relay"
 	"github.com/truelag/truelag/replicator/rules"
 	"github.com/truelag/truelag/replicator/schema"
 	"github.com/truelag/truelag/replicator/source"
@@ -45,7 +47,7 @@ func (p *Pipeline) run(ctx context.Context) error {
 
 func (p *Pipeline) wire(ctx context.Context, to *target.Server) (*apply.Applier, error) {
 	o := p.options
-	if err := p.checkRules(ctx); err != nil {
+	if err := errors.Join(p.checkRules(ctx), p.checkRelay()); err != nil {
 		return nil, err
 	}
 	store, err := checkpoint.Claim(ctx, to, o.Name, p.source.TargetMark, p.firstPlace)
@@ -57,10 +59,15 @@ func (p *Pipeline) wire(ctx context.Context, to *target.Server) (*apply.Applier,
 	if err != nil {
 		return nil, err
 	}
+	if p.relay != nil {
+		if err := p.relay.Attach(store.Place(), store.Lineage()); err != nil {
+			return nil, err
+		}
+	}
 	scout := p.scout(to)
 	definer := &define.Definer{Pipeline: o.Name, Target: to, Source: scout, Store: store, Rules: o.Rules, NoTriggers: w.FiresTriggers()}
 	return &apply.Applier{
-		Workers: o.Workers, BatchRows: o.Batch, MaxThreadsRunning: cmp.Or(o.MaxThreadsRunning, to.MaxConnections), SafeMode: o.SafeMode,
+		Workers: o.Workers, BatchRows: o.Batch, MaxThreadsRunning: o.MaxThreadsRunning, SafeMode: o.SafeMode,
 		State: p.apply, Queue: queue.New(), Target: to, Store: store, Definer: definer, Writer: w, Meter: p.meter,
 		Catalog: &schema.Catalog{Target: to, Source: scout, Rules: o.Rules, Writer: w},
 	}, definer.Recover(ctx)
@@ -75,6 +82,9 @@ func (p *Pipeline) chooseWriter(ctx context.Context, to *target.Server, from che
 	if err != nil {
 		return nil, err
 	}
+	if p.options.SafeMode {
+		w = writer.Safe(w, func() { p.meter.Skipped(meter.MissingRow, 1) })
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.writer != w.Kind() {
@@ -82,6 +92,13 @@ func (p *Pipeline) chooseWriter(ctx context.Context, to *target.Server, from che
 		p.log.Info().Str("writer", string(p.writer)).Stringer("reason", why).Stringer("from", from).Msg("chose a writer")
 	}
 	return w, nil
+}
+
+func (p *Pipeline) checkRelay() error {
+	if p.relay == nil {
+		return nil
+	}
+	return relay.Check(p.relay.Dir, p.relay.Owner)
 }
 
 // checkRules warns of patterns that match nothing, and refuses rules that cut a cascade. It does so once.

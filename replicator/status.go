@@ -36,7 +36,7 @@ func (p *Pipeline) Channel() (lag.Channel, bool) {
 	if c.Receiver.State == lag.ThreadUnknown {
 		c.Receiver.State = lag.ThreadConnecting
 	}
-	if ph.state == snapshot.PipelineFailed && p.options.Relay.Dir == "" {
+	if ph.state == snapshot.PipelineFailed && p.relay == nil {
 		if c.Receiver.State == lag.ThreadStopped {
 			c.Applier = lag.Thread{State: lag.ThreadStopped} // the error is the receiver's
 		}
@@ -89,6 +89,10 @@ func (p *Pipeline) Stats() snapshot.Pipeline {
 	}
 	if applied, known := applying.Applied.Get(); known {
 		s.Checkpoint, s.ApplyFileGap = lag.Some(applied.Position), fileGap(receiving.LastFile, applied.File)
+	}
+	if p.relay != nil {
+		log := p.relay.Status()
+		s.Relay = &snapshot.Relay{Bytes: log.Bytes, MaxBytes: o.Relay.MaxSize, FileGap: fileGap(receiving.LastFile, log.End), Waiting: log.Waiting}
 	}
 	p.mu.Lock()
 	s.Writer, s.TargetRoundTrip = string(p.writer), p.roundTrip

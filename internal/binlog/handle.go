@@ -55,6 +55,9 @@ func (r *Reader) content(e event) error {
 		return ErrMidTransaction
 	}
 	r.current.Timestamp = e.timestamp()
+	if r.Skim && (isRows || kind == replication.TABLE_MAP_EVENT) {
+		return nil
+	}
 	if isRows {
 		return r.rows(e, layout)
 	}

@@ -16,8 +16,10 @@ const PartSize = 1 << 20
 
 // Reader groups events into transactions. It reads no further than the end of what it returns.
 type Reader struct {
-	// OnEvent, if set, is told where each event ends, inside a transaction too.
-	OnEvent func(end position.File)
+	// OnEvent, if set, is shown each event of the log once it has been verified, and told where it ends. Next returns its error.
+	OnEvent func(raw []byte, end position.File) error
+	// Skim passes over rows: a transaction's Changes then hold only its other events, and its Rows is 0.
+	Skim bool
 
 	events  Events
 	skipTo  position.File // what ends at or before this place is not wanted
@@ -78,6 +80,12 @@ func (r *Reader) next() (*Transaction, error) {
 		if err := r.outer(raw); err != nil {
 			return nil, r.corrupt(err)
 		}
+		if r.OnEvent == nil {
+			continue
+		}
+		if err := r.OnEvent(raw, r.at); err != nil {
+			return nil, err
+		}
 	}
 	return r.take(), nil
 }
@@ -104,11 +112,7 @@ func (r *Reader) outer(e event) (err error) {
 		return err
 	}
 	r.advance(e)
-	err = r.handle(e)
-	if r.OnEvent != nil {
-		r.OnEvent(r.at)
-	}
-	return err
+	return r.handle(e)
 }
 
 // nextInner handles an event from within a compressed transaction.

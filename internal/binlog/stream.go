@@ -45,6 +45,9 @@ const (
 // It uses go-mysql's client but not its syncer, which allocates four times for each event,
 // cannot stop at the end of the log by GTID, and kills a connection id when it closes.
 type Stream struct {
+	// OnWait, if set, is called whenever Next may have to wait for the server. Next returns its error.
+	OnWait func() error
+
 	conn    *client.Conn
 	release func() bool
 	packet  bytes.Buffer
@@ -147,6 +150,11 @@ func (r Request) command(mariaDB bool) ([]byte, error) {
 func (s *Stream) Next() ([]byte, error) {
 	if s.packet.Reset(); s.packet.Cap() > keptBuffer {
 		s.packet = bytes.Buffer{}
+	}
+	if s.OnWait != nil && s.conn.BufferedPacketSize() < 0 {
+		if err := s.OnWait(); err != nil {
+			return nil, err
+		}
 	}
 	if err := s.conn.ReadPacketTo(&s.packet); err != nil || s.packet.Len() == 0 {
 		return nil, ErrDisconnected

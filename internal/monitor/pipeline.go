@@ -76,7 +76,9 @@ func chooseSource(o replicator.Options, servers []server.Options, t *lag.Tracker
 		if o.Source != "" {
 			return s.Name != o.Source
 		}
-		return s.Address == o.Target.Address || !t.Up(s.Name, now) || !t.Standing(s.Name, now).Origin
+		// A target that is merely listed is an origin of nothing. One that really is the origin makes the pipeline stop and say so.
+		standing := t.Standing(s.Name, now)
+		return s.Address == o.Target.Address && !standing.Followed && len(servers) > 1 || !t.Up(s.Name, now) || !standing.Origin
 	})
 	// After a failover the old origin may still be up, read-only or deserted.
 	for _, better := range []func(lag.Standing) bool{

@@ -22,7 +22,7 @@ import (
 // Applier is one run from a claimed checkpoint. Set all the exported fields, and call Run once.
 type Applier struct {
 	Workers, BatchRows int
-	// MaxThreadsRunning is the load on the target above which no new batch starts.
+	// MaxThreadsRunning is the load on the target above which no new batch starts; 0 is its max_connections.
 	MaxThreadsRunning int
 	// SafeMode applies rows one source change at a time, over data that may be ahead of them.
 	SafeMode bool

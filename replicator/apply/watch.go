@@ -8,6 +8,7 @@ import (
 
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/internal/throttle"
 	"github.com/truelag/truelag/replicator/fault"
 	"github.com/truelag/truelag/replicator/meter"
 )
@@ -29,7 +30,7 @@ func (a *Applier) watch(ctx context.Context) error {
 	floor, err := a.Target.Status(ctx, lockWaits)
 	for look := 0; err == nil; look++ {
 		if look%loadEvery == 0 {
-			err = a.throttle(ctx)
+			err = a.checkLoad(ctx)
 		}
 		if err == nil {
 			err = fault.Sleep(ctx, watchEvery)
@@ -41,11 +42,12 @@ func (a *Applier) watch(ctx context.Context) error {
 	return err
 }
 
-func (a *Applier) throttle(ctx context.Context) error {
+func (a *Applier) checkLoad(ctx context.Context) error {
 	running, err := a.Target.Status(ctx, "Threads_running")
 	_, _, busy := a.survey()
 	// The pipeline's own sessions, this one included, are no reason to hold it back.
-	a.State.locked(func() { a.State.throttled = running-int64(busy)-1 > int64(a.MaxThreadsRunning) })
+	over := throttle.Busy(uint64(max(running-int64(busy)-1, 0)), uint64(a.MaxThreadsRunning), uint64(a.Target.MaxConnections))
+	a.State.locked(func() { a.State.throttled = over })
 	return err
 }
 

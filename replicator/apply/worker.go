@@ -123,7 +123,9 @@ func (w *worker) writeBatch(ctx context.Context, j *job) error {
 		}
 	}
 	w.Meter.Retried(meter.Reordered)
-	w.Meter.Committed(w.number, meter.Tally{Skipped: j.tally.Skipped}, 0)
+	for reason, n := range j.tally.Skipped {
+		w.Meter.Skipped(reason, n)
+	}
 	return w.narrow(ctx, b, 0, len(b.transactions))
 }
 

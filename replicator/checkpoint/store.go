@@ -5,6 +5,7 @@ package checkpoint
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -22,6 +23,7 @@ var tables = []struct{ name, columns string }{
 	{"checkpoint", `
 		pipeline    VARBINARY(255) NOT NULL PRIMARY KEY,
 		format      INT NOT NULL,
+		lineage     VARCHAR(32) NOT NULL COMMENT 'tells this row from an earlier one of the same name',
 		owner       BIGINT UNSIGNED NOT NULL COMMENT 'rises at each takeover',
 		commits     BIGINT UNSIGNED NOT NULL COMMENT 'rises at each move',
 		flavor      VARCHAR(16) NOT NULL,
@@ -72,6 +74,7 @@ type Store struct {
 }
 
 type row struct {
+	lineage        string
 	owner, commits uint64
 	place          Place
 	intent         []byte
@@ -97,8 +100,8 @@ func read(ctx context.Context, to *target.Server, pipeline string) (r row, err e
 	}
 	var gtids sql.NullString
 	p := &r.place
-	err = to.DB.QueryRowContext(ctx, "SELECT owner, commits, flavor, gtids, server, file, file_offset, intent"+where).
-		Scan(&r.owner, &r.commits, &p.Flavor, &gtids, &p.Server, &p.File.Name, &p.File.Offset, &r.intent)
+	err = to.DB.QueryRowContext(ctx, "SELECT lineage, owner, commits, flavor, gtids, server, file, file_offset, intent"+where).
+		Scan(&r.lineage, &r.owner, &r.commits, &p.Flavor, &gtids, &p.Server, &p.File.Name, &p.File.Offset, &r.intent)
 	if err != nil {
 		return r, err
 	}
@@ -155,8 +158,8 @@ func (s *Store) create(ctx context.Context, start func(context.Context) (Place, 
 	if err != nil {
 		return err
 	}
-	_, err = s.to.DB.ExecContext(ctx, fmt.Sprintf("INSERT INTO truelag.checkpoint SET pipeline = %s, format = %d, owner = 0, commits = 0, flavor = %s, server = %s, %s",
-		target.Literal(s.pipeline), format, target.Literal(string(place.Flavor)), target.Literal(place.Server), assign(place)))
+	_, err = s.to.DB.ExecContext(ctx, fmt.Sprintf("INSERT INTO truelag.checkpoint SET pipeline = %s, format = %d, lineage = '%s', owner = 0, commits = 0, flavor = %s, server = %s, %s",
+		target.Literal(s.pipeline), format, rand.Text(), target.Literal(string(place.Flavor)), target.Literal(place.Server), assign(place)))
 	return explain(s.to, err)
 }
 
@@ -170,6 +173,9 @@ func assign(p Place) string {
 
 // Place is the checkpoint as last committed.
 func (s *Store) Place() Place { return s.place }
+
+// Lineage is new whenever the checkpoint is made anew, as after the target has been reloaded.
+func (s *Store) Lineage() string { return s.lineage }
 
 // Commit moves the checkpoint in the connection's open transaction, calls write if it is not nil, and commits.
 // The move comes first so that it can travel with the rows.

@@ -19,7 +19,7 @@ var sqlModes = map[int]string{
 
 func sqlMode(s *binlog.Session, to *target.Server) string {
 	sourceIs8 := s.UTF8MB4Collation != 0
-	if s.MariaDB == (to.Flavor == server.MariaDB) && sourceIs8 == to.IsMySQL(8, 0, 0) && !strings.Contains(to.VersionText, "TiDB") {
+	if s.MariaDB == (to.Flavor == server.MariaDB) && sourceIs8 == to.IsMySQL(8, 0, 0) && !to.IsTiDB() {
 		return fmt.Sprint(s.SQLMode)
 	}
 	var names []string

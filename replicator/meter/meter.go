@@ -103,6 +103,13 @@ func (m *Meter) Committed(worker int, t Tally, inTarget time.Duration) {
 	}
 }
 
+// Skipped counts a change that was left out, apart from any commit.
+func (m *Meter) Skipped(reason rules.Reason, n int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.tally.Skip(reason, n)
+}
+
 // Retried counts a retry.
 func (m *Meter) Retried(reason Retry) {
 	m.mu.Lock()

@@ -23,9 +23,11 @@ import (
 
 // Sink takes what one connection reads.
 type Sink struct {
-	// Through, if set, sees each raw event on its way to the Reader.
-	Through func(binlog.Events) binlog.Events
-	Use     func(*binlog.Transaction) error
+	Use func(*binlog.Transaction) error
+	// Event, if set, takes the raw events. The transactions then come without their rows.
+	Event func(raw []byte, end position.File) error
+	// Wait, if set, is called when nothing more has arrived yet.
+	Wait func() error
 	// Torn is called when a connection has ended, and says whether that was inside a transaction
 	// of which Use has had a part. Unless it returns an error, reading goes on after the last whole one.
 	Torn func(inside bool) error
@@ -226,20 +228,24 @@ func (f *fetcher) poll(ctx context.Context, db *sql.DB, info server.Info) {
 }
 
 func (f *fetcher) read(stream *binlog.Stream) error {
-	var events binlog.Events = stream
-	if f.sink.Through != nil {
-		events = f.sink.Through(stream)
+	if f.sink.Wait != nil {
+		stream.OnWait = func() error { return f.noteSink(f.sink.Wait()) }
 	}
-	reader := stream.Reader(events)
+	reader := stream.Reader(stream)
 	defer reader.Close()
+	reader.Skim = f.sink.Event != nil
 	var first time.Time // when the first event of the transaction in hand arrived
-	reader.OnEvent = func(end position.File) {
+	reader.OnEvent = func(raw []byte, end position.File) error {
 		if first.IsZero() {
 			first = time.Now()
 		}
 		f.mu.Lock()
 		f.status.Received.File, f.status.Thread = end, lag.Thread{State: lag.ThreadRunning}
 		f.mu.Unlock()
+		if f.sink.Event == nil {
+			return nil
+		}
+		return f.noteSink(f.sink.Event(raw, end))
 	}
 	for connected := time.Now(); ; first = (time.Time{}) {
 		t, err := reader.Next()
@@ -258,10 +264,16 @@ func (f *fetcher) read(stream *binlog.Stream) error {
 		f.received.Pass(t)
 		f.mu.Unlock()
 		f.inside = t.Outcome == binlog.Continues
-		if f.sinkErr = f.sink.Use(t); f.sinkErr != nil {
-			return f.sinkErr
+		if err := f.noteSink(f.sink.Use(t)); err != nil {
+			return err
 		}
 	}
+}
+
+// noteSink keeps an error of the sink's from being taken for the source's.
+func (f *fetcher) noteSink(err error) error {
+	f.sinkErr = err
+	return err
 }
 
 // ExplainDenial adds the grant to an error in reading the binlog, if that is what it lacks.
@@ -328,7 +340,7 @@ func (s *Source) Scan(ctx context.Context, from checkpoint.Place, use func(*binl
 	defer stream.Close()
 	reader := stream.Reader(stream)
 	defer reader.Close()
-	for {
+	for reader.Skim = true; ; {
 		t, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			return nil

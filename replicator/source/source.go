@@ -31,7 +31,7 @@ type Feed interface {
 	// Follow passes on all that comes after a place, until ctx ends or an error that it cannot get past.
 	// It may end inside a transaction.
 	Follow(ctx context.Context, from checkpoint.Place, use func(*binlog.Transaction) error) error
-	// Scan is like Follow, but returns nil at the present end. It may run beside Follow.
+	// Scan is like Follow, but leaves out the rows, and returns nil at the present end. It may run beside Follow.
 	Scan(ctx context.Context, from checkpoint.Place, use func(*binlog.Transaction) error) error
 }
 

@@ -110,7 +110,7 @@ func (c *Conn) Flush(ctx context.Context) error {
 	if c.statements == 0 {
 		return nil
 	}
-	defer c.discard()
+	defer c.Discard()
 	// The driver copies the text before it returns, and keeps no reference to it.
 	counts, err := c.trip(ctx, unsafe.String(&c.script[0], len(c.script)-1))
 	for _, check := range c.checks {
@@ -121,7 +121,8 @@ func (c *Conn) Flush(ctx context.Context) error {
 	return err
 }
 
-func (c *Conn) discard() {
+// Discard drops what is queued.
+func (c *Conn) Discard() {
 	if cap(c.script) > 4*c.TripSize() {
 		c.script = nil
 	}
@@ -136,7 +137,7 @@ func (c *Conn) Exec(ctx context.Context, statement string) error {
 
 // Rollback drops what is queued and undoes the open transaction.
 func (c *Conn) Rollback(ctx context.Context) error {
-	c.discard()
+	c.Discard()
 	return c.Exec(ctx, "ROLLBACK")
 }
 

@@ -112,6 +112,9 @@ func (s *Server) readCollations(ctx context.Context) error {
 	return err
 }
 
+// IsTiDB reports whether the server only speaks MySQL's protocol.
+func (s *Server) IsTiDB() bool { return strings.Contains(s.VersionText, "TiDB") }
+
 // Collation looks up one of the source's collation ids. Where the target lacks it, only Charset may be known.
 func (s *Server) Collation(id uint32) Collation {
 	c, known := s.Collations[id]

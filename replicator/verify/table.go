@@ -63,7 +63,9 @@ func bytesOf(c *schema.Column, oldJSON bool) string {
 	switch c.DataType {
 	case "float", "double":
 		value += " * 1e0" // a FLOAT prints only six digits
-	case "enum", "set", "bit", "year", "tinyint", "smallint", "mediumint", "int", "bigint", "decimal":
+	case "enum", "set", "bit":
+		value = "CAST(" + value + " AS UNSIGNED)"
+	case "year", "tinyint", "smallint", "mediumint", "int", "bigint", "decimal":
 		value += " + 0" // without ZEROFILL
 	case "json":
 		value = "CONVERT(" + value + " USING utf8mb4)"

@@ -1,0 +1,67 @@
+package relay
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/replicator/checkpoint"
+)
+
+// repair brings an index in line with the files, cuts the last one after its last sound transaction,
+// and returns the place there.
+func repair(dir string, x *index) (checkpoint.Place, error) {
+	for i := len(x.Segments) - 1; i >= 0; i-- {
+		info, err := os.Stat(filepath.Join(dir, x.Segments[i].name()))
+		switch {
+		case err == nil:
+			x.Segments[i].size = info.Size()
+		case i == len(x.Segments)-1: // it was listed, and never made
+			x.Segments, x.Start = x.Segments[:i], x.Segments[0].Start
+		default: // it was purged
+			x.Segments, i = x.Segments[i+1:], 0
+			x.Start = x.Segments[0].Start
+		}
+	}
+	if err := x.sweep(dir); err != nil || len(x.Segments) == 0 {
+		return x.Start, err
+	}
+	last := &x.Segments[len(x.Segments)-1]
+	path := filepath.Join(dir, last.name())
+	file, err := os.Open(path)
+	if err != nil {
+		return x.Start, err
+	}
+	defer file.Close()
+	var end checkpoint.Place
+	last.size, end = soundPart(file, last.Start)
+	return end, os.Truncate(path, last.size)
+}
+
+// soundPart returns the size of a file up to its last whole transaction, and the place after that.
+func soundPart(from io.Reader, start checkpoint.Place) (size int64, end checkpoint.Place) {
+	file, err := binlog.NewFile(from)
+	if err != nil {
+		return 0, start
+	}
+	reader, tracker, read := binlog.NewReader(file, start.File.Name), checkpoint.NewTracker(start), int64(len(binlog.Magic))
+	defer reader.Close()
+	reader.Skim = true
+	reader.OnEvent = func(raw []byte, _ position.File) error {
+		read += int64(len(raw))
+		return nil
+	}
+	for first := true; ; first = false {
+		t, err := reader.Next()
+		if err != nil {
+			return size, tracker.Place()
+		}
+		// The first mark comes before the event that says where the file is in the source's log.
+		if t.Outcome != binlog.Continues && !first {
+			tracker.Pass(t)
+			size = read
+		}
+	}
+}
