@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"math/rand/v2"
 	"net"
 	"sync"
 	"time"
@@ -22,6 +23,7 @@ type faults struct {
 	bytesPerSecond int // from the server; 0 is unlimited
 	delay          time.Duration
 	silent, cut    bool
+	garbled        bool
 }
 
 // NewLink returns a healthy link to an address.
@@ -58,6 +60,9 @@ func (l *Link) Silence() { l.set(faults{silent: true}) }
 
 // Cut closes every connection, and each new one.
 func (l *Link) Cut() { l.set(faults{cut: true}) }
+
+// Garble overwrites a few bytes of all that comes from the server.
+func (l *Link) Garble() { l.set(faults{garbled: true}) }
 
 // Heal ends any fault.
 func (l *Link) Heal() { l.set(faults{}) }
@@ -145,6 +150,9 @@ func (l *Link) deliver(dst net.Conn, p packet, fromServer bool) error {
 		if fromServer && f.bytesPerSecond > 0 {
 			n = min(n, f.bytesPerSecond/50+1)
 			time.Sleep(time.Duration(n) * time.Second / time.Duration(f.bytesPerSecond))
+		}
+		for i := 0; fromServer && f.garbled && i <= n/20; i++ {
+			p.data[rand.IntN(n)] = byte(rand.Uint32())
 		}
 		if _, err := dst.Write(p.data[:n]); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -83,6 +84,7 @@ func Command(t T, program string, args ...string) *exec.Cmd {
 		cmd.Env = append(cmd.Env,
 			"LD_LIBRARY_PATH="+list(root+"/usr/lib/*-linux-gnu", root+"/lib/*-linux-gnu", root+"/usr/lib/*-linux-gnu/systemd"),
 			"PERL5LIB="+list(root+"/usr/lib/*/perl5/*", root+"/usr/share/perl5"),
+			"MARIADB_PLUGIN_DIR="+cmp.Or(list(root+"/usr/lib/*/libmariadb3/plugin"), list("/usr/lib/*/libmariadb3/plugin")),
 			"LUA_PATH="+root+"/usr/share/sysbench/?.lua;;",
 		)
 	}

@@ -100,7 +100,8 @@ func (m moment) lagCause(l *link, f findings, r *Ruling) (Cause, string) {
 
 // waitsForSource reports whether most of the lag has not even arrived.
 func waitsForSource(l *link, r *Ruling) bool {
-	if r.Receive.Known {
+	// Against an unlisted source, apply lag is only the time since arrival, which is short just after a burst.
+	if r.Receive.Known && l.source != nil {
 		return r.Receive.Value > r.Apply.Value-l.Delay
 	}
 	return l.drained() || r.ByMySQL == Some[Seconds](0)

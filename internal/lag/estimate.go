@@ -136,7 +136,11 @@ func byMySQL(r *Ruling) estimate {
 func (m moment) split(l *link, hop estimate) (receive, apply Maybe[Seconds]) {
 	if l.source == nil {
 		s := l.unapplied()
-		return receive, m.age(l, s, s.logged).Maybe
+		if apply = m.age(l, s, s.logged).Maybe; hop.Known && apply.Known {
+			apply.Value = min(apply.Value, hop.Value)
+			receive = Some(hop.Value - apply.Value)
+		}
+		return receive, apply
 	}
 	if !hop.Known {
 		return receive, apply

@@ -171,6 +171,11 @@ func (b *beats) likeliest(source uint32) *pulse {
 	return best
 }
 
+// comeFrom reports whether that row is the source's own, so that its age is about one hop.
+func (b *beats) comeFrom(source uint32) bool {
+	return b.rows[source] != nil && b.likeliest(source) == b.rows[source]
+}
+
 // beatZone is the time zone of stamps that cannot be watched on their origin.
 type beatZone struct {
 	offset time.Duration

@@ -62,7 +62,7 @@ func (m moment) measure(l *link, r *Ruling) findings {
 	if l.source == nil || !l.drained() {
 		f.lag = f.lag.or(byMySQL(r))
 	}
-	if len(f.links) == 0 && l.source != nil {
+	if len(f.links) == 0 && (l.source != nil || l.node.beats.comeFrom(l.Source.ServerID)) {
 		f.hop = hop.or(f.lag)
 	}
 

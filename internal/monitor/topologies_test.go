@@ -1,0 +1,335 @@
+package monitor
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+func readOnly(servers ...*lab.Server) {
+	for _, s := range servers {
+		s.Exec("SET GLOBAL read_only = ON")
+	}
+}
+
+func lagUnknown(r snapshot.Replica) bool { return !r.Lag.Known && r.State == lag.StateUnknown }
+
+func testChain(t *testing.T, v lab.Version, c lab.Channel, flags ...string) {
+	servers := lab.StartAll(t, v, 3, flags...)
+	source, middle, leaf := servers[0], servers[1], servers[2]
+	readOnly(middle, leaf)
+	middle.FollowOn(source, c)
+	leaf.FollowOn(middle, c)
+	load := lab.StartLoad(t, source)
+	w := watch(t, options(servers...))
+	w.await(leaf, well, follows(middle))
+	middle.CatchUp(source)
+	leaf.CatchUp(middle)
+	assert.Equal(t, snapshot.RoleIntermediate, w.server(middle).Role)
+
+	middle.Replica("STOP REPLICA SQL_THREAD")
+	r := w.await(leaf, behind(2.5), cause(lag.CauseUpstream), agrees(load, leaf), func(r snapshot.Replica) bool { return r.Hop.Known })
+	assert.Zero(t, r.Hop.Value)
+	assert.Empty(t, r.Anomalies.Raised(), "its own figure is about one hop, and is true")
+	w.await(middle, cause(lag.CauseThreadStopped))
+
+	// What the leaf lacks now reaches the middle late. It still dates from the origin.
+	leaf.Replica("STOP REPLICA SQL_THREAD")
+	middle.Replica("START REPLICA SQL_THREAD")
+	w.await(middle, well)
+	w.await(leaf, behind(3), agrees(load, leaf), func(r snapshot.Replica) bool { return r.Hop.Known && r.Hop.Value < r.Lag.Value-2 })
+	leaf.Replica("START REPLICA SQL_THREAD")
+	w.await(leaf, well)
+
+	middle.Replica("STOP REPLICA")
+	middle.Replica("RESET REPLICA ALL")
+	w.await(middle, lagUnknown, cause(lag.CauseDetached))
+	w.await(leaf, cause(lag.CauseUpstream), func(r snapshot.Replica) bool { return !r.Lag.Known || r.Lag.Value > 1 })
+	w.assertNoStatementFailed()
+
+	w.Apply([]Options{options(servers...)})
+	_, kept := w.channel(middle, "")
+	assert.False(t, kept, "a reload acknowledges a channel that is gone")
+}
+
+func TestChainWithGTIDs(t *testing.T) {
+	onEach(t, func(t *testing.T, v lab.Version) { testChain(t, v, lab.Channel{}) }, lab.MariaDB)
+}
+
+func TestChainByOffset(t *testing.T) {
+	onEach(t, func(t *testing.T, v lab.Version) { testChain(t, v, lab.Channel{ByOffset: true}, lab.WithoutGTIDs) }, lab.MySQL57)
+}
+
+// ownDomains lets several MariaDB servers write at once.
+func ownDomains(servers ...*lab.Server) {
+	for _, s := range servers {
+		if s.Version == lab.MariaDB {
+			s.Restart(fmt.Sprint("--gtid-domain-id=", s.ID))
+		}
+	}
+}
+
+func TestEachChannelHasItsOwnLag(t *testing.T) {
+	onEach(t, func(t *testing.T, v lab.Version) {
+		servers := lab.StartAll(t, v, 3)
+		east, west, replica := servers[0], servers[1], servers[2]
+		ownDomains(east, west)
+		replica.FollowOn(east, lab.Channel{Name: "east"})
+		replica.FollowOn(west, lab.Channel{Name: "west"})
+		lab.StartLoad(t, east)
+		replica.CatchUp(east)
+		load := lab.StartLoad(t, west)
+		replica.CatchUp(west)
+		w := watch(t, options(servers...))
+		w.awaitOn(replica, "west", well, follows(west))
+
+		replica.ReplicaOn("west", "STOP REPLICA")
+		w.awaitOn(replica, "west", behind(1), state(lag.Stopped), agrees(load, replica))
+		r := w.awaitOn(replica, "east", well, follows(east), func(r snapshot.Replica) bool { return r.Errant.Known })
+		assert.Zero(t, r.Errant.Value, "the other channel's transactions are not errant")
+		w.assertNoStatementFailed()
+	}, lab.MySQL80, lab.MariaDB)
+}
+
+func TestDualMaster(t *testing.T) {
+	onEach(t, func(t *testing.T, v lab.Version) {
+		servers := lab.StartAll(t, v, 2)
+		a, b := servers[0], servers[1]
+		ownDomains(a, b)
+		a.Follow(b)
+		b.Follow(a)
+		load := lab.StartLoad(t, a)
+		b.CatchUp(a)
+		lab.StartLoad(t, b)
+		w := watch(t, options(a, b))
+		w.await(a, well, follows(b))
+		w.await(b, well, follows(a))
+
+		b.Replica("STOP REPLICA")
+		w.await(b, behind(2.5), agrees(load, b))
+		r := w.await(a, well, func(r snapshot.Replica) bool { return r.Errant.Known })
+		assert.Zero(t, r.Errant.Value, "its own writes are on their way")
+		assert.Equal(t, snapshot.RoleOrigin, w.server(a).Role)
+		b.Replica("START REPLICA")
+		w.await(b, well)
+		assert.Less(t, w.await(a, well).Peak.Value, lag.Seconds(2), "its own writes coming back late are no lag")
+	}, lab.MySQL57, lab.MariaDB)
+}
+
+func testFailover(t *testing.T, v lab.Version, lost int) {
+	servers := lab.StartAll(t, v, 3)
+	old, promoted, replica := servers[0], servers[1], servers[2]
+	readOnly(promoted, replica)
+	promoted.Follow(old)
+	replica.Follow(old)
+	o := options(servers...)
+	writing := beat
+	writing.Write = true
+	if lost == 0 { // or the beats would be lost too
+		o.Heartbeat = lag.Some(writing)
+		for _, s := range servers {
+			s.MonitorAccount(writing.Writing())
+		}
+	}
+	old.Exec("CREATE DATABASE shop; CREATE TABLE shop.t (n INT)")
+	w := watch(t, o)
+	w.await(replica, well, follows(old), func(r snapshot.Replica) bool { return r.ByHeartbeat.Known || lost > 0 })
+	if lost == 0 {
+		readOnly(old)
+		lab.Wait(t, "the writer to stop", func() bool { return !w.topology().HeartbeatStale.Known })
+	}
+	for _, s := range servers[1:] {
+		s.CatchUp(old)
+		s.Replica("STOP REPLICA")
+	}
+	for range lost {
+		old.Exec("INSERT INTO shop.t VALUES (1)")
+	}
+	w.await(replica, func(r snapshot.Replica) bool { return r.Behind == lag.Some(uint64(lost)) })
+
+	old.Kill()
+	lab.Wait(t, "its reading to expire", func() bool { return !w.server(old).Up })
+	if lost > 0 {
+		r := w.await(replica, behind(1.5))
+		assert.EqualValues(t, lost, r.Behind.Value, "the known distance is kept")
+	} else {
+		w.await(replica, func(r snapshot.Replica) bool { return !r.Lag.Known && !r.Behind.Known })
+	}
+
+	promoted.Replica("RESET REPLICA ALL")
+	promoted.Exec("SET GLOBAL read_only = OFF")
+	replica.Follow(promoted)
+	load := lab.StartLoad(t, promoted)
+	w.await(replica, well, follows(promoted), func(r snapshot.Replica) bool {
+		_, stillListed := w.channel(promoted, "")
+		return !stillListed && r.Lost == lag.Some(uint64(lost)) && r.Errant == lag.Some[uint64](0)
+	})
+	assert.Equal(t, snapshot.RoleOrigin, w.server(promoted).Role)
+	if lost == 0 {
+		w.await(replica, func(r snapshot.Replica) bool { return r.ByHeartbeat.Known && r.ByHeartbeat.Value < 1 })
+		assert.Equal(t, fmt.Sprintf("%d,%d", old.ID, promoted.ID), replica.Text("SELECT GROUP_CONCAT(server_id ORDER BY server_id) FROM percona.heartbeat"))
+		assert.Equal(t, lag.Some(false), w.topology().HeartbeatStale)
+	}
+	replica.Replica("STOP REPLICA")
+	w.await(replica, behind(0.5), agrees(load, replica))
+}
+
+func TestFailover(t *testing.T) {
+	onEach(t, func(t *testing.T, v lab.Version) { testFailover(t, v, 0) }, lab.MariaDB)
+}
+
+func TestFailoverThatLosesTransactions(t *testing.T) {
+	onEach(t, func(t *testing.T, v lab.Version) { testFailover(t, v, 3) }, lab.MySQL57, lab.MariaDB)
+}
+
+func testReset(t *testing.T, p pair) {
+	w := p.watch(t)
+	p.load.Pause()
+	p.replica.CatchUp(p.source)
+	p.replica.Replica("STOP REPLICA")
+	p.source.Replica("RESET BINARY LOGS AND GTIDS")
+	p.source.Exec("CREATE DATABASE afterwards")
+	// By numbers alone the replica now seems to have everything.
+	w.await(p.replica, lagUnknown, cause(lag.CauseDiverged))
+	watch(t, options(p.source, p.replica)).await(p.replica, lagUnknown, cause(lag.CauseDiverged))
+
+	p.replica.Replica("RESET REPLICA")
+	p.replica.Replica("RESET BINARY LOGS AND GTIDS")
+	if p.replica.Version == lab.MariaDB {
+		p.replica.Exec("SET GLOBAL gtid_slave_pos = ''")
+	}
+	p.replica.FollowOn(p.source, lab.Channel{ByOffset: p.source.GTIDs().IsEmpty()})
+	w.await(p.replica, well)
+}
+
+func TestResetSourceWithGTIDs(t *testing.T) {
+	onEach(t, func(t *testing.T, v lab.Version) { testReset(t, startPair(t, v, lab.Channel{})) }, lab.MySQL57, lab.MariaDB)
+}
+
+func TestResetSourceByOffset(t *testing.T) {
+	t.Parallel()
+	testReset(t, startPair(t, lab.MySQL57, lab.Channel{ByOffset: true}, lab.WithoutGTIDs))
+}
+
+func TestOldGTIDsAreNoLagOnALinkStartedByOffset(t *testing.T) {
+	onEach(t, func(t *testing.T, v lab.Version) {
+		servers := lab.StartAll(t, v, 2)
+		source, replica := servers[0], servers[1]
+		source.Exec("CREATE DATABASE never_sent")
+		replica.FollowOn(source, lab.Channel{ByOffset: true})
+		w := watch(t, options(servers...))
+		w.await(replica, well, func(r snapshot.Replica) bool { return r.Behind == lag.Some[uint64](0) })
+		replica.Replica("STOP REPLICA SQL_THREAD")
+		source.Exec("CREATE DATABASE a; CREATE DATABASE b")
+		w.await(replica, behind(0.5), func(r snapshot.Replica) bool { return r.Behind.Value == 2 })
+	}, lab.MySQL57, lab.MariaDB)
+}
+
+func TestErrantTransactionsAndHeadroom(t *testing.T) {
+	onEach(t, func(t *testing.T, v lab.Version) {
+		p := startPair(t, v, lab.Channel{}, "--loose-expire-logs-days=1", "--loose-binlog-expire-logs-seconds=86400")
+		w := p.watch(t)
+		w.await(p.replica, func(r snapshot.Replica) bool { return r.Errant == lag.Some[uint64](0) && r.Headroom.Value == 86400 })
+		p.replica.Exec("CREATE DATABASE stray")
+		w.await(p.replica, well, func(r snapshot.Replica) bool { return r.Errant.Value == 1 })
+
+		p.replica.Replica("STOP REPLICA IO_THREAD")
+		w.await(p.replica, func(r snapshot.Replica) bool { return r.Headroom.Value < 86399.5 && r.Headroom.Value > 86000 })
+		p.source.Exec("FLUSH BINARY LOGS")
+		lab.Wait(t, "the purge", func() bool { // a dump thread that has not noticed its replica's leaving holds its file
+			p.source.Exec("PURGE BINARY LOGS TO ?", p.source.BinlogFile().Name)
+			return len(p.source.Rows("SHOW BINARY LOGS")) == 1
+		})
+		p.replica.Replica("START REPLICA IO_THREAD")
+		w.await(p.replica, cause(lag.CauseConnectionError), state(lag.Stopped), func(r snapshot.Replica) bool {
+			return r.Headroom == lag.Some[lag.Seconds](0)
+		})
+	}, lab.MySQL57, lab.MariaDB)
+}
+
+func TestTagsGapsAndSeveralUUIDsAreCounted(t *testing.T) {
+	t.Parallel()
+	p := startPair(t, lab.MySQL84, lab.Channel{})
+	p.load.Pause()
+	p.replica.CatchUp(p.source)
+	w := p.watch(t)
+	p.replica.Replica("STOP REPLICA")
+	const other = "40404040-1111-2222-3333-444455550000"
+	for _, gtid := range []string{other + ":7", other + ":3", other + ":nightly:1", "AUTOMATIC:probe", "AUTOMATIC"} {
+		p.source.Exec("SET gtid_next = ?; UPDATE "+p.load.Table+" SET pad = UUID() WHERE id = 1; SET gtid_next = 'AUTOMATIC'", gtid)
+	}
+	w.await(p.replica, func(r snapshot.Replica) bool { return r.Behind.Value == 5 })
+	p.replica.Replica("START REPLICA")
+	w.await(p.replica, well, func(r snapshot.Replica) bool { return r.Behind == lag.Some[uint64](0) })
+}
+
+func TestStartingWhileAReplicaIsFarBehind(t *testing.T) {
+	onEach(t, func(t *testing.T, v lab.Version) {
+		p := startPair(t, v, lab.Channel{})
+		p.replica.SetApplierWorkers(0)
+		session := p.lock()
+		lab.Wait(t, "lag", func() bool { return p.load.Truth(p.replica) > 4 })
+		w := watch(t, options(p.source, p.replica))
+		method := lag.MySQL
+		if p.replica.Info.IsMySQL(8, 0, 0) {
+			method = lag.Position // dated by performance_schema
+		}
+		w.await(p.replica, behind(3), cause(lag.CauseLockWait), agrees(p.load, p.replica), func(r snapshot.Replica) bool { return r.Method == method })
+		session.Close()
+		w.await(p.replica, well)
+
+		// A stopped applier reports nothing that dates what it lacks.
+		p.replica.Replica("STOP REPLICA")
+		lab.Wait(t, "lag", func() bool { return p.load.Truth(p.replica) > 1 })
+		r := watch(t, options(p.source, p.replica)).await(p.replica, func(r snapshot.Replica) bool { return r.Floor.Value > 1 })
+		assert.False(t, r.Lag.Known)
+		assert.Less(t, r.Floor.Value, p.load.Truth(p.replica))
+		assert.Equal(t, lag.Stopped, r.State)
+	}, lab.MySQL80, lab.MariaDB)
+}
+
+func TestASourceThatIsNotListed(t *testing.T) {
+	onEach(t, func(t *testing.T, v lab.Version) {
+		p := startPair(t, v, lab.Channel{})
+		w := watch(t, options(p.replica))
+		r := w.await(p.replica, lagUnknown, func(r snapshot.Replica) bool { return r.ByMySQL.Known })
+		assert.Contains(t, r.Reason, "not listed")
+		assert.Empty(t, r.Source)
+
+		defer p.lock().Close()
+		r = w.await(p.replica, cause(lag.CauseLockWait), func(r snapshot.Replica) bool { return r.Floor.Value > 1 && r.Apply.Value > 1 })
+		assert.LessOrEqual(t, r.Floor.Value, p.load.Truth(p.replica))
+	}, lab.MariaDB)
+}
+
+func TestGroupReplication(t *testing.T) {
+	if !lab.Full() {
+		t.Skip("it takes half a minute to form a group; run by `make test-full`")
+	}
+	t.Parallel()
+	servers := lab.StartAll(t, lab.MySQL84, 2, "--plugin-load-add=group_replication.so",
+		"--group-replication-start-on-boot=OFF", "--group-replication-group-name=aaaaaaaa-1111-2222-3333-444455556666",
+		"--group-replication-communication-stack=MYSQL") // through the server's own port, which is on loopback
+	primary, secondary := servers[0], servers[1]
+	o := options(servers...)
+	for _, s := range servers {
+		s.ExecUnlogged("GRANT SELECT ON performance_schema.replication_group_members TO truelag")
+		s.Exec("SET GLOBAL group_replication_local_address = ?, GLOBAL group_replication_group_seeds = ?, GLOBAL group_replication_bootstrap_group = ?",
+			s.Address, primary.Address, s == primary)
+		s.Exec("START GROUP_REPLICATION USER = 'root'")
+	}
+	load := lab.StartLoad(t, primary)
+	secondary.CatchUp(primary)
+	w := watch(t, o)
+	const channel = "group_replication_applier"
+	w.awaitOn(secondary, channel, well, follows(primary))
+	defer pair{replica: secondary, load: load}.lock().Close()
+	w.awaitOn(secondary, channel, behind(1), cause(lag.CauseLockWait), agrees(load, secondary))
+	require.Len(t, w.topology().Replicas, 1)
+}

@@ -1,0 +1,41 @@
+package server_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/server"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestNonsenseFromAServerIsAnErrorAndLeaksNothing(t *testing.T) {
+	s := lab.Start(t, lab.MariaDB)
+	link, o := lab.NewLink(t, s.Address), s.Options()
+	o.Address = link.Address
+	conn := server.NewConn(o)
+	defer conn.Close()
+	failures := 0
+	for i := range 400 {
+		link.Heal()
+		if i%4 > 0 { // otherwise it is the handshake that is garbled
+			require.NoError(t, conn.Connect(context.Background()))
+		}
+		link.Garble()
+		// A garbled length can leave it waiting for bytes that never come.
+		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Millisecond)
+		if _, err := conn.Status(ctx); err != nil {
+			failures++
+		}
+		cancel()
+		conn.Close()
+	}
+	assert.Greater(t, failures, 200)
+	lab.Wait(t, "its connections to close", func() bool { return link.Connections() == 0 })
+}
