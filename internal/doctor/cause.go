@@ -78,8 +78,16 @@ func connectionAdvice(errno uint16) string {
 	return "Check that the source is up, and that this server can reach it."
 }
 
+// blockage is critical only once it has lasted: brief ones are part of a normal day.
+func (p patient) blockage() Severity {
+	if p.State == lag.Stalled {
+		return Critical
+	}
+	return Warning
+}
+
 func (p patient) silentLink(advice string) []Finding {
-	return find(Critical, "silent_link", "its connection is open, but nothing arrives", advice, p.progress(), p.split())
+	return find(p.blockage(), "silent_link", "its connection is open, but nothing arrives", advice, p.progress(), p.split())
 }
 
 func (p patient) slowReceive(advice string, evidence ...string) []Finding {
@@ -92,7 +100,7 @@ func (p patient) lockWait() []Finding {
 	if p.Blocker != 0 {
 		advice = fmt.Sprintf("Look at connection %d, and if it can be ended, run KILL %[1]d.", p.Blocker)
 	}
-	return find(Critical, "lock_wait", "the applier waits for a lock", advice,
+	return find(p.blockage(), "lock_wait", "the applier waits for a lock", advice,
 		p.progress(), when(p.Blocker != 0, "connection %d holds the lock", p.Blocker), when(p.Transaction != "", "transaction %s waits", p.Transaction))
 }
 

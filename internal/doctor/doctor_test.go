@@ -133,6 +133,12 @@ var branches = []struct {
 	{"slow link", "slow_receive", "39.0s of it has yet to arrive", cause(lag.CauseSlowReceive)},
 	{"lock", "lock_wait", "KILL 42", func(f fixture) { cause(lag.CauseLockWait)(f); f.native.Blocker = 42 }},
 	{"lock, holder unknown", "lock_wait", "oldest open transaction", cause(lag.CauseLockWait)},
+	{"a brief lock is no worse than a backlog", "raise_batch lock_wait", "dw", func(f fixture) { cause(lag.CauseLockWait)(f); f.backlog(5000, 0.1); f.dw.Lag = secs(90) }},
+	{"a lasting lock is", "lock_wait raise_batch", "db2", func(f fixture) {
+		cause(lag.CauseLockWait)(f)
+		f.backlog(5000, 0.1)
+		f.dw.Lag, f.native.State = secs(90), lag.Stalled
+	}},
 	{"ddl", "ddl", "gh-ost", cause(lag.CauseDDL)},
 	{"delay", "configured_delay", "on purpose", cause(lag.CauseConfiguredDelay)},
 	{"big transaction", "big_transaction", "inspect: true", cause(lag.CauseBigTransaction)},
@@ -299,7 +305,7 @@ func TestEveryCodeHasABranchAndIsDocumented(t *testing.T) {
 	for _, path := range sources {
 		source, err := os.ReadFile(path)
 		require.NoError(t, err)
-		for _, code := range regexp.MustCompile(`find\(\w+, "(\w+)"`).FindAllStringSubmatch(string(source), -1) {
+		for _, code := range regexp.MustCompile(`find\([\w.()]+, "(\w+)"`).FindAllStringSubmatch(string(source), -1) {
 			assert.Contains(t, strings.Fields(tested), code[1])
 			assert.True(t, strings.Contains(string(manual), "`"+code[1]+"`"), "%s is not in the manual", code[1])
 		}

@@ -34,7 +34,7 @@ func (p patient) risks() (found []Finding) {
 func (p patient) anomalies() (found []Finding) {
 	const distrust = "Believe truelag's figure. Load balancers and throttlers that read the server's are being misled."
 	for _, a := range p.Anomalies.Raised() {
-		evidence := []string{fmt.Sprintf("seen within the last minute; episodes so far: %d", p.Anomalies[a].Episodes),
+		evidence := []string{fmt.Sprintf("episode %d was within the last minute", p.Anomalies[a].Episodes),
 			when(p.ByMySQL.Known && p.Lag.Known, "it now says %v, and true lag is %v", p.ByMySQL.Value, p.Lag.Value)}
 		var summary, advice string
 		switch a {

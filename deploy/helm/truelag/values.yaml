@@ -1,0 +1,69 @@
+# No image is published: build deploy/Dockerfile and push it to your own registry.
+image:
+  repository: truelag
+  tag: "" # the chart's appVersion
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The `topologies` of truelag's config file, with one more key: topologies that name the same `shard`
+# share a StatefulSet, and those that name none share "main". See ../example-values.yaml.
+# These end up in a ConfigMap, so `password` is refused: use password_file or password_env.
+topologies: []
+
+# Existing Secrets, each mounted at /etc/truelag/secrets/NAME/.
+secrets: []
+env: []
+envFrom: []
+extraArgs: []
+
+# Pods for each shard. With two, either one keeps the alerts alive, and pipelines have a standby.
+replicas: 1
+
+# A volume at /var/lib/truelag, for the relay logs of pipelines. Without it that path is an emptyDir.
+persistence:
+  enabled: false
+  size: 12Gi # more than the sum of relay.max_size in a shard
+  storageClassName: ""
+
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+  limits: {memory: 512Mi}
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+# Neither depends on MySQL: a database that is down must not take its monitor with it.
+livenessProbe:
+  httpGet: {path: /-/healthy, port: http}
+readinessProbe:
+  httpGet: {path: /-/ready, port: http}
+
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+
+# These two need the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  endpoint: {interval: 15s} # merged into the endpoint: scheme, tlsConfig, relabelings...
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for Grafana's dashboard sidecar. One release's is enough for all.
+dashboards:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+  annotations: {}

@@ -1,0 +1,7 @@
+# `truelag init --server=HOST:PORT` writes this file for your own servers.
+topologies:
+  - name: main
+    user: truelag
+    password_env: TRUELAG_PASSWORD # set in /etc/truelag/environment
+    servers:
+      - {name: local, address: "127.0.0.1:3306"}
