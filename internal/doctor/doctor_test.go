@@ -76,6 +76,7 @@ func (f fixture) stage(name string, mean, busy float64) {
 func (f fixture) backlog(rows, seconds float64) {
 	fallBehind(f.dw, lag.CauseSlowApply)
 	r := &f.run.Recent
+	f.run.QueueRows = 20000
 	r.QueueRows, r.BatchRows, r.QPS = 20000, lag.Some(rows), 4*rows/seconds
 	r.IdealQPS, r.WorkerRows = lag.Some(r.QPS), []float64{r.QPS / 4, r.QPS / 4, r.QPS / 4, r.QPS / 4}
 	f.stage("transaction", seconds, 4)
@@ -223,6 +224,13 @@ var branches = []struct {
 		fallBehind(f.dw, lag.CauseSlowApply)
 		f.run.Relay = &snapshot.Relay{}
 	}},
+	{"a slow link, just after a queue", "slow_receive", "0 rows wait", func(f fixture) {
+		f.backlog(200, 0.1)
+		fallBehind(f.dw, lag.CauseSlowReceive)
+		f.run.QueueRows = 0
+	}},
+	{"a reader held up by a full queue", "raise_batch", "20,000 rows wait", func(f fixture) { f.backlog(5000, 0.1); fallBehind(f.dw, lag.CauseSlowReceive) }},
+	{"a gap in the open transactions", "slow_commit", "target", func(f fixture) { fallBehind(f.dw, lag.CauseSlowApply) }},
 	{"relay disk", "slow_relay", "90% of the time", func(f fixture) { fallBehind(f.dw, lag.CauseSlowReceive); f.stage("relay_write", 0.01, 0.9) }},
 	{"transform, empty queue", "slow_transform", "CPU", func(f fixture) { fallBehind(f.dw, lag.CauseSlowReceive); f.stage("transform", 0.01, 0.9) }},
 	{"transform, with a queue", "slow_transform", "CPU", func(f fixture) { f.backlog(5000, 0.1); f.run.Recent.QPS /= 5; f.stage("transform", 0.1, 0.9) }},
@@ -254,9 +262,13 @@ var branches = []struct {
 		f.dw.Lag, f.run.Recent.BatchRows = secs(3), lag.Some(4000.)
 		f.stage("transaction", 2, 1)
 	}},
-	{"slow small commits", "slow_commit", "800 ms", func(f fixture) { f.stage("transaction", 0.8, 1) }},
-	{"late relay", "slow_relay", "700 ms", func(f fixture) { f.stage("relay_write", 0.7, 0.1) }},
-	{"far target", "distant_target", "round trip takes 200 ms", func(f fixture) { f.run.TargetRoundTrip = lag.Some(0.2); f.stage("transaction", 0.7, 1) }},
+	{"slow small commits", "slow_commit", "800 ms", func(f fixture) { f.dw.Lag = secs(1); f.stage("transaction", 0.8, 1) }},
+	{"late relay", "slow_relay", "700 ms", func(f fixture) { f.dw.Lag = secs(1); f.stage("relay_write", 0.7, 0.1) }},
+	{"long transactions that have caught up", "", "", func(f fixture) { f.stage("transaction", 2, 1) }},
+	{"far target", "distant_target", "round trip takes 200 ms", func(f fixture) {
+		f.run.TargetRoundTrip, f.dw.Lag = lag.Some(0.2), secs(0.7)
+		f.stage("transaction", 0.4, 1)
+	}},
 }
 
 func TestBranches(t *testing.T) {

@@ -15,7 +15,7 @@ type pipeline struct {
 }
 
 // late is the delay at which rows count as late, in seconds.
-const late = 0.5
+const late = 0.25
 
 func (p pipeline) examine() []Finding {
 	if halted, ok := p.halted(); ok {
@@ -60,7 +60,7 @@ func (p pipeline) running() []Finding {
 	if p.behind() > max(2, 3*inFlight) {
 		return p.throughput()
 	}
-	if inFlight >= late {
+	if min(inFlight, p.behind()) >= late {
 		return p.latency()
 	}
 	return nil
@@ -69,7 +69,7 @@ func (p pipeline) running() []Finding {
 func (p pipeline) stage(name string) snapshot.StageRate { return p.run.Recent.Stages[name] }
 
 func (p pipeline) latency() []Finding {
-	const roundTrips = 3 // the rows, the checkpoint and the commit
+	const roundTrips = 2 // the rows and the commit
 	transaction, relay := p.stage("transaction").MeanSeconds, p.stage("relay_write").MeanSeconds
 	switch trip := p.run.TargetRoundTrip.Value; {
 	case relay > transaction:

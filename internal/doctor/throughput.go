@@ -29,7 +29,7 @@ func (p pipeline) throughput() []Finding {
 	switch {
 	case p.Cause == lag.CauseBigTransaction && r.BatchRows.Value > float64(2*p.run.BatchLimit), p.Cause == lag.CauseBigTransaction && !r.BatchRows.Known:
 		return p.bigTransaction()
-	case r.QueueRows < max(1, r.BatchRows.Value/2):
+	case !p.queueStands():
 		return p.starved()
 	case r.IdealQPS.Known && r.QPS < farUnder*r.IdealQPS.Value && p.stage("transform").Busy >= busyStage:
 		return p.slowTransform()
@@ -39,8 +39,18 @@ func (p pipeline) throughput() []Finding {
 	return p.targetBound()
 }
 
+// queueStands reports whether the workers leave work behind. They take all that they can,
+// so when the target is not the limit, less than a batch is ever waiting.
+func (p pipeline) queueStands() bool {
+	waiting, batch := float64(p.run.QueueRows), max(1, p.run.Recent.BatchRows.Value)
+	if p.Cause == lag.CauseSlowReceive {
+		return waiting >= batch // a full queue holds the reader up; the mean may be from before the link slowed
+	}
+	return max(waiting, p.run.Recent.QueueRows) >= batch
+}
+
 func (p pipeline) queue() string {
-	return fmt.Sprintf("%s rows wait for a worker", count(p.run.Recent.QueueRows))
+	return fmt.Sprintf("%s rows wait for a worker", count(p.run.QueueRows))
 }
 
 // starved is a pipeline whose queue is empty, so the target is not the limit.
@@ -52,7 +62,10 @@ func (p pipeline) starved() []Finding {
 			p.progress(), p.rate(), p.queue(), fmt.Sprintf("relay writes take %s of the time", percent(relay.Busy)))
 	case p.stage("transform").Busy >= busyStage:
 		return p.slowTransform()
-	case p.relayed():
+	case p.Apply.Value <= p.Receive.Value:
+	case p.run.Relay == nil:
+		return p.latency() // the gap is neither before the queue nor in it, so it is in the open transactions
+	default:
 		return find(Warning, "slow_read", "the backlog is in the relay log, and reading it is the limit, not the target",
 			"Give truelag more CPU, and look at the disk under `relay.dir`.", p.progress(), p.split(), p.rate(), p.queue())
 	}
@@ -63,9 +76,6 @@ func (p pipeline) starved() []Finding {
 	return p.slowReceive("Check the bandwidth to "+p.sourceName()+", its load, and truelag's CPU. More workers or a faster target will not help.",
 		gap, p.rate(), p.queue())
 }
-
-// relayed reports whether most of the gap lies after the relay log.
-func (p pipeline) relayed() bool { return p.run.Relay != nil && p.Apply.Value > p.Receive.Value }
 
 func (p pipeline) slowTransform() []Finding {
 	return find(Warning, "slow_transform", "truelag's own routing and compaction are the limit, not the target",
@@ -105,7 +115,7 @@ func (p pipeline) changeWasNoUse(evidence []string) []Finding {
 		return nil
 	}
 	before, now := was.Recent.Stages["transaction"].MeanSeconds, p.stage("transaction").MeanSeconds
-	hadBacklog := was.Recent.QueueRows >= max(1, was.Recent.BatchRows.Value/2)
+	hadBacklog := was.Recent.QueueRows >= max(1, was.Recent.BatchRows.Value)
 	if !hadBacklog || run.Recent.QPS > 1.15*was.Recent.QPS || now < worthwhile*before {
 		return nil
 	}
