@@ -202,8 +202,9 @@ func (p *Pipeline) present() (phase, <-chan struct{}) {
 // own becomes the pipeline's one owner, and runs it for as long as that lasts.
 // It stays the owner while it has failed or is paused, so that a standby does not go on in its place.
 func (p *Pipeline) own(ctx context.Context) error {
-	to, err := p.openTarget(ctx)
-	if err != nil {
+	connecting, cancel := context.WithTimeout(ctx, checkpoint.Lease)
+	to, err := target.Reach(connecting, p.options.Target)
+	if cancel(); err != nil {
 		return err
 	}
 	defer to.Close()

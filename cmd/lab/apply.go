@@ -138,6 +138,7 @@ func (t *trial) drainPipeline(r *run, target *lab.Server, variant string) (time.
 	case "relay":
 		options.Relay.Dir = lab.TempDir(r)
 	}
+	t.install(r, target)
 	p := replicator.New(options, replicator.FixedSource(t.source.Options()), zerolog.New(os.Stderr).Level(zerolog.WarnLevel))
 	if t.profile != "" {
 		file, err := os.Create(t.profile)
@@ -164,6 +165,18 @@ func (t *trial) drainPipeline(r *run, target *lab.Server, variant string) (time.
 	}
 	return took, fmt.Sprintf("%v; CPU: source %v, truelag %v, target %v; %d%% compacted, %d retries",
 		took.Round(time.Millisecond), cpu[0], cpu[1], cpu[2], 100*int(stats.Totals.Compacted)/t.backlog.Rows, retries)
+}
+
+// install has another pipeline create truelag's tables. That is done once, like CHANGE REPLICATION SOURCE, which is not timed either.
+func (t *trial) install(r *run, target *lab.Server) {
+	options := replicator.Options{Name: "install", Target: target.Options(), Start: replicator.Start{ByGTID: true, GTIDs: t.backlog.To}}
+	p := replicator.New(options, replicator.FixedSource(t.source.Options()), zerolog.Nop())
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { p.Run(ctx) })
+	lab.Wait(r, "the pipeline's tables", func() bool { return p.Stats().Checkpoint.Known })
+	cancel()
+	running.Wait()
 }
 
 // cpuTime reads a process's CPU clock, which is finer than the ticks in /proc.

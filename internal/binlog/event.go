@@ -124,8 +124,11 @@ func (c *cursor) err() error {
 }
 
 func littleEndian(b []byte) (v uint64) {
-	for i, x := range b {
-		v |= uint64(x) << (8 * uint(i))
+	if len(b) == 8 {
+		return le.Uint64(b)
+	}
+	for i := len(b) - 1; i >= 0; i-- {
+		v = v<<8 | uint64(b[i])
 	}
 	return v
 }

@@ -193,7 +193,7 @@ var rowsLayouts = [256]rowsLayout{
 
 func (r *Reader) rows(e event, layout rowsLayout) (err error) {
 	c := cursor{rest: e.body()}
-	change := Change{Table: r.tables.byID[c.uint(6)], Shape: Shape{Op: layout.op, PartialJSON: layout.partialJSON}}
+	change := Change{Table: r.tables.table(c.uint(6)), Shape: Shape{Op: layout.op, PartialJSON: layout.partialJSON}}
 	change.Flags = RowFlags(c.uint(2)) & keptFlags
 	if layout.extra {
 		c.bytes(int(c.uint(2)) - 2)

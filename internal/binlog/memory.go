@@ -53,35 +53,59 @@ func cut[T any](block *[]T, items []T) []T {
 	return kept
 }
 
-// tables parses each distinct table map once. A server repeats them in every transaction.
+// tables parses each distinct table map once. A server repeats them before every statement.
 type tables struct {
-	byID     map[uint64]*Table // the maps of the open transaction
-	byBytes  map[string]*Table
+	byID     map[uint64]*mapped
+	byBytes  map[string]*mapped
+	last     *mapped // most rows follow the map of their table
+	lastID   uint64
 	keptSize int
+}
+
+type mapped struct {
+	body  string // the table map after its id
+	table *Table
 }
 
 // maxKeptTables bounds the bytes of table maps remembered; parsed, they take some ten times that.
 const maxKeptTables = 4 << 20
 
-func (ts *tables) forgetIDs() { clear(ts.byID) }
+// trim is called between transactions, when no id is in use.
+func (ts *tables) trim() {
+	if ts.byID == nil || ts.keptSize > maxKeptTables {
+		*ts = tables{byID: map[uint64]*mapped{}, byBytes: map[string]*mapped{}}
+	}
+}
 
-func (ts *tables) learn(body []byte, mariaDB bool) (err error) {
+func (ts *tables) find(id uint64) *mapped {
+	if id == ts.lastID {
+		return ts.last
+	}
+	return ts.byID[id]
+}
+
+func (ts *tables) table(id uint64) *Table {
+	if m := ts.find(id); m != nil {
+		return m.table
+	}
+	return nil
+}
+
+func (ts *tables) learn(body []byte, mariaDB bool) error {
 	c := cursor{rest: body}
 	id := c.uint(6)
-	t := ts.byBytes[string(c.rest)]
-	if t == nil {
-		if t, err = parseTable(c.rest, mariaDB); err != nil {
-			return err
+	m := ts.find(id)
+	if m == nil || m.body != string(c.rest) {
+		if m = ts.byBytes[string(c.rest)]; m == nil {
+			t, err := parseTable(c.rest, mariaDB)
+			if err != nil {
+				return err
+			}
+			m = &mapped{string(c.rest), t}
+			ts.byBytes[m.body] = m
 		}
-		if ts.byBytes == nil || ts.keptSize > maxKeptTables {
-			ts.byBytes, ts.keptSize = map[string]*Table{}, 0
-		}
-		ts.byBytes[string(c.rest)] = t
-		ts.keptSize += len(body)
+		ts.byID[id], ts.keptSize = m, ts.keptSize+len(body)
 	}
-	if ts.byID == nil {
-		ts.byID = map[uint64]*Table{}
-	}
-	ts.byID[id] = t
+	ts.last, ts.lastID = m, id
 	return nil
 }

@@ -18,6 +18,8 @@ const PartSize = 1 << 20
 type Reader struct {
 	// OnEvent, if set, is shown each event of the log once it has been verified, and told where it ends. Next returns its error.
 	OnEvent func(raw []byte, end position.File) error
+	// OnBegin, if set, is called at the first event of each transaction.
+	OnBegin func()
 	// Skim passes over rows: a transaction's Changes then hold only its other events, and its Rows is 0.
 	Skim bool
 
@@ -153,7 +155,9 @@ func (r *Reader) begin(e event) error {
 	start.Offset -= min(uint64(e.size()), start.Offset)
 	r.open, r.explicit = true, false
 	r.current = Transaction{Start: start, ServerID: e.serverID(), Began: e.timestamp()}
-	r.tables.forgetIDs()
+	if r.tables.trim(); r.OnBegin != nil {
+		r.OnBegin()
+	}
 	return nil
 }
 

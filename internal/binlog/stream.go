@@ -1,7 +1,7 @@
 package binlog
 
 import (
-	"bytes"
+	"bufio"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -9,6 +9,7 @@ import (
 	"io"
 	"math"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -50,7 +51,7 @@ type Stream struct {
 
 	conn    *client.Conn
 	release func() bool
-	packet  bytes.Buffer
+	input   *bufio.Reader
 	request Request
 }
 
@@ -98,7 +99,7 @@ func (s *Stream) connect(ctx context.Context, source server.Options, config *tls
 }
 
 func (s *Stream) ask() error {
-	s.conn.EnableReadBuffering(256 << 10)
+	s.input = bufio.NewReaderSize(socket{s}, 256<<10)
 	// A reader may stall for as long as its own target does, so the server must not give up on it.
 	setup := fmt.Sprintf("SET @master_binlog_checksum='NONE', @source_binlog_checksum='NONE', @mariadb_slave_capability=4,"+
 		" @master_heartbeat_period=%d, @source_heartbeat_period=%[1]d, net_write_timeout=86400", heartbeat.Nanoseconds())
@@ -148,26 +149,64 @@ func (r Request) command(mariaDB bool) ([]byte, error) {
 
 // Next implements Events.
 func (s *Stream) Next() ([]byte, error) {
-	if s.packet.Reset(); s.packet.Cap() > keptBuffer {
-		s.packet = bytes.Buffer{}
-	}
-	if s.OnWait != nil && s.conn.BufferedPacketSize() < 0 {
-		if err := s.OnWait(); err != nil {
-			return nil, err
-		}
-	}
-	if err := s.conn.ReadPacketTo(&s.packet); err != nil || s.packet.Len() == 0 {
-		return nil, ErrDisconnected
-	}
-	switch packet := s.packet.Bytes(); {
+	packet, err := s.nextPacket()
+	switch {
+	case err != nil:
+		return nil, err
+	case len(packet) == 0:
 	case packet[0] == gomysql.OK_HEADER:
 		return packet[1:], nil
 	case packet[0] == gomysql.ERR_HEADER:
 		return nil, serverError(s.conn.HandleErrorPacket(packet))
-	case s.request.Follow:
-		return nil, ErrDisconnected // the server is shutting down
+	case !s.request.Follow:
+		return nil, io.EOF
 	}
-	return nil, io.EOF
+	return nil, ErrDisconnected // the server is shutting down
+}
+
+// nextPacket returns a small packet where it lies in the buffer. go-mysql would copy it twice, which doubles the cost of an event.
+func (s *Stream) nextPacket() ([]byte, error) {
+	var joined []byte
+	for {
+		header, err := s.input.Peek(4)
+		if err != nil {
+			return nil, err
+		}
+		size := int(littleEndian(header[:3]))
+		if joined == nil && 4+size <= s.input.Size() {
+			packet, err := s.input.Peek(4 + size)
+			if err != nil {
+				return nil, err
+			}
+			_, err = s.input.Discard(4 + size)
+			return packet[4:], err
+		}
+		if len(joined)+size > maxEventSize {
+			return nil, fmt.Errorf("%w: an event is over 1 GiB long", ErrCorrupt)
+		}
+		_, _ = s.input.Discard(4) // it is in the buffer
+		joined = slices.Grow(joined, size)[:len(joined)+size]
+		if _, err := io.ReadFull(s.input, joined[len(joined)-size:]); err != nil || size < gomysql.MaxPayloadLen {
+			return joined, err
+		}
+	}
+}
+
+// socket is the Stream's connection, once go-mysql has logged in and asked.
+type socket struct{ *Stream }
+
+func (s socket) Read(p []byte) (int, error) {
+	if s.OnWait != nil {
+		if err := s.OnWait(); err != nil {
+			return 0, err
+		}
+	}
+	_ = s.conn.SetReadDeadline(time.Now().Add(Silence)) // if it is closed, the read says so
+	n, err := s.conn.Read(p)
+	if n == 0 && err != nil {
+		return 0, ErrDisconnected
+	}
+	return n, nil
 }
 
 // ErrDisconnected says that a Stream's connection broke, was closed, or passed nothing for Silence.

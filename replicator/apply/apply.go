@@ -41,6 +41,7 @@ type Applier struct {
 	// The planner's own.
 	tracker *checkpoint.Tracker // stands after the last transaction that was handed over
 	planner batch.Planner
+	flood   flood
 
 	// State.mu guards these.
 	open    []*job // in commit order

@@ -15,9 +15,6 @@ import (
 	"github.com/truelag/truelag/replicator/rules"
 )
 
-// batchBytes caps a batch's memory, so that the queue's budget has room for several.
-const batchBytes = queue.Budget / 16
-
 // plan hands out work until an error, which it returns once the work before it has been committed.
 func (a *Applier) plan(ctx context.Context) error {
 	for {
@@ -32,7 +29,11 @@ func (a *Applier) plan(ctx context.Context) error {
 
 func (a *Applier) planNext(ctx context.Context) error {
 	var ready <-chan struct{}
+	var patience <-chan time.Time
 	if rows, ok := a.appetite(); ok {
+		if left := a.flood.left(); left > 0 {
+			rows, patience = a.BatchRows, time.After(left)
+		}
 		waiting, err := a.Queue.Peek(rows)
 		if err != nil {
 			return err
@@ -48,6 +49,7 @@ func (a *Applier) planNext(ctx context.Context) error {
 	}
 	select {
 	case <-ready:
+	case <-patience:
 	case <-a.State.wake:
 	case request := <-a.State.steer:
 		return a.obey(ctx, request)
@@ -69,6 +71,32 @@ func (a *Applier) appetite() (rows int, ok bool) {
 	return rows, !s.paused && !s.throttled && len(a.open) < s.width.now
 }
 
+// flood tells when rows arrive so fast that a moment's wait fills a batch. Only a backlog arrives like that,
+// and its many small commits would take processor time from the reader.
+type flood struct {
+	lastBatch time.Time
+	rate      float64 // rows a second, smoothed
+}
+
+const (
+	floodRate = 100_000
+	floodWait = 10 * time.Millisecond
+)
+
+func (f *flood) note(rows int, now time.Time) {
+	elapsed := max(now.Sub(f.lastBatch), time.Microsecond)
+	weight := min(float64(elapsed)/float64(floodWait), 1)
+	f.rate, f.lastBatch = f.rate*(1-weight)+weight*float64(rows)/elapsed.Seconds(), now
+}
+
+// left is how much longer to wait for a full batch.
+func (f *flood) left() time.Duration {
+	if f.rate < floodRate {
+		return 0
+	}
+	return floodWait - time.Since(f.lastBatch)
+}
+
 // dispatch hands over one or more of the waiting transactions as a job.
 func (a *Applier) dispatch(ctx context.Context, waiting []*binlog.Transaction) error {
 	if stale, err := a.Catalog.Stale(ctx); err != nil {
@@ -83,7 +111,7 @@ func (a *Applier) dispatch(ctx context.Context, waiting []*binlog.Transaction) e
 
 	n, rows, cost := 0, 0, 0
 	for _, t := range waiting {
-		if !isPlain(t) || skip != "" && t.ID() == skip && t.Outcome != binlog.Idle || n > 0 && (rows+t.Rows > a.BatchRows || cost >= batchBytes) {
+		if !isPlain(t) || skip != "" && t.ID() == skip && t.Outcome != binlog.Idle || n > 0 && (rows+t.Rows > a.BatchRows || cost >= queue.BatchCost) {
 			break
 		}
 		n, rows, cost = n+1, rows+t.Rows, cost+queue.Cost(t)
@@ -128,7 +156,7 @@ func (a *Applier) dispatchBatch(ctx context.Context, transactions []*binlog.Tran
 	b := &wholeBatch{items: make([]batch.Item, 0, changes), starts: make([]int, 1, len(transactions)+1)}
 	j := &job{first: transactions[0], batch: b}
 	for n, t := range transactions {
-		var tally meter.Tally
+		tally := meter.Tally{} // its own, as it may be left for the next batch
 		items, stop := a.appendItems(b.items, t.Changes, t.Slack >= int64(uncommitted+j.count), &tally)
 		if stop != nil && n == 0 {
 			return fault.Blame(stop, t.ID())
@@ -151,6 +179,7 @@ func (a *Applier) dispatchBatch(ctx context.Context, transactions []*binlog.Tran
 	}
 	j.after, j.tally.Transactions, j.tally.Compacted = a.tracker.Place(), j.count, b.Compacted
 	a.Meter.Transform.Since(start)
+	a.flood.note(j.tally.AllRows(), start)
 	a.join(j)
 	a.jobs <- j
 	return nil

@@ -59,6 +59,9 @@ func (t *Tally) Add(o Tally) {
 	for op, n := range o.Rows {
 		t.Rows[op] += n
 	}
+	if o.Skipped == nil {
+		return // starting on a map costs, even on none
+	}
 	for reason, n := range o.Skipped {
 		t.Skip(reason, n)
 	}

@@ -12,6 +12,9 @@ import (
 // With the garbage collector's headroom and the workers' buffers, it keeps a pipeline under 256 MiB.
 const Budget = 64 << 20
 
+// BatchCost caps a batch, so that the budget has room for several.
+const BatchCost = Budget / 12
+
 // Cost estimates the memory that t holds, with what planning adds to it.
 func Cost(t *binlog.Transaction) int {
 	const perTransaction, perChange, perRow = 256, 128, 48
@@ -80,10 +83,10 @@ func (q *Queue) Close(err error) {
 }
 
 func (q *Queue) holds(rows int) bool {
-	return q.err != nil || len(q.waiting) > 0 && (q.rows >= rows || q.cost >= binlog.PartSize)
+	return q.err != nil || len(q.waiting) > 0 && (q.rows >= rows || q.cost >= BatchCost)
 }
 
-// Peek returns what is waiting, if that is at least so many rows or a great many bytes.
+// Peek returns what is waiting, if that is at least so many rows or a batch's worth of bytes.
 // If it is not, Ready will signal when it is. The slice is valid until Take.
 func (q *Queue) Peek(rows int) ([]*binlog.Transaction, error) {
 	q.mu.Lock()

@@ -227,27 +227,26 @@ func (f *fetcher) poll(ctx context.Context, db *sql.DB, info server.Info) {
 	}
 }
 
+// epoch lets a time be taken from the monotonic clock alone, at half the cost.
+var epoch = time.Now()
+
 func (f *fetcher) read(stream *binlog.Stream) error {
-	if f.sink.Wait != nil {
-		stream.OnWait = func() error { return f.noteSink(f.sink.Wait()) }
-	}
 	reader := stream.Reader(stream)
 	defer reader.Close()
-	reader.Skim = f.sink.Event != nil
-	var first time.Time // when the first event of the transaction in hand arrived
-	reader.OnEvent = func(raw []byte, end position.File) error {
-		if first.IsZero() {
-			first = time.Now()
-		}
-		f.mu.Lock()
-		f.status.Received.File, f.status.Thread = end, lag.Thread{State: lag.ThreadRunning}
-		f.mu.Unlock()
-		if f.sink.Event == nil {
+	if f.sink.Event != nil {
+		reader.Skim = true
+		reader.OnEvent = func(raw []byte, end position.File) error { return f.noteSink(f.sink.Event(raw, end)) }
+	}
+	var began time.Duration // when the first event of the transaction in hand arrived
+	reader.OnBegin = func() { began = time.Since(epoch) }
+	stream.OnWait = func() error {
+		f.arrived(reader.Position(), nil)
+		if f.sink.Wait == nil {
 			return nil
 		}
-		return f.noteSink(f.sink.Event(raw, end))
+		return f.noteSink(f.sink.Wait())
 	}
-	for connected := time.Now(); ; first = (time.Time{}) {
+	for connected := time.Now(); ; {
 		t, err := reader.Next()
 		if err != nil {
 			if time.Since(connected) > time.Second {
@@ -255,17 +254,31 @@ func (f *fetcher) read(stream *binlog.Stream) error {
 			}
 			return err
 		}
-		if t.Outcome != binlog.Idle && !first.IsZero() {
-			f.Meter.Read.Since(first)
+		if f.Meter.Events.Add(uint64(t.Events)); t.Outcome != binlog.Idle {
+			f.Meter.Read.Observe(time.Since(epoch) - began)
 		}
-		f.Meter.Events.Add(uint64(t.Events))
-		// Received must never trail applied, so it moves first.
-		f.mu.Lock()
-		f.received.Pass(t)
-		f.mu.Unlock()
+		f.arrived(t.End, t) // first, as received must never trail applied
 		f.inside = t.Outcome == binlog.Continues
 		if err := f.noteSink(f.sink.Use(t)); err != nil {
 			return err
+		}
+		if f.inside {
+			reader.OnBegin()
+		}
+	}
+}
+
+// arrived notes how far the events reach, and any transaction that ends there.
+func (f *fetcher) arrived(end position.File, t *binlog.Transaction) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if t != nil {
+		f.received.Pass(t)
+	}
+	if end.Name != "" {
+		f.status.Received.File = end
+		if f.status.Thread.State != lag.ThreadRunning {
+			f.status.Thread = lag.Thread{State: lag.ThreadRunning}
 		}
 	}
 }

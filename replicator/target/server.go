@@ -43,8 +43,21 @@ var sessionSettings = map[string]string{
 	"lock_wait_timeout": "30", "innodb_lock_wait_timeout": "30", "wait_timeout": "2147483",
 }
 
-// Open connects to the target.
+// Open connects to the target, and asks it for all that Server holds.
 func Open(ctx context.Context, options server.Options) (*Server, error) {
+	s, err := Reach(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.describe(ctx); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Reach connects to the target, and asks it only for its Info.
+func Reach(ctx context.Context, options server.Options) (*Server, error) {
 	config, err := options.Driver()
 	if err != nil {
 		return nil, err
@@ -60,7 +73,7 @@ func Open(ctx context.Context, options server.Options) (*Server, error) {
 		s.single.Close()
 		return nil, err
 	}
-	if err := s.describe(ctx); err != nil {
+	if s.Info, err = server.Identify(ctx, s.DB); err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -73,10 +86,7 @@ func (s *Server) Close() {
 	s.single.Close()
 }
 
-func (s *Server) describe(ctx context.Context) (err error) {
-	if s.Info, err = server.Identify(ctx, s.DB); err != nil {
-		return err
-	}
+func (s *Server) describe(ctx context.Context) error {
 	vars, err := Variables(ctx, s.DB, "version", "max_allowed_packet", "max_connections", "gtid_mode", "lower_case_table_names", "binlog_format")
 	if err != nil {
 		return err
