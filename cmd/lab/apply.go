@@ -150,7 +150,9 @@ func (t *trial) drainPipeline(r *run, target *lab.Server, variant string) (time.
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer cancel()
-	spent := func() [3]time.Duration { return [...]time.Duration{cpuTime(r, t.source.PID()), cpuTime(r, os.Getpid()), cpuTime(r, target.PID())} }
+	spent := func() [3]time.Duration {
+		return [...]time.Duration{cpuTime(r, t.source.PID()), cpuTime(r, os.Getpid()), cpuTime(r, target.PID())}
+	}
 	before, start := spent(), time.Now()
 	running.Go(func() { p.Run(ctx) })
 	_, err := p.CatchUp(ctx)
@@ -193,7 +195,9 @@ type nativeSetting struct {
 	ordered bool
 }
 
-func (s nativeSetting) String() string { return fmt.Sprintf("%d workers, commit order: %v", s.workers, s.ordered) }
+func (s nativeSetting) String() string {
+	return fmt.Sprintf("%d workers, commit order: %v", s.workers, s.ordered)
+}
 
 const nativeHeat = 1200 * time.Millisecond
 

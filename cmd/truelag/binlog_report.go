@@ -24,8 +24,11 @@ func renderReport(out io.Writer, r inspect.Report) {
 	fmt.Fprintf(out, "%s, %s, from %s to %s UTC\n", bold(comma(r.Transactions), " transactions"), humanize.IBytes(r.Bytes),
 		r.From.Format(time.DateTime), r.To.Format(time.DateTime))
 	fmt.Fprintf(out, "%s row changes: %s inserts, %s updates, %s deletes\n", comma(r.Rows), comma(r.Inserts), comma(r.Updates), comma(r.Deletes))
-	if r.Statements+r.Unreadable > 0 {
-		fmt.Fprintf(out, "Rows not counted: those of %s statements (DDL, or logged as SQL) and of %s other events\n", comma(r.Statements), comma(r.Unreadable))
+	if r.Statements > 0 {
+		fmt.Fprintf(out, "%s statements (DDL, or changes logged as SQL), whose rows are not counted\n", comma(r.Statements))
+	}
+	if r.Unreadable > 0 {
+		fmt.Fprintf(out, "%s other events whose changes cannot be counted\n", comma(r.Unreadable))
 	}
 	renderParallelism(out, r.Workload)
 	renderTransactions(out, "Biggest transactions", r.Biggest)

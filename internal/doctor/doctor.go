@@ -76,7 +76,7 @@ func examineTopology(t *snapshot.Topology, now time.Time) []Finding {
 			found = append(found, p.examine()...)
 		}
 	}
-	found = slices.Concat(found, waitingUpstream(t), standbys(t), throttle(t.Throttle), topologyFaults(t))
+	found = slices.Concat(found, anomalies(t, now), waitingUpstream(t), standbys(t), throttle(t.Throttle), topologyFaults(t))
 	for i := range found {
 		found[i].Topology = t.Name
 	}
@@ -101,7 +101,7 @@ func (p patient) examine() []Finding {
 	for i := range found {
 		found[i].weight = 1 + p.behind()
 	}
-	found = slices.Concat(found, p.risks(), p.anomalies())
+	found = append(found, p.risks()...)
 	for i := range found {
 		found[i].Server, found[i].Channel = p.Server, p.Channel
 	}

@@ -191,7 +191,12 @@ var branches = []struct {
 	{"errant", "errant_transactions", "lacks: 3", func(f fixture) { f.native.Errant = lag.Some[uint64](3) }},
 	{"lost", "lost_transactions", "1,200", func(f fixture) { f.native.Lost = lag.Some[uint64](1200) }},
 	{"false zero, after its cause", "slow_receive false_zero", "network", func(f fixture) { cause(lag.CauseSlowReceive)(f); anomaly(lag.FalseZero)(f) }},
-	{"flapping", "zero_flapping", "runs dry", anomaly(lag.ZeroFlapping)},
+	{"flapping", "zero_flapping", "runs dry", func(f fixture) { anomaly(lag.ZeroFlapping)(f); anomaly(lag.FalseZero)(f) }},
+	{"one jump on all replicas", "big_transaction_jump", "on db2, dw\nthe biggest transaction of that time: 9 rows", func(f fixture) {
+		anomaly(lag.BigTransactionJump)(f)
+		f.dw.Anomalies = f.native.Anomalies
+		f.Inspections = snapshot.Inspections{{Big: []snapshot.Transaction{{ID: "u:7", At: now.Add(-time.Minute), Rows: 9, Bytes: 1, Tables: []string{"shop.t"}}}}}
+	}},
 	{"jump", "big_transaction_jump", "chunks", anomaly(lag.BigTransactionJump)},
 	{"skew", "clock_skew", "differ by -30.0s", func(f fixture) { anomaly(lag.ClockSkew)(f); f.native.ClockDiff = secs(-30) }},
 	{"heartbeat", "heartbeat_stale", "pt-heartbeat", func(f fixture) { f.HeartbeatStale = lag.Some(true) }},

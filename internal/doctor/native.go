@@ -137,7 +137,7 @@ func (p patient) lowParallelism(offer string) []Finding {
 	var advice string
 	switch {
 	case tracking == "WRITESET":
-		advice = "The transactions do depend on each other, or touch tables with foreign keys or no primary key. `truelag binlog` lists the tables; group the writes into fewer transactions."
+		advice = "A few big transactions hold most of the work, or the transactions do depend on each other, or their tables have foreign keys or no primary key. `truelag binlog` shows which."
 	case isMySQL(origin, 5, 7, 22):
 		advice = fmt.Sprintf("On %s, set binlog_transaction_dependency_tracking=WRITESET (on 5.7 also transaction_write_set_extraction=XXHASH64). It costs a hash for each row. Failing that, set ", origin.Name) + groupCommitAdvice
 	default:

@@ -29,28 +29,3 @@ func (p patient) risks() (found []Finding) {
 	}
 	return found
 }
-
-// anomalies say why the server's own figure is not to be believed.
-func (p patient) anomalies() (found []Finding) {
-	const distrust = "Believe truelag's figure. Load balancers and throttlers that read the server's are being misled."
-	for _, a := range p.Anomalies.Raised() {
-		evidence := []string{fmt.Sprintf("episode %d was within the last minute", p.Anomalies[a].Episodes),
-			when(p.ByMySQL.Known && p.Lag.Known, "it now says %v, and true lag is %v", p.ByMySQL.Value, p.Lag.Value)}
-		var summary, advice string
-		switch a {
-		case lag.FalseZero:
-			summary, advice = "Seconds_Behind said 0 while it was behind, as it counts only what has arrived", distrust
-		case lag.ZeroFlapping:
-			summary, advice = "Seconds_Behind drops to 0 whenever the relay log runs dry, and then comes back", distrust
-		case lag.BigTransactionJump:
-			summary = "Seconds_Behind leapt, as it counts from a statement's start and not from its commit"
-			advice = "Nothing, if true lag stayed low. Otherwise have the job work in chunks."
-		case lag.ClockSkew:
-			summary = "a clock has moved since it connected, and Seconds_Behind is off by as much"
-			advice = "Fix time synchronisation on both hosts. Reconnecting to the source then samples the clocks again."
-			evidence = append(evidence, fmt.Sprintf("the clocks differ by %v, and did by %v then", p.ClockDiff.Value, p.ClockDiffAtConnect.Value))
-		}
-		found = append(found, find(Warning, a.String(), summary, advice, evidence...)...)
-	}
-	return found
-}

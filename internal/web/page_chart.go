@@ -21,14 +21,15 @@ type chart struct {
 
 const chartHeight = 200
 
-// band shades a spell of one anomaly. Positions are percentages of the plot.
+// band shades a spell of one anomaly. X, Width and NameX are percentages of the plot.
 type band struct {
-	Name    string
-	X       float64
-	Width   float64
+	Name     string
+	X, Width float64
+
 	Named   bool // false where the name would cover its neighbour's
-	Row     int
-	Flipped bool // the name ends at the band's right edge, so that it stays within the plot
+	NameX   float64
+	NameY   int  // in pixels; each anomaly has a line of its own
+	Flipped bool // the name ends at NameX
 }
 
 type tick struct {
@@ -130,43 +131,51 @@ func (c chart) path(points []lag.Point, start, step int64, figure func(*lag.Poin
 }
 
 func (c chart) bands(points []lag.Point, start int64) (bands []band) {
-	// Evidence comes and goes within one spell, and a name needs about this much of a phone's plot.
-	const nameWidth = 35
-	join := max(3, c.Span/100)
 	share := func(seconds int64) float64 { return math.Round(1000*float64(seconds)/float64(c.Span)) / 10 }
-	row := 0
+	line := 14
 	for _, anomaly := range lag.AllAnomalies {
-		var spells [][2]int64
-		for i := range points {
-			switch at, n := points[i].Unix-start, len(spells); {
-			case !points[i].Evidence[anomaly] || at <= 0:
-			case n > 0 && at-spells[n-1][1] <= join:
-				spells[n-1][1] = at
-			default:
-				spells = append(spells, [2]int64{at - 1, at})
-			}
-		}
-		lastNamed := math.Inf(1)
-		for _, spell := range slices.Backward(spells) {
-			b := band{Name: words(anomaly.String()), X: share(spell[0]), Width: max(0.4, share(spell[1]-spell[0])), Row: row}
-			b.Flipped = b.X > 100-nameWidth
-			if b.Named = b.X+nameWidth <= lastNamed; b.Named {
-				lastNamed = min(b.X, 100-nameWidth)
-			}
+		all := spells(points, anomaly, start, max(3, c.Span/100))
+		free := 100. // names are placed from the right, and this much is left
+		for _, spell := range slices.Backward(all) {
+			b := band{Name: words(anomaly.String()), X: share(spell[0]), Width: max(0.4, share(spell[1]-spell[0])), NameY: line}
+			free = b.placeName(free)
 			bands = append(bands, b)
 		}
-		row += min(1, len(spells))
+		line += 14 * min(1, len(all))
 	}
 	return bands
 }
 
-// NameX is where the band's name is anchored.
-func (b band) NameX() float64 {
-	if b.Flipped {
-		return math.Round(10*min(100, b.X+b.Width)) / 10
+// spells lists the first and last second of each run of evidence, bridging short gaps.
+func spells(points []lag.Point, anomaly lag.Anomaly, start, bridge int64) (all [][2]int64) {
+	for i := range points {
+		switch at, n := points[i].Unix-start, len(all); {
+		case !points[i].Evidence[anomaly] || at <= 0:
+		case n > 0 && at-all[n-1][1] <= bridge:
+			all[n-1][1] = at
+		default:
+			all = append(all, [2]int64{at - 1, at})
+		}
 	}
-	return b.X
+	return all
 }
 
-// NameY is the baseline of the band's name, in pixels.
-func (b band) NameY() int { return 14 + 14*b.Row }
+// placeName puts the name inside a wide band, or beside a narrow one, where it does not hide the spike.
+// It takes the part of the line that is free, and returns what is left.
+func (b *band) placeName(free float64) float64 {
+	const letter, wide, spike = 2.2, 12, 2 // on a phone, in percentages of the plot
+	size := letter * float64(len(b.Name))
+	from := math.Round(b.X + b.Width + spike)
+	if b.Width >= wide {
+		from = b.X
+	}
+	switch {
+	case from+size <= free:
+		b.Named, b.NameX = true, from
+		return from
+	case b.X <= free && b.X >= size:
+		b.Named, b.NameX, b.Flipped = true, b.X, true
+		return b.X - size
+	}
+	return free
+}

@@ -109,7 +109,7 @@ func TestChart(t *testing.T) {
 	assert.Equal(t, "M50 200H52L53 150L54 100M57 100H57M59 0H60", c.Lag, "unknown must be a gap")
 	assert.Empty(t, c.MySQL)
 	assert.Equal(t, []tick{{0, "4s"}, {50, "2s"}, {100, "0"}}, c.Levels)
-	assert.Equal(t, []band{{Name: "false zero", X: 88.3, Width: 6.7, Named: true, Flipped: true}}, c.Bands)
+	assert.Equal(t, []band{{Name: "false zero", X: 88.3, Width: 6.7, Named: true, NameX: 88.3, NameY: 14, Flipped: true}}, c.Bands)
 
 	long := newChart(fixedFleet{}.History("", "", ""), pageTime, true)
 	assert.Equal(t, "−15m", long.Times[0].Label)

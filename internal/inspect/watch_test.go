@@ -1,0 +1,59 @@
+package inspect
+
+import (
+	"bytes"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+func TestWindows(t *testing.T) {
+	start := time.Now()
+	w := watch{keyless: map[string]snapshot.Keyless{}}
+	w.restart(nil, start)
+	at := func(seconds time.Duration) snapshot.Inspection {
+		return w.describe("db1", start.Add(seconds*time.Second))
+	}
+	replay := func() {
+		require.NoError(t, ReadFile(bytes.NewReader(fixture(t, "mysql.binlog")), "f", w.inspector.Add))
+	}
+
+	replay()
+	first := at(1)
+	assert.EqualValues(t, 5, first.Workload.Value.Transactions)
+	assert.EqualValues(t, 12, first.MostRows)
+	assert.Equal(t, "d.t", first.Workload.Value.HottestTable)
+	assert.Equal(t, []snapshot.Keyless{{Table: "d.l", Rows: 1, Last: start.Add(time.Second)}}, first.Keyless)
+	assert.Equal(t, first, at(60))
+	assert.Equal(t, first, at(61), "a new window is too young to show")
+
+	quiet := at(81)
+	assert.Zero(t, quiet.Workload.Value.Transactions)
+	assert.EqualValues(t, 12, quiet.MostRows, "a scrape must not miss it")
+	at(120)
+	assert.Zero(t, at(121).MostRows)
+
+	replay()
+	again := at(150)
+	assert.Equal(t, first.Workload, again.Workload)
+	assert.Equal(t, []snapshot.Keyless{{Table: "d.l", Rows: 2, Last: start.Add(150 * time.Second)}}, again.Keyless)
+}
+
+func TestBigTransactionsAreWholeAndBounded(t *testing.T) {
+	start := time.Now()
+	w := watch{}
+	w.restart(nil, start)
+	for range 2 * keptBig {
+		w.inspector.Add(&binlog.Transaction{Outcome: binlog.Continues, Rows: bigRows / 2, Size: 1})
+		start = start.Add(window)
+		w.describe("db1", start) // a window must not close on half a transaction
+		w.inspector.Add(&binlog.Transaction{Outcome: binlog.Committed, Rows: bigRows / 2, Size: 1})
+	}
+	require.Len(t, w.big, keptBig)
+	assert.EqualValues(t, bigRows, w.big[0].Rows)
+}
