@@ -132,7 +132,7 @@ func (m moment) byHeartbeat(l *link, a ancestry, mysql Maybe[Seconds]) (age Mayb
 		// A row that a filter drops looks just like one that is late.
 		if age, lag = Some(old), (estimate{}); dates && (!l.Filtered || !row.changedAt.IsZero()) {
 			// What is missing was committed after this row, and no later than the next.
-			half, slack := InSeconds(period/2), InSeconds(max(m.opts.Interval, WorkInterval))
+			half, slack := InSeconds(period/2), InSeconds(m.opts.Interval+WorkInterval)
 			lag = estimate{Some(max(0, old-half)), half + slack, max(0, old-2*half-slack), Heartbeat}
 		}
 	}

@@ -125,7 +125,7 @@ func (m moment) applyingFor(l *link) time.Duration {
 
 // WorkInterval is the least time between readings of Work. InnoDB's list of transactions is refreshed only after
 // nobody has read it for 100 ms.
-const WorkInterval = 250 * time.Millisecond
+const WorkInterval = 200 * time.Millisecond
 
 func (l *link) comparesGTIDs(n *node) bool {
 	theirs, ok := n.Logged.Get()

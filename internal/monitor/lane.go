@@ -35,6 +35,7 @@ func (s *sampler) open(tick time.Duration, l *lane) {
 		l.conn = server.NewConn(s.Options)
 	}
 	s.conns = append(s.conns, l.conn)
+	context.AfterFunc(s.crew.ctx, l.conn.Interrupt)
 	s.crew.loop(0, func(ctx context.Context) time.Duration {
 		now, period := time.Now(), l.due()
 		switch {
@@ -43,12 +44,21 @@ func (s *sampler) open(tick time.Duration, l *lane) {
 		case period == 0, now.Before(l.retryAt), period > tick && now.Sub(l.asked) < period-tick/2:
 		default:
 			l.asked = now
-			if err := l.ask(ctx, l.conn); ctx.Err() == nil {
+			if err := l.run(ctx); ctx.Err() == nil {
 				s.report(l, err)
 			}
 		}
 		return min(cmp.Or(period, tick), tick)
 	})
+}
+
+func (l *lane) run(ctx context.Context) error {
+	if err := l.conn.Connect(ctx); err != nil {
+		return err
+	}
+	// Given a context that can end, database/sql and the driver each wake a goroutine for every query, which costs more
+	// than the query. Interrupt ends it instead.
+	return l.ask(context.WithoutCancel(ctx), l.conn)
 }
 
 // report logs each distinct failure once, and spaces the retries.

@@ -53,15 +53,16 @@ type facts struct {
 }
 
 const (
-	// slowPeriod is for figures that cost the server more than a status reading and matter less.
+	// These are for figures that cost the server more than a status reading and matter less.
 	slowPeriod     = time.Second
-	settingsPeriod = 10 * time.Second
+	loadPeriod     = 5 * time.Second
+	settingsPeriod = 15 * time.Second
 )
 
 func startSampler(t *topology, o sampling) *sampler {
 	s := &sampler{sampling: o, topology: t, log: t.log.With().Str("server", o.Name).Logger(), crew: newCrew()}
 	s.needs.Store(&lag.Needs{})
-	slow, quick := max(o.interval, slowPeriod), max(o.interval, lag.WorkInterval)
+	slow, quick := o.inStep(slowPeriod), o.inStep(lag.WorkInterval)
 
 	s.open(o.interval, &lane{name: "status", ask: s.readStatus, due: func() time.Duration { return o.interval }})
 	s.open(o.interval, &lane{name: "binlog", ask: s.readBinlogFile, due: s.when(func(n lag.Needs) time.Duration {
@@ -69,12 +70,18 @@ func startSampler(t *topology, o sampling) *sampler {
 	})})
 	s.open(quick, &lane{name: "applier", ask: s.readWork, due: s.when(func(n lag.Needs) time.Duration { return onlyIf(n.Work, quick) })})
 	s.open(quick, &lane{name: "load", ask: s.loadReader(), due: s.when(func(n lag.Needs) time.Duration {
-		return cmp.Or(onlyIf(n.Origin && t.gate.askedWithin(slowPeriod), gatePeriod), slow)
+		return cmp.Or(onlyIf(n.Origin && t.gate.askedWithin(slowPeriod), gatePeriod),
+			onlyIf(n.Origin && t.gate.askedWithin(time.Hour), slow), o.inStep(loadPeriod))
 	})})
 	if beat, ok := o.heartbeat.Get(); ok {
 		s.openHeartbeat(beat, quick)
 	}
 	return s
+}
+
+// inStep rounds a period up to whole intervals, because waking the process costs more than a reading does.
+func (o sampling) inStep(period time.Duration) time.Duration {
+	return (period + o.interval - 1).Truncate(o.interval)
 }
 
 func onlyIf(needed bool, period time.Duration) time.Duration {
@@ -106,7 +113,11 @@ func (s *sampler) keep(err error, record func(*lag.Tracker)) error {
 }
 
 func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
-	reading, err := c.Status(ctx)
+	read := c.Sample
+	if s.heartbeat.Value.Write {
+		read = c.Status // the writer must learn at once that its server has become a replica
+	}
+	reading, err := read(ctx)
 	s.answers.Store(err == nil)
 	s.topology.track(func(t *lag.Tracker) {
 		if err != nil {
@@ -188,7 +199,7 @@ func (s *sampler) describe(now time.Time) snapshot.Server {
 	case standing.Followed:
 		d.Role = snapshot.RoleIntermediate
 	}
-	if d.Up && now.Sub(s.threadsAt) <= lag.Expiry(max(s.interval, slowPeriod)) {
+	if d.Up && now.Sub(s.threadsAt) <= lag.Expiry(s.inStep(loadPeriod)) {
 		d.ThreadsRunning, d.ThreadsAt = lag.Some(s.threads), s.threadsAt
 	}
 	return d

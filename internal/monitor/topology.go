@@ -73,8 +73,8 @@ func (t *topology) apply(o Options) {
 	}
 	t.samplers, t.pipelines = samplers, pipelines
 	t.picture.Store(&picture{})
-	// Half an interval on, this round's readings are in.
-	t.ruler.every(o.Interval, o.Interval/2, func(context.Context) { t.tick() })
+	// It rules on one round's readings while the next round's are in flight.
+	t.ruler.every(o.Interval, 0, func(context.Context) { t.tick() })
 }
 
 func (t *topology) close() {

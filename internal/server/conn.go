@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"net"
+	"sync/atomic"
 	"time"
 )
 
@@ -18,11 +20,12 @@ type Conn struct {
 
 	opts      Options
 	db        *sql.DB
-	conn      *sql.Conn // nil while not connected
-	id        uint64    // the server's number for conn
-	abandoned uint64    // a connection whose query was given up on, and may still be waiting on the server
+	conn      *sql.Conn                // nil while not connected
+	socket    atomic.Pointer[net.Conn] // under conn
+	id        uint64                   // the server's number for conn
+	abandoned uint64                   // a connection whose query was given up on, and may still be waiting on the server
 	traits    traits
-	statusSQL string
+	last      statusRows
 }
 
 // traits are the server's settings that cannot change without a restart.
@@ -42,6 +45,13 @@ func (c *Conn) Close() {
 		_ = c.db.Close()
 	}
 	c.db, c.conn = nil, nil
+}
+
+// Interrupt makes any query in flight fail. Unlike the other methods, it may be called from any goroutine.
+func (c *Conn) Interrupt() {
+	if socket := c.socket.Load(); socket != nil {
+		_ = (*socket).Close()
+	}
 }
 
 // Do runs use on the connection. An error comes back as a *Fault that says what could not be done.
@@ -106,6 +116,13 @@ func (c *Conn) connect(ctx context.Context) error {
 	config.MultiStatements, config.InterpolateParams, config.CheckConnLiveness = true, true, false
 	// With autocommit off, a reader would hold a snapshot open for ever.
 	config.Params = map[string]string{"autocommit": "1", "time_zone": "'+00:00'", "lock_wait_timeout": "1", "sql_select_limit": "10000"}
+	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		socket, err := (&net.Dialer{}).DialContext(ctx, network, address)
+		if err == nil {
+			c.socket.Store(&socket)
+		}
+		return socket, err
+	}
 	if c.db, err = Open(config); err != nil {
 		return err
 	}
@@ -116,7 +133,7 @@ func (c *Conn) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.Info, c.statusSQL = info, ""
+	c.Info, c.last = info, statusRows{}
 	return c.conn.QueryRowContext(ctx, "SELECT CONNECTION_ID(), @@log_bin, @@"+c.word("log_replica_updates")+", @@performance_schema, "+
 		"(SELECT COUNT(*) FROM information_schema.plugins WHERE plugin_name = 'group_replication' AND plugin_status = 'ACTIVE')",
 	).Scan(&c.id, &c.traits.logsBinlog, &c.traits.logsUpdates, &c.traits.performanceSchema, &c.traits.groupReplication)

@@ -3,9 +3,12 @@ package server
 import (
 	"context"
 	"database/sql"
+	"math"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
 // Row is one row of a status query. Column names are in lower case and in MySQL 8.4's words on every server.
@@ -84,8 +87,12 @@ func scanResult(rows *sql.Rows) ([]Row, error) {
 
 var (
 	newWords = strings.NewReplacer("master", "source", "slave", "replica", "connection_name", "channel_name")
-	indexes  sync.Map // joined column names -> map[string]int; there are as many as statements times versions
+	indexes  sync.Map // joined column names -> map[string]int
+	indexed  atomic.Int64
 )
+
+// mostIndexes is far more than statements times versions. Only a server that talks nonsense could reach it.
+const mostIndexes = 500
 
 func columnIndex(names []string) map[string]int {
 	key := strings.Join(names, ",")
@@ -96,6 +103,17 @@ func columnIndex(names []string) map[string]int {
 	for i, name := range names {
 		index[newWords.Replace(strings.ToLower(name))] = i
 	}
-	indexes.Store(key, index)
+	if indexed.Add(1) <= mostIndexes {
+		indexes.Store(key, index)
+	}
 	return index
+}
+
+// time reads Unix seconds with a fraction. 0 and NULL give the zero time.
+func (r Row) time(column string) time.Time {
+	seconds, _ := strconv.ParseFloat(r.Text(column), 64)
+	if seconds <= 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(int64(math.Round(seconds * 1e6)))
 }

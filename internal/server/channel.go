@@ -1,0 +1,79 @@
+package server
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/position"
+)
+
+// parseChannel reads a row of replica status, less its GTID sets.
+func parseChannel(row Row) lag.Channel {
+	c := lag.Channel{
+		Name:    strings.ToValidUTF8(row.Text("channel_name"), "\uFFFD"),
+		Source:  lag.Identity{ServerID: uint32(row.Uint("source_server_id")), UUID: row.Text("source_uuid")},
+		Address: row.Text("source_host") + ":" + row.Text("source_port"),
+
+		Receiver: parseThread(row.Text("replica_io_running"), row.Uint("last_io_errno"), row.Text("last_io_error")),
+		Applier:  parseThread(row.Text("replica_sql_running"), row.Uint("last_sql_errno"), row.Text("last_sql_error")),
+
+		Received: position.Position{File: position.File{Name: row.Text("source_log_file"), Offset: row.Uint("read_source_log_pos")}},
+		Applied:  position.Position{File: position.File{Name: row.Text("relay_source_log_file"), Offset: row.Uint("exec_source_log_pos")}},
+
+		AutoPosition:   row.Text("auto_position") == "1" || strings.HasSuffix(row.Text("using_gtid"), "_Pos"),
+		OnlyDomains:    parseDomains(row.Text("replicate_do_domain_ids")),
+		IgnoredDomains: parseDomains(row.Text("replicate_ignore_domain_ids")),
+		Delay:          lag.Seconds(row.Uint("sql_delay")),
+	}
+	if _, ok := row.Lookup("seconds_behind_source"); ok {
+		c.SecondsBehind = lag.Some(lag.Seconds(row.Uint("seconds_behind_source")))
+	}
+	for _, filter := range filterColumns {
+		c.Filtered = c.Filtered || row.Text(filter) != ""
+	}
+	return c
+}
+
+var filterColumns = [...]string{
+	"replicate_do_db", "replicate_ignore_db", "replicate_do_table", "replicate_ignore_table",
+	"replicate_wild_do_table", "replicate_wild_ignore_table", "replicate_rewrite_db",
+}
+
+// These take only what comes before any quoted row or statement.
+var (
+	failedTable       = regexp.MustCompile(`^Could not execute \w+ event on table ([^;]{1,200});`)
+	failedTransaction = regexp.MustCompile(`^[^']*failed executing transaction '([0-9a-f-]{36}:[\w:]+)'`)
+)
+
+func parseThread(running string, errno uint64, message string) lag.Thread {
+	t := lag.Thread{State: lag.ThreadConnecting, Errno: uint16(errno)}
+	switch running {
+	case "Yes":
+		t.State = lag.ThreadRunning
+	case "No":
+		t.State = lag.ThreadStopped
+	}
+	if errno == 0 {
+		return t
+	}
+	t.Error = Describe(t.Errno, "") // an applier adds the failed statement to any message
+	if m := failedTable.FindStringSubmatch(message); m != nil {
+		t.Error += ", in table " + m[1]
+	}
+	if m := failedTransaction.FindStringSubmatch(message); m != nil {
+		t.Error += ", in transaction " + m[1]
+	}
+	return t
+}
+
+func parseDomains(list string) []uint32 {
+	var domains []uint32
+	for field := range strings.SplitSeq(list, ",") {
+		if n, err := strconv.ParseUint(strings.TrimSpace(field), 10, 32); err == nil {
+			domains = append(domains, uint32(n))
+		}
+	}
+	return domains
+}
