@@ -34,5 +34,6 @@ bench: bench-lag
 bench-lag: setup
 	$(LAB) lag
 	$(LAB) cost
+	$(LAB) throttle
 
 include $(wildcard make/*.mk)

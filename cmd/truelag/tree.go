@@ -131,6 +131,9 @@ func (t *tree) notes(r snapshot.Replica) string {
 	note(r.Errant.Value > 0, "%d errant", r.Errant.Value)
 	note(r.Lost.Value > 0, "%d lost", r.Lost.Value)
 	reason := r.Reason
+	if r.Kind == snapshot.KindPipeline && r.State == lag.Stopped {
+		reason = "see below"
+	}
 	for _, s := range t.Servers {
 		if s.Name == r.Server && !s.Up {
 			reason = s.Error
@@ -161,6 +164,16 @@ func (t *tree) render() string {
 			line = bold(line)
 		}
 		b.WriteString(line + "\n")
+	}
+	for _, p := range t.Pipelines {
+		line := fmt.Sprintf("Pipeline %s into %s is %s", p.Name, p.Target, p.State)
+		if at, ok := p.Checkpoint.Get(); ok {
+			line += "; checkpoint " + cmp.Or(at.String(), "at the start")
+		}
+		if p.Error != "" {
+			line += "; " + p.Error
+		}
+		b.WriteString(printable(line) + "\n")
 	}
 	if t.HeartbeatStale.Value {
 		b.WriteString(yellow("The heartbeat has stopped on the origin.") + "\n")

@@ -13,6 +13,7 @@ import (
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/monitor"
 	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator"
 )
 
 // The defaults and limits.
@@ -89,6 +90,7 @@ func (l loader) parse(text string) ([]monitor.Options, error) {
 		return nil, at.errorf("there is none; `truelag init` writes a config to start from")
 	}
 	var all []monitor.Options
+	var pipelines []replicator.Options
 	names, servers := nameSet{}, 0
 	for i, t := range keys.Topologies {
 		if servers += len(t.Servers); servers > MostServers {
@@ -98,7 +100,12 @@ func (l loader) parse(text string) ([]monitor.Options, error) {
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, o)
+		for j, p := range o.Pipelines {
+			if err := checkApart(p, pipelines, at.item(i).key("pipelines").item(j)); err != nil {
+				return nil, err
+			}
+		}
+		all, pipelines = append(all, o), append(pipelines, o.Pipelines...)
 	}
 	return all, nil
 }

@@ -21,8 +21,8 @@ func (s *Server) MonitorAccount(also ...server.Action) server.Options {
 	return server.Options{Name: s.Name(), Address: s.Address, User: "truelag", Password: MonitorPassword}
 }
 
-// SlowToApply prepares a table, and returns a statement on it that a replica takes seconds to apply: the table has no
-// key, so each row is searched for. Its size is found by trial, to take at least that long on this machine.
+// SlowToApply prepares a table, and returns a statement on it that a replica takes at least that long to apply.
+// The size is found by trial. The table has no key, so that few rows are enough.
 func SlowToApply(source, replica *Server, least time.Duration) string {
 	source.t.Helper()
 	source.Exec("CREATE TABLE lab.big (n INT NOT NULL, pad CHAR(200) NOT NULL) CHARSET latin1; INSERT INTO lab.big VALUES (0, '')")
@@ -39,6 +39,16 @@ func SlowToApply(source, replica *Server, least time.Duration) string {
 			return statement
 		}
 	}
+}
+
+// LongUpdate prepares a table of 2^doublings rows, and returns one UPDATE of them all that runs for at least that long.
+func LongUpdate(source *Server, doublings int, least time.Duration) string {
+	source.t.Helper()
+	source.Exec("CREATE TABLE lab.wide (id INT PRIMARY KEY, n INT NOT NULL, pad CHAR(100) NOT NULL) CHARSET latin1; INSERT INTO lab.wide VALUES (0, 0, '')")
+	for i := range doublings {
+		source.Exec("INSERT INTO lab.wide SELECT id + ?, 0, REPEAT('w', 100) FROM lab.wide", 1<<i)
+	}
+	return fmt.Sprintf("UPDATE lab.wide SET n = n + 1 + IF(id = 0, SLEEP(%g), 0)", least.Seconds())
 }
 
 // Clock sets a server's wall clock from outside, through libfaketime.

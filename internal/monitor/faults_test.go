@@ -217,12 +217,15 @@ func TestWorkThatIsSlowToApply(t *testing.T) {
 		statement := lab.SlowToApply(p.source, p.replica, 500*time.Millisecond)
 
 		t.Run("a long statement counts from its commit, and the jump is flagged", func(t *testing.T) {
+			seconds := 8
+			if lab.Full() {
+				seconds = 30
+			}
 			w := p.watch(t)
-			// Its rows carry the time at which it began, as they would had it run for 30 s.
-			p.load.Transaction("SET timestamp = UNIX_TIMESTAMP() - 30; " + statement + "; SET timestamp = DEFAULT")
-			r := w.await(p.replica, flagged(lag.BigTransactionJump))
-			assert.Less(t, r.Peak.Value, lag.Seconds(20))
-			w.await(p.replica, well)
+			p.load.Transaction(fmt.Sprintf("%s + IF(pad = '', SLEEP(%d), 0)", statement, seconds))
+			committed := time.Now()
+			w.await(p.replica, flagged(lag.BigTransactionJump))
+			assert.Less(t, w.await(p.replica, well).Peak.Value, lag.InSeconds(time.Since(committed))+4)
 		})
 		t.Run("one transaction", func(t *testing.T) {
 			w := p.watch(t)

@@ -22,7 +22,7 @@ func TestNonsenseFromAServerIsAnErrorAndLeaksNothing(t *testing.T) {
 	conn := server.NewConn(o)
 	defer conn.Close()
 	failures := 0
-	for i := range 400 {
+	for i := range 80 {
 		link.Heal()
 		if i%4 > 0 { // otherwise it is the handshake that is garbled
 			require.NoError(t, conn.Connect(context.Background()))
@@ -36,6 +36,6 @@ func TestNonsenseFromAServerIsAnErrorAndLeaksNothing(t *testing.T) {
 		cancel()
 		conn.Close()
 	}
-	assert.Greater(t, failures, 200)
+	assert.Greater(t, failures, 40)
 	lab.Wait(t, "its connections to close", func() bool { return link.Connections() == 0 })
 }

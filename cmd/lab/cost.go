@@ -1,0 +1,173 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kingpin/v2"
+
+	"github.com/truelag/truelag/internal/lab"
+)
+
+var _ = register("cost", "Measure what monitoring costs: each reading, a large fleet, and the source's own work.",
+	func(cmd *kingpin.CmdClause) func(*run) {
+		parts := cmd.Arg("part", "Which to run. The default is all.").Default("reading", "fleet", "source").Enums("reading", "fleet", "source")
+		size := cmd.Flag("servers", "The size of the fleet.").Default("200").Int()
+		length := cmd.Flag("fleet-time", "How long to watch the fleet.").Default("20s").Duration()
+		return func(r *run) {
+			for _, part := range *parts {
+				r.part(map[string]func(*run){
+					"reading": benchReading, "source": benchSource, "fleet": func(r *run) { benchFleet(r, *size, *length) },
+				}[part])
+			}
+		}
+	})
+
+const samplesTotal = "truelag_server_samples_total{"
+
+// benchReading uses MySQL 8.0, the newest that Debian's mysqld_exporter can read. Both read ten times a second.
+func benchReading(r *run) {
+	const length = 10 * time.Second
+	p := startReplicated(r, lab.MySQL80)
+	tableHead("CPU for one reading", "monitor", "its own", "on the source", "on the replica")
+
+	r.part(func(r *run) {
+		account := p.source.MonitorAccount()
+		p.replica.MonitorAccount()
+		e := startTruelag(r, strings.Replace(lab.Config(p.source, p.replica), "user: root\n    tls: {mode: disabled}",
+			"user: truelag\n    password: "+string(account.Password), 1))
+		lab.Wait(r, "truelag to warm up", func() bool { return sumOf(e.Get("/metrics"), samplesTotal) > 30 })
+		spent := func() (cpu [3]time.Duration) {
+			cpu[0] = processCPU(r, e.PID())
+			for i, s := range []*lab.Server{p.source, p.replica} {
+				for _, thread := range s.Rows("SELECT thread_os_id FROM performance_schema.threads WHERE processlist_user = 'truelag'") {
+					cpu[i+1] += threadCPU(r, s.PID(), thread.Uint("thread_os_id"))
+				}
+			}
+			return cpu
+		}
+		before, readings := spent(), -sumOf(e.Get("/metrics"), samplesTotal)
+		time.Sleep(length)
+		readings += sumOf(e.Get("/metrics"), samplesTotal)
+		after := spent()
+		each := func(i int, n float64) string { return milliseconds((after[i] - before[i]) / time.Duration(n)) }
+		tableRow("truelag", each(0, readings), each(1, readings/2), each(2, readings/2))
+	})
+
+	address := lab.FreeAddress(r)
+	cmd := lab.Command(r, "prometheus-mysqld-exporter", "--web.listen-address="+address, "--collect.slave_status",
+		"--no-collect.global_status", "--no-collect.global_variables", "--no-collect.info_schema.innodb_cmp",
+		"--no-collect.info_schema.innodb_cmpmem", "--no-collect.info_schema.query_response_time")
+	cmd.Env = append(cmd.Env, "DATA_SOURCE_NAME=truelag:"+lab.MonitorPassword+"@tcp("+p.replica.Address+")/")
+	peer, url := lab.Background(r, cmd), "http://"+address+"/metrics"
+	lab.Wait(r, "mysqld_exporter to read the replica", func() bool {
+		_, page, _ := lab.Request(http.MethodGet, url, nil)
+		return strings.Contains(page, "mysql_slave_status_seconds_behind_master")
+	})
+	const readings = length / (100 * time.Millisecond)
+	before, ticks := processCPU(r, peer.PID()), time.Tick(100*time.Millisecond)
+	for range readings {
+		<-ticks
+		fetch(r, url)
+	}
+	tableRow("mysqld_exporter, replica status only", milliseconds((processCPU(r, peer.PID())-before)/readings), "-", "-")
+}
+
+// benchFleet lists one real replica under many names, each with its own connections and timelines.
+// A tenth of the names lead to a real server that is frozen.
+func benchFleet(r *run, size int, length time.Duration) {
+	p := startReplicated(r, lab.MariaDB, "--max-connections=10000")
+	hung := lab.Start(r, lab.MariaDB)
+	hung.Follow(p.source)
+	config, dir := lab.Config(p.source), lab.TempDir(r)
+	for i := 1; i < size; i++ {
+		socket, alias := p.replica.Socket, filepath.Join(dir, strconv.Itoa(i))
+		if i <= size/10 {
+			socket = hung.Socket
+		}
+		lab.Must(r, os.Symlink(socket, alias))
+		config += fmt.Sprintf("      - {name: replica%d, address: %q}\n", i, alias)
+	}
+	e := startTruelag(r, config)
+	up := func() int { return int(sumOf(e.Get("/metrics"), "truelag_server_up{")) }
+	lab.Wait(r, "all to answer", func() bool { return up() == size })
+	hung.Freeze()
+	lab.Wait(r, "the hung ones to expire", func() bool { return up() == size-size/10 })
+
+	times := map[string][]time.Duration{}
+	paths := []string{"/metrics", "/api/v1/status", "/"}
+	start, cpu, readings := time.Now(), processCPU(r, e.PID()), sumOf(e.Get("/metrics"), samplesTotal)
+	for ticks := time.Tick(time.Second); time.Since(start) < length; <-ticks {
+		for _, path := range paths {
+			asked := time.Now()
+			fetch(r, e.URL+path)
+			times[path] = append(times[path], time.Since(asked))
+		}
+	}
+	readings, cpu = sumOf(e.Get("/metrics"), samplesTotal)-readings, processCPU(r, e.PID())-cpu
+	tableHead(fmt.Sprintf("%d servers, %d of them hung, for %v, with each page fetched once a second", size, size/10, length), "figure", "value")
+	tableRow("readings of each live server a second", fmt.Sprintf("%.1f", readings/time.Since(start).Seconds()/float64(size-size/10)))
+	tableRow("CPU", fmt.Sprintf("%.0f%% of a core", 100*cpu.Seconds()/time.Since(start).Seconds()))
+	tableRow("peak memory", fmt.Sprintf("%.0f MiB", peakMiB(r, e.PID())))
+	for _, path := range paths {
+		tableRow("`"+path+"`, median and worst", milliseconds(quantile(times[path], 0.5))+", "+milliseconds(quantile(times[path], 1)))
+	}
+}
+
+var sysbenchRate = regexp.MustCompile(`transactions:\s+\d+\s+\(([\d.]+) per sec`)
+
+// benchSource takes turns with and without truelag, so that drift in the machine hits both alike.
+func benchSource(r *run) {
+	p := startReplicated(r, lab.MySQL84, "--innodb-buffer-pool-size=512M", "--innodb-redo-log-capacity=1G")
+	sysbench := func(args ...string) string {
+		return lab.Output(r, lab.Command(r, "sysbench", p.source.SysbenchArgs("oltp_write_only", append(args, "--table-size=20000")...)...))
+	}
+	// The replica stays listed but idle, so that it takes no CPU from the source.
+	p.replica.Replica("STOP REPLICA")
+	p.source.Exec("CREATE DATABASE sbtest")
+	sysbench("prepare")
+	update := lab.LongUpdate(p.source, 17, 0)
+
+	var rates, stalls [2][]float64
+	for round := range 12 {
+		r.part(func(r *run) {
+			watched := (round + 1) / 2 % 2
+			if watched == 1 {
+				startTruelag(r, lab.Config(p.source, p.replica))
+			}
+			rate, err := strconv.ParseFloat(sysbenchRate.FindStringSubmatch(sysbench("run", "--threads=4", "--time=3"))[1], 64)
+			lab.Must(r, err)
+			rates[watched], stalls[watched] = append(rates[watched], rate), append(stalls[watched], longestCommitBeside(p.source, update).Seconds()*1e3)
+		})
+	}
+	spread := func(v []float64) string {
+		return fmt.Sprintf("%.0f (%.0f to %.0f)", quantile(v, 0.5), quantile(v, 0), quantile(v, 1))
+	}
+	tableHead("The source's own work: median and range of 6 runs", "figure", "unmonitored", "monitored")
+	tableRow("sysbench `oltp_write_only`, transactions a second", spread(rates[0]), spread(rates[1]))
+	tableRow("slowest small commit beside an UPDATE of 131,072 rows, ms", spread(stalls[0]), spread(stalls[1]))
+}
+
+func longestCommitBeside(source *lab.Server, large string) (longest time.Duration) {
+	done := make(chan struct{})
+	go func() {
+		source.Exec(large)
+		close(done)
+	}()
+	for {
+		select {
+		case <-done:
+			return longest
+		case <-time.After(2 * time.Millisecond):
+			start := time.Now()
+			source.Exec("UPDATE sbtest.sbtest1 SET k = k + 1 WHERE id = 1")
+			longest = max(longest, time.Since(start))
+		}
+	}
+}

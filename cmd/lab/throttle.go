@@ -1,0 +1,212 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/alecthomas/kingpin/v2"
+
+	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/server"
+)
+
+var _ = register("throttle", "Measure the throttle: how fast it acts, a bulk job, a flash sale, and the rate of checks.",
+	func(cmd *kingpin.CmdClause) func(*run) {
+		all := []string{"gate", "bulk", "sale", "checks"}
+		parts := cmd.Arg("part", "Which to run. The default is all.").Default(all...).Enums(all...)
+		return func(r *run) {
+			for _, part := range *parts {
+				r.part(map[string]func(*run){"gate": benchGate, "bulk": benchBulkJob, "sale": benchFlashSale, "checks": benchChecks}[part])
+			}
+		}
+	})
+
+var _ = register("empty-handler", "Serve an empty HTTP handler, which is the peer of the throttle's checks.",
+	func(cmd *kingpin.CmdClause) func(*run) {
+		address := cmd.Hidden().Arg("address", "").Required().String()
+		return func(r *run) {
+			lab.Must(r, http.ListenAndServe(*address, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
+		}
+	})
+
+const checkPath = "/check/bench/mysql/lab"
+
+var checkClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1000}}
+
+// mayProceed asks as gh-ost does.
+func mayProceed(base string) bool {
+	resp, err := checkClient.Head(base + checkPath)
+	if err != nil {
+		return false
+	}
+	defer resp.Body.Close()
+	return resp.StatusCode == http.StatusOK
+}
+
+// clients runs work in a loop on n goroutines, for that long.
+func clients(n int, length time.Duration, work func(ctx context.Context, client int)) {
+	ctx, cancel := context.WithTimeout(context.Background(), length)
+	defer cancel()
+	var all sync.WaitGroup
+	for i := range n {
+		all.Go(func() {
+			for ctx.Err() == nil {
+				work(ctx, i)
+			}
+		})
+	}
+	all.Wait()
+}
+
+// benchGate times the gate against the moments at which the true lag passes max_lag.
+func benchGate(r *run) {
+	p := startReplicated(r, lab.MySQL84)
+	e := p.watched(r, "")
+	delay := func(over bool) (d time.Duration) {
+		var crossed, acted time.Time
+		for crossed.IsZero() || acted.IsZero() {
+			if crossed.IsZero() && (p.load.Truth(p.replica) > 1) == over {
+				crossed = time.Now()
+			}
+			if acted.IsZero() && mayProceed(e.URL) != over {
+				acted = time.Now()
+			}
+			time.Sleep(5 * time.Millisecond)
+		}
+		return acted.Sub(crossed)
+	}
+	tableHead("The gate's delay after true lag passes 1 s: range of 5 runs; negative is early", "fault", "shutting", "reopening")
+	for _, fault := range []struct {
+		name  string
+		start func() (mend func())
+	}{
+		{"slow link, `Seconds_Behind` at 0", func() func() { p.link.Slow(lab.LoadBytesPerSecond / 4); return p.link.Heal }},
+		{"table locked", func() func() {
+			session := p.replica.Session()
+			session.Exec("LOCK TABLES " + p.load.Table + " READ")
+			return session.Close
+		}},
+	} {
+		var shutting, reopening []time.Duration
+		for range 5 {
+			mend := fault.start()
+			shutting = append(shutting, delay(true))
+			time.Sleep(rand.N(time.Second))
+			mend()
+			reopening = append(reopening, delay(false))
+			time.Sleep(time.Second + rand.N(100*time.Millisecond))
+		}
+		span := func(d []time.Duration) string {
+			return milliseconds(quantile(d, 0)) + " to " + milliseconds(quantile(d, 1))
+		}
+		tableRow(fault.name, span(shutting), span(reopening))
+	}
+}
+
+// benchBulkJob rewrites a table in chunks, faster than the replica's link can carry.
+func benchBulkJob(r *run) {
+	const length, chunk = 15 * time.Second, 500
+	p := startReplicated(r, lab.MySQL84)
+	lab.LongUpdate(p.source, 15, 0)
+	p.replica.CatchUp(p.source)
+	e := p.watched(r, "")
+	p.link.Slow(2 << 20)
+	tableHead(fmt.Sprintf("A bulk job in chunks of %d rows, for %v, over a link of 2 MiB/s; max_lag is 1 s", chunk, length), "job", "rows a second", "peak true lag")
+	for _, asks := range []bool{true, false} {
+		var rows int
+		var peak lag.Seconds
+		clients(2, length, func(_ context.Context, client int) {
+			switch {
+			case client == 0:
+				peak = max(peak, p.load.Truth(p.replica))
+				time.Sleep(10 * time.Millisecond)
+			case asks && !mayProceed(e.URL):
+				time.Sleep(100 * time.Millisecond)
+			default:
+				p.source.Exec("UPDATE lab.wide SET n = n + 1 WHERE id >= ? ORDER BY id LIMIT ?", rows%32000, chunk)
+				rows += chunk
+			}
+		})
+		tableRow(map[bool]string{true: "asks first", false: "does not ask"}[asks], fmt.Sprintf("%.0f", float64(rows)/length.Seconds()), peak.String())
+	}
+}
+
+// benchFlashSale has every client update one row.
+func benchFlashSale(r *run) {
+	const length, watermark = 6 * time.Second, 32
+	source := lab.Start(r, lab.MySQL84)
+	source.Exec("CREATE DATABASE lab; CREATE TABLE lab.stock (id INT PRIMARY KEY, sold BIGINT); INSERT INTO lab.stock VALUES (1, 0)")
+	source.DB.SetMaxIdleConns(1000)
+	e := startTruelag(r, lab.Config(source)+fmt.Sprintf("    throttle: {max_threads_running: %d}\n", watermark))
+	lab.Wait(r, "the gate to open", func() bool { return mayProceed(e.URL) })
+	observer := lab.Connect(r, source.Options())
+
+	sale := func(n int, asks bool) (cells []string) {
+		var sold atomic.Int64
+		var running []float64
+		buy := func(ctx context.Context, _ int) {
+			if asks && !mayProceed(e.URL) {
+				time.Sleep(50*time.Millisecond + rand.N(100*time.Millisecond))
+				return
+			}
+			if source.Exec("UPDATE lab.stock SET sold = sold + 1 WHERE id = 1"); ctx.Err() == nil {
+				sold.Add(1)
+			}
+		}
+		clients(n+1, length, func(ctx context.Context, client int) {
+			if client > 0 {
+				buy(ctx, client)
+				return
+			}
+			threads, err := server.ThreadsRunning(context.Background(), observer)
+			lab.Must(r, err)
+			running = append(running, float64(threads))
+			time.Sleep(10 * time.Millisecond)
+		})
+		return []string{fmt.Sprintf("%.0f", float64(sold.Load())/length.Seconds()), fmt.Sprintf("%.0f", quantile(running, 0.99))}
+	}
+	clients(500, time.Second, func(context.Context, int) { source.Exec("DO SLEEP(0.5)") }) // opens the connections
+	tableHead(fmt.Sprintf("A flash sale on one row, %v each; the watermark is %d, and a refused client waits about 100 ms", length, watermark),
+		"clients", "unthrottled, a second", "p99 `Threads_running`", "throttled, a second", "p99 `Threads_running`")
+	for _, n := range []int{16, 64, 200, 500} {
+		tableRow(append(append([]string{fmt.Sprint(n)}, sale(n, false)...), sale(n, true)...)...)
+	}
+}
+
+func benchChecks(r *run) {
+	const connections, length = 16, 2 * time.Second
+	p := startReplicated(r, lab.MariaDB)
+	self, err := os.Executable()
+	lab.Must(r, err)
+	address := lab.FreeAddress(r)
+	lab.Background(r, lab.Command(r, self, "empty-handler", address))
+	names, urls := []string{"truelag", "an empty Go handler"}, []string{p.watched(r, "").URL, "http://" + address}
+
+	var rates, tails [2][]float64
+	for round := range 6 {
+		var times [connections][]float64
+		url := urls[round%2]
+		lab.Wait(r, "a check to pass", func() bool { return mayProceed(url) })
+		clients(connections, length, func(_ context.Context, client int) {
+			start := time.Now()
+			mayProceed(url)
+			times[client] = append(times[client], time.Since(start).Seconds()*1e3)
+		})
+		var all []float64
+		for _, t := range times {
+			all = append(all, t...)
+		}
+		rates[round%2], tails[round%2] = append(rates[round%2], float64(len(all))/length.Seconds()), append(tails[round%2], quantile(all, 0.99))
+	}
+	tableHead(fmt.Sprintf("Checks over %d connections, with the client on the same machine: median of 3 runs", connections), "server", "checks a second", "p99")
+	for i, name := range names {
+		tableRow(name, fmt.Sprintf("%.0f", quantile(rates[i], 0.5)), fmt.Sprintf("%.1f ms", quantile(tails[i], 0.5)))
+	}
+}

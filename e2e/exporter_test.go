@@ -1,0 +1,187 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+// loadedPair is a source under load, and a read-only replica behind a link.
+type loadedPair struct {
+	source, replica *lab.Server
+	link            *lab.Link
+	load            *lab.Load
+}
+
+func startLoadedPair(t *testing.T, v lab.Version) loadedPair {
+	servers := lab.StartAll(t, v, 2)
+	p := loadedPair{source: servers[0], replica: servers[1], link: lab.NewLink(t, servers[0].Address)}
+	p.replica.Exec("SET GLOBAL read_only = ON")
+	p.replica.FollowOn(p.source, lab.Channel{Via: p.link})
+	p.load = lab.StartLoad(t, p.source)
+	p.replica.CatchUp(p.source)
+	return p
+}
+
+func awaitRuling(t *testing.T, e *lab.Exporter, name, what string, holds func(snapshot.Replica) bool) (r snapshot.Replica) {
+	t.Helper()
+	require.True(t, lab.Poll(func() bool { r = e.Replica(name); return holds(r) }), "%s: %+v\n%s", what, r, e.Log())
+	return r
+}
+
+func isCaughtUp(r snapshot.Replica) bool { return r.State == lag.CaughtUp }
+
+func ask(t *testing.T, method, url string, header ...string) (status int, body string) {
+	t.Helper()
+	h := http.Header{}
+	for i := 0; i < len(header); i += 2 {
+		h.Set(header[i], header[i+1])
+	}
+	status, body, err := lab.Request(method, url, h)
+	require.NoError(t, err)
+	return status, body
+}
+
+func TestPrometheusScrapesAnExporterStartedWithFlagsAlone(t *testing.T) {
+	t.Parallel()
+	p, down := startLoadedPair(t, lab.MariaDB), lab.FreeAddress(t)
+	e := lab.StartExporter(t, binary, "--config.my-cnf="+lab.WriteFile(t, "my.cnf", "[client]\nuser=root"),
+		"--server="+p.source.Address, "--server="+p.replica.Address, "--server="+down)
+	prometheus := lab.StartPrometheus(t, e.Address)
+	awaitRuling(t, e, p.replica.Address, "caught up", isCaughtUp)
+	p.link.Silence()
+	lab.Wait(t, "Prometheus to have the false zero", func() bool {
+		return len(prometheus.Query(`truelag_lag_seconds > 2 and ignoring(method) truelag_lag_by_method_seconds{method="mysql"} == 0
+			and ignoring(anomaly) truelag_anomaly{anomaly="false_zero"} == 1`)) == 1
+	})
+	assert.Empty(t, prometheus.Query(fmt.Sprintf("truelag_lag_seconds{server=%q}", down)))
+	assert.Len(t, prometheus.Query(fmt.Sprintf(`truelag_replica_state{server=%q, state="unknown"} == 1`, down)), 1)
+
+	promtool := lab.Command(t, "promtool", "check", "metrics")
+	promtool.Stdin = strings.NewReader(e.Get("/metrics"))
+	assert.Empty(t, strings.TrimSpace(lab.Output(t, promtool)))
+
+	var episodes []snapshot.Episode
+	require.NoError(t, json.Unmarshal([]byte(e.Get("/api/v1/episodes")), &episodes))
+	require.Len(t, episodes, 2)
+	assert.Equal(t, "default", episodes[0].Topology)
+	assert.Equal(t, lag.CauseSilentLink, episodes[0].Cause)
+
+	e.Signal(syscall.SIGTERM)
+	assert.Zero(t, e.ExitCode(), e.Log())
+}
+
+func TestTheNumberOfSeriesStaysFlatUnderManyErrors(t *testing.T) {
+	t.Parallel()
+	p := startLoadedPair(t, lab.MariaDB)
+	e := export(t, lab.Config(p.source, p.replica))
+	p.replica.Exec("SET GLOBAL slave_ddl_exec_mode = STRICT")
+	seen := map[string]bool{}
+	var first int
+	for i, fault := range []struct {
+		errno                uint16
+		onReplica, statement string
+	}{
+		{1007, "CREATE DATABASE a", "CREATE DATABASE a"},
+		{1050, "CREATE TABLE a.t (k INT PRIMARY KEY)", "CREATE TABLE a.t (k INT PRIMARY KEY)"},
+		{1062, "INSERT INTO a.t VALUES (1)", "INSERT INTO a.t VALUES (1)"},
+		{1032, "DELETE FROM a.t", "DELETE FROM a.t"},
+		{1146, "DROP TABLE a.t", "INSERT INTO a.t VALUES (2)"},
+	} {
+		p.replica.ExecUnlogged(fault.onReplica)
+		p.source.Exec(fault.statement)
+		awaitRuling(t, e, p.replica.Name(), fault.statement, func(r snapshot.Replica) bool {
+			return r.ApplierErrno.Value == fault.errno && r.Errant.Known && r.Headroom.Known && r.FileGap.Known && r.Lag.Known
+		})
+		for line := range strings.Lines(e.Get("/probe?target=lab")) {
+			// A reading that is late on a busy machine may change these two for a moment.
+			if !strings.Contains(line, "lag_cause") && !strings.Contains(line, "replica_info") && !strings.Contains(line, "threads_running") {
+				seen[line[:strings.LastIndexByte(line, ' ')]] = true
+			}
+		}
+		if i == 0 {
+			first = len(seen)
+		}
+		p.replica.Exec("STOP SLAVE; SET GLOBAL sql_slave_skip_counter = 1; START SLAVE")
+		awaitRuling(t, e, p.replica.Name(), "caught up", isCaughtUp)
+	}
+	assert.Len(t, seen, first)
+}
+
+func TestReloadKeepsTimelinesAndPipelines(t *testing.T) {
+	t.Parallel()
+	p, target := startLoadedPair(t, lab.MariaDB), lab.Start(t, lab.MariaDB)
+	config := lab.Config(p.source, p.replica) + fmt.Sprintf("    pipelines: [{name: copy, target: {address: %q, user: root}, start: {gtid: ''}}]\n", target.Address)
+	path := lab.WriteFile(t, "truelag.yaml", config)
+	e := lab.StartExporter(t, binary, "--config.file="+path, "--web.enable-admin-api")
+	awaitRuling(t, e, "copy", "caught up", isCaughtUp)
+	awaitRuling(t, e, p.replica.Name(), "caught up", isCaughtUp)
+	p.replica.Replica("STOP REPLICA")
+	awaitRuling(t, e, p.replica.Name(), "behind", func(r snapshot.Replica) bool { return r.Lag.Value > 1 })
+	dumps := func() string {
+		return p.source.Text("SELECT MAX(id) FROM information_schema.processlist WHERE command = 'Binlog Dump'")
+	}
+	reader := dumps()
+
+	// Another interval restarts every sampler.
+	config += "    interval: 50ms\n  - {name: second, user: root, servers: [{name: dw, address: '" + target.Address + "'}]}\n"
+	require.NoError(t, os.WriteFile(path, []byte(config), 0o600))
+	e.Signal(syscall.SIGHUP)
+	lab.Wait(t, "the reload", func() bool { return len(e.Status().Topologies) == 2 })
+	// Only the old timeline can date what a stopped replica lacks.
+	awaitRuling(t, e, p.replica.Name(), "still dated", func(r snapshot.Replica) bool { return r.ByPosition.Value > 1.5 })
+	assert.Equal(t, reader, dumps(), "the pipeline reconnected")
+
+	probe := e.Get("/probe?target=second")
+	assert.Contains(t, probe, `server="dw"`)
+	assert.NotContains(t, probe, `topology="lab"`)
+	status, _ := ask(t, http.MethodGet, e.URL+"/probe?target="+p.source.Address)
+	assert.Equal(t, http.StatusNotFound, status)
+
+	require.NoError(t, os.WriteFile(path, []byte("topologies:\n  - nme: x"), 0o600))
+	e.Signal(syscall.SIGHUP)
+	lab.Wait(t, "the refusal", func() bool { return strings.Contains(e.Log(), "the old config stays") })
+	status, body := ask(t, http.MethodPost, e.URL+"/-/reload")
+	assert.Equal(t, http.StatusInternalServerError, status)
+	assert.Contains(t, body, `line 2: unknown key "nme"`)
+	assert.Len(t, e.Status().Topologies, 2)
+}
+
+func TestOnlyTheAdminAPIChangesStateAndNeverForAWebPage(t *testing.T) {
+	t.Parallel()
+	config := fmt.Sprintf("topologies: [{name: lab, user: root, servers: [{name: db1, address: %q}]}]", lab.FreeAddress(t))
+	off, on := export(t, config), export(t, config, "--web.enable-admin-api")
+	for _, path := range []string{
+		"/-/reload", "/throttle-app/a/ttl/1", "/unthrottle-app/a", "/skip-host/db1/ttl/1", "/recover-host/db1",
+		"/api/v1/pipelines/p/pause", "/api/v1/pipelines/p/resume", "/api/v1/pipelines/p/skip", "/api/v1/pipelines/p/wait", "/api/v1/pipelines/p/verify",
+	} {
+		status, body := ask(t, http.MethodPost, off.URL+path)
+		assert.Equal(t, http.StatusForbidden, status, path)
+		assert.Contains(t, body, "--web.enable-admin-api")
+		for _, header := range [][]string{{"Origin", "https://example.com"}, {"Origin", on.URL}, {"Sec-Fetch-Site", "cross-site"}} {
+			status, _ = ask(t, http.MethodPost, on.URL+path, header...)
+			assert.Equal(t, http.StatusForbidden, status, path)
+		}
+		status, _ = ask(t, http.MethodGet, on.URL+path)
+		assert.Equal(t, http.StatusMethodNotAllowed, status, path)
+		status, _ = ask(t, http.MethodPost, on.URL+path)
+		assert.NotEqual(t, http.StatusForbidden, status, path)
+	}
+	status, _ := ask(t, http.MethodGet, off.URL+"/debug/pprof/heap")
+	assert.Equal(t, http.StatusForbidden, status)
+	assert.NotEmpty(t, on.Get("/debug/pprof/heap"))
+	assert.Equal(t, "healthy\n", off.Get("/-/healthy"))
+	status, _ = ask(t, http.MethodGet, off.URL+"/metrics", "X-Padding", strings.Repeat("x", 100<<10))
+	assert.Equal(t, http.StatusRequestHeaderFieldsTooLarge, status)
+}

@@ -1,0 +1,51 @@
+package lag
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestAnomalies(t *testing.T) {
+	const null = -1
+	type reading struct{ mysql, hop, skew Seconds }
+	for name, c := range map[string]struct {
+		readings []reading // 100 ms apart
+		want     []Anomaly
+	}{
+		"healthy":                          {[]reading{{0, 0, 0}, {1, 0.1, 0}, {0, 0, 0}}, nil},
+		"zero within rounding":             {[]reading{{0, 1.9, 0}, {0, 1.9, 0}}, nil},
+		"zero on a starved relay log":      {[]reading{{0, 2, 0}, {0, 2.1, 0}}, []Anomaly{FalseZero}},
+		"zero for an instant":              {[]reading{{5, 5, 0}, {0, 5, 0}, {5, 5, 0}, {0, 5, 0}, {5, 5, 0}}, nil},
+		"NULL is not zero":                 {[]reading{{null, 5, 0}, {null, 5, 0}}, nil},
+		"back to a false zero once":        {[]reading{{5, 5, 0}, {0, 5, 0}, {0, 5, 0}, {5, 5, 0}}, []Anomaly{FalseZero}},
+		"back to a false zero twice":       {[]reading{{5, 5, 0}, {0, 5, 0}, {0, 5, 0}, {5, 5, 0}, {0, 5, 0}, {0, 5, 0}}, []Anomaly{FalseZero, ZeroFlapping}},
+		"a true zero between":              {[]reading{{5, 5, 0}, {0, 0, 0}, {0, 5, 0}, {0, 5, 0}, {5, 5, 0}, {0, 5, 0}, {0, 5, 0}}, []Anomaly{FalseZero}},
+		"a leap past the truth":            {[]reading{{0, 0, 0}, {8, 0.1, 0}, {0, 0, 0}}, []Anomaly{BigTransactionJump}},
+		"a leap to the truth":              {[]reading{{0, 1, 0}, {8, 7.5, 0}, {8, 7.6, 0}}, nil},
+		"a leap from NULL":                 {[]reading{{null, 0, 0}, {8, 0.1, 0}, {8, 0.2, 0}}, nil},
+		"the replica's clock steps":        {[]reading{{1, 1, 0}, {31, 1, 30}, {31, 1, 30}}, []Anomaly{ClockSkew}},
+		"the source's step is seen late":   {[]reading{{0, 0, 0}, {30, 0.1, 0}, {30, 0.1, 30}}, []Anomaly{ClockSkew}},
+		"an old skew explains a late leap": {[]reading{{0, 0, 30}, {30, 0.1, 30}, {30, 0.1, 30}}, []Anomaly{ClockSkew}},
+		"a clock that was set back":        {[]reading{{0, 0, -2}}, []Anomaly{ClockSkew}},
+	} {
+		var d detector
+		var seen Anomalies
+		for i, r := range c.readings {
+			d.observe(figure{at: at(i).Answered, mysql: Maybe[Seconds]{max(r.mysql, 0), r.mysql != null}, hop: r.hop, recentLag: r.hop, skew: r.skew})
+			for a, present := range d.present {
+				seen[a].Raised = seen[a].Raised || present
+			}
+		}
+		assert.Equal(t, c.want, seen.Raised(), name)
+	}
+}
+
+func TestOneTransactionApplyingForTwoSecondsIsAJump(t *testing.T) {
+	var d detector
+	d.observe(figure{applying: 1900 * time.Millisecond})
+	assert.False(t, d.present[BigTransactionJump])
+	d.observe(figure{applying: 2 * time.Second})
+	assert.True(t, d.present[BigTransactionJump])
+}

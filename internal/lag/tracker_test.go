@@ -1,0 +1,194 @@
+package lag
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/truelag/truelag/internal/position"
+)
+
+// world feeds a Tracker the readings of a source and a replica, on a clock of its own.
+type world struct {
+	*Tracker
+	tick              int
+	committedAt       []time.Time // of transaction i+1
+	received, applied int
+	sourceDown        bool
+	replicaDown       bool
+	change            func(*Channel)
+}
+
+func newWorld() *world {
+	w := &world{Tracker: NewTracker()}
+	w.Configure(Options{Interval: 100 * time.Millisecond}, []string{"source", "replica"})
+	w.step(0, 0, 0)
+	return w
+}
+
+func upTo(n int) position.Set {
+	b := position.NewBuilder(position.Set{})
+	b.Add(position.GTID{Stream: position.Domain(0), Seq: uint64(n), Server: 1})
+	return b.Set()
+}
+
+// step passes one interval, in which that many transactions are committed, received and applied.
+func (w *world) step(commit, receive, apply int) Ruling {
+	w.tick++
+	read := at(w.tick)
+	for i := range commit {
+		w.committedAt = append(w.committedAt, read.Asked.Add(-time.Duration(commit-i)*99*time.Millisecond/time.Duration(commit)))
+	}
+	w.received = min(w.received+receive, len(w.committedAt))
+	w.applied = min(w.applied+apply, w.received)
+	if !w.sourceDown {
+		w.Observe("source", Reading{Bracket: read, Identity: Identity{ServerID: 1}, Clock: read.Asked, Logged: Some(upTo(len(w.committedAt)))})
+	}
+	running := Thread{State: ThreadRunning}
+	c := Channel{
+		Source: Identity{ServerID: 1}, Receiver: running, Applier: running, HasGTIDs: true, AutoPosition: true, SecondsBehind: Some[Seconds](0),
+		Received: position.Position{GTIDs: upTo(w.received)}, Applied: position.Position{GTIDs: upTo(w.applied)},
+	}
+	if w.change != nil {
+		w.change(&c)
+	}
+	if !w.replicaDown {
+		w.Observe("replica", Reading{Bracket: read, Identity: Identity{ServerID: 2}, Clock: read.Asked, ReadOnly: true, Channels: []Channel{c}})
+	}
+	verdicts := w.Rule(read.Answered)
+	return verdicts[len(verdicts)-1].Ruling
+}
+
+func (w *world) repeat(n, commit, receive, apply int) (r Ruling) {
+	for range n {
+		r = w.step(commit, receive, apply)
+	}
+	return r
+}
+
+func (w *world) truth() Seconds {
+	if w.applied == len(w.committedAt) {
+		return 0
+	}
+	return InSeconds(at(w.tick).Answered.Sub(w.committedAt[w.applied]))
+}
+
+func TestTheTruthIsAlwaysWithinTheBounds(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w, rate := newWorld(), rapid.IntRange(0, 4)
+		for range rapid.IntRange(1, 8).Draw(t, "spells") {
+			commit, receive, apply := rate.Draw(t, "commit"), rate.Draw(t, "receive"), rate.Draw(t, "apply")
+			w.sourceDown = rapid.IntRange(0, 4).Draw(t, "outage") == 0
+			for range rapid.IntRange(1, 40).Draw(t, "ticks") {
+				r := w.step(commit, receive, apply)
+				require.LessOrEqual(t, r.Floor.Value, w.truth())
+				if r.Lag.Known {
+					require.InDelta(t, float64(w.truth()), float64(r.Lag.Value), float64(r.Uncertainty.Value)+1e-9)
+				}
+				if r.Receive.Known {
+					require.InDelta(t, float64(r.Hop.Value), float64(r.Receive.Value+r.Apply.Value), 1e-9)
+				}
+			}
+		}
+	})
+}
+
+func TestWhileTheSourceIsDown(t *testing.T) {
+	for name, c := range map[string]struct {
+		applies int
+		known   bool
+	}{"a replica that is behind keeps ageing": {0, true}, "any other is unknown": {1, false}} {
+		w := newWorld()
+		w.step(1, 1, c.applies)
+		w.sourceDown = true
+		r := w.repeat(100, 0, 0, 0)
+		require.Equal(t, c.known, r.Lag.Known, name)
+		assert.InDelta(t, float64(w.truth()), float64(r.Lag.Value), 0.06, name)
+	}
+}
+
+func TestAReadingExpiresAfterOneSecond(t *testing.T) {
+	w := newWorld()
+	w.replicaDown = true
+	assert.True(t, w.repeat(10, 0, 0, 0).Lag.Known)
+	assert.Equal(t, unknown(CauseUnknown, "it does not answer"), w.step(0, 0, 0))
+}
+
+func TestCatchUpTimeFollowsTheNetRate(t *testing.T) {
+	w := newWorld()
+	assert.Equal(t, Some(Never), w.repeat(200, 1, 1, 0).CatchUp)
+	r := w.repeat(50, 1, 1, 3) // 20 s behind, gaining 2 s a second
+	assert.Equal(t, CatchingUp, r.State)
+	assert.InDelta(t, 5, float64(r.CatchUp.Value), 0.2)
+	assert.InDelta(t, 20, float64(r.Peak.Value), 0.2)
+	assert.Zero(t, w.repeat(700, 1, 1, 3).Peak.Value, "the peak is of the last minute")
+}
+
+func TestAFlagStaysUpForAMinuteAndCountsOnce(t *testing.T) {
+	w := newWorld()
+	for range 2 {
+		w.repeat(30, 1, 0, 0)
+		w.repeat(100, 1, 99, 99)
+	}
+	assert.Equal(t, Flag{FalseZero, true, 1}, w.repeat(490, 0, 0, 0).Anomalies[FalseZero])
+	assert.Equal(t, Flag{FalseZero, false, 1}, w.repeat(20, 0, 0, 0).Anomalies[FalseZero])
+	assert.Equal(t, Flag{FalseZero, true, 2}, w.repeat(30, 1, 0, 0).Anomalies[FalseZero])
+
+	var causes []string
+	for _, e := range w.NewEpisodes() {
+		causes = append(causes, fmt.Sprint(e.Anomaly.Known, " ", e.Cause, " ", e.End.IsZero()))
+	}
+	assert.Equal(t, []string{
+		"false silent_link false", "true silent_link false", "false silent_link false", "false silent_link true", "true silent_link true",
+	}, causes)
+	assert.Empty(t, w.NewEpisodes())
+}
+
+func TestMemoryIsBoundedUnderEndlessErrors(t *testing.T) {
+	w := newWorld()
+	for i := range MostEpisodes + 20 {
+		w.change = func(c *Channel) { c.Applier = Thread{ThreadStopped, uint16(1000 + i), fmt.Sprint("error ", i)} }
+		w.step(0, 0, 0)
+		w.change = nil
+		w.repeat(25, 0, 0, 0)
+	}
+	episodes := w.Episodes()
+	require.Len(t, episodes, MostEpisodes)
+	assert.Equal(t, fmt.Sprint("error ", MostEpisodes+19), episodes[MostEpisodes-1].Reason)
+	assert.Len(t, w.History("replica", ""), 900)
+}
+
+func TestIgnoredDomainsAreNoLag(t *testing.T) {
+	for _, change := range []func(*Channel){
+		func(c *Channel) { c.IgnoredDomains = []uint32{0} },
+		func(c *Channel) { c.OnlyDomains = []uint32{7} },
+	} {
+		w := newWorld()
+		w.change = change
+		assert.Equal(t, Some[Seconds](0), w.repeat(30, 1, 0, 0).Lag)
+	}
+}
+
+func TestARulingSurvivesJSON(t *testing.T) {
+	r := newWorld().repeat(40, 1, 0, 0)
+	text, err := json.Marshal(r)
+	require.NoError(t, err)
+	assert.Contains(t, string(text), `"heartbeat_lag_seconds":null`)
+	assert.Contains(t, string(text), `"catch_up_seconds":"+Inf"`)
+	var back Ruling
+	require.NoError(t, json.Unmarshal(text, &back))
+	again, err := json.Marshal(back)
+	require.NoError(t, err)
+	assert.JSONEq(t, string(text), string(again))
+}
+
+func TestSecondsForPeople(t *testing.T) {
+	for s, want := range map[Seconds]string{0: "0s", 0.254: "0.25s", 14.26: "14.3s", 200.4: "3m20s", -30: "-30.0s", Never: "never"} {
+		assert.Equal(t, want, s.String())
+	}
+}

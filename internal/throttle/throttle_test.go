@@ -1,0 +1,131 @@
+package throttle
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+func topology(behind lag.Seconds, running uint64) *snapshot.Topology {
+	return &snapshot.Topology{
+		Servers: []snapshot.Server{{
+			Name: "db1", Up: true, Role: snapshot.RoleOrigin, ThreadsRunning: lag.Some(running),
+			Settings: snapshot.Settings{MaxConnections: lag.Some[uint64](151)},
+		}},
+		Replicas: []snapshot.Replica{{Server: "db2", Ruling: lag.Ruling{Lag: lag.Some(behind), Uncertainty: lag.Some[lag.Seconds](0.1)}}},
+	}
+}
+
+func TestDecide(t *testing.T) {
+	type change = func(*snapshot.Topology)
+	unknownLag := func(t *snapshot.Topology) { t.Replicas[0].Lag = lag.Maybe[lag.Seconds]{} }
+	for name, c := range map[string]struct {
+		behind  lag.Seconds
+		running uint64
+		change  change
+		options Options
+		request Request
+		want    snapshot.ThrottleResult
+		blocker string
+	}{
+		"at the limit":                 {behind: 0.9, running: 151, want: snapshot.ThrottleOK},
+		"over it by the uncertainty":   {behind: 0.95, want: snapshot.ThrottleLag, blocker: "db2"},
+		"a configured limit":           {behind: 4, options: Options{MaxLag: 5 * time.Second}, want: snapshot.ThrottleOK},
+		"the request's limit":          {behind: 0.5, request: Request{MaxLag: 0.3}, want: snapshot.ThrottleLag, blocker: "db2"},
+		"a negative limit":             {behind: 0.5, request: Request{MaxLag: -1}, want: snapshot.ThrottleOK},
+		"over max_connections":         {running: 152, want: snapshot.ThrottleBusy, blocker: "db1"},
+		"over the watermark":           {running: 33, options: Options{MaxThreadsRunning: 32}, want: snapshot.ThrottleBusy, blocker: "db1"},
+		"selects lets a write through": {running: 999, options: Options{SelectsOnly: true}, want: snapshot.ThrottleOK},
+		"selects holds a read back":    {running: 999, options: Options{SelectsOnly: true}, request: Request{Read: true}, want: snapshot.ThrottleBusy, blocker: "db1"},
+		"selects still minds lag":      {behind: 9, options: Options{SelectsOnly: true}, want: snapshot.ThrottleLag, blocker: "db2"},
+		"an exempt app":                {running: 999, change: unknownLag, options: Options{ExemptApps: []string{"dba"}}, request: Request{App: "dba"}, want: snapshot.ThrottleOK},
+		"unknown lag":                  {change: unknownLag, want: snapshot.ThrottleUnknown, blocker: "db2"},
+		"unknown, but surely over":     {change: func(t *snapshot.Topology) { unknownLag(t); t.Replicas[0].Floor.Value = 2 }, want: snapshot.ThrottleLag, blocker: "db2"},
+		"stale Threads_running":        {change: func(t *snapshot.Topology) { t.Servers[0].ThreadsRunning.Known = false }, want: snapshot.ThrottleUnknown, blocker: "db1"},
+		"no origin":                    {change: func(t *snapshot.Topology) { t.Servers[0].Up = false }, want: snapshot.ThrottleUnknown},
+		"a dead former origin":         {change: func(t *snapshot.Topology) { t.Servers = append(t.Servers, snapshot.Server{Role: snapshot.RoleOrigin}) }, want: snapshot.ThrottleOK},
+		"an ignored replica":           {behind: 9, options: Options{Ignore: []string{"db2"}}, want: snapshot.ThrottleOK},
+		"a delayed replica":            {behind: 9, change: func(t *snapshot.Topology) { t.Replicas[0].Delayed = true }, want: snapshot.ThrottleOK},
+		"a pipeline":                   {behind: 9, change: func(t *snapshot.Topology) { t.Replicas[0].Kind = snapshot.KindPipeline }, want: snapshot.ThrottleOK},
+	} {
+		top := topology(c.behind, c.running)
+		if c.change != nil {
+			c.change(top)
+		}
+		a := Decide(top, c.options, c.request)
+		assert.Equal(t, c.want, a.Result, name)
+		assert.Equal(t, c.blocker, a.Server, name)
+		assert.Equal(t, c.want == snapshot.ThrottleBusy, a.Message == TooBusy, name)
+	}
+}
+
+var start = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// passed counts how many of n clients that ask at the same moment may go on.
+func passed(g *Gate, top *snapshot.Topology, o Options, n int, after time.Duration) (count int) {
+	top.Servers[0].ThreadsAt = start.Add(after)
+	for range n {
+		if g.Check(top, o, Request{}, start.Add(after)).Result == snapshot.ThrottleOK {
+			count++
+		}
+	}
+	return count
+}
+
+func TestAGateThatWasNeverShutPacesNobody(t *testing.T) {
+	assert.Equal(t, 10000, passed(&Gate{}, topology(0, 1), Options{}, 10000, 0))
+}
+
+func TestTheGateReopensGraduallyAfterLag(t *testing.T) {
+	var g Gate
+	require.Zero(t, passed(&g, topology(5, 1), Options{}, 500, 0))
+	var counts []int
+	for i := 1; i <= 14; i++ {
+		counts = append(counts, passed(&g, topology(0, 1), Options{}, 500, time.Duration(i)*100*time.Millisecond))
+	}
+	assert.Equal(t, 1, counts[0], "the first passes at once")
+	assert.IsNonDecreasing(t, counts)
+	assert.Less(t, counts[4], 50)
+	assert.Equal(t, 500, counts[13])
+}
+
+func TestOneReadersStrictLimitPacesNobodyElse(t *testing.T) {
+	var g Gate
+	require.Equal(t, snapshot.ThrottleLag, g.Check(topology(0.5, 1), Options{}, Request{Read: true, MaxLag: 0.1}, start).Result)
+	assert.Equal(t, 500, passed(&g, topology(0.5, 1), Options{}, 500, time.Millisecond))
+}
+
+// The server finishes a fixed number of requests each millisecond, and is read every 20 ms.
+func TestTheGateHoldsAnyServerNearItsWatermarkAndKeepsItBusy(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		o := Options{MaxThreadsRunning: rapid.Uint64Range(16, 300).Draw(t, "watermark")}
+		perMillisecond := rapid.Uint64Range(1, 8).Draw(t, "speed")
+		var g Gate
+		var top *snapshot.Topology
+		var running, served, most uint64
+		for ms := range 2500 {
+			now := start.Add(time.Duration(ms) * time.Millisecond)
+			if ms%20 == 0 {
+				top = topology(0, running)
+				top.Servers[0].ThreadsAt = now
+			}
+			for range 2*perMillisecond + 1 {
+				if g.Check(top, o, Request{}, now).Result == snapshot.ThrottleOK {
+					running++
+				}
+			}
+			done := min(running, perMillisecond)
+			if running -= done; ms >= 1500 {
+				served, most = served+done, max(most, running)
+			}
+		}
+		require.LessOrEqual(t, most, 2*o.MaxThreadsRunning)
+		require.Greater(t, float64(served), 0.8*1000*float64(perMillisecond))
+	})
+}
