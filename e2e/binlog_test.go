@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	bin "encoding/binary"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -80,6 +81,17 @@ func TestBinlogCommand(t *testing.T) {
 		assert.Equal(t, 1, out.code)
 		assert.Regexp(t, `^truelag: `+cut+`, offset \d{5}: .*truncated`, out.stderr)
 		assert.True(t, strings.HasPrefix(out.stdout, "150 transactions"), out.stdout)
+	})
+	t.Run("no logical clock", func(t *testing.T) {
+		// No server here is old enough, so the two numbers are blanked in a log without checksums.
+		const gtidEvent = 33
+		log := []byte(readText(t, "../internal/inspect/testdata/mysql.binlog"))
+		for event := log[4:]; len(event) > 0; event = event[bin.LittleEndian.Uint32(event[9:]):] {
+			if event[4] == gtidEvent {
+				clear(event[45:61])
+			}
+		}
+		assert.Contains(t, truelag(t, "binlog", lab.WriteFile(t, "old", string(log))).stdout, "has no logical clock")
 	})
 	t.Run("wrong input", func(t *testing.T) {
 		for _, c := range []struct {

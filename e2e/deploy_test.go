@@ -45,11 +45,11 @@ func renderChart(t *testing.T, args ...string) map[string]manifest {
 			Metadata struct{ Name string }
 			Manifest manifest `yaml:",inline"`
 		}
-		if err := documents.Decode(&object); errors.Is(err, io.EOF) {
+		err := documents.Decode(&object)
+		if errors.Is(err, io.EOF) {
 			return all
-		} else {
-			require.NoError(t, err)
 		}
+		require.NoError(t, err)
 		all[object.Kind+"/"+object.Metadata.Name] = object.Manifest
 	}
 }
@@ -84,7 +84,7 @@ func TestHelmChart(t *testing.T) {
 	for setting, says := range map[string]string{
 		"topologies[0].servers[0].password=x": "use password_file",
 		"topologies[0].shard=Not_A_Name":      "shard",
-		"persistance.enabled=true":            "persistance",
+		"volume.enabled=true":                 "volume",
 	} {
 		out, err := lab.Command(t, "helm", "template", "prod", chart, exampleValues, "--set="+setting).CombinedOutput()
 		assert.Error(t, err, setting)

@@ -52,18 +52,20 @@ func TestOverridesLeaveNoDefault(t *testing.T) {
 	assert.Equal(t, selectors, strings.Count(out, `{team=\"dba\"`), "a query lacks the selector")
 }
 
+type classic = dashboard.Dashboard //nolint:staticcheck // every Grafana reads this schema, and only the newest reads its successor
+
 func TestDashboardsDecodeStrictly(t *testing.T) {
 	plugins.RegisterDefaultPlugins()
 	for _, path := range dashboardFiles(t) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			raw, err := os.ReadFile(path)
 			require.NoError(t, err)
-			require.Empty(t, faults(new(dashboard.Dashboard).UnmarshalJSONStrict(raw)))
+			require.Empty(t, faults(new(classic).UnmarshalJSONStrict(raw)))
 			last := bytes.LastIndex(raw, []byte(`"refId"`))
 			misspelt := slices.Concat(raw[:last], []byte(`"exprr": "", `), raw[last:])
-			require.Contains(t, faults(new(dashboard.Dashboard).UnmarshalJSONStrict(misspelt)), "exprr", "the decoder stopped early")
+			require.Contains(t, faults(new(classic).UnmarshalJSONStrict(misspelt)), "exprr", "the decoder stopped early")
 
-			var board dashboard.Dashboard
+			var board classic
 			require.NoError(t, json.Unmarshal(raw, &board))
 			assert.Equal(t, "datasource", board.Templating.List[0].Name)
 			assert.Equal(t, "job", board.Templating.List[1].Name)

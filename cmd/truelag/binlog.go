@@ -143,10 +143,11 @@ func (c *binlogCommand) readFiles(ctx context.Context) error {
 		}
 		size += info.Size()
 	}
+	// Groups are printed along the way, and would tear the bar.
+	torn := c.groups && term.IsTerminal(int(os.Stdout.Fd()))
 	bar := progressbar.NewOptions64(max(size, 1), progressbar.OptionSetWriter(os.Stderr), progressbar.OptionShowBytes(true),
 		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(),
-		// Groups are printed along the way, and would tear the bar.
-		progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd())) && !(c.groups && term.IsTerminal(int(os.Stdout.Fd())))))
+		progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd())) && !torn))
 	defer bar.Close()
 	for _, name := range c.files {
 		file, err := os.Open(name)

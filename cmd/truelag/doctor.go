@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/truelag/truelag/internal/doctor"
+	"github.com/truelag/truelag/internal/monitor"
 	"github.com/truelag/truelag/internal/snapshot"
 )
 
@@ -33,7 +34,16 @@ func addDoctor(app *kingpin.Application, all commands) {
 		if err != nil {
 			return err
 		}
+		warnOfPipelines(v)
 		return diagnose(s, *asJSON)
+	}
+}
+
+// warnOfPipelines keeps "nothing is wrong" from being taken to cover them.
+func warnOfPipelines(v *view) {
+	options, _ := v.load() // there are none with --url
+	if slices.ContainsFunc(options, func(o monitor.Options) bool { return len(o.Pipelines) > 0 }) {
+		fmt.Fprintln(os.Stderr, "Pipelines were not examined: only the exporter that runs them can tell. Give its address as --url.")
 	}
 }
 

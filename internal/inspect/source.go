@@ -71,7 +71,7 @@ func (t Tail) Run(ctx context.Context) error {
 		}
 	}
 	if ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // the end of ctx is what closed the connection
 	}
 	return err
 }

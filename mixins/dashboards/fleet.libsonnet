@@ -48,9 +48,7 @@ function(config)
         ['cause', 'Cause'],
         ['Value #A', 'Lag'],
         ['Value #B', 'Seconds_Behind'],
-        ['Value #F', 'Rank'],
-      ], ['Rank'])
-      + g.override('Rank', { 'custom.hidden': true })
+      ], sortBy='Value #F')
       + g.override('Replica', { links: [link('replica', 'server', 'Replica')] })
       + g.override('Lag', { noValue: 'unknown', thresholds: g.steps(lagSteps), 'custom.cellOptions': { type: 'color-text' } })
       + g.override('Seconds_Behind', { noValue: 'NULL' })
@@ -74,7 +72,7 @@ function(config)
         'max by (topology, pipeline) (%s)' % m('pipeline_ideal_qps'),
         'max by (topology, pipeline) (%s)' % m('pipeline_queue_rows'),
         'max by (topology, pipeline, state) (%s == 1)' % m('pipeline_state', 'state!="standby"'),
-      ], [['topology', 'Topology'], ['pipeline', 'Pipeline'], ['state', 'State'], ['Value #A', 'QPS'], ['Value #B', 'Ideal QPS'], ['Value #C', 'Queued rows']], ['Queued rows'])
+      ], [['topology', 'Topology'], ['pipeline', 'Pipeline'], ['state', 'State'], ['Value #A', 'QPS'], ['Value #B', 'Ideal QPS'], ['Value #C', 'Queued rows']], sortBy='Value #C')
       + g.override('Pipeline', { links: [link('pipeline', 'pipeline', 'Pipeline')] }),
     ]),
     g.row('Load and throttle'),

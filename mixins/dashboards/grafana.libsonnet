@@ -66,9 +66,10 @@ local layOut(lines) = std.foldl(
   // Merges the queries on their common labels. columns is a list of [field, heading]; the value of query A is 'Value #A'.
   table(title, description, unit, exprs, columns, sortBy):: panel('table', title, description, unit, [$.instant(e) { format: 'table' } for e in exprs]) {
     fieldConfig+: { defaults+: { custom: { align: 'auto', inspect: false, filterable: true } } },
-    options: { frameIndex: 0, showHeader: true, cellHeight: 'sm', sortBy: [{ displayName: name, desc: true } for name in sortBy] },
+    options: { frameIndex: 0, showHeader: true, cellHeight: 'sm' },
     transformations: [
       { id: 'merge', options: {} },
+      { id: 'sortBy', options: { sort: [{ field: sortBy, desc: true }] } },
       { id: 'filterFieldsByName', options: { include: { names: [column[0] for column in columns] } } },
       { id: 'organize', options: {
         indexByName: { [columns[i][0]]: i for i in std.range(0, std.length(columns) - 1) },
