@@ -122,10 +122,12 @@ func TestTheNumberOfSeriesStaysFlatUnderManyErrors(t *testing.T) {
 func TestReloadKeepsTimelinesAndPipelines(t *testing.T) {
 	t.Parallel()
 	p, target := startLoadedPair(t, lab.MariaDB), lab.Start(t, lab.MariaDB)
-	config := lab.Config(p.source, p.replica) + fmt.Sprintf("    pipelines: [{name: copy, target: {address: %q, user: root}, start: {gtid: ''}}]\n", target.Address)
+	config := lab.Config(p.source, p.replica) + fmt.Sprintf("    heartbeat: {write: true, interval: 200ms}\n    pipelines: [{name: copy, target: {address: %q, user: root}, start: {gtid: ''}}]\n", target.Address)
 	path := lab.WriteFile(t, "truelag.yaml", config)
 	e := lab.StartExporter(t, binary, "--config.file="+path, "--web.enable-admin-api")
-	awaitRuling(t, e, "copy", "caught up", isCaughtUp)
+	awaitRuling(t, e, "copy", "all three lags", func(r snapshot.Replica) bool {
+		return isCaughtUp(r) && r.Kind == snapshot.KindPipeline && r.ByPosition.Known && r.ByHeartbeat.Known && r.ByMySQL.Known && r.ClockDiffAtConnect.Known
+	})
 	awaitRuling(t, e, p.replica.Name(), "caught up", isCaughtUp)
 	p.replica.Replica("STOP REPLICA")
 	awaitRuling(t, e, p.replica.Name(), "behind", func(r snapshot.Replica) bool { return r.Lag.Value > 1 })

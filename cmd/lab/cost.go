@@ -37,28 +37,11 @@ func benchReading(r *run) {
 	p := startReplicated(r, lab.MySQL80)
 	tableHead("CPU for one reading", "monitor", "its own", "on the source", "on the replica")
 
-	r.part(func(r *run) {
-		account := p.source.MonitorAccount()
-		p.replica.MonitorAccount()
-		e := startTruelag(r, strings.Replace(lab.Config(p.source, p.replica), "user: root\n    tls: {mode: disabled}",
-			"user: truelag\n    password: "+string(account.Password), 1))
-		lab.Wait(r, "truelag to warm up", func() bool { return sumOf(e.Get("/metrics"), samplesTotal) > 30 })
-		spent := func() (cpu [3]time.Duration) {
-			cpu[0] = processCPU(r, e.PID())
-			for i, s := range []*lab.Server{p.source, p.replica} {
-				for _, thread := range s.Rows("SELECT thread_os_id FROM performance_schema.threads WHERE processlist_user = 'truelag'") {
-					cpu[i+1] += threadCPU(r, s.PID(), thread.Uint("thread_os_id"))
-				}
-			}
-			return cpu
-		}
-		before, readings := spent(), -sumOf(e.Get("/metrics"), samplesTotal)
-		time.Sleep(length)
-		readings += sumOf(e.Get("/metrics"), samplesTotal)
-		after := spent()
-		each := func(i int, n float64) string { return milliseconds((after[i] - before[i]) / time.Duration(n)) }
-		tableRow("truelag", each(0, readings), each(1, readings/2), each(2, readings/2))
-	})
+	p.source.MonitorAccount()
+	p.replica.MonitorAccount()
+	for _, pairs := range []int{1, 5} {
+		r.part(func(r *run) { costOfTruelag(r, p, pairs, length) })
+	}
 
 	address := lab.FreeAddress(r)
 	cmd := lab.Command(r, "prometheus-mysqld-exporter", "--web.listen-address="+address, "--collect.slave_status",
@@ -77,6 +60,36 @@ func benchReading(r *run) {
 		fetch(r, url)
 	}
 	tableRow("mysqld_exporter, replica status only", milliseconds((processCPU(r, peer.PID())-before)/readings), "-", "-")
+}
+
+// costOfTruelag watches the pair several times over, because waking the process costs the same for any number.
+func costOfTruelag(r *run, p replicated, pairs int, length time.Duration) {
+	config := "topologies:\n"
+	for i := range pairs {
+		config += fmt.Sprintf("  - {name: t%d, user: truelag, password: %s, servers: [{address: %q}, {address: %q}]}\n",
+			i, lab.MonitorPassword, p.source.Address, p.replica.Address)
+	}
+	e := startTruelag(r, config)
+	lab.Wait(r, "truelag to warm up", func() bool { return sumOf(e.Get("/metrics"), samplesTotal) > float64(30*pairs) })
+	spent := func() (cpu [3]time.Duration) {
+		cpu[0] = processCPU(r, e.PID())
+		for i, s := range []*lab.Server{p.source, p.replica} {
+			for _, thread := range s.Rows("SELECT thread_os_id FROM performance_schema.threads WHERE processlist_user = 'truelag'") {
+				cpu[i+1] += threadCPU(r, s.PID(), thread.Uint("thread_os_id"))
+			}
+		}
+		return cpu
+	}
+	readings, before := -sumOf(e.Get("/metrics"), samplesTotal), spent()
+	time.Sleep(length)
+	after := spent()
+	readings += sumOf(e.Get("/metrics"), samplesTotal)
+	each := func(i int, n float64) string { return milliseconds((after[i] - before[i]) / time.Duration(n)) }
+	if pairs == 1 {
+		tableRow("truelag, 2 servers", each(0, readings), each(1, readings/2), each(2, readings/2))
+	} else { // a server that answers several at once does so from a warm cache, which would flatter
+		tableRow(fmt.Sprintf("truelag, %d servers", 2*pairs), each(0, readings), "-", "-")
+	}
 }
 
 // benchFleet lists one real replica under many names, each with its own connections and timelines.

@@ -28,7 +28,8 @@ func register(name, help string, define func(*kingpin.CmdClause) func(*run)) boo
 func main() {
 	command := commands[kingpin.MustParse(app.Parse(os.Args[1:]))]
 	interrupts := make(chan os.Signal, 1)
-	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Ignore(syscall.SIGPIPE) // dying of a closed standard output would leave the data directories behind
 	go func() {
 		<-interrupts
 		whole.Fatalf("interrupted")

@@ -38,7 +38,12 @@ func tableHead(title string, cells ...string) {
 	fmt.Println(strings.Repeat("|---", len(cells)) + "|")
 }
 
-func milliseconds(d time.Duration) string { return fmt.Sprintf("%.3g ms", d.Seconds()*1e3) }
+func milliseconds(d time.Duration) string {
+	if d.Abs() >= 10*time.Millisecond {
+		return fmt.Sprintf("%d ms", d.Milliseconds())
+	}
+	return fmt.Sprintf("%.2f ms", d.Seconds()*1e3)
+}
 
 // fetch reads a page over a kept connection, as Prometheus does.
 func fetch(r *run, url string) string {

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -75,7 +77,7 @@ func benchGate(r *run) {
 			if crossed.IsZero() && (p.load.Truth(p.replica) > 1) == over {
 				crossed = time.Now()
 			}
-			if acted.IsZero() && mayProceed(e.URL) != over {
+			if acted.IsZero() && shutByLag(r, e) == over {
 				acted = time.Now()
 			}
 			time.Sleep(5 * time.Millisecond)
@@ -96,6 +98,7 @@ func benchGate(r *run) {
 	} {
 		var shutting, reopening []time.Duration
 		for range 5 {
+			lab.Wait(r, "the gate to open", func() bool { return mayProceed(e.URL) })
 			mend := fault.start()
 			shutting = append(shutting, delay(true))
 			time.Sleep(rand.N(time.Second))
@@ -110,37 +113,54 @@ func benchGate(r *run) {
 	}
 }
 
-// benchBulkJob rewrites a table in chunks, faster than the replica's link can carry.
+// shutByLag tells that from being paced, which a client that asks this often would be.
+func shutByLag(r *run, e *lab.Exporter) bool {
+	return strings.Contains(fetch(r, e.URL+checkPath), "Threshold exceeded")
+}
+
+// benchBulkJob rewrites a table in chunks, faster than the replica's link can carry them.
 func benchBulkJob(r *run) {
-	const length, chunk = 15 * time.Second, 500
-	p := startReplicated(r, lab.MySQL84)
-	lab.LongUpdate(p.source, 15, 0)
-	p.replica.CatchUp(p.source)
-	e := p.watched(r, "")
-	p.link.Slow(2 << 20)
-	tableHead(fmt.Sprintf("A bulk job in chunks of %d rows, for %v, over a link of 2 MiB/s; max_lag is 1 s", chunk, length), "job", "rows a second", "peak true lag")
-	for _, asks := range []bool{true, false} {
-		var rows int
-		var peak lag.Seconds
-		clients(2, length, func(_ context.Context, client int) {
-			switch {
-			case client == 0:
-				peak = max(peak, p.load.Truth(p.replica))
-				time.Sleep(10 * time.Millisecond)
-			case asks && !mayProceed(e.URL):
-				time.Sleep(100 * time.Millisecond)
-			default:
-				p.source.Exec("UPDATE lab.wide SET n = n + 1 WHERE id >= ? ORDER BY id LIMIT ?", rows%32000, chunk)
-				rows += chunk
-			}
+	const length, chunk, chunkBytes, linkBytes = 22 * time.Second, 500, 500 * 222, 2 << 20
+	tableHead(fmt.Sprintf("A bulk job in chunks of %d rows, for %v, over a link of 2 MiB/s; max_lag is 1 s", chunk, length),
+		"the job's own speed", "asks first", "rows a second", "peak true lag", "peak in the last third")
+	for _, job := range []struct {
+		overload int
+		asks     bool
+	}{{2, false}, {2, true}, {10, true}} {
+		r.part(func(r *run) {
+			p := startReplicated(r, lab.MySQL84)
+			lab.LongUpdate(p.source, 15, 0)
+			p.replica.CatchUp(p.source)
+			e := p.watched(r, "")
+			p.link.Slow(linkBytes)
+			var rows int
+			var peak, latePeak lag.Seconds
+			start, pace := time.Now(), time.Tick(time.Second*chunkBytes/time.Duration(job.overload*linkBytes))
+			clients(2, length, func(_ context.Context, client int) {
+				switch {
+				case client == 0:
+					truth := p.load.Truth(p.replica)
+					if peak = max(peak, truth); time.Since(start) > length*2/3 {
+						latePeak = max(latePeak, truth)
+					}
+					time.Sleep(10 * time.Millisecond)
+				case job.asks && !mayProceed(e.URL):
+					time.Sleep(100 * time.Millisecond)
+				default:
+					p.source.Exec("UPDATE lab.wide SET n = n + 1 WHERE id >= ? ORDER BY id LIMIT ?", rows%32000, chunk)
+					rows += chunk
+					<-pace
+				}
+			})
+			tableRow(fmt.Sprintf("%d times the link's", job.overload), map[bool]string{true: "yes", false: "no"}[job.asks],
+				fmt.Sprintf("%.0f", float64(rows)/length.Seconds()), peak.String(), latePeak.String())
 		})
-		tableRow(map[bool]string{true: "asks first", false: "does not ask"}[asks], fmt.Sprintf("%.0f", float64(rows)/length.Seconds()), peak.String())
 	}
 }
 
 // benchFlashSale has every client update one row.
 func benchFlashSale(r *run) {
-	const length, watermark = 6 * time.Second, 32
+	const length, watermark = 4 * time.Second, 32
 	source := lab.Start(r, lab.MySQL84)
 	source.Exec("CREATE DATABASE lab; CREATE TABLE lab.stock (id INT PRIMARY KEY, sold BIGINT); INSERT INTO lab.stock VALUES (1, 0)")
 	source.DB.SetMaxIdleConns(1000)
@@ -174,9 +194,12 @@ func benchFlashSale(r *run) {
 	}
 	clients(500, time.Second, func(context.Context, int) { source.Exec("DO SLEEP(0.5)") }) // opens the connections
 	tableHead(fmt.Sprintf("A flash sale on one row, %v each; the watermark is %d, and a refused client waits about 100 ms", length, watermark),
-		"clients", "unthrottled, a second", "p99 `Threads_running`", "throttled, a second", "p99 `Threads_running`")
-	for _, n := range []int{16, 64, 200, 500} {
-		tableRow(append(append([]string{fmt.Sprint(n)}, sale(n, false)...), sale(n, true)...)...)
+		"commits", "clients", "unthrottled, a second", "p99 `Threads_running`", "throttled, a second", "p99 `Threads_running`")
+	for _, commits := range []string{"not synced", "synced"} {
+		for _, n := range []int{16, 100, 500} {
+			tableRow(slices.Concat([]string{commits, fmt.Sprint(n)}, sale(n, false), sale(n, true))...)
+		}
+		source.Exec("SET GLOBAL sync_binlog = 1, GLOBAL innodb_flush_log_at_trx_commit = 1") // MySQL's defaults
 	}
 }
 

@@ -29,6 +29,17 @@ func (o Options) samplings() []sampling {
 	return all
 }
 
+// targets are the pipelines' targets, on which only the heartbeat is read. Each goes by its pipeline's name.
+func (o Options) targets() (all []sampling) {
+	beat := o.Passive().Heartbeat
+	for _, p := range o.Pipelines {
+		if p.Target.Name = p.Name; beat.Known {
+			all = append(all, sampling{p.Target, o.Interval, beat})
+		}
+	}
+	return all
+}
+
 // sampler reads one server.
 type sampler struct {
 	sampling
@@ -59,9 +70,21 @@ const (
 	settingsPeriod = 15 * time.Second
 )
 
-func startSampler(t *topology, o sampling) *sampler {
+func newSampler(t *topology, o sampling) *sampler {
 	s := &sampler{sampling: o, topology: t, log: t.log.With().Str("server", o.Name).Logger(), crew: newCrew()}
 	s.needs.Store(&lag.Needs{})
+	return s
+}
+
+func startTargetSampler(t *topology, o sampling) *sampler {
+	s := newSampler(t, o)
+	s.answers.Store(true) // there is no status lane to say so
+	s.openHeartbeat(o.heartbeat.Value, o.inStep(lag.WorkInterval))
+	return s
+}
+
+func startSampler(t *topology, o sampling) *sampler {
+	s := newSampler(t, o)
 	slow, quick := o.inStep(slowPeriod), o.inStep(lag.WorkInterval)
 
 	s.open(o.interval, &lane{name: "status", ask: s.readStatus, due: func() time.Duration { return o.interval }})

@@ -78,3 +78,13 @@ jobs:
 	}
 	return kept
 }
+
+// fill starts a job in each gap that retain left.
+func fill[J any](jobs []*J, start func(i int) *J) []*J {
+	for i := range jobs {
+		if jobs[i] == nil {
+			jobs[i] = start(i)
+		}
+	}
+	return jobs
+}

@@ -28,6 +28,7 @@ type topology struct {
 	mu        sync.Mutex // guards what follows, and each sampler's facts; never held while a server is asked
 	tracker   *lag.Tracker
 	samplers  []*sampler
+	targets   []*sampler
 	pipelines []*pipeline
 }
 
@@ -48,10 +49,10 @@ func (t *topology) apply(o Options) {
 	for _, p := range t.pipelines {
 		before = append(before, p.describe())
 	}
-	wanted := o.samplings()
+	wanted, wantedTargets := o.samplings(), o.targets()
 	pipelines := retain(t.pipelines, o.Pipelines) // first, since one may take a while to finish its batch
 	t.ruler.stop()
-	samplers := retain(t.samplers, wanted)
+	samplers, targets := retain(t.samplers, wanted), retain(t.targets, wantedTargets)
 	t.gate.configure(o.Throttle)
 	defer t.inspectors.configure(t, o)
 
@@ -60,18 +61,12 @@ func (t *topology) apply(o Options) {
 	beat := o.Heartbeat.Value
 	t.tracker.Configure(lag.Options{Interval: o.Interval, BeatInterval: beat.Interval, BeatsInUTC: beat.UTC || beat.Write}, o.names())
 	t.ruler = newCrew()
-	for i := range samplers {
-		if samplers[i] == nil {
-			samplers[i] = startSampler(t, wanted[i])
-		}
+	t.samplers = fill(samplers, func(i int) *sampler { return startSampler(t, wanted[i]) })
+	t.targets = fill(targets, func(i int) *sampler { return startTargetSampler(t, wantedTargets[i]) })
+	t.pipelines = fill(pipelines, func(i int) *pipeline { return startPipeline(t, o.Pipelines[i], before) })
+	for _, p := range t.pipelines {
+		t.ruler.every(o.Interval, 0, p.observe)
 	}
-	for i := range pipelines {
-		if pipelines[i] == nil {
-			pipelines[i] = startPipeline(t, o.Pipelines[i], before)
-		}
-		t.ruler.every(o.Interval, 0, pipelines[i].observe)
-	}
-	t.samplers, t.pipelines = samplers, pipelines
 	t.picture.Store(&picture{})
 	// It rules on one round's readings while the next round's are in flight.
 	t.ruler.every(o.Interval, 0, func(context.Context) { t.tick() })
@@ -81,7 +76,7 @@ func (t *topology) close() {
 	t.inspectors.configure(t, Options{})
 	retain(t.pipelines, []replicator.Options(nil))
 	t.ruler.stop()
-	retain(t.samplers, []sampling(nil))
+	retain(slices.Concat(t.samplers, t.targets), []sampling(nil))
 }
 
 func (t *topology) track(use func(*lag.Tracker)) {

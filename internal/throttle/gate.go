@@ -1,7 +1,6 @@
 package throttle
 
 import (
-	"math"
 	"slices"
 	"time"
 
@@ -15,7 +14,7 @@ import (
 type Gate struct {
 	afterLag  pacer
 	afterBusy pacer
-	reopened  time.Time // when lag last allowed a pass after refusing; zero while it refuses
+	ramp      ramp
 
 	previous load
 	admitted float64 // since previous
@@ -23,9 +22,12 @@ type Gate struct {
 }
 
 const (
-	// After lag, which answers slowly, the rate starts low and doubles.
+	// After lag, which answers slowly, the rate starts low. At each step it doubles, or halves if lag has risen by more
+	// than its noise. A job that is much faster than its replica would otherwise overshoot at every reopening.
 	firstRate = 20.0
-	doubling  = 100 * time.Millisecond
+	mostRate  = 1e7
+	rampStep  = 250 * time.Millisecond
+	lagNoise  = 0.1
 
 	// After a busy spell the rate is the origin's own, corrected so as to reach this share of the watermark
 	// within horizon. A standing queue keeps the origin from idling between readings.
@@ -54,9 +56,9 @@ func (g *Gate) Check(t *snapshot.Topology, o Options, r Request, now time.Time) 
 	case a.Result != snapshot.ThrottleOK:
 		if !ownLimit { // one reader's strict threshold must not slow the others
 			g.afterLag.start(now)
-			g.reopened = time.Time{}
+			g.ramp = ramp{}
 		}
-	case (!ownLimit && !g.passesRamp(now)) || (o.watches(r) && !g.afterBusy.allow(now)):
+	case (!ownLimit && !g.passesRamp(a.Value, now)) || (o.watches(r) && !g.afterBusy.allow(now)):
 		a.Result, a.Message = snapshot.ThrottlePaced, "the gate is reopening gradually; ask again"
 	default:
 		g.admitted++
@@ -64,15 +66,22 @@ func (g *Gate) Check(t *snapshot.Topology, o Options, r Request, now time.Time) 
 	return a
 }
 
-func (g *Gate) passesRamp(now time.Time) bool {
-	if g.afterLag.bucket == nil {
-		return true
+// ramp is the rate after lag, as last set. It is zero while lag refuses.
+type ramp struct {
+	at             time.Time
+	perSecond, lag float64
+}
+
+func (g *Gate) passesRamp(lag float64, now time.Time) bool {
+	if r := &g.ramp; g.afterLag.bucket != nil && now.Sub(r.at) >= rampStep {
+		factor := 2.0
+		if lag > r.lag+lagNoise {
+			factor = 0.5
+		}
+		*r = ramp{now, min(max(r.perSecond*factor, firstRate), mostRate), lag}
+		// A client that waits 100 ms when refused must find that time's tokens saved up.
+		g.afterLag.set(now, r.perSecond, int(r.perSecond/10))
 	}
-	if g.reopened.IsZero() {
-		g.reopened = now
-	}
-	perSecond := firstRate * math.Exp2(min(float64(now.Sub(g.reopened))/float64(doubling), 20))
-	g.afterLag.set(now, perSecond, 1+int(perSecond*doubling.Seconds()/4))
 	return g.afterLag.allow(now)
 }
 

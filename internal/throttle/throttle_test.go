@@ -86,13 +86,25 @@ func TestTheGateReopensGraduallyAfterLag(t *testing.T) {
 	var g Gate
 	require.Zero(t, passed(&g, topology(5, 1), Options{}, 500, 0))
 	var counts []int
-	for i := 1; i <= 14; i++ {
+	for i := 1; i <= 30; i++ {
 		counts = append(counts, passed(&g, topology(0, 1), Options{}, 500, time.Duration(i)*100*time.Millisecond))
 	}
-	assert.Equal(t, 1, counts[0], "the first passes at once")
+	assert.Positive(t, counts[0], "the first passes at once")
 	assert.IsNonDecreasing(t, counts)
 	assert.Less(t, counts[4], 50)
-	assert.Equal(t, 500, counts[13])
+	assert.Equal(t, 500, counts[29])
+}
+
+func TestTheRampBacksOffWhileLagRises(t *testing.T) {
+	var g Gate
+	require.Zero(t, passed(&g, topology(5, 1), Options{}, 500, 0))
+	var counts []int
+	for i, behind := range []lag.Seconds{0, 0, 0, 0, 0, 0.2, 0.4, 0.6, 0.6, 0.6, 0.6} {
+		counts = append(counts, passed(&g, topology(behind, 1), Options{}, 500, time.Duration(i+1)*rampStep))
+	}
+	assert.IsIncreasing(t, counts[:5])
+	assert.IsDecreasing(t, counts[5:8])
+	assert.IsIncreasing(t, counts[8:], "a steady lag under the limit holds nobody back for long")
 }
 
 func TestOneReadersStrictLimitPacesNobodyElse(t *testing.T) {
