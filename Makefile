@@ -4,7 +4,7 @@ LAB := go run ./cmd/lab
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null | sed 's/^v//' | grep . || echo 0.0.0)
 LDFLAGS := -s -w -X github.com/prometheus/common/version.Version=$(VERSION)
 
-.PHONY: build demo setup test test-full lint bench bench-lag
+.PHONY: build demo setup test test-full lint bench bench-lag soak
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/truelag ./cmd/truelag
@@ -35,5 +35,8 @@ bench-lag: setup
 	$(LAB) lag
 	$(LAB) cost
 	$(LAB) throttle
+
+soak: setup
+	$(LAB) soak
 
 include $(wildcard make/*.mk)

@@ -160,7 +160,7 @@ func benchBulkJob(r *run) {
 
 // benchFlashSale has every client update one row.
 func benchFlashSale(r *run) {
-	const length, watermark = 4 * time.Second, 32
+	const length, watermark = 5 * time.Second, 32
 	source := lab.Start(r, lab.MySQL84)
 	source.Exec("CREATE DATABASE lab; CREATE TABLE lab.stock (id INT PRIMARY KEY, sold BIGINT); INSERT INTO lab.stock VALUES (1, 0)")
 	source.DB.SetMaxIdleConns(1000)
@@ -173,7 +173,7 @@ func benchFlashSale(r *run) {
 		var running []float64
 		buy := func(ctx context.Context, _ int) {
 			if asks && !mayProceed(e.URL) {
-				time.Sleep(50*time.Millisecond + rand.N(100*time.Millisecond))
+				time.Sleep(rand.N(time.Second))
 				return
 			}
 			if source.Exec("UPDATE lab.stock SET sold = sold + 1 WHERE id = 1"); ctx.Err() == nil {
@@ -193,7 +193,7 @@ func benchFlashSale(r *run) {
 		return []string{fmt.Sprintf("%.0f", float64(sold.Load())/length.Seconds()), fmt.Sprintf("%.0f", quantile(running, 0.99))}
 	}
 	clients(500, time.Second, func(context.Context, int) { source.Exec("DO SLEEP(0.5)") }) // opens the connections
-	tableHead(fmt.Sprintf("A flash sale on one row, %v each; the watermark is %d, and a refused client waits about 100 ms", length, watermark),
+	tableHead(fmt.Sprintf("A flash sale on one row, %v each; the watermark is %d, and a refused client waits up to 1 s", length, watermark),
 		"commits", "clients", "unthrottled, a second", "p99 `Threads_running`", "throttled, a second", "p99 `Threads_running`")
 	for _, commits := range []string{"not synced", "synced"} {
 		for _, n := range []int{16, 100, 500} {

@@ -1,0 +1,206 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kingpin/v2"
+
+	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/lag"
+)
+
+var _ = register("soak", "Run everything at once under random faults, and check the data, the lag and the resources.",
+	func(cmd *kingpin.CmdClause) func(*run) {
+		length := cmd.Flag("for", "How long.").Default("30m").Duration()
+		version := cmd.Flag("server", "The server to use.").Default(string(lab.MySQL84)).Enum(versionNames()...)
+		seed := cmd.Flag("seed", "It picks the faults.").Default("1").Uint64()
+		return func(r *run) { startSoak(r, lab.Version(*version), *seed).play(*length) }
+	})
+
+// soak is a source with two native replicas in a chain, and two pipelines.
+type soak struct {
+	*run
+	replicated
+	random     *rand.Rand
+	followers  map[string]*lab.Server // by the name that truelag gives their lag
+	exporter   *lab.Exporter
+	config     func(batch int) string
+	configFile string
+	judged     int // readings that were compared with the truth while it was behind
+}
+
+func startSoak(r *run, v lab.Version, seed uint64) *soak {
+	s := &soak{run: r, replicated: startReplicated(r, v), random: rand.New(rand.NewPCG(seed, 0))}
+	more := lab.StartAll(r, v, 3)
+	leaf := more[0]
+	leaf.Exec("SET GLOBAL read_only = ON")
+	leaf.Follow(s.replica)
+	s.followers = map[string]*lab.Server{s.replica.Name(): s.replica, leaf.Name(): leaf, "rows": more[1], "sql": more[2]}
+	s.source.Exec(`CREATE TABLE lab.account (id INT PRIMARY KEY, balance BIGINT NOT NULL, tag INT UNIQUE);
+		CREATE TABLE lab.journal (account INT, note VARCHAR(40)); CREATE TABLE lab.spare (id INT PRIMARY KEY); CREATE TABLE lab.live LIKE lab.spare`)
+	for id := range 50 {
+		s.source.Exec("INSERT INTO lab.account VALUES (?, 0, NULL)", id)
+	}
+	lab.LongUpdate(s.source, 13, 0)
+
+	relay := lab.TempDir(r)
+	s.config = func(batch int) string {
+		return lab.Config(s.source, s.replica, leaf) + fmt.Sprintf(`    heartbeat: {write: true}
+    inspect: true
+    pipelines:
+      - {name: rows, target: {address: %q, user: root}, start: {gtid: ""}, batch: %d}
+      - {name: sql, target: {address: %q, user: root}, start: {gtid: ""}, writer: sql, relay: {dir: %q}}
+`, more[1].Address, batch, more[2].Address, relay)
+	}
+	s.configFile = lab.WriteFile(r, "truelag.yaml", s.config(5000))
+	s.exporter = lab.StartExporter(r, truelag(), "--config.file="+s.configFile, "--web.enable-admin-api")
+	s.recover()
+	return s
+}
+
+// work is one step of one of the clients that run throughout.
+func (s *soak) work(_ context.Context, client int) {
+	switch client {
+	case 0:
+		from, to := rand.N(25), 25+rand.N(25)
+		s.source.Exec(`BEGIN; UPDATE lab.account SET balance = balance - 7, tag = NULL WHERE id = ?;
+			UPDATE lab.account SET balance = balance + 7, tag = IF(tag IS NULL, id, NULL) WHERE id = ?;
+			INSERT INTO lab.journal VALUES (?, UUID()); DELETE FROM lab.journal WHERE account = ? LIMIT 2; COMMIT`, from, to, from, rand.N(25))
+		time.Sleep(20 * time.Millisecond)
+	case 1:
+		if mayProceed(s.exporter.URL) {
+			s.source.Exec("UPDATE lab.wide SET n = n + 1 WHERE id >= ? ORDER BY id LIMIT 300", rand.N(8000))
+		}
+		time.Sleep(500 * time.Millisecond)
+	case 2:
+		s.source.Exec("REPLACE INTO lab.live VALUES (?); RENAME TABLE lab.live TO lab.old, lab.spare TO lab.live, lab.old TO lab.spare", rand.N(100))
+		time.Sleep(3 * time.Second)
+	default:
+		for _, path := range []string{"/metrics", "/", "/api/v1/episodes"} {
+			fetch(s.run, s.exporter.URL+path)
+		}
+		time.Sleep(time.Second)
+	}
+}
+
+// faults each start something, and return how to end it. down is a server that cannot be asked meanwhile.
+func (s *soak) faults(name string, victim *lab.Server) map[string]func() (mend func(), down *lab.Server) {
+	post := func(action string) {
+		_, _, _ = lab.Request(http.MethodPost, s.exporter.URL+"/api/v1/pipelines/rows/"+action, nil)
+	}
+	startReplica := func() { s.replica.Replica("START REPLICA") }
+	return map[string]func() (func(), *lab.Server){
+		"slow link":   func() (func(), *lab.Server) { s.link.Slow(lab.LoadBytesPerSecond / 4); return s.link.Heal, nil },
+		"silent link": func() (func(), *lab.Server) { s.link.Silence(); return s.link.Heal, nil },
+		"cut link":    func() (func(), *lab.Server) { s.link.Cut(); return func() { s.link.Heal(); startReplica() }, nil },
+		"stop":        func() (func(), *lab.Server) { s.replica.Replica("STOP REPLICA"); return startReplica, nil },
+		"pause":       func() (func(), *lab.Server) { post("pause"); return func() { post("resume") }, nil },
+		"freeze":      func() (func(), *lab.Server) { victim.Freeze(); return victim.Thaw, victim },
+		"lock": func() (func(), *lab.Server) {
+			session := victim.Session()
+			session.Exec("LOCK TABLES lab.account READ")
+			return session.Close, nil
+		},
+		"restart": func() (func(), *lab.Server) {
+			if strings.HasPrefix(name, "db") {
+				victim.Shutdown() // a native replica with these settings does not survive kill -9 whole
+			}
+			victim.Kill()
+			return func() { victim.Restart("--read-only=" + fmt.Sprint(strings.HasPrefix(name, "db"))) }, victim
+		},
+		"reload": func() (func(), *lab.Server) {
+			lab.Must(s, os.WriteFile(s.configFile, []byte(s.config(1+s.random.IntN(5000))), 0o600))
+			s.exporter.Signal(syscall.SIGHUP)
+			return func() {}, nil
+		},
+		"big transaction and rotation": func() (func(), *lab.Server) {
+			s.load.Transaction("UPDATE lab.wide SET pad = UUID()")
+			s.source.Exec("FLUSH BINARY LOGS")
+			return func() {}, nil
+		},
+	}
+}
+
+func (s *soak) play(length time.Duration) {
+	var load sync.WaitGroup
+	load.Go(func() { clients(4, length, s.work) })
+	gauges := []string{"go_goroutines ", "process_open_fds ", "process_resident_memory_bytes "}
+	readings, counts := map[string][]float64{}, map[string]int{}
+	for end := time.Now().Add(length); time.Now().Before(end); {
+		name := slices.Sorted(maps.Keys(s.followers))[s.random.IntN(len(s.followers))]
+		faults := s.faults(name, s.followers[name])
+		fault := slices.Sorted(maps.Keys(faults))[s.random.IntN(len(faults))]
+		fmt.Printf("%s %s (%s)\n", time.Now().Format(time.TimeOnly), fault, name)
+		counts[fault]++
+		mend, down := faults[fault]()
+		for until := time.Now().Add(time.Duration(2+s.random.IntN(5)) * time.Second); time.Now().Before(until); time.Sleep(100 * time.Millisecond) {
+			s.judgeLag(down)
+		}
+		mend()
+		s.recover()
+		page := s.exporter.Get("/metrics")
+		for _, gauge := range gauges {
+			readings[gauge] = append(readings[gauge], sumOf(page, gauge))
+		}
+	}
+	load.Wait()
+	s.load.Pause()
+	s.compareData()
+
+	fmt.Printf("\nFaults: %v\nThe data are identical. Lag was never 0 in %d readings of a replica that was behind.\n", counts, s.judged)
+	tableHead("Medians, taken after each recovery", "gauge", "second third", "last third")
+	for _, gauge := range gauges {
+		all := readings[gauge]
+		middle, last := quantile(all[len(all)/3:2*len(all)/3], 0.5), quantile(all[2*len(all)/3:], 0.5)
+		if tableRow("`"+strings.TrimSpace(gauge)+"`", fmt.Sprintf("%.0f", middle), fmt.Sprintf("%.0f", last)); last > 1.25*middle {
+			s.Fatalf("%s has grown", gauge)
+		}
+	}
+}
+
+// judgeLag takes the truth on both sides of the reading. A reading stays good for a second, so it must be more than that.
+func (s *soak) judgeLag(down *lab.Server) {
+	for name, follower := range s.followers {
+		if follower == down {
+			continue
+		}
+		before, r, after := s.load.Truth(follower), s.exporter.Replica(name), s.load.Truth(follower)
+		if min(before, after) < 1.5 {
+			continue
+		}
+		if s.judged++; r.Lag == lag.Some[lag.Seconds](0) {
+			s.Fatalf("%s is %v behind, and its lag is 0: %+v", name, after, r)
+		}
+	}
+}
+
+func (s *soak) recover() {
+	for name := range s.followers {
+		if !lab.Poll(func() bool { return caughtUp(s.exporter.Replica(name)) }) {
+			s.Fatalf("%s did not recover: %+v\n%s", name, s.exporter.Replica(name), s.exporter.Log())
+		}
+	}
+}
+
+func (s *soak) compareData() {
+	checksums := func(on *lab.Server) (sums []string) {
+		for _, table := range []string{s.load.Table, "lab.account", "lab.journal", "lab.wide", "lab.live", "lab.spare"} {
+			sums = append(sums, on.Rows("CHECKSUM TABLE " + table)[0].Text("checksum"))
+		}
+		return sums
+	}
+	want := checksums(s.source)
+	for name, follower := range s.followers {
+		lab.Wait(s, name+" to have the source's data", func() bool { return slices.Equal(want, checksums(follower)) })
+	}
+}
