@@ -144,6 +144,9 @@ func (s source) testHotRows(t *testing.T) {
 		defer s.Exec("SET GLOBAL binlog_row_metadata = DEFAULT")
 		check(inspectFiles(t, nil, s.record(sale)), `tenant=1, sku="tea"`, `tenant=1, sku="pot"`)
 	}
+	if s.Info.IsMySQL(8, 0, 20) {
+		check(inspectFiles(t, s.catalog(t), s.record("SET binlog_transaction_compression = ON;"+sale)), `tenant=1, sku="tea"`, `tenant=1, sku="pot"`)
+	}
 }
 
 func (s source) testCrowd(t *testing.T) {
