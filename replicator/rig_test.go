@@ -23,10 +23,7 @@ import (
 	"github.com/truelag/truelag/replicator"
 )
 
-func TestMain(m *testing.M) {
-	runChildIfAsked()
-	goleak.VerifyTestMain(m)
-}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // pair is a source and a target. The target's host is in another time zone.
 type pair struct{ source, target *lab.Server }
@@ -209,5 +206,3 @@ func rows(t require.TestingT, s *lab.Server, database, table string, alike bool)
 	slices.Sort(all)
 	return all
 }
-
-func runChildIfAsked() {}

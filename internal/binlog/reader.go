@@ -163,7 +163,7 @@ func (r *Reader) begin(e event) error {
 
 // beginUnnamed opens a transaction if none is open: servers before MySQL 5.7 log no anonymous GTID.
 func (r *Reader) beginUnnamed(e event) {
-	if r.begin(e) == nil {
+	if !r.open && r.begin(e) == nil {
 		r.clock.cut()
 	}
 }

@@ -76,10 +76,12 @@ func TestServers(t *testing.T) {
 			s.Exec("CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, v LONGBLOB)")
 			for name, test := range map[string]func(*testing.T, *lab.Server){
 				"rows": testRows, "outcomes": testOutcomes, "large": testLarge, "session": testSession,
-				"file": testFile, "locate": testLocate, "errors": testErrors,
+				"file": testFile, "errors": testErrors,
 			} {
 				t.Run(name, func(t *testing.T) { test(t, s) })
 			}
+			// Last, as MariaDB logs an event of its own some time after a rotation.
+			t.Run("locate", func(t *testing.T) { testLocate(t, s) })
 		})
 	}
 }

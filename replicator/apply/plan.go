@@ -164,7 +164,9 @@ func (a *Applier) dispatchBatch(ctx context.Context, transactions []*binlog.Tran
 			break // it will be first in the next batch
 		}
 		if t.Outcome != binlog.Idle {
-			j.count++
+			if j.count++; j.count == 1 {
+				j.first = t
+			}
 		}
 		b.items, b.starts = items, append(b.starts, len(items))
 		j.tally.Add(tally)

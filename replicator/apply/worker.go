@@ -206,6 +206,9 @@ func (w *worker) explain(err error, run *batch.Run) *fault.Stop {
 		return stop
 	}
 	fix := "repair the target's table or its row, then resume; or skip this transaction. `pipeline verify` finds what differs"
+	if server.Errno(err) == fault.DuplicateKey && len(w.Catalog.Rules.Routes) > 0 {
+		fix = "if the routes merge shards into this table, their keys collide and must be made distinct; otherwise " + fix
+	}
 	if fault.IsDenial(err) {
 		fix = fmt.Sprintf("run GRANT ALL ON %s.* TO %s on the target, then resume", server.Quote(run.Table.Schema), w.Target.Account)
 	}

@@ -129,10 +129,12 @@ func (q *Queue) Release(cost int) {
 func (q *Queue) Head() *binlog.Transaction {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.waiting) == 0 {
-		return nil
+	for _, t := range q.waiting {
+		if t.Outcome != binlog.Idle {
+			return t
+		}
 	}
-	return q.waiting[0]
+	return nil
 }
 
 // Rows is the number of row changes waiting.

@@ -79,6 +79,8 @@ func (r Rules) table(s *ddl.Statement) (Reason, error) {
 		return Excluded, nil // its body names the source's tables
 	case s.Verb == ddl.Truncate && m.Skips(Truncate):
 		return Filtered, nil
+	case m.Merged && len(s.Refs) == 2 && s.Refs[1].Role == ddl.Model && r.Map(s.Refs[1].Name).To == m.To:
+		return Excluded, nil // a new shard, like one that is merged already
 	case m.Merged && s.Verb != ddl.Create, m.Merged && s.Replaces:
 		return "", merged(subject, m)
 	case s.Verb == ddl.Create && s.Kind == ddl.Table && (m.Merged || m.Skips(Drop)):

@@ -1,6 +1,7 @@
 package writer
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"slices"
@@ -59,7 +60,7 @@ func (s *rowsSession) Write(ctx context.Context, runs []batch.Run) error {
 	// The session's clock follows the events, and fills any column that only the target has.
 	s.encoder.Timestamp = uint32(time.Now().Unix())
 	for i := range runs {
-		for rows := runs[i].Rows; len(rows) > 0; rows = s.event(&runs[i], rows) {
+		for rows, after := runs[i].Rows, afterColumns(&runs[i]); len(rows) > 0; rows = s.event(&runs[i], rows, after) {
 			if !s.hasRoom(rows[0]) {
 				if err := s.send(ctx); err != nil {
 					return err
@@ -90,8 +91,8 @@ func (s *rowsSession) joins(run *batch.Run) bool {
 	return len(s.tables) < tablesPerGroup
 }
 
-// event packs at least one of rows into an event, and returns the rest.
-func (s *rowsSession) event(run *batch.Run, rows []binlog.Row) []binlog.Row {
+// event packs at least one of rows into an event, with the given columns in its after-images, and returns the rest.
+func (s *rowsSession) event(run *batch.Run, rows []binlog.Row, after binlog.Columns) []binlog.Row {
 	t, shape := run.Table, run.Shape
 	id := slices.Index(s.tables, t) + 1
 	if id == 0 {
@@ -99,24 +100,52 @@ func (s *rowsSession) event(run *batch.Run, rows []binlog.Row) []binlog.Row {
 		s.packed = s.encoder.TableMap(s.packed, uint32(id), t.Log, t.Schema, t.Table)
 	}
 	// The server finds a row by its primary key and ignores the rest of the before-image.
-	trim := shape.Op != binlog.Insert && t.FindBy != binlog.AllColumns && t.HasKey(shape.Before)
-	if trim {
-		width := slices.Max(t.KeyColumns) + 1
-		shape.Before, s.fields = t.FindBy, slices.Grow(s.fields[:0], width)[:width]
+	beforeWidth := 0
+	if shape.Op != binlog.Insert && t.FindBy != binlog.AllColumns && t.HasKey(shape.Before) {
+		shape.Before, beforeWidth = t.FindBy, slices.Max(t.KeyColumns)+1
 	}
+	shape.After = after
 	s.lastEvent, s.flags = len(s.events), run.Flags
 	s.events = s.encoder.BeginRows(s.events, uint32(id), t.Log, shape)
 	for first := true; len(rows) > 0 && (first || s.hasRoom(rows[0])); first, rows = false, rows[1:] {
-		if trim {
-			t.Log.Split(s.fields, rows[0].Before, run.Before)
-			s.events = t.Log.AppendImage(s.events, s.fields, t.FindBy)
-		} else {
-			s.events = append(s.events, rows[0].Before...)
-		}
-		s.events = append(s.events, rows[0].After...)
+		s.image(t, rows[0].Before, run.Before, shape.Before, beforeWidth)
+		s.image(t, rows[0].After, run.After, shape.After, len(t.Log.Columns))
 	}
 	binlog.Seal(s.events, s.lastEvent)
 	return rows
+}
+
+// image packs some of an image's columns, all among its first so many.
+func (s *rowsSession) image(t *schema.Table, image []byte, has, keep binlog.Columns, width int) {
+	if has == keep {
+		s.events = append(s.events, image...)
+		return
+	}
+	s.fields = slices.Grow(s.fields[:0], width)[:width]
+	t.Log.Split(s.fields, image, has)
+	s.events = t.Log.AppendImage(s.events, s.fields, keep)
+}
+
+// afterColumns leaves out of wide rows the columns that no update of a run changes: the server spends
+// more on decoding a BLOB's base64 than on the update.
+func afterColumns(run *batch.Run) binlog.Columns {
+	const wide = 1 << 10
+	t := run.Table
+	if !run.Compacted || run.Op != binlog.Update || t.FindBy == binlog.AllColumns || len(run.Rows[0].After) < wide {
+		return run.After
+	}
+	before, after := make([]binlog.Field, len(t.Logged)), make([]binlog.Field, len(t.Logged))
+	changed, keep := make([]bool, len(t.Logged)), slices.Clone(t.KeyColumns)
+	for _, row := range run.Rows {
+		t.Log.Split(before, row.Before, binlog.AllColumns)
+		t.Log.Split(after, row.After, binlog.AllColumns)
+		for i, c := range t.Logged {
+			if !changed[i] && (c.SelfUpdating || !bytes.Equal(before[i].Raw, after[i].Raw)) {
+				changed[i], keep = true, append(keep, i)
+			}
+		}
+	}
+	return binlog.NewColumns(len(t.Logged), keep...)
 }
 
 func (s *rowsSession) endGroup() {

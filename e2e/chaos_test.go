@@ -1,0 +1,178 @@
+package e2e
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+// chaos is a pipeline between two servers, with a fault at hand on every side.
+type chaos struct {
+	*testing.T
+	source, target *lab.Server
+	link           *lab.Link // to the source
+	trap           *lab.Trap // before the target
+	// Each instance has a relay directory of its own.
+	config, standbyConfig string
+	exporter              *lab.Exporter
+}
+
+type chaosRun struct {
+	version lab.Version
+	keys    string
+	relay   bool
+	faults  int
+}
+
+// TestChaos moves money between accounts, keeps a keyless journal of it and swaps tables, under random faults.
+func TestChaos(t *testing.T) {
+	runs := []chaosRun{{lab.MySQL84, "workers: 4", false, 10}, {lab.MariaDB, "workers: 16, writer: sql", true, 10}}
+	if lab.Full() {
+		runs = []chaosRun{
+			{lab.MySQL84, "workers: 4", false, 200}, {lab.MariaDB, "workers: 16", true, 200},
+			{lab.MySQL84, "workers: 16, writer: sql", true, 60}, {lab.MariaDB, "workers: 1, writer: sql", false, 60},
+		}
+	}
+	for i, run := range runs {
+		t.Run(fmt.Sprint(i, " ", run.version), func(t *testing.T) {
+			t.Parallel()
+			c := startChaos(t, run)
+			stop := c.work()
+			random := rand.New(rand.NewPCG(uint64(i), 0))
+			for range run.faults {
+				c.progress()
+				time.Sleep(time.Duration(random.IntN(20_000)) * time.Microsecond) // so that faults fall at every point of a batch
+				c.inject(random.IntN(20))
+			}
+			c.freezeOwner()
+			stop()
+			c.compare()
+		})
+	}
+}
+
+func startChaos(t *testing.T, run chaosRun) *chaos {
+	servers := lab.StartAll(t, run.version, 2)
+	c := &chaos{T: t, source: servers[0], target: servers[1], link: lab.NewLink(t, servers[0].Address), trap: lab.NewTrap(t, servers[1].Address)}
+	start := c.source.GTIDs()
+	config := func() string {
+		relay := ""
+		if run.relay {
+			relay = fmt.Sprintf(", relay: {dir: %q, max_size: 1MiB}", t.TempDir())
+		}
+		return fmt.Sprintf(`topologies:
+  - {name: lab, user: root, tls: {mode: disabled}, servers: [{name: source, address: %q}],
+     pipelines: [{name: copy, source: source, target: {address: %q}, start: {gtid: %q}, batch: 40, %s%s}]}
+`, c.link.Address, c.trap.Address, start, run.keys, relay)
+	}
+	c.source.Exec(`CREATE DATABASE bank; CREATE TABLE bank.accounts (id INT PRIMARY KEY, balance INT); CREATE TABLE bank.journal (amount INT, note TEXT);
+		CREATE TABLE bank.odd (n INT); CREATE TABLE bank.even (n INT); INSERT INTO bank.accounts VALUES (0, 0)`)
+	for id := 1; id < chaosAccounts; id++ {
+		c.source.Exec("INSERT INTO bank.accounts VALUES (?, 0)", id)
+	}
+	c.config, c.standbyConfig = config(), config()
+	c.exporter = export(t, c.config, "--web.enable-admin-api")
+	return c
+}
+
+const chaosAccounts = 50
+
+// work writes to the source and reads the target until stop. Errors are expected of both, as they are being killed.
+func (c *chaos) work() (stop func()) {
+	var done atomic.Bool
+	var workers sync.WaitGroup
+	var reads, torn atomic.Int64
+	loop := func(pause time.Duration, step func()) {
+		workers.Go(func() {
+			for ; !done.Load(); time.Sleep(pause) {
+				step()
+			}
+		})
+	}
+	for range 2 {
+		loop(3*time.Millisecond, func() {
+			from := rand.IntN(chaosAccounts - 1)
+			to, amount := from+1+rand.IntN(chaosAccounts-1-from), rand.IntN(100)
+			_, _ = c.source.DB.Exec(`BEGIN; UPDATE bank.accounts SET balance = balance - ? WHERE id = ?; INSERT INTO bank.journal VALUES (?, REPEAT('j', 300));
+				UPDATE bank.accounts SET balance = balance + ? WHERE id = ?; INSERT INTO bank.journal VALUES (?, ''); COMMIT`, amount, from, amount, amount, to, -amount)
+		})
+	}
+	loop(100*time.Millisecond, func() {
+		_, _ = c.source.DB.Exec("INSERT INTO bank.odd VALUES (1); RENAME TABLE bank.odd TO bank.spare, bank.even TO bank.odd, bank.spare TO bank.even")
+	})
+	loop(20*time.Millisecond, func() {
+		var sum int
+		if c.target.DB.QueryRow("SELECT ABS(SUM(balance)) + (SELECT IFNULL(ABS(SUM(amount)), 0) FROM bank.journal) FROM bank.accounts").Scan(&sum) == nil {
+			reads.Add(1)
+			torn.Add(int64(min(sum, 1)))
+		}
+	})
+	halt := func() { done.Store(true); workers.Wait() }
+	c.Cleanup(halt)
+	return func() {
+		halt()
+		assert.Positive(c, reads.Load())
+		assert.Zero(c, torn.Load(), "a reader on the target saw a part of a transaction")
+	}
+}
+
+// progress waits until the pipeline has committed something more.
+func (c *chaos) progress() {
+	before := pipelineOf(c.exporter).Totals.Transactions
+	lab.Wait(c, "the pipeline to go on", func() bool {
+		p := pipelineOf(c.exporter)
+		require.NotEqual(c, snapshot.PipelineFailed, p.State, p.Error)
+		return p.Totals.Transactions > before
+	})
+}
+
+func (c *chaos) inject(roll int) {
+	switch {
+	case roll < 7:
+		c.exporter.Kill()
+		c.exporter = export(c.T, c.config, "--web.enable-admin-api")
+	case roll < 14:
+		c.trap.LoseReplyTo([]string{"COMMIT", "RENAME"}[roll%2])
+		lab.Wait(c, "the reply to be lost", c.trap.Sprung)
+	case roll < 18:
+		c.link.Cut()
+		lab.Wait(c, "the link to be cut", func() bool { return c.link.Connections() == 0 })
+		c.link.Heal()
+	case roll == 18:
+		c.target.Restart()
+	default:
+		c.source.Shutdown() // after kill -9 it could lack a transaction that it has sent
+		c.source.Restart()
+	}
+}
+
+// freezeOwner stops the owner until a standby has taken over, and then lets it wake.
+func (c *chaos) freezeOwner() {
+	c.progress()
+	frozen := c.exporter
+	c.exporter = export(c.T, c.standbyConfig, "--web.enable-admin-api")
+	lab.Wait(c, "a standby", func() bool { return pipelineOf(c.exporter).State == snapshot.PipelineStandby })
+	frozen.Signal(syscall.SIGSTOP)
+	c.progress()
+	frozen.Signal(syscall.SIGCONT)
+	lab.Wait(c, "the old owner to stand by", func() bool { return pipelineOf(frozen).State == snapshot.PipelineStandby })
+	c.progress()
+}
+
+func (c *chaos) compare() {
+	waited := truelag(c.T, "pipeline", "wait", "copy", "--timeout=90s", "--url="+c.exporter.URL)
+	require.Zero(c, waited.code, waited.stderr)
+	const summary = `SELECT CONCAT_WS(' ', (SELECT COUNT(*) FROM bank.odd), (SELECT COUNT(*) FROM bank.even),
+		(SELECT COUNT(*) FROM bank.journal), (SELECT SUM(amount * amount) FROM bank.journal), GROUP_CONCAT(balance ORDER BY id)) FROM bank.accounts`
+	assert.Equal(c, c.source.Text(summary), c.target.Text(summary))
+}
