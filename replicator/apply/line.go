@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/truelag/truelag/internal/binlog"
-	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/replicator/checkpoint"
 	"github.com/truelag/truelag/replicator/meter"
 	"github.com/truelag/truelag/replicator/target"
@@ -28,11 +27,11 @@ type job struct {
 	done  chan struct{} // closed when it has left the line
 
 	// State.mu guards the rest.
-	conn     *target.Conn
-	activity lag.Activity
-	waiting  bool // for a lock
-	yielded  bool
-	holding  chan struct{} // non-nil while it may hold locks ahead of its turn; closed when it lets go
+	conn    *target.Conn
+	inDDL   bool
+	waiting bool // for a lock
+	yielded bool
+	holding chan struct{} // non-nil while it may hold locks ahead of its turn; closed when it lets go
 }
 
 func isClosed(c <-chan struct{}) bool {
@@ -46,7 +45,7 @@ func isClosed(c <-chan struct{}) bool {
 
 // join puts a job at the end of the line.
 func (a *Applier) join(j *job) {
-	j.turn, j.yield, j.done, j.activity = make(chan struct{}), make(chan struct{}), make(chan struct{}), lag.ApplyingRows
+	j.turn, j.yield, j.done = make(chan struct{}), make(chan struct{}), make(chan struct{})
 	a.State.mu.Lock()
 	defer a.State.mu.Unlock()
 	if a.open = append(a.open, j); len(a.open) == 1 {

@@ -12,7 +12,6 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/truelag/truelag/internal/binlog"
-	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/replicator/batch"
 	"github.com/truelag/truelag/replicator/checkpoint"
 	"github.com/truelag/truelag/replicator/ddl"
@@ -230,7 +229,7 @@ func (s *streamer) query(ctx context.Context, t *binlog.Transaction, i int) erro
 		return fault.Stopf(byHand, "it holds DDL after other changes")
 	}
 	job := define.Job{Logged: logged, Statement: statement, Transaction: t.ID(), Started: func(conn *target.Conn) {
-		s.State.locked(func() { s.job.conn, s.job.activity = conn, lag.RunningDDL })
+		s.State.locked(func() { s.job.conn, s.job.inDDL = conn, true })
 	}}
 	if t.Outcome == binlog.Committed && i == len(t.Changes)-1 {
 		after := checkpoint.NewTracker(s.tracker.Place())

@@ -115,10 +115,17 @@ func (a *Applier) isWaiting(ctx context.Context, oldest *job, floor *int64) (boo
 	return strings.HasPrefix(state, "Waiting for") && strings.HasSuffix(state, "lock"), nil
 }
 
-// doing is a job's activity, as the lag code sees it.
+// doing is a job's activity, as the lag code sees it. That takes a long spell of ApplyingRows for a big transaction,
+// which a slow batch of small ones is not.
 func (j *job) doing() lag.Activity {
-	if j.waiting {
+	const manyRows = 1000
+	switch {
+	case j.waiting:
 		return lag.WaitingForLock
+	case j.inDDL:
+		return lag.RunningDDL
+	case !j.first.Whole() || j.first.Rows >= manyRows:
+		return lag.ApplyingRows
 	}
-	return j.activity
+	return lag.Idle
 }

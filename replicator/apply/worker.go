@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/batch"
 	"github.com/truelag/truelag/replicator/checkpoint"
@@ -53,7 +52,7 @@ func (w *worker) work(ctx context.Context) error {
 				write = w.writeStream
 			}
 			w.State.mu.Lock()
-			j.conn, j.activity = w.conn, lag.ApplyingRows
+			j.conn, j.inDDL = w.conn, false
 			w.State.mu.Unlock()
 			if err := write(ctx, j); err != nil {
 				return err
