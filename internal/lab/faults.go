@@ -61,7 +61,8 @@ type Clock struct {
 func (s *Server) FakeClock() Clock {
 	s.t.Helper()
 	c := Clock{s.t, WriteFile(s.t, "clock", "+0")}
-	s.Env = append(s.Env, FakeTime(s.t), "FAKETIME_TIMESTAMP_FILE="+c.file, "FAKETIME_CACHE_DURATION=1", "FAKETIME_DONT_FAKE_MONOTONIC=1")
+	s.Env = append(s.Env, FakeTime(s.t), "FAKETIME_TIMESTAMP_FILE="+c.file, "FAKETIME_CACHE_DURATION=1",
+		"FAKETIME_DONT_FAKE_MONOTONIC=1", "FAKETIME_FORCE_MONOTONIC_FIX=0")
 	return c
 }
 

@@ -52,9 +52,10 @@ type spell struct {
 }
 
 type recording struct {
-	*Episode                           // nil when there is none
-	last     time.Time                 // the latest evidence
-	held     [causeCount]time.Duration // how long each cause has held
+	*Episode                     // nil when there is none
+	last     time.Time           // the latest evidence
+	top      Seconds             // the highest lag, or floor
+	rise     [causeCount]Seconds // how much of that came under each cause
 }
 
 func (m moment) keepEpisodes(l *link, f findings, r *Ruling) {
@@ -85,10 +86,11 @@ func (m moment) record(e *recording, l *link, r *Ruling, anomaly Maybe[Anomaly])
 		*e = recording{Episode: &Episode{Server: l.node.name, Channel: l.Name, Anomaly: anomaly, Start: m.now}, last: m.now}
 		m.episodes.add(e.Episode)
 	}
-	e.held[r.Cause] += min(m.now.Sub(e.last), Expiry(m.opts.Interval))
-	e.last = m.now
+	top := max(e.top, r.Lag.Value, r.Floor.Value)
+	e.rise[r.Cause] += top - e.top
+	e.last, e.top = m.now, top
 	raise(&e.Peak, r.Lag)
-	if r.Cause == e.Cause || e.Cause == CauseUnknown || e.Cause == CauseNone || (r.Cause > CauseNone && e.held[r.Cause] > e.held[e.Cause]) {
+	if r.Cause == e.Cause || e.Cause == CauseUnknown || e.Cause == CauseNone || (r.Cause > CauseNone && e.rise[r.Cause] > e.rise[e.Cause]) {
 		e.Cause, e.Reason = r.Cause, r.Reason
 		e.Transaction, e.Blocker = cmp.Or(r.Transaction, e.Transaction), cmp.Or(r.Blocker, e.Blocker)
 	}

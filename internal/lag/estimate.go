@@ -47,16 +47,20 @@ func (m moment) age(l *link, s shortfall, d date) estimate {
 		}
 		return estimate{Maybe: Some[Seconds](0), uncertainty: InSeconds(m.now.Sub(s.asOf)), method: Position}
 	}
-	read := l.node.Bracket
-	floor := InSeconds(max(0, read.Asked.Sub(d.latest)))
+	read, checkpoint, growth := l.node.Bracket, l.checkpoint(), l.growth()
+	floor := InSeconds(max(0, read.Asked.Add(-checkpoint).Sub(d.latest)))
+	if checkpoint > 0 && read.Answered.Sub(l.appliedAt) < checkpoint+2*m.opts.Interval {
+		// It is only between checkpoints. Its offset was current when it last moved.
+		read, checkpoint, growth = Bracket{l.appliedAt.Add(-m.opts.Interval), l.appliedAt}, 0, l.drift()
+	}
 	if !d.usable(m.now) {
 		return estimate{floor: floor}
 	}
 	value, stale := InSeconds(max(0, read.middle().Sub(d.middle()))), InSeconds(m.now.Sub(read.middle()))
 	if floor > 0 {
-		value += stale * l.growth()
+		value += stale * growth
 	}
-	return estimate{Some(value), InSeconds((d.width()+read.width())/2) + stale, floor, Position}
+	return estimate{Some(max(value, floor)), InSeconds((d.width()+read.width())/2+checkpoint) + stale, floor, Position}
 }
 
 // growth is how fast l's lag has presumably risen since its last reading.
@@ -64,7 +68,17 @@ func (l *link) growth() Seconds {
 	if !l.moving() {
 		return 1
 	}
-	return min(max(l.trend.rate(time.Second).Value, 0), 1)
+	return l.drift()
+}
+
+func (l *link) drift() Seconds { return min(max(l.trend.rate(time.Second).Value, 0), 1) }
+
+// checkpoint is how stale the position that l is judged by may be.
+func (l *link) checkpoint() time.Duration {
+	if l.AutoPosition || (l.source != nil && l.byGTID(l.source)) {
+		return 0
+	}
+	return l.Checkpoint
 }
 
 // hop measures l against its direct source, and again by when the oldest missing transaction was born.

@@ -52,9 +52,10 @@ type Channel struct {
 	// Received includes Applied. A File is a place in the source's binlog. Received.File must move with
 	// every event that arrives, even inside a transaction: that tells a slow link from a silent one.
 	Received, Applied position.Position
-	HasGTIDs          bool     // Applied.GTIDs means something, even if it is empty
-	AutoPosition      bool     // the link finds its place by GTID, and Received.GTIDs means something
-	OnlyDomains       []uint32 // MariaDB's DO_DOMAIN_IDS
+	Checkpoint        time.Duration // how stale Applied.File may be: MySQL's parallel applier moves it only this often
+	HasGTIDs          bool          // Applied.GTIDs means something, even if it is empty
+	AutoPosition      bool          // the link finds its place by GTID, and Received.GTIDs means something
+	OnlyDomains       []uint32      // MariaDB's DO_DOMAIN_IDS
 	IgnoredDomains    []uint32
 	Filtered          bool // it leaves out some tables
 

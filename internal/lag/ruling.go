@@ -76,7 +76,7 @@ type Episode struct {
 	Start       time.Time      `json:"start"`
 	End         time.Time      `json:"end,omitzero"` // zero while it lasts
 	Peak        Maybe[Seconds] `json:"peak_lag_seconds"`
-	Cause       Cause          `json:"cause"` // the one that held longest
+	Cause       Cause          `json:"cause"` // the one under which lag rose most
 	Reason      string         `json:"reason,omitempty"`
 	Transaction string         `json:"transaction,omitempty"`
 	Blocker     uint64         `json:"blocker,omitempty"`

@@ -158,7 +158,7 @@ func (t *Tracker) born(n *node, now time.Time) *date {
 	var oldest *date
 	for _, l := range t.at(now).feeds(n) {
 		if s := l.shortfall(); s.missing && (oldest == nil || s.born.latest.Before(oldest.latest)) {
-			oldest = &s.born
+			oldest = &date{s.born.earliest, s.born.latest.Add(l.checkpoint()), s.born.watched}
 		}
 	}
 	return oldest

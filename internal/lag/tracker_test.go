@@ -192,3 +192,23 @@ func TestSecondsForPeople(t *testing.T) {
 		assert.Equal(t, want, s.String())
 	}
 }
+
+func TestAnOffsetThatMovesOnlyAtCheckpointsIsNoLag(t *testing.T) {
+	w, file := newWorld(), func(n int) position.File { return position.File{Name: "binlog.1", Offset: uint64(n)} }
+	var recorded int
+	w.change = func(c *Channel) {
+		if w.tick%3 == 0 {
+			recorded = w.applied
+		}
+		w.ObserveFile("source", file(len(w.committedAt)), at(w.tick))
+		c.HasGTIDs, c.AutoPosition, c.Checkpoint = false, false, 300*time.Millisecond
+		c.Received, c.Applied = position.Position{File: file(w.received)}, position.Position{File: file(recorded)}
+	}
+	w.repeat(3, 1, 1, 1)
+	for range 30 {
+		r := w.step(1, 1, 1)
+		require.Equal(t, Some[Seconds](0), r.Lag)
+		require.Zero(t, r.Floor.Value)
+	}
+	assert.InDelta(t, 3, float64(w.repeat(30, 1, 1, 0).Lag.Value), 0.06)
+}

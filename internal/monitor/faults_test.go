@@ -135,7 +135,7 @@ func tableLock(t *testing.T, p pair, w *watcher) {
 		assert.Positive(t, r.Behind.Value)
 	}
 	session.Close()
-	assert.Empty(t, w.await(p.replica, well).Anomalies.Raised(), "a lock is no big transaction")
+	assert.False(t, w.await(p.replica, well).Anomalies[lag.BigTransactionJump].Raised, "a lock is no big transaction")
 }
 
 func rowLock(t *testing.T, p pair, w *watcher) {

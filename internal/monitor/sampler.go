@@ -149,6 +149,9 @@ func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
 		}
 		s.info, s.channels, s.failure = c.Info, reading.Channels, ""
 		s.samples++
+		for i := range reading.Channels {
+			reading.Channels[i].Checkpoint = s.settings.Checkpoint.Duration()
+		}
 		t.Observe(s.Name, reading)
 	})
 	return err

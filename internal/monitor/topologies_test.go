@@ -302,6 +302,7 @@ func TestASourceThatIsNotListed(t *testing.T) {
 		assert.Contains(t, r.Reason, "not listed")
 		assert.Empty(t, r.Source)
 
+		p.replica.CatchUp(p.source) // past what it had at the first reading, whose arrival nobody saw
 		defer p.lock().Close()
 		r = w.await(p.replica, cause(lag.CauseLockWait), func(r snapshot.Replica) bool { return r.Floor.Value > 1 && r.Apply.Value > 1 })
 		assert.LessOrEqual(t, r.Floor.Value, p.load.Truth(p.replica))

@@ -22,7 +22,7 @@ func (c *Conn) Settings(ctx context.Context) (s snapshot.Settings, kept lag.Rete
 	err = c.Do(ctx, ReadSettings, func(conn *sql.Conn) error {
 		var purged string
 		if err := conn.QueryRowContext(ctx, c.settingsSQL()).Scan(&s.MaxConnections.Value, &s.BinlogFormat,
-			&s.ApplierWorkers.Value, &s.DependencyTracking, &s.GroupCommitDelay.Value, (*float64)(&kept.Expiry), &purged); err != nil {
+			&s.ApplierWorkers.Value, (*float64)(&s.Checkpoint), &s.DependencyTracking, &s.GroupCommitDelay.Value, (*float64)(&kept.Expiry), &purged); err != nil {
 			return err
 		}
 		s.MaxConnections.Known, s.ApplierWorkers.Known, s.GroupCommitDelay.Known = true, true, true
@@ -37,7 +37,7 @@ func (c *Conn) Settings(ctx context.Context) (s snapshot.Settings, kept lag.Rete
 func (i Info) settingsSQL() string {
 	const common = "SELECT @@max_connections, @@GLOBAL.binlog_format, "
 	if i.Flavor == MariaDB {
-		return common + "@@slave_parallel_threads, '', IF(@@binlog_commit_wait_count > 0, @@binlog_commit_wait_usec, 0), @@expire_logs_days * 86400, ''"
+		return common + "@@slave_parallel_threads, 0, '', IF(@@binlog_commit_wait_count > 0, @@binlog_commit_wait_usec, 0), @@expire_logs_days * 86400, ''"
 	}
 	tracking := "'COMMIT_ORDER'"
 	switch {
@@ -56,8 +56,10 @@ func (i Info) settingsSQL() string {
 	if i.IsMySQL(8, 0, 29) {
 		expiry += " * @@binlog_expire_logs_auto_purge"
 	}
+	workers := "@@" + i.word("replica_parallel_workers")
+	checkpoint := "(" + workers + " > 0) * @@" + i.word("replica_checkpoint_period") + " / 1000"
 	return common + strings.Join([]string{
-		"@@" + i.word("replica_parallel_workers"), tracking, "@@binlog_group_commit_sync_delay", expiry, "@@GLOBAL.gtid_purged",
+		workers, checkpoint, tracking, "@@binlog_group_commit_sync_delay", expiry, "@@GLOBAL.gtid_purged",
 	}, ", ")
 }
 

@@ -54,6 +54,7 @@ type Server struct {
 type Settings struct {
 	MaxConnections     lag.Maybe[uint64] `json:"max_connections"`
 	ApplierWorkers     lag.Maybe[uint64] `json:"applier_workers"` // 0 or 1 is serial
+	Checkpoint         lag.Seconds       `json:"-"`               // how often the parallel applier records its offset; 0 if it is always current
 	BinlogFormat       string            `json:"binlog_format"`
 	DependencyTracking string            `json:"dependency_tracking"` // COMMIT_ORDER, WRITESET...; empty on MariaDB
 	GroupCommitDelay   lag.Maybe[uint64] `json:"group_commit_delay_microseconds"`
