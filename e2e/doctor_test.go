@@ -123,6 +123,7 @@ func TestDoctorOnANativeReplica(t *testing.T) {
 		awaitDiagnosis(t, e, "serial_applier")
 		lab.Wait(t, "advice that rests on the binlog", func() bool {
 			found := doctor.Examine(e.Status())
+			require.NotEmpty(t, found)
 			statements, ok := strings.CutPrefix(found[0].Advice, "Run: ")
 			if ok = ok && strings.Contains(fmt.Sprint(found[0].Evidence), "the binlog allows"); ok {
 				replica.Exec(statements)
@@ -147,9 +148,16 @@ func TestDoctorOnANativeReplica(t *testing.T) {
 		assert.Equal(t, 1, out.code)
 		assert.Regexp(t, `^CRITICAL default/\S+: replication was stopped(.|\n)+Next: .*START REPLICA`, out.stdout)
 	})
-	fault("dead source", func(t *testing.T, e *lab.Exporter) {
+	fault("dead source, then a failover", func(t *testing.T, e *lab.Exporter) {
 		source.Kill()
 		assert.Contains(t, awaitDiagnosis(t, e, "server_unreachable"), source.Name())
+
+		replica.Replica("STOP REPLICA")
+		replica.Replica("RESET REPLICA ALL")
+		replica.Exec("SET GLOBAL read_only = OFF")
+		lab.Wait(t, "the inspector to follow the failover", func() bool {
+			return strings.Contains(e.Get("/metrics"), fmt.Sprintf("truelag_binlog_hottest_row_ratio{server=%q", replica.Name()))
+		})
 	})
 }
 
