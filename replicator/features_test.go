@@ -68,8 +68,8 @@ func testSystemZone(s scene) {
 
 func testRareTypes(s scene, kind writer.Kind) {
 	r := s.start(using(kind))
-	switch {
-	case s.source.Version == lab.MariaDB:
+	switch s.source.Version {
+	case lab.MariaDB:
 		s.write(`CREATE TABLE t (u UUID PRIMARY KEY, a INET6, b INET4, c TEXT COMPRESSED, d VARCHAR(300) COMPRESSED, e TEXT, UNIQUE (e));
 			INSERT INTO t VALUES (UUID(), '2001:db8::', '192.0.2.0', REPEAT('c', 5000), REPEAT('d', 200), 'x'), ('00000000-0000-0000-0000-000000000000', '::', NULL, '', 'd', 'y');
 			UPDATE t SET e = CONCAT(e, 'z')`)

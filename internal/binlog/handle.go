@@ -204,8 +204,8 @@ func (r *Reader) rows(e event, layout rowsLayout) (err error) {
 		return nil // it only ends a statement
 	case t == nil || width != uint64(len(t.Columns)):
 		return errRows
-	case t.unreadable != nil:
-		r.changes = append(r.changes, Change{Shape: Shape{Op: Unsupported}, Table: t, Statement: &Statement{Text: "rows whose " + t.unreadable.Error()}})
+	case t.unreadable != "":
+		r.changes = append(r.changes, Change{Shape: Shape{Op: Unsupported}, Table: t, Statement: &Statement{Text: "rows whose " + t.unreadable}})
 		return nil
 	}
 	if change.Op != Insert {

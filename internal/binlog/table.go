@@ -64,7 +64,7 @@ type Table struct {
 	layout      []byte // the table map after the names
 	steps       []step // how to walk over each column's value
 	jsonColumns int
-	unreadable  error // why rows of this table cannot be split
+	unreadable  string // why rows of this table cannot be split
 }
 
 // Column describes one column. MySQL 5.7, and MariaDB by default, log only the storage and Nullable.
@@ -116,7 +116,7 @@ func parseTable(body []byte, mariaDB bool) (*Table, error) {
 		storage := readStorage(Type(code), &meta)
 		t.Columns[i] = Column{Storage: storage, Nullable: nullable.Has(i)}
 		if t.steps[i] = storage.step(); t.steps[i] == (step{}) {
-			t.unreadable = fmt.Errorf("column %d has type %d, which truelag does not know", i+1, code)
+			t.unreadable = fmt.Sprintf("column %d has type %d, which truelag does not know", i+1, code)
 			return t, nil
 		}
 		if storage.Type == TypeJSON {

@@ -109,9 +109,7 @@ func (p *Planner) planGroup(plan *Plan, g *group, stamped bool) {
 		g.latest.unkeyed = p.batch
 	}
 	way := allLate
-	if independent {
-		way = allEarly
-	} else if stamped && !p.isOpen(g.earlier.unkeyed) {
+	if !independent && stamped && !p.isOpen(g.earlier.unkeyed) {
 		way = byKey
 	} else if free == len(g.items) {
 		way = allEarly

@@ -118,7 +118,7 @@ func refusal(job Job, to *target.Server, err error) error {
 		stop.Fix = fmt.Sprintf("grant that to %s on the target, then resume", to.Account)
 	}
 	if refs := job.Statement.Refs; len(refs) > 0 {
-		stop.On(refs[0].Name)
+		return stop.On(refs[0].Name)
 	}
 	return stop
 }

@@ -41,10 +41,10 @@ func TestRead(t *testing.T) {
 
 func TestReadRefuses(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                     "records no position",
-		"CREATE TABLE t (n INT);\n":            "--source-data",
-		mysql8[:len(mysql8)-30]:                "incomplete",
-		mysql8[:strings.Index(mysql8, second)]: "no end",
+		"":                               "records no position",
+		"CREATE TABLE t (n INT);\n":      "--source-data",
+		mysql8[:len(mysql8)-30]:          "incomplete",
+		strings.Split(mysql8, second)[0]: "no end",
 	} {
 		_, err := Read(strings.NewReader(text))
 		assert.ErrorContains(t, err, want)

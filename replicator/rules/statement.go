@@ -41,7 +41,7 @@ func (r Rules) data(s *ddl.Statement) (Reason, error) {
 	stop := fault.Stopf("set binlog_format=ROW for every session on the source; "+byHand,
 		"the source logged a change in statement format, which cannot be replayed exactly")
 	if len(s.Refs) > 0 {
-		stop.On(s.Refs[0].Name)
+		return "", stop.On(s.Refs[0].Name)
 	}
 	return "", stop
 }

@@ -92,8 +92,7 @@ func (c *Catalog) Learn(ctx context.Context, logs []*binlog.Table, at checkpoint
 		b := &Binding{Mapping: c.Rules.Map(nameOf(log))}
 		b.Table, err = c.bind(ctx, log, b.To, witness)
 		if b.Stop = fault.AsStop(err); b.Stop != nil {
-			b.Table = nil
-			b.Stop.On(b.To)
+			b.Table, b.Stop = nil, b.Stop.On(b.To)
 		} else if err != nil {
 			return err
 		}

@@ -96,11 +96,12 @@ const behindGrace = 5 * time.Second
 
 // verdict returns err if trying again is of no use.
 func (f *fetcher) verdict(err error) error {
-	if !errors.Is(err, errBehind) {
+	switch {
+	case !errors.Is(err, errBehind):
 		f.behindSince = time.Time{}
-	} else if f.behindSince.IsZero() {
+	case f.behindSince.IsZero():
 		f.behindSince = time.Now()
-	} else if time.Since(f.behindSince) > behindGrace {
+	case time.Since(f.behindSince) > behindGrace:
 		return &fault.Stop{Cause: err, Fix: "resume when it has them; if they were lost in a failover or a reset, " + Reload}
 	}
 	if fault.AsStop(err) != nil {

@@ -206,7 +206,7 @@ func (c *comparison) define(ctx context.Context, to ddl.Name, from []ddl.Name) (
 	for _, name := range from {
 		if problem := targets[to].Compare(sources[name], true); problem != nil {
 			c.found = append(c.found, Difference{Problem: problem.Error()})
-			return nil, nil
+			return nil, nil //nolint:nilerr // it is a finding, not a failure
 		}
 	}
 	oldJSON := c.SourceInfo.Version.AtLeast(8, 0, 0) != c.Target.Version.AtLeast(8, 0, 0)

@@ -108,9 +108,10 @@ func appendQuoted(dst, value []byte) []byte {
 	dst = append(dst, '\'')
 	from := 0
 	for i, b := range value {
-		if b == '\'' || b == '\\' {
+		switch b {
+		case '\'', '\\':
 			dst, from = append(append(dst, value[from:i]...), '\\'), i
-		} else if b == 0 {
+		case 0:
 			dst, from = append(append(dst, value[from:i]...), `\0`...), i+1
 		}
 	}
