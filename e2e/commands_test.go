@@ -78,7 +78,7 @@ func TestTheFirstTenMinutes(t *testing.T) {
 
 func TestStatusOfARunningExporter(t *testing.T) {
 	t.Parallel()
-	p := startLoadedPair(t, lab.MariaDB)
+	p := startLoadedPair(t)
 	e := export(t, lab.Config(p.source, p.replica))
 	awaitRuling(t, e, p.replica.Name(), "caught up", isCaughtUp)
 	p.link.Silence()

@@ -24,8 +24,8 @@ type loadedPair struct {
 	load            *lab.Load
 }
 
-func startLoadedPair(t *testing.T, v lab.Version) loadedPair {
-	servers := lab.StartAll(t, v, 2)
+func startLoadedPair(t *testing.T) loadedPair {
+	servers := lab.StartAll(t, lab.MariaDB, 2)
 	p := loadedPair{source: servers[0], replica: servers[1], link: lab.NewLink(t, servers[0].Address)}
 	p.replica.Exec("SET GLOBAL read_only = ON")
 	p.replica.FollowOn(p.source, lab.Channel{Via: p.link})
@@ -55,7 +55,7 @@ func ask(t *testing.T, method, url string, header ...string) (status int, body s
 
 func TestPrometheusScrapesAnExporterStartedWithFlagsAlone(t *testing.T) {
 	t.Parallel()
-	p, down := startLoadedPair(t, lab.MariaDB), lab.FreeAddress(t)
+	p, down := startLoadedPair(t), lab.FreeAddress(t)
 	e := lab.StartExporter(t, binary, "--config.my-cnf="+lab.WriteFile(t, "my.cnf", "[client]\nuser=root"),
 		"--server="+p.source.Address, "--server="+p.replica.Address, "--server="+down)
 	prometheus := lab.StartPrometheus(t, e.Address)
@@ -84,7 +84,7 @@ func TestPrometheusScrapesAnExporterStartedWithFlagsAlone(t *testing.T) {
 
 func TestTheNumberOfSeriesStaysFlatUnderManyErrors(t *testing.T) {
 	t.Parallel()
-	p := startLoadedPair(t, lab.MariaDB)
+	p := startLoadedPair(t)
 	e := export(t, lab.Config(p.source, p.replica))
 	p.replica.Exec("SET GLOBAL slave_ddl_exec_mode = STRICT")
 	seen := map[string]bool{}
@@ -121,7 +121,7 @@ func TestTheNumberOfSeriesStaysFlatUnderManyErrors(t *testing.T) {
 
 func TestReloadKeepsTimelinesAndPipelines(t *testing.T) {
 	t.Parallel()
-	p, target := startLoadedPair(t, lab.MariaDB), lab.Start(t, lab.MariaDB)
+	p, target := startLoadedPair(t), lab.Start(t, lab.MariaDB)
 	config := lab.Config(p.source, p.replica) + fmt.Sprintf("    heartbeat: {write: true, interval: 200ms}\n    pipelines: [{name: copy, target: {address: %q, user: root}, start: {gtid: ''}}]\n", target.Address)
 	path := lab.WriteFile(t, "truelag.yaml", config)
 	e := lab.StartExporter(t, binary, "--config.file="+path, "--web.enable-admin-api")

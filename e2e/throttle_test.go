@@ -24,7 +24,7 @@ type frenoReply struct {
 
 func TestThrottle(t *testing.T) {
 	t.Parallel()
-	p := startLoadedPair(t, lab.MariaDB)
+	p := startLoadedPair(t)
 	e := export(t, lab.Config(p.source, p.replica)+"    throttle: {max_threads_running: 8, exempt_apps: [dba]}\n", "--web.enable-admin-api")
 	get := func(path string) (reply frenoReply) {
 		status, body := ask(t, http.MethodGet, e.URL+path)

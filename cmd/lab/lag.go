@@ -36,7 +36,7 @@ func benchLag(r *run, v lab.Version, length time.Duration) {
 	update := lab.LongUpdate(a.source, 18, 6*time.Second)
 	writer := a.source.PTHeartbeat(nil, "--utc")
 	a.replica.CatchUp(a.source)
-	a.exporter = a.watched(r, "")
+	a.exporter = a.watched(r)
 	lab.Wait(r, "pt-heartbeat", func() bool { return a.replica.Int("SELECT COUNT(*) FROM percona.heartbeat") > 0 })
 	lasting := func() func() bool {
 		end := time.Now().Add(length)

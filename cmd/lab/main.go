@@ -20,9 +20,10 @@ var app = kingpin.New("lab", "Plays truelag's demo and runs its benchmarks, on r
 var commands = map[string]func(*run){}
 
 // register adds a command. define declares its flags and returns its work.
-func register(name, help string, define func(*kingpin.CmdClause) func(*run)) bool {
-	commands[name] = define(app.Command(name, help))
-	return true
+func register(name, help string, define func(*kingpin.CmdClause) func(*run)) *kingpin.CmdClause {
+	cmd := app.Command(name, help)
+	commands[name] = define(cmd)
+	return cmd
 }
 
 func main() {

@@ -117,8 +117,8 @@ func startReplicated(r *run, v lab.Version, flags ...string) replicated {
 }
 
 // watched starts truelag on the pair, and waits until it finds all well.
-func (p replicated) watched(r *run, moreConfig string) *lab.Exporter {
-	e := startTruelag(r, lab.Config(p.source, p.replica)+moreConfig)
+func (p replicated) watched(r *run) *lab.Exporter {
+	e := startTruelag(r, lab.Config(p.source, p.replica))
 	lab.Wait(r, "truelag to find the replica caught up", func() bool { return caughtUp(e.Replica(p.replica.Name())) })
 	return e
 }

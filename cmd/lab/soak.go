@@ -93,40 +93,40 @@ func (s *soak) work(_ context.Context, client int) {
 	}
 }
 
-// faults each start something, and return how to end it. down is a server that cannot be asked meanwhile.
-func (s *soak) faults(name string, victim *lab.Server) map[string]func() (mend func(), down *lab.Server) {
+// faults each start something, and return how to end it.
+func (s *soak) faults(name string, victim *lab.Server) map[string]func() (mend func()) {
 	post := func(action string) {
 		_, _, _ = lab.Request(http.MethodPost, s.exporter.URL+"/api/v1/pipelines/rows/"+action, nil)
 	}
 	startReplica := func() { s.replica.Replica("START REPLICA") }
-	return map[string]func() (func(), *lab.Server){
-		"slow link":   func() (func(), *lab.Server) { s.link.Slow(lab.LoadBytesPerSecond / 4); return s.link.Heal, nil },
-		"silent link": func() (func(), *lab.Server) { s.link.Silence(); return s.link.Heal, nil },
-		"cut link":    func() (func(), *lab.Server) { s.link.Cut(); return func() { s.link.Heal(); startReplica() }, nil },
-		"stop":        func() (func(), *lab.Server) { s.replica.Replica("STOP REPLICA"); return startReplica, nil },
-		"pause":       func() (func(), *lab.Server) { post("pause"); return func() { post("resume") }, nil },
-		"freeze":      func() (func(), *lab.Server) { victim.Freeze(); return victim.Thaw, victim },
-		"lock": func() (func(), *lab.Server) {
+	return map[string]func() func(){
+		"slow link":   func() func() { s.link.Slow(lab.LoadBytesPerSecond / 4); return s.link.Heal },
+		"silent link": func() func() { s.link.Silence(); return s.link.Heal },
+		"cut link":    func() func() { s.link.Cut(); return func() { s.link.Heal(); startReplica() } },
+		"stop":        func() func() { s.replica.Replica("STOP REPLICA"); return startReplica },
+		"pause":       func() func() { post("pause"); return func() { post("resume") } },
+		"freeze":      func() func() { victim.Freeze(); return victim.Thaw },
+		"lock": func() func() {
 			session := victim.Session()
 			session.Exec("LOCK TABLES lab.account READ")
-			return session.Close, nil
+			return session.Close
 		},
-		"restart": func() (func(), *lab.Server) {
+		"restart": func() func() {
 			if strings.HasPrefix(name, "db") {
 				victim.Shutdown() // a native replica with these settings does not survive kill -9 whole
 			}
 			victim.Kill()
-			return func() { victim.Restart("--read-only=" + fmt.Sprint(strings.HasPrefix(name, "db"))) }, victim
+			return func() { victim.Restart("--read-only=" + fmt.Sprint(strings.HasPrefix(name, "db"))) }
 		},
-		"reload": func() (func(), *lab.Server) {
+		"reload": func() func() {
 			lab.Must(s, os.WriteFile(s.configFile, []byte(s.config(1+s.random.IntN(5000))), 0o600))
 			s.exporter.Signal(syscall.SIGHUP)
-			return func() {}, nil
+			return func() {}
 		},
-		"big transaction and rotation": func() (func(), *lab.Server) {
+		"big transaction and rotation": func() func() {
 			s.load.Transaction("UPDATE lab.wide SET pad = UUID()")
 			s.source.Exec("FLUSH BINARY LOGS")
-			return func() {}, nil
+			return func() {}
 		},
 	}
 }
@@ -142,7 +142,11 @@ func (s *soak) play(length time.Duration) {
 		fault := slices.Sorted(maps.Keys(faults))[s.random.IntN(len(faults))]
 		fmt.Printf("%s %s (%s)\n", time.Now().Format(time.TimeOnly), fault, name)
 		counts[fault]++
-		mend, down := faults[fault]()
+		mend := faults[fault]()
+		var down *lab.Server // it cannot be asked for the truth
+		if fault == "freeze" || fault == "restart" {
+			down = s.followers[name]
+		}
 		for until := time.Now().Add(time.Duration(2+s.random.IntN(5)) * time.Second); time.Now().Before(until); time.Sleep(100 * time.Millisecond) {
 			s.judgeLag(down)
 		}

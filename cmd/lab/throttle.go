@@ -32,11 +32,11 @@ var _ = register("throttle", "Measure the throttle: how fast it acts, a bulk job
 
 var _ = register("empty-handler", "Serve an empty HTTP handler, which is the peer of the throttle's checks.",
 	func(cmd *kingpin.CmdClause) func(*run) {
-		address := cmd.Hidden().Arg("address", "").Required().String()
+		address := cmd.Arg("address", "").Required().String()
 		return func(r *run) {
 			lab.Must(r, http.ListenAndServe(*address, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
 		}
-	})
+	}).Hidden()
 
 const checkPath = "/check/bench/mysql/lab"
 
@@ -70,7 +70,7 @@ func clients(n int, length time.Duration, work func(ctx context.Context, client 
 // benchGate times the gate against the moments at which the true lag passes max_lag.
 func benchGate(r *run) {
 	p := startReplicated(r, lab.MySQL84)
-	e := p.watched(r, "")
+	e := p.watched(r)
 	delay := func(over bool) (d time.Duration) {
 		var crossed, acted time.Time
 		for crossed.IsZero() || acted.IsZero() {
@@ -131,7 +131,7 @@ func benchBulkJob(r *run) {
 			p := startReplicated(r, lab.MySQL84)
 			lab.LongUpdate(p.source, 15, 0)
 			p.replica.CatchUp(p.source)
-			e := p.watched(r, "")
+			e := p.watched(r)
 			p.link.Slow(linkBytes)
 			var rows int
 			var peak, latePeak lag.Seconds
@@ -210,7 +210,7 @@ func benchChecks(r *run) {
 	lab.Must(r, err)
 	address := lab.FreeAddress(r)
 	lab.Background(r, lab.Command(r, self, "empty-handler", address))
-	names, urls := []string{"truelag", "an empty Go handler"}, []string{p.watched(r, "").URL, "http://" + address}
+	names, urls := []string{"truelag", "an empty Go handler"}, []string{p.watched(r).URL, "http://" + address}
 
 	var rates, tails [2][]float64
 	for round := range 6 {

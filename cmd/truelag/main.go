@@ -53,7 +53,7 @@ func execute(args []string) error {
 		UsageWriter(os.Stdout).Version(version.Print("truelag"))
 	app.HelpFlag.Short('h')
 	level := app.Flag("log.level", "The least level to log: debug, info, warn or error.").Default("info").Enum("debug", "info", "warn", "error")
-	format := app.Flag("log.format", "How to log: text or json.").Default("text").Enum("text", "logfmt", "json")
+	format := app.Flag("log.format", "How to log: text or json.").Default("text").Enum("text", "json")
 	all := commands{}
 	for _, add := range []func(*kingpin.Application, commands){
 		addRun, addCheck, addInit, addStatus, addDoctor, addBinlog, addPipeline,
@@ -77,7 +77,7 @@ func execute(args []string) error {
 func newLogger(level, format string) zerolog.Logger {
 	zerolog.TimeFieldFormat = time.RFC3339Nano
 	log := zerolog.New(os.Stderr)
-	if format != "json" {
+	if format == "text" {
 		log = log.Output(zerolog.ConsoleWriter{
 			Out: os.Stderr, NoColor: !term.IsTerminal(int(os.Stderr.Fd())), TimeFormat: "2006-01-02T15:04:05.000Z07:00",
 			FormatMessage: func(message any) string { return printable(fmt.Sprint(message)) },

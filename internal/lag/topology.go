@@ -50,7 +50,7 @@ func (l *link) follow(source *node) {
 		l.formerly = l.source
 	}
 	l.source, l.diffAtLink = source, Maybe[Seconds]{}
-	l.lineage.restart(source)
+	l.restart(source)
 }
 
 // feeds returns the links whose transactions n passes on to its followers.

@@ -54,13 +54,14 @@ type sampler struct {
 
 // facts are what is known of a server besides its lag. The topology's mutex guards them.
 type facts struct {
-	info      server.Info
-	channels  []lag.Channel
-	failure   string
-	samples   uint64
-	settings  snapshot.Settings
-	threads   uint64
-	threadsAt time.Time
+	info        server.Info
+	channels    []lag.Channel
+	failure     string
+	samples     uint64
+	settings    snapshot.Settings
+	threads     uint64
+	threadsAt   time.Time
+	threadsLife time.Duration
 }
 
 const (
@@ -93,8 +94,7 @@ func startSampler(t *topology, o sampling) *sampler {
 	})})
 	s.open(quick, &lane{name: "applier", ask: s.readWork, due: s.when(func(n lag.Needs) time.Duration { return onlyIf(n.Work, quick) })})
 	s.open(quick, &lane{name: "load", ask: s.loadReader(), due: s.when(func(n lag.Needs) time.Duration {
-		return cmp.Or(onlyIf(n.Origin && t.gate.askedWithin(slowPeriod), gatePeriod),
-			onlyIf(n.Origin && t.gate.askedWithin(time.Hour), slow), o.inStep(loadPeriod))
+		return cmp.Or(onlyIf(n.Origin && t.gate.askedWithin(slowPeriod), gatePeriod), s.restingLoadPeriod())
 	})})
 	if beat, ok := o.heartbeat.Get(); ok {
 		s.openHeartbeat(beat, quick)
@@ -173,11 +173,21 @@ func (s *sampler) readWork(ctx context.Context, c *server.Conn) error {
 	return s.keep(err, func(t *lag.Tracker) { t.ObserveWork(s.Name, work, time.Now()) })
 }
 
+// restingLoadPeriod is how often Threads_running is read between bursts of throttle checks.
+func (s *sampler) restingLoadPeriod() time.Duration {
+	if s.needs.Load().Origin && s.topology.gate.askedWithin(time.Hour) {
+		return s.inStep(slowPeriod)
+	}
+	return s.inStep(loadPeriod)
+}
+
 func (s *sampler) loadReader() func(context.Context, *server.Conn) error {
 	var settingsAt time.Time
 	return func(ctx context.Context, c *server.Conn) error {
 		threads, err := c.ThreadsRunning(ctx)
-		err = s.keep(err, func(*lag.Tracker) { s.threads, s.threadsAt = threads, time.Now() })
+		err = s.keep(err, func(*lag.Tracker) {
+			s.threads, s.threadsAt, s.threadsLife = threads, time.Now(), lag.Expiry(s.restingLoadPeriod())
+		})
 		if err != nil || time.Since(settingsAt) < settingsPeriod {
 			return err
 		}
@@ -225,7 +235,7 @@ func (s *sampler) describe(now time.Time) snapshot.Server {
 	case standing.Followed:
 		d.Role = snapshot.RoleIntermediate
 	}
-	if d.Up && now.Sub(s.threadsAt) <= lag.Expiry(s.inStep(loadPeriod)) {
+	if d.Up && now.Sub(s.threadsAt) <= s.threadsLife {
 		d.ThreadsRunning, d.ThreadsAt = lag.Some(s.threads), s.threadsAt
 	}
 	return d

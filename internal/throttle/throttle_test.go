@@ -68,10 +68,10 @@ func TestDecide(t *testing.T) {
 var start = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // passed counts how many of n clients that ask at the same moment may go on.
-func passed(g *Gate, top *snapshot.Topology, o Options, n int, after time.Duration) (count int) {
+func passed(g *Gate, top *snapshot.Topology, n int, after time.Duration) (count int) {
 	top.Servers[0].ThreadsAt = start.Add(after)
 	for range n {
-		if g.Check(top, o, Request{}, start.Add(after)).Result == snapshot.ThrottleOK {
+		if g.Check(top, Options{}, Request{}, start.Add(after)).Result == snapshot.ThrottleOK {
 			count++
 		}
 	}
@@ -79,15 +79,15 @@ func passed(g *Gate, top *snapshot.Topology, o Options, n int, after time.Durati
 }
 
 func TestAGateThatWasNeverShutPacesNobody(t *testing.T) {
-	assert.Equal(t, 10000, passed(&Gate{}, topology(0, 1), Options{}, 10000, 0))
+	assert.Equal(t, 10000, passed(&Gate{}, topology(0, 1), 10000, 0))
 }
 
 func TestTheGateReopensGraduallyAfterLag(t *testing.T) {
 	var g Gate
-	require.Zero(t, passed(&g, topology(5, 1), Options{}, 500, 0))
+	require.Zero(t, passed(&g, topology(5, 1), 500, 0))
 	var counts []int
 	for i := 1; i <= 30; i++ {
-		counts = append(counts, passed(&g, topology(0, 1), Options{}, 500, time.Duration(i)*100*time.Millisecond))
+		counts = append(counts, passed(&g, topology(0, 1), 500, time.Duration(i)*100*time.Millisecond))
 	}
 	assert.Positive(t, counts[0], "the first passes at once")
 	assert.IsNonDecreasing(t, counts)
@@ -97,10 +97,10 @@ func TestTheGateReopensGraduallyAfterLag(t *testing.T) {
 
 func TestTheRampBacksOffWhileLagRises(t *testing.T) {
 	var g Gate
-	require.Zero(t, passed(&g, topology(5, 1), Options{}, 500, 0))
+	require.Zero(t, passed(&g, topology(5, 1), 500, 0))
 	var counts []int
 	for i, behind := range []lag.Seconds{0, 0, 0, 0, 0, 0.2, 0.4, 0.6, 0.6, 0.6, 0.6} {
-		counts = append(counts, passed(&g, topology(behind, 1), Options{}, 500, time.Duration(i+1)*rampStep))
+		counts = append(counts, passed(&g, topology(behind, 1), 500, time.Duration(i+1)*rampStep))
 	}
 	assert.IsIncreasing(t, counts[:5])
 	assert.IsDecreasing(t, counts[5:8])
@@ -110,7 +110,7 @@ func TestTheRampBacksOffWhileLagRises(t *testing.T) {
 func TestOneReadersStrictLimitPacesNobodyElse(t *testing.T) {
 	var g Gate
 	require.Equal(t, snapshot.ThrottleLag, g.Check(topology(0.5, 1), Options{}, Request{Read: true, MaxLag: 0.1}, start).Result)
-	assert.Equal(t, 500, passed(&g, topology(0.5, 1), Options{}, 500, time.Millisecond))
+	assert.Equal(t, 500, passed(&g, topology(0.5, 1), 500, time.Millisecond))
 }
 
 // The server finishes a fixed number of requests each millisecond, and is read every 20 ms.
