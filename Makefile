@@ -1,6 +1,8 @@
 CACHE := $(or $(TRUELAG_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/truelag)
 GOLANGCI_LINT := $(CACHE)/conda/tools/bin/golangci-lint
 LAB := go run ./cmd/lab
+# The property tests draw the same cases at each run. RAPID_SEED=0 draws new ones.
+export RAPID_SEED ?= 1
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null | sed 's/^v//' | grep . || echo 0.0.0)
 LDFLAGS := -s -w -X github.com/prometheus/common/version.Version=$(VERSION)
 

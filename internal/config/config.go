@@ -178,7 +178,7 @@ func (s nameSet) add(name string, at place) (string, error) {
 	switch name = strings.TrimSpace(name); {
 	case name == "":
 		return "", at.errorf("it is missing")
-	case len(name) > longestName || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }):
+	case len(name) > longestName || strings.ContainsFunc(name, func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }):
 		return "", at.errorf("%.40q must be printable text of at most %d bytes", name, longestName)
 	case s[name]:
 		return "", at.errorf("%q is used twice", name)

@@ -79,12 +79,13 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestAFaultNamesItsLineAndCause(t *testing.T) {
 	for config, want := range map[string]string{
-		"":                                                     "it is empty",
-		"topologies: []":                                       "line 1: topologies: there is none",
-		"topologies: {name: x}":                                "line 1: expected a list",
-		edit("interval", "intervall"):                          `line 5: unknown key "intervall"`,
-		edit("interval", "Interval"):                           `line 5: unknown key "Interval" (keys are in lower case)`,
-		edit("    interval", "\tinterval"):                     "line 5 is indented with a tab",
+		"":                                 "it is empty",
+		"topologies: []":                   "line 1: topologies: there is none",
+		"topologies: {name: x}":            "line 1: expected a list",
+		edit("interval", "intervall"):      `line 5: unknown key "intervall"`,
+		edit("interval", "Interval"):       `line 5: unknown key "Interval" (keys are in lower case)`,
+		edit("    interval", "\tinterval"): "line 5 is indented with a tab",
+		edit("user: truelag", "user:\u00a0truelag"): "line 3 has a no-break space",
 		edit("1s", "1"):                                        `line 5: topologies[0].interval: "1" is not a number with a unit`,
 		edit("1s", "1ms"):                                      "line 5: topologies[0].interval: 1ms is not between 10ms and 1m0s",
 		edit("true}", "maybe}"):                                "line 9: expected true or false",

@@ -72,18 +72,25 @@ var rewordings = []struct {
 	{regexp.MustCompile(`expected \[\][\w.]+`), "expected a list"},
 	{regexp.MustCompile(`expected (config|struct)[\w.]*`), "expected keys with values"},
 	{regexp.MustCompile(`expected bool`), "expected true or false"},
-	{regexp.MustCompile(`expected u?int\d*`), "expected a whole number in range"},
+	{regexp.MustCompile(`expected u?int\d*`), "expected a whole number in range, without quotes"},
 	{regexp.MustCompile(`expected string`), "expected text"},
 	{regexp.MustCompile(`unknown anchor '.*' referenced`), "a value starts with *; put it in quotes"},
 	{regexp.MustCompile(`found character that cannot start any token`), "$0; put the value in quotes"},
 }
 
-var tabIndent = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
+// invisibles are faults that an editor does not show, and that the library reports as something else.
+var invisibles = []struct {
+	pattern *regexp.Regexp
+	message string
+}{
+	{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`), "line %d is indented with a tab; YAML needs spaces"},
+	{regexp.MustCompile(`(?m)(^[ -]*|:)\x{A0}`), "line %d has a no-break space where YAML needs a plain one"},
+}
 
 func reword(err error, text string) error {
-	if _, typed := errors.AsType[*yaml.TypeError](err); !typed {
-		if at := tabIndent.FindStringIndex(text); at != nil {
-			return fmt.Errorf("line %d is indented with a tab; YAML needs spaces", 1+strings.Count(text[:at[0]], "\n"))
+	for _, fault := range invisibles {
+		if at := fault.pattern.FindStringIndex(text); at != nil {
+			return fmt.Errorf(fault.message, 1+strings.Count(text[:at[0]], "\n"))
 		}
 	}
 	message := err.Error()

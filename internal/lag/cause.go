@@ -92,7 +92,7 @@ func (m moment) lagCause(l *link, f findings, r *Ruling) (Cause, string) {
 		return CauseNone, ""
 	case len(f.links) > 0 && hop-l.Delay < f.excess()/2:
 		return CauseUpstream, ""
-	case waitsForSource(l, r):
+	case !l.Full && waitsForSource(l, r):
 		return m.receiveCause(l, hop), ""
 	}
 	return m.applyCause(l)

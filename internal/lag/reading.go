@@ -65,6 +65,7 @@ type Channel struct {
 	// A pipeline knows these at first hand. For a native replica they are worked out or read separately.
 	ClockDiff, ClockDiffAtConnect Maybe[Seconds] // replica clock - source clock
 	Work                          Maybe[Work]
+	Full                          bool // its receiver waits for the applier to make room
 
 	Caveat string // why this channel's source cannot be compared with, if that is known
 }

@@ -212,3 +212,10 @@ func TestAnOffsetThatMovesOnlyAtCheckpointsIsNoLag(t *testing.T) {
 	}
 	assert.InDelta(t, 3, float64(w.repeat(30, 1, 1, 0).Lag.Value), 0.06)
 }
+
+func TestAReceiverThatWaitsForRoomIsNotToBlame(t *testing.T) {
+	w := newWorld()
+	w.change = func(c *Channel) { c.Full, c.Work = true, Some(Work{Activity: WaitingForLock}) }
+	w.repeat(3, 1, 1, 0)
+	assert.Equal(t, CauseLockWait, w.repeat(50, 1, 0, 0).Cause)
+}
