@@ -2,12 +2,15 @@ package main
 
 import (
 	"fmt"
+	"math"
+	"math/rand/v2"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
@@ -133,38 +136,46 @@ func benchFleet(r *run, size int, length time.Duration) {
 	}
 }
 
-var sysbenchRate = regexp.MustCompile(`transactions:\s+\d+\s+\(([\d.]+) per sec`)
-
-// benchSource takes turns with and without truelag, so that drift in the machine hits both alike.
+// benchSource suspends truelag for a random half of each pair of short spells, so that drift hits both sides alike.
 func benchSource(r *run) {
 	p := startReplicated(r, lab.MySQL84, "--innodb-buffer-pool-size=512M", "--innodb-redo-log-capacity=1G")
-	sysbench := func(args ...string) string {
-		return lab.Output(r, lab.Command(r, "sysbench", p.source.SysbenchArgs("oltp_write_only", append(args, "--table-size=20000")...)...))
+	sysbench := func(args ...string) *exec.Cmd {
+		return lab.Command(r, "sysbench", p.source.SysbenchArgs("oltp_write_only", append(args, "--table-size=20000")...)...)
 	}
 	// The replica stays listed but idle, so that it takes no CPU from the source.
 	p.replica.Replica("STOP REPLICA")
 	p.source.Exec("CREATE DATABASE sbtest")
-	sysbench("prepare")
+	lab.Output(r, sysbench("prepare"))
 	update := lab.LongUpdate(p.source, 17, 0)
+	e := startTruelag(r, lab.Config(p.source, p.replica))
+	signals := [2]syscall.Signal{syscall.SIGSTOP, syscall.SIGCONT}
 
-	var rates, stalls [2][]float64
+	const pairs, slice = 100, 300 * time.Millisecond
+	load := lab.Background(r, sysbench("run", "--threads=4", "--time=0"))
+	var sum, squares float64
+	for range pairs {
+		var rates [2]float64
+		for _, watched := range rand.Perm(2) {
+			e.Signal(signals[watched])
+			start, before := time.Now(), p.source.GTIDs().Count()
+			time.Sleep(slice)
+			rates[watched] = float64(p.source.GTIDs().Count()-before) / time.Since(start).Seconds()
+		}
+		change := 200 * (rates[1] - rates[0]) / (rates[1] + rates[0])
+		sum, squares = sum+change, squares+change*change
+	}
+	load.Kill()
+	var stalls [2][]time.Duration
 	for round := range 12 {
-		r.part(func(r *run) {
-			watched := (round + 1) / 2 % 2
-			if watched == 1 {
-				startTruelag(r, lab.Config(p.source, p.replica))
-			}
-			rate, err := strconv.ParseFloat(sysbenchRate.FindStringSubmatch(sysbench("run", "--threads=4", "--time=3"))[1], 64)
-			lab.Must(r, err)
-			rates[watched], stalls[watched] = append(rates[watched], rate), append(stalls[watched], longestCommitBeside(p.source, update).Seconds()*1e3)
-		})
+		e.Signal(signals[round%2])
+		stalls[round%2] = append(stalls[round%2], longestCommitBeside(p.source, update))
 	}
-	spread := func(v []float64) string {
-		return fmt.Sprintf("%.0f (%.0f to %.0f)", quantile(v, 0.5), quantile(v, 0), quantile(v, 1))
-	}
-	tableHead("The source's own work: median and range of 6 runs", "figure", "unmonitored", "monitored")
-	tableRow("sysbench `oltp_write_only`, transactions a second", spread(rates[0]), spread(rates[1]))
-	tableRow("slowest small commit beside an UPDATE of 131,072 rows, ms", spread(stalls[0]), spread(stalls[1]))
+	mean := sum / pairs
+	tableHead("The source's own work", "figure", "monitored, against unmonitored")
+	tableRow(fmt.Sprintf("sysbench `oltp_write_only` in %d pairs of %v: mean and 95%% interval", pairs, slice),
+		fmt.Sprintf("%+.1f%% ± %.1f%%", mean, 2*math.Sqrt((squares/pairs-mean*mean)/pairs)))
+	tableRow("slowest small commit beside an UPDATE of 131,072 rows: median of 6",
+		milliseconds(quantile(stalls[1], 0.5))+" against "+milliseconds(quantile(stalls[0], 0.5)))
 }
 
 func longestCommitBeside(source *lab.Server, large string) (longest time.Duration) {

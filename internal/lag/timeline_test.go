@@ -69,7 +69,7 @@ func week(tb testing.TB, step int) (bytes uint64) {
 	}
 	old, err := position.ParseSet(retired)
 	require.NoError(tb, err)
-	executed := position.NewBuilder(old)
+	executed, next := position.NewBuilder(old), position.GTID{Stream: position.Stream{UUID: [16]byte{0xff}}}
 	heap := func() uint64 {
 		var stats runtime.MemStats
 		runtime.GC()
@@ -78,7 +78,8 @@ func week(tb testing.TB, step int) (bytes uint64) {
 	}
 	before, n := heap(), &node{}
 	for tick := 0; tick < 7*24*36000; {
-		executed.Add(position.GTID{Stream: position.Stream{UUID: [16]byte{0xff}}, Seq: executed.Set().Count() - old.Count() + 1})
+		next.Seq++
+		executed.Add(next)
 		n.gtids.observe(executed.Set(), at(tick), nil, finely)
 		n.files.observe(place64(tick), at(tick), nil, finely)
 		// Old marks end up far wider than the step, so only the last half hour needs every reading.

@@ -37,7 +37,7 @@ func (all *inspectors) configure(t *topology, o Options) {
 		return
 	}
 	all.supervisor = newCrew()
-	all.supervisor.every(500*time.Millisecond, 0, func(context.Context) {
+	all.supervisor.every(500*time.Millisecond, func(context.Context) {
 		servers := t.current().Servers
 		all.follow(t, slices.DeleteFunc(slices.Clone(o.Servers), func(s server.Options) bool {
 			return !slices.ContainsFunc(servers, func(seen snapshot.Server) bool { return seen.Name == s.Name && seen.Role == snapshot.RoleOrigin })
@@ -53,12 +53,7 @@ func (all *inspectors) list() []*inspector {
 }
 
 func (all *inspectors) follow(t *topology, origins []server.Options) {
-	running := retain(all.list(), origins)
-	for i := range running {
-		if running[i] == nil {
-			running[i] = startInspector(t, origins[i])
-		}
-	}
+	running := fill(retain(all.list(), origins), func(i int) *inspector { return startInspector(t, origins[i]) })
 	all.running.Store(&running)
 }
 

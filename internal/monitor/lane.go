@@ -36,7 +36,7 @@ func (s *sampler) open(tick time.Duration, l *lane) {
 	}
 	s.conns = append(s.conns, l.conn)
 	context.AfterFunc(s.crew.ctx, l.conn.Interrupt)
-	s.crew.loop(0, func(ctx context.Context) time.Duration {
+	s.crew.loop(func(ctx context.Context) time.Duration {
 		now, period := time.Now(), l.due()
 		switch {
 		case period == 0 && now.Sub(l.asked) > idleLife:

@@ -31,15 +31,15 @@ func (c *crew) start(run func(context.Context)) { c.done.Go(func() { run(c.ctx) 
 var epoch = time.Now()
 
 // every runs step at once, and then at each multiple of period that does not fall within an earlier step.
-func (c *crew) every(period, phase time.Duration, step func(context.Context)) {
-	c.loop(phase, func(ctx context.Context) time.Duration {
+func (c *crew) every(period time.Duration, step func(context.Context)) {
+	c.loop(func(ctx context.Context) time.Duration {
 		step(ctx)
 		return period
 	})
 }
 
 // loop is every for a step that chooses its own period.
-func (c *crew) loop(phase time.Duration, step func(context.Context) (period time.Duration)) {
+func (c *crew) loop(step func(context.Context) (period time.Duration)) {
 	c.start(func(ctx context.Context) {
 		timer := time.NewTimer(0)
 		defer timer.Stop()
@@ -50,7 +50,7 @@ func (c *crew) loop(phase time.Duration, step func(context.Context) (period time
 			case <-timer.C:
 			}
 			period := step(ctx)
-			timer.Reset(period - (time.Since(epoch)+period-phase)%period)
+			timer.Reset(period - time.Since(epoch)%period)
 		}
 	})
 }

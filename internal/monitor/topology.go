@@ -65,11 +65,11 @@ func (t *topology) apply(o Options) {
 	t.targets = fill(targets, func(i int) *sampler { return startTargetSampler(t, wantedTargets[i]) })
 	t.pipelines = fill(pipelines, func(i int) *pipeline { return startPipeline(t, o.Pipelines[i], before) })
 	for _, p := range t.pipelines {
-		t.ruler.every(o.Interval, 0, p.observe)
+		t.ruler.every(o.Interval, p.observe)
 	}
 	t.picture.Store(&picture{})
 	// It rules on one round's readings while the next round's are in flight.
-	t.ruler.every(o.Interval, 0, func(context.Context) { t.tick() })
+	t.ruler.every(o.Interval, func(context.Context) { t.tick() })
 }
 
 func (t *topology) close() {
