@@ -29,18 +29,19 @@ func patterns(t *testing.T, texts ...string) (all []rules.Pattern) {
 
 func TestFeatures(t *testing.T) {
 	scenes(t, map[string]func(scene){
-		"programs and accounts": testPrograms,
-		"the host's time zone":  testSystemZone,
-		"rare types":            bothWriters(testRareTypes),
-		"rare tables":           testRareTables,
-		"extra columns":         bothWriters(testExtraColumns),
-		"cascade in a batch":    bothWriters(testCascadeInBatch),
-		"shards":                bothWriters(testShards),
-		"online schema change":  testOnlineChange,
-		"a cut cascade":         testCutCascade,
-		"safe mode":             bothWriters(testSafeMode),
-		"verify":                testVerify,
-		"wait":                  testWait,
+		"programs and accounts":   testPrograms,
+		"the host's time zone":    testSystemZone,
+		"rare types":              bothWriters(testRareTypes),
+		"rare tables":             testRareTables,
+		"extra columns":           bothWriters(testExtraColumns),
+		"cascade in a batch":      bothWriters(testCascadeInBatch),
+		"shards":                  bothWriters(testShards),
+		"online schema change":    testOnlineChange,
+		"a cut cascade":           testCutCascade,
+		"safe mode":               bothWriters(testSafeMode),
+		"verify":                  testVerify,
+		"a replica of the target": testTargetReplica,
+		"wait":                    testWait,
 	})
 }
 
@@ -74,7 +75,7 @@ func testRareTypes(s scene, kind writer.Kind) {
 			INSERT INTO t VALUES (UUID(), '2001:db8::', '192.0.2.0', REPEAT('c', 5000), REPEAT('d', 200), 'x'), ('00000000-0000-0000-0000-000000000000', '::', NULL, '', 'd', 'y');
 			UPDATE t SET e = CONCAT(e, 'z')`)
 	default:
-		s.write(`CREATE TABLE t (j JSON, n INT); INSERT INTO t VALUES (JSON_OBJECT('d', 1.50, 't', CAST('-12:00:00.5' AS TIME(6)), 'on', CURDATE(), 'at', NOW(6), 'b', x'00ff',
+		s.write(`CREATE TABLE t (j JSON, n INT); INSERT INTO t VALUES (JSON_OBJECT('d', 1.50, 't', CAST('-12:00:00.5' AS TIME(6)), 'on', CURDATE(), 'at', NOW(6), 'b', _binary x'00ff',
 			'a', JSON_ARRAY(CAST(5 AS UNSIGNED), 5000000000, 0.1e0 + 0.2e0, 2.2250738585072011e-308, 'q"\\\\\n', JSON_ARRAY())), 0), (CAST(7.10 AS JSON), 0), ('"é"', 0); UPDATE t SET n = 1`)
 		r.catchUp()
 		types := "SELECT CONCAT_WS(',', JSON_TYPE(j->'$.d'), JSON_TYPE(j->'$.t'), JSON_TYPE(j->'$.on'), JSON_TYPE(j->'$.at'), JSON_TYPE(j->'$.a[0]'), JSON_TYPE(j->'$.a[1]')) FROM " + s.db + ".t LIMIT 1"
@@ -106,6 +107,22 @@ func testRareTables(s scene) {
 			SET sql_generate_invisible_primary_key = ON; CREATE TABLE g (n INT); INSERT INTO g VALUES (1), (1); DELETE FROM g LIMIT 1`)
 	}
 	s.converges(r)
+}
+
+// testTargetReplica checks what the target itself logs of the trimmed images that it is sent.
+func testTargetReplica(s scene) {
+	replica := lab.Start(s.T, s.target.Version)
+	replica.Exec("CREATE DATABASE " + s.db + " CHARSET utf8mb4")
+	r := s.start()
+	r.await(snapshot.PipelineRunning)
+	replica.Restart("--replicate-ignore-db=truelag")
+	replica.FollowOn(s.target, lab.Channel{ByOffset: true})
+	s.write("CREATE TABLE t (id INT PRIMARY KEY, n INT NOT NULL, body BLOB); INSERT INTO t VALUES (1, 0, REPEAT('b', 3000)), (2, 0, ''), (3, 0, '')")
+	r.catchUp()
+	s.write("UPDATE t SET n = id; DELETE FROM t WHERE id = 2")
+	r.catchUp()
+	replica.CatchUp(s.target)
+	pair{s.source, replica}.same(s.T, s.db)
 }
 
 func testExtraColumns(s scene, kind writer.Kind) {

@@ -91,6 +91,8 @@ func testRelayLimit(s scene) {
 	s.write("%s INSERT INTO t SELECT n, REPEAT('l', 3000) FROM %s", strings.Repeat("INSERT INTO t VALUES (1, REPEAT('x', 20000));", 200), thousand)
 	lab.Wait(s.T, "the log to fill", func() bool { return strings.Contains(r.Stats().Relay.Waiting, "max_size") })
 	assert.Less(s, r.Stats().Relay.Bytes, int64(limit*3/2))
+	c, _ := r.Channel()
+	assert.True(s, c.Full, "the link is not to blame for what has not arrived")
 	require.NoError(s, r.Resume())
 	s.write("INSERT INTO t VALUES (2, '')")
 	s.converges(r)

@@ -33,6 +33,9 @@ func (p *Pipeline) Channel() (lag.Channel, bool) {
 	if c.Received.GTIDs = c.Received.GTIDs.Union(applied.GTIDs); c.Received.File.IsZero() {
 		c.Received.File = applied.File
 	}
+	if c.Full = applying.QueueFull; p.relay != nil {
+		c.Full = p.relay.Status().Bytes >= p.options.Relay.MaxSize*3/4
+	}
 	if c.Receiver.State == lag.ThreadUnknown {
 		c.Receiver.State = lag.ThreadConnecting
 	}

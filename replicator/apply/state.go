@@ -84,6 +84,7 @@ func (s *State) Applied() (lag.Maybe[checkpoint.Place], <-chan struct{}) {
 type Status struct {
 	Applied           lag.Maybe[checkpoint.Place]
 	Paused, Throttled bool
+	QueueFull         bool
 	Width, QueueRows  int
 	Activity          lag.Activity
 	// Oldest is the first transaction that has been received and not committed, or nil.
@@ -99,7 +100,7 @@ func (s *State) Status() Status {
 		return status
 	}
 	status.Throttled, status.QueueRows, status.Oldest = s.throttled, s.applier.Queue.Rows(), s.applier.Queue.Head()
-	if s.throttled {
+	if status.QueueFull = s.applier.Queue.Full(); s.throttled {
 		status.Activity = lag.Throttled
 	}
 	if open := s.applier.open; len(open) > 0 {

@@ -137,6 +137,13 @@ func (q *Queue) Head() *binlog.Transaction {
 	return nil
 }
 
+// Full reports whether the writer is held back. Each commit lets a little more in, so it need not be waiting this instant.
+func (q *Queue) Full() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.charged >= Budget*3/4
+}
+
 // Rows is the number of row changes waiting.
 func (q *Queue) Rows() int {
 	q.mu.Lock()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/server"
@@ -99,6 +100,8 @@ func (c *Catalog) witness(ctx context.Context, names []ddl.Name, at checkpoint.P
 	if w.db, w.info, err = c.Source.Connect(ctx); err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute) // the source may have gone silent, and another taken its place
+	defer cancel()
 	if w.tables, err = Describe(ctx, w.db, names); err == nil && c.sourceKeys == nil {
 		c.sourceKeys, err = ReadForeignKeys(ctx, w.db)
 	}

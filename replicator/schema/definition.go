@@ -4,6 +4,7 @@ package schema
 import (
 	"context"
 	"database/sql"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -82,6 +83,8 @@ func Describe(ctx context.Context, q server.Querier, names []ddl.Name) (map[ddl.
 			}
 		}
 	}
+	// MySQL 5.7 lists a table, but not its columns, to an account with any global privilege.
+	maps.DeleteFunc(d.found, func(_ ddl.Name, t *Definition) bool { return len(t.Columns) == 0 })
 	return d.found, nil
 }
 

@@ -73,7 +73,7 @@ func (l *literals) appendTyped(dst []byte, c *schema.Column, v *binlog.JSON, top
 	if v.Storage.Type != binlog.TypeVarchar {
 		l.fail(c, fmt.Errorf("the document holds a binary value of column type %d, which no SQL expression yields", v.Storage.Type))
 	}
-	return fmt.Appendf(dst, "x'%x'", v.Text)
+	return fmt.Appendf(dst, "_binary x'%x'", v.Text)
 }
 
 // appendDiffs appends the expression that applies a partial update to a column.
