@@ -145,18 +145,21 @@ func (p *Planner) addCompacted(plan *Plan, items []Item, way placing, stamped bo
 	}
 	early, late := make([]binlog.Row, 0, len(p.compactor.entries)), []binlog.Row(nil)
 	p.keys = p.keys[:0]
+	freesLate := false
 	for phase := range phases {
 		earlyFrom, lateFrom := len(early), len(late)
+		// A delete that waits may free a value for an insert in a way that bytes do not show.
+		follows := freesLate && phase != updates && run.Table.LooseUnique
 		p.compactor.writes(phase, func(w write) {
 			from := len(p.keys)
 			p.keys = p.compactor.appendKeys(p.keys, w)
-			if way == allLate || way == byKey && p.mustWait(p.keys[from:]) {
+			if way == allLate || follows || way == byKey && p.mustWait(p.keys[from:]) {
 				late = append(late, w.Row)
 			} else {
 				early = append(early, w.Row)
 			}
 		})
-		run.Op = phaseOps[phase]
+		run.Op, freesLate = phaseOps[phase], freesLate || phase != updates && len(late) > lateFrom
 		if run.Rows = early[earlyFrom:]; len(run.Rows) > 0 {
 			plan.Early = append(plan.Early, run)
 		}

@@ -35,12 +35,24 @@ func InOrder(items []Item) (runs []Run) {
 		if len(runs) == 0 || !runs[len(runs)-1].takes(item) {
 			runs, start = append(runs, Run{Shape: item.Shape, Table: item.To}), len(rows)
 		}
+		apart := item.needsSingleRows()
 		for row := range item.Rows() {
+			if apart && len(rows) > start {
+				runs, start = append(runs, Run{Shape: item.Shape, Table: item.To}), len(rows)
+			}
 			rows = append(rows, row)
+			runs[len(runs)-1].Rows = rows[start:]
 		}
-		runs[len(runs)-1].Rows = rows[start:]
 	}
 	return runs
+}
+
+// needsSingleRows reports whether even the rows of one event must be kept apart: a server that has no key
+// to find them by takes them in the order of its scan, and a constraint could refuse that order.
+func (item Item) needsSingleRows() bool {
+	t := item.To
+	constrained := t.Linked || item.Op == binlog.Update && (t.HiddenUnique || len(t.Uniques) > 0)
+	return item.Op != binlog.Insert && constrained && !t.HasKey(item.Before)
 }
 
 func (r *Run) takes(item Item) bool {

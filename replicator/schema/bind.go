@@ -121,7 +121,14 @@ func (w *witness) confirm(ctx context.Context, log *binlog.Table, d *Definition)
 	involved := []ddl.Name{name}
 	problem := d.Compare(source, w.Writer.NamesColumns())
 	if problem == nil {
-		problem = w.compareCascades(name, d.Name)
+		if problem = w.compareCascades(name, d.Name); problem != nil { // the source's constraints may have been read long ago
+			keys, err := ReadForeignKeys(ctx, w.db)
+			if err != nil {
+				return err
+			}
+			w.sourceKeys = keys
+			problem = w.compareCascades(name, d.Name)
+		}
 		for _, k := range slices.Concat(w.sourceKeys[name.Folded()], w.targetKeys[d.Folded()]) {
 			involved = append(involved, k.Child, k.Parent)
 		}
@@ -132,7 +139,6 @@ func (w *witness) confirm(ctx context.Context, log *binlog.Table, d *Definition)
 	later, err := w.Source.ChangesLater(ctx, w.at, involved...)
 	switch {
 	case err != nil || later:
-		w.sourceKeys = nil
 		return err
 	case fault.AsStop(problem) != nil:
 		return problem

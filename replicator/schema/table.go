@@ -25,6 +25,8 @@ type Table struct {
 	OtherUniques [][]int
 	// HiddenUnique says that some unique value cannot be read from the images.
 	HiddenUnique bool
+	// LooseUnique says that values with different bytes can collide: by collation, by prefix, or unseen.
+	LooseUnique bool
 	// AutoIncrement is that column's number, or -1.
 	AutoIncrement int
 	// Reorderable says that only each row's last state matters, and that a delete and an insert do as well as an update.
@@ -43,6 +45,10 @@ func NewTable(d *Definition, log *binlog.Table, columns []int, group int, linked
 	key := d.Key()
 	for i := range d.Uniques {
 		logged, ok := t.loggedColumns(d.Uniques[i], columns)
+		inexact := func(i int) bool {
+			return t.Logged[i].Charset != "" || t.Logged[i].DataType == "float" || t.Logged[i].DataType == "double"
+		}
+		t.LooseUnique = t.LooseUnique || !ok || d.Uniques[i].Prefix || slices.ContainsFunc(logged, inexact)
 		switch {
 		case !ok:
 			t.HiddenUnique = true

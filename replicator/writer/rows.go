@@ -104,7 +104,9 @@ func (s *rowsSession) event(run *batch.Run, rows []binlog.Row, after binlog.Colu
 	if shape.Op != binlog.Insert && t.FindBy != binlog.AllColumns && t.HasKey(shape.Before) {
 		shape.Before, beforeWidth = t.FindBy, slices.Max(t.KeyColumns)+1
 	}
-	shape.After = after
+	if shape.After = after; shape.Flags&binlog.CascadesLogged != 0 {
+		shape.Flags |= binlog.NoForeignKeyChecks // the cascade's rows follow, and the target must not repeat it
+	}
 	s.lastEvent, s.flags = len(s.events), run.Flags
 	s.events = s.encoder.BeginRows(s.events, uint32(id), t.Log, shape)
 	for first := true; len(rows) > 0 && (first || s.hasRoom(rows[0])); first, rows = false, rows[1:] {
