@@ -21,26 +21,6 @@ func (s *Server) MonitorAccount(also ...server.Action) server.Options {
 	return server.Options{Name: s.Name(), Address: s.Address, User: "truelag", Password: MonitorPassword}
 }
 
-// SlowToApply prepares a table, and returns a statement on it that a replica takes at least that long to apply.
-// The size is found by trial. The table has no key, so that few rows are enough.
-func SlowToApply(source, replica *Server, least time.Duration) string {
-	source.t.Helper()
-	source.Exec("CREATE TABLE lab.big (n INT NOT NULL, pad CHAR(200) NOT NULL) CHARSET latin1; INSERT INTO lab.big VALUES (0, '')")
-	const statement = "UPDATE lab.big SET n = n + 1"
-	for rows, doublings := 1, 10; ; doublings = 1 {
-		for range doublings {
-			source.Exec("INSERT INTO lab.big SELECT n + ?, REPEAT('b', 200) FROM lab.big", rows)
-			rows *= 2
-		}
-		replica.CatchUp(source)
-		source.Exec(statement)
-		started := time.Now()
-		if replica.CatchUp(source); time.Since(started) >= least {
-			return statement
-		}
-	}
-}
-
 // LongUpdate prepares a table of 2^doublings rows, and returns one UPDATE of them all that runs for at least that long.
 func LongUpdate(source *Server, doublings int, least time.Duration) string {
 	source.t.Helper()

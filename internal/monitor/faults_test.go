@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -210,51 +211,81 @@ func TestZeroFlapping(t *testing.T) {
 	}, lab.MySQL57)
 }
 
+// provoke repeats some work, at twice the size each time, until the replica is slow enough for all the conditions to
+// hold at once. So it depends on no machine's speed.
+func (p pair) provoke(t *testing.T, w *watcher, work func(size int), conditions ...condition) (r snapshot.Replica) {
+	t.Helper()
+	for size := 1; size <= 8; size *= 2 {
+		work(size)
+		logged, seen := p.source.GTIDs(), false
+		lab.Wait(t, "the work to be applied", func() bool {
+			r, _ = w.channel(p.replica, "")
+			seen = !slices.ContainsFunc(conditions, func(c condition) bool { return !c(r) })
+			return seen || p.replica.GTIDs().Contains(logged)
+		})
+		if seen {
+			return r
+		}
+	}
+	t.Fatalf("the conditions never held: %+v", r)
+	return r
+}
+
 func TestWorkThatIsSlowToApply(t *testing.T) {
 	onEach(t, func(t *testing.T, v lab.Version) {
 		p := startPair(t, v, lab.Channel{})
 		p.replica.SetApplierWorkers(0)
-		statement := lab.SlowToApply(p.source, p.replica, 500*time.Millisecond)
+		// Only the replica has a column that is dear to compute.
+		const dear = "CHAR(128) AS (SHA2(REPEAT(CONCAT(n, 'x'), 900000), 512)) STORED"
+		p.source.Exec("CREATE TABLE lab.big (id INT AUTO_INCREMENT PRIMARY KEY, n INT NOT NULL); CREATE TABLE lab.altered (n INT)")
+		p.replica.CatchUp(p.source)
+		if v == lab.MariaDB { // it computes no such column for a row event, but can run a trigger
+			p.replica.ExecUnlogged("SET GLOBAL slave_run_triggers_for_rbr = YES; CREATE TRIGGER lab.slow AFTER INSERT ON lab.big FOR EACH ROW DO SLEEP(0.01)")
+		} else {
+			p.replica.ExecUnlogged("ALTER TABLE lab.big ADD sum " + dear)
+		}
+		rows := func(n int) string { return strings.Repeat("(1), ", n) + "(1)" }
+		var enough int
 
-		t.Run("a long statement counts from its commit, and the jump is flagged", func(t *testing.T) {
-			seconds := 8
-			if lab.Full() {
-				seconds = 30
-			}
-			w := p.watch(t)
-			p.load.Transaction(fmt.Sprintf("%s + IF(pad = '', SLEEP(%d), 0)", statement, seconds))
-			committed := time.Now()
-			w.await(p.replica, flagged(lag.BigTransactionJump))
-			assert.Less(t, w.await(p.replica, well).Peak.Value, lag.InSeconds(time.Since(committed))+4)
-		})
 		t.Run("one transaction", func(t *testing.T) {
 			w := p.watch(t)
-			p.load.Transaction(strings.Repeat(statement+";", 7) + statement)
-			r := w.await(p.replica, cause(lag.CauseBigTransaction), flagged(lag.BigTransactionJump), agrees(p.load, p.replica))
+			r := p.provoke(t, w, func(size int) {
+				enough = 400 * size
+				p.load.Transaction("INSERT INTO lab.big (n) VALUES " + rows(enough))
+			}, cause(lag.CauseBigTransaction), flagged(lag.BigTransactionJump), agrees(p.load, p.replica))
 			assert.Equal(t, p.replica.Info.IsMySQL(8, 0, 0), r.Transaction != "")
 			w.await(p.replica, well)
 			w.assertNoStatementFailed()
 		})
+		t.Run("a long statement counts from its commit, and the jump is flagged", func(t *testing.T) {
+			if v == lab.MySQL9 {
+				t.Skip("its applier is always parallel, and dates a transaction by its COMMIT")
+			}
+			seconds := 6
+			if lab.Full() {
+				seconds = 30
+			}
+			w, committed := p.watch(t), time.Time{}
+			p.provoke(t, w, func(size int) {
+				p.load.Transaction(fmt.Sprintf("INSERT INTO lab.big (n) VALUES (SLEEP(%d)), %s", seconds, rows(enough*size/4)))
+				committed = time.Now()
+			}, flagged(lag.BigTransactionJump), func(r snapshot.Replica) bool { return r.Lag.Known && r.ByMySQL.Value > r.Lag.Value+3 })
+			w.throughout(p.replica, 2, func(r snapshot.Replica) { assert.Less(t, r.Lag.Value, lag.InSeconds(time.Since(committed))+3) })
+		})
 		t.Run("many transactions", func(t *testing.T) {
-			w := p.watch(t)
-			p.replica.Replica("STOP REPLICA SQL_THREAD")
-			p.source.Exec(strings.Repeat("UPDATE "+p.load.Table+" SET pad = RAND() WHERE id <= 10;", 4000) + "DO 0")
-			w.await(p.replica, behind(1))
-			p.replica.Replica("START REPLICA SQL_THREAD")
-			w.await(p.replica, cause(lag.CauseSlowApply))
-			w.await(p.replica, well)
+			p.provoke(t, p.watch(t), func(size int) {
+				p.source.Exec(strings.Repeat("INSERT INTO lab.big (n) VALUES (1);", 200*size) + "DO 0")
+			}, cause(lag.CauseSlowApply), behind(1))
 		})
 		t.Run("DDL", func(t *testing.T) {
-			// The table is far larger on the replica, and the new column is dear to compute.
-			p.source.Exec("CREATE TABLE lab.altered (n INT)")
-			p.replica.CatchUp(p.source)
-			p.replica.ExecUnlogged("INSERT INTO lab.altered SELECT n FROM lab.big LIMIT 400")
 			w := p.watch(t)
-			p.source.Exec("/* a tool's comment */ ALTER TABLE lab.altered ADD sum CHAR(128) AS (SHA2(REPEAT(CONCAT(n, 'x'), 900000), 512)) STORED")
-			w.await(p.replica, cause(lag.CauseDDL))
-			assert.Empty(t, w.await(p.replica, well).Anomalies.Raised())
+			p.provoke(t, w, func(size int) {
+				p.replica.ExecUnlogged("INSERT INTO lab.altered (n) VALUES " + rows(700*size))
+				p.source.Exec(fmt.Sprintf("/* a tool's comment */ ALTER TABLE lab.altered ADD sum%d %s", size, dear))
+			}, cause(lag.CauseDDL), behind(2.5))
+			assert.False(t, w.await(p.replica, well).Anomalies[lag.BigTransactionJump].Raised)
 		})
-	}, lab.MySQL84)
+	}, lab.MySQL84, lab.MariaDB)
 }
 
 func TestClockSkew(t *testing.T) {

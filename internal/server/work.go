@@ -28,7 +28,7 @@ ORDER BY w.applying_transaction = '', committed`
 	processListSQL = `SELECT COUNT(*) FROM information_schema.innodb_trx;
 SELECT p.id, p.state, LEFT(p.info, 1000) AS statement, x.trx_state AS trx
 FROM information_schema.processlist p LEFT JOIN information_schema.innodb_trx x ON x.trx_mysql_thread_id = p.id
-WHERE p.user = 'system user'`
+WHERE p.user = 'system user' OR p.command IN ('Slave_SQL', 'Slave_worker')` // inside a trigger MariaDB shows its definer
 )
 
 // Work reads what the appliers of the named channels are doing. Only MySQL 8 and later, with performance_schema on,
