@@ -41,6 +41,7 @@ func TestFeatures(t *testing.T) {
 		"safe mode":               bothWriters(testSafeMode),
 		"verify":                  testVerify,
 		"a replica of the target": testTargetReplica,
+		"a shift without a key":   bothWriters(testKeylessShift),
 		"wait":                    testWait,
 	})
 }
@@ -123,6 +124,14 @@ func testTargetReplica(s scene) {
 	r.catchUp()
 	replica.CatchUp(s.target)
 	pair{s.source, replica}.same(s.T, s.db)
+}
+
+// testKeylessShift has one statement whose rows a unique index accepts in only one order.
+func testKeylessShift(s scene, kind writer.Kind) {
+	s.both("CREATE TABLE t (u INT UNIQUE); INSERT INTO t VALUES (NULL), (1), (2), (3), (4)")
+	r := s.start(using(kind))
+	s.write("UPDATE t SET u = IFNULL(u + 1, 1) ORDER BY u DESC")
+	s.converges(r)
 }
 
 func testExtraColumns(s scene, kind writer.Kind) {

@@ -148,7 +148,7 @@ func (h *history) step() {
 
 // TestRandomHistories names each subtest by its seed, which also chooses the pipeline's settings.
 func TestRandomHistories(t *testing.T) {
-	seeds := uint64(6)
+	seeds := uint64(9)
 	if lab.Full() {
 		seeds = 24
 	}
