@@ -112,6 +112,7 @@ func (s setup) histories(t *testing.T) map[string]string {
 
 // TestHistories runs each script twice: with the pipeline following live, and then as one backlog into an empty target.
 func TestHistories(t *testing.T) {
+	t.Parallel()
 	for _, s := range caseSetups() {
 		t.Run(s.String(), func(t *testing.T) {
 			t.Parallel()

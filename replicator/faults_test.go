@@ -28,6 +28,7 @@ type scene struct {
 
 // scenes runs tests one after another on a pair of each usual version.
 func scenes(t *testing.T, tests map[string]func(scene)) {
+	t.Parallel()
 	for _, version := range lab.Versions(lab.MySQL84, lab.MariaDB) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
@@ -274,6 +275,7 @@ func testLargeRedo(s scene) {
 }
 
 func TestFailover(t *testing.T) {
+	t.Parallel()
 	for _, version := range lab.Versions(lab.MySQL84, lab.MariaDB) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()

@@ -148,6 +148,7 @@ func (h *history) step() {
 
 // TestRandomHistories names each subtest by its seed, which also chooses the pipeline's settings.
 func TestRandomHistories(t *testing.T) {
+	t.Parallel()
 	seeds := uint64(9)
 	if lab.Full() {
 		seeds = 24
