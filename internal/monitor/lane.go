@@ -15,6 +15,8 @@ type lane struct {
 	// due says how often to ask now; 0 is not at all.
 	due func() time.Duration
 	ask func(context.Context, *server.Conn) error
+	// failed, if set, is told of each failure to connect or to ask.
+	failed func(*server.Fault)
 
 	asked, retryAt time.Time
 	failures       int
@@ -71,7 +73,9 @@ func (s *sampler) report(l *lane, err error) {
 		return
 	}
 	fault := server.AsFault(err)
-	l.asked = time.Time{}
+	if l.asked = (time.Time{}); l.failed != nil {
+		l.failed(fault)
+	}
 	switch l.failures++; {
 	case fault.Denied:
 		l.retryAt = time.Now().Add(deniedDelay)

@@ -88,7 +88,7 @@ func startSampler(t *topology, o sampling) *sampler {
 	s := newSampler(t, o)
 	slow, quick := o.inStep(slowPeriod), o.inStep(lag.WorkInterval)
 
-	s.open(o.interval, &lane{name: "status", ask: s.readStatus, due: func() time.Duration { return o.interval }})
+	s.open(o.interval, &lane{name: "status", ask: s.readStatus, failed: s.statusFailed, due: func() time.Duration { return o.interval }})
 	s.open(o.interval, &lane{name: "binlog", ask: s.readBinlogFile, due: s.when(func(n lag.Needs) time.Duration {
 		return cmp.Or(onlyIf(n.Offsets, o.interval), onlyIf(n.Binlog, slow))
 	})})
@@ -141,12 +141,8 @@ func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
 		read = c.Status // the writer must learn at once that its server has become a replica
 	}
 	reading, err := read(ctx)
-	s.answers.Store(err == nil)
-	s.topology.track(func(t *lag.Tracker) {
-		if err != nil {
-			s.failure = server.AsFault(err).Detail()
-			return
-		}
+	return s.keep(err, func(t *lag.Tracker) {
+		s.answers.Store(true)
 		s.info, s.channels, s.failure = c.Info, reading.Channels, ""
 		s.samples++
 		for i := range reading.Channels {
@@ -154,7 +150,11 @@ func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
 		}
 		t.Observe(s.Name, reading)
 	})
-	return err
+}
+
+func (s *sampler) statusFailed(fault *server.Fault) {
+	s.answers.Store(false)
+	s.topology.track(func(*lag.Tracker) { s.failure = fault.Detail() })
 }
 
 func (s *sampler) readBinlogFile(ctx context.Context, c *server.Conn) error {
