@@ -168,3 +168,31 @@ func compareHistories(t *testing.T, p pair, numbers []string, mode string) {
 		}
 	}
 }
+
+// TestOffsetsPastFourGiB gives history 39 its real size. The restart resumes from beyond the place where 32 bits wrap.
+func TestOffsetsPastFourGiB(t *testing.T) {
+	if !lab.Full() {
+		t.Skip("it writes 20 GB; run by `make test-full`")
+	}
+	script, err := os.ReadFile("testdata/cases/39-over-4gb.sql")
+	require.NoError(t, err)
+	for _, s := range []setup{
+		{from: lab.MySQL84, to: lab.MySQL84, writer: writer.Rows, flags: []string{lab.WithoutGTIDs}},
+		{from: lab.MariaDB, to: lab.MariaDB, writer: writer.Rows},
+	} {
+		t.Run(s.String(), func(t *testing.T) {
+			p := startPair(t, s.from, s.to, append(s.flags, "--innodb-buffer-pool-size=2G", "--loose-innodb-redo-log-capacity=2G", "--loose-innodb-log-file-size=2G")...)
+			options := s.options(t, p)
+			history, last, _ := strings.Cut(string(script), "COMMIT;")
+			r := p.run(t, options)
+			p.source.Script("SET @heavy = 1;\n" + history + "COMMIT;")
+			require.True(t, slices.ContainsFunc(p.source.Rows("SHOW BINARY LOGS"), func(f server.Row) bool { return f.Uint("file_size") > 1<<32 }))
+			r.catchUp()
+			r.stop()
+			p.source.Script("USE c_39;" + last)
+			p.run(t, options).catchUp()
+			const digest = "SELECT CONCAT(COUNT(*), ' ', SUM(n), ' ', SUM(CRC32(b))) FROM c_39.t"
+			assert.Equal(t, p.source.Text(digest), p.target.Text(digest))
+		})
+	}
+}
