@@ -2,7 +2,9 @@
 package queue
 
 import (
+	"cmp"
 	"context"
+	"io"
 	"sync"
 
 	"github.com/truelag/truelag/internal/binlog"
@@ -78,7 +80,7 @@ func (q *Queue) Put(ctx context.Context, t *binlog.Transaction) error {
 func (q *Queue) Close(err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.err = err
+	q.err = cmp.Or(err, io.ErrUnexpectedEOF) // a binlog has no end, and without an error the reader would wait for ever
 	signal(q.ready)
 }
 

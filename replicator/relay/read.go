@@ -95,7 +95,7 @@ func (t *tail) Read(p []byte) (int, error) {
 			i = slices.IndexFunc(t.index.Segments, func(s segment) bool { return s.Number == t.number })
 		}
 		if i < 0 { // it was purged while open, so it is complete
-			size = math.MaxInt64
+			size, t.atEnd = math.MaxInt64, false
 			return true
 		}
 		size = t.index.Segments[i].size
