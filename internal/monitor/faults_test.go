@@ -231,27 +231,46 @@ func (p pair) provoke(t *testing.T, w *watcher, work func(size int), conditions 
 	return r
 }
 
+// dear is a column that takes milliseconds to compute.
+const dear = "CHAR(128) AS (SHA2(REPEAT(CONCAT(n, 'x'), 900000), 512)) STORED"
+
+func rows(n int) string { return strings.Repeat("(1), ", n-1) + "(1)" }
+
+// slowToApply makes a table in which each row costs the replica milliseconds, and the source next to nothing.
+// It returns a maker of statements that change so many rows, and run for at least so many seconds.
+func (p pair) slowToApply() func(n, seconds int) string {
+	const size = 20000
+	p.source.Exec("CREATE TABLE lab.big (id INT AUTO_INCREMENT PRIMARY KEY, n INT NOT NULL); INSERT INTO lab.big (n) VALUES " + rows(size))
+	p.replica.CatchUp(p.source)
+	switch p.replica.Version {
+	case lab.MySQL57: // it scans the table for each row
+		p.replica.ExecUnlogged("ALTER TABLE lab.big MODIFY id INT NOT NULL, DROP PRIMARY KEY")
+		return func(n, seconds int) string {
+			return fmt.Sprintf("UPDATE lab.big SET n = n + 1 + IF(id = %d, SLEEP(%d), 0) ORDER BY id DESC LIMIT %d", size, seconds, n)
+		}
+	case lab.MariaDB:
+		p.replica.ExecUnlogged("SET GLOBAL slave_run_triggers_for_rbr = YES; CREATE TRIGGER lab.slow AFTER INSERT ON lab.big FOR EACH ROW DO SLEEP(0.01)")
+	default:
+		p.replica.ExecUnlogged("TRUNCATE lab.big; ALTER TABLE lab.big ADD sum " + dear)
+	}
+	return func(n, seconds int) string {
+		return fmt.Sprintf("INSERT INTO lab.big (n) VALUES (SLEEP(%d))%s", seconds, strings.Repeat(", (1)", n-1))
+	}
+}
+
 func TestWorkThatIsSlowToApply(t *testing.T) {
 	onEach(t, func(t *testing.T, v lab.Version) {
 		p := startPair(t, v, lab.Channel{})
 		p.replica.SetApplierWorkers(0)
-		// Only the replica has a column that is dear to compute.
-		const dear = "CHAR(128) AS (SHA2(REPEAT(CONCAT(n, 'x'), 900000), 512)) STORED"
-		p.source.Exec("CREATE TABLE lab.big (id INT AUTO_INCREMENT PRIMARY KEY, n INT NOT NULL); CREATE TABLE lab.altered (n INT)")
-		p.replica.CatchUp(p.source)
-		if v == lab.MariaDB { // it computes no such column for a row event, but can run a trigger
-			p.replica.ExecUnlogged("SET GLOBAL slave_run_triggers_for_rbr = YES; CREATE TRIGGER lab.slow AFTER INSERT ON lab.big FOR EACH ROW DO SLEEP(0.01)")
-		} else {
-			p.replica.ExecUnlogged("ALTER TABLE lab.big ADD sum " + dear)
-		}
-		rows := func(n int) string { return strings.Repeat("(1), ", n) + "(1)" }
+		p.source.Exec("CREATE TABLE lab.altered (n INT)")
+		change := p.slowToApply()
 		var enough int
 
 		t.Run("one transaction", func(t *testing.T) {
 			w := p.watch(t)
 			r := p.provoke(t, w, func(size int) {
 				enough = 400 * size
-				p.load.Transaction("INSERT INTO lab.big (n) VALUES " + rows(enough))
+				p.load.Transaction(change(enough, 0))
 			}, cause(lag.CauseBigTransaction), flagged(lag.BigTransactionJump), agrees(p.load, p.replica))
 			assert.Equal(t, p.replica.Info.IsMySQL(8, 0, 0), r.Transaction != "")
 			w.await(p.replica, well)
@@ -267,14 +286,14 @@ func TestWorkThatIsSlowToApply(t *testing.T) {
 			}
 			w, committed := p.watch(t), time.Time{}
 			p.provoke(t, w, func(size int) {
-				p.load.Transaction(fmt.Sprintf("INSERT INTO lab.big (n) VALUES (SLEEP(%d)), %s", seconds, rows(enough*size/4)))
+				p.load.Transaction(change(enough*size/4, seconds))
 				committed = time.Now()
 			}, flagged(lag.BigTransactionJump), func(r snapshot.Replica) bool { return r.Lag.Known && r.ByMySQL.Value > r.Lag.Value+3 })
 			w.throughout(p.replica, 2, func(r snapshot.Replica) { assert.Less(t, r.Lag.Value, lag.InSeconds(time.Since(committed))+3) })
 		})
 		t.Run("many transactions", func(t *testing.T) {
 			p.provoke(t, p.watch(t), func(size int) {
-				p.source.Exec(strings.Repeat("INSERT INTO lab.big (n) VALUES (1);", 200*size) + "DO 0")
+				p.source.Exec(strings.Repeat(change(1, 0)+";", 200*size) + "DO 0")
 			}, cause(lag.CauseSlowApply), behind(1))
 		})
 		t.Run("DDL", func(t *testing.T) {
