@@ -62,6 +62,9 @@ func (s *Server) FollowOn(source *Server, c Channel) {
 	case s.Version == MariaDB:
 		start = "SOURCE_USE_GTID=slave_pos"
 	}
+	if s.Version != MariaDB {
+		start += ", SOURCE_RETRY_COUNT=86400" // MySQL 8.4 would give up after ten
+	}
 	s.ReplicaOn(c.Name, fmt.Sprintf(
 		"CHANGE REPLICATION SOURCE TO SOURCE_HOST='127.0.0.1', SOURCE_PORT=%s, SOURCE_USER='root', SOURCE_CONNECT_RETRY=1, SOURCE_DELAY=%d, %s",
 		port(address), c.Delay, start))
