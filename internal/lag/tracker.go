@@ -49,6 +49,7 @@ type node struct {
 
 	gtids     timeline[position.Set]
 	files     timeline[offset]
+	fileBorn  *date // dates what it logs after the latest reading of files, if it was behind then
 	retention Maybe[Retention]
 	beats     beats
 }
@@ -104,6 +105,9 @@ func (t *Tracker) Observe(name string, r Reading) {
 	n.Reading = r
 	n.clock.observe(r)
 	t.observeChannels(n)
+	if r.Asked.Sub(n.files.read.Asked).Abs() < t.opts.Interval/2 {
+		n.fileBorn = t.born(n, r.Answered) // the two readings of one round arrive in either order
+	}
 }
 
 func (t *Tracker) observeChannels(n *node) {
@@ -128,7 +132,8 @@ func (t *Tracker) observeChannels(n *node) {
 // ObserveFile takes a reading of the end of a server's binlog.
 func (t *Tracker) ObserveFile(name string, at position.File, read Bracket) {
 	n := t.byName[name]
-	n.files.observe(offset(at), read, t.born(n, read.Answered), t.limits(n))
+	n.files.observe(offset(at), read, n.fileBorn, t.limits(n))
+	n.fileBorn = t.born(n, read.Answered)
 }
 
 // ObserveRetention takes a reading of how long a server keeps its binlog.

@@ -219,3 +219,36 @@ func TestAReceiverThatWaitsForRoomIsNotToBlame(t *testing.T) {
 	w.repeat(3, 1, 1, 0)
 	assert.Equal(t, CauseLockWait, w.repeat(50, 1, 0, 0).Cause)
 }
+
+func TestOffsetsDateFromTheOriginWhicheverReadingArrivesFirst(t *testing.T) {
+	for _, fileFirst := range []bool{true, false} {
+		tracker := NewTracker()
+		tracker.Configure(Options{Interval: 100 * time.Millisecond}, []string{"origin", "middle", "leaf"})
+		replica := func(id uint32, applied, tick int) Reading {
+			place := position.Position{File: place64(applied).file()}
+			return Reading{Bracket: at(tick), Identity: Identity{ServerID: id}, ReadOnly: true, LogsUpdates: true, Channels: []Channel{
+				{Source: Identity{ServerID: id - 1}, Received: place, Applied: place},
+			}}
+		}
+		var leaf Verdict
+		for tick := range 41 {
+			applied := tick
+			if tick < 30 {
+				applied = 0 // it then catches up within one interval
+			}
+			tracker.Observe("origin", Reading{Bracket: at(tick), Identity: Identity{ServerID: 1}})
+			tracker.ObserveFile("origin", place64(tick).file(), at(tick))
+			for _, file := range []bool{fileFirst, !fileFirst} {
+				if file {
+					tracker.ObserveFile("middle", place64(applied).file(), at(tick))
+				} else {
+					tracker.Observe("middle", replica(2, applied, tick))
+				}
+			}
+			tracker.Observe("leaf", replica(3, 0, tick))
+			leaf = tracker.Rule(at(tick).Answered)[1]
+		}
+		assert.InDelta(t, 3.95, float64(leaf.Lag.Value), 0.01)
+		assert.InDelta(t, 1.05, float64(leaf.Hop.Value), 0.01)
+	}
+}
