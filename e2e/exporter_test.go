@@ -86,6 +86,7 @@ func TestTheNumberOfSeriesStaysFlatUnderManyErrors(t *testing.T) {
 	t.Parallel()
 	p := startLoadedPair(t)
 	e := export(t, lab.Config(p.source, p.replica))
+	awaitRuling(t, e, p.replica.Name(), "caught up", isCaughtUp)
 	p.replica.Exec("SET GLOBAL slave_ddl_exec_mode = STRICT")
 	seen := map[string]bool{}
 	var first int
