@@ -37,11 +37,11 @@ const samplesTotal = "truelag_server_samples_total{"
 // benchReading uses MySQL 8.0, the newest that Debian's mysqld_exporter can read. Both read ten times a second.
 func benchReading(r *run) {
 	const length = 10 * time.Second
-	p := startReplicated(r, lab.MySQL80)
+	p := startSerialPair(r, lab.MySQL80)
 	tableHead("CPU for one reading", "monitor", "its own", "on the source", "on the replica")
 
-	p.source.MonitorAccount()
-	p.replica.MonitorAccount()
+	p.Source.MonitorAccount()
+	p.Replica.MonitorAccount()
 	for _, pairs := range []int{1, 5} {
 		r.part(func(r *run) { costOfTruelag(r, p, pairs, length) })
 	}
@@ -50,7 +50,7 @@ func benchReading(r *run) {
 	cmd := lab.Command(r, "prometheus-mysqld-exporter", "--web.listen-address="+address, "--collect.slave_status",
 		"--no-collect.global_status", "--no-collect.global_variables", "--no-collect.info_schema.innodb_cmp",
 		"--no-collect.info_schema.innodb_cmpmem", "--no-collect.info_schema.query_response_time")
-	cmd.Env = append(cmd.Env, "DATA_SOURCE_NAME=truelag:"+lab.MonitorPassword+"@tcp("+p.replica.Address+")/")
+	cmd.Env = append(cmd.Env, "DATA_SOURCE_NAME=truelag:"+lab.MonitorPassword+"@tcp("+p.Replica.Address+")/")
 	peer, url := lab.Background(r, cmd), "http://"+address+"/metrics"
 	lab.Wait(r, "mysqld_exporter to read the replica", func() bool {
 		_, page, _ := lab.Request(http.MethodGet, url, nil)
@@ -66,17 +66,17 @@ func benchReading(r *run) {
 }
 
 // costOfTruelag watches the pair several times over, because waking the process costs the same for any number.
-func costOfTruelag(r *run, p replicated, pairs int, length time.Duration) {
+func costOfTruelag(r *run, p lab.Pair, pairs int, length time.Duration) {
 	config := "topologies:\n"
 	for i := range pairs {
 		config += fmt.Sprintf("  - {name: t%d, user: truelag, password: %s, servers: [{address: %q}, {address: %q}]}\n",
-			i, lab.MonitorPassword, p.source.Address, p.replica.Address)
+			i, lab.MonitorPassword, p.Source.Address, p.Replica.Address)
 	}
 	e := startTruelag(r, config)
 	lab.Wait(r, "truelag to warm up", func() bool { return sumOf(e.Get("/metrics"), samplesTotal) > float64(30*pairs) })
 	spent := func() (cpu [3]time.Duration) {
 		cpu[0] = processCPU(r, e.PID())
-		for i, s := range []*lab.Server{p.source, p.replica} {
+		for i, s := range []*lab.Server{p.Source, p.Replica} {
 			for _, thread := range s.Rows("SELECT thread_os_id FROM performance_schema.threads WHERE processlist_user = 'truelag'") {
 				cpu[i+1] += threadCPU(r, s.PID(), thread.Uint("thread_os_id"))
 			}
@@ -98,12 +98,12 @@ func costOfTruelag(r *run, p replicated, pairs int, length time.Duration) {
 // benchFleet lists one real replica under many names, each with its own connections and timelines.
 // A tenth of the names lead to a real server that is frozen.
 func benchFleet(r *run, size int, length time.Duration) {
-	p := startReplicated(r, lab.MariaDB, "--max-connections=10000")
+	p := startSerialPair(r, lab.MariaDB, "--max-connections=10000")
 	hung := lab.Start(r, lab.MariaDB)
-	hung.Follow(p.source)
-	config, dir := lab.Config(p.source), lab.TempDir(r)
+	hung.Follow(p.Source)
+	config, dir := lab.Config(p.Source), lab.TempDir(r)
 	for i := 1; i < size; i++ {
-		socket, alias := p.replica.Socket, filepath.Join(dir, strconv.Itoa(i))
+		socket, alias := p.Replica.Socket, filepath.Join(dir, strconv.Itoa(i))
 		if i <= size/10 {
 			socket = hung.Socket
 		}
@@ -138,16 +138,16 @@ func benchFleet(r *run, size int, length time.Duration) {
 
 // benchSource suspends truelag for a random half of each pair of short spells, so that drift hits both sides alike.
 func benchSource(r *run) {
-	p := startReplicated(r, lab.MySQL84, "--innodb-buffer-pool-size=512M", "--innodb-redo-log-capacity=1G")
+	p := startSerialPair(r, lab.MySQL84, "--innodb-buffer-pool-size=512M", "--innodb-redo-log-capacity=1G")
 	sysbench := func(args ...string) *exec.Cmd {
-		return lab.Command(r, "sysbench", p.source.SysbenchArgs("oltp_write_only", append(args, "--table-size=20000")...)...)
+		return lab.Command(r, "sysbench", p.Source.SysbenchArgs("oltp_write_only", append(args, "--table-size=20000")...)...)
 	}
 	// The replica stays listed but idle, so that it takes no CPU from the source.
-	p.replica.Replica("STOP REPLICA")
-	p.source.Exec("CREATE DATABASE sbtest")
+	p.Replica.Replica("STOP REPLICA")
+	p.Source.Exec("CREATE DATABASE sbtest")
 	lab.Output(r, sysbench("prepare"))
-	update := lab.LongUpdate(p.source, 17, 0)
-	e := startTruelag(r, lab.Config(p.source, p.replica))
+	update := lab.LongUpdate(p.Source, 17, 0)
+	e := startTruelag(r, lab.Config(p.Source, p.Replica))
 	signals := [2]syscall.Signal{syscall.SIGSTOP, syscall.SIGCONT}
 
 	const pairs, slice = 100, 300 * time.Millisecond
@@ -157,9 +157,9 @@ func benchSource(r *run) {
 		var rates [2]float64
 		for _, watched := range rand.Perm(2) {
 			e.Signal(signals[watched])
-			start, before := time.Now(), p.source.GTIDs().Count()
+			start, before := time.Now(), p.Source.GTIDs().Count()
 			time.Sleep(slice)
-			rates[watched] = float64(p.source.GTIDs().Count()-before) / time.Since(start).Seconds()
+			rates[watched] = float64(p.Source.GTIDs().Count()-before) / time.Since(start).Seconds()
 		}
 		change := 200 * (rates[1] - rates[0]) / (rates[1] + rates[0])
 		sum, squares = sum+change, squares+change*change
@@ -168,7 +168,7 @@ func benchSource(r *run) {
 	var stalls [2][]time.Duration
 	for round := range 12 {
 		e.Signal(signals[round%2])
-		stalls[round%2] = append(stalls[round%2], longestCommitBeside(p.source, update))
+		stalls[round%2] = append(stalls[round%2], longestCommitBeside(p.Source, update))
 	}
 	mean := sum / pairs
 	tableHead("The source's own work", "figure", "monitored, against unmonitored")

@@ -27,57 +27,56 @@ var _ = register("lag", "Measure the error of truelag, Seconds_Behind and pt-hea
 // accuracy compares three monitors with the truth, on one pair.
 type accuracy struct {
 	*run
-	replicated
+	lab.Pair
 	exporter *lab.Exporter
 }
 
 func benchLag(r *run, v lab.Version, length time.Duration) {
-	a := accuracy{run: r, replicated: startReplicated(r, v, "--innodb-buffer-pool-size=512M")}
-	update := lab.LongUpdate(a.source, 18, 6*time.Second)
-	writer := a.source.PTHeartbeat(nil, "--utc")
-	a.replica.CatchUp(a.source)
-	a.exporter = a.watched(r)
-	lab.Wait(r, "pt-heartbeat", func() bool { return a.replica.Int("SELECT COUNT(*) FROM percona.heartbeat") > 0 })
+	a := accuracy{run: r, Pair: startSerialPair(r, v, "--innodb-buffer-pool-size=512M")}
+	update := lab.LongUpdate(a.Source, 18, 6*time.Second)
+	writer := a.Source.PTHeartbeat(nil, "--utc")
+	a.Replica.CatchUp(a.Source)
+	a.exporter = watchPair(r, a.Pair)
+	lab.Wait(r, "pt-heartbeat", func() bool { return a.Replica.Int("SELECT COUNT(*) FROM percona.heartbeat") > 0 })
 	lasting := func() func() bool {
 		end := time.Now().Add(length)
 		return func() bool { return time.Now().Before(end) }
 	}
 	locked := func(name string) {
-		session := a.replica.Session()
-		session.Exec("LOCK TABLES " + a.load.Table + " READ")
+		session := a.Load.Block(a.Replica)
 		a.compare(name, lasting(), session.Close)
 	}
 
-	tableHead(fmt.Sprintf("%s %s: p99 error, in seconds", a.source.Info.Flavor, a.source.Info.Version),
+	tableHead(fmt.Sprintf("%s %s: p99 error, in seconds", a.Source.Info.Flavor, a.Source.Info.Version),
 		"fault", "true peak", "truelag", "`Seconds_Behind`", "pt-heartbeat")
 	a.compare("none", lasting(), func() {})
-	a.link.Slow(lab.LoadBytesPerSecond / 4)
-	a.compare("link at a quarter of the write rate", lasting(), a.link.Heal)
-	a.link.Silence()
-	a.compare("link silent", lasting(), a.link.Heal)
+	a.Link.Slow(lab.LoadBytesPerSecond / 4)
+	a.compare("link at a quarter of the write rate", lasting(), a.Link.Heal)
+	a.Link.Silence()
+	a.compare("link silent", lasting(), a.Link.Heal)
 	locked("table locked on the replica")
-	a.replica.Replica("STOP REPLICA SQL_THREAD")
-	a.compare("applier stopped", lasting(), func() { a.replica.Replica("START REPLICA SQL_THREAD") })
+	a.Replica.Replica("STOP REPLICA SQL_THREAD")
+	a.compare("applier stopped", lasting(), func() { a.Replica.Replica("START REPLICA SQL_THREAD") })
 
 	var applied atomic.Bool
 	go func() {
-		a.load.Transaction(update)
-		a.replica.CatchUp(a.source)
+		a.Load.Transaction(update)
+		a.Replica.CatchUp(a.Source)
 		time.Sleep(length / 2)
 		applied.Store(true)
 	}()
 	a.compare("an 8 s UPDATE of 262,144 rows, and the recovery", func() bool { return !applied.Load() }, func() {})
 
 	writer.Kill()
-	a.compare("heartbeat writer dead", lasting(), func() { a.source.PTHeartbeat(nil, "--utc") })
+	a.compare("heartbeat writer dead", lasting(), func() { a.Source.PTHeartbeat(nil, "--utc") })
 
-	a.replica.Shutdown()
-	clock := a.replica.FakeClock()
-	a.replica.Restart()
-	a.replica.SetApplierWorkers(0)
+	a.Replica.Shutdown()
+	clock := a.Replica.FakeClock()
+	a.Replica.Restart()
+	a.Replica.SetApplierWorkers(0)
 	a.settle()
 	clock.Shift(-30 * time.Second)
-	lab.Wait(r, "the clock to step", func() bool { return a.replica.Int("SELECT UNIX_TIMESTAMP()") < time.Now().Unix()-20 })
+	lab.Wait(r, "the clock to step", func() bool { return a.Replica.Int("SELECT UNIX_TIMESTAMP()") < time.Now().Unix()-20 })
 	locked("replica's clock set back 30 s, table locked")
 }
 
@@ -88,7 +87,7 @@ func (a accuracy) compare(fault string, lasts func() bool, mend func()) {
 	for lasts() {
 		time.Sleep(rand.N(20 * time.Millisecond))
 		for i, figure := range []func() float64{a.truelag, a.secondsBehind, a.ptHeartbeat} {
-			reported, truth := figure(), float64(a.load.Truth(a.replica))
+			reported, truth := figure(), float64(a.Load.Truth(a.Replica))
 			peak, errors[i] = max(peak, truth), append(errors[i], math.Abs(reported-truth))
 		}
 	}
@@ -99,9 +98,9 @@ func (a accuracy) compare(fault string, lasts func() bool, mend func()) {
 }
 
 func (a accuracy) settle() {
-	a.replica.CatchUp(a.source)
+	a.Replica.CatchUp(a.Source)
 	lab.Wait(a, "the pair to recover", func() bool {
-		r := a.exporter.Replica(a.replica.Name())
+		r := a.exporter.Replica(a.Replica.Name())
 		return caughtUp(r) && r.Lag.Value == 0
 	})
 }
@@ -111,11 +110,11 @@ func (a accuracy) truelag() float64 {
 }
 
 func (a accuracy) secondsBehind() float64 {
-	return float64(a.replica.Rows(a.replica.Info.ReplicaStatusSQL())[0].Uint("seconds_behind_source"))
+	return float64(a.Replica.Rows(a.Replica.Info.ReplicaStatusSQL())[0].Uint("seconds_behind_source"))
 }
 
 // ptHeartbeat is the replica's clock less the row's time, which is how mysqld_exporter's figures are used.
 func (a accuracy) ptHeartbeat() float64 {
-	micros, _ := strconv.ParseFloat(a.replica.Text("SELECT TIMESTAMPDIFF(MICROSECOND, MAX(ts), UTC_TIMESTAMP(6)) FROM percona.heartbeat"), 64)
+	micros, _ := strconv.ParseFloat(a.Replica.Text("SELECT TIMESTAMPDIFF(MICROSECOND, MAX(ts), UTC_TIMESTAMP(6)) FROM percona.heartbeat"), 64)
 	return micros / 1e6
 }

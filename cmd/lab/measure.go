@@ -98,27 +98,17 @@ func startTruelag(r *run, config string) *lab.Exporter {
 	return lab.StartExporter(r, truelag(), "--config.file="+lab.WriteFile(r, "truelag.yaml", config))
 }
 
-// replicated is a source under load, and a read-only replica with a serial applier behind a link.
-type replicated struct {
-	source, replica *lab.Server
-	link            *lab.Link
-	load            *lab.Load
-}
-
-func startReplicated(r *run, v lab.Version, flags ...string) replicated {
-	servers := lab.StartAll(r, v, 2, flags...)
-	p := replicated{source: servers[0], replica: servers[1], link: lab.NewLink(r, servers[0].Address)}
-	p.replica.Exec("SET GLOBAL read_only = ON")
-	p.replica.FollowOn(p.source, lab.Channel{Via: p.link})
-	p.replica.SetApplierWorkers(0)
-	p.load = lab.StartLoad(r, p.source)
-	p.replica.CatchUp(p.source)
+// startSerialPair has a serial applier, so that figures compare across versions.
+func startSerialPair(r *run, v lab.Version, flags ...string) lab.Pair {
+	p := lab.StartPair(r, v, lab.Channel{}, flags...)
+	p.Replica.SetApplierWorkers(0)
+	p.Replica.CatchUp(p.Source)
 	return p
 }
 
-// watched starts truelag on the pair, and waits until it finds all well.
-func (p replicated) watched(r *run) *lab.Exporter {
-	e := startTruelag(r, lab.Config(p.source, p.replica))
-	lab.Wait(r, "truelag to find the replica caught up", func() bool { return caughtUp(e.Replica(p.replica.Name())) })
+// watchPair starts truelag on the pair, and waits until it finds all well.
+func watchPair(r *run, p lab.Pair) *lab.Exporter {
+	e := startTruelag(r, lab.Config(p.Source, p.Replica))
+	lab.Wait(r, "truelag to find the replica caught up", func() bool { return caughtUp(e.Replica(p.Replica.Name())) })
 	return e
 }

@@ -30,7 +30,7 @@ var _ = register("soak", "Run everything at once under random faults, and check 
 // soak is a source with two native replicas in a chain, and two pipelines.
 type soak struct {
 	*run
-	replicated
+	lab.Pair
 	random     *rand.Rand
 	followers  map[string]*lab.Server // by the name that truelag gives their lag
 	exporter   *lab.Exporter
@@ -40,22 +40,22 @@ type soak struct {
 }
 
 func startSoak(r *run, v lab.Version, seed uint64) *soak {
-	s := &soak{run: r, replicated: startReplicated(r, v), random: rand.New(rand.NewPCG(seed, 0))}
+	s := &soak{run: r, Pair: startSerialPair(r, v), random: rand.New(rand.NewPCG(seed, 0))}
 	more := lab.StartAll(r, v, 3)
 	leaf := more[0]
 	leaf.Exec("SET GLOBAL read_only = ON")
-	leaf.Follow(s.replica)
-	s.followers = map[string]*lab.Server{s.replica.Name(): s.replica, leaf.Name(): leaf, "rows": more[1], "sql": more[2]}
-	s.source.Exec(`CREATE TABLE lab.account (id INT PRIMARY KEY, balance BIGINT NOT NULL, tag INT UNIQUE);
+	leaf.Follow(s.Replica)
+	s.followers = map[string]*lab.Server{s.Replica.Name(): s.Replica, leaf.Name(): leaf, "rows": more[1], "sql": more[2]}
+	s.Source.Exec(`CREATE TABLE lab.account (id INT PRIMARY KEY, balance BIGINT NOT NULL, tag INT UNIQUE);
 		CREATE TABLE lab.journal (account INT, note VARCHAR(40)); CREATE TABLE lab.spare (id INT PRIMARY KEY); CREATE TABLE lab.live LIKE lab.spare`)
 	for id := range 50 {
-		s.source.Exec("INSERT INTO lab.account VALUES (?, 0, NULL)", id)
+		s.Source.Exec("INSERT INTO lab.account VALUES (?, 0, NULL)", id)
 	}
-	lab.LongUpdate(s.source, 13, 0)
+	lab.LongUpdate(s.Source, 13, 0)
 
 	relay := lab.TempDir(r)
 	s.config = func(batch int) string {
-		return lab.Config(s.source, s.replica, leaf) + fmt.Sprintf(`    heartbeat: {write: true}
+		return lab.Config(s.Source, s.Replica, leaf) + fmt.Sprintf(`    heartbeat: {write: true}
     inspect: true
     pipelines:
       - {name: rows, target: {address: %q, user: root}, start: {gtid: ""}, batch: %d}
@@ -73,17 +73,17 @@ func (s *soak) work(_ context.Context, client int) {
 	switch client {
 	case 0:
 		from, to := rand.N(25), 25+rand.N(25)
-		s.source.Exec(`BEGIN; UPDATE lab.account SET balance = balance - 7, tag = NULL WHERE id = ?;
+		s.Source.Exec(`BEGIN; UPDATE lab.account SET balance = balance - 7, tag = NULL WHERE id = ?;
 			UPDATE lab.account SET balance = balance + 7, tag = IF(tag IS NULL, id, NULL) WHERE id = ?;
 			INSERT INTO lab.journal VALUES (?, UUID()); DELETE FROM lab.journal WHERE account = ? LIMIT 2; COMMIT`, from, to, from, rand.N(25))
 		time.Sleep(20 * time.Millisecond)
 	case 1:
 		if mayProceed(s.exporter.URL) {
-			s.source.Exec("UPDATE lab.wide SET n = n + 1 WHERE id >= ? ORDER BY id LIMIT 300", rand.N(8000))
+			s.Source.Exec("UPDATE lab.wide SET n = n + 1 WHERE id >= ? ORDER BY id LIMIT 300", rand.N(8000))
 		}
 		time.Sleep(500 * time.Millisecond)
 	case 2:
-		s.source.Exec("REPLACE INTO lab.live VALUES (?); RENAME TABLE lab.live TO lab.old, lab.spare TO lab.live, lab.old TO lab.spare", rand.N(100))
+		s.Source.Exec("REPLACE INTO lab.live VALUES (?); RENAME TABLE lab.live TO lab.old, lab.spare TO lab.live, lab.old TO lab.spare", rand.N(100))
 		time.Sleep(3 * time.Second)
 	default:
 		for _, path := range []string{"/metrics", "/", "/api/v1/episodes"} {
@@ -98,12 +98,12 @@ func (s *soak) faults(name string, victim *lab.Server) map[string]func() (mend f
 	post := func(action string) {
 		_, _, _ = lab.Request(http.MethodPost, s.exporter.URL+"/api/v1/pipelines/rows/"+action, nil)
 	}
-	startReplica := func() { s.replica.Replica("START REPLICA") }
+	startReplica := func() { s.Replica.Replica("START REPLICA") }
 	return map[string]func() func(){
-		"slow link":   func() func() { s.link.Slow(lab.LoadBytesPerSecond / 4); return s.link.Heal },
-		"silent link": func() func() { s.link.Silence(); return s.link.Heal },
-		"cut link":    func() func() { s.link.Cut(); return func() { s.link.Heal(); startReplica() } },
-		"stop":        func() func() { s.replica.Replica("STOP REPLICA"); return startReplica },
+		"slow link":   func() func() { s.Link.Slow(lab.LoadBytesPerSecond / 4); return s.Link.Heal },
+		"silent link": func() func() { s.Link.Silence(); return s.Link.Heal },
+		"cut link":    func() func() { s.Link.Cut(); return func() { s.Link.Heal(); startReplica() } },
+		"stop":        func() func() { s.Replica.Replica("STOP REPLICA"); return startReplica },
 		"pause":       func() func() { post("pause"); return func() { post("resume") } },
 		"freeze":      func() func() { victim.Freeze(); return victim.Thaw },
 		"lock": func() func() {
@@ -124,8 +124,8 @@ func (s *soak) faults(name string, victim *lab.Server) map[string]func() (mend f
 			return func() {}
 		},
 		"big transaction and rotation": func() func() {
-			s.load.Transaction("UPDATE lab.wide SET pad = UUID()")
-			s.source.Exec("FLUSH BINARY LOGS")
+			s.Load.Transaction("UPDATE lab.wide SET pad = UUID()")
+			s.Source.Exec("FLUSH BINARY LOGS")
 			return func() {}
 		},
 	}
@@ -158,7 +158,7 @@ func (s *soak) play(length time.Duration) {
 		}
 	}
 	load.Wait()
-	s.load.Pause()
+	s.Load.Pause()
 	s.compareData()
 
 	fmt.Printf("\nFaults: %v\nThe data are identical. Lag was never 0 in %d readings of a replica that was behind.\n", counts, s.judged)
@@ -178,7 +178,7 @@ func (s *soak) judgeLag(down *lab.Server) {
 		if follower == down {
 			continue
 		}
-		before, r, after := s.load.Truth(follower), s.exporter.Replica(name), s.load.Truth(follower)
+		before, r, after := s.Load.Truth(follower), s.exporter.Replica(name), s.Load.Truth(follower)
 		if min(before, after) < 1.5 {
 			continue
 		}
@@ -198,12 +198,12 @@ func (s *soak) recover() {
 
 func (s *soak) compareData() {
 	checksums := func(on *lab.Server) (sums []string) {
-		for _, table := range []string{s.load.Table, "lab.account", "lab.journal", "lab.wide", "lab.live", "lab.spare"} {
+		for _, table := range []string{s.Load.Table, "lab.account", "lab.journal", "lab.wide", "lab.live", "lab.spare"} {
 			sums = append(sums, on.Rows("CHECKSUM TABLE " + table)[0].Text("checksum"))
 		}
 		return sums
 	}
-	want := checksums(s.source)
+	want := checksums(s.Source)
 	for name, follower := range s.followers {
 		lab.Wait(s, name+" to have the source's data", func() bool { return slices.Equal(want, checksums(follower)) })
 	}

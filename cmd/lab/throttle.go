@@ -69,12 +69,12 @@ func clients(n int, length time.Duration, work func(ctx context.Context, client 
 
 // benchGate times the gate against the moments at which the true lag passes max_lag.
 func benchGate(r *run) {
-	p := startReplicated(r, lab.MySQL84)
-	e := p.watched(r)
+	p := startSerialPair(r, lab.MySQL84)
+	e := watchPair(r, p)
 	delay := func(over bool) (d time.Duration) {
 		var crossed, acted time.Time
 		for crossed.IsZero() || acted.IsZero() {
-			if crossed.IsZero() && (p.load.Truth(p.replica) > 1) == over {
+			if crossed.IsZero() && (p.Load.Truth(p.Replica) > 1) == over {
 				crossed = time.Now()
 			}
 			if acted.IsZero() && shutByLag(r, e) == over {
@@ -89,10 +89,9 @@ func benchGate(r *run) {
 		name  string
 		start func() (mend func())
 	}{
-		{"slow link, `Seconds_Behind` at 0", func() func() { p.link.Slow(lab.LoadBytesPerSecond / 4); return p.link.Heal }},
+		{"slow link, `Seconds_Behind` at 0", func() func() { p.Link.Slow(lab.LoadBytesPerSecond / 4); return p.Link.Heal }},
 		{"table locked", func() func() {
-			session := p.replica.Session()
-			session.Exec("LOCK TABLES " + p.load.Table + " READ")
+			session := p.Load.Block(p.Replica)
 			return session.Close
 		}},
 	} {
@@ -128,18 +127,18 @@ func benchBulkJob(r *run) {
 		asks     bool
 	}{{2, false}, {2, true}, {10, true}} {
 		r.part(func(r *run) {
-			p := startReplicated(r, lab.MySQL84)
-			lab.LongUpdate(p.source, 15, 0)
-			p.replica.CatchUp(p.source)
-			e := p.watched(r)
-			p.link.Slow(linkBytes)
+			p := startSerialPair(r, lab.MySQL84)
+			lab.LongUpdate(p.Source, 15, 0)
+			p.Replica.CatchUp(p.Source)
+			e := watchPair(r, p)
+			p.Link.Slow(linkBytes)
 			var rows int
 			var peak, latePeak lag.Seconds
 			start, pace := time.Now(), time.Tick(time.Second*chunkBytes/time.Duration(job.overload*linkBytes))
 			clients(2, length, func(_ context.Context, client int) {
 				switch {
 				case client == 0:
-					truth := p.load.Truth(p.replica)
+					truth := p.Load.Truth(p.Replica)
 					if peak = max(peak, truth); time.Since(start) > length*2/3 {
 						latePeak = max(latePeak, truth)
 					}
@@ -147,7 +146,7 @@ func benchBulkJob(r *run) {
 				case job.asks && !mayProceed(e.URL):
 					time.Sleep(100 * time.Millisecond)
 				default:
-					p.source.Exec("UPDATE lab.wide SET n = n + 1 WHERE id >= ? ORDER BY id LIMIT ?", rows%32000, chunk)
+					p.Source.Exec("UPDATE lab.wide SET n = n + 1 WHERE id >= ? ORDER BY id LIMIT ?", rows%32000, chunk)
 					rows += chunk
 					<-pace
 				}
@@ -205,12 +204,12 @@ func benchFlashSale(r *run) {
 
 func benchChecks(r *run) {
 	const connections, length = 16, 2 * time.Second
-	p := startReplicated(r, lab.MariaDB)
+	p := startSerialPair(r, lab.MariaDB)
 	self, err := os.Executable()
 	lab.Must(r, err)
 	address := lab.FreeAddress(r)
 	lab.Background(r, lab.Command(r, self, "empty-handler", address))
-	names, urls := []string{"truelag", "an empty Go handler"}, []string{p.watched(r).URL, "http://" + address}
+	names, urls := []string{"truelag", "an empty Go handler"}, []string{watchPair(r, p).URL, "http://" + address}
 
 	var rates, tails [2][]float64
 	for round := range 6 {

@@ -218,9 +218,15 @@ func (s *Server) Session() *Session {
 // Exec runs statements that must succeed.
 func (c *Session) Exec(query string, args ...any) {
 	c.t.Helper()
-	if _, err := c.conn.ExecContext(context.Background(), query, args...); err != nil {
+	if err := c.Try(query, args...); err != nil {
 		c.t.Fatalf("%.300s: %v", query, err)
 	}
+}
+
+// Try runs statements that may fail.
+func (c *Session) Try(query string, args ...any) error {
+	_, err := c.conn.ExecContext(context.Background(), query, args...)
+	return err
 }
 
 // Close disconnects, which frees the session's locks.

@@ -18,7 +18,7 @@ import (
 // faults each start and end with a healthy pair, so that they can share one.
 var faults = []struct {
 	name string
-	test func(*testing.T, pair, *watcher)
+	test func(*testing.T, lab.Pair, *watcher)
 }{
 	{"healthy, then idle", healthyThenIdle},
 	{"slow link", slowLink},
@@ -30,13 +30,13 @@ var faults = []struct {
 	{"duplicate key", duplicateKey},
 }
 
-func testFaults(t *testing.T, p pair) {
+func testFaults(t *testing.T, p lab.Pair) {
 	for _, fault := range faults {
 		if !t.Run(fault.name, func(t *testing.T) {
-			w := p.watch(t)
+			w := watchPair(t, p)
 			fault.test(t, p, w)
-			p.link.Heal()
-			w.await(p.replica, well)
+			p.Link.Heal()
+			w.await(p.Replica, well)
 			w.assertNoStatementFailed()
 		}) {
 			return
@@ -46,106 +46,106 @@ func testFaults(t *testing.T, p pair) {
 
 func TestFaultsWithGTIDs(t *testing.T) {
 	onEach(t, func(t *testing.T, v lab.Version) {
-		p := startPair(t, v, lab.Channel{})
-		p.replica.SetApplierWorkers(0)
+		p := lab.StartPair(t, v, lab.Channel{})
+		p.Replica.SetApplierWorkers(0)
 		testFaults(t, p)
 	}, lab.MySQL84, lab.MariaDB)
 }
 
 func TestFaultsByOffset(t *testing.T) {
 	onEach(t, func(t *testing.T, v lab.Version) {
-		p := startPair(t, v, lab.Channel{ByOffset: true}, lab.WithoutGTIDs)
-		p.replica.SetApplierWorkers(0)
+		p := lab.StartPair(t, v, lab.Channel{ByOffset: true}, lab.WithoutGTIDs)
+		p.Replica.SetApplierWorkers(0)
 		testFaults(t, p)
 	}, lab.MySQL57)
 }
 
 func TestFaultsWithAParallelApplier(t *testing.T) {
 	onEach(t, func(t *testing.T, v lab.Version) {
-		p := startPair(t, v, lab.Channel{})
-		p.replica.SetApplierWorkers(4)
+		p := lab.StartPair(t, v, lab.Channel{})
+		p.Replica.SetApplierWorkers(4)
 		testFaults(t, p)
 	}, lab.MySQL9)
 }
 
-func healthyThenIdle(t *testing.T, p pair, w *watcher) {
+func healthyThenIdle(t *testing.T, p lab.Pair, w *watcher) {
 	noFlags := func(r snapshot.Replica) { assert.Empty(t, r.Anomalies.Raised()) }
-	w.throughout(p.replica, 10, noFlags)
-	p.load.Pause()
-	defer p.load.Resume()
-	p.replica.CatchUp(p.source)
+	w.throughout(p.Replica, 10, noFlags)
+	p.Load.Pause()
+	defer p.Load.Resume()
+	p.Replica.CatchUp(p.Source)
 	// With nothing to send, a silent link does no harm.
-	p.link.Silence()
-	w.await(p.replica, well)
-	w.throughout(p.replica, 25, func(r snapshot.Replica) {
+	p.Link.Silence()
+	w.await(p.Replica, well)
+	w.throughout(p.Replica, 25, func(r snapshot.Replica) {
 		assert.Zero(t, r.Lag.Value)
 		noFlags(r)
 	})
-	r := w.await(p.replica, well, follows(p.source), func(r snapshot.Replica) bool { return r.Headroom.Known && r.ClockDiff.Known })
+	r := w.await(p.Replica, well, follows(p.Source), func(r snapshot.Replica) bool { return r.Headroom.Known && r.ClockDiff.Known })
 	assert.Equal(t, lag.Position, r.Method)
 	assert.Equal(t, lag.Some[lag.Seconds](0), r.ByMySQL)
 	assert.Equal(t, lag.Some[uint64](0), r.FileGap)
 	assert.InDelta(t, 0, float64(r.ClockDiff.Value), 0.5)
-	assert.Equal(t, snapshot.RoleOrigin, w.server(p.source).Role)
-	assert.Equal(t, snapshot.RoleReplica, w.server(p.replica).Role)
+	assert.Equal(t, snapshot.RoleOrigin, w.server(p.Source).Role)
+	assert.Equal(t, snapshot.RoleReplica, w.server(p.Replica).Role)
 	assert.Empty(t, w.Episodes())
 }
 
-func slowLink(t *testing.T, p pair, w *watcher) {
-	p.link.Slow(lab.LoadBytesPerSecond / 4)
-	w.await(p.replica, behind(2.5), cause(lag.CauseSlowReceive), state(lag.FallingBehind), agrees(p.load, p.replica), func(r snapshot.Replica) bool {
+func slowLink(t *testing.T, p lab.Pair, w *watcher) {
+	p.Link.Slow(lab.LoadBytesPerSecond / 4)
+	w.await(p.Replica, behind(2.5), cause(lag.CauseSlowReceive), state(lag.FallingBehind), agrees(p.Load, p.Replica), func(r snapshot.Replica) bool {
 		return r.Receive.Value > 2 && r.Apply.Value < 0.5 && r.CatchUp.Value == lag.Never
 	})
-	if workers := w.server(p.replica).Settings.ApplierWorkers.Value; workers == 0 {
-		w.await(p.replica, flagged(lag.FalseZero))
+	if workers := w.server(p.Replica).Settings.ApplierWorkers.Value; workers == 0 {
+		w.await(p.Replica, flagged(lag.FalseZero))
 	}
-	p.link.Slow(2 * lab.LoadBytesPerSecond)
-	r := w.await(p.replica, state(lag.CatchingUp))
+	p.Link.Slow(2 * lab.LoadBytesPerSecond)
+	r := w.await(p.Replica, state(lag.CatchingUp))
 	assert.Less(t, r.CatchUp.Value, lag.Never)
 	assert.False(t, r.Anomalies[lag.BigTransactionJump].Raised)
 }
 
-func silentLink(t *testing.T, p pair, w *watcher) {
-	p.link.Silence()
-	r := w.await(p.replica, behind(3), cause(lag.CauseSilentLink), state(lag.Stalled), flagged(lag.FalseZero), agrees(p.load, p.replica))
+func silentLink(t *testing.T, p lab.Pair, w *watcher) {
+	p.Link.Silence()
+	r := w.await(p.Replica, behind(3), cause(lag.CauseSilentLink), state(lag.Stalled), flagged(lag.FalseZero), agrees(p.Load, p.Replica))
 	assert.Equal(t, r.Hop, r.Receive)
-	p.link.Heal()
-	r = w.await(p.replica, well)
+	p.Link.Heal()
+	r = w.await(p.Replica, well)
 	assert.GreaterOrEqual(t, r.Peak.Value, lag.Seconds(3))
 	assert.Equal(t, []lag.Anomaly{lag.FalseZero}, r.Anomalies.Raised(), "the flag outlasts the fault")
 	assert.EqualValues(t, 1, r.Anomalies[lag.FalseZero].Episodes)
 	assert.Equal(t, 1, strings.Count(w.logged(), "false_zero"))
 }
 
-func cutLink(t *testing.T, p pair, w *watcher) {
-	p.link.Cut()
-	r := w.await(p.replica, behind(1), cause(lag.CauseConnectionError), agrees(p.load, p.replica), func(r snapshot.Replica) bool {
+func cutLink(t *testing.T, p lab.Pair, w *watcher) {
+	p.Link.Cut()
+	r := w.await(p.Replica, behind(1), cause(lag.CauseConnectionError), agrees(p.Load, p.Replica), func(r snapshot.Replica) bool {
 		return r.ReceiverErrno.Value != 0
 	})
 	assert.Contains(t, r.Reason, fmt.Sprint(r.ReceiverErrno.Value))
-	p.link.Heal()
-	p.replica.Replica("START REPLICA") // some versions give up on an error in the handshake
+	p.Link.Heal()
+	p.Replica.Replica("START REPLICA") // some versions give up on an error in the handshake
 }
 
-func tableLock(t *testing.T, p pair, w *watcher) {
-	session := p.lock()
-	r := w.await(p.replica, behind(3), cause(lag.CauseLockWait), state(lag.Stalled), agrees(p.load, p.replica), func(r snapshot.Replica) bool {
-		return r.Apply.Value > 2.5 && (r.Blocker == session.ID || !p.replica.Info.IsMySQL(8, 0, 0))
+func tableLock(t *testing.T, p lab.Pair, w *watcher) {
+	session := p.Load.Block(p.Replica)
+	r := w.await(p.Replica, behind(3), cause(lag.CauseLockWait), state(lag.Stalled), agrees(p.Load, p.Replica), func(r snapshot.Replica) bool {
+		return r.Apply.Value > 2.5 && (r.Blocker == session.ID || !p.Replica.Info.IsMySQL(8, 0, 0))
 	})
 	if r.Behind.Known {
 		assert.Positive(t, r.Behind.Value)
 	}
 	session.Close()
-	assert.False(t, w.await(p.replica, well).Anomalies[lag.BigTransactionJump].Raised, "a lock is no big transaction")
+	assert.False(t, w.await(p.Replica, well).Anomalies[lag.BigTransactionJump].Raised, "a lock is no big transaction")
 }
 
-func rowLock(t *testing.T, p pair, w *watcher) {
-	session := p.replica.Session()
-	session.Exec("BEGIN; SELECT id FROM " + p.load.Table + " WHERE id = 1 FOR UPDATE")
-	p.load.Transaction("UPDATE " + p.load.Table + " SET pad = UUID() WHERE id = 1")
-	w.await(p.replica, behind(2.5), cause(lag.CauseLockWait), func(r snapshot.Replica) bool { return r.Blocker == session.ID })
+func rowLock(t *testing.T, p lab.Pair, w *watcher) {
+	session := p.Replica.Session()
+	session.Exec("BEGIN; SELECT id FROM " + p.Load.Table + " WHERE id = 1 FOR UPDATE")
+	p.Load.Transaction("UPDATE " + p.Load.Table + " SET pad = UUID() WHERE id = 1")
+	w.await(p.Replica, behind(2.5), cause(lag.CauseLockWait), func(r snapshot.Replica) bool { return r.Blocker == session.ID })
 	session.Close()
-	w.await(p.replica, well)
+	w.await(p.Replica, well)
 
 	episodes := w.Episodes()
 	require.Len(t, episodes, 1)
@@ -156,36 +156,36 @@ func rowLock(t *testing.T, p pair, w *watcher) {
 	assert.Equal(t, 1, strings.Count(w.logged(), "behind or broken"))
 }
 
-func applierStopped(t *testing.T, p pair, w *watcher) {
-	p.replica.Replica("STOP REPLICA SQL_THREAD")
-	p.source.Exec("FLUSH BINARY LOGS; FLUSH BINARY LOGS")
-	r := w.await(p.replica, behind(1), state(lag.Stopped), cause(lag.CauseThreadStopped), agrees(p.load, p.replica), func(r snapshot.Replica) bool {
+func applierStopped(t *testing.T, p lab.Pair, w *watcher) {
+	p.Replica.Replica("STOP REPLICA SQL_THREAD")
+	p.Source.Exec("FLUSH BINARY LOGS; FLUSH BINARY LOGS")
+	r := w.await(p.Replica, behind(1), state(lag.Stopped), cause(lag.CauseThreadStopped), agrees(p.Load, p.Replica), func(r snapshot.Replica) bool {
 		return r.FileGap.Value == 2
 	})
 	assert.False(t, r.ByMySQL.Known)
-	p.replica.Replica("START REPLICA SQL_THREAD")
+	p.Replica.Replica("START REPLICA SQL_THREAD")
 }
 
-func duplicateKey(t *testing.T, p pair, w *watcher) {
+func duplicateKey(t *testing.T, p lab.Pair, w *watcher) {
 	const planted = "planted-row-value"
-	p.source.Exec("CREATE TABLE lab.dup (k VARCHAR(40) PRIMARY KEY)")
-	p.replica.CatchUp(p.source)
-	p.replica.ExecUnlogged("INSERT INTO lab.dup VALUES (?)", planted)
-	p.load.Transaction("INSERT INTO lab.dup VALUES ('" + planted + "')")
-	r := w.await(p.replica, behind(1), state(lag.Stopped), cause(lag.CauseApplyError), agrees(p.load, p.replica))
+	p.Source.Exec("CREATE TABLE lab.dup (k VARCHAR(40) PRIMARY KEY)")
+	p.Replica.CatchUp(p.Source)
+	p.Replica.ExecUnlogged("INSERT INTO lab.dup VALUES (?)", planted)
+	p.Load.Transaction("INSERT INTO lab.dup VALUES ('" + planted + "')")
+	r := w.await(p.Replica, behind(1), state(lag.Stopped), cause(lag.CauseApplyError), agrees(p.Load, p.Replica))
 	assert.EqualValues(t, 1062, r.ApplierErrno.Value)
 	assert.Contains(t, r.Reason, "duplicate key")
 	assert.NotContains(t, fmt.Sprint(w.Snapshot(), w.Episodes(), w.logged()), planted)
-	p.replica.ExecUnlogged("DELETE FROM lab.dup")
-	p.replica.Replica("START REPLICA SQL_THREAD")
+	p.Replica.ExecUnlogged("DELETE FROM lab.dup")
+	p.Replica.Replica("START REPLICA SQL_THREAD")
 }
 
 func TestATruthfulParallelApplierIsNotFlagged(t *testing.T) {
 	t.Parallel()
-	p := startPair(t, lab.MySQL84, lab.Channel{})
-	w := p.watch(t)
-	p.link.Slow(lab.LoadBytesPerSecond / 4)
-	r := w.await(p.replica, behind(6), cause(lag.CauseSlowReceive), func(r snapshot.Replica) bool { return r.ByMySQL.Value > 4 })
+	p := lab.StartPair(t, lab.MySQL84, lab.Channel{})
+	w := watchPair(t, p)
+	p.Link.Slow(lab.LoadBytesPerSecond / 4)
+	r := w.await(p.Replica, behind(6), cause(lag.CauseSlowReceive), func(r snapshot.Replica) bool { return r.ByMySQL.Value > 4 })
 	assert.Empty(t, r.Anomalies.Raised())
 }
 
@@ -195,33 +195,33 @@ func TestZeroFlapping(t *testing.T) {
 		if v == lab.MySQL9 {
 			t.Skip("MySQL 9 has no serial applier")
 		}
-		p := startPair(t, v, lab.Channel{})
-		p.replica.SetApplierWorkers(0)
-		w := p.watch(t)
-		p.link.Slow(lab.LoadBytesPerSecond / 4)
+		p := lab.StartPair(t, v, lab.Channel{})
+		p.Replica.SetApplierWorkers(0)
+		w := watchPair(t, p)
+		p.Link.Slow(lab.LoadBytesPerSecond / 4)
 		for range 2 {
-			w.await(p.replica, flagged(lag.FalseZero), func(r snapshot.Replica) bool { return r.ByMySQL == lag.Some[lag.Seconds](0) })
-			w.throughout(p.replica, 3, func(snapshot.Replica) {})
-			session := p.lock()
-			w.await(p.replica, func(r snapshot.Replica) bool { return r.ByMySQL.Value > 0 })
+			w.await(p.Replica, flagged(lag.FalseZero), func(r snapshot.Replica) bool { return r.ByMySQL == lag.Some[lag.Seconds](0) })
+			w.throughout(p.Replica, 3, func(snapshot.Replica) {})
+			session := p.Load.Block(p.Replica)
+			w.await(p.Replica, func(r snapshot.Replica) bool { return r.ByMySQL.Value > 0 })
 			session.Close()
 		}
-		r := w.await(p.replica, flagged(lag.ZeroFlapping))
+		r := w.await(p.Replica, flagged(lag.ZeroFlapping))
 		assert.False(t, r.Anomalies[lag.BigTransactionJump].Raised, "the leaps were to the truth")
 	}, lab.MySQL57)
 }
 
 // provoke repeats some work, at twice the size each time, until the replica is slow enough for all the conditions to
 // hold at once. So it depends on no machine's speed.
-func (p pair) provoke(t *testing.T, w *watcher, work func(size int), conditions ...condition) (r snapshot.Replica) {
+func provoke(p lab.Pair, t *testing.T, w *watcher, work func(size int), conditions ...condition) (r snapshot.Replica) {
 	t.Helper()
 	for size := 1; size <= 8; size *= 2 {
 		work(size)
-		logged, seen := p.source.GTIDs(), false
+		logged, seen := p.Source.GTIDs(), false
 		lab.Wait(t, "the work to be applied", func() bool {
-			r, _ = w.channel(p.replica, "")
+			r, _ = w.channel(p.Replica, "")
 			seen = !slices.ContainsFunc(conditions, func(c condition) bool { return !c(r) })
-			return seen || p.replica.GTIDs().Contains(logged)
+			return seen || p.Replica.GTIDs().Contains(logged)
 		})
 		if seen {
 			return r
@@ -238,20 +238,20 @@ func rows(n int) string { return strings.Repeat("(1), ", n-1) + "(1)" }
 
 // slowToApply makes a table in which each row costs the replica milliseconds, and the source next to nothing.
 // It returns a maker of statements that change so many rows, and run for at least so many seconds.
-func (p pair) slowToApply() func(n, seconds int) string {
+func slowToApply(p lab.Pair) func(n, seconds int) string {
 	const size = 20000
-	p.source.Exec("CREATE TABLE lab.big (id INT AUTO_INCREMENT PRIMARY KEY, n INT NOT NULL); INSERT INTO lab.big (n) VALUES " + rows(size))
-	p.replica.CatchUp(p.source)
-	switch p.replica.Version {
+	p.Source.Exec("CREATE TABLE lab.big (id INT AUTO_INCREMENT PRIMARY KEY, n INT NOT NULL); INSERT INTO lab.big (n) VALUES " + rows(size))
+	p.Replica.CatchUp(p.Source)
+	switch p.Replica.Version {
 	case lab.MySQL57: // it scans the table for each row
-		p.replica.ExecUnlogged("ALTER TABLE lab.big MODIFY id INT NOT NULL, DROP PRIMARY KEY")
+		p.Replica.ExecUnlogged("ALTER TABLE lab.big MODIFY id INT NOT NULL, DROP PRIMARY KEY")
 		return func(n, seconds int) string {
 			return fmt.Sprintf("UPDATE lab.big SET n = n + 1 + IF(id = %d, SLEEP(%d), 0) ORDER BY id DESC LIMIT %d", size, seconds, n)
 		}
 	case lab.MariaDB:
-		p.replica.ExecUnlogged("SET GLOBAL slave_run_triggers_for_rbr = YES; CREATE TRIGGER lab.slow AFTER INSERT ON lab.big FOR EACH ROW DO SLEEP(0.01)")
+		p.Replica.ExecUnlogged("SET GLOBAL slave_run_triggers_for_rbr = YES; CREATE TRIGGER lab.slow AFTER INSERT ON lab.big FOR EACH ROW DO SLEEP(0.01)")
 	default:
-		p.replica.ExecUnlogged("TRUNCATE lab.big; ALTER TABLE lab.big ADD sum " + dear)
+		p.Replica.ExecUnlogged("TRUNCATE lab.big; ALTER TABLE lab.big ADD sum " + dear)
 	}
 	return func(n, seconds int) string {
 		return fmt.Sprintf("INSERT INTO lab.big (n) VALUES (SLEEP(%d))%s", seconds, strings.Repeat(", (1)", n-1))
@@ -260,20 +260,20 @@ func (p pair) slowToApply() func(n, seconds int) string {
 
 func TestWorkThatIsSlowToApply(t *testing.T) {
 	onEach(t, func(t *testing.T, v lab.Version) {
-		p := startPair(t, v, lab.Channel{})
-		p.replica.SetApplierWorkers(0)
-		p.source.Exec("CREATE TABLE lab.altered (n INT)")
-		change := p.slowToApply()
+		p := lab.StartPair(t, v, lab.Channel{})
+		p.Replica.SetApplierWorkers(0)
+		p.Source.Exec("CREATE TABLE lab.altered (n INT)")
+		change := slowToApply(p)
 		var enough int
 
 		t.Run("one transaction", func(t *testing.T) {
-			w := p.watch(t)
-			r := p.provoke(t, w, func(size int) {
+			w := watchPair(t, p)
+			r := provoke(p, t, w, func(size int) {
 				enough = 400 * size
-				p.load.Transaction(change(enough, 0))
-			}, cause(lag.CauseBigTransaction), flagged(lag.BigTransactionJump), agrees(p.load, p.replica))
-			assert.Equal(t, p.replica.Info.IsMySQL(8, 0, 0), r.Transaction != "")
-			w.await(p.replica, well)
+				p.Load.Transaction(change(enough, 0))
+			}, cause(lag.CauseBigTransaction), flagged(lag.BigTransactionJump), agrees(p.Load, p.Replica))
+			assert.Equal(t, p.Replica.Info.IsMySQL(8, 0, 0), r.Transaction != "")
+			w.await(p.Replica, well)
 			w.assertNoStatementFailed()
 		})
 		t.Run("a long statement counts from its commit, and the jump is flagged", func(t *testing.T) {
@@ -284,25 +284,25 @@ func TestWorkThatIsSlowToApply(t *testing.T) {
 			if lab.Full() {
 				seconds = 30
 			}
-			w, committed := p.watch(t), time.Time{}
-			p.provoke(t, w, func(size int) {
-				p.load.Transaction(change(enough*size/4, seconds))
+			w, committed := watchPair(t, p), time.Time{}
+			provoke(p, t, w, func(size int) {
+				p.Load.Transaction(change(enough*size/4, seconds))
 				committed = time.Now()
 			}, flagged(lag.BigTransactionJump), func(r snapshot.Replica) bool { return r.Lag.Known && r.ByMySQL.Value > r.Lag.Value+3 })
-			w.throughout(p.replica, 2, func(r snapshot.Replica) { assert.Less(t, r.Lag.Value, lag.InSeconds(time.Since(committed))+3) })
+			w.throughout(p.Replica, 2, func(r snapshot.Replica) { assert.Less(t, r.Lag.Value, lag.InSeconds(time.Since(committed))+3) })
 		})
 		t.Run("many transactions", func(t *testing.T) {
-			p.provoke(t, p.watch(t), func(size int) {
-				p.source.Exec(strings.Repeat(change(1, 0)+";", 200*size) + "DO 0")
+			provoke(p, t, watchPair(t, p), func(size int) {
+				p.Source.Exec(strings.Repeat(change(1, 0)+";", 200*size) + "DO 0")
 			}, cause(lag.CauseSlowApply), behind(1))
 		})
 		t.Run("DDL", func(t *testing.T) {
-			w := p.watch(t)
-			p.provoke(t, w, func(size int) {
-				p.replica.ExecUnlogged("INSERT INTO lab.altered (n) VALUES " + rows(700*size))
-				p.source.Exec(fmt.Sprintf("/* a tool's comment */ ALTER TABLE lab.altered ADD sum%d %s", size, dear))
+			w := watchPair(t, p)
+			provoke(p, t, w, func(size int) {
+				p.Replica.ExecUnlogged("INSERT INTO lab.altered (n) VALUES " + rows(700*size))
+				p.Source.Exec(fmt.Sprintf("/* a tool's comment */ ALTER TABLE lab.altered ADD sum%d %s", size, dear))
 			}, cause(lag.CauseDDL), behind(2.5))
-			assert.False(t, w.await(p.replica, well).Anomalies[lag.BigTransactionJump].Raised)
+			assert.False(t, w.await(p.Replica, well).Anomalies[lag.BigTransactionJump].Raised)
 		})
 	}, lab.MySQL84, lab.MariaDB)
 }
@@ -314,14 +314,14 @@ func TestClockSkew(t *testing.T) {
 		replica.Launch()
 		replica.Await()
 		replica.Follow(source)
-		p := pair{source: source, replica: replica, load: lab.StartLoad(t, source)}
-		w := p.watch(t)
+		p := lab.Pair{Source: source, Replica: replica, Load: lab.StartLoad(t, source)}
+		w := watchPair(t, p)
 		w.await(replica, func(r snapshot.Replica) bool { return r.ClockDiffAtConnect.Known })
 
-		defer p.lock().Close()
+		defer p.Load.Block(p.Replica).Close()
 		w.await(replica, behind(1))
 		clock.Shift(30 * time.Second)
-		r := w.await(replica, flagged(lag.ClockSkew), agrees(p.load, replica), func(r snapshot.Replica) bool { return r.ByMySQL.Value > 25 })
+		r := w.await(replica, flagged(lag.ClockSkew), agrees(p.Load, replica), func(r snapshot.Replica) bool { return r.ByMySQL.Value > 25 })
 		assert.InDelta(t, 30, float64(r.ClockDiff.Value-r.ClockDiffAtConnect.Value), 1)
 		w.throughout(replica, 3, func(r snapshot.Replica) {
 			assert.False(t, r.Anomalies[lag.BigTransactionJump].Raised, "the clock explains the leap")
@@ -331,17 +331,17 @@ func TestClockSkew(t *testing.T) {
 
 func TestConfiguredDelay(t *testing.T) {
 	onEach(t, func(t *testing.T, v lab.Version) {
-		p := startPair(t, v, lab.Channel{})
-		p.replica.Replica("STOP REPLICA")
-		p.replica.FollowOn(p.source, lab.Channel{Delay: 3})
-		w := watch(t, options(p.source, p.replica))
-		r := w.await(p.replica, behind(2), cause(lag.CauseConfiguredDelay), state(lag.CaughtUp), agrees(p.load, p.replica))
+		p := lab.StartPair(t, v, lab.Channel{})
+		p.Replica.Replica("STOP REPLICA")
+		p.Replica.FollowOn(p.Source, lab.Channel{Delay: 3})
+		w := watch(t, options(p.Source, p.Replica))
+		r := w.await(p.Replica, behind(2), cause(lag.CauseConfiguredDelay), state(lag.CaughtUp), agrees(p.Load, p.Replica))
 		assert.Equal(t, lag.Some[lag.Seconds](3), r.Delay)
-		w.throughout(p.replica, 30, func(r snapshot.Replica) { assert.Empty(t, r.Anomalies.Raised()) })
-		w.await(p.replica, behind(2), func(r snapshot.Replica) bool {
+		w.throughout(p.Replica, 30, func(r snapshot.Replica) { assert.Empty(t, r.Anomalies.Raised()) })
+		w.await(p.Replica, behind(2), func(r snapshot.Replica) bool {
 			return r.Excess.Value < 1 && w.topology().Throttle.Result == snapshot.ThrottleOK
 		})
-		p.load.Pause()
-		w.await(p.replica, well)
+		p.Load.Pause()
+		w.await(p.Replica, well)
 	}, lab.MariaDB)
 }

@@ -147,37 +147,12 @@ func agrees(load *lab.Load, replica *lab.Server) condition {
 	}
 }
 
-// pair is a loaded source and a read-only replica behind a link.
-type pair struct {
-	source, replica *lab.Server
-	link            *lab.Link
-	load            *lab.Load
-}
-
-func startPair(t *testing.T, v lab.Version, c lab.Channel, flags ...string) pair {
-	servers := lab.StartAll(t, v, 2, flags...)
-	p := pair{source: servers[0], replica: servers[1], link: lab.NewLink(t, servers[0].Address)}
-	c.Via = p.link
-	p.replica.Exec("SET GLOBAL read_only = ON")
-	p.replica.FollowOn(p.source, c)
-	p.load = lab.StartLoad(t, p.source)
-	p.replica.CatchUp(p.source)
-	return p
-}
-
-// watch starts a monitor with no flag raised, and waits until all is well.
-func (p pair) watch(t *testing.T) *watcher {
+// watchPair starts a monitor with no flag raised, and waits until all is well.
+func watchPair(t *testing.T, p lab.Pair) *watcher {
 	t.Helper()
-	w := watch(t, options(p.source, p.replica))
-	w.await(p.replica, well)
+	w := watch(t, options(p.Source, p.Replica))
+	w.await(p.Replica, well)
 	return w
-}
-
-// lock holds the replica's copy of the load's table until the session is closed.
-func (p pair) lock() *lab.Session {
-	session := p.replica.Session()
-	session.Exec("LOCK TABLES " + p.load.Table + " READ")
-	return session
 }
 
 func (w *watcher) assertNoStatementFailed() {

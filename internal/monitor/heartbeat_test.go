@@ -24,9 +24,9 @@ func withBeat(o Options, b heartbeat.Options) Options {
 func freshBeat(r snapshot.Replica) bool { return r.ByHeartbeat.Known && r.ByHeartbeat.Value < 1 }
 
 // beatAgrees allows for the beat's interval and for how often it is read.
-func beatAgrees(p pair) condition {
+func beatAgrees(p lab.Pair) condition {
 	return func(r snapshot.Replica) bool {
-		off := r.ByHeartbeat.Value - p.load.Truth(p.replica)
+		off := r.ByHeartbeat.Value - p.Load.Truth(p.Replica)
 		return r.ByHeartbeat.Value > 2 && max(off, -off) < 0.7
 	}
 }
@@ -38,92 +38,92 @@ func (w *watcher) awaitStale(stale bool) {
 
 func TestBesideTheRealPTHeartbeat(t *testing.T) {
 	onEach(t, func(t *testing.T, v lab.Version) {
-		p := startPair(t, v, lab.Channel{})
-		p.replica.Exec("SET GLOBAL time_zone = '-08:00'")
-		w := watch(t, withBeat(options(p.source, p.replica), beat))
+		p := lab.StartPair(t, v, lab.Channel{})
+		p.Replica.Exec("SET GLOBAL time_zone = '-08:00'")
+		w := watch(t, withBeat(options(p.Source, p.Replica), beat))
 		w.awaitStale(true) // there is no table yet
 
 		// In local time, in a zone that no server has, on a clock that is 12 minutes slow.
-		writer := p.source.PTHeartbeat([]string{"TZ=XXX-05:45", lab.FakeTime(t), "FAKETIME=-12m"}, "--interval=0.2")
-		w.await(p.replica, well, freshBeat)
+		writer := p.Source.PTHeartbeat([]string{"TZ=XXX-05:45", lab.FakeTime(t), "FAKETIME=-12m"}, "--interval=0.2")
+		w.await(p.Replica, well, freshBeat)
 		w.awaitStale(false)
 
 		// While the replica is behind, the writer's zone steps back as it does when summer time ends.
-		p.replica.Replica("STOP REPLICA SQL_THREAD")
-		w.await(p.replica, behind(1))
+		p.Replica.Replica("STOP REPLICA SQL_THREAD")
+		w.await(p.Replica, behind(1))
 		writer.Kill()
-		before := p.source.Text("SELECT MAX(ts) FROM percona.heartbeat")
-		writer = p.source.PTHeartbeat([]string{"TZ=XXX-04:45", lab.FakeTime(t), "FAKETIME=-12m"}, "--interval=0.2")
-		lab.Wait(t, "the step", func() bool { return p.source.Text("SELECT MAX(ts) FROM percona.heartbeat") < before })
-		w.throughout(p.replica, 10, func(r snapshot.Replica) { assert.Less(t, r.ByHeartbeat.Value, lag.Seconds(300)) })
-		w.await(p.replica, beatAgrees(p))
+		before := p.Source.Text("SELECT MAX(ts) FROM percona.heartbeat")
+		writer = p.Source.PTHeartbeat([]string{"TZ=XXX-04:45", lab.FakeTime(t), "FAKETIME=-12m"}, "--interval=0.2")
+		lab.Wait(t, "the step", func() bool { return p.Source.Text("SELECT MAX(ts) FROM percona.heartbeat") < before })
+		w.throughout(p.Replica, 10, func(r snapshot.Replica) { assert.Less(t, r.ByHeartbeat.Value, lag.Seconds(300)) })
+		w.await(p.Replica, beatAgrees(p))
 
 		// A monitor that starts now has no timeline of what the replica lacks, but the row dates it.
-		p.replica.Replica("START REPLICA SQL_THREAD")
-		w.await(p.replica, well, freshBeat)
-		p.replica.Replica("STOP REPLICA SQL_THREAD")
-		w.await(p.replica, behind(2))
-		watch(t, withBeat(options(p.source, p.replica), beat)).await(p.replica, behind(2), agrees(p.load, p.replica), func(r snapshot.Replica) bool {
+		p.Replica.Replica("START REPLICA SQL_THREAD")
+		w.await(p.Replica, well, freshBeat)
+		p.Replica.Replica("STOP REPLICA SQL_THREAD")
+		w.await(p.Replica, behind(2))
+		watch(t, withBeat(options(p.Source, p.Replica), beat)).await(p.Replica, behind(2), agrees(p.Load, p.Replica), func(r snapshot.Replica) bool {
 			return r.Method == lag.Heartbeat && !r.ByPosition.Known
 		})
-		p.replica.Replica("START REPLICA SQL_THREAD")
+		p.Replica.Replica("START REPLICA SQL_THREAD")
 
 		writer.Kill()
 		w.awaitStale(true)
-		w.await(p.replica, well, func(r snapshot.Replica) bool { return !r.ByHeartbeat.Known })
+		w.await(p.Replica, well, func(r snapshot.Replica) bool { return !r.ByHeartbeat.Known })
 		w.assertNoStatementFailed()
 	}, lab.MariaDB)
 }
 
 func TestHeartbeatStandsInForASourceThatIsNotListed(t *testing.T) {
 	onEach(t, func(t *testing.T, v lab.Version) {
-		p := startPair(t, v, lab.Channel{})
-		writer := p.source.PTHeartbeat([]string{"TZ=XXX+03:30"}, "--interval=0.2")
-		w := watch(t, withBeat(options(p.replica), beat))
-		w.await(p.replica, state(lag.CaughtUp), freshBeat, func(r snapshot.Replica) bool { return r.Method == lag.Heartbeat })
-		p.link.Silence()
-		w.await(p.replica, behind(2), cause(lag.CauseSilentLink), flagged(lag.FalseZero), agrees(p.load, p.replica))
-		p.link.Heal()
-		w.await(p.replica, state(lag.CaughtUp))
+		p := lab.StartPair(t, v, lab.Channel{})
+		writer := p.Source.PTHeartbeat([]string{"TZ=XXX+03:30"}, "--interval=0.2")
+		w := watch(t, withBeat(options(p.Replica), beat))
+		w.await(p.Replica, state(lag.CaughtUp), freshBeat, func(r snapshot.Replica) bool { return r.Method == lag.Heartbeat })
+		p.Link.Silence()
+		w.await(p.Replica, behind(2), cause(lag.CauseSilentLink), flagged(lag.FalseZero), agrees(p.Load, p.Replica))
+		p.Link.Heal()
+		w.await(p.Replica, state(lag.CaughtUp))
 		writer.Kill()
-		w.await(p.replica, lagUnknown, func(r snapshot.Replica) bool { return r.ByHeartbeat.Value > 3 })
+		w.await(p.Replica, lagUnknown, func(r snapshot.Replica) bool { return r.ByHeartbeat.Value > 3 })
 	}, lab.MySQL57)
 }
 
 func TestOtherHeartbeatTables(t *testing.T) {
 	t.Parallel()
-	p := startPair(t, lab.MariaDB, lab.Channel{})
-	p.source.Exec("CREATE DATABASE percona; SET GLOBAL event_scheduler = ON")
+	p := lab.StartPair(t, lab.MariaDB, lab.Channel{})
+	p.Source.Exec("CREATE DATABASE percona; SET GLOBAL event_scheduler = ON")
 	for name, table := range map[string]struct{ columns, stamp string }{
 		"vitess": {"keyspaceShard VARBINARY(256) PRIMARY KEY DEFAULT 'shop:0', ts BIGINT UNSIGNED", "UNIX_TIMESTAMP(NOW(6)) * 1000000000"},
 		"old":    {"id INT PRIMARY KEY DEFAULT 1, ts DATETIME", "NOW()"},
 	} {
-		p.source.Exec(fmt.Sprintf("CREATE TABLE percona.%s (%s); CREATE EVENT percona.%[1]s ON SCHEDULE EVERY 1 SECOND DO REPLACE INTO percona.%[1]s (ts) VALUES (%[3]s)",
+		p.Source.Exec(fmt.Sprintf("CREATE TABLE percona.%s (%s); CREATE EVENT percona.%[1]s ON SCHEDULE EVERY 1 SECOND DO REPLACE INTO percona.%[1]s (ts) VALUES (%[3]s)",
 			name, table.columns, table.stamp))
 	}
 	var watchers []*watcher
 	for _, name := range []string{"vitess", "old"} {
-		watchers = append(watchers, watch(t, withBeat(options(p.source, p.replica), heartbeat.Options{Schema: "percona", Table: name, Interval: time.Second})))
+		watchers = append(watchers, watch(t, withBeat(options(p.Source, p.Replica), heartbeat.Options{Schema: "percona", Table: name, Interval: time.Second})))
 	}
 	for _, w := range watchers {
-		w.await(p.replica, freshBeat)
+		w.await(p.Replica, freshBeat)
 	}
-	defer p.lock().Close()
+	defer p.Load.Block(p.Replica).Close()
 	for _, w := range watchers {
-		w.await(p.replica, func(r snapshot.Replica) bool {
-			return r.ByHeartbeat.Value > 2 && r.ByHeartbeat.Value < p.load.Truth(p.replica)+1.5
+		w.await(p.Replica, func(r snapshot.Replica) bool {
+			return r.ByHeartbeat.Value > 2 && r.ByHeartbeat.Value < p.Load.Truth(p.Replica)+1.5
 		})
 	}
 }
 
 func TestAFilterThatDropsTheHeartbeat(t *testing.T) {
 	t.Parallel()
-	p := startPair(t, lab.MariaDB, lab.Channel{})
-	p.source.PTHeartbeat(nil, "--interval=0.2", "--utc")
-	w := watch(t, withBeat(options(p.source, p.replica), beat))
-	w.await(p.replica, freshBeat)
-	p.replica.Exec("STOP SLAVE; SET GLOBAL replicate_wild_ignore_table = 'percona.%'; START SLAVE")
-	w.await(p.replica, well, func(r snapshot.Replica) bool { return r.ByHeartbeat.Value > 2 })
+	p := lab.StartPair(t, lab.MariaDB, lab.Channel{})
+	p.Source.PTHeartbeat(nil, "--interval=0.2", "--utc")
+	w := watch(t, withBeat(options(p.Source, p.Replica), beat))
+	w.await(p.Replica, freshBeat)
+	p.Replica.Exec("STOP SLAVE; SET GLOBAL replicate_wild_ignore_table = 'percona.%'; START SLAVE")
+	w.await(p.Replica, well, func(r snapshot.Replica) bool { return r.ByHeartbeat.Value > 2 })
 }
 
 func TestTheWriterLeavesReplicasAndReadOnlyServersAlone(t *testing.T) {

@@ -71,56 +71,56 @@ func TestABadServerAffectsOnlyItself(t *testing.T) {
 // A huge commit holds the binlog's lock for seconds. Here it is held for as long as the test wants.
 func TestABlockedBinlogPilesNothingUp(t *testing.T) {
 	t.Parallel()
-	p := startPair(t, lab.MySQL84, lab.Channel{ByOffset: true}, lab.WithoutGTIDs,
+	p := lab.StartPair(t, lab.MySQL84, lab.Channel{ByOffset: true}, lab.WithoutGTIDs,
 		"--plugin-load=semisync_source.so", "--rpl-semi-sync-source-timeout=3600000")
-	w := p.watch(t)
-	p.load.Pause()
-	p.replica.CatchUp(p.source)
+	w := watchPair(t, p)
+	p.Load.Pause()
+	p.Replica.CatchUp(p.Source)
 
 	// A rotation holds the lock until prepared commits end, and this one waits for an acknowledgement that never comes.
-	p.source.Exec("SET GLOBAL rpl_semi_sync_source_enabled = ON")
+	p.Source.Exec("SET GLOBAL rpl_semi_sync_source_enabled = ON")
 	var blocked sync.WaitGroup
 	defer blocked.Wait()
-	defer p.source.Exec("SET GLOBAL rpl_semi_sync_source_enabled = OFF")
+	defer p.Source.Exec("SET GLOBAL rpl_semi_sync_source_enabled = OFF")
 	running := func(statement string) int64 {
-		return p.source.Int("SELECT COUNT(*) FROM information_schema.processlist WHERE info = ?", statement)
+		return p.Source.Int("SELECT COUNT(*) FROM information_schema.processlist WHERE info = ?", statement)
 	}
-	for _, statement := range []string{"DELETE FROM " + p.load.Table, "FLUSH BINARY LOGS"} {
-		blocked.Go(func() { _, _ = p.source.DB.Exec(statement) })
+	for _, statement := range []string{"DELETE FROM " + p.Load.Table, "FLUSH BINARY LOGS"} {
+		blocked.Go(func() { _, _ = p.Source.DB.Exec(statement) })
 		lab.Wait(t, statement+" to wait", func() bool {
-			return p.source.Int("SELECT COUNT(*) FROM information_schema.processlist WHERE info = ? AND time >= 1", statement) == 1
+			return p.Source.Int("SELECT COUNT(*) FROM information_schema.processlist WHERE info = ? AND time >= 1", statement) == 1
 		})
 	}
-	w.await(p.replica, lagUnknown)
-	w.throughout(p.source, 130, func(snapshot.Replica) { assert.LessOrEqual(t, running("SHOW BINARY LOG STATUS"), int64(1)) })
+	w.await(p.Replica, lagUnknown)
+	w.throughout(p.Source, 130, func(snapshot.Replica) { assert.LessOrEqual(t, running("SHOW BINARY LOG STATUS"), int64(1)) })
 	lab.Wait(t, "the old query to be noticed", func() bool { return strings.Contains(w.logged(), "still waiting") })
 	assert.EqualValues(t, 1, running("SHOW BINARY LOG STATUS"))
 
-	p.source.Exec("SET GLOBAL rpl_semi_sync_source_enabled = OFF")
-	w.await(p.replica, well)
+	p.Source.Exec("SET GLOBAL rpl_semi_sync_source_enabled = OFF")
+	w.await(p.Replica, well)
 }
 
 func TestAMissingGrantIsNamed(t *testing.T) {
 	onEach(t, func(t *testing.T, v lab.Version) {
-		p := startPair(t, v, lab.Channel{})
-		o := options(p.source, p.replica)
+		p := lab.StartPair(t, v, lab.Channel{})
+		o := options(p.Source, p.Replica)
 		privilege := "REPLICATION CLIENT"
 		if v == lab.MariaDB {
 			privilege = "SLAVE MONITOR"
 		}
-		p.replica.ExecUnlogged("REVOKE " + privilege + " ON *.* FROM truelag")
+		p.Replica.ExecUnlogged("REVOKE " + privilege + " ON *.* FROM truelag")
 		w := watch(t, o)
-		lab.Wait(t, "the error", func() bool { return strings.Contains(w.server(p.replica).Error, "denied") })
-		assert.Equal(t, fmt.Sprintf("cannot read replica status: access denied; run: GRANT %s ON *.* TO 'truelag'@'%%';", privilege), w.server(p.replica).Error)
-		w.await(p.replica, lagUnknown)
-		assert.Equal(t, snapshot.RoleUnknown, w.server(p.replica).Role)
+		lab.Wait(t, "the error", func() bool { return strings.Contains(w.server(p.Replica).Error, "denied") })
+		assert.Equal(t, fmt.Sprintf("cannot read replica status: access denied; run: GRANT %s ON *.* TO 'truelag'@'%%';", privilege), w.server(p.Replica).Error)
+		w.await(p.Replica, lagUnknown)
+		assert.Equal(t, snapshot.RoleUnknown, w.server(p.Replica).Role)
 
 		// Without PROCESS, lag is right and its cause is not guessed.
-		p.replica.ExecUnlogged("GRANT " + privilege + " ON *.* TO truelag; REVOKE PROCESS ON *.* FROM truelag")
+		p.Replica.ExecUnlogged("GRANT " + privilege + " ON *.* TO truelag; REVOKE PROCESS ON *.* FROM truelag")
 		w = watch(t, o)
-		w.await(p.replica, well)
-		defer p.lock().Close()
-		r := w.await(p.replica, cause(lag.CauseUnknown), state(lag.Stalled), agrees(p.load, p.replica))
+		w.await(p.Replica, well)
+		defer p.Load.Block(p.Replica).Close()
+		r := w.await(p.Replica, cause(lag.CauseUnknown), state(lag.Stalled), agrees(p.Load, p.Replica))
 		assert.Empty(t, r.Anomalies.Raised())
 		assert.Contains(t, w.logged(), "GRANT PROCESS ON *.* TO 'truelag'@'%'")
 	}, lab.MariaDB)

@@ -188,33 +188,33 @@ func TestFailoverThatLosesTransactions(t *testing.T) {
 	onEach(t, func(t *testing.T, v lab.Version) { testFailover(t, v, 3) }, lab.MySQL57, lab.MariaDB)
 }
 
-func testReset(t *testing.T, p pair) {
-	w := p.watch(t)
-	p.load.Pause()
-	p.replica.CatchUp(p.source)
-	p.replica.Replica("STOP REPLICA")
-	p.source.Replica("RESET BINARY LOGS AND GTIDS")
-	p.source.Exec("CREATE DATABASE afterwards")
+func testReset(t *testing.T, p lab.Pair) {
+	w := watchPair(t, p)
+	p.Load.Pause()
+	p.Replica.CatchUp(p.Source)
+	p.Replica.Replica("STOP REPLICA")
+	p.Source.Replica("RESET BINARY LOGS AND GTIDS")
+	p.Source.Exec("CREATE DATABASE afterwards")
 	// By numbers alone the replica now seems to have everything.
-	w.await(p.replica, lagUnknown, cause(lag.CauseDiverged))
-	watch(t, options(p.source, p.replica)).await(p.replica, lagUnknown, cause(lag.CauseDiverged))
+	w.await(p.Replica, lagUnknown, cause(lag.CauseDiverged))
+	watch(t, options(p.Source, p.Replica)).await(p.Replica, lagUnknown, cause(lag.CauseDiverged))
 
-	p.replica.Replica("RESET REPLICA")
-	p.replica.Replica("RESET BINARY LOGS AND GTIDS")
-	if p.replica.Version == lab.MariaDB {
-		p.replica.Exec("SET GLOBAL gtid_slave_pos = ''")
+	p.Replica.Replica("RESET REPLICA")
+	p.Replica.Replica("RESET BINARY LOGS AND GTIDS")
+	if p.Replica.Version == lab.MariaDB {
+		p.Replica.Exec("SET GLOBAL gtid_slave_pos = ''")
 	}
-	p.replica.FollowOn(p.source, lab.Channel{ByOffset: p.source.GTIDs().IsEmpty()})
-	w.await(p.replica, well)
+	p.Replica.FollowOn(p.Source, lab.Channel{ByOffset: p.Source.GTIDs().IsEmpty()})
+	w.await(p.Replica, well)
 }
 
 func TestResetSourceWithGTIDs(t *testing.T) {
-	onEach(t, func(t *testing.T, v lab.Version) { testReset(t, startPair(t, v, lab.Channel{})) }, lab.MySQL57, lab.MariaDB)
+	onEach(t, func(t *testing.T, v lab.Version) { testReset(t, lab.StartPair(t, v, lab.Channel{})) }, lab.MySQL57, lab.MariaDB)
 }
 
 func TestResetSourceByOffset(t *testing.T) {
 	t.Parallel()
-	testReset(t, startPair(t, lab.MySQL57, lab.Channel{ByOffset: true}, lab.WithoutGTIDs))
+	testReset(t, lab.StartPair(t, lab.MySQL57, lab.Channel{ByOffset: true}, lab.WithoutGTIDs))
 }
 
 func TestOldGTIDsAreNoLagOnALinkStartedByOffset(t *testing.T) {
@@ -233,21 +233,21 @@ func TestOldGTIDsAreNoLagOnALinkStartedByOffset(t *testing.T) {
 
 func TestErrantTransactionsAndHeadroom(t *testing.T) {
 	onEach(t, func(t *testing.T, v lab.Version) {
-		p := startPair(t, v, lab.Channel{}, "--loose-expire-logs-days=1", "--loose-binlog-expire-logs-seconds=86400")
-		w := p.watch(t)
-		w.await(p.replica, func(r snapshot.Replica) bool { return r.Errant == lag.Some[uint64](0) && r.Headroom.Value == 86400 })
-		p.replica.Exec("CREATE DATABASE stray")
-		w.await(p.replica, well, func(r snapshot.Replica) bool { return r.Errant.Value == 1 })
+		p := lab.StartPair(t, v, lab.Channel{}, "--loose-expire-logs-days=1", "--loose-binlog-expire-logs-seconds=86400")
+		w := watchPair(t, p)
+		w.await(p.Replica, func(r snapshot.Replica) bool { return r.Errant == lag.Some[uint64](0) && r.Headroom.Value == 86400 })
+		p.Replica.Exec("CREATE DATABASE stray")
+		w.await(p.Replica, well, func(r snapshot.Replica) bool { return r.Errant.Value == 1 })
 
-		p.replica.Replica("STOP REPLICA IO_THREAD")
-		w.await(p.replica, func(r snapshot.Replica) bool { return r.Headroom.Value < 86399.5 && r.Headroom.Value > 86000 })
-		p.source.Exec("FLUSH BINARY LOGS")
+		p.Replica.Replica("STOP REPLICA IO_THREAD")
+		w.await(p.Replica, func(r snapshot.Replica) bool { return r.Headroom.Value < 86399.5 && r.Headroom.Value > 86000 })
+		p.Source.Exec("FLUSH BINARY LOGS")
 		lab.Wait(t, "the purge", func() bool { // a dump thread that has not noticed its replica's leaving holds its file
-			p.source.Exec("PURGE BINARY LOGS TO ?", p.source.BinlogFile().Name)
-			return len(p.source.Rows("SHOW BINARY LOGS")) == 1
+			p.Source.Exec("PURGE BINARY LOGS TO ?", p.Source.BinlogFile().Name)
+			return len(p.Source.Rows("SHOW BINARY LOGS")) == 1
 		})
-		p.replica.Replica("START REPLICA IO_THREAD")
-		w.await(p.replica, cause(lag.CauseConnectionError), state(lag.Stopped), func(r snapshot.Replica) bool {
+		p.Replica.Replica("START REPLICA IO_THREAD")
+		w.await(p.Replica, cause(lag.CauseConnectionError), state(lag.Stopped), func(r snapshot.Replica) bool {
 			return r.Headroom == lag.Some[lag.Seconds](0)
 		})
 	}, lab.MySQL57, lab.MariaDB)
@@ -255,57 +255,57 @@ func TestErrantTransactionsAndHeadroom(t *testing.T) {
 
 func TestTagsGapsAndSeveralUUIDsAreCounted(t *testing.T) {
 	t.Parallel()
-	p := startPair(t, lab.MySQL84, lab.Channel{})
-	p.load.Pause()
-	p.replica.CatchUp(p.source)
-	w := p.watch(t)
-	p.replica.Replica("STOP REPLICA")
+	p := lab.StartPair(t, lab.MySQL84, lab.Channel{})
+	p.Load.Pause()
+	p.Replica.CatchUp(p.Source)
+	w := watchPair(t, p)
+	p.Replica.Replica("STOP REPLICA")
 	const other = "40404040-1111-2222-3333-444455550000"
 	for _, gtid := range []string{other + ":7", other + ":3", other + ":nightly:1", "AUTOMATIC:probe", "AUTOMATIC"} {
-		p.source.Exec("SET gtid_next = ?; UPDATE "+p.load.Table+" SET pad = UUID() WHERE id = 1; SET gtid_next = 'AUTOMATIC'", gtid)
+		p.Source.Exec("SET gtid_next = ?; UPDATE "+p.Load.Table+" SET pad = UUID() WHERE id = 1; SET gtid_next = 'AUTOMATIC'", gtid)
 	}
-	w.await(p.replica, func(r snapshot.Replica) bool { return r.Behind.Value == 5 })
-	p.replica.Replica("START REPLICA")
-	w.await(p.replica, well, func(r snapshot.Replica) bool { return r.Behind == lag.Some[uint64](0) })
+	w.await(p.Replica, func(r snapshot.Replica) bool { return r.Behind.Value == 5 })
+	p.Replica.Replica("START REPLICA")
+	w.await(p.Replica, well, func(r snapshot.Replica) bool { return r.Behind == lag.Some[uint64](0) })
 }
 
 func TestStartingWhileAReplicaIsFarBehind(t *testing.T) {
 	onEach(t, func(t *testing.T, v lab.Version) {
-		p := startPair(t, v, lab.Channel{})
-		p.replica.SetApplierWorkers(0)
-		session := p.lock()
-		lab.Wait(t, "lag", func() bool { return p.load.Truth(p.replica) > 4 })
-		w := watch(t, options(p.source, p.replica))
+		p := lab.StartPair(t, v, lab.Channel{})
+		p.Replica.SetApplierWorkers(0)
+		session := p.Load.Block(p.Replica)
+		lab.Wait(t, "lag", func() bool { return p.Load.Truth(p.Replica) > 4 })
+		w := watch(t, options(p.Source, p.Replica))
 		method := lag.MySQL
-		if p.replica.Info.IsMySQL(8, 0, 0) {
+		if p.Replica.Info.IsMySQL(8, 0, 0) {
 			method = lag.Position // dated by performance_schema
 		}
-		w.await(p.replica, behind(3), cause(lag.CauseLockWait), agrees(p.load, p.replica), func(r snapshot.Replica) bool { return r.Method == method })
+		w.await(p.Replica, behind(3), cause(lag.CauseLockWait), agrees(p.Load, p.Replica), func(r snapshot.Replica) bool { return r.Method == method })
 		session.Close()
-		w.await(p.replica, well)
+		w.await(p.Replica, well)
 
 		// A stopped applier reports nothing that dates what it lacks.
-		p.replica.Replica("STOP REPLICA")
-		lab.Wait(t, "lag", func() bool { return p.load.Truth(p.replica) > 1 })
-		r := watch(t, options(p.source, p.replica)).await(p.replica, func(r snapshot.Replica) bool { return r.Floor.Value > 1 })
+		p.Replica.Replica("STOP REPLICA")
+		lab.Wait(t, "lag", func() bool { return p.Load.Truth(p.Replica) > 1 })
+		r := watch(t, options(p.Source, p.Replica)).await(p.Replica, func(r snapshot.Replica) bool { return r.Floor.Value > 1 })
 		assert.False(t, r.Lag.Known)
-		assert.Less(t, r.Floor.Value, p.load.Truth(p.replica))
+		assert.Less(t, r.Floor.Value, p.Load.Truth(p.Replica))
 		assert.Equal(t, lag.Stopped, r.State)
 	}, lab.MySQL80, lab.MariaDB)
 }
 
 func TestASourceThatIsNotListed(t *testing.T) {
 	onEach(t, func(t *testing.T, v lab.Version) {
-		p := startPair(t, v, lab.Channel{})
-		w := watch(t, options(p.replica))
-		r := w.await(p.replica, lagUnknown, func(r snapshot.Replica) bool { return r.ByMySQL.Known })
+		p := lab.StartPair(t, v, lab.Channel{})
+		w := watch(t, options(p.Replica))
+		r := w.await(p.Replica, lagUnknown, func(r snapshot.Replica) bool { return r.ByMySQL.Known })
 		assert.Contains(t, r.Reason, "not listed")
 		assert.Empty(t, r.Source)
 
-		p.replica.CatchUp(p.source) // past what it had at the first reading, whose arrival nobody saw
-		defer p.lock().Close()
-		r = w.await(p.replica, cause(lag.CauseLockWait), func(r snapshot.Replica) bool { return r.Floor.Value > 1 && r.Apply.Value > 1 })
-		assert.LessOrEqual(t, r.Floor.Value, p.load.Truth(p.replica))
+		p.Replica.CatchUp(p.Source) // past what it had at the first reading, whose arrival nobody saw
+		defer p.Load.Block(p.Replica).Close()
+		r = w.await(p.Replica, cause(lag.CauseLockWait), func(r snapshot.Replica) bool { return r.Floor.Value > 1 && r.Apply.Value > 1 })
+		assert.LessOrEqual(t, r.Floor.Value, p.Load.Truth(p.Replica))
 	}, lab.MariaDB)
 }
 
@@ -330,7 +330,7 @@ func TestGroupReplication(t *testing.T) {
 	w := watch(t, o)
 	const channel = "group_replication_applier"
 	w.awaitOn(secondary, channel, well, follows(primary))
-	defer pair{replica: secondary, load: load}.lock().Close()
+	defer load.Block(secondary).Close()
 	w.awaitOn(secondary, channel, behind(1), cause(lag.CauseLockWait), agrees(load, secondary))
 	require.Len(t, w.topology().Replicas, 1)
 }
