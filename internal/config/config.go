@@ -18,8 +18,8 @@ import (
 
 // The defaults and limits.
 const (
-	DefaultInterval = 100 * time.Millisecond
-	MostServers     = 2000 // in one process
+	defaultInterval = 100 * time.Millisecond
+	mostServers     = 2000 // in one process
 
 	shortestInterval, longestInterval = 10 * time.Millisecond, time.Minute
 	longestName                       = 200
@@ -93,8 +93,8 @@ func (l loader) parse(text string) ([]monitor.Options, error) {
 	var pipelines []replicator.Options
 	names, servers := nameSet{}, 0
 	for i, t := range keys.Topologies {
-		if servers += len(t.Servers); servers > MostServers {
-			return nil, at.item(i).errorf("more than %d servers; spread the topologies over several processes", MostServers)
+		if servers += len(t.Servers); servers > mostServers {
+			return nil, at.item(i).errorf("more than %d servers; spread the topologies over several processes", mostServers)
 		}
 		o, err := l.topology(t, at.item(i), names)
 		if err != nil {
@@ -114,7 +114,7 @@ func (l loader) topology(keys topologyKeys, at place, taken nameSet) (o monitor.
 	if o.Name, err = taken.add(keys.Name, at.key("name")); err != nil {
 		return o, err
 	}
-	if o.Interval, err = keys.Interval.within(shortestInterval, longestInterval, DefaultInterval, at.key("interval")); err != nil {
+	if o.Interval, err = keys.Interval.within(shortestInterval, longestInterval, defaultInterval, at.key("interval")); err != nil {
 		return o, err
 	}
 	defaults, err := l.login(login{}, keys.loginKeys, at)

@@ -60,6 +60,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for name, files := range map[string][]string{
 		"clean":                    {clean},
 		"BOM and CRLF":             {"\ufeff" + edit("\n", "\r\n")},
+		"CR alone":                 {edit("\n", "\r"), "secret", " s3cret#\r"},
+		"an anchor":                {edit("user: truelag", "user: &u truelag", "name: db1,", "name: db1, user: *u,")},
 		"UTF-16":                   {utf16},
 		"stray blanks":             {edit("\n", " \t\n", "name: shop", "name:\t' shop '", `"db1:3306"`, `" db1:3306 "`)},
 		"document markers":         {"---\n" + clean + "---\n"},
@@ -95,8 +97,23 @@ func TestAFaultNamesItsLineAndCause(t *testing.T) {
 		edit("db1:3306", "mysql://db1"):                        "is not HOST:PORT",
 		edit("db1:3306", "u:planted@tcp(db1)/"):                "give HOST:PORT alone",
 		edit("[2001:db8::2]", "2001:db8::2"):                   "may or may not end in a port",
-		edit("password: 0123", "password:planted"):             `line 8: put a space after "password:"`,
+		edit("password: 0123", "password:planted"):             "line 8: put a space after the key's colon",
 		edit("password: 0123", "tls: planted"):                 "line 8: expected keys with values",
+		edit("0123", "!planted"):                               "line 8",
+		edit("0123", "!planted x"):                             "line 8: a value starts with !",
+		edit("0123", "!!int planted"):                          "line 8: a value starts with !",
+		edit("0123", "half,planted"):                           "line 8: a key has no value",
+		edit("password: 0123", "password planted"):             "line 8: expected KEY: VALUE",
+		edit("password: 0123", "password=planted"):             "line 8: expected KEY: VALUE",
+		edit("other, password: ", "other password:planted"):    "runs on into a password",
+		edit("password_file: secret", "password: #planted"):    "line 4: a key has no value",
+		edit("password_file: secret", "password: &planted"):    "line 4: a key has no value",
+		edit("password_file: secret", "password: {planted}"):   "line 4: a key has no value",
+		edit("interval: 1s", "tls:"):                           "line 5: a key has no value",
+		edit("db1:3306", "db1:planted"):                        "the port is not a number",
+		edit("db1:3306", "mysql://db1?password=planted"):       "give HOST:PORT alone",
+		edit("db1:3306", "unix:///s?password=planted"):         "give HOST:PORT alone",
+		edit("", "\x00"):                                       "save it as UTF-8",
 		edit("0123", "*planted"):                               "put it in quotes",
 		edit("0123", "x, password_env: Y"):                     "line 8: topologies[0].servers[1]: set only one of",
 		edit("password_file: secret", "password_env: NOT_SET"): "line 4: topologies[0].password_env: the environment has no variable",
@@ -113,7 +130,7 @@ func TestAFaultNamesItsLineAndCause(t *testing.T) {
 		clean + "    user: again\n":                            `line 11: mapping key "user" already defined at line 3`,
 		clean + "---\n" + clean:                                "line 11: a second YAML document",
 		clean + strings.Repeat("#", largestFile):               "larger than the limit of 4 MiB",
-		edit("    servers:\n", "    servers:\n"+strings.Repeat("      - {}\n", MostServers)): "more than 2000 servers",
+		edit("    servers:\n", "    servers:\n"+strings.Repeat("      - {}\n", mostServers)): "more than 2000 servers",
 	} {
 		_, err := loadWith(t, config)
 		if assert.ErrorContains(t, err, want) {
@@ -132,6 +149,7 @@ func TestOptionFiles(t *testing.T) {
 			[]string{"my.cnf", "\ufeff; note\r\n[Client]\r\n user = u # why\r\nhost=db1\r\nport=3307\r\nsocket=/unused\r\n[mysqld]\r\nuser=mysql\r\n"},
 			server.Options{User: "u", Address: "db1:3307"},
 		},
+		"CR alone": {[]string{"my.cnf", "[client]\ruser=u\rhost=db1\r"}, server.Options{User: "u", Address: "db1:3306"}},
 		"a socket, and TLS": {
 			[]string{"my.cnf", "[client]\nuser=u\nhost=localhost\nsocket=/run/mysqld.sock\nloose_ssl_mode=REQUIRED"},
 			server.Options{User: "u", Address: "unix:///run/mysqld.sock", TLS: server.TLS{Mode: server.TLSRequired}},
@@ -150,11 +168,13 @@ func TestOptionFiles(t *testing.T) {
 		assert.Equal(t, c.want, options[0].Servers[0], name)
 	}
 	for text, want := range map[string]string{
-		"password=planted":               "line 1 comes before any group",
-		"[client":                        "line 1 is not a group's name",
-		"!include my.cnf":                "more than 10 files deep",
-		"\n!include nothing":             "line 2: open ",
-		"[client]\nssl-mode=yes\nuser=u": `mode "yes" is not`,
+		"password=planted":                  "line 1 comes before any group",
+		"[client]\nuser=u password=planted": "runs on into a password",
+		"[client]\nssl-capath=/etc/ssl":     "does not read ssl-capath",
+		"[client":                           "line 1 is not a group's name",
+		"!include my.cnf":                   "more than 10 files deep",
+		"\n!include nothing":                "line 2: open ",
+		"[client]\nssl-mode=yes\nuser=u":    `mode "yes" is not`,
 	} {
 		_, err := loadWith(t, config, "my.cnf", text)
 		if assert.ErrorContains(t, err, want) {
@@ -175,7 +195,7 @@ func FuzzConfig(f *testing.F) {
 func FuzzOptionValue(f *testing.F) {
 	f.Add(`a# ; $ @"'\`)
 	f.Fuzz(func(t *testing.T, password string) {
-		quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(password)
+		quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(password)
 		options := clientOptions{}
 		require.NoError(t, options.parse("[client]\npassword = \""+quoted+"\" # note", "my.cnf", 0))
 		require.Equal(t, password, options["password"])

@@ -49,7 +49,7 @@ func (f Flags) Topology() (monitor.Options, error) {
 	if len(f.Servers) == 0 && defaults.Address == "" {
 		return monitor.Options{}, errors.New("name a server with --server=HOST:PORT")
 	}
-	o := monitor.Options{Name: "default", Interval: DefaultInterval}
-	o.Servers, err = l.servers(servers, defaults, place{}, nameSet{})
+	o := monitor.Options{Name: "default", Interval: defaultInterval}
+	o.Servers, err = l.servers(servers, defaults, place{path: "--server"}, nameSet{})
 	return o, err
 }

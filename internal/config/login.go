@@ -2,14 +2,9 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"net"
-	"net/netip"
 	"os"
-	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/truelag/truelag/internal/server"
@@ -28,14 +23,6 @@ type loginKeys struct {
 type endpointKeys struct {
 	Address   string `yaml:"address"`
 	loginKeys `yaml:",inline"`
-}
-
-type tlsKeys struct {
-	Mode       string `yaml:"mode"`
-	CAFile     string `yaml:"ca_file"`
-	CertFile   string `yaml:"cert_file"`
-	KeyFile    string `yaml:"key_file"`
-	ServerName string `yaml:"server_name"`
 }
 
 // login is server options that may still lack an address.
@@ -58,11 +45,14 @@ func (l loader) endpoint(defaults login, keys endpointKeys, at place) (server.Op
 	case o.User == "" && !o.partial:
 		return o.Options, at.errorf("it has no user; set user or my_cnf, here or on the topology")
 	}
-	if o.Address, err = ParseAddress(address, o.port); err != nil {
+	if o.Address, err = parseAddress(address, o.port); err != nil {
 		return o.Options, at.key("address").errorf("%w", err)
 	}
 	return o.Options, nil
 }
+
+// runOn finds a password that has become part of a user's name, which errors quote.
+var runOn = regexp.MustCompile(`(?i)\Wpassword\s*[:=]`)
 
 // login lays an option file, and then the other keys, over base.
 func (l loader) login(base login, keys loginKeys, at place) (o login, err error) {
@@ -72,7 +62,9 @@ func (l loader) login(base login, keys loginKeys, at place) (o login, err error)
 			return o, at.key("my_cnf").errorf("%w", err)
 		}
 	}
-	o.User = cmp.Or(strings.TrimSpace(keys.User), o.User)
+	if o.User = cmp.Or(strings.TrimSpace(keys.User), o.User); runOn.MatchString(o.User) {
+		return o, at.errorf("the user's name runs on into a password; put each on a line of its own")
+	}
 	if o.Password, err = l.password(o.Password, keys, at); err != nil {
 		return o, err
 	}
@@ -97,7 +89,7 @@ func (l loader) password(otherwise server.Secret, keys loginKeys, at place) (ser
 		if err != nil {
 			return "", at.key("password_file").errorf("%w", err)
 		}
-		if text = strings.TrimRight(text, "\r\n"); strings.ContainsAny(text, "\r\n") {
+		if text = strings.TrimRight(text, "\n"); strings.Contains(text, "\n") {
 			return "", at.key("password_file").errorf("%s has several lines; it must hold the password alone", keys.PasswordFile)
 		}
 		return server.Secret(text), nil
@@ -109,84 +101,4 @@ func (l loader) password(otherwise server.Secret, keys loginKeys, at place) (ser
 		return server.Secret(value), nil
 	}
 	return otherwise, nil
-}
-
-var tlsModes = map[string]server.TLSMode{
-	"disabled": server.TLSDisabled, "preferred": server.TLSPreferred, "required": server.TLSRequired,
-	"verify_ca": server.TLSVerifyCA, "verify_identity": server.TLSVerifyIdentity,
-}
-
-func (l loader) tls(keys tlsKeys, defaultMode server.TLSMode) (server.TLS, error) {
-	t := server.TLS{Mode: defaultMode, ServerName: keys.ServerName}
-	if keys.Mode != "" {
-		mode, ok := tlsModes[strings.ReplaceAll(strings.ToLower(strings.TrimSpace(keys.Mode)), "-", "_")]
-		if !ok {
-			return t, fmt.Errorf("mode %q is not disabled, preferred, required, verify_ca or verify_identity", keys.Mode)
-		}
-		t.Mode = mode
-	}
-	if (keys.CertFile == "") != (keys.KeyFile == "") {
-		return t, errors.New("a client certificate and its key go together")
-	}
-	ca, err1 := l.read(keys.CAFile)
-	cert, err2 := l.read(keys.CertFile)
-	key, err3 := l.read(keys.KeyFile)
-	if err := cmp.Or(err1, err2, err3); err != nil {
-		return t, err
-	}
-	if keys.CAFile != "" && ca == "" && !l.syntaxOnly {
-		return t, fmt.Errorf("%s is empty", keys.CAFile) // or the system's authorities would be trusted instead
-	}
-	t.CA, t.Cert, t.Key = ca, cert, server.Secret(key)
-	_, err := server.Options{TLS: t}.TLSConfig()
-	return t, err
-}
-
-// path resolves a path in the config.
-func (l loader) path(name string) string {
-	if rest, ok := strings.CutPrefix(name, "~/"); ok {
-		home, _ := os.UserHomeDir()
-		return filepath.Join(home, rest)
-	}
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(l.dir, name)
-}
-
-// read returns nothing for a file that is not named.
-func (l loader) read(name string) (string, error) {
-	if name == "" || l.syntaxOnly {
-		return "", nil
-	}
-	return readText(l.path(name))
-}
-
-var hostName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
-
-// ParseAddress gives HOST:PORT or unix://PATH for those, a host alone, an IPv6 address or a socket's path.
-func ParseAddress(text, defaultPort string) (string, error) {
-	text = strings.TrimSpace(text)
-	if path := strings.TrimPrefix(text, "unix://"); strings.HasPrefix(path, "/") {
-		return "unix://" + path, nil
-	}
-	host, port, err := net.SplitHostPort(text)
-	if err != nil {
-		host, port = strings.Trim(text, "[]"), cmp.Or(defaultPort, "3306")
-	}
-	_, notIP := netip.ParseAddr(host)
-	number, err := strconv.ParseUint(strings.TrimSpace(port), 10, 16)
-	switch {
-	case text == "":
-		return "", errors.New("it is missing")
-	case strings.Contains(text, "@"): // not quoted back, since it may hold a password
-		return "", errors.New("give HOST:PORT alone; the user and the password have keys of their own")
-	case notIP != nil && !hostName.MatchString(host), strings.Contains(text, "/"):
-		return "", fmt.Errorf("%q is not HOST:PORT, [IPV6]:PORT or unix:///PATH", text)
-	case err != nil || number == 0:
-		return "", fmt.Errorf("the port of %q is not a number from 1 to 65535", text)
-	case notIP == nil && !strings.HasPrefix(text, "[") && strings.HasSuffix(host, ":3306"):
-		return "", fmt.Errorf("%q may or may not end in a port; write [IPV6]:PORT", text)
-	}
-	return net.JoinHostPort(host, strconv.FormatUint(number, 10)), nil
 }

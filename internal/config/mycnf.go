@@ -53,7 +53,7 @@ func (o clientOptions) parse(text, path string, depth int) error {
 	return nil
 }
 
-const blanks = " \t\r\v\f"
+const blanks = " \t\v\f"
 
 func (o clientOptions) include(line, from string, depth int) error {
 	directive, target, _ := strings.Cut(strings.Replace(line, "\t", " ", 1), " ")
@@ -119,6 +119,9 @@ func (l loader) optionFile(base login, name string) (o login, err error) {
 		o.Address = "unix://" + options["socket"]
 	case host != "":
 		o.Address = host
+	}
+	if options["ssl-capath"] != "" && options["ssl-ca"] == "" { // to pass over it would leave the server unverified
+		return o, fmt.Errorf("%s: truelag does not read ssl-capath; name the authority's file with ssl-ca", path)
 	}
 	if keys := options.tls(); keys != (tlsKeys{}) {
 		if o.TLS, err = (loader{dir: filepath.Dir(path)}).tls(keys, server.TLSPreferred); err != nil {

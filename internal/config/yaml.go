@@ -4,32 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"strings"
-	"time"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
 )
-
-const largestFile = 4 << 20
-
-// readText returns a file's text, without any byte order mark.
-func readText(path string) (string, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(encoding.Nop.NewDecoder())), largestFile+1))
-	if len(text) > largestFile {
-		return "", fmt.Errorf("%s is larger than the limit of %d MiB", path, largestFile>>20)
-	}
-	return string(text), err
-}
 
 // decodeStrictly refuses unknown keys. It returns the document's root, for errors that name a line.
 func decodeStrictly(text string, into *fileKeys) (place, error) {
@@ -37,8 +16,11 @@ func decodeStrictly(text string, into *fileKeys) (place, error) {
 	if err := yaml.Unmarshal([]byte(text), &root); err != nil {
 		return place{}, reword(err, text)
 	}
-	if len(root.Content) == 0 {
+	if len(root.Content) == 0 || root.Content[0].Tag == nullTag {
 		return place{}, errors.New("it is empty; `truelag init` writes a config to start from")
+	}
+	if err := checkQuoting(&root); err != nil {
+		return place{}, err
 	}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	decoder.KnownFields(true)
@@ -52,10 +34,42 @@ func decodeStrictly(text string, into *fileKeys) (place, error) {
 			return place{node: root.Content[0]}, nil
 		case err != nil:
 			return place{}, reword(err, text)
-		case extra.Content[0].Tag != "!!null":
+		case extra.Content[0].Tag != nullTag:
 			return place{}, fmt.Errorf("line %d: a second YAML document would be ignored; list every topology in the first", extra.Line)
 		}
 	}
+}
+
+const nullTag = "!!null"
+
+var (
+	plainKey = regexp.MustCompile(`^(<<|[\w.-]+)$`)
+	unspaced = regexp.MustCompile(`^[a-z_]+:`)
+)
+
+// checkQuoting refuses what YAML makes of a value that needed quotes: it drops part of it, or takes it for a key, which
+// an error would then show. A bare `tls:` or `include:` is refused too, since it would do the opposite of what it says.
+func checkQuoting(n *yaml.Node) error {
+	if n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str" {
+		return fmt.Errorf("line %d: a value starts with !; put it in quotes", n.Line)
+	}
+	for i := 0; n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
+		key, value := n.Content[i], n.Content[i+1]
+		switch {
+		case unspaced.MatchString(key.Value):
+			return fmt.Errorf("line %d: put a space after the key's colon", key.Line)
+		case !plainKey.MatchString(key.Value):
+			return fmt.Errorf("line %d: expected KEY: VALUE; put quotes around a value that holds a comma or a colon", key.Line)
+		case value.Tag == nullTag:
+			return fmt.Errorf("line %d: a key has no value; give it one or remove it, and put quotes around a value that holds a comma, # or &", key.Line)
+		}
+	}
+	for _, child := range n.Content {
+		if err := checkQuoting(child); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // rewordings put the library's messages in the user's terms. They drop the value that it quotes, which may be a password.
@@ -66,7 +80,6 @@ var rewordings = []struct {
 	{regexp.MustCompile(`^yaml: (unmarshal errors:\n\s*)?`), ""},
 	{regexp.MustCompile(`\n\s*line `), "; line "},
 	{regexp.MustCompile(`field (\w*[A-Z]\w*) not found in type [\w.]+`), `unknown key "$1" (keys are in lower case)`},
-	{regexp.MustCompile(`field ([\w.-]+):.*? not found in type [\w.]+`), `put a space after "$1:"`},
 	{regexp.MustCompile(`field (.*?) not found in type [\w.]+`), `unknown key "$1"`},
 	{regexp.MustCompile("(?s)cannot unmarshal \\S+ (`.*?` )?into "), "expected "},
 	{regexp.MustCompile(`expected \[\][\w.]+`), "expected a list"},
@@ -98,53 +111,4 @@ func reword(err error, text string) error {
 		message = r.from.ReplaceAllString(message, r.to)
 	}
 	return errors.New(message)
-}
-
-// place is a key in the file. For one that is left out, node is the nearest that is there.
-type place struct {
-	node *yaml.Node
-	path string
-}
-
-func (p place) key(name string) place {
-	child := place{p.node, strings.TrimPrefix(p.path+"."+name, ".")}
-	for i := 0; p.node != nil && p.node.Kind == yaml.MappingNode && i < len(p.node.Content); i += 2 {
-		if p.node.Content[i].Value == name {
-			child.node = p.node.Content[i+1]
-		}
-	}
-	return child
-}
-
-func (p place) item(i int) place {
-	child := place{p.node, fmt.Sprintf("%s[%d]", p.path, i)}
-	if p.node != nil && p.node.Kind == yaml.SequenceNode && i < len(p.node.Content) {
-		child.node = p.node.Content[i]
-	}
-	return child
-}
-
-// errorf names the line and the key. The zero place is the command line.
-func (p place) errorf(format string, args ...any) error {
-	if p.node == nil {
-		return fmt.Errorf(format, args...)
-	}
-	return fmt.Errorf("line %d: %s: %w", p.node.Line, p.path, fmt.Errorf(format, args...))
-}
-
-// duration is a span of time as people type it: 100ms, 1 s, 2M. It stays text until its key's limits are known.
-type duration string
-
-func (d duration) within(least, most, otherwise time.Duration, at place) (time.Duration, error) {
-	if d == "" {
-		return otherwise, nil
-	}
-	parsed, err := time.ParseDuration(strings.ToLower(strings.Join(strings.Fields(string(d)), "")))
-	switch {
-	case err != nil:
-		return 0, at.errorf("%q is not a number with a unit, such as 100ms or 1.5s", d)
-	case parsed < least || parsed > most:
-		return 0, at.errorf("%v is not between %v and %v", parsed, least, most)
-	}
-	return parsed, nil
 }

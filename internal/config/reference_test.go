@@ -1,0 +1,66 @@
+package config
+
+import (
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/truelag/truelag/internal/lab"
+)
+
+// keysOf lists a struct's own keys, without those that it takes in from others.
+func keysOf(structs ...reflect.Type) (keys []string) {
+	for _, s := range structs {
+		for field := range s.Fields() {
+			if !field.Anonymous {
+				keys = append(keys, field.Tag.Get("yaml"))
+			}
+		}
+	}
+	return keys
+}
+
+// documentedKeys lists the first column of each table of keys in a page.
+func documentedKeys(page string) (tables [][]string) {
+	for _, table := range regexp.MustCompile(`(?m)^\| key.*\n((?:\|.*\n)*)`).FindAllStringSubmatch(page, -1) {
+		var keys []string
+		for row := range strings.Lines(table[1]) {
+			for _, m := range regexp.MustCompile("`(\\w+)`").FindAllStringSubmatch(strings.Split(row, "|")[1], -1) {
+				keys = append(keys, m[1])
+			}
+		}
+		tables = append(tables, keys)
+	}
+	return tables
+}
+
+func TestTheReferenceHasExactlyTheKeys(t *testing.T) {
+	for page, want := range map[string][][]string{
+		"configuration.md": {
+			keysOf(reflect.TypeFor[topologyKeys]()), keysOf(reflect.TypeFor[serverKeys](), reflect.TypeFor[endpointKeys]()),
+			keysOf(reflect.TypeFor[loginKeys]()), keysOf(reflect.TypeFor[tlsKeys]()), keysOf(reflect.TypeFor[heartbeatKeys]()),
+		},
+		"throttle.md": {keysOf(reflect.TypeFor[throttleKeys]())},
+		"pipeline.md": {keysOf(reflect.TypeFor[pipelineKeys]())},
+	} {
+		tables := documentedKeys(lab.ReadFile(t, "../../docs/"+page))
+		if assert.Len(t, tables, len(want), page) {
+			for i := range want {
+				assert.ElementsMatch(t, want[i], tables[i], page)
+			}
+		}
+	}
+	// These are shown in braces, as they are typed.
+	var shown []string
+	for _, braces := range regexp.MustCompile(`\{[^{}\n]*\}`).FindAllString(lab.ReadFile(t, "../../docs/pipeline.md"), -1) {
+		for _, m := range regexp.MustCompile(`(\w+): `).FindAllStringSubmatch(braces, -1) {
+			shown = append(shown, m[1])
+		}
+	}
+	nested := keysOf(reflect.TypeFor[startKeys](), reflect.TypeFor[relayKeys](), reflect.TypeFor[routeKeys](), reflect.TypeFor[filterKeys]())
+	assert.Subset(t, shown, nested)
+	assert.Subset(t, nested, shown)
+}
