@@ -14,6 +14,7 @@ import (
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/replicator/writer"
 )
 
 // chaos is a pipeline between two servers, with a fault at hand on every side.
@@ -29,22 +30,23 @@ type chaos struct {
 
 type chaosRun struct {
 	version lab.Version
-	keys    string
+	workers int
+	writer  writer.Kind
 	relay   bool
 	faults  int
 }
 
 // TestChaos moves money between accounts, keeps a keyless journal of it and swaps tables, under random faults.
 func TestChaos(t *testing.T) {
-	runs := []chaosRun{{lab.MySQL84, "workers: 4", false, 10}, {lab.MariaDB, "workers: 16, writer: sql", true, 10}}
+	runs := []chaosRun{{lab.MySQL84, 4, writer.Rows, false, 10}, {lab.MariaDB, 16, writer.SQL, true, 10}}
 	if lab.Full() {
 		runs = []chaosRun{
-			{lab.MySQL84, "workers: 4", false, 200}, {lab.MariaDB, "workers: 16", true, 200},
-			{lab.MySQL84, "workers: 16, writer: sql", true, 60}, {lab.MariaDB, "workers: 1, writer: sql", false, 60},
+			{lab.MySQL84, 4, writer.Rows, false, 200}, {lab.MariaDB, 16, writer.Rows, true, 200}, {lab.MySQL84, 1, writer.Rows, true, 60},
+			{lab.MySQL84, 16, writer.SQL, true, 60}, {lab.MySQL84, 4, writer.SQL, false, 60}, {lab.MariaDB, 1, writer.SQL, false, 60},
 		}
 	}
 	for i, run := range runs {
-		t.Run(fmt.Sprint(i, " ", run.version), func(t *testing.T) {
+		t.Run(fmt.Sprintf("%+v", run), func(t *testing.T) {
 			t.Parallel()
 			c := startChaos(t, run)
 			stop := c.work()
@@ -65,6 +67,10 @@ func startChaos(t *testing.T, run chaosRun) *chaos {
 	servers := lab.StartAll(t, run.version, 2)
 	c := &chaos{T: t, source: servers[0], target: servers[1], link: lab.NewLink(t, servers[0].Address), trap: lab.NewTrap(t, servers[1].Address)}
 	start := c.source.GTIDs()
+	login := c.target.Options()
+	if run.writer == writer.SQL {
+		login = c.target.TableAccount()
+	}
 	config := func() string {
 		relay := ""
 		if run.relay {
@@ -72,8 +78,9 @@ func startChaos(t *testing.T, run chaosRun) *chaos {
 		}
 		return fmt.Sprintf(`topologies:
   - {name: lab, user: root, tls: {mode: disabled}, servers: [{name: source, address: %q}],
-     pipelines: [{name: copy, source: source, target: {address: %q}, start: {gtid: %q}, batch: 40, %s%s}]}
-`, c.link.Address, c.trap.Address, start, run.keys, relay)
+     pipelines: [{name: copy, source: source, target: {address: %q, user: %s, password: %q}, start: {gtid: %q},
+                  batch: 40, workers: %d, writer: %s%s}]}
+`, c.link.Address, c.trap.Address, login.User, string(login.Password), start, run.workers, run.writer, relay)
 	}
 	c.source.Exec(`CREATE DATABASE bank; CREATE TABLE bank.accounts (id INT PRIMARY KEY, balance INT); CREATE TABLE bank.journal (amount INT, note TEXT);
 		CREATE TABLE bank.odd (n INT); CREATE TABLE bank.even (n INT); INSERT INTO bank.accounts VALUES (0, 0)`)

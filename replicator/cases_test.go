@@ -51,20 +51,11 @@ func (s setup) String() string {
 func (s setup) options(t *testing.T, p pair) replicator.Options {
 	o := p.options()
 	if o.Writer = s.writer; s.writer == writer.SQL {
-		o.Target = tableAccount(p.target)
+		o.Target = p.target.TableAccount()
 	}
 	if s.relay {
 		o.Relay.Dir = t.TempDir()
 	}
-	return o
-}
-
-// tableAccount can change tables and their rows, and has no privilege over the server.
-func tableAccount(s *lab.Server) server.Options {
-	s.Exec(`CREATE USER IF NOT EXISTS plain@'127.0.0.1' IDENTIFIED BY 'secret';
-		GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, INDEX, REFERENCES, TRIGGER ON *.* TO plain@'127.0.0.1'`)
-	o := s.Options()
-	o.User, o.Password = "plain", "secret"
 	return o
 }
 

@@ -112,7 +112,7 @@ func TestPassingFaults(t *testing.T) {
 func testLostReplies(s scene) {
 	s.both("CREATE TABLE a (n INT); CREATE TABLE b (n INT); INSERT INTO b VALUES (0)")
 	trap := lab.NewTrap(s.T, s.target.Address)
-	for i, account := range []replicator.Options{s.options(), {Target: tableAccount(s.target)}} {
+	for i, account := range []replicator.Options{s.options(), {Target: s.target.TableAccount()}} {
 		r := s.start(func(o *replicator.Options) { o.Target = account.Target; o.Target.Address = trap.Address })
 		for _, step := range [][2]string{
 			{"COMMIT", "INSERT INTO a VALUES (1)"},

@@ -2,6 +2,8 @@ package replicator_test
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -37,6 +39,7 @@ func TestFeatures(t *testing.T) {
 		"cascade in a batch":      bothWriters(testCascadeInBatch),
 		"shards":                  bothWriters(testShards),
 		"online schema change":    testOnlineChange,
+		"pt-online-schema-change": bothWriters(testPerconaChange),
 		"a cut cascade":           testCutCascade,
 		"safe mode":               bothWriters(testSafeMode),
 		"verify":                  testVerify,
@@ -187,6 +190,35 @@ func testOnlineChange(s scene) {
 	assert.Equal(s, "own", s.target.Text("SELECT GROUP_CONCAT(table_name) FROM information_schema.tables WHERE table_schema = ?", s.db))
 }
 
+// testPerconaChange runs the real tool, with writes going on beside it.
+func testPerconaChange(s scene, kind writer.Kind) {
+	s.both("CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, n INT); INSERT INTO t SELECT n + 1, 0 FROM " + thousand)
+	r := s.start(using(kind), func(o *replicator.Options) { o.Rules.Include = patterns(s.T, s.db+".t") })
+	host, port, err := net.SplitHostPort(s.source.Address)
+	require.NoError(s, err)
+	stop := repeat(func() {
+		_, _ = s.source.DB.Exec(fmt.Sprintf("UPDATE %s.t SET n = n + 1 WHERE id = %d", s.db, rand.N(1000)))
+	})
+	defer stop()
+	lab.Output(s.T, lab.Command(s.T, "pt-online-schema-change", "--alter=ADD added INT DEFAULT 7", "--execute", "--chunk-size=100",
+		"--no-version-check", "--recursion-method=none", fmt.Sprintf("h=%s,P=%s,u=root,D=%s,t=t", host, port, s.db)))
+	stop()
+	s.converges(r)
+	assert.EqualValues(s, 7000, s.target.Int("SELECT SUM(added) FROM "+s.db+".t"))
+}
+
+// repeat runs step again and again in the background, until stop.
+func repeat(step func()) (stop func()) {
+	var done atomic.Bool
+	var running sync.WaitGroup
+	running.Go(func() {
+		for !done.Load() {
+			step()
+		}
+	})
+	return func() { done.Store(true); running.Wait() }
+}
+
 func testCutCascade(s scene) {
 	s.both("CREATE TABLE p (id INT PRIMARY KEY); CREATE TABLE c (p INT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE)")
 	r := s.start(func(o *replicator.Options) { o.Rules.Exclude = patterns(s.T, s.db+".p") })
@@ -222,16 +254,10 @@ func testVerify(s scene) {
 	s.write(`CREATE TABLE big (id INT PRIMARY KEY, n INT, f FLOAT); INSERT INTO big SELECT numbers.n * 30 + a.n * 3 + b.n, 0, 0.1 FROM %s, %s a, %[2]s b WHERE b.n < 3;
 		CREATE TABLE pairs (s VARCHAR(9) CHARSET latin1, d DATE, v BLOB, PRIMARY KEY (s, d)); INSERT INTO pairs VALUES ('é', '2020-01-01', NULL), ('é', '2020-01-02', NULL), ('f', '2020-01-01', NULL);
 		CREATE TABLE keyless (n INT); INSERT INTO keyless VALUES (1), (1)`, thousand, ten)
-	var stop atomic.Bool
-	var load sync.WaitGroup
-	defer load.Wait()
-	defer stop.Store(true)
 	for i := range 2 {
-		load.Go(func() {
-			for !stop.Load() {
-				_, _ = s.source.DB.Exec(fmt.Sprintf("UPDATE %s.big SET n = 1 - n WHERE id IN (%d, 25000); INSERT INTO %[1]s.keyless VALUES (2)", s.db, i))
-			}
-		})
+		defer repeat(func() {
+			_, _ = s.source.DB.Exec(fmt.Sprintf("UPDATE %s.big SET n = 1 - n WHERE id IN (%d, 25000); INSERT INTO %[1]s.keyless VALUES (2)", s.db, i))
+		})()
 	}
 	for range 3 {
 		require.Empty(s, s.differences(r))

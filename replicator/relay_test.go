@@ -2,6 +2,7 @@ package replicator_test
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -68,10 +69,16 @@ func testRelayDamage(s scene) {
 	r, options := s.relayed(0)
 	for _, damage := range []func([]byte) []byte{
 		func(data []byte) []byte { return data[:len(data)-7] },
+		func(data []byte) []byte { // a power cut can empty a file that is not the last
+			if bytes.Contains(data, []byte("first")) {
+				return nil
+			}
+			return data
+		},
 		func(data []byte) []byte { return bytes.ReplaceAll(data, []byte("sound"), []byte("sOund")) },
 	} {
 		require.NoError(s, r.Pause(patiently(s.T)))
-		s.write("INSERT INTO t VALUES (1, 'sound'); FLUSH BINARY LOGS; INSERT INTO t VALUES (2, 'sound')")
+		s.write("FLUSH BINARY LOGS; INSERT INTO t VALUES (1, 'first and sound'); FLUSH BINARY LOGS; INSERT INTO t VALUES (2, 'sound')")
 		s.fetched(r)
 		r.stop()
 		for _, file := range relayFiles(s.T, options) {
@@ -107,6 +114,29 @@ func testRelayDisk(s scene) {
 	s.write("FLUSH BINARY LOGS; INSERT INTO t VALUES (1, '')")
 	lab.Wait(s.T, "it to say so", func() bool { return strings.Contains(r.Stats().Relay.Waiting, "cannot write") })
 	require.NoError(s, os.Remove(obstacle))
+	s.converges(r)
+}
+
+// TestRelayOnFullDisk has a file system of 2 MiB, far under max_size, so it is the log's own files that fill it.
+func TestRelayOnFullDisk(t *testing.T) {
+	if !lab.Full() {
+		t.Skip("it needs user namespaces; run by `make test-full`")
+	}
+	t.Parallel()
+	mountPoint := t.TempDir()
+	holder := lab.Background(t, lab.Command(t, "unshare", "--map-root-user", "--mount", "sh", "-ec",
+		`mount -t tmpfs -o size=2m relay "$0"; mkdir "$0/log"; exec sleep infinity`, mountPoint))
+	dir := fmt.Sprintf("/proc/%d/root%s/log", holder.PID(), mountPoint)
+	lab.Wait(t, "the small file system", func() bool { _, err := os.Stat(dir); return err == nil })
+
+	s := scene{startPair(t, lab.MySQL84, lab.MySQL84), t, "d"}
+	r := s.start(func(o *replicator.Options) { o.Relay.Dir = dir })
+	s.source.Exec("CREATE DATABASE d; CREATE TABLE d.t (n INT, pad TEXT)")
+	r.catchUp()
+	require.NoError(t, r.Pause(patiently(t)))
+	s.write("%s", strings.Repeat("INSERT INTO t VALUES (1, REPEAT('x', 500));", 10_000))
+	lab.Wait(t, "it to say so", func() bool { return strings.Contains(r.Stats().Relay.Waiting, "no space left") })
+	require.NoError(t, r.Resume())
 	s.converges(r)
 }
 

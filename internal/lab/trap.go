@@ -1,17 +1,21 @@
 package lab
 
 import (
+	"bufio"
 	"bytes"
+	"encoding/binary"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
 
-// Trap is a TCP proxy on loopback that can lose the reply to one statement. It needs connections without TLS.
+// Trap is a TCP proxy on loopback that can lose the reply to one statement, or swallow rows. It needs connections without TLS.
 type Trap struct {
-	Address string
-	armed   atomic.Pointer[string]
+	Address  string
+	armed    atomic.Pointer[string]
+	swallows atomic.Bool
 }
 
 // NewTrap returns a trap in front of an address. Its clients must have gone before the run ends.
@@ -39,6 +43,9 @@ func (p *Trap) LoseReplyTo(text string) { p.armed.Store(&text) }
 // Sprung reports whether that has happened.
 func (p *Trap) Sprung() bool { return p.armed.Load() == nil }
 
+// SwallowRows makes the server a target that takes no time: a BINLOG statement over 1 KiB succeeds, and does nothing.
+func (p *Trap) SwallowRows() { p.swallows.Store(true) }
+
 func (p *Trap) serve(client net.Conn, to string) {
 	defer client.Close()
 	server, err := net.Dial("tcp", to)
@@ -52,20 +59,46 @@ func (p *Trap) serve(client net.Conn, to string) {
 		client.Close()
 		server.Close()
 	})
-	const queryAt = 5 // after the packet's header and the command
-	for buffer := make([]byte, 64<<10); ; {
-		n, err := client.Read(buffer)
-		if err != nil {
+	for input, packet := bufio.NewReader(client), []byte(nil); ; {
+		if packet, err = readPacket(input, packet); err != nil {
 			server.Close()
 			return
 		}
 		text := p.armed.Load()
-		lose := text != nil && n > queryAt && bytes.HasPrefix(buffer[queryAt:n], []byte(*text)) && p.armed.CompareAndSwap(text, nil)
+		lose := text != nil && bytes.HasPrefix(packet[min(queryAt, len(packet)):], []byte(*text)) && p.armed.CompareAndSwap(text, nil)
 		if lose {
 			client.Close()
 		}
-		if _, err := server.Write(buffer[:n]); err != nil || lose {
+		if p.swallows.Load() {
+			packet = withoutRows(packet)
+		}
+		if _, err := server.Write(packet); err != nil || lose {
 			return
 		}
 	}
+}
+
+// A packet has three bytes of length and a sequence number. In a query, the command follows, and then the text.
+const packetHeader, queryAt = 4, 5
+
+func readPacket(input *bufio.Reader, buffer []byte) ([]byte, error) {
+	header, err := input.Peek(packetHeader)
+	if err != nil {
+		return nil, err
+	}
+	size := packetHeader + int(binary.LittleEndian.Uint32(header)&0xffffff)
+	buffer = slices.Grow(buffer[:0], size)[:size]
+	_, err = io.ReadFull(input, buffer)
+	return buffer, err
+}
+
+// withoutRows relies on a BINLOG statement being the last of its packet.
+func withoutRows(packet []byte) []byte {
+	at := bytes.Index(packet, []byte("BINLOG '"))
+	if at < 0 || len(packet)-at <= 1<<10 {
+		return packet
+	}
+	packet = append(packet[:at], "DO 0"...)
+	binary.LittleEndian.PutUint32(packet, uint32(len(packet)-packetHeader)) // a command's sequence number is 0
+	return packet
 }

@@ -123,17 +123,18 @@ func (w *writer) rollIfDue() error {
 	next := segment{Number: 1, Start: w.tracker.Place()}
 	var err error
 	w.update(func() {
-		x := w.index
-		if n := len(x.Segments); n > 0 {
-			next.Number = x.Segments[n-1].Number + 1
+		before := w.index.Segments
+		if n := len(before); n > 0 && before[n-1].Size == 0 { // the disk refused it
+			before, next.Number = before[:n-1], before[n-1].Number
+		} else if n > 0 {
+			next.Number = before[n-1].Number + 1
 		}
 		if w.file, err = os.OpenFile(filepath.Join(w.Dir, next.name()), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
 			return
 		}
-		x.Segments = append(x.Segments, next)
-		if err = x.write(w.Dir); err != nil {
-			x.Segments = x.Segments[:len(x.Segments)-1]
-		}
+		// It stays listed if the disk is too full for the index: only then can the one before it be purged to make room.
+		w.index.Segments = append(before, next)
+		err = w.index.write(w.Dir)
 	})
 	w.buffer = append(w.buffer[:0], w.copier.Header(next.Start.File)...)
 	w.fresh, w.written, w.shown, w.whole = false, 0, 0, int64(len(w.buffer))
@@ -174,7 +175,7 @@ func (w *writer) flush() error {
 	}
 	end := w.tracker.Place()
 	w.update(func() {
-		w.index.Segments[len(w.index.Segments)-1].size = w.whole
+		w.index.Segments[len(w.index.Segments)-1].Size = w.whole
 		w.end, w.pending, w.waiting = end, w.written-w.whole, ""
 	})
 	w.shown = w.whole
@@ -200,5 +201,12 @@ func (w *writer) close() error {
 		return nil
 	}
 	w.update(func() { w.pending = 0 })
-	return errors.Join(file.Truncate(w.shown), file.Sync(), file.Close())
+	err := file.Truncate(w.shown)
+	// Nothing waits for the disk. What a power cut takes from a file shows in its size or its checksums.
+	w.syncing.Go(func() {
+		if err := errors.Join(file.Sync(), file.Close()); err != nil {
+			w.Source.Log.Warn().Err(err).Msg("cannot sync the relay log")
+		}
+	})
+	return err
 }

@@ -42,7 +42,8 @@ type index struct {
 type segment struct {
 	Number int              `json:"number"`
 	Start  checkpoint.Place `json:"start"`
-	size   int64            // the bytes that readers may see
+	// Size is the bytes that readers may see. It is final once another segment follows.
+	Size int64 `json:"size"`
 }
 
 func (s segment) name() string { return fmt.Sprintf("relay.%06d", s.Number) }

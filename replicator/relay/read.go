@@ -98,7 +98,7 @@ func (t *tail) Read(p []byte) (int, error) {
 			size, t.atEnd = math.MaxInt64, false
 			return true
 		}
-		size = t.index.Segments[i].size
+		size = t.index.Segments[i].Size
 		t.atEnd = t.offset >= size && i == len(t.index.Segments)-1
 		return !t.atEnd || !t.follow || t.err != nil
 	})

@@ -32,6 +32,8 @@ type Log struct {
 
 	lock *flock.Flock
 	stop func() // ends fetching; nil if it has not begun
+	// syncing is the files on their way to the disk.
+	syncing sync.WaitGroup
 
 	mu      sync.Mutex
 	index   *index           // nil while the log is closed
@@ -67,7 +69,7 @@ func (l *Log) size() int64 {
 	}
 	size := l.pending
 	for _, s := range l.index.Segments {
-		size += s.size
+		size += s.Size
 	}
 	return size
 }
@@ -193,7 +195,7 @@ func (l *Log) start(x *index) error {
 		err := l.fetch(ctx)
 		l.update(func() { l.err, l.waiting = err, "" })
 	})
-	l.stop = func() { cancel(); fetching.Wait() }
+	l.stop = func() { cancel(); fetching.Wait(); l.syncing.Wait() }
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"io"
 	"os"
 	"path/filepath"
@@ -10,21 +11,9 @@ import (
 	"github.com/truelag/truelag/replicator/checkpoint"
 )
 
-// repair brings an index in line with the files, cuts the last one after its last sound transaction,
-// and returns the place there.
+// repair brings an index in line with the files, cuts the log after its last sound transaction, and returns the place there.
 func repair(dir string, x *index) (checkpoint.Place, error) {
-	for i := len(x.Segments) - 1; i >= 0; i-- {
-		info, err := os.Stat(filepath.Join(dir, x.Segments[i].name()))
-		switch {
-		case err == nil:
-			x.Segments[i].size = info.Size()
-		case i == len(x.Segments)-1: // it was listed, and never made
-			x.Segments, x.Start = x.Segments[:i], x.Segments[0].Start
-		default: // it was purged
-			x.Segments, i = x.Segments[i+1:], 0
-			x.Start = x.Segments[0].Start
-		}
-	}
+	x.keepPresent(dir)
 	if err := x.sweep(dir); err != nil || len(x.Segments) == 0 {
 		return x.Start, err
 	}
@@ -36,8 +25,28 @@ func repair(dir string, x *index) (checkpoint.Place, error) {
 	}
 	defer file.Close()
 	var end checkpoint.Place
-	last.size, end = soundPart(file, last.Start)
-	return end, os.Truncate(path, last.size)
+	last.Size, end = soundPart(file, last.Start)
+	return end, os.Truncate(path, last.Size)
+}
+
+// keepPresent drops the segments that were purged, and all that follow one which is missing or has lost its end.
+func (x *index) keepPresent(dir string) {
+	var kept []segment
+	for _, s := range x.Segments {
+		info, err := os.Stat(filepath.Join(dir, s.name()))
+		if err != nil && kept == nil {
+			continue
+		} else if err != nil {
+			break
+		}
+		s.Size = cmp.Or(s.Size, info.Size())
+		if kept = append(kept, s); info.Size() < s.Size {
+			break
+		}
+	}
+	if x.Segments = kept; kept != nil {
+		x.Start = kept[0].Start
+	}
 }
 
 // soundPart returns the size of a file up to its last whole transaction, and the place after that.
