@@ -85,7 +85,7 @@ func TestBinlogCommand(t *testing.T) {
 	t.Run("no logical clock", func(t *testing.T) {
 		// No server here is old enough, so the two numbers are blanked in a log without checksums.
 		const gtidEvent = 33
-		log := []byte(readText(t, "../internal/inspect/testdata/mysql.binlog"))
+		log := []byte(lab.ReadFile(t, "../internal/inspect/testdata/mysql.binlog"))
 		for event := log[4:]; len(event) > 0; event = event[bin.LittleEndian.Uint32(event[9:]):] {
 			if event[4] == gtidEvent {
 				clear(event[45:61])

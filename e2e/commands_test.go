@@ -78,11 +78,11 @@ func TestTheFirstTenMinutes(t *testing.T) {
 
 func TestStatusOfARunningExporter(t *testing.T) {
 	t.Parallel()
-	p := startLoadedPair(t)
-	e := export(t, lab.Config(p.source, p.replica))
-	awaitRuling(t, e, p.replica.Name(), "caught up", isCaughtUp)
-	p.link.Silence()
-	awaitRuling(t, e, p.replica.Name(), "stalled", func(r snapshot.Replica) bool { return r.State == lag.Stalled })
+	p := lab.StartPair(t, lab.MariaDB, lab.Channel{})
+	e := export(t, lab.Config(p.Source, p.Replica))
+	awaitRuling(t, e, p.Replica.Name(), "caught up", isCaughtUp)
+	p.Link.Silence()
+	awaitRuling(t, e, p.Replica.Name(), "stalled", func(r snapshot.Replica) bool { return r.State == lag.Stalled })
 
 	lab.Wait(t, "the tree to show the fault", func() bool {
 		tree := truelag(t, "status", "--url="+e.Address)
@@ -97,7 +97,7 @@ func TestStatusOfARunningExporter(t *testing.T) {
 	require.NoError(t, lines.Decode(&first))
 	require.NoError(t, lines.Decode(&second))
 	assert.True(t, second.At.After(first.At))
-	assert.Equal(t, p.source.Name(), second.Topologies[0].Replicas[0].Source)
+	assert.Equal(t, p.Source.Name(), second.Topologies[0].Replicas[0].Source)
 	process.Signal(syscall.SIGINT)
 	assert.Zero(t, process.ExitCode())
 }
@@ -171,7 +171,10 @@ func TestExitCodes(t *testing.T) {
 		{nil, 2, "name a command"},
 		{[]string{"fly"}, 2, "see --help"},
 		{[]string{"run"}, 2, "give --config.file"},
-		{[]string{"run", "--server=a b"}, 2, "is not HOST:PORT"},
+		{[]string{"status"}, 2, "give --url"},
+		{[]string{"status", "--watch", "--url=://"}, 2, "--url is not an address"},
+		{[]string{"run", "--server=" + lab.FreeAddress(t), "--server=a b"}, 2, "the 2nd --server: it is not HOST:PORT"},
+		{[]string{"run", "--server=" + lab.FreeAddress(t), "--web.config.file=" + bad}, 1, "--web.config.file: "},
 		{[]string{"run", "--server=db1", "--config.file=" + bad}, 2, "leave out --server"},
 		{[]string{"run", "--config.file=" + bad}, 1, bad + `: line 3: unknown key "sevrers"`},
 		{[]string{"status", "--url=" + lab.FreeAddress(t)}, 1, "cannot reach the exporter"},

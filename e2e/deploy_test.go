@@ -79,7 +79,7 @@ func TestHelmChart(t *testing.T) {
 	assert.Contains(t, rules, `up{job="prod-truelag", namespace="db"}`)
 	assert.NotContains(t, rules, "job=~")
 	assert.Contains(t, objects["ServiceMonitor/prod-truelag"].spec(t), "port: metrics")
-	assert.JSONEq(t, readText(t, "../mixins/generated/dashboards/truelag-fleet.json"), objects["ConfigMap/prod-truelag.dashboards"].Data["truelag-fleet.json"])
+	assert.JSONEq(t, lab.ReadFile(t, "../mixins/generated/dashboards/truelag-fleet.json"), objects["ConfigMap/prod-truelag.dashboards"].Data["truelag-fleet.json"])
 
 	for setting, says := range map[string]string{
 		"topologies[0].servers[0].password=x": "use password_file",
@@ -99,7 +99,7 @@ func TestComposeStack(t *testing.T) {
 	var stack struct {
 		Services map[string]struct{ Volumes []string }
 	}
-	require.NoError(t, yaml.Unmarshal([]byte(readText(t, dir+"/compose.yaml")), &stack))
+	require.NoError(t, yaml.Unmarshal([]byte(lab.ReadFile(t, dir+"/compose.yaml")), &stack))
 	lab.Output(t, lab.Command(t, "promtool", "check", "config", "../deploy/prometheus.yaml"))
 
 	servers := lab.StartAll(t, lab.MySQL84, 3)
@@ -112,7 +112,7 @@ func TestComposeStack(t *testing.T) {
 			file, mount, _ := strings.Cut(volume, ":")
 			require.NotEmpty(t, lab.Output(t, lab.Command(t, "ls", filepath.Join(dir, file))))
 			if strings.HasPrefix(mount, "/docker-entrypoint-initdb.d/") {
-				byName[name].Script(onLoopback.Replace(readText(t, filepath.Join(dir, file))))
+				byName[name].Script(onLoopback.Replace(lab.ReadFile(t, filepath.Join(dir, file))))
 			}
 		}
 	}
@@ -120,7 +120,7 @@ func TestComposeStack(t *testing.T) {
 	servers[1].CatchUp(servers[0])
 	assert.Zero(t, truelag(t, "check", "--config-only", "--config.file="+dir+"/truelag.yaml").code)
 
-	config := onLoopback.Replace(readText(t, dir+"/truelag.yaml"))
+	config := onLoopback.Replace(lab.ReadFile(t, dir+"/truelag.yaml"))
 	e := export(t, config)
 	healthy := lab.Poll(func() bool {
 		require.NotContains(t, e.Log(), "ERR")
@@ -139,7 +139,7 @@ func TestShippedGrantsAreEnough(t *testing.T) {
 	for _, v := range lab.Versions(lab.MySQL57, lab.MariaDB) { // the Compose stack covers 8.4
 		t.Run(string(v), func(t *testing.T) {
 			s := lab.Start(t, v)
-			s.Script(readText(t, "../deploy/grants/"+files[v]+".sql"))
+			s.Script(lab.ReadFile(t, "../deploy/grants/"+files[v]+".sql"))
 			out := truelagWith(t, []string{"TRUELAG_PASSWORD=change-me"}, "check", "--user=truelag", "--server="+s.Address)
 			assert.Zero(t, out.code, out.stdout)
 		})

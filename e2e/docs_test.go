@@ -20,7 +20,7 @@ func manual(t *testing.T) map[string]string {
 	require.NoError(t, err)
 	pages := map[string]string{}
 	for _, path := range append(paths, "../README.md") {
-		pages[path] = readText(t, path)
+		pages[path] = lab.ReadFile(t, path)
 	}
 	return pages
 }
@@ -52,10 +52,10 @@ func TestEveryCommandInTheDocsExists(t *testing.T) {
 	// The help has each command with its flags. Running the docs' own lines would dial the hosts that they name.
 	help, common := truelag(t, "--help-long").stdout, regexp.MustCompile(`^--(log\.|help|version)`)
 	sections := regexp.MustCompile(`\n\n+`).Split(help, -1)
-	makefiles := readText(t, "../Makefile")
+	makefiles := lab.ReadFile(t, "../Makefile")
 	includes, _ := filepath.Glob("../make/*.mk")
 	for _, path := range includes {
-		makefiles += readText(t, path)
+		makefiles += lab.ReadFile(t, path)
 	}
 	for path, page := range manual(t) {
 		for _, m := range regexp.MustCompile("(?m)(?:^|`)(?:\\S*/)?truelag ((?:pipeline )?[a-z]+)([^`\n#|]*)").FindAllStringSubmatch(
@@ -83,7 +83,7 @@ func TestEveryConfigKeyIsInTheDocs(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, sources)
 	for _, source := range sources {
-		for _, m := range regexp.MustCompile(`yaml:"(\w+)"`).FindAllStringSubmatch(readText(t, source), -1) {
+		for _, m := range regexp.MustCompile(`yaml:"(\w+)"`).FindAllStringSubmatch(lab.ReadFile(t, source), -1) {
 			assert.True(t, regexp.MustCompile("`"+m[1]+"`|[`{ ]"+m[1]+": ").MatchString(reference), "the key %s", m[1])
 		}
 	}
@@ -91,7 +91,7 @@ func TestEveryConfigKeyIsInTheDocs(t *testing.T) {
 
 func TestEveryLinkAndMetricInTheDocsExists(t *testing.T) {
 	t.Parallel()
-	pages, golden := manual(t), readText(t, "../collector/testdata/metrics.golden")+"truelag_build_info"
+	pages, golden := manual(t), lab.ReadFile(t, "../collector/testdata/metrics.golden")+"truelag_build_info truelag_config_last_reload_successful"
 	for path, page := range pages {
 		for _, m := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(page, -1) {
 			target := path

@@ -17,23 +17,6 @@ import (
 	"github.com/truelag/truelag/internal/snapshot"
 )
 
-// loadedPair is a source under load, and a read-only replica behind a link.
-type loadedPair struct {
-	source, replica *lab.Server
-	link            *lab.Link
-	load            *lab.Load
-}
-
-func startLoadedPair(t *testing.T) loadedPair {
-	servers := lab.StartAll(t, lab.MariaDB, 2)
-	p := loadedPair{source: servers[0], replica: servers[1], link: lab.NewLink(t, servers[0].Address)}
-	p.replica.Exec("SET GLOBAL read_only = ON")
-	p.replica.FollowOn(p.source, lab.Channel{Via: p.link})
-	p.load = lab.StartLoad(t, p.source)
-	p.replica.CatchUp(p.source)
-	return p
-}
-
 func awaitRuling(t *testing.T, e *lab.Exporter, name, what string, holds func(snapshot.Replica) bool) (r snapshot.Replica) {
 	t.Helper()
 	require.True(t, lab.Poll(func() bool { r = e.Replica(name); return holds(r) }), "%s: %+v\n%s", what, r, e.Log())
@@ -55,12 +38,12 @@ func ask(t *testing.T, method, url string, header ...string) (status int, body s
 
 func TestPrometheusScrapesAnExporterStartedWithFlagsAlone(t *testing.T) {
 	t.Parallel()
-	p, down := startLoadedPair(t), lab.FreeAddress(t)
+	p, down := lab.StartPair(t, lab.MariaDB, lab.Channel{}), lab.FreeAddress(t)
 	e := lab.StartExporter(t, binary, "--config.my-cnf="+lab.WriteFile(t, "my.cnf", "[client]\nuser=root"),
-		"--server="+p.source.Address, "--server="+p.replica.Address, "--server="+down)
+		"--server="+p.Source.Address, "--server="+p.Replica.Address, "--server="+down)
 	prometheus := lab.StartPrometheus(t, e.Address)
-	awaitRuling(t, e, p.replica.Address, "caught up", isCaughtUp)
-	p.link.Silence()
+	awaitRuling(t, e, p.Replica.Address, "caught up", isCaughtUp)
+	p.Link.Silence()
 	lab.Wait(t, "Prometheus to have the false zero", func() bool {
 		return len(prometheus.Query(`truelag_lag_seconds > 2 and ignoring(method) truelag_lag_by_method_seconds{method="mysql"} == 0
 			and ignoring(anomaly) truelag_anomaly{anomaly="false_zero"} == 1`)) == 1
@@ -84,10 +67,10 @@ func TestPrometheusScrapesAnExporterStartedWithFlagsAlone(t *testing.T) {
 
 func TestTheNumberOfSeriesStaysFlatUnderManyErrors(t *testing.T) {
 	t.Parallel()
-	p := startLoadedPair(t)
-	e := export(t, lab.Config(p.source, p.replica))
-	awaitRuling(t, e, p.replica.Name(), "caught up", isCaughtUp)
-	p.replica.Exec("SET GLOBAL slave_ddl_exec_mode = STRICT")
+	p := lab.StartPair(t, lab.MariaDB, lab.Channel{})
+	e := export(t, lab.Config(p.Source, p.Replica))
+	awaitRuling(t, e, p.Replica.Name(), "caught up", isCaughtUp)
+	p.Replica.Exec("SET GLOBAL slave_ddl_exec_mode = STRICT")
 	seen := map[string]bool{}
 	var first int
 	for i, fault := range []struct {
@@ -100,9 +83,9 @@ func TestTheNumberOfSeriesStaysFlatUnderManyErrors(t *testing.T) {
 		{1032, "DELETE FROM a.t", "DELETE FROM a.t"},
 		{1146, "DROP TABLE a.t", "INSERT INTO a.t VALUES (2)"},
 	} {
-		p.replica.ExecUnlogged(fault.onReplica)
-		p.source.Exec(fault.statement)
-		awaitRuling(t, e, p.replica.Name(), fault.statement, func(r snapshot.Replica) bool {
+		p.Replica.ExecUnlogged(fault.onReplica)
+		p.Source.Exec(fault.statement)
+		awaitRuling(t, e, p.Replica.Name(), fault.statement, func(r snapshot.Replica) bool {
 			return r.ApplierErrno.Value == fault.errno && r.Errant.Known && r.Headroom.Known && r.FileGap.Known && r.Lag.Known
 		})
 		for line := range strings.Lines(e.Get("/probe?target=lab")) {
@@ -114,26 +97,26 @@ func TestTheNumberOfSeriesStaysFlatUnderManyErrors(t *testing.T) {
 		if i == 0 {
 			first = len(seen)
 		}
-		p.replica.Exec("STOP SLAVE; SET GLOBAL sql_slave_skip_counter = 1; START SLAVE")
-		awaitRuling(t, e, p.replica.Name(), "caught up", isCaughtUp)
+		p.Replica.Exec("STOP SLAVE; SET GLOBAL sql_slave_skip_counter = 1; START SLAVE")
+		awaitRuling(t, e, p.Replica.Name(), "caught up", isCaughtUp)
 	}
 	assert.Len(t, seen, first)
 }
 
 func TestReloadKeepsTimelinesAndPipelines(t *testing.T) {
 	t.Parallel()
-	p, target := startLoadedPair(t), lab.Start(t, lab.MariaDB)
-	config := lab.Config(p.source, p.replica) + fmt.Sprintf("    heartbeat: {write: true, interval: 200ms}\n    pipelines: [{name: copy, target: {address: %q, user: root}, start: {gtid: ''}}]\n", target.Address)
+	p, target := lab.StartPair(t, lab.MariaDB, lab.Channel{}), lab.Start(t, lab.MariaDB)
+	config := lab.Config(p.Source, p.Replica) + fmt.Sprintf("    heartbeat: {write: true, interval: 200ms}\n    pipelines: [{name: copy, target: {address: %q, user: root}, start: {gtid: ''}}]\n", target.Address)
 	path := lab.WriteFile(t, "truelag.yaml", config)
 	e := lab.StartExporter(t, binary, "--config.file="+path, "--web.enable-admin-api")
 	awaitRuling(t, e, "copy", "all three lags", func(r snapshot.Replica) bool {
 		return isCaughtUp(r) && r.Kind == snapshot.KindPipeline && r.ByPosition.Known && r.ByHeartbeat.Known && r.ByMySQL.Known && r.ClockDiffAtConnect.Known
 	})
-	awaitRuling(t, e, p.replica.Name(), "caught up", isCaughtUp)
-	p.replica.Replica("STOP REPLICA")
-	awaitRuling(t, e, p.replica.Name(), "behind", func(r snapshot.Replica) bool { return r.Lag.Value > 1 })
+	awaitRuling(t, e, p.Replica.Name(), "caught up", isCaughtUp)
+	p.Replica.Replica("STOP REPLICA")
+	awaitRuling(t, e, p.Replica.Name(), "behind", func(r snapshot.Replica) bool { return r.Lag.Value > 1 })
 	dumps := func() string {
-		return p.source.Text("SELECT MAX(id) FROM information_schema.processlist WHERE command = 'Binlog Dump'")
+		return p.Source.Text("SELECT MAX(id) FROM information_schema.processlist WHERE command = 'Binlog Dump'")
 	}
 	reader := dumps()
 
@@ -143,15 +126,16 @@ func TestReloadKeepsTimelinesAndPipelines(t *testing.T) {
 	e.Signal(syscall.SIGHUP)
 	lab.Wait(t, "the reload", func() bool { return len(e.Status().Topologies) == 2 })
 	// Only the old timeline can date what a stopped replica lacks.
-	awaitRuling(t, e, p.replica.Name(), "still dated", func(r snapshot.Replica) bool { return r.ByPosition.Value > 1.5 })
+	awaitRuling(t, e, p.Replica.Name(), "still dated", func(r snapshot.Replica) bool { return r.ByPosition.Value > 1.5 })
 	assert.Equal(t, reader, dumps(), "the pipeline reconnected")
 
 	probe := e.Get("/probe?target=second")
 	assert.Contains(t, probe, `server="dw"`)
 	assert.NotContains(t, probe, `topology="lab"`)
-	status, _ := ask(t, http.MethodGet, e.URL+"/probe?target="+p.source.Address)
+	status, _ := ask(t, http.MethodGet, e.URL+"/probe?target="+p.Source.Address)
 	assert.Equal(t, http.StatusNotFound, status)
 
+	assert.Contains(t, e.Get("/metrics"), "\ntruelag_config_last_reload_successful 1\n")
 	require.NoError(t, os.WriteFile(path, []byte("topologies:\n  - nme: x"), 0o600))
 	e.Signal(syscall.SIGHUP)
 	lab.Wait(t, "the refusal", func() bool { return strings.Contains(e.Log(), "the old config stays") })
@@ -159,32 +143,5 @@ func TestReloadKeepsTimelinesAndPipelines(t *testing.T) {
 	assert.Equal(t, http.StatusInternalServerError, status)
 	assert.Contains(t, body, `line 2: unknown key "nme"`)
 	assert.Len(t, e.Status().Topologies, 2)
-}
-
-func TestOnlyTheAdminAPIChangesStateAndNeverForAWebPage(t *testing.T) {
-	t.Parallel()
-	config := fmt.Sprintf("topologies: [{name: lab, user: root, servers: [{name: db1, address: %q}]}]", lab.FreeAddress(t))
-	off, on := export(t, config), export(t, config, "--web.enable-admin-api")
-	for _, path := range []string{
-		"/-/reload", "/throttle-app/a/ttl/1", "/unthrottle-app/a", "/skip-host/db1/ttl/1", "/recover-host/db1",
-		"/api/v1/pipelines/p/pause", "/api/v1/pipelines/p/resume", "/api/v1/pipelines/p/skip", "/api/v1/pipelines/p/wait", "/api/v1/pipelines/p/verify",
-	} {
-		status, body := ask(t, http.MethodPost, off.URL+path)
-		assert.Equal(t, http.StatusForbidden, status, path)
-		assert.Contains(t, body, "--web.enable-admin-api")
-		for _, header := range [][]string{{"Origin", "https://example.com"}, {"Origin", on.URL}, {"Sec-Fetch-Site", "cross-site"}} {
-			status, _ = ask(t, http.MethodPost, on.URL+path, header...)
-			assert.Equal(t, http.StatusForbidden, status, path)
-		}
-		status, _ = ask(t, http.MethodGet, on.URL+path)
-		assert.Equal(t, http.StatusMethodNotAllowed, status, path)
-		status, _ = ask(t, http.MethodPost, on.URL+path)
-		assert.NotEqual(t, http.StatusForbidden, status, path)
-	}
-	status, _ := ask(t, http.MethodGet, off.URL+"/debug/pprof/heap")
-	assert.Equal(t, http.StatusForbidden, status)
-	assert.NotEmpty(t, on.Get("/debug/pprof/heap"))
-	assert.Equal(t, "healthy\n", off.Get("/-/healthy"))
-	status, _ = ask(t, http.MethodGet, off.URL+"/metrics", "X-Padding", strings.Repeat("x", 100<<10))
-	assert.Equal(t, http.StatusRequestHeaderFieldsTooLarge, status)
+	assert.Contains(t, e.Get("/metrics"), "\ntruelag_config_last_reload_successful 0\n")
 }

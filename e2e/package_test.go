@@ -14,13 +14,6 @@ import (
 	"github.com/truelag/truelag/internal/lab"
 )
 
-func readText(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	require.NoError(t, err)
-	return string(text)
-}
-
 // makeDist runs `make dist`. Cross-compiling takes minutes, so an ordinary run packs the binary that it has.
 func makeDist(t *testing.T) (dist string) {
 	dist = t.TempDir()
@@ -52,10 +45,10 @@ func TestPackages(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, os.FileMode(0o600), secrets.Mode())
 	assert.FileExists(t, filepath.Join(root, "usr/share/truelag/mixin/dashboards/truelag-fleet.json"))
-	assert.Contains(t, readText(t, filepath.Join(dist, "SHA256SUMS")), ".rpm\n")
+	assert.Contains(t, lab.ReadFile(t, filepath.Join(dist, "SHA256SUMS")), ".rpm\n")
 
 	t.Run("unit", func(t *testing.T) {
-		text := readText(t, filepath.Join(root, "usr/lib/systemd/system/truelag.service"))
+		text := lab.ReadFile(t, filepath.Join(root, "usr/lib/systemd/system/truelag.service"))
 		unit := lab.WriteFile(t, "truelag.service", strings.ReplaceAll(text, "/usr/bin/truelag", installed))
 		assert.NotContains(t, lab.Output(t, lab.Command(t, "systemd-analyze", "verify", "--recursive-errors=no", unit)), "truelag")
 		lab.Output(t, lab.Command(t, "systemd-analyze", "security", "--offline=true", "--threshold=15", unit))

@@ -19,6 +19,9 @@ import (
 
 var screenshots = flag.String("screenshots", "", "a directory for pictures of the status page")
 
+// otherSite is a name that the browser resolves to 127.0.0.1, as it would after DNS rebinding.
+const otherSite = "other-site.test"
+
 // tab is a page in a headless Chromium.
 type tab struct {
 	t   *testing.T
@@ -37,7 +40,7 @@ func openTab(t *testing.T, url string) tab {
 		chromedp.ExecPath(program.Path), chromedp.Env(program.Env...), chromedp.WSURLReadTimeout(lab.Patience),
 		chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun,
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // it will not start as root otherwise
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("host-resolver-rules", "MAP "+otherSite+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 	}
 	for _, name := range []string{"disable-background-networking", "disable-component-update", "disable-sync", "disable-quic", "disable-dev-shm-usage"} {
 		options = append(options, chromedp.Flag(name, true))

@@ -24,8 +24,8 @@ type frenoReply struct {
 
 func TestThrottle(t *testing.T) {
 	t.Parallel()
-	p := startLoadedPair(t)
-	e := export(t, lab.Config(p.source, p.replica)+"    throttle: {max_threads_running: 8, exempt_apps: [dba]}\n", "--web.enable-admin-api")
+	p := lab.StartPair(t, lab.MariaDB, lab.Channel{})
+	e := export(t, lab.Config(p.Source, p.Replica)+"    throttle: {max_threads_running: 8, exempt_apps: [dba]}\n", "--web.enable-admin-api")
 	get := func(path string) (reply frenoReply) {
 		status, body := ask(t, http.MethodGet, e.URL+path)
 		require.NoError(t, json.Unmarshal([]byte(body), &reply), body)
@@ -48,11 +48,11 @@ func TestThrottle(t *testing.T) {
 	assert.InDelta(t, 1, await(check, 200, "").Threshold, 0)
 
 	t.Run("a false zero shuts it", func(t *testing.T) {
-		p.link.Silence()
-		r := awaitRuling(t, e, p.replica.Name(), "a false zero", func(r snapshot.Replica) bool { return r.Lag.Value > 2 && r.Cause == lag.CauseSilentLink })
+		p.Link.Silence()
+		r := awaitRuling(t, e, p.Replica.Name(), "a false zero", func(r snapshot.Replica) bool { return r.Lag.Value > 2 && r.Cause == lag.CauseSilentLink })
 		assert.Zero(t, r.ByMySQL.Value)
 		reply := await(check, 429, "Threshold exceeded")
-		assert.Equal(t, []string{p.replica.Name(), "silent_link"}, []string{reply.Server, reply.Cause})
+		assert.Equal(t, []string{p.Replica.Name(), "silent_link"}, []string{reply.Server, reply.Cause})
 		assert.Greater(t, reply.Value, 2.0)
 		status, _ := ask(t, http.MethodHead, e.URL+check)
 		assert.NotEqual(t, 200, status)
@@ -60,23 +60,23 @@ func TestThrottle(t *testing.T) {
 		await("/check-read/job/mysql/lab/3600", 200, "")
 		await("/check-read/job/mysql/lab/0", 429, "Threshold exceeded")
 
-		assert.Equal(t, 200, post("/skip-host/"+p.replica.Name()+"/ttl/5"))
-		assert.Contains(t, e.Get("/skipped-hosts"), p.replica.Name())
+		assert.Equal(t, 200, post("/skip-host/"+p.Replica.Name()+"/ttl/5"))
+		assert.Contains(t, e.Get("/skipped-hosts"), p.Replica.Name())
 		await(check, 200, "")
-		assert.Equal(t, 200, post("/recover-host/"+p.replica.Name()))
+		assert.Equal(t, 200, post("/recover-host/"+p.Replica.Name()))
 		await(check, 429, "Threshold exceeded")
-		p.link.Heal()
+		p.Link.Heal()
 		await(check, 200, "")
 	})
 	t.Run("the watermark shuts it", func(t *testing.T) {
-		holder := p.source.Session()
-		holder.Exec("BEGIN; SELECT id FROM " + p.load.Table + " WHERE id = 1 FOR UPDATE")
+		holder := p.Source.Session()
+		holder.Exec("BEGIN; SELECT id FROM " + p.Load.Table + " WHERE id = 1 FOR UPDATE")
 		var buyers sync.WaitGroup
 		for range 10 {
-			buyers.Go(func() { _, _ = p.source.DB.Exec("UPDATE " + p.load.Table + " SET pad = '' WHERE id = 1") })
+			buyers.Go(func() { _, _ = p.Source.DB.Exec("UPDATE " + p.Load.Table + " SET pad = '' WHERE id = 1") })
 		}
 		reply := await(check, 429, "MySQL Server is too busy")
-		assert.Equal(t, p.source.Name(), reply.Server)
+		assert.Equal(t, p.Source.Name(), reply.Server)
 		assert.InDelta(t, 8, reply.Threshold, 0)
 		holder.Close()
 		buyers.Wait()
@@ -108,7 +108,7 @@ func TestThrottle(t *testing.T) {
 		assert.Equal(t, len(snapshot.AllThrottleResults), strings.Count(e.Get("/metrics"), "truelag_throttle_checks_total{"))
 	})
 	t.Run("a replica that does not answer shuts it", func(t *testing.T) {
-		p.replica.Freeze()
-		assert.Equal(t, p.replica.Name(), await(check, 500, "is unknown").Server)
+		p.Replica.Freeze()
+		assert.Equal(t, p.Replica.Name(), await(check, 500, "is unknown").Server)
 	})
 }

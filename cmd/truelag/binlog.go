@@ -6,14 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/rs/zerolog"
-	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/config"
@@ -70,9 +67,9 @@ func (c *binlogCommand) run(ctx context.Context) error {
 	if !c.Given() {
 		return c.finish(c.readFiles(ctx))
 	}
-	o, err := c.Topology()
+	o, err := topologyOf(c.Flags)
 	if err != nil {
-		return usageError{err}
+		return err
 	}
 	tail, err := c.tail(o.Servers[0])
 	if err != nil {
@@ -132,50 +129,6 @@ func interruption(ctx context.Context) error {
 		return errors.New("interrupted before the end")
 	}
 	return nil
-}
-
-func (c *binlogCommand) readFiles(ctx context.Context) error {
-	var size int64
-	for _, name := range c.files {
-		info, err := os.Stat(name)
-		if err != nil {
-			return err
-		}
-		size += info.Size()
-	}
-	// Groups are printed along the way, and would tear the bar.
-	torn := c.groups && term.IsTerminal(int(os.Stdout.Fd()))
-	bar := progressbar.NewOptions64(max(size, 1), progressbar.OptionSetWriter(os.Stderr), progressbar.OptionShowBytes(true),
-		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(),
-		progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd())) && !torn))
-	defer bar.Close()
-	for _, name := range c.files {
-		file, err := os.Open(name)
-		if err != nil {
-			return err
-		}
-		err = inspect.ReadFile(watchedFile{ctx, file, bar}, name, c.add)
-		if _ = file.Close(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// watchedFile moves the progress bar, and ends at an interrupt.
-type watchedFile struct {
-	ctx  context.Context
-	file io.Reader
-	bar  *progressbar.ProgressBar
-}
-
-func (w watchedFile) Read(p []byte) (int, error) {
-	if err := interruption(w.ctx); err != nil {
-		return 0, err
-	}
-	n, err := w.file.Read(p)
-	_ = w.bar.Add(n) // it objects to a pipe or a growing file, which outrun their size
-	return n, err
 }
 
 // finish prints what was read, even if reading then failed.

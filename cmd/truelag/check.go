@@ -18,20 +18,20 @@ func addCheck(app *kingpin.Application, all commands) {
 	configOnly := cmd.Flag("config-only", "Check only the config file: connect to nothing, and read no password or certificate.").Bool()
 	all[cmd.FullCommand()] = func(ctx context.Context, _ zerolog.Logger) error {
 		if *configOnly {
-			return checkConfig(in.file)
+			return checkConfig(in)
 		}
 		return check(ctx, in)
 	}
 }
 
-func checkConfig(file string) error {
-	if file == "" {
-		return usagef("--config-only needs --config.file")
+func checkConfig(in *inputs) error {
+	if in.file == "" || in.Given() {
+		return usagef("--config-only takes --config.file alone")
 	}
-	if err := config.Validate(file); err != nil {
+	if err := config.Validate(in.file); err != nil {
 		return err
 	}
-	fmt.Println(green("ok"), printable(file), "is valid")
+	fmt.Println(green("ok"), printable(in.file), "is valid")
 	return nil
 }
 

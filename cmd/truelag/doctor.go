@@ -13,7 +13,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/truelag/truelag/internal/doctor"
-	"github.com/truelag/truelag/internal/monitor"
 	"github.com/truelag/truelag/internal/snapshot"
 )
 
@@ -25,25 +24,15 @@ func addDoctor(app *kingpin.Application, all commands) {
 	v := viewFlags(cmd)
 	asJSON := cmd.Flag("json", "Print the findings as a JSON array.").Bool()
 	all[cmd.FullCommand()] = func(ctx context.Context, _ zerolog.Logger) error {
-		look, done, err := v.open(ctx, doctorSettle)
+		if err := v.open(ctx, doctorSettle); err != nil {
+			return err
+		}
+		defer v.close()
+		s, err := v.look(ctx)
 		if err != nil {
 			return err
 		}
-		defer done()
-		s, err := look()
-		if err != nil {
-			return err
-		}
-		warnOfPipelines(v)
 		return diagnose(s, *asJSON)
-	}
-}
-
-// warnOfPipelines keeps "nothing is wrong" from being taken to cover them.
-func warnOfPipelines(v *view) {
-	options, _ := v.load() // there are none with --url
-	if slices.ContainsFunc(options, func(o monitor.Options) bool { return len(o.Pipelines) > 0 }) {
-		fmt.Fprintln(os.Stderr, "Pipelines were not examined: only the exporter that runs them can tell. Give its address as --url.")
 	}
 }
 

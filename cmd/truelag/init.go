@@ -22,9 +22,9 @@ func addInit(app *kingpin.Application, all commands) {
 	var flags config.Flags
 	serverFlags(cmd, &flags, "Any server of the topology. The servers that it names are tried with the same login.")
 	all[cmd.FullCommand()] = func(ctx context.Context, _ zerolog.Logger) error {
-		o, err := flags.Topology()
+		o, err := topologyOf(flags)
 		if err != nil {
-			return usageError{err}
+			return err
 		}
 		found, err := monitor.Discover(ctx, o.Servers)
 		if err != nil {

@@ -1,23 +1,16 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"github.com/rs/zerolog"
-	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 
 	"github.com/truelag/truelag/internal/web"
 	"github.com/truelag/truelag/replicator/verify"
@@ -35,7 +28,7 @@ func addPipeline(app *kingpin.Application, all commands) {
 	add := func(verb, help string, run func(context.Context, *pipelineCommand) error) (*kingpin.CmdClause, *pipelineCommand) {
 		cmd, c := group.Command(verb, help), &pipelineCommand{verb: verb}
 		cmd.Arg("name", "The pipeline's name, or TOPOLOGY/NAME.").Required().StringVar(&c.name)
-		cmd.Flag("url", "The exporter's address.").Default("http://127.0.0.1:10306").StringVar(&c.url)
+		cmd.Flag("url", "The exporter's address.").Envar(urlEnv).Default("http://" + defaultAddress).StringVar(&c.url)
 		all[cmd.FullCommand()] = func(ctx context.Context, _ zerolog.Logger) error { return run(ctx, c) }
 		return cmd, c
 	}
@@ -61,11 +54,10 @@ func controlPipeline(ctx context.Context, c *pipelineCommand) error {
 
 // send makes the request, passes on any progress, and returns the last word.
 func (c *pipelineCommand) send(ctx context.Context, progress func(verify.Progress)) (string, error) {
-	u, err := exporterURL(c.url, web.PipelinePath(url.PathEscape(c.name), c.verb))
-	if err != nil {
-		return "", err
+	query := url.Values{}
+	if c.gtid != "" {
+		query.Set("gtid", c.gtid)
 	}
-	query := url.Values{"gtid": {c.gtid}}
 	if c.timeout > 0 {
 		// The exporter can say how far it got. This deadline is for one that does not answer.
 		query.Set("timeout", c.timeout.String())
@@ -73,22 +65,16 @@ func (c *pipelineCommand) send(ctx context.Context, progress func(verify.Progres
 		ctx, cancel = context.WithTimeout(ctx, c.timeout+2*time.Second)
 		defer cancel()
 	}
-	u.RawQuery = query.Encode()
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, u.String(), nil)
+	body, err := exporter(c.url).call(ctx, http.MethodPost, web.PipelinePath(url.PathEscape(c.name), c.verb), query)
 	if err != nil {
 		return "", err
 	}
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return "", fmt.Errorf("no answer from the exporter: %w", err)
-	}
-	defer resp.Body.Close()
-	lines := bufio.NewScanner(resp.Body)
-	for lines.Buffer(nil, 16<<20); lines.Scan(); {
+	defer body.Close()
+	for lines := json.NewDecoder(body); ; {
 		var reply web.PipelineReply
-		switch err := json.Unmarshal(lines.Bytes(), &reply); {
+		switch err := lines.Decode(&reply); {
 		case err != nil:
-			return "", fmt.Errorf("%s: %.200s", resp.Status, strings.TrimSpace(lines.Text()))
+			return "", fmt.Errorf("the exporter's reply broke off: %w", err)
 		case reply.Error != "":
 			return "", errors.New(reply.Error)
 		case reply.Done != "":
@@ -97,44 +83,4 @@ func (c *pipelineCommand) send(ctx context.Context, progress func(verify.Progres
 			progress(*reply.Progress)
 		}
 	}
-	return "", errors.New("the exporter's reply broke off")
-}
-
-func verifyPipeline(ctx context.Context, c *pipelineCommand) error {
-	bar := progressbar.NewOptions64(1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))),
-		progressbar.OptionSetDescription("comparing rows"), progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond))
-	var last verify.Progress
-	differences := 0
-	_, err := c.send(ctx, func(p verify.Progress) {
-		last = p
-		if p.Difference != nil || p.Note != "" {
-			_ = bar.Clear()
-		}
-		if p.Note != "" {
-			fmt.Println(yellow("note:"), printable(p.Note))
-		}
-		if d := p.Difference; d != nil {
-			differences++
-			fmt.Println(red("differs:"), printable(describeDifference(d)))
-		}
-		bar.ChangeMax64(max(p.TotalRows, p.Rows) + 1) // the total is an estimate, and a full bar would end
-		_ = bar.Set64(p.Rows)
-	})
-	if _ = bar.Clear(); err != nil {
-		return err
-	}
-	compared := fmt.Sprintf("%s rows in %s", humanize.Comma(last.Rows), english.Plural(last.Tables, "table", ""))
-	if differences > 0 {
-		fmt.Printf("%s: %s among %s\n", printable(c.name), red(english.Plural(differences, "difference", "")), compared)
-		return errFinding
-	}
-	fmt.Printf("%s: %s are %s\n", printable(c.name), compared, green("the same"))
-	return nil
-}
-
-func describeDifference(d *verify.Difference) string {
-	if d.Problem != "" {
-		return d.Table + ": " + d.Problem
-	}
-	return fmt.Sprintf("%s: %s (rows: %d on the source, %d on the target)", d.Table, d.Range, d.SourceRows, d.TargetRows)
 }

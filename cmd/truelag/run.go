@@ -2,14 +2,17 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
+	"github.com/prometheus/common/version"
 	toolkit "github.com/prometheus/exporter-toolkit/web"
 	"github.com/prometheus/exporter-toolkit/web/kingpinflag"
 	"github.com/rs/zerolog"
@@ -21,7 +24,7 @@ import (
 func addRun(app *kingpin.Application, all commands) {
 	cmd := app.Command("run", "Run the exporter.")
 	in := inputFlags(cmd)
-	listen := kingpinflag.AddFlags(cmd, "127.0.0.1:10306")
+	listen := kingpinflag.AddFlags(cmd, defaultAddress)
 	admin := cmd.Flag("web.enable-admin-api", "Serve pipeline control, throttle control, reload and pprof.").Bool()
 	all[cmd.FullCommand()] = func(ctx context.Context, log zerolog.Logger) error { return run(ctx, log, in, listen, *admin) }
 }
@@ -33,20 +36,24 @@ func run(ctx context.Context, log zerolog.Logger, in *inputs, listen *toolkit.Fl
 	if err != nil {
 		return err
 	}
+	if err := toolkit.Validate(*listen.WebConfigFile); err != nil { // before a pipeline has begun to write
+		return fmt.Errorf("--web.config.file: %w", err)
+	}
+	log.Info().Str("version", version.Version).Bool("admin_api", admin).Msg("starting")
 	m := monitor.New(log)
 	defer m.Close()
 	m.Apply(options)
 
-	reload := reloader(log, in, m)
-	server := web.NewServer(web.Options{Monitor: m, Admin: admin, Reload: reload})
+	config := &reloader{log: log, in: in, monitor: m}
+	server := web.NewServer(web.Options{Monitor: m, Admin: admin, Config: config})
 	failed := make(chan error, 1)
 	go func() { failed <- toolkit.ListenAndServe(server, listen, slog.New(zerolog.NewSlogHandler(log))) }()
 	for {
 		select {
 		case <-hangups:
-			_ = reload() // it has logged any error
+			_ = config.Reload() // it has logged any error
 		case err := <-failed:
-			return err
+			return fmt.Errorf("cannot serve: %w", err)
 		case <-ctx.Done():
 			grace, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 			_ = server.Shutdown(grace) // a client that is still waiting must not make this a failure
@@ -56,18 +63,27 @@ func run(ctx context.Context, log zerolog.Logger, in *inputs, listen *toolkit.Fl
 	}
 }
 
-func reloader(log zerolog.Logger, in *inputs, m *monitor.Monitor) func() error {
-	var one sync.Mutex
-	return func() error {
-		one.Lock()
-		defer one.Unlock()
-		options, err := in.load()
-		if err != nil {
-			log.Error().Err(err).Msg("cannot reload; the old config stays")
-			return err
-		}
-		m.Apply(options)
-		log.Info().Msg("config reloaded")
-		return nil
-	}
+// reloader hands the monitor a fresh reading of the config.
+type reloader struct {
+	log     zerolog.Logger
+	in      *inputs
+	monitor *monitor.Monitor
+
+	one     sync.Mutex
+	refused atomic.Bool
 }
+
+func (r *reloader) Reload() error {
+	r.one.Lock()
+	defer r.one.Unlock()
+	options, err := r.in.load()
+	if r.refused.Store(err != nil); err != nil {
+		r.log.Error().Err(err).Msg("cannot reload; the old config stays")
+		return err
+	}
+	r.monitor.Apply(options)
+	r.log.Info().Msg("config reloaded")
+	return nil
+}
+
+func (r *reloader) Refused() bool { return r.refused.Load() }

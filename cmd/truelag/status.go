@@ -10,7 +10,6 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/rs/zerolog"
-	"golang.org/x/term"
 
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/snapshot"
@@ -24,43 +23,49 @@ func addStatus(app *kingpin.Application, all commands) {
 	v := viewFlags(cmd)
 	watch := cmd.Flag("watch", "Print it again every second.").Bool()
 	asJSON := cmd.Flag("json", "Print what /api/v1/status serves, on one line.").Bool()
-	all[cmd.FullCommand()] = func(ctx context.Context, _ zerolog.Logger) error { return status(ctx, v, *watch, *asJSON) }
+	all[cmd.FullCommand()] = func(ctx context.Context, _ zerolog.Logger) error {
+		if err := v.open(ctx, statusSettle); err != nil {
+			return err
+		}
+		defer v.close()
+		if *watch {
+			return watchStatus(ctx, v, *asJSON)
+		}
+		return showStatus(ctx, v, *asJSON)
+	}
 }
 
-func status(ctx context.Context, v *view, watch, asJSON bool) error {
-	look, done, err := v.open(ctx, statusSettle)
+func showStatus(ctx context.Context, v *view, asJSON bool) error {
+	s, err := v.look(ctx)
 	if err != nil {
 		return err
 	}
-	defer done()
-	if !watch {
-		s, err := look()
-		if err == nil {
-			err = printStatus(s, asJSON, "")
-		}
-		if err == nil && !allWell(s) {
-			return errFinding
-		}
+	if err := printStatus(s, asJSON, ""); err != nil || allWell(s) {
 		return err
 	}
+	return errFinding
+}
+
+func watchStatus(ctx context.Context, v *view, asJSON bool) error {
 	separator := "\n"
-	if term.IsTerminal(int(os.Stdout.Fd())) {
+	if isTerminal(os.Stdout) {
 		separator = "\x1b[H\x1b[2J"
 	}
-	for ticks := time.Tick(time.Second); ctx.Err() == nil; {
-		if s, err := look(); err != nil && ctx.Err() == nil {
-			fmt.Fprintln(os.Stderr, "truelag:", printable(err.Error())) // the exporter may only be restarting
-		} else if err == nil {
-			if err := printStatus(s, asJSON, separator+s.At.Local().Format(time.DateTime)+"\n"); err != nil {
-				return err
-			}
+	for ticks := time.Tick(time.Second); ; {
+		s, err := v.look(ctx)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err != nil {
+			printError(err) // the exporter may only be restarting
+		} else if err := printStatus(s, asJSON, separator+s.At.Local().Format(time.DateTime)+"\n"); err != nil {
+			return err
 		}
 		select {
 		case <-ticks:
 		case <-ctx.Done():
 		}
 	}
-	return nil
 }
 
 func printStatus(s snapshot.Snapshot, asJSON bool, heading string) error {

@@ -1,12 +1,17 @@
 package main
 
 import (
+	"fmt"
+	"os"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/fatih/color"
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
 )
 
 // These leave text plain unless standard output is a terminal and NO_COLOR is unset.
@@ -28,4 +33,16 @@ func printable(text string) string {
 		}
 	}
 	return b.String()
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+func printError(err error) { fmt.Fprintln(os.Stderr, "truelag:", printable(err.Error())) }
+
+// newProgressBar draws on standard error, if that is a terminal.
+func newProgressBar(total int64, more ...progressbar.Option) *progressbar.ProgressBar {
+	return progressbar.NewOptions64(max(total, 1), append([]progressbar.Option{
+		progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetVisibility(isTerminal(os.Stderr)),
+		progressbar.OptionThrottle(100 * time.Millisecond), progressbar.OptionClearOnFinish(),
+	}, more...)...)
 }

@@ -27,8 +27,6 @@ type pageSource interface {
 	History(topology, server, channel string) []lag.Point
 }
 
-func (r *routes) pageRoutes() { addPage(r.mux, r.Monitor) }
-
 // addPage serves the status page. The server draws all of it, and its script only fetches it again.
 func addPage(mux *http.ServeMux, source pageSource) {
 	mux.Handle("GET /{$}", gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

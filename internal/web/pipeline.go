@@ -1,10 +1,12 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"time"
 
@@ -31,8 +33,11 @@ type pipelineCall struct {
 	report  func(verify.Progress)
 }
 
+// pipelineCommand returns what to say if it succeeds.
+type pipelineCommand func(context.Context, pipelineCall) (done string, err error)
+
 func (r *routes) pipelineRoutes() {
-	for name, command := range map[string]func(context.Context, pipelineCall) (string, error){
+	for name, command := range map[string]pipelineCommand{
 		"pause":  func(ctx context.Context, c pipelineCall) (string, error) { return "paused", c.Pause(ctx) },
 		"resume": func(_ context.Context, c pipelineCall) (string, error) { return "resumed", c.Resume() },
 		"skip": func(ctx context.Context, c pipelineCall) (string, error) {
@@ -49,45 +54,53 @@ func (r *routes) pipelineRoutes() {
 }
 
 // command runs for as long as the client waits, or its ?timeout= allows.
-func (r *routes) command(w http.ResponseWriter, req *http.Request, command func(context.Context, pipelineCall) (string, error)) {
+func (r *routes) command(w http.ResponseWriter, req *http.Request, command pipelineCommand) {
 	p, err := r.Monitor.Pipeline(req.PathValue("name"))
-	if errors.Is(err, monitor.ErrNoPipeline) {
+	timeout, badTimeout := time.ParseDuration(cmp.Or(req.FormValue("timeout"), "0"))
+	switch {
+	case errors.Is(err, monitor.ErrNoPipeline):
 		writeJSON(w, http.StatusNotFound, PipelineReply{Error: err.Error()})
 		return
-	}
-	ctx := req.Context()
-	if text := req.FormValue("timeout"); err == nil && text != "" {
-		var timeout time.Duration
-		timeout, err = time.ParseDuration(text)
-		var cancel func()
-		ctx, cancel = context.WithTimeout(ctx, timeout)
-		defer cancel()
-	}
-	if err != nil {
+	case err != nil:
 		writeJSON(w, http.StatusBadRequest, PipelineReply{Error: err.Error()})
 		return
-	}
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Time{}) // when it passes, the server takes the client for gone
-	_ = control.SetWriteDeadline(time.Time{})
-	streaming := false
-	send := func(reply PipelineReply) {
-		_ = control.SetWriteDeadline(time.Now().Add(time.Minute))
-		_ = json.NewEncoder(w).Encode(reply) // if the client has gone, ctx ends
-		_ = control.Flush()
-		_ = control.SetWriteDeadline(time.Time{})
-	}
-	w.Header().Set("Content-Type", "application/json")
-	done, err := command(ctx, pipelineCall{p, req, func(progress verify.Progress) {
-		streaming = true
-		send(PipelineReply{Progress: &progress})
-	}})
-	if err == nil {
-		send(PipelineReply{Done: done})
+	case badTimeout != nil || timeout < 0:
+		writeJSON(w, http.StatusBadRequest, PipelineReply{Error: "the timeout must be a time such as 90s"})
 		return
 	}
-	if !streaming {
-		w.WriteHeader(http.StatusConflict)
+	ctx, cancel := context.WithTimeout(req.Context(), cmp.Or(timeout, math.MaxInt64))
+	defer cancel()
+	replies := newReplyStream(w)
+	done, err := command(ctx, pipelineCall{p, req, func(progress verify.Progress) { replies.send(PipelineReply{Progress: &progress}) }})
+	if err != nil {
+		replies.send(PipelineReply{Error: server.Mask(err)})
+		return
 	}
-	send(PipelineReply{Error: server.Mask(err)})
+	replies.send(PipelineReply{Done: done})
+}
+
+// replyStream puts a time limit on each line of a reply, in place of the server's limit on the whole.
+type replyStream struct {
+	w       http.ResponseWriter
+	control *http.ResponseController
+	begun   bool
+}
+
+func newReplyStream(w http.ResponseWriter) *replyStream {
+	s := &replyStream{w: w, control: http.NewResponseController(w)}
+	_ = s.control.SetReadDeadline(time.Time{}) // when it passes, the server takes the client for gone
+	_ = s.control.SetWriteDeadline(time.Time{})
+	w.Header().Set("Content-Type", "application/json")
+	return s
+}
+
+func (s *replyStream) send(reply PipelineReply) {
+	_ = s.control.SetWriteDeadline(time.Now().Add(writeTimeout))
+	if reply.Error != "" && !s.begun {
+		s.w.WriteHeader(http.StatusConflict)
+	}
+	s.begun = true
+	_ = json.NewEncoder(s.w).Encode(reply) // if the client has gone, the request's context ends
+	_ = s.control.Flush()
+	_ = s.control.SetWriteDeadline(time.Time{})
 }

@@ -65,6 +65,9 @@ func (r *routes) answer(req *http.Request, read bool, missing int) checkReply {
 	if req.Method != http.MethodGet && req.Method != http.MethodHead {
 		return checkReply{StatusCode: http.StatusMethodNotAllowed, Message: "a check is a GET or a HEAD"}
 	}
+	if fromWebPage(req) { // a check uses up a turn
+		return checkReply{StatusCode: http.StatusForbidden, Message: "the throttle does not take checks from web pages"}
+	}
 	request := throttle.Request{App: req.PathValue("app"), Read: read}
 	if read {
 		seconds, err := strconv.ParseFloat(req.PathValue("threshold"), 64)

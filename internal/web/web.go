@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/http/pprof"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,11 +17,25 @@ import (
 	"github.com/truelag/truelag/internal/snapshot"
 )
 
+// The limits on what a client can make truelag hold.
+const (
+	mostBytes    = 64 << 10 // of a request's headers, and of its body
+	readTimeout  = 10 * time.Second
+	writeTimeout = time.Minute
+	idleTimeout  = 5 * time.Minute
+)
+
 // Options are what the handlers need.
 type Options struct {
 	Monitor *monitor.Monitor
-	Admin   bool         // serve what changes state, and pprof
-	Reload  func() error // reads the config again
+	Admin   bool // serve what changes state, and pprof
+	Config  Reloader
+}
+
+// Reloader reads the config again, and remembers how that went.
+type Reloader interface {
+	Reload() error
+	Refused() bool
 }
 
 // routes holds the handlers.
@@ -31,10 +44,10 @@ type routes struct {
 	mux *http.ServeMux
 }
 
-// NewServer returns a server with all the routes, and limits on what a client can make it hold.
+// NewServer returns a server with all the routes.
 func NewServer(o Options) *http.Server {
 	r := &routes{o, http.NewServeMux()}
-	r.mux.Handle("GET /metrics", metricsOf(collector.Collector(o.Monitor.Snapshot),
+	r.mux.Handle("GET /metrics", metricsOf(collector.Collector(o.Monitor.Snapshot), reloadGauge(o.Config),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), version.NewCollector("truelag")))
 	r.mux.HandleFunc("GET /probe", r.probe)
 	r.mux.HandleFunc("GET /api/v1/status", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, o.Monitor.Snapshot()) })
@@ -42,39 +55,32 @@ func NewServer(o Options) *http.Server {
 	// Neither depends on MySQL: an exporter that is restarted for its servers' faults cannot report them.
 	r.mux.HandleFunc("GET /-/healthy", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "healthy") })
 	r.mux.HandleFunc("GET /-/ready", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ready") })
-	r.pageRoutes()
+	addPage(r.mux, o.Monitor)
 	r.throttleRoutes()
 	r.pipelineRoutes()
-	r.admin("POST /-/reload", r.reload)
-	r.admin("GET /debug/pprof/", pprof.Index)
-	r.admin("GET /debug/pprof/profile", pprof.Profile)
-	r.admin("GET /debug/pprof/trace", pprof.Trace)
+	r.processRoutes()
 	return &http.Server{
-		Handler:     http.MaxBytesHandler(r.mux, 64<<10),
-		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: http.MaxBytesHandler(r.mux, mostBytes), MaxHeaderBytes: mostBytes,
+		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
 	}
-}
-
-// admin adds a route that needs the admin API, and that no web page may call. Even a page that seems to be of the
-// same origin may come from another site, by DNS rebinding, and truelag's own page changes nothing.
-func (r *routes) admin(pattern string, handler http.HandlerFunc) {
-	r.mux.HandleFunc(pattern, func(w http.ResponseWriter, req *http.Request) {
-		site := req.Header.Get("Sec-Fetch-Site")
-		switch {
-		case !r.Admin:
-			http.Error(w, "the admin API is off; start truelag with --web.enable-admin-api", http.StatusForbidden)
-		case req.Header.Get("Origin") != "" || (site != "" && site != "none"):
-			http.Error(w, "the admin API does not take requests from web pages", http.StatusForbidden)
-		default:
-			handler(w, req)
-		}
-	})
 }
 
 func metricsOf(all ...prometheus.Collector) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(all...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}
+
+// reloadGauge makes up for SIGHUP having no reply.
+func reloadGauge(config Reloader) prometheus.Collector {
+	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "truelag_config_last_reload_successful", Help: "0 if the last reload was refused, so that an older config is in force.",
+	}, func() float64 {
+		if config.Refused() {
+			return 0
+		}
+		return 1
+	})
 }
 
 // probe takes only configured names, so that nobody can have truelag send its password to an address of their choice.
@@ -91,14 +97,6 @@ func (r *routes) probe(w http.ResponseWriter, req *http.Request) {
 			return snapshot.Snapshot{Topologies: []snapshot.Topology{t}}
 		})).ServeHTTP(w, req)
 	}
-}
-
-func (r *routes) reload(w http.ResponseWriter, _ *http.Request) {
-	if err := r.Reload(); err != nil {
-		http.Error(w, "the old config stays: "+err.Error(), http.StatusInternalServerError)
-		return
-	}
-	fmt.Fprintln(w, "reloaded")
 }
 
 func writeJSON[T any](w http.ResponseWriter, status int, body T) {

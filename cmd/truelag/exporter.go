@@ -1,0 +1,84 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+const (
+	defaultAddress = "127.0.0.1:10306"
+	// urlEnv stands in for --url. An address with a password belongs there, because other users can read flags.
+	urlEnv = "TRUELAG_URL"
+)
+
+// exporter is the address of a running truelag. It may lack its scheme, or end in /metrics.
+type exporter string
+
+func (e exporter) url(path string, query url.Values) (*url.URL, error) {
+	base := strings.TrimSpace(string(e))
+	if !strings.Contains(base, "://") {
+		base = "http://" + base
+	}
+	u, err := url.Parse(strings.TrimSuffix(base, "/metrics"))
+	// A password's bare / or # would move part of it out of the reach of Redacted.
+	if err != nil || u.Host == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+		return nil, usagef("--url is not an address such as http://%s; any password in it must be percent-encoded", defaultAddress)
+	}
+	u.RawQuery = query.Encode()
+	return u.JoinPath(path), nil
+}
+
+// call returns the body of a reply in JSON, whatever its status.
+func (e exporter) call(ctx context.Context, method, path string, query url.Values) (io.ReadCloser, error) {
+	u, err := e.url(path, query)
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, method, u.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach the exporter: %w", err)
+	}
+	if strings.HasPrefix(resp.Header.Get("Content-Type"), "application/json") {
+		return resp.Body, nil
+	}
+	defer resp.Body.Close()
+	switch resp.StatusCode {
+	case http.StatusUnauthorized:
+		return nil, fmt.Errorf("%s: %s; set $%s to %s://USER:PASSWORD@%[1]s", u.Host, resp.Status, urlEnv, u.Scheme)
+	case http.StatusForbidden, http.StatusBadRequest:
+		reason, _ := io.ReadAll(io.LimitReader(resp.Body, 200))
+		return nil, fmt.Errorf("%s: %s: %s", u.Host, resp.Status, bytes.TrimSpace(reason))
+	}
+	return nil, fmt.Errorf("%s: %s, and no JSON; is that truelag?", u.Redacted(), resp.Status)
+}
+
+func (e exporter) status(ctx context.Context) (s snapshot.Snapshot, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	body, err := e.call(ctx, http.MethodGet, "/api/v1/status", nil)
+	if err != nil {
+		return s, err
+	}
+	defer body.Close()
+	if err := json.NewDecoder(body).Decode(&s); err != nil {
+		return s, fmt.Errorf("cannot read the exporter's reply: %w", err)
+	}
+	if len(s.Topologies) == 0 { // or another program's JSON would pass for a clean bill
+		return s, errors.New("the reply has no topology; is that truelag?")
+	}
+	return s, nil
+}
