@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"runtime/pprof"
 	"slices"
@@ -25,17 +24,17 @@ import (
 // from the same source into fresh copies of the same target.
 type applyBench struct {
 	version, loads, variants, keep, profile string
-	runs, nativeRuns, workers, batch        int
-	durable, prepare                        bool
+	runs, workers, batch                    int
+	native, durable, prepare                bool
 }
 
 var _ = register("apply", "Drain backlogs with a pipeline and with the best-tuned native applier.", func(cmd *kingpin.CmdClause) func(*run) {
 	b := &applyBench{}
 	cmd.Flag("server", "mysql-8.4 or mariadb.").Default(string(lab.MySQL84)).EnumVar(&b.version, string(lab.MySQL84), string(lab.MariaDB))
 	cmd.Flag("loads", "The loads to run.").Default("oltp,insert,hot,bulk").StringVar(&b.loads)
-	cmd.Flag("variants", "The pipelines to run: rows, sql, relay.").Default("rows").StringVar(&b.variants)
+	cmd.Flag("variants", "The pipelines to run: rows, sql, relay, or front for a target that swallows the rows.").Default("rows").StringVar(&b.variants)
 	cmd.Flag("runs", "Take the median of so many runs.").Default("3").IntVar(&b.runs)
-	cmd.Flag("native-runs", "The same for the native applier; 0 leaves it out.").Default("3").IntVar(&b.nativeRuns)
+	cmd.Flag("native", "Run the server's own applier too.").Default("true").BoolVar(&b.native)
 	cmd.Flag("durable", "Have the target sync its logs at each commit.").BoolVar(&b.durable)
 	cmd.Flag("workers", "The pipeline's workers, if not the default.").IntVar(&b.workers)
 	cmd.Flag("batch", "The pipeline's batch, if not the default.").IntVar(&b.batch)
@@ -65,31 +64,41 @@ type trial struct {
 	load    applyLoad
 	backlog *backlog
 	source  *lab.Server
+	best    nativeSetting
 }
 
+// run takes the contestants in turn, round after round, so that a slow spell of the machine falls on all of them.
 func (t *trial) run(r *run) {
 	t.source = t.backlog.restore(r, t.v, "source")
 	fmt.Printf("%s: %d rows in %d transactions\n", t.load.name, t.backlog.Rows, t.backlog.Transactions)
-	native := 0.0
-	if t.nativeRuns > 0 {
-		best := t.bestNative(r)
-		rates := t.repeat(r, t.nativeRuns, func(r *run, target *lab.Server) time.Duration { return t.drainNative(r, target, best, time.Hour) })
-		native = middle(rates)
-		fmt.Printf("  %-7s %8.0f          %.0f  %s\n", "native", native, rates, best)
+	variants := strings.Split(t.variants, ",")
+	if t.native {
+		t.best, variants = t.bestNative(r), append([]string{nativeVariant}, variants...)
 	}
-	for variant := range strings.SplitSeq(t.variants, ",") {
-		var note string
-		rates := t.repeat(r, t.runs, func(r *run, target *lab.Server) (took time.Duration) {
-			took, note = t.drainPipeline(r, target, variant)
-			return took
-		})
-		ratio := ""
-		if native > 0 {
-			ratio = fmt.Sprintf("%.1fx", middle(rates)/native)
+	rates, notes := map[string][]float64{}, map[string]string{}
+	for range t.runs {
+		for _, variant := range variants {
+			r.part(func(r *run) {
+				var took time.Duration
+				took, notes[variant] = t.drain(r, variant)
+				rates[variant] = append(rates[variant], float64(t.backlog.Rows)/took.Seconds())
+			})
 		}
-		fmt.Printf("  %-7s %8.0f %7s  %.0f  %s\n", variant, middle(rates), ratio, rates, note)
+	}
+	for _, variant := range variants {
+		ratio := ""
+		if t.native {
+			ratio = fmt.Sprintf("%.1fx", middle(rates[variant])/middle(rates[nativeVariant]))
+		}
+		fmt.Printf("  %-7s %8.0f %7s  %.0f  %s\n", variant, middle(rates[variant]), ratio, rates[variant], notes[variant])
 	}
 }
+
+const (
+	nativeVariant = "native"
+	// frontVariant is the pipeline with no target to hold it back: the rows are packed and sent, and then swallowed.
+	frontVariant = "front"
+)
 
 func middle(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
@@ -103,18 +112,18 @@ func (t *trial) target(r *run) *lab.Server {
 	return target
 }
 
-// repeat drains the backlog so many times, and checks the data after each.
-func (t *trial) repeat(r *run, runs int, drain func(*run, *lab.Server) time.Duration) (rates []float64) {
-	for range runs {
-		r.part(func(r *run) {
-			target := t.target(r)
-			rates = append(rates, float64(t.backlog.Rows)/drain(r, target).Seconds())
-			if !slices.Equal(checksums(target), t.backlog.Checksums) {
-				r.Fatalf("%s: the target's data differ from the source's", t.load.name)
-			}
-		})
+// drain applies the backlog to a fresh target, and checks the data.
+func (t *trial) drain(r *run, variant string) (took time.Duration, note string) {
+	target := t.target(r)
+	if variant == nativeVariant {
+		took, note = t.drainNative(r, target, t.best, time.Hour), t.best.String()
+	} else {
+		took, note = t.drainPipeline(r, target, variant)
 	}
-	return rates
+	if variant != frontVariant && !slices.Equal(checksums(target), t.backlog.Checksums) {
+		r.Fatalf("%s: the target's data differ from the source's", t.load.name)
+	}
+	return took, note
 }
 
 // across returns the address of a server as the other site sees it.
@@ -137,6 +146,10 @@ func (t *trial) drainPipeline(r *run, target *lab.Server, variant string) (time.
 		options.Writer = writer.SQL
 	case "relay":
 		options.Relay.Dir = lab.TempDir(r)
+	case frontVariant:
+		trap := lab.NewTrap(r, target.Address)
+		trap.SwallowRows()
+		options.Target.Address = trap.Address
 	}
 	t.install(r, target)
 	p := replicator.New(options, replicator.FixedSource(t.source.Options()), zerolog.New(os.Stderr).Level(zerolog.WarnLevel))
@@ -187,61 +200,4 @@ func cpuTime(r *run, pid int) time.Duration {
 	var spent unix.Timespec
 	lab.Must(r, unix.ClockGettime(int32(^pid<<3|scheduled), &spent))
 	return time.Duration(spent.Nano())
-}
-
-// nativeSetting is one way to tune the server's own applier. MariaDB always keeps commit order.
-type nativeSetting struct {
-	workers int
-	ordered bool
-}
-
-func (s nativeSetting) String() string {
-	return fmt.Sprintf("%d workers, commit order: %v", s.workers, s.ordered)
-}
-
-const nativeHeat = 1200 * time.Millisecond
-
-// bestNative gives each setting a short heat on the next stretch of the backlog.
-func (t *trial) bestNative(r *run) (best nativeSetting) {
-	settings := []nativeSetting{{0, true}, {4, true}, {16, true}}
-	if t.v != lab.MariaDB {
-		settings = append(settings, nativeSetting{4, false}, nativeSetting{16, false})
-	}
-	bestRate := 0.0
-	for len(settings) > 0 {
-		r.part(func(r *run) {
-			target, limit := t.target(r), nativeHeat
-			if t.load.lumpy {
-				limit = time.Hour
-			}
-			// A heat that runs out of backlog still has a fair rate, but the next needs a fresh target.
-			for left := t.backlog.Transactions; len(settings) > 0 && left > t.backlog.Transactions/4; settings = settings[1:] {
-				took := t.drainNative(r, target, settings[0], limit)
-				before := left
-				left = int(t.backlog.To.Minus(target.GTIDs()).Count())
-				if rate := float64(before-left) / took.Seconds(); rate > bestRate {
-					best, bestRate = settings[0], rate
-				}
-				target.Replica("STOP REPLICA; RESET REPLICA")
-			}
-		})
-	}
-	return best
-}
-
-// drainNative returns when the backlog is applied, or at the limit.
-func (t *trial) drainNative(r *run, target *lab.Server, s nativeSetting, limit time.Duration) time.Duration {
-	_, port, _ := net.SplitHostPort(t.across(r, t.source))
-	place, wait := "SOURCE_AUTO_POSITION=1", "SELECT WAIT_FOR_EXECUTED_GTID_SET(?, ?)"
-	if t.v == lab.MariaDB {
-		place, wait = "SOURCE_USE_GTID=slave_pos", "SELECT MASTER_GTID_WAIT(?, ?)"
-		target.Exec("SET GLOBAL gtid_slave_pos=?, GLOBAL slave_parallel_mode='optimistic', GLOBAL slave_parallel_threads=?", target.GTIDs().String(), s.workers)
-	} else {
-		target.Exec("SET GLOBAL replica_parallel_workers=?, GLOBAL replica_preserve_commit_order=?", s.workers, s.ordered)
-	}
-	target.Replica(fmt.Sprintf("CHANGE REPLICATION SOURCE TO SOURCE_HOST='127.0.0.1', SOURCE_PORT=%s, SOURCE_USER='root', %s", port, place))
-	start := time.Now()
-	target.Replica("START REPLICA")
-	target.Int(wait, t.backlog.To.String(), min(limit, 10*time.Minute).Seconds())
-	return time.Since(start)
 }
