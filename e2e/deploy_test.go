@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -59,6 +60,10 @@ func TestHelmChart(t *testing.T) {
 	lab.Output(t, lab.Command(t, "helm", "lint", "--strict", chart))
 	lab.Output(t, lab.Command(t, "helm", "lint", "--strict", chart, exampleValues))
 	objects := renderChart(t, exampleValues)
+	install := regexp.MustCompile(`helm install (.*)`).FindStringSubmatch(lab.ReadFile(t, "../docs/deploy.md"))[1]
+	documented := lab.Command(t, "helm", strings.Fields("template "+install)...)
+	documented.Dir = ".."
+	assert.Contains(t, lab.Output(t, documented), "REGISTRY/truelag:dev")
 
 	for shard, topology := range map[string]string{"main": "shop", "pipelines": "billing"} {
 		config := objects["ConfigMap/prod-truelag-"+shard].Data["truelag.yaml"]
@@ -78,6 +83,9 @@ func TestHelmChart(t *testing.T) {
 	lab.Output(t, lab.Command(t, "promtool", "check", "rules", lab.WriteFile(t, "rules.yaml", rules)))
 	assert.Contains(t, rules, `up{job="prod-truelag", namespace="db"}`)
 	assert.NotContains(t, rules, "job=~")
+	rules = renderChart(t, exampleValues, "--set=prometheusRule.runbookURL=https://wiki.example/a")["PrometheusRule/prod-truelag"].spec(t)
+	assert.Contains(t, rules, "https://wiki.example/a#truelaglaghigh")
+	assert.NotContains(t, rules, "file:")
 	assert.Contains(t, objects["ServiceMonitor/prod-truelag"].spec(t), "port: metrics")
 	assert.JSONEq(t, lab.ReadFile(t, "../mixins/generated/dashboards/truelag-fleet.json"), objects["ConfigMap/prod-truelag.dashboards"].Data["truelag-fleet.json"])
 
@@ -139,8 +147,11 @@ func TestShippedGrantsAreEnough(t *testing.T) {
 	for _, v := range lab.Versions(lab.MySQL57, lab.MariaDB) { // the Compose stack covers 8.4
 		t.Run(string(v), func(t *testing.T) {
 			s := lab.Start(t, v)
-			s.Script(lab.ReadFile(t, "../deploy/grants/"+files[v]+".sql"))
-			out := truelagWith(t, []string{"TRUELAG_PASSWORD=change-me"}, "check", "--user=truelag", "--server="+s.Address)
+			grants := lab.ReadFile(t, "../deploy/grants/"+files[v]+".sql")
+			s.Script(grants)
+			assert.Contains(t, truelag(t, "check", "--user=truelag", "--server="+s.Address).stdout, "cannot log in", "the account is open before it has a password")
+			s.Exec(regexp.MustCompile(`ALTER USER.*`).FindString(grants))
+			out := truelagWith(t, []string{"TRUELAG_PASSWORD=a password of your own"}, "check", "--user=truelag", "--server="+s.Address)
 			assert.Zero(t, out.code, out.stdout)
 		})
 	}

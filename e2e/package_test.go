@@ -4,6 +4,7 @@ import (
 	"debug/elf"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/snapshot"
 )
 
 // makeDist runs `make dist`. Cross-compiling takes minutes, so an ordinary run packs the binary that it has.
@@ -32,8 +34,8 @@ func TestPackages(t *testing.T) {
 	dist, root := makeDist(t), t.TempDir()
 	require.NoError(t, os.MkdirAll(filepath.Join(root, "var/lib/dpkg"), 0o755))
 	dpkg := func(args ...string) {
-		// dpkg wants ldconfig on its PATH. The package's scripts do nothing under another root.
-		cmd := lab.Command(t, "dpkg", append([]string{"--root=" + root, "--log=/dev/null", "--force-not-root", "--force-script-chrootless"}, args...)...)
+		// dpkg wants ldconfig on its PATH. The package's scripts make no user under another root.
+		cmd := lab.Command(t, "dpkg", append([]string{"--root=" + root, "--log=/dev/null", "--force-not-root", "--force-depends", "--force-script-chrootless"}, args...)...)
 		cmd.Env = append(cmd.Env, "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin")
 		lab.Output(t, cmd)
 	}
@@ -41,12 +43,17 @@ func TestPackages(t *testing.T) {
 
 	installed := filepath.Join(root, "usr/bin/truelag")
 	lab.Output(t, lab.Command(t, installed, "check", "--config-only", "--config.file="+filepath.Join(root, "etc/truelag/truelag.yaml")))
-	secrets, err := os.Stat(filepath.Join(root, "etc/truelag/environment"))
-	require.NoError(t, err)
-	assert.Equal(t, os.FileMode(0o600), secrets.Mode())
+	for path, mode := range map[string]os.FileMode{"etc/truelag": 0o750, "etc/truelag/environment": 0o600} {
+		info, err := os.Stat(filepath.Join(root, path))
+		require.NoError(t, err)
+		assert.Equal(t, mode, info.Mode().Perm(), path)
+	}
+	runbook := regexp.MustCompile(`runbook_url: "file://(.*)#`).FindStringSubmatch(lab.ReadFile(t, root+"/usr/share/truelag/mixin/alerts.yaml"))
+	assert.FileExists(t, root+runbook[1])
 	assert.FileExists(t, filepath.Join(root, "usr/share/truelag/mixin/dashboards/truelag-fleet.json"))
 	assert.Contains(t, lab.ReadFile(t, filepath.Join(dist, "SHA256SUMS")), ".rpm\n")
 
+	t.Run("at work", func(t *testing.T) { putToWork(t, installed) })
 	t.Run("unit", func(t *testing.T) {
 		text := lab.ReadFile(t, filepath.Join(root, "usr/lib/systemd/system/truelag.service"))
 		unit := lab.WriteFile(t, "truelag.service", strings.ReplaceAll(text, "/usr/bin/truelag", installed))
@@ -64,7 +71,55 @@ func TestPackages(t *testing.T) {
 		}
 	}
 
+	state := filepath.Join(root, "var/lib/truelag/relay")
+	require.NoError(t, os.MkdirAll(state, 0o700))
 	dpkg("--remove", "truelag")
 	assert.NoFileExists(t, installed)
 	assert.FileExists(t, filepath.Join(root, "etc/truelag/truelag.yaml"))
+	assert.DirExists(t, state)
+	dpkg("--purge", "truelag")
+	assert.NoDirExists(t, state)
+	assert.NoDirExists(t, filepath.Join(root, "etc/truelag"))
+}
+
+// It takes what is committed, so it also finds a file that the build needs and git lacks.
+func TestGoInstallFromAClone(t *testing.T) {
+	if !lab.Full() {
+		t.Skip("it compiles truelag again; run make test-full")
+	}
+	t.Parallel()
+	clone, bin := filepath.Join(t.TempDir(), "truelag"), t.TempDir()
+	lab.Output(t, lab.Command(t, "git", "clone", "..", clone))
+	install := lab.Command(t, "go", "-C", clone, "install", "./cmd/truelag")
+	install.Env = append(install.Env, "GOBIN="+bin)
+	lab.Output(t, install)
+	require.NoError(t, os.RemoveAll(clone))
+	putToWork(t, filepath.Join(bin, "truelag"))
+}
+
+// putToWork has an installed binary find and monitor a pair, and run a pipeline with a relay log, in a directory of its own.
+func putToWork(t *testing.T, installed string) {
+	p, target, dir := lab.StartPair(t, lab.MariaDB, lab.Channel{}), lab.Start(t, lab.MariaDB), t.TempDir()
+	run := func(args ...string) string {
+		cmd := lab.Command(t, installed, args...)
+		cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir}
+		return lab.Output(t, cmd)
+	}
+	config := strings.Replace(run("init", "--user=root", "--server="+p.Source.Address, "--server="+p.Replica.Address),
+		"user: truelag\n    password_env: TRUELAG_PASSWORD", "user: root", 1) + pipelineKeys(target.Address, "relay: {dir: relay}")
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "truelag.yaml"), []byte(config), 0o600))
+	run("check", "--config.file=truelag.yaml")
+
+	e := lab.StartExporter(t, installed, "--config.file="+filepath.Join(dir, "truelag.yaml"), "--web.enable-admin-api")
+	awaitRuling(t, e, p.Replica.Address, "caught up", isCaughtUp)
+	awaitRuling(t, e, "dw", "caught up", isCaughtUp)
+	p.Link.Silence()
+	awaitRuling(t, e, p.Replica.Address, "behind", func(r snapshot.Replica) bool { return r.Lag.Value > 0.5 })
+	assert.Contains(t, e.Get("/page/style.css"), ".card")
+
+	p.Load.Pause()
+	run("pipeline", "wait", "dw", "--timeout=1m", "--url="+e.URL)
+	assert.Contains(t, run("pipeline", "verify", "dw", "--url="+e.URL), "the same")
+	assert.EqualValues(t, p.Load.Rows(), target.Int("SELECT COUNT(*) FROM "+p.Load.Table))
+	assert.FileExists(t, filepath.Join(dir, "relay/relay.000001"))
 }

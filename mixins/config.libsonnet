@@ -7,8 +7,8 @@
     exporterLabels: ['instance', 'pod'],
     // Labels that tell apart two topologies of one name. Add 'cluster' or 'namespace' if yours do.
     fleetLabels: ['job'],
-    // %s becomes the alert's name in lower case.
-    runbookURL: 'https://github.com/truelag/truelag/blob/main/docs/alerts.md#%s',
+    // %s becomes the alert's name in lower case. The default is the copy that the packages install.
+    runbookURL: 'file:///usr/share/doc/truelag/docs/alerts.md#%s',
 
     lagHighSeconds: 30,
     // Under this, a replica is not called behind.

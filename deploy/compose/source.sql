@@ -1,3 +1,4 @@
+ALTER USER 'truelag'@'%' IDENTIFIED BY 'change-me' ACCOUNT UNLOCK;
 CREATE USER 'replica'@'%' IDENTIFIED BY 'change-me';
 GRANT REPLICATION SLAVE ON *.* TO 'replica'@'%';
 

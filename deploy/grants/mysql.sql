@@ -1,5 +1,6 @@
--- The least that monitoring needs on MySQL 8.0 and later. Run it on the origin, with a password of your own.
-CREATE USER 'truelag'@'%' IDENTIFIED BY 'change-me';
+-- The least that monitoring needs on MySQL 8.0 and later. Run it on the origin, and then:
+--   ALTER USER 'truelag'@'%' IDENTIFIED BY 'a password of your own' ACCOUNT UNLOCK;
+CREATE USER 'truelag'@'%' ACCOUNT LOCK;
 GRANT REPLICATION CLIENT ON *.* TO 'truelag'@'%';
 
 -- To tell a lock wait from a big transaction or a DDL, and name who blocks. Lag is right without these.

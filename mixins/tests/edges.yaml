@@ -18,7 +18,7 @@ tests:
               summary: A replica is far behind its origin.
               description: "shop/db2 (channel eu) is at least 1m 0s behind, beyond any configured delay. Cause: slow_apply."
               cause: slow_apply
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelaglaghigh
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelaglaghigh
 
   - name: a name with quotes and braces stays a name
     interval: 1m
@@ -34,7 +34,7 @@ tests:
               summary: Replication has stopped.
               description: 'Replication on shop/a"} or {{b}} has stopped. Cause: thread_stopped.'
               cause: thread_stopped
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagreplicationstopped
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelagreplicationstopped
 
   - name: the floor pages when lag is unknown, and a configured delay never does
     interval: 1m
@@ -90,4 +90,4 @@ tests:
             exp_annotations:
               summary: truelag is down, so replication is not watched.
               description: Prometheus has no truelag target.
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagexporterdown
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelagexporterdown

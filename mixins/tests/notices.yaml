@@ -24,7 +24,7 @@ tests:
             exp_annotations:
               summary: Seconds_Behind_Source says 0 while the replica is behind.
               description: shop/fires reports no lag, but has not received all that its source committed.
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagfalsezero
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelagfalsezero
 
   - name: TruelagZeroLagFlapping
     interval: 1m
@@ -45,7 +45,7 @@ tests:
             exp_annotations:
               summary: Seconds_Behind_Source flaps between 0 and the real lag.
               description: shop/fires keeps draining its relay log and reporting 0, while it waits for more from its source.
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagzerolagflapping
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelagzerolagflapping
 
   - name: TruelagBigTransactionJump
     interval: 1m
@@ -66,7 +66,7 @@ tests:
             exp_annotations:
               summary: A big transaction made Seconds_Behind_Source jump.
               description: shop/fires met a long transaction, which Seconds_Behind_Source counts from its start and not from its commit.
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagbigtransactionjump
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelagbigtransactionjump
 
   - name: TruelagClockSkew
     interval: 1m
@@ -87,7 +87,7 @@ tests:
             exp_annotations:
               summary: A clock has moved, so Seconds_Behind_Source is off.
               description: The clocks of shop/fires and its source have moved apart since it connected.
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagclockskew
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelagclockskew
 
   - name: TruelagThrottleShut
     interval: 1m
@@ -115,7 +115,7 @@ tests:
             exp_annotations:
               summary: The throttle refuses nearly every check.
               description: The throttle of fires refuses 100% of checks, so the jobs that ask make no progress.
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagthrottleshut
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelagthrottleshut
 
   - name: TruelagUpstreamLag
     interval: 1m
@@ -144,4 +144,4 @@ tests:
             exp_annotations:
               summary: A replica is behind because its source is, and that source has a page of its own.
               description: shop/fires is waiting for its source.
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagupstreamlag
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelagupstreamlag

@@ -27,7 +27,7 @@ tests:
               summary: A replica is far behind its origin.
               description: "shop/fires is at least 1m 30s behind, beyond any configured delay. Cause: slow_receive."
               cause: slow_receive
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelaglaghigh
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelaglaghigh
 
   - name: TruelagReplicationStopped
     interval: 1m
@@ -51,7 +51,7 @@ tests:
               summary: Replication has stopped.
               description: "Replication on shop/fires has stopped. Cause: apply_error."
               cause: apply_error
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagreplicationstopped
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelagreplicationstopped
 
   - name: TruelagReplicationStalled
     interval: 1m
@@ -76,7 +76,7 @@ tests:
               summary: Replication is running but makes no progress.
               description: "shop/fires is behind and applies nothing, though its threads run. Cause: lock_wait."
               cause: lock_wait
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagreplicationstalled
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelagreplicationstalled
 
   - name: TruelagReplicaDetached
     interval: 1m
@@ -99,7 +99,7 @@ tests:
             exp_annotations:
               summary: A replica has lost its replication channel.
               description: shop/fires no longer has a source, so its data is going stale.
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagreplicadetached
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelagreplicadetached
 
   - name: TruelagPipelineFailed
     interval: 1m
@@ -122,7 +122,7 @@ tests:
             exp_annotations:
               summary: A pipeline has stopped on an error.
               description: Pipeline shop/fires has stopped on an error that a retry cannot fix.
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagpipelinefailed
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelagpipelinefailed
 
   - name: TruelagBinlogHeadroomLow
     interval: 1m
@@ -146,7 +146,7 @@ tests:
             exp_annotations:
               summary: A source will soon purge binlogs that a replica still needs.
               description: In 10m 0s the source of shop/fires may purge a binlog that it still needs.
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagbinlogheadroomlow
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelagbinlogheadroomlow
 
   - name: TruelagExporterDown
     interval: 1m
@@ -169,4 +169,4 @@ tests:
             exp_annotations:
               summary: truelag is down, so replication is not watched.
               description: Prometheus cannot scrape truelag at fires.
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagexporterdown
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelagexporterdown

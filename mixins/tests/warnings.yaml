@@ -27,7 +27,7 @@ tests:
               summary: A replica's lag cannot be measured.
               description: "The lag of shop/fires is unknown. Cause: diverged."
               cause: diverged
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelaglagunknown
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelaglagunknown
 
   - name: TruelagServerUnreachable
     interval: 1m
@@ -49,7 +49,7 @@ tests:
             exp_annotations:
               summary: truelag cannot read a server.
               description: truelag gets no readings from shop/fires.
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagserverunreachable
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelagserverunreachable
 
   - name: TruelagFallingBehind
     interval: 1m
@@ -77,7 +77,7 @@ tests:
               summary: A replica's lag keeps growing.
               description: "shop/fires is 20s behind and losing ground. Cause: slow_apply."
               cause: slow_apply
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagfallingbehind
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelagfallingbehind
 
   - name: TruelagHeartbeatStale
     interval: 1m
@@ -99,7 +99,7 @@ tests:
             exp_annotations:
               summary: The heartbeat has stopped on the origin.
               description: Nothing updates the heartbeat row of fires. Tools that read it report lag that is not there.
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagheartbeatstale
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelagheartbeatstale
 
   - name: TruelagErrantTransactions
     interval: 1m
@@ -121,7 +121,7 @@ tests:
             exp_annotations:
               summary: A replica has transactions that its source lacks.
               description: shop/fires has 3 transactions that its source lacks. It is not safe to promote.
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagerranttransactions
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelagerranttransactions
 
   - name: TruelagLostTransactions
     interval: 1m
@@ -143,7 +143,7 @@ tests:
             exp_annotations:
               summary: A failover left transactions behind.
               description: 7 transactions that the old source committed never reached shop/fires.
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelaglosttransactions
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelaglosttransactions
 
   - name: TruelagPipelineBottleneck
     interval: 1m
@@ -176,4 +176,4 @@ tests:
             exp_annotations:
               summary: A pipeline is behind, and its target is not the limit.
               description: Pipeline shop/fires is behind while it applies only 10% of what its target could take.
-              runbook_url: https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagpipelinebottleneck
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelagpipelinebottleneck

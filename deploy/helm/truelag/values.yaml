@@ -61,6 +61,7 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+  runbookURL: "" # where you serve docs/alerts.md
 
 # A ConfigMap for Grafana's dashboard sidecar. One release's is enough for all.
 dashboards:

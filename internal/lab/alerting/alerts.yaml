@@ -6,7 +6,7 @@ groups:
         annotations:
           cause: "{{ with printf `truelag_lag_cause{job=%q,topology=%q,server=%q,channel=%q}` $labels.job $labels.topology $labels.server $labels.channel | query }}{{ first . | label `cause` }}{{ else }}unknown{{ end }}"
           description: "{{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }} is at least {{ $value | humanizeDuration }} behind, beyond any configured delay. Cause: {{ with printf `truelag_lag_cause{job=%q,topology=%q,server=%q,channel=%q}` $labels.job $labels.topology $labels.server $labels.channel | query }}{{ first . | label `cause` }}{{ else }}unknown{{ end }}."
-          runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelaglaghigh"
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelaglaghigh"
           summary: "A replica is far behind its origin."
         expr: |
           max without (instance, pod) (
@@ -21,7 +21,7 @@ groups:
         annotations:
           cause: "{{ with printf `truelag_lag_cause{job=%q,topology=%q,server=%q,channel=%q}` $labels.job $labels.topology $labels.server $labels.channel | query }}{{ first . | label `cause` }}{{ else }}unknown{{ end }}"
           description: "Replication on {{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }} has stopped. Cause: {{ with printf `truelag_lag_cause{job=%q,topology=%q,server=%q,channel=%q}` $labels.job $labels.topology $labels.server $labels.channel | query }}{{ first . | label `cause` }}{{ else }}unknown{{ end }}."
-          runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagreplicationstopped"
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagreplicationstopped"
           summary: "Replication has stopped."
         expr: |
           max without (instance, pod, state) (last_over_time(truelag_replica_state{job=~".*truelag.*", state="stopped"}[4s])) == 1
@@ -32,7 +32,7 @@ groups:
         annotations:
           cause: "{{ with printf `truelag_lag_cause{job=%q,topology=%q,server=%q,channel=%q}` $labels.job $labels.topology $labels.server $labels.channel | query }}{{ first . | label `cause` }}{{ else }}unknown{{ end }}"
           description: "{{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }} is behind and applies nothing, though its threads run. Cause: {{ with printf `truelag_lag_cause{job=%q,topology=%q,server=%q,channel=%q}` $labels.job $labels.topology $labels.server $labels.channel | query }}{{ first . | label `cause` }}{{ else }}unknown{{ end }}."
-          runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagreplicationstalled"
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagreplicationstalled"
           summary: "Replication is running but makes no progress."
         expr: |
           max without (instance, pod, state) (last_over_time(truelag_replica_state{job=~".*truelag.*", state="stalled"}[4s])) == 1
@@ -43,7 +43,7 @@ groups:
       - alert: "TruelagReplicaDetached"
         annotations:
           description: "{{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }} no longer has a source, so its data is going stale."
-          runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagreplicadetached"
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagreplicadetached"
           summary: "A replica has lost its replication channel."
         expr: |
           max without (instance, pod, cause) (last_over_time(truelag_lag_cause{job=~".*truelag.*", cause="detached"}[4s]))
@@ -53,7 +53,7 @@ groups:
       - alert: "TruelagPipelineFailed"
         annotations:
           description: "Pipeline {{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }} has stopped on an error that a retry cannot fix."
-          runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagpipelinefailed"
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagpipelinefailed"
           summary: "A pipeline has stopped on an error."
         expr: |
           label_replace(max without (instance, pod, state) (last_over_time(truelag_pipeline_state{job=~".*truelag.*", state="failed"}[4s])) == 1, "server", "$1", "pipeline", "(.*)")
@@ -63,7 +63,7 @@ groups:
       - alert: "TruelagBinlogHeadroomLow"
         annotations:
           description: "In {{ $value | humanizeDuration }} the source of {{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }} may purge a binlog that it still needs."
-          runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagbinlogheadroomlow"
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagbinlogheadroomlow"
           summary: "A source will soon purge binlogs that a replica still needs."
         expr: |
           min without (instance, pod) (last_over_time(truelag_binlog_headroom_seconds{job=~".*truelag.*"}[4s])) < 3600
@@ -74,7 +74,7 @@ groups:
       - alert: "TruelagExporterDown"
         annotations:
           description: "{{ with $labels.instance }}Prometheus cannot scrape truelag at {{ . }}{{ else }}Prometheus has no truelag target{{ end }}."
-          runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagexporterdown"
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagexporterdown"
           summary: "truelag is down, so replication is not watched."
         expr: |
           up{job=~".*truelag.*"} == 0
@@ -86,7 +86,7 @@ groups:
         annotations:
           cause: "{{ with printf `truelag_lag_cause{job=%q,topology=%q,server=%q,channel=%q}` $labels.job $labels.topology $labels.server $labels.channel | query }}{{ first . | label `cause` }}{{ else }}unknown{{ end }}"
           description: "The lag of {{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }} is unknown. Cause: {{ with printf `truelag_lag_cause{job=%q,topology=%q,server=%q,channel=%q}` $labels.job $labels.topology $labels.server $labels.channel | query }}{{ first . | label `cause` }}{{ else }}unknown{{ end }}."
-          runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelaglagunknown"
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelaglagunknown"
           summary: "A replica's lag cannot be measured."
         expr: |
           min without (instance, pod, state) (last_over_time(truelag_replica_state{job=~".*truelag.*", state="unknown"}[4s])) == 1
@@ -96,7 +96,7 @@ groups:
       - alert: "TruelagServerUnreachable"
         annotations:
           description: "truelag gets no readings from {{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }}."
-          runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagserverunreachable"
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagserverunreachable"
           summary: "truelag cannot read a server."
         expr: |
           max without (instance, pod) (last_over_time(truelag_server_up{job=~".*truelag.*"}[4s])) == 0
@@ -107,7 +107,7 @@ groups:
         annotations:
           cause: "{{ with printf `truelag_lag_cause{job=%q,topology=%q,server=%q,channel=%q}` $labels.job $labels.topology $labels.server $labels.channel | query }}{{ first . | label `cause` }}{{ else }}unknown{{ end }}"
           description: "{{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }} is {{ $value | humanizeDuration }} behind and losing ground. Cause: {{ with printf `truelag_lag_cause{job=%q,topology=%q,server=%q,channel=%q}` $labels.job $labels.topology $labels.server $labels.channel | query }}{{ first . | label `cause` }}{{ else }}unknown{{ end }}."
-          runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagfallingbehind"
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagfallingbehind"
           summary: "A replica's lag keeps growing."
         expr: |
           max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[4s])) > 1
@@ -118,7 +118,7 @@ groups:
       - alert: "TruelagHeartbeatStale"
         annotations:
           description: "Nothing updates the heartbeat row of {{ $labels.topology }}. Tools that read it report lag that is not there."
-          runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagheartbeatstale"
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagheartbeatstale"
           summary: "The heartbeat has stopped on the origin."
         expr: |
           min without (instance, pod) (last_over_time(truelag_heartbeat_stale{job=~".*truelag.*"}[4s])) == 1
@@ -128,7 +128,7 @@ groups:
       - alert: "TruelagErrantTransactions"
         annotations:
           description: "{{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }} has {{ $value }} transactions that its source lacks. It is not safe to promote."
-          runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagerranttransactions"
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagerranttransactions"
           summary: "A replica has transactions that its source lacks."
         expr: |
           max without (instance, pod) (last_over_time(truelag_errant_transactions{job=~".*truelag.*"}[4s])) > 0
@@ -138,7 +138,7 @@ groups:
       - alert: "TruelagLostTransactions"
         annotations:
           description: "{{ $value }} transactions that the old source committed never reached {{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }}."
-          runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelaglosttransactions"
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelaglosttransactions"
           summary: "A failover left transactions behind."
         expr: |
           max without (instance, pod) (last_over_time(truelag_lost_transactions{job=~".*truelag.*"}[4s])) > 0
@@ -148,7 +148,7 @@ groups:
       - alert: "TruelagPipelineBottleneck"
         annotations:
           description: "Pipeline {{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }} is behind while it applies only {{ $value | humanizePercentage }} of what its target could take."
-          runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagpipelinebottleneck"
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagpipelinebottleneck"
           summary: "A pipeline is behind, and its target is not the limit."
         expr: |
           label_replace(
@@ -162,7 +162,7 @@ groups:
       - alert: "TruelagFalseZero"
         annotations:
           description: "{{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }} reports no lag, but has not received all that its source committed."
-          runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagfalsezero"
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagfalsezero"
           summary: "Seconds_Behind_Source says 0 while the replica is behind."
         expr: |
           max without (instance, pod, anomaly) (truelag_anomaly{job=~".*truelag.*", anomaly="false_zero"}) == 1
@@ -171,7 +171,7 @@ groups:
       - alert: "TruelagZeroLagFlapping"
         annotations:
           description: "{{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }} keeps draining its relay log and reporting 0, while it waits for more from its source."
-          runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagzerolagflapping"
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagzerolagflapping"
           summary: "Seconds_Behind_Source flaps between 0 and the real lag."
         expr: |
           max without (instance, pod, anomaly) (truelag_anomaly{job=~".*truelag.*", anomaly="zero_flapping"}) == 1
@@ -180,7 +180,7 @@ groups:
       - alert: "TruelagBigTransactionJump"
         annotations:
           description: "{{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }} met a long transaction, which Seconds_Behind_Source counts from its start and not from its commit."
-          runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagbigtransactionjump"
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagbigtransactionjump"
           summary: "A big transaction made Seconds_Behind_Source jump."
         expr: |
           max without (instance, pod, anomaly) (truelag_anomaly{job=~".*truelag.*", anomaly="big_transaction_jump"}) == 1
@@ -189,7 +189,7 @@ groups:
       - alert: "TruelagClockSkew"
         annotations:
           description: "The clocks of {{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }} and its source have moved apart since it connected."
-          runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagclockskew"
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagclockskew"
           summary: "A clock has moved, so Seconds_Behind_Source is off."
         expr: |
           max without (instance, pod, anomaly) (truelag_anomaly{job=~".*truelag.*", anomaly="clock_skew"}) == 1
@@ -198,7 +198,7 @@ groups:
       - alert: "TruelagThrottleShut"
         annotations:
           description: "The throttle of {{ $labels.topology }} refuses {{ $value | humanizePercentage }} of checks, so the jobs that ask make no progress."
-          runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagthrottleshut"
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagthrottleshut"
           summary: "The throttle refuses nearly every check."
         expr: |
           sum without (instance, pod, result) (rate(truelag_throttle_checks_total{job=~".*truelag.*", result!="ok"}[5s]))
@@ -209,7 +209,7 @@ groups:
       - alert: "TruelagUpstreamLag"
         annotations:
           description: "{{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }} is waiting for its source."
-          runbook_url: "https://github.com/truelag/truelag/blob/main/docs/alerts.md#truelagupstreamlag"
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagupstreamlag"
           summary: "A replica is behind because its source is, and that source has a page of its own."
         expr: |
           max without (instance, pod, cause) (last_over_time(truelag_lag_cause{job=~".*truelag.*", cause="upstream"}[10s]))

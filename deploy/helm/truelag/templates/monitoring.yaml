@@ -11,12 +11,13 @@ spec:
 
 {{- if .Values.prometheusRule.enabled }}
 {{- $ownTargets := printf "job=%q, namespace=%q" (include "truelag.name" .) .Release.Namespace }}
+{{- $runbooks := "file:///usr/share/doc/truelag/docs/alerts.md" }}
 ---
 # Confined to this release's targets, so that two releases do not page twice.
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- include "truelag.metadata" (list . "" .Values.prometheusRule.labels) | nindent 2 }}
-spec: {{- .Files.Get "mixin/alerts.yaml" | replace `job=~".*truelag.*"` $ownTargets | nindent 2 }}
+spec: {{- .Files.Get "mixin/alerts.yaml" | replace `job=~".*truelag.*"` $ownTargets | replace $runbooks (.Values.prometheusRule.runbookURL | default $runbooks) | nindent 2 }}
 {{- end }}
 
 {{- if .Values.dashboards.enabled }}
