@@ -25,13 +25,9 @@ func awaitRuling(t *testing.T, e *lab.Exporter, name, what string, holds func(sn
 
 func isCaughtUp(r snapshot.Replica) bool { return r.State == lag.CaughtUp }
 
-func ask(t *testing.T, method, url string, header ...string) (status int, body string) {
+func ask(t *testing.T, method, url string) (status int, body string) {
 	t.Helper()
-	h := http.Header{}
-	for i := 0; i < len(header); i += 2 {
-		h.Set(header[i], header[i+1])
-	}
-	status, body, err := lab.Request(method, url, h)
+	status, body, err := lab.Request(method, url, nil)
 	require.NoError(t, err)
 	return status, body
 }

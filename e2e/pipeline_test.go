@@ -2,9 +2,7 @@ package e2e
 
 import (
 	"fmt"
-	"net/http"
-	"os"
-	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -18,42 +16,39 @@ import (
 
 func pipelineOf(e *lab.Exporter) snapshot.Pipeline { return e.Status().Topologies[0].Pipelines[0] }
 
-// TestMigration follows docs/migration.md, with the grants that it lists, while the source is written to.
+// migrationExamples gives the examples of docs/migration.md for these servers, changed as the page says for their version.
+func migrationExamples(t *testing.T, source, target *lab.Server) func(language string) string {
+	const replay = "REPLICATION_APPLIER, SESSION_VARIABLES_ADMIN"
+	changes := map[lab.Version][]string{
+		lab.MariaDB: {"REPLICATION CLIENT", "BINLOG MONITOR, SLAVE MONITOR", replay, "BINLOG REPLAY", "--source-data", "--master-data", "--set-gtid-purged=OFF", ""},
+		lab.MySQL57: {replay, "SUPER", "--source-data", "--master-data"},
+	}[source.Version]
+	changes = append(changes, "shop", "lab", "old:3306", source.Address, "new:3306", target.Address, "password_env: MOVER_PASSWORD", "password: '...'")
+	return func(language string) string {
+		return strings.NewReplacer(changes...).Replace(lab.FirstExample(t, "../docs/migration.md", language))
+	}
+}
+
+// TestMigration follows docs/migration.md, while the source is written to.
 func TestMigration(t *testing.T) {
 	for _, version := range lab.Versions(lab.MySQL84) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			servers := lab.StartAll(t, version, 2)
 			source, target := servers[0], servers[1]
-			monitor, replay, position := "REPLICATION CLIENT", "REPLICATION_APPLIER, SESSION_VARIABLES_ADMIN", []string{"--source-data=2", "--set-gtid-purged=OFF"}
-			switch version {
-			case lab.MariaDB:
-				monitor, replay, position = "BINLOG MONITOR, SLAVE MONITOR", "BINLOG REPLAY", []string{"--master-data=2"}
-			case lab.MySQL57:
-				replay, position[0] = "SUPER", "--master-data=2"
-			}
-			const account = "mover@'127.0.0.1'"
-			source.Exec("CREATE USER " + account + " IDENTIFIED BY 'pw'; GRANT SELECT, REPLICATION SLAVE, " + monitor + " ON *.* TO " + account)
-			target.Exec("CREATE USER " + account + " IDENTIFIED BY 'pw'; GRANT ALL ON lab.* TO " + account + "; GRANT ALL ON truelag.* TO " + account +
-				"; GRANT " + replay + " ON *.* TO " + account)
+			example := migrationExamples(t, source, target)
+			onOld, onNew, _ := strings.Cut(example("sql"), "-- on new")
+			source.Script(onOld)
+			target.Script(onNew)
 			load := lab.StartLoad(t, source)
 			source.Exec("CREATE TABLE lab.orders (id INT AUTO_INCREMENT PRIMARY KEY, n INT); INSERT INTO lab.orders VALUES (1, 0), (2, 0)")
 
-			dump := filepath.Join(t.TempDir(), "lab.sql")
-			lab.Output(t, lab.Command(t, version.Tool(t, "mysqldump"), append(append(source.ClientArgs(), position...),
-				"--single-transaction", "--routines", "--result-file="+dump, "--databases", "lab")...))
-			text, err := os.ReadFile(dump)
-			require.NoError(t, err)
-			target.Script(string(text))
+			options := regexp.MustCompile(`mysqldump -h old (.*) >`).FindStringSubmatch(example("sh"))[1]
+			dump := lab.WriteFile(t, "lab.sql", "")
+			lab.Output(t, lab.Command(t, version.Tool(t, "mysqldump"), append(source.ClientArgs(), strings.Fields("--result-file="+dump+" "+options)...)...))
+			target.Script(lab.ReadFile(t, dump))
 
-			config := fmt.Sprintf(`topologies:
-  - name: lab
-    user: mover
-    password: pw
-    servers: [{name: old, address: %q}]
-    pipelines:
-      - {name: move, target: {address: %q}, start: {dump: %q}, include: ["lab.*"]}
-`, source.Address, target.Address, dump)
+			config := strings.Replace(example("yaml"), "lab.sql", dump, 1)
 			checked := truelag(t, "check", "--config.file="+lab.WriteFile(t, "truelag.yaml", config))
 			require.Zero(t, checked.code, checked.stdout)
 			require.Contains(t, checked.stdout, "lab.orders -> lab.orders")
@@ -118,7 +113,4 @@ func TestPipelineIsAReplica(t *testing.T) {
 		r := e.Replica("copy")
 		return r.Lag.Value > 1 && r.Cause.String() == "lock_wait"
 	})
-	status, _, err := lab.Request(http.MethodPost, e.URL+"/api/v1/pipelines/copy/pause", nil)
-	require.NoError(t, err)
-	assert.Equal(t, http.StatusForbidden, status, "control is off by default")
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -47,6 +48,14 @@ func TestThrottle(t *testing.T) {
 	const check = "/check/job/mysql/lab"
 	assert.InDelta(t, 1, await(check, 200, "").Threshold, 0)
 
+	t.Run("the manual's examples", func(t *testing.T) {
+		loop := strings.NewReplacer("127.0.0.1:10306", e.Address, "shop", "lab").Replace(lab.FirstExample(t, "../docs/throttle.md", "sh"))
+		args := strings.Fields(regexp.MustCompile(`curl (.*?);`).FindStringSubmatch(loop)[1])
+		lab.Wait(t, "curl to be let through", func() bool { return lab.Command(t, "curl", args...).Run() == nil })
+		reply := json.NewDecoder(strings.NewReader(lab.FirstExample(t, "../docs/throttle.md", "json")))
+		reply.DisallowUnknownFields()
+		assert.NoError(t, reply.Decode(&frenoReply{}))
+	})
 	t.Run("a false zero shuts it", func(t *testing.T) {
 		p.Link.Silence()
 		r := awaitRuling(t, e, p.Replica.Name(), "a false zero", func(r snapshot.Replica) bool { return r.Lag.Value > 2 && r.Cause == lag.CauseSilentLink })

@@ -77,7 +77,7 @@ test)
   once tools conda_env tools golangci-lint kubernetes-helm
   mariadb
   prometheus
-  once peers debs prometheus-mysqld-exporter percona-toolkit sysbench libfaketime
+  once peers debs prometheus-mysqld-exporter percona-toolkit sysbench libfaketime curl
   once chromium debs chromium
   once systemd debs systemd
   ;;

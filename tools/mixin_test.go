@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -45,11 +46,22 @@ func TestOverridesLeaveNoDefault(t *testing.T) {
 	require.NoError(t, err)
 
 	assert.NotContains(t, out, ".*truelag.*")
-	assert.NotContains(t, out, "github.com")
+	assert.NotContains(t, out, "file:")
 	assert.NotRegexp(t, `> 30\b|"value": 30\b`, out)
 	// The annotation's lookup is confined by the alert's own labels instead.
 	selectors := strings.Count(out, "truelag_") - strings.Count(out, "printf `truelag_") + strings.Count(out, "up{") - strings.Count(out, "_up{")
 	assert.Equal(t, selectors, strings.Count(out, `{team=\"dba\"`), "a query lacks the selector")
+}
+
+func TestTheManualsOverrides(t *testing.T) {
+	page, err := os.ReadFile("../docs/dashboards.md")
+	require.NoError(t, err)
+	vm := jsonnet.MakeVM()
+	vm.Importer(&jsonnet.FileImporter{JPaths: []string{"../mixins"}})
+	files, err := vm.EvaluateAnonymousSnippetMulti("mine.jsonnet", string(regexp.MustCompile("(?s)```jsonnet\n(.*?)```").FindSubmatch(page)[1]))
+	require.NoError(t, err)
+	assert.Len(t, files, 5)
+	assert.Contains(t, files["alerts.json"], "https://wiki.example/truelag#truelaglaghigh")
 }
 
 type classic = dashboard.Dashboard //nolint:staticcheck // every Grafana reads this schema, and only the newest reads its successor

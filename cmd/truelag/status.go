@@ -51,21 +51,20 @@ func watchStatus(ctx context.Context, v *view, asJSON bool) error {
 	if isTerminal(os.Stdout) {
 		separator = "\x1b[H\x1b[2J"
 	}
-	for ticks := time.Tick(time.Second); ; {
-		s, err := v.look(ctx)
-		if ctx.Err() != nil {
-			return nil
-		}
-		if err != nil {
+	for ticks := time.Tick(time.Second); ctx.Err() == nil; {
+		if s, err := v.look(ctx); err == nil {
+			if err := printStatus(s, asJSON, separator+s.At.Local().Format(time.DateTime)+"\n"); err != nil {
+				return err
+			}
+		} else if ctx.Err() == nil {
 			printError(err) // the exporter may only be restarting
-		} else if err := printStatus(s, asJSON, separator+s.At.Local().Format(time.DateTime)+"\n"); err != nil {
-			return err
 		}
 		select {
 		case <-ticks:
 		case <-ctx.Done():
 		}
 	}
+	return nil
 }
 
 func printStatus(s snapshot.Snapshot, asJSON bool, heading string) error {
