@@ -13,7 +13,7 @@ var tagPattern = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,31}$`)
 
 // ParseSet reads a MySQL GTID set or a MariaDB position; the spelling shows which.
 func ParseSet(text string) (Set, error) {
-	var runs []run
+	runs := make([]run, 0, min(strings.Count(text, ",")+1, len(text)/len("0-0-0")))
 	for part := range strings.SplitSeq(text, ",") {
 		if part = strings.TrimSpace(part); part == "" {
 			continue
@@ -28,6 +28,9 @@ func ParseSet(text string) (Set, error) {
 		if r.stream.MariaDB != runs[0].stream.MariaDB {
 			return Set{}, errors.New("GTID set mixes MySQL and MariaDB spellings")
 		}
+	}
+	if len(runs) == 0 {
+		return Set{}, nil
 	}
 	return fromRuns(runs), nil
 }
@@ -66,14 +69,11 @@ func appendPart(runs []run, part string) ([]run, error) {
 		}
 		return append(runs, run{g.Stream, spans{{1, g.Seq}}, g.Server}), nil
 	}
-	var stream Stream
-	digits := strings.ReplaceAll(strings.TrimSpace(id), "-", "")
-	if len(digits) != 2*len(stream.UUID) {
+	uuid, ok := parseUUID(strings.TrimSpace(id))
+	if !ok {
 		return nil, errors.New("it does not start with a UUID")
 	}
-	if _, err := hex.Decode(stream.UUID[:], []byte(digits)); err != nil {
-		return nil, errors.New("it does not start with a UUID")
-	}
+	stream := Stream{UUID: uuid}
 	var wantRange bool
 	for field := range strings.SplitSeq(ranges, ":") {
 		field = strings.TrimSpace(field)
@@ -90,6 +90,18 @@ func appendPart(runs []run, part string) ([]run, error) {
 		return nil, fmt.Errorf("tag %q has no range", stream.Tag)
 	}
 	return runs, nil
+}
+
+func parseUUID(text string) (uuid [16]byte, ok bool) {
+	digits := make([]byte, 0, 32)
+	for group := range strings.SplitSeq(text, "-") {
+		digits = append(digits, group...)
+	}
+	if len(digits) != hex.EncodedLen(len(uuid)) {
+		return uuid, false
+	}
+	_, err := hex.Decode(uuid[:], digits)
+	return uuid, err == nil
 }
 
 func parseSpan(text string) (span, bool) {

@@ -23,13 +23,6 @@ func (s Set) find(stream Stream) (int, bool) {
 	return slices.BinarySearchFunc(s.runs, stream, func(r run, t Stream) int { return r.stream.compare(t) })
 }
 
-func (s Set) spansOf(stream Stream) spans {
-	if i, ok := s.find(stream); ok {
-		return s.runs[i].spans
-	}
-	return nil
-}
-
 // IsEmpty reports whether s holds no transaction.
 func (s Set) IsEmpty() bool { return len(s.runs) == 0 }
 
@@ -37,16 +30,29 @@ func (s Set) IsEmpty() bool { return len(s.runs) == 0 }
 func (s Set) IsMariaDB() bool { return len(s.runs) > 0 && s.runs[0].stream.MariaDB }
 
 // Has reports whether s holds g.
-func (s Set) Has(g GTID) bool { return s.spansOf(g.Stream).covers(span{g.Seq, g.Seq}) }
+func (s Set) Has(g GTID) bool {
+	have, _ := s.seek(g.Stream)
+	return have.covers(span{g.Seq, g.Seq})
+}
+
+// seek drops the runs before a stream, and returns that stream's spans with the runs after it. Sets that are compared
+// mostly have the same streams, so a walk through both seldom has to search.
+func (s Set) seek(stream Stream) (spans, Set) {
+	i, ok := 0, len(s.runs) > 0 && s.runs[0].stream == stream
+	if !ok {
+		if i, ok = s.find(stream); !ok {
+			return nil, Set{s.runs[i:]}
+		}
+	}
+	return s.runs[i].spans, Set{s.runs[i+1:]}
+}
 
 // Contains reports whether s holds all of o.
 func (s Set) Contains(o Set) bool {
-	for _, r := range o.runs {
-		have := s.spansOf(r.stream)
-		for _, want := range r.spans {
-			if !have.covers(want) {
-				return false
-			}
+	for i := range o.runs {
+		var have spans
+		if have, s = s.seek(o.runs[i].stream); !have.contains(o.runs[i].spans) {
+			return false
 		}
 	}
 	return true
@@ -61,9 +67,14 @@ func (s Set) Equal(o Set) bool {
 
 // Minus returns what s holds and o lacks.
 func (s Set) Minus(o Set) Set {
+	if o.IsEmpty() {
+		return s
+	}
 	var out Set
 	for _, r := range s.runs {
-		if r.spans = r.spans.minus(o.spansOf(r.stream)); len(r.spans) > 0 {
+		var theirs spans
+		theirs, o = o.seek(r.stream)
+		if r.spans = r.spans.minus(theirs); len(r.spans) > 0 {
 			out.runs = append(out.runs, r)
 		}
 	}
@@ -89,6 +100,10 @@ func fromRuns(runs []run) Set {
 	slices.SortStableFunc(runs, func(a, b run) int { return a.stream.compare(b.stream) })
 	out := runs[:0]
 	for len(runs) > 0 {
+		if len(runs) == 1 || runs[0].stream != runs[1].stream {
+			out, runs = append(out, runs[0]), runs[1:]
+			continue
+		}
 		joined, top := run{stream: runs[0].stream}, uint64(0)
 		for ; len(runs) > 0 && runs[0].stream == joined.stream; runs = runs[1:] {
 			joined.spans = append(joined.spans, runs[0].spans...)
@@ -117,6 +132,9 @@ func (s Set) Count() uint64 {
 	}
 	return n
 }
+
+// Streams is the number of UUIDs and tags, or of domains, in s.
+func (s Set) Streams() int { return len(s.runs) }
 
 // Ranges yields the first and last transaction of each unbroken range, in order.
 func (s Set) Ranges() iter.Seq2[GTID, GTID] {
@@ -166,50 +184,4 @@ func (s Set) String() string {
 		}
 	}
 	return string(b)
-}
-
-// Builder collects transactions one at a time. Adding the next number of a stream does not allocate.
-type Builder struct{ set Set }
-
-// NewBuilder returns a Builder that starts with the transactions of s.
-func NewBuilder(s Set) *Builder { return &Builder{s.clone()} }
-
-// Add records g. On MariaDB that covers every earlier number of its domain too.
-func (b *Builder) Add(g GTID) {
-	if g.IsZero() {
-		return
-	}
-	added := span{g.Seq, g.Seq}
-	if g.MariaDB {
-		added.first = 1
-	}
-	i, ok := b.set.find(g.Stream)
-	if !ok {
-		b.set.runs = slices.Insert(b.set.runs, i, run{g.Stream, spans{added}, g.Server})
-		return
-	}
-	r := &b.set.runs[i]
-	last := r.spans.last()
-	if g.Seq >= last {
-		r.server = g.Server
-	}
-	if g.Seq == last+1 {
-		r.spans[len(r.spans)-1].last++
-	} else {
-		r.spans = merged(append(r.spans, added))
-	}
-}
-
-// Has reports whether g has been added.
-func (b *Builder) Has(g GTID) bool { return b.set.Has(g) }
-
-// Set returns a copy of what has been added so far.
-func (b *Builder) Set() Set { return b.set.clone() }
-
-func (s Set) clone() Set {
-	runs := slices.Clone(s.runs)
-	for i := range runs {
-		runs[i].spans = slices.Clone(runs[i].spans)
-	}
-	return Set{runs}
 }

@@ -33,7 +33,14 @@ func (s spans) covers(r span) bool {
 	return i < len(s) && s[i].first <= r.first
 }
 
+func (s spans) contains(o spans) bool {
+	return slices.Equal(s, o) || !slices.ContainsFunc(o, func(r span) bool { return !s.covers(r) })
+}
+
 func (s spans) minus(o spans) spans {
+	if len(o) == 0 {
+		return s
+	}
 	var out spans
 next:
 	for _, r := range s {
