@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/snapshot"
@@ -28,7 +27,8 @@ var explanations = [len(lag.AllAnomalies)]struct {
 
 // anomalies say why the servers' own figure is not to be believed. One fault often raises
 // the same flag on every replica, so there is one finding for each kind.
-func anomalies(t *snapshot.Topology, now time.Time) (found []Finding) {
+func (w *ward) anomalies() (found []Finding) {
+	t := w.topology
 	for _, a := range lag.AllAnomalies {
 		var flagged []*snapshot.Replica
 		var names []string
@@ -42,7 +42,7 @@ func anomalies(t *snapshot.Topology, now time.Time) (found []Finding) {
 			continue
 		}
 		e := explanations[a]
-		f := find(e.severity, a.String(), e.summary, e.advice, "within the last minute, on "+some(names), anomalyEvidence(a, patient{flagged[0], t, now}))[0]
+		f := find(e.severity, a.String(), e.summary, e.advice, "within the last minute, on "+some(names), anomalyEvidence(a, patient{flagged[0], w}))[0]
 		if len(flagged) == 1 {
 			f.Server, f.Channel = flagged[0].Server, flagged[0].Channel
 		}

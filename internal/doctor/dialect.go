@@ -18,11 +18,6 @@ func isMySQL(s snapshot.Server, atLeast ...int) bool {
 	return !isMariaDB(s) && slices.Compare(v[:], atLeast) >= 0
 }
 
-func (p patient) server() snapshot.Server {
-	s, _ := serverNamed(p.topology, p.Server)
-	return s
-}
-
 // variable spells a name that is given as in MySQL 8.4.
 func (p patient) variable(name string) string {
 	if isMySQL(p.server(), 8, 0, 26) {

@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -61,7 +60,7 @@ func (s *Severity) UnmarshalText(text []byte) error { return severityNames.Parse
 func Examine(s snapshot.Snapshot) []Finding {
 	all := []Finding{}
 	for i := range s.Topologies {
-		all = append(all, examineTopology(&s.Topologies[i], s.At)...)
+		all = append(all, newWard(&s.Topologies[i], s.At).examine()...)
 	}
 	slices.SortStableFunc(all, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(b.Severity, a.Severity), cmp.Compare(b.weight, a.weight))
@@ -69,83 +68,18 @@ func Examine(s snapshot.Snapshot) []Finding {
 	return all
 }
 
-func examineTopology(t *snapshot.Topology, now time.Time) []Finding {
-	found := unreachableServers(t)
+func (w *ward) examine() []Finding {
+	t, found := w.topology, w.unreachableServers()
 	for i := range t.Replicas {
-		if p := (patient{&t.Replicas[i], t, now}); !p.unreachable() {
+		if p := (patient{&t.Replicas[i], w}); !p.unreachable() {
 			found = append(found, p.examine()...)
 		}
 	}
-	found = slices.Concat(found, anomalies(t, now), waitingUpstream(t), standbys(t), throttle(t.Throttle), topologyFaults(t))
+	found = slices.Concat(found, w.anomalies(), waitingUpstream(t), standbys(t), throttle(t.Throttle), topologyFaults(t))
 	for i := range found {
 		found[i].Topology = t.Name
 	}
 	return found
-}
-
-// patient is one replica in its surroundings.
-type patient struct {
-	*snapshot.Replica
-	topology *snapshot.Topology
-	now      time.Time
-}
-
-func (p patient) examine() []Finding {
-	var found []Finding
-	if i := slices.IndexFunc(p.topology.Pipelines, func(l snapshot.Pipeline) bool { return l.Name == p.Server }); i >= 0 {
-		found = pipeline{p, &p.topology.Pipelines[i]}.examine()
-	} else {
-		found = p.byCause()
-	}
-	// What explains lag comes before what only accompanies it.
-	for i := range found {
-		found[i].weight = 1 + p.behind()
-	}
-	found = append(found, p.risks()...)
-	for i := range found {
-		found[i].Server, found[i].Channel = p.Server, p.Channel
-	}
-	return found
-}
-
-// behind is the lag, or the least that it can be.
-func (p patient) behind() lag.Seconds { return max(p.Lag.Value, p.Floor.Value) }
-
-func (p patient) unreachable() bool {
-	s, listed := serverNamed(p.topology, p.Server)
-	return listed && !s.Up
-}
-
-func serverNamed(t *snapshot.Topology, name string) (snapshot.Server, bool) {
-	if i := slices.IndexFunc(t.Servers, func(s snapshot.Server) bool { return s.Name == name }); i >= 0 {
-		return t.Servers[i], true
-	}
-	return snapshot.Server{}, false
-}
-
-// progress is the first evidence of most findings.
-func (p patient) progress() string {
-	switch {
-	case !p.Lag.Known && p.Floor.Value > 0:
-		return fmt.Sprintf("lag is unknown, and at least %v", p.Floor.Value)
-	case !p.Lag.Known:
-		return "lag is unknown"
-	case p.State == lag.CatchingUp && p.CatchUp.Known:
-		return fmt.Sprintf("lag is %v and falling; caught up in %v at this rate", p.Lag.Value, p.CatchUp.Value)
-	case p.State == lag.FallingBehind:
-		return fmt.Sprintf("lag is %v and not falling", p.Lag.Value)
-	case p.Behind.Value > 0:
-		return fmt.Sprintf("lag is %v; transactions missing: %s", p.Lag.Value, count(p.Behind.Value))
-	}
-	return fmt.Sprintf("lag is %v", p.Lag.Value)
-}
-
-// split says where the lag lies.
-func (p patient) split() string {
-	if !p.Receive.Known || !p.Apply.Known {
-		return ""
-	}
-	return fmt.Sprintf("%v of it has yet to arrive, and %v waits to be applied", p.Receive.Value, p.Apply.Value)
 }
 
 // find makes a finding. Evidence that is empty is left out.

@@ -47,14 +47,12 @@ func (p patient) workers() lag.Maybe[int] {
 
 // inspection is that of the origin which the replica descends from.
 func (p patient) inspection() snapshot.Inspection {
-	source := p.Source
-	for range p.topology.Replicas { // bounds the walk, as a ring has no top
-		if i := slices.IndexFunc(p.topology.Inspections, func(i snapshot.Inspection) bool { return i.Server == source }); i >= 0 {
-			return p.topology.Inspections[i]
+	passed := map[string]bool{} // a ring has no top
+	for source := p.Source; !passed[source]; source = p.sources[source][0] {
+		if i, ok := p.inspections[source]; ok || len(p.sources[source]) == 0 {
+			return i
 		}
-		if i := slices.IndexFunc(p.topology.Replicas, func(r snapshot.Replica) bool { return r.Server == source }); i >= 0 {
-			source = p.topology.Replicas[i].Source
-		}
+		passed[source] = true
 	}
 	return snapshot.Inspection{}
 }
@@ -92,7 +90,7 @@ func (p patient) hotRow(w snapshot.Workload) []Finding {
 	if w.HottestShare < hotShare {
 		return nil
 	}
-	origin, _ := serverNamed(p.topology, p.inspection().Server)
+	origin := p.servers[p.inspection().Server]
 	return find(Warning, "hot_row", "one row takes so many of the changes that workers cannot share them",
 		"More workers will not help. Spread the value over several rows or batch its updates, and have clients ask the throttle, with `max_threads_running` set. `truelag binlog` shows the row's key.",
 		p.progress(), fmt.Sprintf("one row of %s takes %s of %s row changes", w.HottestTable, percent(w.HottestShare), count(w.Rows)),
@@ -132,7 +130,7 @@ func (p patient) moreWorkers(n int, offer string) []Finding {
 }
 
 func (p patient) lowParallelism(offer string) []Finding {
-	origin, _ := serverNamed(p.topology, p.inspection().Server)
+	origin := p.servers[p.inspection().Server]
 	tracking := origin.Settings.DependencyTracking
 	var advice string
 	switch {

@@ -12,20 +12,14 @@ import (
 )
 
 // unreachableServers come first of all: the faults of their replicas follow from them.
-func unreachableServers(t *snapshot.Topology) (found []Finding) {
-	for _, s := range t.Servers {
+func (w *ward) unreachableServers() (found []Finding) {
+	for _, s := range w.topology.Servers {
 		if s.Up {
 			continue
 		}
-		followers := 0
-		for _, r := range t.Replicas {
-			if r.Source == s.Name {
-				followers++
-			}
-		}
 		f := find(Critical, "server_unreachable", "truelag cannot read this server",
 			"Check that it runs and can be reached. `truelag check` tests the login and the grants.",
-			s.Error, fmt.Sprintf("%s readings since truelag started; replicas that follow it: %d", count(s.Samples), followers))[0]
+			s.Error, fmt.Sprintf("%s readings since truelag started; replicas that follow it: %d", count(s.Samples), w.followers[s.Name]))[0]
 		f.Server, f.weight = s.Name, lag.Never
 		found = append(found, f)
 	}
