@@ -60,7 +60,7 @@ type Inspector struct {
 func New(catalog Catalog) *Inspector {
 	return &Inspector{
 		hot:    hotRows{counters: map[uint64]counter{}},
-		tables: tables{catalog, map[string]*table{}, map[*binlog.Table]*layout{}},
+		tables: tables{catalog, map[string]*table{}, map[*binlog.Table]*layout{}, map[[2]string][]Column{}},
 	}
 }
 
@@ -87,6 +87,7 @@ func (in *Inspector) change(c *binlog.Change) {
 	switch {
 	case c.Op == binlog.Query:
 		in.report.Statements++
+		clear(in.tables.asked)
 	case c.Op == binlog.Unsupported:
 		in.report.Unreadable++
 	case c.Op.IsRows() && c.Count > 0:

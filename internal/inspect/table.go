@@ -60,6 +60,7 @@ type tables struct {
 	catalog Catalog
 	byName  map[string]*table
 	layouts map[*binlog.Table]*layout
+	asked   map[[2]string][]Column // the catalog's answers since the last statement, which outlast the layouts
 }
 
 func (ts *tables) layoutOf(t *binlog.Table) *layout {
@@ -105,12 +106,16 @@ func (ts *tables) columnsOf(t *binlog.Table) []Column {
 		}
 		return columns
 	}
-	if ts.catalog != nil {
-		if columns := ts.catalog(t.Schema, t.Name); len(columns) == len(t.Columns) {
-			return columns
-		}
+	name := [2]string{t.Schema, t.Name}
+	columns, ok := ts.asked[name]
+	if !ok && ts.catalog != nil && len(ts.asked) < maxTables {
+		columns = ts.catalog(t.Schema, t.Name)
+		ts.asked[name] = columns
 	}
-	return nil
+	if len(columns) != len(t.Columns) {
+		return nil
+	}
+	return columns
 }
 
 // reset zeroes the counters. What the catalog said is kept, unless DDL may have changed a key.

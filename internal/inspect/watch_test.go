@@ -57,3 +57,18 @@ func TestBigTransactionsAreWholeAndBounded(t *testing.T) {
 	require.Len(t, w.big, keptBig)
 	assert.EqualValues(t, bigRows, w.big[0].Rows)
 }
+
+func TestTheCatalogIsAskedOnceForEachTableUntilAStatementComes(t *testing.T) {
+	asked := 0
+	in := New(func(string, string) []Column { asked++; return []Column{{Name: "id", InKey: true}} })
+	change := func() { // a reader that has met many tables parses each table map anew
+		table := &binlog.Table{Schema: "d", Name: "t", Columns: make([]binlog.Column, 1)}
+		in.Add(&binlog.Transaction{Changes: []binlog.Change{{Table: table, Shape: binlog.Shape{Op: binlog.Insert}, Count: 1}}})
+	}
+	change()
+	change()
+	assert.Equal(t, 1, asked)
+	in.Add(&binlog.Transaction{Changes: []binlog.Change{{Shape: binlog.Shape{Op: binlog.Query}}}})
+	change()
+	assert.Equal(t, 2, asked)
+}
