@@ -59,6 +59,9 @@ func (m moment) detect(l *link, f findings, r *Ruling) evidence {
 		}
 		d.observe(now)
 	}
+	if !d.present[ClockSkew] {
+		l.connection.receiver = 0 // it is not being read, so a change could be of any age
+	}
 	for i, present := range d.present {
 		if present {
 			d.lastSeen[i] = m.now

@@ -16,6 +16,20 @@ func (c *clockFix) observe(r Reading) {
 
 func (c clockFix) toLocal(wall time.Time) time.Time { return c.local.Add(wall.Sub(c.wall)) }
 
+// connection is one spell of a receiver with its source. The server compares the two clocks only at its start.
+type connection struct {
+	clockDiff Maybe[Seconds] // when it was first seen
+	receiver  uint64         // its thread, if that has been read since the clocks moved apart
+}
+
+// observe catches a restart that was over before the next status reading. Thread numbers only rise.
+func (c *connection) observe(receiver uint64) {
+	if c.receiver != 0 && receiver > c.receiver {
+		*c = connection{}
+	}
+	c.receiver = max(c.receiver, receiver)
+}
+
 // clockDiffs returns replica clock - source clock, now and as the `mysql` figure uses it.
 func (m moment) clockDiffs(l *link) (now, atConnect Maybe[Seconds]) {
 	if l.node.Clock.IsZero() {
@@ -25,10 +39,11 @@ func (m moment) clockDiffs(l *link) (now, atConnect Maybe[Seconds]) {
 		mine, theirs := l.node.clock, l.source.clock
 		now = Some(InSeconds(mine.wall.Sub(theirs.wall) - mine.local.Sub(theirs.local)))
 	}
-	if !l.diffAtLink.Known && l.Receiver.State == ThreadRunning {
-		l.diffAtLink = now
+	c := &l.connection
+	if !c.clockDiff.Known && l.Receiver.State == ThreadRunning {
+		c.clockDiff = now
 	}
-	return now, l.diffAtLink
+	return now, c.clockDiff
 }
 
 // skew is how far the clocks have put the `mysql` figure off since the link connected.

@@ -104,15 +104,15 @@ func (m moment) hop(l *link) (hop, sinceBirth estimate) {
 }
 
 // byPosition measures l against its origins.
-func (m moment) byPosition(l *link, a ancestry, hop, sinceBirth estimate) estimate {
+func (m moment) byPosition(l *link) estimate {
+	a, hop, sinceBirth := l.upstream, l.hop, l.sinceBirth
 	if a.cyclic {
 		sinceBirth = hop // what comes back from the other side was born here
 	}
 	// Offsets mean something for one hop only, so without GTIDs the lag is the worst along the way.
 	alongPath := sinceBirth
 	for _, feed := range a.links {
-		_, e := m.hop(feed)
-		alongPath = worst(alongPath, e)
+		alongPath = worst(alongPath, feed.sinceBirth)
 	}
 	if len(a.links) == 0 || slices.ContainsFunc(a.origins, func(n *node) bool { return !l.byGTID(n) }) {
 		return alongPath

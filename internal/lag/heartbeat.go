@@ -119,8 +119,8 @@ func (t *Tracker) HeartbeatStale(now time.Time) Maybe[bool] {
 }
 
 // byHeartbeat returns the age of the origins' rows on l's server, and the lag that follows from it.
-func (m moment) byHeartbeat(l *link, a ancestry, mysql Maybe[Seconds]) (age Maybe[Seconds], lag estimate) {
-	mine := &l.node.beats
+func (m moment) byHeartbeat(l *link, mysql Maybe[Seconds]) (age Maybe[Seconds], lag estimate) {
+	a, mine := l.upstream, &l.node.beats
 	if !m.fresh(mine.read.Answered) {
 		return age, lag
 	}

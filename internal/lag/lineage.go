@@ -16,8 +16,6 @@ type lineage struct {
 	// has been read again, well afterwards.
 	suspect   position.Position
 	suspectAt time.Time
-	ownWrites []position.GTID // MariaDB's suspects
-	errant    Maybe[uint64]
 
 	excused position.Set // older than the offset at which the link was started
 
@@ -29,10 +27,11 @@ type lineage struct {
 // benefitOfDoubt is how long a replica may be ahead of its source.
 const benefitOfDoubt = 2 * time.Second
 
-func (g *lineage) restart(source *node) {
-	*g = lineage{origins: g.origins, had: g.had, orphans: g.orphans, excused: g.excused}
-	if source != nil {
-		g.resets = source.resets()
+// restart forgets what was concluded from comparing l with its former source.
+func (l *link) restart() {
+	l.lineage, l.node.errant = lineage{origins: l.origins, had: l.had, orphans: l.orphans, excused: l.excused}, errant{}
+	if l.source != nil {
+		l.resets = l.source.resets()
 	}
 }
 
@@ -42,16 +41,12 @@ func (m moment) checkHistory(l *link) {
 	if l.source == nil || l.detached || !m.up(l.node) {
 		return
 	}
-	a := m.ancestry(l)
 	l.noteReset()
 	l.excuseOldGTIDs()
-	l.noteFailover(a)
+	l.noteFailover()
 	if m.up(l.source) && l.source.Asked.Sub(l.suspectAt) >= benefitOfDoubt {
-		if !l.suspectAt.IsZero() {
-			l.diverged = l.diverged || l.aheadOfSource(l.suspect, l.suspectAt)
-			l.errant = m.countErrant(l)
-		}
-		l.suspect, l.ownWrites, l.suspectAt = l.Applied, l.node.LastWrites, l.node.Answered
+		l.diverged = l.diverged || (!l.suspectAt.IsZero() && l.aheadOfSource(l.suspect, l.suspectAt))
+		l.suspect, l.suspectAt = l.Applied, l.node.Answered
 	}
 }
 
@@ -94,7 +89,7 @@ func (n *node) wrote(g position.GTID) bool {
 func (l *link) noteRepair(before Channel) {
 	setBack := !l.Applied.GTIDs.Contains(before.Applied.GTIDs) || (!l.AutoPosition && l.Applied.File.Compare(before.Applied.File) < 0)
 	if setBack {
-		l.diverged, l.suspectAt = false, time.Time{}
+		l.diverged, l.suspectAt, l.node.errant.since = false, time.Time{}, time.Time{}
 	}
 	if l.diverged && l.source != nil && l.Receiver.State == ThreadRunning {
 		advanced := !before.Applied.GTIDs.Contains(l.Applied.GTIDs) || (!l.HasGTIDs && l.Applied.File != before.Applied.File)
@@ -120,53 +115,27 @@ func (l *link) excuseOldGTIDs() {
 }
 
 // noteFailover keeps what a former origin had logged, to count what never arrives.
-func (l *link) noteFailover(a ancestry) {
-	for _, former := range l.origins {
-		if !slices.Contains(a.nodes, former) && former != l.node {
+func (l *link) noteFailover() {
+	a := l.upstream
+	for i, former := range l.origins {
+		unchanged := i < len(a.origins) && a.origins[i] == former
+		if !unchanged && !slices.Contains(a.nodes, former) && former != l.node {
 			l.orphans = l.orphans.Union(former.gtids.head.Minus(l.covered(l.had, former)))
 		}
 	}
 	l.origins, l.had = a.origins, l.Applied.GTIDs
 }
 
-func (l *link) lost(a ancestry) Maybe[uint64] {
+func (l *link) lost() Maybe[uint64] {
 	if l.source == nil || !l.comparesGTIDs(l.source) {
 		return Maybe[uint64]{}
 	}
 	lost := l.orphans
-	for _, n := range a.nodes {
+	for _, n := range l.upstream.nodes {
 		lost = lost.Minus(n.Replayed)
 	}
 	if !lost.IsMariaDB() { // where the new origin's own writes reuse the lost numbers
 		lost = lost.Minus(l.Applied.GTIDs)
 	}
 	return Some(lost.Count())
-}
-
-// countErrant counts the suspects that no server upstream of any of the replica's channels has.
-func (m moment) countErrant(l *link) Maybe[uint64] {
-	n, extra, own := l.node, l.suspect.GTIDs, slices.Clone(l.ownWrites)
-	own = slices.DeleteFunc(own, func(g position.GTID) bool { return !n.wrote(g) })
-	for _, sibling := range n.links {
-		if sibling.source == nil || !m.up(sibling.source) || !sibling.comparesGTIDs(sibling.source) {
-			return Maybe[uint64]{}
-		}
-		a := m.ancestry(sibling)
-		if a.cyclic {
-			extra, own = extra.Only(func(s position.Stream) bool { return !n.wrote(position.GTID{Stream: s}) }), nil
-		}
-		for _, upstream := range a.nodes {
-			extra = extra.Minus(upstream.Replayed)
-			own = slices.DeleteFunc(own, func(g position.GTID) bool { return upstream.hasWrite(g) })
-		}
-	}
-	if l.source.UUID == "" {
-		return Some(uint64(len(own))) // MariaDB keeps only the last in each domain
-	}
-	return Some(extra.Count())
-}
-
-func (n *node) hasWrite(g position.GTID) bool {
-	covers := func(w position.GTID) bool { return w.Stream == g.Stream && w.Server == g.Server && w.Seq >= g.Seq }
-	return slices.ContainsFunc(n.LastWrites, covers) || covers(n.Replayed.Last(g.Stream))
 }

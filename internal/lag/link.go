@@ -17,6 +17,10 @@ type link struct {
 	formerly  *node // the source before that
 	repointed bool  // its address has changed since source was found
 
+	// Each Rule works these out for every link before it judges any, since a link is judged by those above it.
+	upstream        ancestry
+	hop, sinceBirth estimate
+
 	progress
 	lineage
 	arrivals struct { // stand in for the source's timelines when there are none
@@ -24,7 +28,7 @@ type link struct {
 		files timeline[offset]
 	}
 	zone       beatZone
-	diffAtLink Maybe[Seconds] // the clock difference when this connection was first seen
+	connection connection
 	trend      trend
 	history    history
 	detector   detector
@@ -54,14 +58,14 @@ func (l *link) observe(c Channel) {
 	moved := c.Applied.File != before.Applied.File
 	if l.source != nil && l.comparesGTIDs(l.source) {
 		// The applied set belongs to the whole server, so count only this source's part of it.
-		done := c.Applied.GTIDs.Intersect(l.source.gtids.head).Count()
+		done := l.source.gtids.head.Intersect(c.Applied.GTIDs).Count()
 		moved, l.done = done != l.done, done
 	}
 	if moved || l.appliedAt.IsZero() {
 		l.appliedAt = now
 	}
 	if c.Receiver.State != ThreadRunning || c.Source != before.Source {
-		l.diffAtLink = Maybe[Seconds]{}
+		l.connection = connection{}
 	}
 	if l.drained() || c.Applier.State != ThreadRunning || l.idleAt.IsZero() {
 		l.idleAt = now
@@ -81,6 +85,9 @@ func (l *link) observeWork(w Work, now time.Time) {
 		l.idleAt = now
 	}
 	l.work, l.workAt = w, now
+	if l.detector.present[ClockSkew] {
+		l.connection.observe(w.Receiver)
+	}
 }
 
 func (l *link) observeArrivals() {

@@ -69,7 +69,7 @@ func (s Seconds) MarshalJSON() ([]byte, error) {
 	if s == Never {
 		return []byte(neverJSON), nil
 	}
-	return json.Marshal(math.Round(float64(s)*1e3) / 1e3)
+	return json.Marshal(math.Round(float64(s)*1e3)/1e3 + 0) // -0 becomes 0
 }
 
 // UnmarshalJSON is the inverse of MarshalJSON.

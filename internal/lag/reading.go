@@ -57,6 +57,7 @@ type Channel struct {
 	AutoPosition      bool          // the link finds its place by GTID, and Received.GTIDs means something
 	OnlyDomains       []uint32      // MariaDB's DO_DOMAIN_IDS
 	IgnoredDomains    []uint32
+	InGroup           bool // Group Replication: what any member writes comes straight to it, and not through Source
 	Filtered          bool // it leaves out some tables
 
 	SecondsBehind Maybe[Seconds] // the `mysql` figure
@@ -108,6 +109,7 @@ type Work struct {
 	Transaction string    // its GTID, where the server tells
 	Committed   time.Time // when the direct source committed it, on that source's clock; zero if unknown
 	Blocker     uint64    // the connection that holds the lock it waits for; 0 if unknown
+	Receiver    uint64    // the number of the receiver's thread; 0 if unknown
 }
 
 // Retention is how long a source keeps its binlog.

@@ -6,7 +6,6 @@ import "slices"
 type findings struct {
 	ancestry
 	lag, hop estimate
-	delay    Seconds // configured, here and upstream
 }
 
 func unknown(cause Cause, reason string) Ruling {
@@ -35,7 +34,7 @@ func (m moment) rule(l *link) Ruling {
 		m.distances(l, f, &r)
 		m.diagnose(l, f, &r)
 	}
-	r.Delayed = m.delay(l) > 0
+	r.Delayed = l.upstream.delay > 0
 	evidence := m.detect(l, f, &r)
 	l.history.record(m.now, &r, evidence)
 	if r.Lag.Known { // or an unknown lag would have a peak of 0
@@ -54,10 +53,11 @@ func (m moment) describe(l *link, r *Ruling) {
 
 // measure fills in the lags.
 func (m moment) measure(l *link, r *Ruling) findings {
-	f := findings{ancestry: m.ancestry(l), delay: m.delay(l)}
-	hop, sinceBirth := m.hop(l)
-	position := m.byPosition(l, f.ancestry, hop, sinceBirth)
-	age, heartbeat := m.byHeartbeat(l, f.ancestry, r.ByMySQL)
+	f, hop, position := findings{ancestry: l.upstream}, l.hop, m.byPosition(l)
+	if l.InGroup && f.cyclic {
+		hop = position
+	}
+	age, heartbeat := m.byHeartbeat(l, r.ByMySQL)
 	f.lag, f.hop = position.or(heartbeat), hop
 	if l.source == nil || !l.drained() {
 		f.lag = f.lag.or(byMySQL(r))
@@ -78,14 +78,12 @@ func (m moment) measure(l *link, r *Ruling) findings {
 
 // distances fills in the figures that are not lags.
 func (m moment) distances(l *link, f findings, r *Ruling) {
-	r.Lost = l.lost(f.ancestry)
+	r.Lost = l.lost()
 	source := l.source
 	if source == nil {
 		return
 	}
-	if m.up(source) {
-		r.Errant = l.errant
-	}
+	r.Errant = l.node.errant.count
 	// Against a source that is down, only a distance above 0 is still known.
 	if l.byGTID(source) {
 		missing := source.gtids.head

@@ -43,7 +43,7 @@ func (o offset) Minus(offset) offset    { return o }
 type mark[P any] struct {
 	upTo   P    // less the first mark's, so that servers long retired cost nothing
 	logged date // by this server
-	born   date // on their origin: the same, unless this server applied them late
+	born   date // the first of them, on its origin: the same, unless this server applied it late
 }
 
 // timeline records when each position of one history was first seen.
@@ -114,5 +114,18 @@ func (t *timeline[P]) lookup(have P) shortfall {
 	if i == len(t.marks) {
 		return shortfall{asOf: t.read.Asked}
 	}
-	return shortfall{true, t.marks[i].logged, t.marks[i].born, t.read.Asked}
+	return shortfall{true, t.marks[i].logged, t.birth(i, have), t.read.Asked}
+}
+
+// birth dates the first transaction of mark i that a replica lacks. A server that catches up fast logs those of a long
+// time in one mark, so of any but the mark's first it is known only that they precede the next mark.
+func (t *timeline[P]) birth(i int, have P) date {
+	born, latest := t.marks[i].born, t.marks[i].logged.latest
+	if i+1 < len(t.marks) && t.marks[i+1].born.latest.Before(latest) {
+		latest = t.marks[i+1].born.latest
+	}
+	if latest.After(born.latest) && i > 0 && !t.marks[i-1].upTo.Contains(have.Minus(t.marks[0].upTo)) {
+		born.latest = latest
+	}
+	return born
 }

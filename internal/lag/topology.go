@@ -8,14 +8,20 @@ import (
 // resolveSources works out who follows whom.
 func (t *Tracker) resolveSources() {
 	t.relink = false
+	named := map[Identity][]*node{}
 	for _, n := range t.nodes {
 		n.followers = nil
+		for _, name := range []Identity{{UUID: n.UUID}, {ServerID: n.ServerID}} {
+			if name != (Identity{}) {
+				named[name] = append(named[name], n)
+			}
+		}
 	}
 	for _, n := range t.nodes {
 		for _, l := range n.links {
 			// A link that has not connected since a restart names no source, but still has the same one.
 			if !l.detached && (l.Source != Identity{} || l.repointed) {
-				l.follow(t.find(l))
+				l.follow(l.find(named))
 			}
 			if !l.detached && l.source != nil {
 				l.source.followers = append(l.source.followers, l)
@@ -25,9 +31,13 @@ func (t *Tracker) resolveSources() {
 }
 
 // find returns the member that l names, or nil if there is none or its server id is ambiguous.
-func (t *Tracker) find(l *link) *node {
+func (l *link) find(named map[Identity][]*node) *node {
+	candidates := named[Identity{UUID: l.Source.UUID}]
+	if candidates == nil {
+		candidates = named[Identity{ServerID: l.Source.ServerID}]
+	}
 	var found *node
-	for _, n := range t.nodes {
+	for _, n := range candidates {
 		if n != l.node && n.Is(l.Source) {
 			if found != nil && found.Identity == n.Identity && n.UUID != "" {
 				continue // one server under two addresses
@@ -49,73 +59,8 @@ func (l *link) follow(source *node) {
 	if l.source != nil {
 		l.formerly = l.source
 	}
-	l.source, l.diffAtLink = source, Maybe[Seconds]{}
-	l.restart(source)
-}
-
-// feeds returns the links whose transactions n passes on to its followers.
-func (m moment) feeds(n *node) []*link {
-	if !n.LogsUpdates {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(n.links), m.abandoned)
-}
-
-// abandoned reports whether l is only left over from before its server was made writable in a failover.
-func (m moment) abandoned(l *link) bool {
-	return !l.node.ReadOnly && (l.Receiver.State != ThreadRunning || l.detached) && (l.source == nil || !m.up(l.source))
-}
-
-// ancestry is all that lies between a link and the servers where its transactions start.
-type ancestry struct {
-	nodes   []*node // its source first
-	links   []*link // into those nodes
-	origins []*node // the writable nodes, or else the topmost
-	cyclic  bool    // the link's own server feeds one of the nodes
-}
-
-func (m moment) ancestry(l *link) ancestry {
-	if l.source == nil {
-		return ancestry{}
-	}
-	a := ancestry{nodes: []*node{l.source}}
-	var topmost []*node
-	for i := 0; i < len(a.nodes); i++ {
-		n, known := a.nodes[i], len(a.nodes)
-		for _, feed := range m.feeds(n) {
-			if feed.source == l.node {
-				a.cyclic = true
-				continue
-			}
-			a.links = append(a.links, feed)
-			if feed.source != nil && !slices.Contains(a.nodes, feed.source) {
-				a.nodes = append(a.nodes, feed.source)
-			}
-		}
-		if !n.ReadOnly {
-			a.origins = append(a.origins, n)
-		}
-		if len(a.nodes) == known {
-			topmost = append(topmost, n)
-		}
-	}
-	if len(a.origins) == 0 {
-		a.origins = topmost
-	}
-	return a
-}
-
-// delay is the longest that transactions are held back on purpose on their way to l.
-func (m moment) delay(l *link, passed ...*node) Seconds {
-	var upstream Seconds
-	if l.source != nil && !slices.Contains(passed, l.source) {
-		for _, feed := range m.feeds(l.source) {
-			if feed.source != l.node {
-				upstream = max(upstream, m.delay(feed, append(passed, l.node)...))
-			}
-		}
-	}
-	return l.Delay + upstream
+	l.source, l.connection = source, connection{}
+	l.restart()
 }
 
 // deathDelay is how long a source must be silent before a writable replica that left it counts as its successor.
@@ -140,7 +85,7 @@ func (m moment) promoted(l *link) bool {
 // isOrigin reports whether transactions start on n, and not further up.
 func (m moment) isOrigin(n *node) bool {
 	return n.ServerID != 0 && !slices.ContainsFunc(n.links, func(l *link) bool {
-		return l.detached || (!m.abandoned(l) && (n.ReadOnly || !m.ancestry(l).cyclic))
+		return l.detached || (!m.abandoned(l) && (n.ReadOnly || !l.upstream.cyclic))
 	})
 }
 
@@ -159,12 +104,16 @@ func (m moment) takesWrites(n *node) bool {
 // Standing is a member's place in its topology.
 type Standing struct {
 	Origin   bool // transactions start on it
-	Writable bool // it is the origin, or one of the origins, that applications should write to now
 	Followed bool
 }
 
 // Standing says what a member is. It is zero until the member has answered.
 func (t *Tracker) Standing(name string, now time.Time) Standing {
 	m, n := t.at(now), t.byName[name]
-	return Standing{Origin: m.isOrigin(n), Writable: m.takesWrites(n), Followed: len(n.followers) > 0}
+	return Standing{Origin: m.isOrigin(n), Followed: len(n.followers) > 0}
+}
+
+// TakesWrites reports whether a member is the origin, or one of the origins, that applications should write to now.
+func (t *Tracker) TakesWrites(name string, now time.Time) bool {
+	return t.at(now).takesWrites(t.byName[name])
 }

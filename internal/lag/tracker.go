@@ -52,6 +52,7 @@ type node struct {
 	fileBorn  *date // dates what it logs after the latest reading of files, if it was behind then
 	retention Maybe[Retention]
 	beats     beats
+	errant    errant
 }
 
 // NewTracker returns a Tracker with no members.
@@ -72,9 +73,9 @@ func (t *Tracker) Configure(opts Options, names []string) {
 	for _, n := range known {
 		n.dropLinks(func(l *link) bool { return l.detached || t.byName[n.name] == nil })
 		for _, l := range n.links {
-			l.orphans = position.Set{}
+			l.orphans, l.origins = position.Set{}, nil
 			if l.source != nil && t.byName[l.source.name] == nil {
-				l.source, l.origins = nil, nil
+				l.follow(nil)
 			}
 		}
 	}
@@ -90,6 +91,10 @@ func (n *node) dropLinks(drop func(*link) bool) {
 	})
 }
 
+// mostNewOrigins is how many can appear between two readings. More are a restored backup's: nothing dates them, and
+// every later mark would have to hold them, so the timeline starts afresh.
+const mostNewOrigins = 16
+
 // Observe takes a reading of a member.
 func (t *Tracker) Observe(name string, r Reading) {
 	n := t.byName[name]
@@ -98,6 +103,9 @@ func (t *Tracker) Observe(name string, r Reading) {
 		n.gtids, n.files, n.beats, t.relink = timeline[position.Set]{}, timeline[offset]{}, beats{}, true
 	}
 	if logged, ok := r.Logged.Get(); ok {
+		if logged.Streams() > n.gtids.head.Streams()+mostNewOrigins && logged.Contains(n.gtids.head) {
+			n.gtids.marks = nil
+		}
 		n.gtids.observe(logged, r.Bracket, t.born(n, r.Answered), t.limits(n))
 	} else {
 		n.gtids = timeline[position.Set]{}
@@ -111,21 +119,23 @@ func (t *Tracker) Observe(name string, r Reading) {
 }
 
 func (t *Tracker) observeChannels(n *node) {
+	unread := make(map[string]*link, len(n.links))
 	for _, l := range n.links {
-		if !l.detached && !slices.ContainsFunc(n.Channels, func(c Channel) bool { return c.Name == l.Name }) {
-			l.detached, t.relink = true, true
-		}
+		unread[l.Name] = l
 	}
 	for _, c := range n.Channels {
-		i := slices.IndexFunc(n.links, func(l *link) bool { return l.Name == c.Name })
-		if i < 0 {
-			i, n.links = len(n.links), append(n.links, &link{node: n, detached: true})
+		l := unread[c.Name]
+		if delete(unread, c.Name); l == nil {
+			l = &link{node: n, detached: true}
+			n.links = append(n.links, l)
 		}
-		l := n.links[i]
 		if l.detached || l.Source != c.Source || l.Address != c.Address {
 			l.repointed, t.relink = l.repointed || l.Address != c.Address, true
 		}
 		l.observe(c)
+	}
+	for _, l := range unread {
+		l.detached, t.relink = true, t.relink || !l.detached
 	}
 }
 
@@ -173,7 +183,7 @@ func (t *Tracker) born(n *node, now time.Time) *date {
 type Needs struct {
 	Binlog  bool // it has followers: read its file position now and then
 	Offsets bool // one of them is compared by offset: read it at every interval
-	Work    bool // an applier has a backlog
+	Work    bool // an applier has a backlog, or a receiver is awaited to reconnect and compare the clocks again
 	Origin  bool // transactions start on it
 	Beat    bool // it is a writable origin, on which the heartbeat may be written
 }
@@ -184,7 +194,7 @@ func (t *Tracker) Needs(name string, now time.Time) Needs {
 	return Needs{
 		Binlog:  len(n.followers) > 0,
 		Offsets: slices.ContainsFunc(n.followers, func(l *link) bool { return !l.AutoPosition || !l.comparesGTIDs(n) }),
-		Work:    slices.ContainsFunc(n.links, (*link).hasBacklog),
+		Work:    slices.ContainsFunc(n.links, func(l *link) bool { return l.hasBacklog() || l.detector.present[ClockSkew] }),
 		Origin:  t.at(now).isOrigin(n),
 		Beat:    t.opts.BeatInterval > 0 && t.at(now).takesWrites(n),
 	}
@@ -200,15 +210,7 @@ type Verdict struct {
 // Rule judges every channel. It must be called about once an interval, or short anomalies are missed.
 func (t *Tracker) Rule(now time.Time) []Verdict {
 	m := t.at(now)
-	if t.relink {
-		t.resolveSources()
-	}
-	for _, n := range t.nodes {
-		n.dropLinks(m.promoted)
-		for _, l := range n.links {
-			m.checkHistory(l)
-		}
-	}
+	m.survey()
 	verdicts := make([]Verdict, 0, len(t.nodes))
 	for _, n := range t.nodes {
 		if n.Answered.IsZero() {
@@ -224,6 +226,24 @@ func (t *Tracker) Rule(now time.Time) []Verdict {
 		}
 	}
 	return verdicts
+}
+
+// survey works out who follows whom, and how each link stands against its own source.
+func (m moment) survey() {
+	if m.relink {
+		m.resolveSources()
+	}
+	for _, n := range m.nodes {
+		n.dropLinks(m.promoted)
+	}
+	for _, n := range m.nodes {
+		for _, l := range n.links {
+			l.upstream = m.ancestry(l)
+			m.checkHistory(l)
+			l.hop, l.sinceBirth = m.hop(l)
+		}
+		m.checkErrant(n)
+	}
 }
 
 // moment is a Tracker at one time.

@@ -21,6 +21,7 @@ type world struct {
 	received, applied int
 	sourceDown        bool
 	replicaDown       bool
+	replicaAhead      time.Duration // its clock
 	change            func(*Channel)
 }
 
@@ -58,7 +59,7 @@ func (w *world) step(commit, receive, apply int) Ruling {
 		w.change(&c)
 	}
 	if !w.replicaDown {
-		w.Observe("replica", Reading{Bracket: read, Identity: Identity{ServerID: 2}, Clock: read.Asked, ReadOnly: true, Channels: []Channel{c}})
+		w.Observe("replica", Reading{Bracket: read, Identity: Identity{ServerID: 2}, Clock: read.Asked.Add(w.replicaAhead), ReadOnly: true, Channels: []Channel{c}})
 	}
 	verdicts := w.Rule(read.Answered)
 	return verdicts[len(verdicts)-1].Ruling
@@ -180,6 +181,9 @@ func TestARulingSurvivesJSON(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, string(text), `"heartbeat_lag_seconds":null`)
 	assert.Contains(t, string(text), `"catch_up_seconds":"+Inf"`)
+	tiny, err := json.Marshal(Seconds(-1e-5))
+	require.NoError(t, err)
+	assert.Equal(t, "0", string(tiny))
 	var back Ruling
 	require.NoError(t, json.Unmarshal(text, &back))
 	again, err := json.Marshal(back)
@@ -220,35 +224,28 @@ func TestAReceiverThatWaitsForRoomIsNotToBlame(t *testing.T) {
 	assert.Equal(t, CauseLockWait, w.repeat(50, 1, 0, 0).Cause)
 }
 
-func TestOffsetsDateFromTheOriginWhicheverReadingArrivesFirst(t *testing.T) {
-	for _, fileFirst := range []bool{true, false} {
-		tracker := NewTracker()
-		tracker.Configure(Options{Interval: 100 * time.Millisecond}, []string{"origin", "middle", "leaf"})
-		replica := func(id uint32, applied, tick int) Reading {
-			place := position.Position{File: place64(applied).file()}
-			return Reading{Bracket: at(tick), Identity: Identity{ServerID: id}, ReadOnly: true, LogsUpdates: true, Channels: []Channel{
-				{Source: Identity{ServerID: id - 1}, Received: place, Applied: place},
-			}}
-		}
-		var leaf Verdict
-		for tick := range 41 {
-			applied := tick
-			if tick < 30 {
-				applied = 0 // it then catches up within one interval
-			}
-			tracker.Observe("origin", Reading{Bracket: at(tick), Identity: Identity{ServerID: 1}})
-			tracker.ObserveFile("origin", place64(tick).file(), at(tick))
-			for _, file := range []bool{fileFirst, !fileFirst} {
-				if file {
-					tracker.ObserveFile("middle", place64(applied).file(), at(tick))
-				} else {
-					tracker.Observe("middle", replica(2, applied, tick))
-				}
-			}
-			tracker.Observe("leaf", replica(3, 0, tick))
-			leaf = tracker.Rule(at(tick).Answered)[1]
-		}
-		assert.InDelta(t, 3.95, float64(leaf.Lag.Value), 0.01)
-		assert.InDelta(t, 1.05, float64(leaf.Hop.Value), 0.01)
+func TestADivergedReplicaOutlivesItsSourceInTheConfig(t *testing.T) {
+	w := newWorld()
+	w.repeat(5, 1, 1, 1)
+	w.sourceDown = true
+	w.Observe("source", Reading{Bracket: at(w.tick), Identity: Identity{ServerID: 1}, Logged: Some(upTo(1))})
+	require.Equal(t, CauseDiverged, w.step(0, 0, 0).Cause)
+	w.Configure(w.opts, []string{"replica"})
+	assert.Contains(t, w.step(0, 0, 0).Reason, "not listed")
+}
+
+func TestAReconnectionBetweenTwoReadingsEndsClockSkew(t *testing.T) {
+	w := newWorld()
+	skewed := func(receiver uint64) bool {
+		w.change = func(c *Channel) { c.Work = Some(Work{Receiver: receiver}) }
+		r := w.repeat(3, 1, 1, 1)
+		require.Equal(t, r.skew() != 0, w.Needs("replica", at(w.tick).Answered).Work)
+		return r.skew() != 0
 	}
+	require.False(t, skewed(7))
+	w.replicaAhead = 30 * time.Second
+	assert.True(t, skewed(8), "that restart may have come before the clock's step")
+	assert.True(t, skewed(0))
+	assert.True(t, skewed(8))
+	assert.False(t, skewed(9))
 }

@@ -3,7 +3,6 @@ package monitor
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -56,18 +55,22 @@ func checkTopology(ctx context.Context, o Options) (checks []snapshot.Check) {
 			tracker.Observe(in.Name, in.reading)
 		}
 	}
-	verdicts := tracker.Rule(now)
+	verdicts := map[string][]lag.Verdict{}
+	for _, v := range tracker.Rule(now) {
+		verdicts[v.Server] = append(verdicts[v.Server], v)
+	}
+	checkTwins(all)
 	each(func(in *checkup) {
 		defer in.conn.Close()
 		if in.answered() {
 			standing := tracker.Standing(in.Name, now)
 			in.checkGrants(ctx, standing)
-			in.checkPlace(all, verdicts, standing)
+			in.checkPlace(verdicts[in.Name], standing)
 			if o.Inspect && standing.Origin {
 				in.checkInspection(ctx)
 			}
 			if beat, ok := o.Heartbeat.Get(); ok {
-				in.checkHeartbeat(ctx, beat, standing)
+				in.checkHeartbeat(ctx, beat, beat.Write && tracker.TakesWrites(in.Name, now))
 			}
 		}
 	})
@@ -125,18 +128,26 @@ func (in *checkup) checkGrants(ctx context.Context, standing lag.Standing) {
 	in.outcome(err, "can read its settings")
 }
 
-func (in *checkup) checkPlace(all []*checkup, verdicts []lag.Verdict, standing lag.Standing) {
-	for _, other := range all {
-		switch {
-		case other == in || !other.answered():
-		case in.reading.UUID != "" && in.reading.UUID == other.reading.UUID:
-			in.add(snapshot.Failed, "it has the same server_uuid as "+other.Name, "list each server once; on a copied server, delete auto.cnf and restart")
-		case in.reading.ServerID == other.reading.ServerID:
-			in.add(snapshot.Failed, "it has the same server_id as "+other.Name, "list each server once, and give each its own server_id")
+// checkTwins fails each server that has the identity of an earlier one.
+func checkTwins(all []*checkup) {
+	byUUID, byID := map[string]string{}, map[uint32]string{}
+	for _, in := range all {
+		switch id := in.reading.Identity; {
+		case !in.answered():
+		case id.UUID != "" && byUUID[id.UUID] != "":
+			in.add(snapshot.Failed, "it has the same server_uuid as "+byUUID[id.UUID], "list each server once; on a copied server, delete auto.cnf and restart")
+		case byID[id.ServerID] != "":
+			in.add(snapshot.Failed, "it has the same server_id as "+byID[id.ServerID], "list each server once, and give each its own server_id")
+		default:
+			byUUID[id.UUID], byID[id.ServerID] = in.Name, in.Name
 		}
 	}
-	for _, c := range in.reading.Channels {
-		v := verdicts[slices.IndexFunc(verdicts, func(v lag.Verdict) bool { return v.Server == in.Name && v.Channel == c.Name })]
+}
+
+// checkPlace takes a verdict for each of the server's channels, in their order.
+func (in *checkup) checkPlace(verdicts []lag.Verdict, standing lag.Standing) {
+	for i, c := range in.reading.Channels {
+		v := verdicts[i]
 		link := strings.TrimSuffix(fmt.Sprintf("channel %q ", c.Name), `channel "" `)
 		switch {
 		case v.Source == "":
@@ -153,8 +164,8 @@ func (in *checkup) checkPlace(all []*checkup, verdicts []lag.Verdict, standing l
 	}
 }
 
-func (in *checkup) checkHeartbeat(ctx context.Context, o heartbeat.Options, standing lag.Standing) {
-	if o.Write && standing.Writable {
+func (in *checkup) checkHeartbeat(ctx context.Context, o heartbeat.Options, writes bool) {
+	if writes {
 		in.outcome(heartbeat.NewWriter(o, in.conn).Try(ctx), "can write the heartbeat")
 	}
 	reader := heartbeat.NewReader(o, in.conn)

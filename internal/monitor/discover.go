@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -26,8 +27,8 @@ type Discovery struct {
 	Unreached []error
 }
 
-// mostGuesses bounds the addresses that one walk tries.
-const mostGuesses = 1000
+// mostGuesses bounds the addresses that one walk tries. It is as many as one process can monitor.
+const mostGuesses = 2000
 
 // Discover walks up and down from the given servers, with the first one's login.
 func Discover(ctx context.Context, start []server.Options) (d Discovery, err error) {
@@ -37,6 +38,9 @@ func Discover(ctx context.Context, start []server.Options) (d Discovery, err err
 		round, tried[s.Address] = append(round, s.Address), true
 	}
 	for first := true; len(round) > 0; first = false {
+		if len(tried) > mostGuesses {
+			return d, fmt.Errorf("there are more than %d addresses to try; set report_host on the replicas, or write the config by hand", mostGuesses)
+		}
 		visits := visitAll(ctx, start[0], round)
 		round = nil
 		for _, found := range visits {
@@ -48,7 +52,7 @@ func Discover(ctx context.Context, start []server.Options) (d Discovery, err err
 			case !d.has(found) && (first || d.adjoins(found)):
 				d.Servers = append(d.Servers, found)
 				for _, address := range found.neighbours {
-					if !tried[address] && len(tried) < mostGuesses {
+					if !tried[address] {
 						round, tried[address] = append(round, address), true
 					}
 				}

@@ -10,8 +10,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/truelag/truelag/internal/doctor"
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/internal/snapshot"
 )
 
@@ -28,6 +30,7 @@ var faults = []struct {
 	{"row lock", rowLock},
 	{"applier stopped", applierStopped},
 	{"duplicate key", duplicateKey},
+	{"receiver restarted", receiverRestarted},
 }
 
 func testFaults(t *testing.T, p lab.Pair) {
@@ -109,6 +112,7 @@ func silentLink(t *testing.T, p lab.Pair, w *watcher) {
 	p.Link.Silence()
 	r := w.await(p.Replica, behind(3), cause(lag.CauseSilentLink), state(lag.Stalled), flagged(lag.FalseZero), agrees(p.Load, p.Replica))
 	assert.Equal(t, r.Hop, r.Receive)
+	w.awaitFinding("false_zero")
 	p.Link.Heal()
 	r = w.await(p.Replica, well)
 	assert.GreaterOrEqual(t, r.Peak.Value, lag.Seconds(3))
@@ -123,6 +127,7 @@ func cutLink(t *testing.T, p lab.Pair, w *watcher) {
 		return r.ReceiverErrno.Value != 0
 	})
 	assert.Contains(t, r.Reason, fmt.Sprint(r.ReceiverErrno.Value))
+	w.awaitFinding("connection_error")
 	p.Link.Heal()
 	p.Replica.Replica("START REPLICA") // some versions give up on an error in the handshake
 }
@@ -163,7 +168,27 @@ func applierStopped(t *testing.T, p lab.Pair, w *watcher) {
 		return r.FileGap.Value == 2
 	})
 	assert.False(t, r.ByMySQL.Known)
-	p.Replica.Replica("START REPLICA SQL_THREAD")
+	w.follow("thread_stopped", `run (.*)\.$`, p.Replica)
+}
+
+// receiverRestarted checks the evidence that ends clock_skew after a restart that no status reading saw.
+func receiverRestarted(t *testing.T, p lab.Pair, _ *watcher) {
+	conn := server.NewConn(p.Replica.MonitorAccount())
+	defer conn.Close()
+	receiver := func() (number uint64) {
+		lab.Wait(t, "the receiver's thread", func() bool {
+			work, err := conn.Work(t.Context(), []string{""})
+			require.NoError(t, err)
+			number = work[""].Receiver
+			return number != 0
+		})
+		return number
+	}
+	before := receiver()
+	p.Replica.Replica("STOP REPLICA SQL_THREAD; START REPLICA SQL_THREAD")
+	require.Equal(t, before, receiver())
+	p.Replica.Replica("STOP REPLICA IO_THREAD; START REPLICA IO_THREAD")
+	assert.Greater(t, receiver(), before)
 }
 
 func duplicateKey(t *testing.T, p lab.Pair, w *watcher) {
@@ -326,6 +351,7 @@ func TestClockSkew(t *testing.T) {
 		w.throughout(replica, 3, func(r snapshot.Replica) {
 			assert.False(t, r.Anomalies[lag.BigTransactionJump].Raised, "the clock explains the leap")
 		})
+		w.awaitFinding("clock_skew")
 	}, lab.MariaDB)
 }
 
@@ -341,6 +367,7 @@ func TestConfiguredDelay(t *testing.T) {
 		w.await(p.Replica, behind(2), func(r snapshot.Replica) bool {
 			return r.Excess.Value < 1 && w.topology().Throttle.Result == snapshot.ThrottleOK
 		})
+		assert.Equal(t, doctor.Note, w.awaitFinding("configured_delay").Severity)
 		p.Load.Pause()
 		w.await(p.Replica, well)
 	}, lab.MariaDB)

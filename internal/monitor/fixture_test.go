@@ -3,6 +3,7 @@ package monitor
 import (
 	"bytes"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -11,9 +12,11 @@ import (
 
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
 	"github.com/truelag/truelag/heartbeat"
+	"github.com/truelag/truelag/internal/doctor"
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/server"
@@ -119,6 +122,30 @@ func (w *watcher) throughout(s *lab.Server, readings uint64, check func(snapshot
 		check(r)
 		return w.server(s).Samples >= until || w.t.Failed()
 	})
+}
+
+// awaitFinding returns the doctor's first finding with that code.
+func (w *watcher) awaitFinding(code string) doctor.Finding {
+	w.t.Helper()
+	var found []doctor.Finding
+	var i int
+	if !lab.Poll(func() bool {
+		found = doctor.Examine(w.Snapshot())
+		i = slices.IndexFunc(found, func(f doctor.Finding) bool { return f.Code == code })
+		return i >= 0
+	}) {
+		w.t.Fatalf("the doctor never found %s, but: %+v", code, found)
+	}
+	return found[i]
+}
+
+// follow runs the statements of a finding's advice, which the pattern's group picks out.
+func (w *watcher) follow(code, pattern string, on *lab.Server) {
+	w.t.Helper()
+	advice := w.awaitFinding(code).Advice
+	statements := regexp.MustCompile(pattern).FindStringSubmatch(advice)
+	require.NotNil(w.t, statements, advice)
+	on.Exec(statements[1])
 }
 
 func state(s lag.State) condition { return func(r snapshot.Replica) bool { return r.State == s } }

@@ -70,6 +70,7 @@ func TestBesideTheRealPTHeartbeat(t *testing.T) {
 
 		writer.Kill()
 		w.awaitStale(true)
+		w.awaitFinding("heartbeat_stale")
 		w.await(p.Replica, well, func(r snapshot.Replica) bool { return !r.ByHeartbeat.Known })
 		w.assertNoStatementFailed()
 	}, lab.MariaDB)

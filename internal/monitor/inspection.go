@@ -38,10 +38,11 @@ func (all *inspectors) configure(t *topology, o Options) {
 	}
 	all.supervisor = newCrew()
 	all.supervisor.every(500*time.Millisecond, func(context.Context) {
-		servers := t.current().Servers
-		all.follow(t, slices.DeleteFunc(slices.Clone(o.Servers), func(s server.Options) bool {
-			return !slices.ContainsFunc(servers, func(seen snapshot.Server) bool { return seen.Name == s.Name && seen.Role == snapshot.RoleOrigin })
-		}))
+		origins := map[string]bool{}
+		for _, s := range t.current().Servers {
+			origins[s.Name] = s.Role == snapshot.RoleOrigin
+		}
+		all.follow(t, slices.DeleteFunc(slices.Clone(o.Servers), func(s server.Options) bool { return !origins[s.Name] }))
 	})
 }
 
@@ -53,7 +54,8 @@ func (all *inspectors) list() []*inspector {
 }
 
 func (all *inspectors) follow(t *topology, origins []server.Options) {
-	running := fill(retain(all.list(), origins), func(i int) *inspector { return startInspector(t, origins[i]) })
+	kept := retain(all.list(), origins, func(o server.Options) string { return o.Name })
+	running := fill(kept, func(i int) *inspector { return startInspector(t, origins[i]) })
 	all.running.Store(&running)
 }
 

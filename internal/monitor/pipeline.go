@@ -38,6 +38,8 @@ func startPipeline(t *topology, o replicator.Options, before []snapshot.Pipeline
 	return p
 }
 
+func pipelineName(o replicator.Options) string { return o.Name }
+
 func (p *pipeline) options() replicator.Options { return p.config }
 func (p *pipeline) stop()                       { p.crew.stop() }
 
@@ -81,11 +83,11 @@ func chooseSource(o replicator.Options, servers []server.Options, t *lag.Tracker
 		return s.Address == o.Target.Address && !standing.Followed && len(servers) > 1 || !t.Up(s.Name, now) || !standing.Origin
 	})
 	// After a failover the old origin may still be up, read-only or deserted.
-	for _, better := range []func(lag.Standing) bool{
-		func(s lag.Standing) bool { return s.Writable },
-		func(s lag.Standing) bool { return s.Followed },
+	for _, better := range []func(name string) bool{
+		func(name string) bool { return t.TakesWrites(name, now) },
+		func(name string) bool { return t.Standing(name, now).Followed },
 	} {
-		if kept := slices.DeleteFunc(slices.Clone(candidates), func(s server.Options) bool { return !better(t.Standing(s.Name, now)) }); len(kept) > 0 {
+		if kept := slices.DeleteFunc(slices.Clone(candidates), func(s server.Options) bool { return !better(s.Name) }); len(kept) > 0 {
 			candidates = kept
 		}
 	}

@@ -21,6 +21,8 @@ type sampling struct {
 	heartbeat lag.Maybe[heartbeat.Options]
 }
 
+func (o sampling) name() string { return o.Name }
+
 func (o Options) samplings() []sampling {
 	all := make([]sampling, len(o.Servers))
 	for i, s := range o.Servers {
@@ -175,7 +177,7 @@ func (s *sampler) readWork(ctx context.Context, c *server.Conn) error {
 
 // restingLoadPeriod is how often Threads_running is read between bursts of throttle checks.
 func (s *sampler) restingLoadPeriod() time.Duration {
-	if s.needs.Load().Origin && s.topology.gate.askedWithin(time.Hour) {
+	if s.needs.Load().Origin {
 		return s.inStep(slowPeriod)
 	}
 	return s.inStep(loadPeriod)

@@ -122,6 +122,30 @@ func TestAMissingGrantIsNamed(t *testing.T) {
 		defer p.Load.Block(p.Replica).Close()
 		r := w.await(p.Replica, cause(lag.CauseUnknown), state(lag.Stalled), agrees(p.Load, p.Replica))
 		assert.Empty(t, r.Anomalies.Raised())
+		w.awaitFinding("stalled")
 		assert.Contains(t, w.logged(), "GRANT PROCESS ON *.* TO 'truelag'@'%'")
 	}, lab.MariaDB)
+}
+
+func TestDiscoveryRefusesTooManyAddresses(t *testing.T) {
+	start, dir := make([]server.Options, mostGuesses+1), t.TempDir()
+	for i := range start {
+		start[i].Address = fmt.Sprintf("unix://%s/%d", dir, i)
+	}
+	_, err := Discover(t.Context(), start)
+	assert.ErrorContains(t, err, "more than 2000 addresses")
+}
+
+func TestEachTwinFailsTheCheckOnce(t *testing.T) {
+	t.Parallel()
+	s := lab.Start(t, lab.MariaDB)
+	o := options(s, s, s)
+	o.Servers[1].Name, o.Servers[2].Name = "second", "third"
+	var failed []string
+	for _, c := range CheckAll(t.Context(), []Options{o})[0] {
+		if c.Verdict == snapshot.Failed {
+			failed = append(failed, c.Subject+": "+c.What)
+		}
+	}
+	assert.Equal(t, []string{"second: it has the same server_id as " + s.Name(), "third: it has the same server_id as " + s.Name()}, failed)
 }

@@ -62,19 +62,19 @@ type job[O any] interface {
 }
 
 // retain stops the jobs that are not wanted as they are. It returns the others in the order of wanted, with gaps.
-func retain[O any, J job[O]](running []J, wanted []O) []J {
-	kept := make([]J, len(wanted))
+func retain[O any, J job[O]](running []J, wanted []O, name func(O) string) []J {
+	kept, place := make([]J, len(wanted)), make(map[string]int, len(wanted))
+	for i, o := range wanted {
+		place[name(o)] = i
+	}
 	var stopping sync.WaitGroup
 	defer stopping.Wait()
-jobs:
 	for _, j := range running {
-		for i, o := range wanted {
-			if reflect.DeepEqual(o, j.options()) {
-				kept[i] = j
-				continue jobs
-			}
+		if i, ok := place[name(j.options())]; ok && reflect.DeepEqual(wanted[i], j.options()) {
+			kept[i] = j
+		} else {
+			stopping.Go(j.stop)
 		}
-		stopping.Go(j.stop)
 	}
 	return kept
 }

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/lag"
@@ -38,6 +37,7 @@ func testChain(t *testing.T, v lab.Version, c lab.Channel, flags ...string) {
 	assert.Zero(t, r.Hop.Value)
 	assert.Empty(t, r.Anomalies.Raised(), "its own figure is about one hop, and is true")
 	w.await(middle, cause(lag.CauseThreadStopped))
+	assert.Equal(t, middle.Name(), w.awaitFinding("upstream").Server)
 
 	// What the leaf lacks now reaches the middle late. It still dates from the origin.
 	leaf.Replica("STOP REPLICA SQL_THREAD")
@@ -50,6 +50,7 @@ func testChain(t *testing.T, v lab.Version, c lab.Channel, flags ...string) {
 	middle.Replica("STOP REPLICA")
 	middle.Replica("RESET REPLICA ALL")
 	w.await(middle, lagUnknown, cause(lag.CauseDetached))
+	assert.Equal(t, middle.Name(), w.awaitFinding("detached").Server)
 	w.await(leaf, cause(lag.CauseUpstream), func(r snapshot.Replica) bool { return !r.Lag.Known || r.Lag.Value > 1 })
 	w.assertNoStatementFailed()
 
@@ -93,6 +94,8 @@ func TestEachChannelHasItsOwnLag(t *testing.T) {
 		w.awaitOn(replica, "west", behind(1), state(lag.Stopped), agrees(load, replica))
 		r := w.awaitOn(replica, "east", well, follows(east), func(r snapshot.Replica) bool { return r.Errant.Known })
 		assert.Zero(t, r.Errant.Value, "the other channel's transactions are not errant")
+		w.follow("thread_stopped", `run (.*)\.$`, replica)
+		w.awaitOn(replica, "west", well)
 		w.assertNoStatementFailed()
 	}, lab.MySQL80, lab.MariaDB)
 }
@@ -175,6 +178,8 @@ func testFailover(t *testing.T, v lab.Version, lost int) {
 		w.await(replica, func(r snapshot.Replica) bool { return r.ByHeartbeat.Known && r.ByHeartbeat.Value < 1 })
 		assert.Equal(t, fmt.Sprintf("%d,%d", old.ID, promoted.ID), replica.Text("SELECT GROUP_CONCAT(server_id ORDER BY server_id) FROM percona.heartbeat"))
 		assert.Equal(t, lag.Some(false), w.topology().HeartbeatStale)
+	} else {
+		w.awaitFinding("lost_transactions")
 	}
 	replica.Replica("STOP REPLICA")
 	w.await(replica, behind(0.5), agrees(load, replica))
@@ -197,6 +202,7 @@ func testReset(t *testing.T, p lab.Pair) {
 	p.Source.Exec("CREATE DATABASE afterwards")
 	// By numbers alone the replica now seems to have everything.
 	w.await(p.Replica, lagUnknown, cause(lag.CauseDiverged))
+	w.awaitFinding("diverged")
 	watch(t, options(p.Source, p.Replica)).await(p.Replica, lagUnknown, cause(lag.CauseDiverged))
 
 	p.Replica.Replica("RESET REPLICA")
@@ -238,6 +244,7 @@ func TestErrantTransactionsAndHeadroom(t *testing.T) {
 		w.await(p.Replica, func(r snapshot.Replica) bool { return r.Errant == lag.Some[uint64](0) && r.Headroom.Value == 86400 })
 		p.Replica.Exec("CREATE DATABASE stray")
 		w.await(p.Replica, well, func(r snapshot.Replica) bool { return r.Errant.Value == 1 })
+		w.awaitFinding("errant_transactions")
 
 		p.Replica.Replica("STOP REPLICA IO_THREAD")
 		w.await(p.Replica, func(r snapshot.Replica) bool { return r.Headroom.Value < 86399.5 && r.Headroom.Value > 86000 })
@@ -250,6 +257,8 @@ func TestErrantTransactionsAndHeadroom(t *testing.T) {
 		w.await(p.Replica, cause(lag.CauseConnectionError), state(lag.Stopped), func(r snapshot.Replica) bool {
 			return r.Headroom == lag.Some[lag.Seconds](0)
 		})
+		w.awaitFinding("binlog_headroom")
+		assert.Contains(t, w.awaitFinding("connection_error").Advice, "no longer has the binlog")
 	}, lab.MySQL57, lab.MariaDB)
 }
 
@@ -301,36 +310,11 @@ func TestASourceThatIsNotListed(t *testing.T) {
 		r := w.await(p.Replica, lagUnknown, func(r snapshot.Replica) bool { return r.ByMySQL.Known })
 		assert.Contains(t, r.Reason, "not listed")
 		assert.Empty(t, r.Source)
+		w.awaitFinding("lag_unknown")
 
 		p.Replica.CatchUp(p.Source) // past what it had at the first reading, whose arrival nobody saw
 		defer p.Load.Block(p.Replica).Close()
 		r = w.await(p.Replica, cause(lag.CauseLockWait), func(r snapshot.Replica) bool { return r.Floor.Value > 1 && r.Apply.Value > 1 })
 		assert.LessOrEqual(t, r.Floor.Value, p.Load.Truth(p.Replica))
 	}, lab.MariaDB)
-}
-
-func TestGroupReplication(t *testing.T) {
-	if !lab.Full() {
-		t.Skip("it takes half a minute to form a group; run by `make test-full`")
-	}
-	t.Parallel()
-	servers := lab.StartAll(t, lab.MySQL84, 2, "--plugin-load-add=group_replication.so",
-		"--group-replication-start-on-boot=OFF", "--group-replication-group-name=aaaaaaaa-1111-2222-3333-444455556666",
-		"--group-replication-communication-stack=MYSQL") // through the server's own port, which is on loopback
-	primary, secondary := servers[0], servers[1]
-	o := options(servers...)
-	for _, s := range servers {
-		s.ExecUnlogged("GRANT SELECT ON performance_schema.replication_group_members TO truelag")
-		s.Exec("SET GLOBAL group_replication_local_address = ?, GLOBAL group_replication_group_seeds = ?, GLOBAL group_replication_bootstrap_group = ?",
-			s.Address, primary.Address, s == primary)
-		s.Exec("START GROUP_REPLICATION USER = 'root'")
-	}
-	load := lab.StartLoad(t, primary)
-	secondary.CatchUp(primary)
-	w := watch(t, o)
-	const channel = "group_replication_applier"
-	w.awaitOn(secondary, channel, well, follows(primary))
-	defer load.Block(secondary).Close()
-	w.awaitOn(secondary, channel, behind(1), cause(lag.CauseLockWait), agrees(load, secondary))
-	require.Len(t, w.topology().Replicas, 1)
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/snapshot"
-	"github.com/truelag/truelag/replicator"
 )
 
 // topology joins the samplers of one list of servers to the tracker that rules on them.
@@ -34,11 +33,16 @@ type topology struct {
 
 type picture struct {
 	snapshot.Topology
-	at time.Time
+	at, expires time.Time
 }
 
-// pictureLife bounds both how stale a snapshot is and how often callers can have one made.
-const pictureLife = 10 * time.Millisecond
+// A picture is served for pictureLife, or for restFactor times as long as it took to make. So however often callers
+// ask about a large topology, they leave the mutex to the samplers most of the time.
+const (
+	pictureLife     = 10 * time.Millisecond
+	restFactor      = 4
+	mostPictureLife = 100 * time.Millisecond
+)
 
 func newTopology(name string, log zerolog.Logger, ignored *Overrides) *topology {
 	return &topology{name: name, log: log.With().Str("topology", name).Logger(), tracker: lag.NewTracker(), ruler: newCrew(), ignored: ignored}
@@ -50,9 +54,9 @@ func (t *topology) apply(o Options) {
 		before = append(before, p.describe())
 	}
 	wanted, wantedTargets := o.samplings(), o.targets()
-	pipelines := retain(t.pipelines, o.Pipelines) // first, since one may take a while to finish its batch
+	pipelines := retain(t.pipelines, o.Pipelines, pipelineName) // first, since one may take a while to finish its batch
 	t.ruler.stop()
-	samplers, targets := retain(t.samplers, wanted), retain(t.targets, wantedTargets)
+	samplers, targets := retain(t.samplers, wanted, sampling.name), retain(t.targets, wantedTargets, sampling.name)
 	t.gate.configure(o.Throttle)
 	defer t.inspectors.configure(t, o)
 
@@ -74,9 +78,9 @@ func (t *topology) apply(o Options) {
 
 func (t *topology) close() {
 	t.inspectors.configure(t, Options{})
-	retain(t.pipelines, []replicator.Options(nil))
+	retain(t.pipelines, nil, pipelineName)
 	t.ruler.stop()
-	retain(slices.Concat(t.samplers, t.targets), []sampling(nil))
+	retain(slices.Concat(t.samplers, t.targets), nil, sampling.name)
 }
 
 func (t *topology) track(use func(*lag.Tracker)) {
@@ -123,20 +127,20 @@ func (t *topology) logEpisode(e lag.Episode) {
 }
 
 func (t *topology) current() *picture {
-	if p := t.picture.Load(); time.Since(p.at) < pictureLife {
+	if p := t.picture.Load(); time.Now().Before(p.expires) {
 		return p
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if p := t.picture.Load(); time.Now().Before(p.expires) {
+		return p // made while this caller waited
+	}
 	return t.paint()
 }
 
 // paint needs the mutex.
 func (t *topology) paint() *picture {
 	now := time.Now()
-	if p := t.picture.Load(); now.Sub(p.at) < pictureLife {
-		return p
-	}
 	verdicts := t.tracker.Rule(now)
 	p := &picture{at: now, Topology: snapshot.Topology{
 		Name: t.name, HeartbeatStale: t.tracker.HeartbeatStale(now), Inspections: t.inspectors.describe(),
@@ -150,6 +154,7 @@ func (t *topology) paint() *picture {
 	}
 	p.Replicas = replicas(verdicts, p.Pipelines)
 	p.Throttle = t.gate.describe(&p.Topology, t.ignored)
+	p.expires = now.Add(min(max(pictureLife, restFactor*time.Since(now)), mostPictureLife))
 	t.picture.Store(p)
 	return p
 }

@@ -44,6 +44,8 @@ func (c *Conn) Neighbours(ctx context.Context) (addresses []string, err error) {
 				addresses = append(addresses, net.JoinHostPort(replica.Text("host"), replica.Text("port")))
 			}
 		}
+		slices.Sort(ports)
+		ports = slices.Compact(ports)
 		for _, dump := range results[1] {
 			host := dump.Text("host")
 			host = strings.Trim(host[:max(0, strings.LastIndexByte(host, ':'))], "[]")

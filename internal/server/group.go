@@ -7,14 +7,16 @@ import (
 
 const groupChannel = "group_replication_applier"
 
-// groupSQL describes this member, and names the primary if there is exactly one.
+// groupSQL describes this member, and names the primary that comes next after it in the order of UUIDs, going round.
+// That is the only one, or else it closes a ring in which each member has all the others upstream.
 const groupSQL = `SELECT c.received_transaction_set AS received, m.member_state AS state,
- (SELECT IF(COUNT(*) = 1, MIN(member_id), '') FROM performance_schema.replication_group_members WHERE member_role = 'PRIMARY') AS source
+ (SELECT member_id FROM performance_schema.replication_group_members WHERE member_role = 'PRIMARY' AND member_state <> 'RECOVERING'
+  ORDER BY member_id <= @@server_uuid, member_id LIMIT 1) AS source
 FROM performance_schema.replication_connection_status c
 JOIN performance_schema.replication_group_members m ON m.member_id = @@server_uuid
 WHERE c.channel_name = '` + groupChannel + `'`
 
-// appendGroup presents a Group Replication secondary as a replica of its primary. SHOW REPLICA STATUS leaves it out.
+// appendGroup presents a Group Replication member as a replica of a primary. SHOW REPLICA STATUS leaves it out.
 func appendGroup(channels []lag.Channel, rows []Row, r *lag.Reading, sets *setReader) []lag.Channel {
 	if len(rows) != 1 || rows[0].Text("source") == r.UUID {
 		return channels
@@ -31,7 +33,7 @@ func appendGroup(channels []lag.Channel, rows []Row, r *lag.Reading, sets *setRe
 		Name: groupChannel, Source: lag.Identity{UUID: row.Text("source")}, Receiver: thread, Applier: thread,
 		Received: position.Position{GTIDs: r.Replayed.Union(sets.read(row, "received"))},
 		Applied:  position.Position{GTIDs: r.Replayed},
-		HasGTIDs: true, AutoPosition: true,
-		Caveat: "its group has no single primary that is listed, so only its own queue can be measured",
+		HasGTIDs: true, AutoPosition: true, InGroup: true,
+		Caveat: "not every primary of its group is listed, so only its own queue can be measured",
 	})
 }

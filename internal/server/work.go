@@ -17,7 +17,7 @@ const (
 	workersSQL = `SELECT w.channel_name AS channel, w.applying_transaction AS gtid,
  UNIX_TIMESTAMP(w.applying_transaction_immediate_commit_timestamp) AS committed,
  UNIX_TIMESTAMP(c.queueing_transaction_immediate_commit_timestamp) AS arriving,
- t.thread_id AS thread, t.processlist_id AS id, t.processlist_state AS state, LEFT(t.processlist_info, 1000) AS statement, x.trx_state AS trx
+ c.thread_id AS receiver, t.thread_id AS thread, t.processlist_id AS id, t.processlist_state AS state, LEFT(t.processlist_info, 1000) AS statement, x.trx_state AS trx
 FROM performance_schema.replication_applier_status_by_worker w
 JOIN performance_schema.threads t ON t.thread_id = w.thread_id
 LEFT JOIN performance_schema.replication_connection_status c ON c.channel_name = w.channel_name
@@ -76,6 +76,7 @@ func (c *Conn) workByChannel(ctx context.Context, conn *sql.Conn, work map[strin
 		if w.Committed = thread.time("committed"); w.Committed.IsZero() {
 			w.Committed = thread.time("arriving")
 		}
+		w.Receiver = thread.Uint("receiver")
 		if gtid := thread.Text("gtid"); gtid != "ANONYMOUS" {
 			w.Transaction = gtid
 		}
@@ -90,7 +91,11 @@ func (c *Conn) workOfAll(ctx context.Context, conn *sql.Conn) (all lag.Work, err
 		return all, err
 	}
 	threads := results[len(results)-1]
+	var receiver uint64 // the newest
 	for _, thread := range threads {
+		if receiveState.MatchString(thread.Text("state")) {
+			receiver = max(receiver, thread.Uint("id"))
+		}
 		w, err := c.workOf(ctx, conn, thread)
 		if err != nil {
 			return all, err
@@ -100,6 +105,7 @@ func (c *Conn) workOfAll(ctx context.Context, conn *sql.Conn) (all lag.Work, err
 			all = w
 		}
 	}
+	all.Receiver = receiver
 	return all, nil
 }
 
@@ -139,9 +145,10 @@ ORDER BY h.lock_type IN ('INTENTION_EXCLUSIVE', 'SHARED_READ', 'SHARED_WRITE'), 
 }
 
 var (
-	lockState  = regexp.MustCompile(`^waiting for .*( lock|table flush)$`)
-	applyState = regexp.MustCompile(`rows_log_event|applying batch|^system lock|handler commit`)
-	ddl        = regexp.MustCompile(`(?is)^(\s|/\*.*?\*/|(#|-- )[^\n]*\n)*(alter|create|drop|truncate|rename|optimize|repair|analyze)\b`)
+	receiveState = regexp.MustCompile(`to send event$|^Queueing`)
+	lockState    = regexp.MustCompile(`^waiting for .*( lock|table flush)$`)
+	applyState   = regexp.MustCompile(`rows_log_event|applying batch|^system lock|handler commit`)
+	ddl          = regexp.MustCompile(`(?is)^(\s|/\*.*?\*/|(#|-- )[^\n]*\n)*(alter|create|drop|truncate|rename|optimize|repair|analyze)\b`)
 )
 
 func activity(state, statement, trx string) lag.Activity {
