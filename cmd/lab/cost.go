@@ -5,10 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/http"
-	"os"
 	"os/exec"
-	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -95,22 +92,12 @@ func costOfTruelag(r *run, p lab.Pair, pairs int, length time.Duration) {
 	}
 }
 
-// benchFleet lists one real replica under many names, each with its own connections and timelines.
-// A tenth of the names lead to a real server that is frozen.
+// benchFleet has a tenth of its names lead to a real server that is frozen.
 func benchFleet(r *run, size int, length time.Duration) {
 	p := startSerialPair(r, lab.MariaDB, "--max-connections=10000")
 	hung := lab.Start(r, lab.MariaDB)
 	hung.Follow(p.Source)
-	config, dir := lab.Config(p.Source), lab.TempDir(r)
-	for i := 1; i < size; i++ {
-		socket, alias := p.Replica.Socket, filepath.Join(dir, strconv.Itoa(i))
-		if i <= size/10 {
-			socket = hung.Socket
-		}
-		lab.Must(r, os.Symlink(socket, alias))
-		config += fmt.Sprintf("      - {name: replica%d, address: %q}\n", i, alias)
-	}
-	e := startTruelag(r, config)
+	e := startTruelag(r, lab.Config(p.Source)+aliases(r, "hung", hung, size/10)+aliases(r, "replica", p.Replica, size-1-size/10))
 	up := func() int { return int(sumOf(e.Get("/metrics"), "truelag_server_up{")) }
 	lab.Wait(r, "all to answer", func() bool { return up() == size })
 	hung.Freeze()

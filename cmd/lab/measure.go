@@ -7,6 +7,7 @@ import (
 	"math"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -96,6 +97,18 @@ func peakMiB(r *run, pid int) float64 {
 
 func startTruelag(r *run, config string) *lab.Exporter {
 	return lab.StartExporter(r, truelag(), "--config.file="+lab.WriteFile(r, "truelag.yaml", config))
+}
+
+// aliases lists one real server under n names, each of which gets its own connections and timelines.
+func aliases(r *run, name string, s *lab.Server, n int) string {
+	var lines strings.Builder
+	dir := lab.TempDir(r)
+	for i := range n {
+		alias := filepath.Join(dir, strconv.Itoa(i))
+		lab.Must(r, os.Symlink(s.Socket, alias))
+		fmt.Fprintf(&lines, "      - {name: %s%d, address: %q}\n", name, i, alias)
+	}
+	return lines.String()
 }
 
 // startSerialPair has a serial applier, so that figures compare across versions.

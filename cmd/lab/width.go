@@ -1,0 +1,116 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/alecthomas/kingpin/v2"
+
+	"github.com/truelag/truelag/internal/lab"
+)
+
+var _ = register("width", "Time every command and endpoint on a small input, and on wide ones.", func(cmd *kingpin.CmdClause) func(*run) {
+	var names []string
+	for _, a := range axes {
+		names = append(names, a.name)
+	}
+	chosen := cmd.Arg("axis", "Which to run. The default is all.").Default(names...).Enums(names...)
+	times := cmd.Flag("times", "How many times the usual size a wide input is.").Default("10").Int()
+	return func(r *run) { benchWidth(r, *chosen, *times) }
+})
+
+// figure is one cell of the table.
+type figure struct{ row, value string }
+
+func benchWidth(r *run, chosen []string, times int) {
+	truelag()
+	head := []string{""}
+	var columns [][]figure
+	for _, a := range axes {
+		if slices.Contains(chosen, a.name) {
+			r.part(func(r *run) {
+				in := a.build(r, a.usual*times)
+				head, columns = append(head, in.title), append(columns, slices.Concat(in.timeCommands(), in.timeExporter()))
+			})
+		}
+	}
+	tableHead("Each command's median of 3 runs, and each endpoint's of 21", head...)
+	for i, first := range columns[0] {
+		cells := []string{first.row}
+		for _, column := range columns {
+			cells = append(cells, column[i].value)
+		}
+		tableRow(cells...)
+	}
+}
+
+func medianTime(runs int, work func()) string {
+	times := make([]time.Duration, runs)
+	for i := range times {
+		start := time.Now()
+		work()
+		times[i] = time.Since(start)
+	}
+	return milliseconds(quantile(times, 0.5))
+}
+
+func (in *input) timeCommands() (figures []figure) {
+	config := "--config.file=" + lab.WriteFile(in.run, "truelag.yaml", in.config)
+	login := []string{"--user=root", "--server=" + in.source.Address}
+	files, err := filepath.Glob(filepath.Join(in.source.DataDir, "binlog.0*"))
+	lab.Must(in.run, err)
+	for _, c := range []struct {
+		row  string
+		args []string
+	}{
+		{"`check`", []string{"check", config}},
+		{"`init`", append([]string{"init"}, login...)},
+		{"`status`", []string{"status", config}},
+		{"`doctor`", []string{"doctor", config}},
+		{"`binlog FILE`", append([]string{"binlog"}, files...)},
+		{"`binlog --server`", append([]string{"binlog", "--gtid=" + in.purged}, login...)},
+	} {
+		figures = append(figures, figure{c.row, medianTime(3, func() { in.command(c.args...) })})
+	}
+	return figures
+}
+
+// command must succeed, except that check rightly objects to a server that is listed twice.
+func (in *input) command(args ...string) {
+	cmd := lab.Command(in.run, truelag(), args...)
+	cmd.Env = append(cmd.Env, "HOME="+in.source.DataDir) // which has no .my.cnf
+	if out, err := cmd.CombinedOutput(); err != nil && (!in.aliased || args[0] != "check") {
+		in.run.Fatalf("%s, truelag %s: %v\n%.2000s", in.title, args[0], err, out)
+	}
+}
+
+func (in *input) timeExporter() (figures []figure) {
+	r, start := in.run, time.Now()
+	e := startTruelag(r, in.config)
+	lab.Wait(r, "every channel to be caught up", func() bool {
+		replicas := e.Status().Topologies[0].Replicas
+		return len(replicas) == in.channels && !slices.ContainsFunc(replicas, isBehind)
+	})
+	figures = append(figures, figure{"`run`, until all is caught up", milliseconds(time.Since(start))})
+
+	cpu, start := processCPU(r, e.PID()), time.Now()
+	time.Sleep(2 * time.Second)
+	figures = append(figures, figure{"`run`, of a core", fmt.Sprintf("%.1f%%", 100*float64(processCPU(r, e.PID())-cpu)/float64(time.Since(start)))})
+
+	for _, command := range []string{"status", "doctor"} {
+		figures = append(figures, figure{"`" + command + " --url`", medianTime(3, func() { in.command(command, "--url="+e.URL) })})
+	}
+	for _, path := range []string{
+		"/", "/metrics", "/probe?target=lab", "/api/v1/status", "/api/v1/episodes", "/check/job/mysql/lab", "/check-read/job/mysql/lab/0",
+	} {
+		lab.Wait(r, path+" to answer 200", func() bool {
+			status, _, _ := lab.Request(http.MethodGet, e.URL+path, nil)
+			return status == http.StatusOK
+		})
+		figures = append(figures, figure{"`" + path + "`", medianTime(21, func() { fetch(r, e.URL+path) })})
+	}
+	return append(figures, figure{"`run`, peak memory", fmt.Sprintf("%.0f MiB", peakMiB(r, e.PID()))})
+}

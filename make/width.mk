@@ -1,0 +1,6 @@
+.PHONY: bench-width
+
+bench: bench-width
+
+bench-width: setup
+	$(LAB) width
