@@ -58,20 +58,21 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(edit("\n", "\r\n"))
 	require.NoError(t, err)
 	for name, files := range map[string][]string{
-		"clean":                    {clean},
-		"BOM and CRLF":             {"\ufeff" + edit("\n", "\r\n")},
-		"CR alone":                 {edit("\n", "\r"), "secret", " s3cret#\r"},
-		"an anchor":                {edit("user: truelag", "user: &u truelag", "name: db1,", "name: db1, user: *u,")},
-		"UTF-16":                   {utf16},
-		"stray blanks":             {edit("\n", " \t\n", "name: shop", "name:\t' shop '", `"db1:3306"`, `" db1:3306 "`)},
-		"document markers":         {"---\n" + clean + "---\n"},
-		"a space before the unit":  {edit("1s", "1 s", "2s", "2000 MS")},
-		"letter case in values":    {edit("true}", "Yes}", "selects", "SELECTS")},
-		"no port":                  {edit("db1:3306", "db1", "]:3306", "]")},
-		"IPv6 without brackets":    {edit("[2001:db8::2]:3306", "2001:db8::2")},
-		"a quoted table":           {edit("percona.heartbeat", "'`percona`.`heartbeat`'")},
-		"a newline after a secret": {clean, "secret", " s3cret#\n"},
-		"a secret from Notepad":    {clean, "secret", "\ufeff s3cret#\r\n"},
+		"clean":                       {clean},
+		"BOM and CRLF":                {"\ufeff" + edit("\n", "\r\n")},
+		"CR alone":                    {edit("\n", "\r"), "secret", " s3cret#\r"},
+		"an anchor":                   {edit("user: truelag", "user: &u truelag", "name: db1,", "name: db1, user: *u,")},
+		"UTF-16":                      {utf16},
+		"stray blanks":                {edit("\n", " \t\n", "name: shop", "name:\t' shop '", `"db1:3306"`, `" db1:3306 "`)},
+		"document markers":            {"---\n" + clean + "---\n"},
+		"a space before the unit":     {edit("1s", "1 s", "2s", "2000 MS")},
+		"letter case in values":       {edit("true}", "Yes}", "selects", "SELECTS")},
+		"no port":                     {edit("db1:3306", "db1", "]:3306", "]")},
+		"IPv6 without brackets":       {edit("[2001:db8::2]:3306", "2001:db8::2")},
+		"a quoted table":              {edit("percona.heartbeat", "'`percona`.`heartbeat`'")},
+		"a newline after a secret":    {clean, "secret", " s3cret#\n"},
+		"blank lines around a secret": {clean, "secret", "\n s3cret#\n \n"},
+		"a secret from Notepad":       {clean, "secret", "\ufeff s3cret#\r\n"},
 	} {
 		options, err := loadWith(t, files[0], files[1:]...)
 		require.NoError(t, err, name)
@@ -117,6 +118,7 @@ func TestAFaultNamesItsLineAndCause(t *testing.T) {
 		edit("0123", "*planted"):                               "put it in quotes",
 		edit("0123", "x, password_env: Y"):                     "line 8: topologies[0].servers[1]: set only one of",
 		edit("password_file: secret", "password_env: NOT_SET"): "line 4: topologies[0].password_env: the environment has no variable",
+		edit("file: secret", "file: /dev/null"):                "/dev/null is empty",
 		edit("file: secret", "file: missing"):                  "line 4: topologies[0].password_file: open ",
 		edit("file: secret", "file: truelag.yaml"):             "has several lines",
 		edit("    user: truelag\n", ""):                        "line 6: topologies[0].servers[0]: it has no user",
@@ -171,6 +173,7 @@ func TestOptionFiles(t *testing.T) {
 		"password=planted":                  "line 1 comes before any group",
 		"[client]\nuser=u password=planted": "runs on into a password",
 		"[client]\nssl-capath=/etc/ssl":     "does not read ssl-capath",
+		"[mysql]\npassword=planted":         "has no option under [client]",
 		"[client":                           "line 1 is not a group's name",
 		"!include my.cnf":                   "more than 10 files deep",
 		"\n!include nothing":                "line 2: open ",
@@ -180,6 +183,17 @@ func TestOptionFiles(t *testing.T) {
 		if assert.ErrorContains(t, err, want) {
 			assert.NotContains(t, err.Error(), "planted")
 		}
+	}
+}
+
+func TestFlagsFallBackOnTheUsersOptionFile(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	for text, want := range map[string]server.Secret{"[client]\npassword=p": "p", "[mysql]\npager=less": ""} {
+		require.NoError(t, os.WriteFile(filepath.Join(home, ".my.cnf"), []byte(text), 0o600))
+		o, err := Flags{Servers: []string{"db1"}, User: "u"}.Topology()
+		require.NoError(t, err)
+		assert.Equal(t, []server.Options{{Name: "db1:3306", Address: "db1:3306", User: "u", Password: want}}, o.Servers)
 	}
 }
 

@@ -27,10 +27,7 @@ func (f Flags) Given() bool { return len(f.Servers) > 0 || f.User != "" || f.MyC
 // As for the mysql client, the login falls back on ~/.my.cnf and then on the name of the system's user.
 func (f Flags) Topology() (monitor.Options, error) {
 	var l loader
-	keys := loginKeys{User: f.User, MyCnf: f.MyCnf}
-	if _, err := os.Stat(l.path("~/.my.cnf")); err == nil {
-		keys.MyCnf = cmp.Or(keys.MyCnf, "~/.my.cnf")
-	}
+	keys := loginKeys{User: f.User, MyCnf: cmp.Or(f.MyCnf, ownOptionFile())}
 	if _, ok := os.LookupEnv(PasswordEnv); ok {
 		keys.PasswordEnv = PasswordEnv
 	}
@@ -52,4 +49,16 @@ func (f Flags) Topology() (monitor.Options, error) {
 	o := monitor.Options{Name: "default", Interval: defaultInterval}
 	o.Servers, err = l.servers(servers, defaults, place{path: "--server"}, nameSet{})
 	return o, err
+}
+
+// ownOptionFile is ~/.my.cnf, unless that is missing or has nothing for truelag. Any other fault in it is for the user to see.
+func ownOptionFile() string {
+	path := loader{}.path("~/.my.cnf")
+	if _, err := os.Stat(path); err != nil {
+		return ""
+	}
+	if _, err := (loader{}).optionFile(login{}, path); errors.Is(err, errNoOptions) {
+		return ""
+	}
+	return path
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/truelag/truelag/internal/server"
@@ -84,15 +85,12 @@ func (l loader) password(otherwise server.Secret, keys loginKeys, at place) (ser
 		return "", at.errorf("set only one of password, password_file and password_env")
 	case inline:
 		return server.Secret(*keys.Password), nil
-	case file:
-		text, err := l.read(keys.PasswordFile)
+	case file && !l.syntaxOnly:
+		password, err := readPassword(l.path(keys.PasswordFile))
 		if err != nil {
 			return "", at.key("password_file").errorf("%w", err)
 		}
-		if text = strings.TrimRight(text, "\n"); strings.Contains(text, "\n") {
-			return "", at.key("password_file").errorf("%s has several lines; it must hold the password alone", keys.PasswordFile)
-		}
-		return server.Secret(text), nil
+		return password, nil
 	case env && !l.syntaxOnly:
 		value, ok := os.LookupEnv(keys.PasswordEnv)
 		if !ok {
@@ -101,4 +99,19 @@ func (l loader) password(otherwise server.Secret, keys loginKeys, at place) (ser
 		return server.Secret(value), nil
 	}
 	return otherwise, nil
+}
+
+// readPassword returns a file's only line that is not blank.
+func readPassword(path string) (server.Secret, error) {
+	text, err := readText(path)
+	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return strings.TrimSpace(line) == "" })
+	switch {
+	case err != nil:
+		return "", err
+	case len(lines) == 0: // a reload must not trade a working login for a file that is being rewritten
+		return "", fmt.Errorf(`%s is empty; for an account without a password, write password: ""`, path)
+	case len(lines) > 1:
+		return "", fmt.Errorf("%s has several lines; it must hold the password alone", path)
+	}
+	return server.Secret(lines[0]), nil
 }

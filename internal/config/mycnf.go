@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -100,6 +101,8 @@ func unquote(value string) string {
 	return escapes.Replace(value)
 }
 
+var errNoOptions = errors.New("has no option under [client]")
+
 // optionFile lays what a MySQL option file says over base.
 func (l loader) optionFile(base login, name string) (o login, err error) {
 	if o = base; l.syntaxOnly {
@@ -109,6 +112,9 @@ func (l loader) optionFile(base login, name string) (o login, err error) {
 	path, options := l.path(name), clientOptions{}
 	if err := options.read(path, 0); err != nil {
 		return o, err
+	}
+	if len(options) == 0 {
+		return o, fmt.Errorf("%s %w", path, errNoOptions)
 	}
 	o.User, o.port = cmp.Or(options["user"], o.User), cmp.Or(options["port"], o.port)
 	if password, ok := options["password"]; ok {

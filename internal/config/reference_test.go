@@ -1,14 +1,17 @@
 package config
 
 import (
+	"fmt"
 	"reflect"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/monitor"
 )
 
 // keysOf lists a struct's own keys, without those that it takes in from others.
@@ -23,9 +26,11 @@ func keysOf(structs ...reflect.Type) (keys []string) {
 	return keys
 }
 
+var keyTable = regexp.MustCompile(`(?m)^\| key.*\n((?:\|.*\n)*)`)
+
 // documentedKeys lists the first column of each table of keys in a page.
 func documentedKeys(page string) (tables [][]string) {
-	for _, table := range regexp.MustCompile(`(?m)^\| key.*\n((?:\|.*\n)*)`).FindAllStringSubmatch(page, -1) {
+	for _, table := range keyTable.FindAllStringSubmatch(page, -1) {
 		var keys []string
 		for row := range strings.Lines(table[1]) {
 			for _, m := range regexp.MustCompile("`(\\w+)`").FindAllStringSubmatch(strings.Split(row, "|")[1], -1) {
@@ -63,4 +68,21 @@ func TestTheReferenceHasExactlyTheKeys(t *testing.T) {
 	nested := keysOf(reflect.TypeFor[startKeys](), reflect.TypeFor[relayKeys](), reflect.TypeFor[routeKeys](), reflect.TypeFor[filterKeys]())
 	assert.Subset(t, shown, nested)
 	assert.Subset(t, nested, shown)
+}
+
+func TestTheReferenceHasTheDefaults(t *testing.T) {
+	configuration, throttle := lab.ReadFile(t, "../../docs/configuration.md"), lab.ReadFile(t, "../../docs/throttle.md")
+	tables := keyTable.FindAllString(configuration+throttle, -1)
+	for table, around := range map[int]string{0: "%s", 3: "tls: {%s}", 4: "heartbeat: {%s}", 5: "throttle: {%s}"} {
+		load := func(key string) []monitor.Options {
+			options, err := loader{}.parse("topologies: [{name: a, user: a, servers: [{address: a}], " + fmt.Sprintf(around, key) + "}]")
+			require.NoError(t, err, key)
+			return options
+		}
+		rows := regexp.MustCompile("(?m)^\\| `(\\w+)` \\| `(.*?)` \\|").FindAllStringSubmatch(tables[table], -1)
+		require.NotEmpty(t, rows)
+		for _, row := range rows {
+			assert.Equal(t, load(""), load(row[1]+": "+row[2]), row[0])
+		}
+	}
 }
