@@ -1,7 +1,7 @@
 package mixins_test
 
 import (
-	"os"
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gopkg.in/yaml.v3"
 
 	"github.com/truelag/truelag/internal/lab"
 )
@@ -22,15 +23,12 @@ func glob(t *testing.T, pattern string) []string {
 }
 
 // read returns the text of all the files that match.
-func read(t *testing.T, pattern string) string {
+func read(t *testing.T, pattern string) (all string) {
 	t.Helper()
-	var all []byte
 	for _, path := range glob(t, pattern) {
-		text, err := os.ReadFile(path)
-		require.NoError(t, err)
-		all = append(all, text...)
+		all += lab.ReadFile(t, path)
 	}
-	return string(all)
+	return all
 }
 
 func TestRules(t *testing.T) {
@@ -51,6 +49,27 @@ func TestEveryAlertHasTestsAndARunbook(t *testing.T) {
 		assert.Regexp(t, `(?s)\*\*Confirm\.\*\*.+\*\*Do\.\*\*`, section, "the runbook of %s", alert)
 	}
 	assert.Equal(t, len(alerts), strings.Count(runbooks, "\n### Truelag"), "a runbook has no alert")
+}
+
+func TestTheManualHasEachAlertsReceiverAndWait(t *testing.T) {
+	var file struct {
+		Groups []struct {
+			Rules []struct {
+				Alert, For string
+				Labels     struct{ Severity string }
+			}
+		}
+	}
+	require.NoError(t, yaml.Unmarshal([]byte(read(t, "generated/alerts.yaml")), &file))
+	require.NotEmpty(t, file.Groups)
+	receivers := map[string]string{"critical": "page", "warning": "ticket", "info": "info", "none": "nobody"}
+	page, spaced := read(t, "../docs/alerts.md"), strings.NewReplacer("m", " min ", "s", " s ")
+	for _, group := range file.Groups {
+		for _, r := range group.Rules {
+			row := regexp.MustCompile(`(?m)^\| \[` + r.Alert + `\].*`).FindString(page)
+			assert.Regexp(t, fmt.Sprintf(`\) \| %s \|.*\| %s\|$`, receivers[r.Labels.Severity], spaced.Replace(r.For)), row, r.Alert)
+		}
+	}
 }
 
 func TestEveryMetricIsExported(t *testing.T) {

@@ -7,6 +7,7 @@ getent passwd truelag >/dev/null ||
   useradd --system --user-group --home-dir /var/lib/truelag --no-create-home --shell /usr/sbin/nologin truelag
 # Whatever is put in there, with whatever mode, is for root and the service alone.
 chgrp truelag /etc/truelag
+install --directory --owner=truelag --group=truelag --mode=0700 /var/lib/truelag
 
 if [ -d /run/systemd/system ]; then
   systemctl daemon-reload
