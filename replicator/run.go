@@ -30,7 +30,7 @@ func (p *Pipeline) run(ctx context.Context) error {
 		return err
 	}
 	defer to.Close()
-	applier, err := p.wire(ctx, to)
+	definer, err := p.claim(ctx, to)
 	if err != nil {
 		return err
 	}
@@ -38,39 +38,41 @@ func (p *Pipeline) run(ctx context.Context) error {
 	var reader sync.WaitGroup
 	defer reader.Wait()
 	defer cancel()
-	from := applier.Store.Place()
+	waiting, from := queue.New(), definer.Store.Place()
 	reader.Go(func() {
-		applier.Queue.Close(p.feed.Follow(ctx, from, func(t *binlog.Transaction) error { return applier.Queue.Put(ctx, t) }))
+		waiting.Close(p.feed.Follow(ctx, from, func(t *binlog.Transaction) error { return waiting.Put(ctx, t) }))
 	})
+	w, err := p.chooseWriter(ctx, to, from)
+	if err != nil {
+		return err
+	}
+	o := p.options
+	definer.NoTriggers = w.FiresTriggers()
+	applier := &apply.Applier{
+		Workers: o.Workers, BatchRows: o.Batch, MaxThreadsRunning: o.MaxThreadsRunning, SafeMode: o.SafeMode,
+		State: p.apply, Queue: waiting, Target: to, Store: definer.Store, Definer: definer, Writer: w, Meter: p.meter,
+		Catalog: &schema.Catalog{Target: to, Source: definer.Source, Rules: o.Rules, Writer: w},
+	}
 	return applier.Run(ctx, func() { p.enter(phase{state: snapshot.PipelineRunning}) })
 }
 
-func (p *Pipeline) wire(ctx context.Context, to *target.Server) (*apply.Applier, error) {
-	o := p.options
+// claim takes the checkpoint, and settles any DDL that the last owner left in doubt. The Definer's Store is where to go on from.
+func (p *Pipeline) claim(ctx context.Context, to *target.Server) (*define.Definer, error) {
 	if err := errors.Join(p.checkRules(ctx), p.checkRelay()); err != nil {
 		return nil, err
 	}
-	store, err := checkpoint.Claim(ctx, to, o.Name, p.source.TargetMark, p.firstPlace)
+	store, err := checkpoint.Claim(ctx, to, p.options.Name, p.source.TargetMark, p.firstPlace)
 	if err != nil {
 		return nil, err
 	}
 	p.apply.SetApplied(store.Place())
-	w, err := p.chooseWriter(ctx, to, store.Place())
-	if err != nil {
-		return nil, err
-	}
 	if p.relay != nil {
 		if err := p.relay.Attach(store.Place(), store.Lineage()); err != nil {
 			return nil, err
 		}
 	}
-	scout := p.scout(to)
-	definer := &define.Definer{Pipeline: o.Name, Target: to, Source: scout, Store: store, Rules: o.Rules, NoTriggers: w.FiresTriggers()}
-	return &apply.Applier{
-		Workers: o.Workers, BatchRows: o.Batch, MaxThreadsRunning: o.MaxThreadsRunning, SafeMode: o.SafeMode,
-		State: p.apply, Queue: queue.New(), Target: to, Store: store, Definer: definer, Writer: w, Meter: p.meter,
-		Catalog: &schema.Catalog{Target: to, Source: scout, Rules: o.Rules, Writer: w},
-	}, definer.Recover(ctx)
+	definer := &define.Definer{Pipeline: p.options.Name, Target: to, Source: p.scout(to), Store: store, Rules: p.options.Rules}
+	return definer, definer.Recover(ctx)
 }
 
 func (p *Pipeline) scout(to *target.Server) *source.Scout {

@@ -16,7 +16,10 @@ const encryptedMagic = "\xfdbin"
 var errEncrypted = errors.New("the file is encrypted; read it through its server")
 
 // File yields the events of a binlog file.
-type File struct{ framer framer }
+type File struct {
+	input  *bufio.Reader
+	framer framer
+}
 
 // NewFile checks that r holds a binlog file, and returns its events.
 func NewFile(r io.Reader) (*File, error) {
@@ -25,7 +28,7 @@ func NewFile(r io.Reader) (*File, error) {
 	n, err := io.ReadFull(buffered, magic)
 	switch {
 	case string(magic) == Magic:
-		return &File{framer{from: buffered}}, nil
+		return &File{buffered, framer{from: buffered}}, nil
 	case string(magic) == encryptedMagic:
 		return nil, errEncrypted
 	case n == 0 && errors.Is(err, io.EOF):
@@ -37,7 +40,16 @@ func NewFile(r io.Reader) (*File, error) {
 }
 
 // Next implements Events. A file that ends inside an event gives io.ErrUnexpectedEOF.
-func (f *File) Next() ([]byte, error) { return f.framer.next() }
+func (f *File) Next() ([]byte, error) {
+	// Most events are in the buffer already, and need no copy.
+	if held, _ := f.input.Peek(f.input.Buffered()); len(held) >= headerSize {
+		if size := int(event(held).size()); size >= headerSize && size <= len(held) {
+			_, err := f.input.Discard(size)
+			return held[:size:size], err
+		}
+	}
+	return f.framer.next()
+}
 
 // framer cuts a byte stream into events.
 type framer struct {

@@ -18,8 +18,6 @@ const PartSize = 1 << 20
 type Reader struct {
 	// OnEvent, if set, is shown each event of the log once it has been verified, and told where it ends. Next returns its error.
 	OnEvent func(raw []byte, end position.File) error
-	// OnBegin, if set, is called at the first event of each transaction.
-	OnBegin func()
 	// Skim passes over rows: a transaction's Changes then hold only its other events, and its Rows is 0.
 	Skim bool
 
@@ -61,6 +59,9 @@ func (r *Reader) Next() (*Transaction, error) {
 // Position is where the last event read ends.
 func (r *Reader) Position() position.File { return r.at }
 
+// Inside reports whether that event was within a transaction that has yet to end.
+func (r *Reader) Inside() bool { return r.open }
+
 func (r *Reader) next() (*Transaction, error) {
 	for !r.done {
 		if r.payload.active() {
@@ -70,14 +71,8 @@ func (r *Reader) next() (*Transaction, error) {
 			continue
 		}
 		raw, err := r.events.Next()
-		if errors.Is(err, io.EOF) && r.open {
-			return nil, io.ErrUnexpectedEOF
-		}
-		if errors.Is(err, ErrCorrupt) {
-			return nil, fmt.Errorf("after %s: %w", r.at, err)
-		}
 		if err != nil {
-			return nil, err
+			return nil, r.unread(err)
 		}
 		if err := r.outer(raw); err != nil {
 			return nil, r.corrupt(err)
@@ -90,6 +85,17 @@ func (r *Reader) next() (*Transaction, error) {
 		}
 	}
 	return r.take(), nil
+}
+
+// unread says what it means that there is no next event.
+func (r *Reader) unread(err error) error {
+	switch {
+	case errors.Is(err, io.EOF) && r.open:
+		return io.ErrUnexpectedEOF
+	case errors.Is(err, ErrCorrupt):
+		return fmt.Errorf("after %s: %w", r.at, err)
+	}
+	return err
 }
 
 func (r *Reader) corrupt(err error) error {
@@ -155,9 +161,7 @@ func (r *Reader) begin(e event) error {
 	start.Offset -= min(uint64(e.size()), start.Offset)
 	r.open, r.explicit = true, false
 	r.current = Transaction{Start: start, ServerID: e.serverID(), Began: e.timestamp()}
-	if r.tables.trim(); r.OnBegin != nil {
-		r.OnBegin()
-	}
+	r.tables.trim()
 	return nil
 }
 

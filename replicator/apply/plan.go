@@ -8,7 +8,6 @@ import (
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/replicator/batch"
-	"github.com/truelag/truelag/replicator/checkpoint"
 	"github.com/truelag/truelag/replicator/fault"
 	"github.com/truelag/truelag/replicator/meter"
 	"github.com/truelag/truelag/replicator/queue"
@@ -31,8 +30,8 @@ func (a *Applier) planNext(ctx context.Context) error {
 	var ready <-chan struct{}
 	var patience <-chan time.Time
 	if rows, ok := a.appetite(); ok {
-		if left := a.flood.left(); left > 0 {
-			rows, patience = a.BatchRows, time.After(left)
+		if a.flood.rising(a.Queue.Rows(), time.Now()) {
+			rows, patience = a.BatchRows, time.After(floodLook)
 		}
 		waiting, err := a.Queue.Peek(rows)
 		if err != nil {
@@ -69,32 +68,6 @@ func (a *Applier) appetite() (rows int, ok bool) {
 		rows = max(a.BatchRows/4, 1)
 	}
 	return rows, !s.paused && !s.throttled && len(a.open) < s.width.now
-}
-
-// flood tells when rows arrive so fast that a moment's wait fills a batch. Only a backlog arrives like that,
-// and its many small commits would take processor time from the reader.
-type flood struct {
-	lastBatch time.Time
-	rate      float64 // rows a second, smoothed
-}
-
-const (
-	floodRate = 100_000
-	floodWait = 10 * time.Millisecond
-)
-
-func (f *flood) note(rows int, now time.Time) {
-	elapsed := max(now.Sub(f.lastBatch), time.Microsecond)
-	weight := min(float64(elapsed)/float64(floodWait), 1)
-	f.rate, f.lastBatch = f.rate*(1-weight)+weight*float64(rows)/elapsed.Seconds(), now
-}
-
-// left is how much longer to wait for a full batch.
-func (f *flood) left() time.Duration {
-	if f.rate < floodRate {
-		return 0
-	}
-	return floodWait - time.Since(f.lastBatch)
 }
 
 // dispatch hands over one or more of the waiting transactions as a job.
@@ -242,47 +215,6 @@ func (a *Applier) appendItems(items []batch.Item, changes []binlog.Change, free 
 		}
 	}
 	return items, nil
-}
-
-// Stepper applies transactions on request, while the planner stands still.
-type Stepper struct {
-	a   *Applier
-	run context.Context
-	err error // that ends the run
-}
-
-func (a *Applier) obey(ctx context.Context, request steering) error {
-	stepper := &Stepper{a: a, run: ctx, err: a.State.Settle(ctx)}
-	if stepper.err != nil {
-		request.done <- stepper.err
-	} else {
-		request.done <- request.drive(stepper)
-	}
-	return stepper.err
-}
-
-// Place is the checkpoint.
-func (s *Stepper) Place() checkpoint.Place { return s.a.tracker.Place() }
-
-// Step waits for a transaction, and commits it and as many of those after it as wanted accepts.
-// If wanted refuses the first, it reports false.
-func (s *Stepper) Step(ctx context.Context, wanted func(*binlog.Transaction) bool) (bool, error) {
-	waiting, err := s.a.next(ctx, s.run)
-	if err != nil {
-		return false, err
-	}
-	if n := slices.IndexFunc(waiting, func(t *binlog.Transaction) bool { return !wanted(t) }); n == 0 {
-		return false, nil
-	} else if n > 0 {
-		waiting = waiting[:n]
-	}
-	if s.err = s.a.dispatch(s.run, waiting); s.err == nil {
-		s.err = s.a.State.Settle(s.run)
-	}
-	if s.err == nil {
-		s.err = s.run.Err()
-	}
-	return s.err == nil, s.err
 }
 
 // next waits until the queue holds something, or either context ends.

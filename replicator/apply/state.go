@@ -2,7 +2,6 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"sync"
 
 	"github.com/truelag/truelag/internal/binlog"
@@ -107,47 +106,6 @@ func (s *State) Status() Status {
 		status.Oldest, status.Activity = open[0].first, max(status.Activity, open[0].doing())
 	}
 	return status
-}
-
-// width is how many batches may be open. Conflicts halve it, and a run of clean commits raises it by one.
-// Each conflict doubles the run that it takes, so a load that always conflicts settles on few workers.
-type width struct{ now, most, clean, patience int }
-
-const leastPatience, mostPatience = 8, 512
-
-func (w *width) conflict() {
-	w.now, w.clean, w.patience = max(w.now/2, 1), 0, min(2*w.patience, mostPatience)
-}
-
-func (w *width) commit() {
-	if w.clean++; w.clean < w.patience {
-		return
-	}
-	if w.clean = 0; w.now < w.most {
-		w.now++
-	} else {
-		w.patience = max(w.patience/2, leastPatience)
-	}
-}
-
-// steering is a request to drive the planner by hand.
-type steering struct {
-	drive func(*Stepper) error
-	done  chan error
-}
-
-// Steer waits until every open batch has committed, and calls drive. Until that returns, only drive applies anything.
-// It gives up if ended closes before the planner is free.
-func (s *State) Steer(ctx context.Context, ended <-chan struct{}, drive func(*Stepper) error) error {
-	request := steering{drive, make(chan error, 1)}
-	select {
-	case s.steer <- request:
-		return <-request.done
-	case <-ended:
-		return errors.New("the pipeline was interrupted")
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 // Settle waits until no batch is open.

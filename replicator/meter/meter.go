@@ -73,7 +73,7 @@ func (t *Tally) AllRows() int { return t.Rows[0] + t.Rows[1] + t.Rows[2] }
 // Meter holds one pipeline's counters. It is safe for concurrent use.
 type Meter struct {
 	Events atomic.Uint64
-	// Read runs from a transaction's first event to its last, and RelayWrite is one write to the relay log.
+	// Read runs from the arrival of a transaction's first event to that of its last, and RelayWrite is one write to the relay log.
 	// Transform is the planning of a batch, Statement a round trip to the target, and Transaction a batch from its first write to its commit.
 	Read, RelayWrite, Transform, Statement, Transaction Stage
 

@@ -1,9 +1,12 @@
 package schema
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/server"
@@ -81,11 +84,10 @@ func (c *Catalog) Learn(ctx context.Context, logs []*binlog.Table, at checkpoint
 	if len(wanted) == 0 {
 		return nil
 	}
-	if err := c.read(ctx, targetNames); err != nil {
-		return err
-	}
+	var reading errgroup.Group
+	reading.Go(func() error { return c.read(ctx, targetNames) })
 	witness, err := c.witness(ctx, sourceNames, at)
-	if err != nil {
+	if err = cmp.Or(reading.Wait(), err); err != nil {
 		return err
 	}
 	for _, log := range wanted {

@@ -228,9 +228,6 @@ func (f *fetcher) poll(ctx context.Context, db *sql.DB, info server.Info) {
 	}
 }
 
-// epoch lets a time be taken from the monotonic clock alone, at half the cost.
-var epoch = time.Now()
-
 func (f *fetcher) read(stream *binlog.Stream) error {
 	reader := stream.Reader(stream)
 	defer reader.Close()
@@ -238,9 +235,11 @@ func (f *fetcher) read(stream *binlog.Stream) error {
 		reader.Skim = true
 		reader.OnEvent = func(raw []byte, end position.File) error { return f.noteSink(f.sink.Event(raw, end)) }
 	}
-	var began time.Duration // when the first event of the transaction in hand arrived
-	reader.OnBegin = func() { began = time.Since(epoch) }
+	var awaited time.Time // since when the rest of the transaction in hand has been waited for
 	stream.OnWait = func() error {
+		if reader.Inside() && awaited.IsZero() {
+			awaited = time.Now()
+		}
 		f.arrived(reader.Position(), nil)
 		if f.sink.Wait == nil {
 			return nil
@@ -255,17 +254,23 @@ func (f *fetcher) read(stream *binlog.Stream) error {
 			}
 			return err
 		}
-		if f.Meter.Events.Add(uint64(t.Events)); t.Outcome != binlog.Idle {
-			f.Meter.Read.Observe(time.Since(epoch) - began)
-		}
+		f.count(t, awaited)
+		awaited = time.Time{}
 		f.arrived(t.End, t) // first, as received must never trail applied
 		f.inside = t.Outcome == binlog.Continues
 		if err := f.noteSink(f.sink.Use(t)); err != nil {
 			return err
 		}
-		if f.inside {
-			reader.OnBegin()
-		}
+	}
+}
+
+// count takes a transaction that arrived in one piece to have taken no time: reading the clock would cost a tenth of it.
+func (f *fetcher) count(t *binlog.Transaction, awaited time.Time) {
+	f.Meter.Events.Add(uint64(t.Events))
+	if !awaited.IsZero() {
+		f.Meter.Read.Since(awaited)
+	} else if t.Outcome != binlog.Idle {
+		f.Meter.Read.Observe(0)
 	}
 }
 

@@ -31,6 +31,7 @@ func (rowsWriter) Attach(ctx context.Context, conn *target.Conn) (Session, error
 	if err := s.send(ctx); err != nil {
 		return nil, err
 	}
+	conn.Queue("SET character_set_client = ascii") // the lexer then need not ask of each byte whether it begins a longer character
 	if !mariaDB {
 		conn.Queue("SET gtid_next='AUTOMATIC'") // the format event has set it to wait for a GTID event
 	}

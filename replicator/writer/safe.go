@@ -35,6 +35,7 @@ func (w safeWriter) Attach(ctx context.Context, conn *target.Conn) (Session, err
 	if err != nil {
 		return nil, err
 	}
+	conn.Queue("SET character_set_client = utf8mb4") // the rows writer has no need of it
 	plain, err := sqlWriter{}.Attach(ctx, conn)
 	if err != nil {
 		return nil, err
