@@ -98,6 +98,7 @@ func TestNoWebPageCanUseTheAdminAPI(t *testing.T) {
 				assert.Equal(t, http.StatusForbidden, send(t, e, "POST "+path+" HTTP/1.1\r\n"+headers+"\r\n\r\n"), "%s: %s", path, headers)
 			}
 		}
+		assert.Equal(t, http.StatusForbidden, send(t, e, "GET /debug/pprof/heap HTTP/1.1\r\nHost: 127.0.0.1\r\nUser-Agent: Mozilla/5.0\r\n\r\n"))
 	})
 	t.Run("forms and simple requests in a browser", func(t *testing.T) {
 		site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

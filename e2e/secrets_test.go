@@ -65,7 +65,7 @@ func startSecretKeeper(t *testing.T, v lab.Version) secretKeeper {
       - {name: source, address: %[1]q, password_file: %[5]q}
       - {name: replica, address: %[2]q, password_env: RIGHT_PASSWORD}
     pipelines:
-      - {name: rows, writer: rows, start: {gtid: ""}, target: {address: %[3]q, my_cnf: %[6]q}}
+      - {name: rows, writer: rows, start: {gtid: ""}, relay: {dir: relay}, target: {address: %[3]q, my_cnf: %[6]q}}
       - {name: sql, writer: sql, start: {gtid: ""}, target: {address: %[4]q}, routes: [{from: shop.odd, to: shop.even}]}
   - {name: inline, user: keeper, password: hushhush-wrong, inspect: true, interval: 1s, servers: [{address: %[2]q}]}
   - {name: file, user: keeper, password_file: %[7]q, interval: 1s, servers: [{address: %[2]q}]}

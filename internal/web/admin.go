@@ -32,7 +32,7 @@ func (r *routes) admin(pattern string, handler http.HandlerFunc) {
 		switch {
 		case !r.Admin:
 			http.Error(w, "the admin API is off; start truelag with --web.enable-admin-api", http.StatusForbidden)
-		case fromWebPage(req):
+		case fromWebPage(req) || isUnmarkedFetch(req):
 			http.Error(w, "the admin API does not take requests from web pages", http.StatusForbidden)
 		case mayBeRebound(req):
 			http.Error(w, "a web page could have sent this request; use truelag's IP address or localhost, not a host name", http.StatusForbidden)
@@ -49,6 +49,11 @@ func (r *routes) admin(pattern string, handler http.HandlerFunc) {
 func fromWebPage(req *http.Request) bool {
 	site := req.Header.Get("Sec-Fetch-Site")
 	return req.Header.Get("Origin") != "" || site != "" && site != "none"
+}
+
+// isUnmarkedFetch finds a GET that a page may have made: over plain HTTP to another host, a browser sends neither of those headers.
+func isUnmarkedFetch(req *http.Request) bool {
+	return req.Method != http.MethodPost && req.Header.Get("Sec-Fetch-Site") == "" && strings.HasPrefix(req.UserAgent(), "Mozilla/")
 }
 
 // mayBeRebound reports whether the request could be from a site that has pointed its own name at truelag. Such a site
