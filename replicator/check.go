@@ -1,6 +1,7 @@
 package replicator
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -50,7 +51,7 @@ func Check(ctx context.Context, options Options, from server.Options) []snapshot
 		c.checkStart(ctx)
 		c.checkFilters(ctx)
 		if c.relay != nil {
-			c.judge(c.checkRelay(), "the relay directory is its own", "")
+			c.judge(c.checkRelay(), "the relay directory is its own, and writable by this user", "")
 		}
 		c.checkTables(ctx, c.checkWriter(ctx))
 	}
@@ -156,11 +157,7 @@ func (c *checker) checkTables(ctx context.Context, byName bool) {
 		return
 	}
 	for i, table := range tables {
-		found := targets[destinations[i]]
-		if found == nil && c.to.LowerCaseNames {
-			found = targets[destinations[i].Folded()]
-		}
-		c.checkTable(table, sources[table], found, byName)
+		c.checkTable(table, sources[table], cmp.Or(targets[destinations[i]], targets[c.to.Stored(destinations[i])]), byName)
 	}
 }
 

@@ -180,8 +180,10 @@ func (p *Pipeline) enter(next phase) <-chan struct{} {
 		p.log.Error().Str("error", next.text()).Msg("the pipeline has stopped")
 	case next.err != nil:
 		p.log.Warn().Str("error", next.text()).Msg("the pipeline is retrying")
-	case next.state != snapshot.PipelineRetrying:
-		p.log.Info().Msgf("the pipeline is %s", map[bool]string{false: "running", true: "on standby: another instance owns it"}[next.state == snapshot.PipelineStandby])
+	case next.state == snapshot.PipelineStandby:
+		p.log.Info().Msg("the pipeline is on standby: another instance owns it")
+	case next.state == snapshot.PipelineRunning:
+		p.log.Info().Msg("the pipeline is running")
 	}
 	return p.changed
 }

@@ -109,11 +109,11 @@ func testRelayLimit(s scene) {
 // testRelayDisk puts a directory where the next file must go, so that writing fails as it would on a full disk.
 func testRelayDisk(s scene) {
 	r, options := s.relayed(0)
-	obstacle := filepath.Join(options.Relay.Dir, "relay.json.new")
-	lab.Wait(s.T, "the obstacle to be in place", func() bool { return os.Mkdir(obstacle, 0o700) == nil })
+	obstacle := filepath.Join(options.Relay.Dir, "relay.000002")
+	require.NoError(s, os.MkdirAll(filepath.Join(obstacle, "not empty"), 0o700))
 	s.write("FLUSH BINARY LOGS; INSERT INTO t VALUES (1, '')")
 	lab.Wait(s.T, "it to say so", func() bool { return strings.Contains(r.Stats().Relay.Waiting, "cannot write") })
-	require.NoError(s, os.Remove(obstacle))
+	require.NoError(s, os.RemoveAll(obstacle))
 	s.converges(r)
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/truelag/truelag/replicator/meter"
 	"github.com/truelag/truelag/replicator/queue"
 	"github.com/truelag/truelag/replicator/relay"
-	"github.com/truelag/truelag/replicator/rules"
 	"github.com/truelag/truelag/replicator/schema"
 	"github.com/truelag/truelag/replicator/source"
 	"github.com/truelag/truelag/replicator/target"
@@ -129,7 +128,7 @@ func (p *Pipeline) sourceTables(ctx context.Context) ([]ddl.Name, schema.Foreign
 	if err != nil {
 		return nil, nil, err
 	}
-	tables, err := schema.Tables(ctx, db, rules.SystemSchemas)
+	tables, err := schema.Tables(ctx, db)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -72,7 +72,7 @@ func checkStartGTIDs(ctx context.Context, db *sql.DB, facts source.Facts, start 
 	if !start.GTIDs.IsEmpty() && start.GTIDs.IsMariaDB() != (facts.Flavor == server.MariaDB) {
 		return fault.Stopf(fixStart, "the start's GTIDs are not in the notation of a %s source", facts.Flavor)
 	}
-	logged, err := source.GTIDs(ctx, db, facts.Info)
+	logged, err := facts.LoggedGTIDs(ctx, db)
 	if unknown := start.GTIDs.Minus(logged); err == nil && !unknown.IsEmpty() {
 		return fault.Stopf(fixStart, "the start has GTIDs that the source does not: %.300s", unknown)
 	}

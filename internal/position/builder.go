@@ -3,10 +3,13 @@ package position
 import "slices"
 
 // Builder collects transactions one at a time. Adding the next number of a stream does not allocate.
-type Builder struct{ set Set }
+type Builder struct {
+	set Set
+	run int // the last that was added to, and most often the next
+}
 
 // NewBuilder returns a Builder that starts with the transactions of s.
-func NewBuilder(s Set) *Builder { return &Builder{s.clone()} }
+func NewBuilder(s Set) *Builder { return &Builder{set: s.clone()} }
 
 // Add records g. On MariaDB that covers every earlier number of its domain too.
 func (b *Builder) Add(g GTID) {
@@ -17,12 +20,14 @@ func (b *Builder) Add(g GTID) {
 	if g.MariaDB {
 		added.first = 1
 	}
-	i, ok := b.set.find(g.Stream)
-	if !ok {
-		b.set.runs = slices.Insert(b.set.runs, i, run{g.Stream, spans{added}, g.Server})
-		return
+	if b.run >= len(b.set.runs) || b.set.runs[b.run].stream != g.Stream {
+		var found bool
+		if b.run, found = b.set.find(g.Stream); !found {
+			b.set.runs = slices.Insert(b.set.runs, b.run, run{g.Stream, spans{added}, g.Server})
+			return
+		}
 	}
-	r := &b.set.runs[i]
+	r := &b.set.runs[b.run]
 	last := r.spans.last()
 	if g.Seq >= last {
 		r.server = g.Server

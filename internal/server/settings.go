@@ -63,13 +63,6 @@ func (i Info) settingsSQL() string {
 	}, ", ")
 }
 
-// ThreadsRunning counts the threads that are running a statement, the asking one included.
-func ThreadsRunning(ctx context.Context, q Querier) (n uint64, err error) {
-	var name string
-	err = q.QueryRowContext(ctx, "SHOW GLOBAL STATUS LIKE 'Threads_running'").Scan(&name, &n)
-	return n, err
-}
-
 // ThreadsRunning is the function of that name, on this connection.
 func (c *Conn) ThreadsRunning(ctx context.Context) (n uint64, err error) {
 	err = c.Do(ctx, ReadSettings, func(conn *sql.Conn) error {

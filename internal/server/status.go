@@ -166,15 +166,11 @@ func (c *Conn) parseStatus(part statusPart, r *lag.Reading) error {
 func (c *Conn) BinlogFile(ctx context.Context) (at position.File, read lag.Bracket, err error) {
 	err = c.Do(ctx, ReadBinlogPosition, func(conn *sql.Conn) error {
 		read.Asked = time.Now()
-		rows, err := Query(ctx, conn, c.BinlogStatusSQL())
-		if read.Answered = time.Now(); err != nil {
-			return err
-		}
-		if len(rows) != 1 {
+		at, err = c.BinlogEnd(ctx, conn)
+		if read.Answered = time.Now(); err == nil && at.IsZero() {
 			return errors.New("log_bin is off")
 		}
-		at = position.File{Name: rows[0].Text("file"), Offset: rows[0].Uint("position")}
-		return nil
+		return err
 	})
 	return at, read, err
 }

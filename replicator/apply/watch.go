@@ -19,15 +19,12 @@ const (
 	loadEvery = 10
 	// stuckAfter breaks a cycle that the server's counters do not show.
 	stuckAfter = 5 * time.Second
-
-	lockWaits = "Innodb_row_lock_current_waits"
 )
 
 // watch throttles on the target's load, and breaks lock cycles through the commit order.
 // InnoDB cannot see those: a later batch holds the lock, and waits for its turn here.
 func (a *Applier) watch(ctx context.Context) error {
-	// The counter is known to drift, so it is read against the least that it has been.
-	floor, err := a.Target.Status(ctx, lockWaits)
+	floor, err := a.lockWaits(ctx)
 	for look := 0; err == nil; look++ {
 		if look%loadEvery == 0 {
 			err = a.checkLoad(ctx)
@@ -42,11 +39,17 @@ func (a *Applier) watch(ctx context.Context) error {
 	return err
 }
 
+// lockWaits is known to drift, even below 0, so it is read against the least that it has been.
+func (a *Applier) lockWaits(ctx context.Context) (int64, error) {
+	n, err := server.Counter(ctx, a.Target.DB, "Innodb_row_lock_current_waits")
+	return int64(n), err
+}
+
 func (a *Applier) checkLoad(ctx context.Context) error {
-	running, err := a.Target.Status(ctx, "Threads_running")
+	running, err := server.ThreadsRunning(ctx, a.Target.DB)
 	_, _, busy := a.survey()
 	// The pipeline's own sessions, this one included, are no reason to hold it back.
-	over := throttle.Busy(uint64(max(running-int64(busy)-1, 0)), uint64(a.MaxThreadsRunning), uint64(a.Target.MaxConnections))
+	over := throttle.Busy(running-min(uint64(busy)+1, running), uint64(a.MaxThreadsRunning), uint64(a.Target.MaxConnections))
 	a.State.locked(func() { a.State.throttled = over })
 	return err
 }
@@ -94,7 +97,7 @@ func (a *Applier) checkOldest(ctx context.Context, floor *int64) error {
 
 // isWaiting needs no privilege. In a cycle, each statement of the pipeline's that is still running waits for a row lock.
 func (a *Applier) isWaiting(ctx context.Context, oldest *job, floor *int64) (bool, error) {
-	waits, err := a.Target.Status(ctx, lockWaits)
+	waits, err := a.lockWaits(ctx)
 	if err != nil {
 		return false, err
 	}

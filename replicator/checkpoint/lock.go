@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -26,8 +27,8 @@ const (
 	DDLSlot = MaxWorkers
 )
 
-func lockName(pipeline string, role any) string {
-	return fmt.Sprintf("'truelag.%016x.%v'", xxhash.Sum64String(pipeline), role)
+func lockName(pipeline, role string) string {
+	return fmt.Sprintf("'truelag.%016x.%s'", xxhash.Sum64String(pipeline), role)
 }
 
 func getLock(ctx context.Context, conn *target.Conn, name string, seconds int) (bool, error) {
@@ -85,7 +86,7 @@ func (t *Tenure) Keep(ctx context.Context, pinged func(time.Duration)) error {
 
 // Enlist marks a session as one that writes for the pipeline.
 func (s *Store) Enlist(ctx context.Context, conn *target.Conn, slot int) error {
-	got, err := getLock(ctx, conn, lockName(s.pipeline, slot), 5) // the last DDL's session may still be closing
+	got, err := getLock(ctx, conn, lockName(s.pipeline, strconv.Itoa(slot)), 5) // the last DDL's session may still be closing
 	if err == nil && !got {
 		err = ErrFenced
 	}
@@ -99,7 +100,7 @@ var ErrFenced = errors.New("the checkpoint has been taken over or changed by som
 func (s *Store) evict(ctx context.Context) error {
 	holders := make([]string, DDLSlot+1)
 	for slot := range holders {
-		holders[slot] = fmt.Sprintf("IS_USED_LOCK(%s)", lockName(s.pipeline, slot))
+		holders[slot] = fmt.Sprintf("IS_USED_LOCK(%s)", lockName(s.pipeline, strconv.Itoa(slot)))
 	}
 	for {
 		var ids string
@@ -111,10 +112,8 @@ func (s *Store) evict(ctx context.Context) error {
 				return fmt.Errorf("ending the previous owner's session %s: %w", id, err)
 			}
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(10 * time.Millisecond):
+		if err := fault.Sleep(ctx, 10*time.Millisecond); err != nil {
+			return err
 		}
 	}
 }

@@ -195,7 +195,7 @@ func (d *Definer) narrowDrop(ctx context.Context, job *Job) error {
 	if s := job.Statement; s.Kind != ddl.Database || s.Verb != ddl.Drop || d.Rules.IsZero() {
 		return nil
 	}
-	tables, err := schema.Tables(ctx, d.Target.DB, rules.SystemSchemas)
+	tables, err := schema.Tables(ctx, d.Target.DB)
 	if err != nil {
 		return err
 	}

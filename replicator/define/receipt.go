@@ -15,7 +15,6 @@ import (
 	"github.com/truelag/truelag/replicator/fault"
 	"github.com/truelag/truelag/replicator/rules"
 	"github.com/truelag/truelag/replicator/schema"
-	"github.com/truelag/truelag/replicator/source"
 	"github.com/truelag/truelag/replicator/target"
 )
 
@@ -41,7 +40,7 @@ func (d *Definer) byGTID(ctx context.Context, conn *target.Conn, in *intent) (bo
 	if !d.Target.HasGTIDs {
 		return false, nil
 	}
-	executed, err := source.GTIDs(ctx, d.Target.DB, d.Target.Info)
+	executed, err := d.Target.LoggedGTIDs(ctx, d.Target.DB)
 	if err != nil {
 		return false, err
 	}

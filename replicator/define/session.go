@@ -77,7 +77,10 @@ func defaultCollations(s *binlog.Session, to *target.Server) string {
 func guarded(s *binlog.Session, to *target.Server) map[string]string {
 	values := map[string]string{}
 	if s.HasExplicitTimestamp && (to.Flavor == server.MySQL || to.Version.AtLeast(10, 10, 0)) {
-		values["explicit_defaults_for_timestamp"] = map[bool]string{false: "0", true: "1"}[s.ExplicitTimestamps]
+		values["explicit_defaults_for_timestamp"] = "0"
+		if s.ExplicitTimestamps {
+			values["explicit_defaults_for_timestamp"] = "1"
+		}
 	}
 	if to.IsMySQL(8, 0, 11) {
 		const before8 = 45 // utf8mb4_general_ci

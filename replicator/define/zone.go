@@ -52,8 +52,7 @@ func (d *Definer) zone(ctx context.Context, st *binlog.Statement, parsed *ddl.St
 		return "", fault.Stopf("give the target's host that zone and resume; or make the change there by hand, then skip this transaction",
 			"the statement depends on the time zone of the source's host, which has daylight saving time and is not the target's")
 	}
-	minutes := max(source[0], -source[0])
-	return fmt.Sprintf("%c%02d:%02d", map[bool]rune{false: '+', true: '-'}[source[0] < 0], minutes/60, minutes%60), nil
+	return st.Began.In(time.FixedZone("", source[0]*60)).Format("-07:00"), nil
 }
 
 // offsets returns a server's minutes east of UTC at each moment. A moment outside TIMESTAMP's range gets the present offset.

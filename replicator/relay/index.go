@@ -10,6 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
+
 	"github.com/truelag/truelag/replicator/checkpoint"
 	"github.com/truelag/truelag/replicator/fault"
 )
@@ -48,7 +51,10 @@ type segment struct {
 
 func (s segment) name() string { return fmt.Sprintf("relay.%06d", s.Number) }
 
-const fixDir = "give this pipeline a relay directory of its own, or empty this one; then resume"
+const (
+	fixDir      = "give this pipeline a relay directory of its own, or empty this one; then resume"
+	fixWritable = "give the pipeline a relay directory that it can write to, then resume"
+)
 
 // readIndex returns nil for a directory that has not been used.
 func readIndex(dir string, owner Owner) (*index, error) {
@@ -91,16 +97,7 @@ func (x *index) write(dir string) error {
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(dir, indexName)
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return renameio.WriteFile(filepath.Join(dir, indexName), data, 0o600, renameio.WithTempDir(dir))
 }
 
 // sweep removes the binlog files that the index does not list.
@@ -115,8 +112,18 @@ func (x *index) sweep(dir string) error {
 	return err
 }
 
-// Check returns a Stop if a directory is not this pipeline's to use.
+// Check returns a Stop if a directory is not this pipeline's to use, or cannot be made or written to.
 func Check(dir string, owner Owner) error {
-	_, err := readIndex(dir, owner)
-	return err
+	if _, err := readIndex(dir, owner); err != nil {
+		return err
+	}
+	err := unix.Access(dir, unix.W_OK)
+	for errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir)
+		err = unix.Access(dir, unix.W_OK)
+	}
+	if err != nil {
+		return fault.Stopf(fixWritable, "cannot write to %s: %w", dir, err)
+	}
+	return nil
 }

@@ -112,7 +112,7 @@ func (l *Log) open() (x *index, err error) {
 	}
 	if l.lock == nil {
 		if err := os.MkdirAll(l.Dir, 0o700); err != nil {
-			return nil, &fault.Stop{Cause: err, Fix: "give the pipeline a relay directory that it can write to, then resume"}
+			return nil, &fault.Stop{Cause: err, Fix: fixWritable}
 		}
 		lock := flock.New(filepath.Join(l.Dir, lockName))
 		if got, err := lock.TryLock(); err != nil {

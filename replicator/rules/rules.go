@@ -55,10 +55,13 @@ const (
 // OwnSchema holds truelag's tables on a target. It is never replicated, so pipelines can be chained.
 const OwnSchema = "truelag"
 
-// SystemSchemas are never replicated.
-var SystemSchemas = []string{"mysql", "sys", "information_schema", "performance_schema", OwnSchema}
+// systemSchemas are never replicated.
+var systemSchemas = []string{"mysql", "sys", "information_schema", "performance_schema", OwnSchema}
 
-func isSystem(schema string) bool { return slices.Contains(SystemSchemas, schema) }
+// NotSystem is the rest of an SQL condition on a schema's name.
+var NotSystem = " NOT IN ('" + strings.Join(systemSchemas, "','") + "')"
+
+func isSystem(schema string) bool { return slices.Contains(systemSchemas, schema) }
 
 // IsZero reports whether there are no rules.
 func (r Rules) IsZero() bool { return len(r.Include)+len(r.Exclude)+len(r.Routes)+len(r.Filters) == 0 }
@@ -96,10 +99,11 @@ func (m Mapping) Skips(action Action) bool { return slices.Contains(m.Skip, acti
 // shadow matches the working tables of gh-ost and pt-online-schema-change.
 var shadow = regexp.MustCompile(`^(_+?)(.+?)((?:_\d{14})?_del|_gho|_ghc|_ghk|_new|_old)$`)
 
-// Map says where a table goes. An online schema change's shadow table follows the table that it will replace.
+// Map says where a table goes. An online schema change's shadow table follows the table that it will replace,
+// unless a rule spells out its own name.
 func (r Rules) Map(name ddl.Name) Mapping {
 	parts := shadow.FindStringSubmatch(name.Table)
-	if parts == nil || slices.ContainsFunc(r.Include, func(p Pattern) bool { return !isWild(p.Table) && p.Matches(name) }) {
+	if parts == nil || slices.ContainsFunc(r.patterns(), func(p Pattern) bool { return !isWild(p.Table) && p.Matches(name) }) {
 		return r.mapOwn(name)
 	}
 	m := r.mapOwn(ddl.Name{Schema: name.Schema, Table: parts[2]})
@@ -146,6 +150,11 @@ func (r Rules) route(name ddl.Name) (to ddl.Name, merged bool) {
 	return to, merged
 }
 
+// RoutesTo reports whether a route can lead to a table of the target's.
+func (r Rules) RoutesTo(to ddl.Name) bool {
+	return slices.ContainsFunc(r.Routes, func(route Route) bool { return route.destinations().Matches(to) })
+}
+
 func (route Route) apply(name ddl.Name) ddl.Name {
 	if route.To.Schema != "*" {
 		name.Schema = route.To.Schema
@@ -164,6 +173,11 @@ func (route Route) merges() bool {
 
 // Unmatched lists the patterns that match none of the given tables.
 func (r Rules) Unmatched(tables []ddl.Name) []Pattern {
+	return slices.DeleteFunc(r.patterns(), func(p Pattern) bool { return slices.ContainsFunc(tables, p.Matches) })
+}
+
+// patterns lists all that are matched against the source's tables.
+func (r Rules) patterns() []Pattern {
 	all := slices.Concat(r.Include, r.Exclude)
 	for _, route := range r.Routes {
 		all = append(all, route.From)
@@ -171,7 +185,7 @@ func (r Rules) Unmatched(tables []ddl.Name) []Pattern {
 	for _, f := range r.Filters {
 		all = append(all, f.Tables)
 	}
-	return slices.DeleteFunc(all, func(p Pattern) bool { return slices.ContainsFunc(tables, p.Matches) })
+	return all
 }
 
 // CheckCascade refuses rules that would separate the ends of a cascading foreign key.

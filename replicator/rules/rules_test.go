@@ -20,7 +20,7 @@ func pattern(text string) Pattern {
 
 var example = Rules{
 	Include: []Pattern{pattern("shop.*"), pattern("crm.people"), pattern("shard_?.orders"), pattern("old.*")},
-	Exclude: []Pattern{pattern("shop.tmp_*")},
+	Exclude: []Pattern{pattern("shop.tmp_*"), pattern("shop._cards_old")},
 	Routes:  []Route{{pattern("shard_*.orders"), pattern("dw.orders")}, {pattern("old.*"), pattern("new.*")}, {pattern("shop.a"), pattern("shop.b")}},
 	Filters: []Filter{{pattern("shop.audit"), []Action{Delete, Truncate, Drop}}},
 }
@@ -39,6 +39,7 @@ func TestMap(t *testing.T) {
 		"old.t": "new.t", "shard_1.orders": "dw.orders merged", "shard_10.orders": "excluded", "shop.a": "shop.b", "shop.b": "shop.b merged",
 		"crm._people_gho": "crm._people_gho", "crm._people_20270102030405_del": "crm._people_20270102030405_del", "crm.__people_new": "crm.__people_new",
 		"crm._other_gho": "excluded", "shop._tmp_1_new": "excluded", "shop._a_gho": "shop._b_gho", "shard_1._orders_gho": "excluded",
+		"shop._cards_old": "excluded", "shop._cards_new": "shop._cards_new",
 	} {
 		m := example.Map(ddl.Name(pattern(from)))
 		got := m.To.String() + map[bool]string{true: " merged"}[m.Merged]
@@ -46,6 +47,12 @@ func TestMap(t *testing.T) {
 			got = string(m.LeftOut)
 		}
 		assert.Equal(t, want, got, from)
+	}
+}
+
+func TestRoutesTo(t *testing.T) {
+	for to, want := range map[string]bool{"dw.orders": true, "new.t": true, "shop.b": true, "shop.a": false, "shop.people": false} {
+		assert.Equal(t, want, example.RoutesTo(ddl.Name(pattern(to))), to)
 	}
 }
 

@@ -119,11 +119,7 @@ func (c *Catalog) read(ctx context.Context, names []ddl.Name) (err error) {
 	}
 	var fresh []*known
 	for _, name := range names {
-		d := found[name]
-		if d == nil && c.Target.LowerCaseNames {
-			d = found[name.Folded()]
-		}
-		if d == nil {
+		if d := cmp.Or(found[name], found[c.Target.Stored(name)]); d == nil {
 			delete(c.tables, name)
 		} else if old := c.tables[name]; old == nil || !reflect.DeepEqual(old.definition, d) {
 			c.tables[name] = &known{definition: d}

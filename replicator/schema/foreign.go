@@ -3,7 +3,6 @@ package schema
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/ddl"
@@ -25,7 +24,7 @@ type ForeignKeys map[ddl.Name][]ForeignKey
 // ReadForeignKeys reads the constraints that the account can see.
 func ReadForeignKeys(ctx context.Context, q server.Querier) (ForeignKeys, error) {
 	rows, err := server.Query(ctx, q, `SELECT constraint_schema, table_name, unique_constraint_schema, referenced_table_name, delete_rule, update_rule
-		FROM information_schema.referential_constraints WHERE constraint_schema NOT IN ('`+strings.Join(rules.SystemSchemas, "','")+"')")
+		FROM information_schema.referential_constraints WHERE constraint_schema`+rules.NotSystem)
 	action := func(rule string) string {
 		if rule == "RESTRICT" || rule == "NO ACTION" {
 			return ""

@@ -9,7 +9,6 @@ import (
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/checkpoint"
 	"github.com/truelag/truelag/replicator/fault"
-	"github.com/truelag/truelag/replicator/target"
 )
 
 // Facts is what a source says of itself.
@@ -26,7 +25,7 @@ func Inspect(ctx context.Context, q server.Querier) (f Facts, err error) {
 	if f.Info, err = server.Identify(ctx, q); err != nil {
 		return f, err
 	}
-	if f.vars, err = target.Variables(ctx, q, "log_bin", "binlog_format", "gtid_mode", "log_slave_updates", "log_replica_updates"); err != nil {
+	if f.vars, err = server.Variables(ctx, q, "log_bin", "binlog_format", "gtid_mode", "log_slave_updates", "log_replica_updates"); err != nil {
 		return f, err
 	}
 	f.HasGTIDs = f.Flavor == server.MariaDB || f.vars["gtid_mode"] == "ON"
@@ -72,34 +71,19 @@ func (f Facts) continues(p checkpoint.Place) error {
 
 // End returns the position of all that the source has logged. Its two notations are read one after the other.
 func End(ctx context.Context, q server.Querier, info server.Info) (end position.Position, err error) {
-	if end.GTIDs, err = GTIDs(ctx, q, info); err == nil {
+	if end.GTIDs, err = info.LoggedGTIDs(ctx, q); err == nil {
 		end.File, err = LastFile(ctx, q, info)
 	}
 	return end, err
 }
 
-// GTIDs returns those that the source has logged.
-func GTIDs(ctx context.Context, q server.Querier, info server.Info) (position.Set, error) {
-	query, text := "SELECT @@global.gtid_executed", ""
-	if info.Flavor == server.MariaDB {
-		query = "SELECT @@global.gtid_binlog_pos"
-	}
-	if err := q.QueryRowContext(ctx, query).Scan(&text); err != nil {
-		return position.Set{}, err
-	}
-	return position.ParseSet(text)
-}
-
-// LastFile returns the end of the source's binlog.
+// LastFile returns the end of the source's binlog, or an error with the grant for that.
 func LastFile(ctx context.Context, q server.Querier, info server.Info) (position.File, error) {
-	rows, err := server.Query(ctx, q, info.BinlogStatusSQL())
+	end, err := info.BinlogEnd(ctx, q)
 	if fault.IsDenial(err) {
 		err = fmt.Errorf("%w; run: GRANT REPLICATION CLIENT ON *.* TO %s", err, info.Account)
 	}
-	if err != nil || len(rows) == 0 {
-		return position.File{}, err
-	}
-	return position.File{Name: rows[0].Text("file"), Offset: rows[0].Uint("position")}, nil
+	return end, err
 }
 
 // clockDiff is this host's clock less the source's.

@@ -63,9 +63,12 @@ func (s *Server) connect(ctx context.Context, pool *sql.DB) (*Conn, error) {
 }
 
 // Close disconnects, which undoes any open transaction and frees the session's locks.
-func (c *Conn) Close() {
-	_ = c.Raw(func(any) error { return driver.ErrBadConn }) // keeps it out of the pool
-	_ = c.Conn.Close()
+func (c *Conn) Close() { Disconnect(c.Conn) }
+
+// Disconnect closes a connection instead of returning it to its pool, so that its session's state goes with it.
+func Disconnect(conn *sql.Conn) {
+	_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+	_ = conn.Close()
 }
 
 // TripSize is about the most that is sent at once. More would save little, and cost memory on both sides.

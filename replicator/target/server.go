@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/ddl"
 )
 
 // Server is the target, and what it said of itself when it was opened.
@@ -22,11 +23,11 @@ type Server struct {
 	MaxPacket      int
 	MaxConnections int
 	HasGTIDs       bool // it is MySQL, and accepts a transaction with a GTID of the client's choice
-	LowerCaseNames bool
 
 	Collations    map[uint32]Collation
 	Transactional map[string]bool // by engine
 
+	lowerCaseNames bool
 	logsStatements bool
 	single         *sql.DB // takes one statement at a time
 }
@@ -87,7 +88,7 @@ func (s *Server) Close() {
 }
 
 func (s *Server) describe(ctx context.Context) error {
-	vars, err := Variables(ctx, s.DB, "version", "max_allowed_packet", "max_connections", "gtid_mode", "lower_case_table_names", "binlog_format")
+	vars, err := server.Variables(ctx, s.DB, "version", "max_allowed_packet", "max_connections", "gtid_mode", "lower_case_table_names", "binlog_format")
 	if err != nil {
 		return err
 	}
@@ -95,7 +96,7 @@ func (s *Server) describe(ctx context.Context) error {
 	s.MaxPacket, _ = strconv.Atoi(vars["max_allowed_packet"])
 	s.MaxConnections, _ = strconv.Atoi(vars["max_connections"])
 	s.HasGTIDs = vars["gtid_mode"] != "" && vars["gtid_mode"] != "OFF"
-	s.LowerCaseNames = vars["lower_case_table_names"] != "0"
+	s.lowerCaseNames = vars["lower_case_table_names"] != "0"
 	s.logsStatements = vars["binlog_format"] == "STATEMENT"
 
 	engines, err := server.Query(ctx, s.DB, "SELECT engine FROM information_schema.engines WHERE transactions = 'YES'")
@@ -122,6 +123,14 @@ func (s *Server) readCollations(ctx context.Context) error {
 	return err
 }
 
+// Stored returns a table's name as the target keeps it.
+func (s *Server) Stored(name ddl.Name) ddl.Name {
+	if s.lowerCaseNames {
+		return name.Folded()
+	}
+	return name
+}
+
 // IsTiDB reports whether the server only speaks MySQL's protocol.
 func (s *Server) IsTiDB() bool { return strings.Contains(s.VersionText, "TiDB") }
 
@@ -132,25 +141,6 @@ func (s *Server) Collation(id uint32) Collation {
 		c.Charset = "utf8mb4"
 	}
 	return c
-}
-
-// Variables reads global variables. Those that the server does not have are left out.
-func Variables(ctx context.Context, q server.Querier, names ...string) (map[string]string, error) {
-	rows, err := server.Query(ctx, q, fmt.Sprintf("SHOW GLOBAL VARIABLES WHERE Variable_name IN ('%s')", strings.Join(names, "','")))
-	values := map[string]string{}
-	for _, row := range rows {
-		values[row.Text("variable_name")] = row.Text("value")
-	}
-	return values, err
-}
-
-// Status reads one status counter. It is 0 on a server that does not have it.
-func (s *Server) Status(ctx context.Context, name string) (int64, error) {
-	rows, err := server.Query(ctx, s.DB, "SHOW GLOBAL STATUS LIKE '"+name+"'")
-	if len(rows) == 0 {
-		return 0, err
-	}
-	return int64(rows[0].Uint("value")), nil
 }
 
 // Literal spells text so that it means the same in every sql_mode and character set.

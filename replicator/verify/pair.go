@@ -4,9 +4,7 @@ package verify
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"fmt"
-	"strings"
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/server"
@@ -14,6 +12,7 @@ import (
 	"github.com/truelag/truelag/replicator/ddl"
 	"github.com/truelag/truelag/replicator/fault"
 	"github.com/truelag/truelag/replicator/rules"
+	"github.com/truelag/truelag/replicator/schema"
 	"github.com/truelag/truelag/replicator/target"
 )
 
@@ -50,15 +49,10 @@ func session(ctx context.Context, db *sql.DB, setup string) (*sql.Conn, error) {
 		return nil, err
 	}
 	if _, err := conn.ExecContext(ctx, setup); err != nil {
-		discard(conn)
+		target.Disconnect(conn)
 		return nil, err
 	}
 	return conn, nil
-}
-
-func discard(conn *sql.Conn) {
-	_ = conn.Raw(func(any) error { return driver.ErrBadConn })
-	_ = conn.Close()
 }
 
 // RaiseCounters makes each AUTO_INCREMENT on the target at least the source's.
@@ -73,9 +67,7 @@ func (p Pair) RaiseCounters(ctx context.Context) error {
 	}
 	for name, next := range source {
 		m := p.Rules.Map(name)
-		if p.Target.LowerCaseNames {
-			m.To = m.To.Folded()
-		}
+		m.To = p.Target.Stored(m.To)
 		if now, exists := reached[m.To]; m.LeftOut != "" || !exists || now >= next {
 			continue
 		}
@@ -97,16 +89,12 @@ func counters(ctx context.Context, db *sql.DB, info server.Info) (map[ddl.Name]u
 	if err != nil {
 		return nil, err
 	}
-	defer discard(conn)
+	defer target.Disconnect(conn)
 	rows, err := server.Query(ctx, conn, `SELECT table_schema, table_name, auto_increment FROM information_schema.tables
-		WHERE table_type <> 'VIEW' AND table_schema NOT IN ('`+strings.Join(rules.SystemSchemas, "','")+"')")
+		WHERE table_type <> 'VIEW' AND table_schema`+rules.NotSystem)
 	next := map[ddl.Name]uint64{}
 	for _, row := range rows {
-		next[nameIn(row)] = max(row.Uint("auto_increment"), 1)
+		next[schema.NameIn(row)] = max(row.Uint("auto_increment"), 1)
 	}
 	return next, err
-}
-
-func nameIn(row server.Row) ddl.Name {
-	return ddl.Name{Schema: row.Text("table_schema"), Table: row.Text("table_name")}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/truelag/truelag/internal/server"
@@ -86,18 +85,18 @@ func (c *comparison) note(format string, args ...any) {
 
 func (c *comparison) list(ctx context.Context) (targets []ddl.Name, sources map[ddl.Name][]ddl.Name, err error) {
 	rows, err := server.Query(ctx, c.Source, `SELECT table_schema, table_name, table_rows FROM information_schema.tables
-		WHERE table_type NOT IN ('VIEW', 'SEQUENCE') AND table_schema NOT IN ('`+strings.Join(rules.SystemSchemas, "','")+"') ORDER BY 1, 2")
+		WHERE table_type NOT IN ('VIEW', 'SEQUENCE') AND table_schema`+rules.NotSystem+" ORDER BY 1, 2")
 	sources = map[ddl.Name][]ddl.Name{}
 	for _, row := range rows {
-		switch m := c.Rules.Map(nameIn(row)); {
+		switch m := c.Rules.Map(schema.NameIn(row)); {
 		case m.LeftOut != "":
 		case len(m.Skip) > 0:
-			c.note("%s is not compared: a filter makes it differ", nameIn(row))
+			c.note("%s is not compared: a filter makes it differ", schema.NameIn(row))
 		default:
 			if sources[m.To] == nil {
 				targets = append(targets, m.To)
 			}
-			sources[m.To] = append(sources[m.To], nameIn(row))
+			sources[m.To] = append(sources[m.To], schema.NameIn(row))
 			c.progress.TotalRows += int64(row.Uint("table_rows"))
 		}
 	}
@@ -192,9 +191,7 @@ func (c *comparison) define(ctx context.Context, to ddl.Name, from []ddl.Name) (
 	if err != nil || len(from) == 0 {
 		return nil, err // it has been dropped since it was listed
 	}
-	if c.Target.LowerCaseNames {
-		to = to.Folded()
-	}
+	to = c.Target.Stored(to)
 	targets, err := schema.Describe(ctx, c.Target.DB, []ddl.Name{to})
 	if err != nil {
 		return nil, err

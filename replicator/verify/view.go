@@ -13,6 +13,7 @@ import (
 	"github.com/truelag/truelag/replicator/checkpoint"
 	"github.com/truelag/truelag/replicator/fault"
 	"github.com/truelag/truelag/replicator/source"
+	"github.com/truelag/truelag/replicator/target"
 )
 
 // view is a snapshot of the source, and snapshots of the target of which one is at the very same position.
@@ -38,13 +39,13 @@ const (
 )
 
 func (v *view) close() {
-	discard(v.source)
+	target.Disconnect(v.source)
 	v.dropTargets()
 }
 
 func (v *view) dropTargets() {
 	for _, conn := range v.targets {
-		discard(conn)
+		target.Disconnect(conn)
 	}
 	v.targets = nil
 }
@@ -146,7 +147,7 @@ func (p Pair) snapSource(ctx context.Context, conn *sql.Conn, at checkpoint.Plac
 		return snapMariaDB(ctx, conn)
 	case at.ByGTID:
 		w.byGTID = true
-		w.first.GTIDs, err = source.GTIDs(ctx, conn, p.SourceInfo)
+		w.first.GTIDs, err = p.SourceInfo.LoggedGTIDs(ctx, conn)
 	default:
 		if w.first.File, err = source.LastFile(ctx, conn, p.SourceInfo); err == nil {
 			err = fault.Sleep(ctx, margin)

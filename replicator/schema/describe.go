@@ -1,0 +1,152 @@
+package schema
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/ddl"
+	"github.com/truelag/truelag/replicator/rules"
+)
+
+// Describe reads the definitions of tables, in one round trip for each database.
+// Those that the server lacks, or hides from this account, are left out.
+func Describe(ctx context.Context, q server.Querier, names []ddl.Name) (map[ddl.Name]*Definition, error) {
+	bySchema := map[string][]any{}
+	for _, name := range names {
+		bySchema[name.Schema] = append(bySchema[name.Schema], name.Table)
+	}
+	found := definitions{}
+	for schema, tables := range bySchema {
+		if err := found.read(ctx, q, schema, tables); err != nil {
+			return nil, err
+		}
+	}
+	// MySQL 5.7 lists a table, but not its columns, to an account with any global privilege.
+	maps.DeleteFunc(found, func(_ ddl.Name, t *Definition) bool { return len(t.Columns) == 0 })
+	return found, nil
+}
+
+type definitions map[ddl.Name]*Definition
+
+// view is what one view of information_schema says of tables.
+type view struct {
+	name, schemaColumn, tableColumn string
+	columns, rest                   string // of the query
+	// Each row's columns are scanned into these, and then add is called.
+	into []any
+	add  func(*Definition)
+}
+
+func (found definitions) read(ctx context.Context, q server.Querier, schema string, tables []any) error {
+	views := []view{tableView(), columnView(), indexView(), triggerView()}
+	var queries []string
+	var args []any
+	for _, v := range views {
+		queries = append(queries, fmt.Sprintf("SELECT %s, %s, %s FROM information_schema.%s WHERE %[1]s = ? AND %[2]s IN (?%[5]s) %[6]s",
+			v.schemaColumn, v.tableColumn, v.columns, v.name, strings.Repeat(",?", len(tables)-1), v.rest))
+		args = append(append(args, schema), tables...)
+	}
+	rows, err := q.QueryContext(ctx, strings.Join(queries, ";"), args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for i, v := range views {
+		if i > 0 && !rows.NextResultSet() {
+			return cmp.Or(rows.Err(), fmt.Errorf("no reply from information_schema.%s", v.name))
+		}
+		if err := found.scan(rows, v); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (found definitions) scan(rows *sql.Rows, v view) error {
+	var name ddl.Name
+	into := append([]any{&name.Schema, &name.Table}, v.into...)
+	for rows.Next() {
+		if err := rows.Scan(into...); err != nil {
+			return err
+		}
+		if found[name] == nil {
+			found[name] = &Definition{Name: name}
+		}
+		v.add(found[name])
+	}
+	return rows.Err()
+}
+
+func tableView() view {
+	var kind, engine sql.NullString
+	return view{
+		name: "tables", schemaColumn: "table_schema", tableColumn: "table_name", columns: "table_type, engine",
+		into: []any{&kind, &engine}, add: func(t *Definition) { t.Type, t.Engine = kind.String, engine.String },
+	}
+}
+
+func columnView() view {
+	var c Column
+	var extra, expression string
+	return view{
+		name: "columns", schemaColumn: "table_schema", tableColumn: "table_name", rest: "ORDER BY ordinal_position",
+		columns: `column_name, data_type, column_type, IFNULL(character_set_name, ''), IFNULL(collation_name, ''),
+			IFNULL(character_octet_length, 0), IFNULL(numeric_precision, 0), COALESCE(numeric_scale, datetime_precision, 0),
+			is_nullable = 'YES', IFNULL(extra, ''), IFNULL(generation_expression, '')`,
+		into: []any{&c.Name, &c.DataType, &c.FullType, &c.Charset, &c.Collation, &c.Bytes, &c.Precision, &c.Scale, &c.Nullable, &extra, &expression},
+		add: func(t *Definition) {
+			c.Charset = NormalCharset(c.Charset)
+			c.Unsigned = !strings.Contains(c.FullType, "'") && strings.Contains(c.FullType, "unsigned")
+			c.AutoIncrement, c.Virtual = strings.Contains(extra, "auto_increment"), strings.Contains(extra, "VIRTUAL")
+			c.SelfUpdating = strings.Contains(strings.ToLower(extra), "on update")
+			c.Generated, c.RowPeriod = expression != "", expression == "ROW START" || expression == "ROW END"
+			t.Columns = append(t.Columns, c)
+		},
+	}
+}
+
+func indexView() view {
+	var index, column string
+	var prefix, hashed bool
+	return view{
+		name: "statistics", schemaColumn: "table_schema", tableColumn: "table_name",
+		columns: "index_name, IFNULL(column_name, ''), sub_part IS NOT NULL, index_type = 'HASH'",
+		rest:    "AND non_unique = 0 ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index",
+		into:    []any{&index, &column, &prefix, &hashed},
+		add: func(t *Definition) {
+			if len(t.Uniques) == 0 || t.Uniques[len(t.Uniques)-1].Name != index {
+				t.Uniques = append(t.Uniques, Index{Name: index, Hashed: hashed})
+			}
+			x := &t.Uniques[len(t.Uniques)-1]
+			x.Columns, x.Prefix = append(x.Columns, t.column(column)), x.Prefix || prefix
+		},
+	}
+}
+
+func triggerView() view {
+	return view{
+		name: "triggers", schemaColumn: "event_object_schema", tableColumn: "event_object_table", columns: "1",
+		into: []any{new(int)}, add: func(t *Definition) { t.Triggers++ },
+	}
+}
+
+// Tables lists a server's tables outside the system schemas.
+func Tables(ctx context.Context, q server.Querier) ([]ddl.Name, error) {
+	rows, err := server.Query(ctx, q, "SELECT table_schema, table_name FROM information_schema.tables WHERE table_type <> 'VIEW'"+
+		" AND table_schema"+rules.NotSystem+" ORDER BY 1, 2")
+	names := make([]ddl.Name, len(rows))
+	for i, row := range rows {
+		names[i] = NameIn(row)
+	}
+	return names, err
+}
+
+// NameIn returns the table that a row of information_schema is about.
+func NameIn(row server.Row) ddl.Name {
+	return ddl.Name{Schema: row.Text("table_schema"), Table: row.Text("table_name")}
+}

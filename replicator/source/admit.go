@@ -1,0 +1,121 @@
+package source
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/checkpoint"
+	"github.com/truelag/truelag/replicator/fault"
+)
+
+// admit checks that the server can be the source from a place on, and notes who it is.
+func (s *Source) admit(ctx context.Context, db *sql.DB, options server.Options, from checkpoint.Place) (Facts, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	facts, err := s.Examine(ctx, db)
+	if err == nil {
+		err = facts.continues(from)
+	}
+	// MySQL would send what it has and say nothing of the rest. MariaDB refuses.
+	if err == nil && from.ByGTID && facts.Flavor == server.MySQL {
+		err = checkBehind(ctx, db, facts.Info, from)
+	}
+	if err != nil {
+		return facts, err
+	}
+	diff, err := clockDiff(ctx, db)
+	if err == nil {
+		seconds := lag.Some(lag.InSeconds(diff))
+		s.update(func(st *Status) {
+			st.Identity, st.Name, st.ClockDiff, st.ClockDiffAtConnect = facts.Identity, options.Name, seconds, seconds
+		})
+	}
+	return facts, err
+}
+
+// Examine returns a server's Facts, or a Stop if it cannot be this pipeline's source.
+func (s *Source) Examine(ctx context.Context, db *sql.DB) (Facts, error) {
+	facts, err := Inspect(ctx, db)
+	if server.Errno(err) == fault.LoginDenied {
+		return facts, fmt.Errorf("%w; check the user and the password", err)
+	}
+	if err != nil {
+		return facts, err
+	}
+	var isTarget bool
+	if err := db.QueryRowContext(ctx, "SELECT IS_USED_LOCK(?) IS NOT NULL", s.TargetMark).Scan(&isTarget); err != nil {
+		return facts, err
+	}
+	if isTarget {
+		return facts, fault.Stopf("give the pipeline another target or source", "the target is its own source")
+	}
+	return facts, facts.Suitable()
+}
+
+func checkBehind(ctx context.Context, db *sql.DB, info server.Info, from checkpoint.Place) error {
+	logged, err := info.LoggedGTIDs(ctx, db)
+	if missing := from.GTIDs.Minus(logged); err == nil && !missing.IsEmpty() {
+		return fmt.Errorf("%w: %.300s", errBehind, missing)
+	}
+	return err
+}
+
+// errBehind may pass: a source sends a transaction before it counts it, and a promoted replica may still be applying.
+var errBehind = errors.New("the source lacks transactions that the pipeline already has")
+
+// ExplainDenial adds the grant to an error in reading the binlog, if that is what it lacks.
+func ExplainDenial(err error, info server.Info) error {
+	if errno := server.Errno(err); errno == fault.NeedsPrivilege || errno == fault.LoginDenied {
+		return fmt.Errorf("cannot read the binlog: %w; run: GRANT REPLICATION SLAVE ON *.* TO %s", err, info.Account)
+	}
+	return err
+}
+
+// explain adds the way out to an error in reading the binlog.
+func explain(ctx context.Context, err error, db *sql.DB, info server.Info, from checkpoint.Place) error {
+	switch errno := server.Errno(err); {
+	case errors.Is(err, binlog.ErrCorrupt), errors.Is(err, binlog.ErrMidTransaction):
+		return &fault.Stop{Cause: err, Fix: "check the file with mysqlbinlog, and resume if it is sound; if not, " + Reload}
+	case errno != fault.CannotSend:
+		return ExplainDenial(err, info)
+	case strings.Contains(err.Error(), "same server"):
+		return fmt.Errorf("%w; give this pipeline a server_id of its own", err)
+	}
+	if from.ByGTID {
+		if behind := checkBehind(ctx, db, info, from); behind != nil {
+			return behind
+		}
+	}
+	return fault.Stopf("read from a server that still has it; or "+Reload,
+		"the binlog after %.300s has been purged, or cannot be read: %w", from, err)
+}
+
+// Try returns the error, if any, that Follow would meet at once.
+func (s *Source) Try(ctx context.Context, from checkpoint.Place) error {
+	db, options, err := s.DB()
+	if err != nil {
+		return err
+	}
+	facts, err := s.admit(ctx, db, options, from)
+	if err != nil {
+		return err
+	}
+	// A server may send the first few events before it finds that the rest are gone.
+	marks := 0
+	err = s.Scan(ctx, from, func(t *binlog.Transaction) error {
+		if marks++; t.Outcome != binlog.Idle || marks > 10 {
+			return errFound
+		}
+		return nil
+	})
+	if errors.Is(err, errFound) {
+		return nil
+	}
+	return explain(ctx, err, db, facts.Info, from)
+}
