@@ -7,6 +7,7 @@ bench-apply: setup
 	$(LAB) apply --loads=insert --variants=front --no-native
 	$(LAB) apply-delay
 	$(LAB) apply-memory
+	$(LAB) apply-width
 
 # The rest of docs/pipeline-speed.md.
 bench-apply-full: bench-apply

@@ -13,7 +13,6 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/rs/zerolog"
-	"golang.org/x/sys/unix"
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/replicator"
@@ -86,11 +85,11 @@ func (t *trial) run(r *run) {
 		}
 	}
 	for _, variant := range variants {
-		ratio := ""
+		rate, ratio := quantile(rates[variant], 0.5), ""
 		if t.native {
-			ratio = fmt.Sprintf("%.1fx", middle(rates[variant])/middle(rates[nativeVariant]))
+			ratio = fmt.Sprintf("%.1fx", rate/quantile(rates[nativeVariant], 0.5))
 		}
-		fmt.Printf("  %-7s %8.0f %7s  %.0f  %s\n", variant, middle(rates[variant]), ratio, rates[variant], notes[variant])
+		fmt.Printf("  %-7s %8.0f %7s  %.0f  %s\n", variant, rate, ratio, rates[variant], notes[variant])
 	}
 }
 
@@ -99,8 +98,6 @@ const (
 	// frontVariant is the pipeline with no target to hold it back: the rows are packed and sent, and then swallowed.
 	frontVariant = "front"
 )
-
-func middle(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 func (t *trial) target(r *run) *lab.Server {
 	flags := slices.Concat(tuned(t.v), t.load.targetFlags)
@@ -164,7 +161,7 @@ func (t *trial) drainPipeline(r *run, target *lab.Server, variant string) (time.
 	defer running.Wait()
 	defer cancel()
 	spent := func() [3]time.Duration {
-		return [...]time.Duration{cpuTime(r, t.source.PID()), cpuTime(r, os.Getpid()), cpuTime(r, target.PID())}
+		return [...]time.Duration{processCPU(r, t.source.PID()), processCPU(r, os.Getpid()), processCPU(r, target.PID())}
 	}
 	before, start := spent(), time.Now()
 	running.Go(func() { p.Run(ctx) })
@@ -192,12 +189,4 @@ func (t *trial) install(r *run, target *lab.Server) {
 	lab.Wait(r, "the pipeline's tables", func() bool { return p.Stats().Checkpoint.Known })
 	cancel()
 	running.Wait()
-}
-
-// cpuTime reads a process's CPU clock, which is finer than the ticks in /proc.
-func cpuTime(r *run, pid int) time.Duration {
-	const scheduled = 2
-	var spent unix.Timespec
-	lab.Must(r, unix.ClockGettime(int32(^pid<<3|scheduled), &spent))
-	return time.Duration(spent.Nano())
 }

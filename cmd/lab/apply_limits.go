@@ -2,10 +2,7 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -16,10 +13,14 @@ import (
 	"github.com/truelag/truelag/internal/lab"
 )
 
-// exportPipeline runs the binary with one pipeline, on default settings, from the source's present position.
-func exportPipeline(r *run, source, target *lab.Server) *lab.Exporter {
+// pipelineConfig returns the flag for one pipeline, on default settings, from the source's present position.
+func pipelineConfig(r *run, source, target *lab.Server) string {
 	config := lab.Config(source) + fmt.Sprintf("    pipelines: [{name: bench, target: {address: %q}, start: {gtid: %q}}]\n", target.Address, source.GTIDs())
-	e := lab.StartExporter(r, truelag(), "--config.file="+lab.WriteFile(r, "truelag.yaml", config))
+	return "--config.file=" + lab.WriteFile(r, "truelag.yaml", config)
+}
+
+func exportPipeline(r *run, config string) *lab.Exporter {
+	e := lab.StartExporter(r, truelag(), config, "--web.enable-admin-api")
 	lab.Wait(r, "the pipeline to run", func() bool { return e.Status().Topologies[0].Pipelines[0].State == "running" })
 	return e
 }
@@ -36,14 +37,14 @@ var _ = register("apply-memory", "Measure a pipeline's memory under one 2 GiB tr
 		const passes = 27
 		measure := func(what string, write func()) {
 			r.part(func(r *run) {
-				e, before := exportPipeline(r, source, target), binlogBytes(source)
+				e, before := exportPipeline(r, pipelineConfig(r, source, target)), binlogBytes(source)
 				write()
 				for want := checksums(source); !slices.Equal(checksums(target), want); time.Sleep(time.Second) {
 					if p := e.Status().Topologies[0].Pipelines[0]; p.FailedAt != "" {
 						r.Fatalf("%s", p.Error)
 					}
 				}
-				fmt.Printf("%s, %.2f GiB of binlog: peak resident memory %d MiB\n", what, float64(binlogBytes(source)-before)/(1<<30), peakMemory(r, e.PID())>>20)
+				fmt.Printf("%s, %.2f GiB of binlog: peak resident memory %.0f MiB\n", what, float64(binlogBytes(source)-before)/(1<<30), peakMiB(r, e.PID()))
 			})
 		}
 		measure("one transaction", func() { source.Exec("BEGIN;" + strings.Repeat("UPDATE sbtest.t SET n = n + 1;", passes) + "COMMIT") })
@@ -65,14 +66,6 @@ func binlogBytes(s *lab.Server) (size uint64) {
 	return size
 }
 
-func peakMemory(r *run, pid int) int {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	lab.Must(r, err)
-	kB, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
-	lab.Must(r, err)
-	return kB << 10
-}
-
 var _ = register("apply-delay", "Measure the delay from commit to visibility at 500 transactions a second.", func(*kingpin.CmdClause) func(*run) {
 	return func(r *run) {
 		truelag()
@@ -88,7 +81,7 @@ var _ = register("apply-delay", "Measure the delay from commit to visibility at 
 			best = min(best, reportDelay(fmt.Sprintf("native, %d workers", workers), source, replica))
 		}
 		replica.Shutdown()
-		exportPipeline(r, source, target)
+		exportPipeline(r, pipelineConfig(r, source, target))
 		fmt.Printf("the pipeline's p99 is %.1f times the best native one\n", float64(reportDelay("pipeline", source, target))/float64(best))
 	}
 })
@@ -113,7 +106,7 @@ func reportDelay(name string, source, follower *lab.Server) time.Duration {
 		for has := int(follower.Int(highest)) - first + 1; len(seen) < has; {
 			seen = append(seen, time.Now())
 		}
-		_ = unix.Nanosleep(&unix.Timespec{Nsec: 100_000}, nil) // finer than Go's timers
+		pause(100 * time.Microsecond)
 	}
 	writer.Wait()
 	var delays []time.Duration
@@ -125,3 +118,6 @@ func reportDelay(name string, source, follower *lab.Server) time.Duration {
 	fmt.Printf("%-18s median %v, p99 %v\n", name, delays[len(delays)/2], p99)
 	return p99
 }
+
+// pause is finer than Go's timers.
+func pause(d time.Duration) { _ = unix.Nanosleep(new(unix.NsecToTimespec(d.Nanoseconds())), nil) }

@@ -37,7 +37,11 @@ func benchWidth(r *run, chosen []string, times int) {
 			})
 		}
 	}
-	tableHead("Each command's median of 3 runs, and each endpoint's of 21", head...)
+	printFigures("Each command's median of 3 runs, and each endpoint's of 21", head, columns)
+}
+
+func printFigures(title string, head []string, columns [][]figure) {
+	tableHead(title, head...)
 	for i, first := range columns[0] {
 		cells := []string{first.row}
 		for _, column := range columns {

@@ -88,12 +88,17 @@ func tablesInput(r *run, n int) *input {
 	return pairInput(fmt.Sprint(n, " tables"), r, p)
 }
 
-func uuidsInput(r *run, n int) *input {
+// retiredGTIDs is the history of so many earlier sources.
+func retiredGTIDs(n int) string {
 	retired := make([]string, n)
 	for i := range retired {
 		retired[i] = fmt.Sprintf("%08x-0000-0000-0000-000000000000:1-%d", uint32(i+1)*2654435761, 1_000_000+i)
 	}
-	servers, purged := lab.StartAll(r, lab.MySQL84, 2), strings.Join(retired, ",")
+	return strings.Join(retired, ",")
+}
+
+func uuidsInput(r *run, n int) *input {
+	servers, purged := lab.StartAll(r, lab.MySQL84, 2), retiredGTIDs(n)
 	for _, s := range servers {
 		s.Exec("SET GLOBAL gtid_purged = ?", purged)
 	}
