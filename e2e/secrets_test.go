@@ -28,13 +28,15 @@ var planted = func() *regexp.Regexp {
 	for i := range 3 {
 		forms = append(forms, regexp.QuoteMeta(base64.StdEncoding.EncodeToString([]byte(word[i:i+6]))))
 	}
-	return regexp.MustCompile("(?i).{0,200}(" + strings.Join(forms, "|") + ").{0,60}")
+	return regexp.MustCompile("(?i)" + strings.Join(forms, "|"))
 }()
 
 func assertNoSecret(t *testing.T, where, text string) {
 	t.Helper()
 	assert.NotEmpty(t, text, where)
-	assert.Empty(t, planted.FindString(text), "%s gives away a secret", where)
+	if at := planted.FindStringIndex(text); at != nil {
+		t.Errorf("%s gives away a secret: %s", where, text[max(0, at[0]-200):at[1]])
+	}
 }
 
 // secretKeeper is an exporter that watches a native replica, and runs a pipeline with each writer.
