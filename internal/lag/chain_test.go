@@ -87,3 +87,16 @@ func TestTheTruthIsWithinTheBoundsBelowAnIntermediateThatCatchesUpInBursts(t *te
 		}
 	})
 }
+
+func TestLagIsUnknownBelowAServerThatFollowsOneOutOfSight(t *testing.T) {
+	for _, readOnly := range []bool{true, false} {
+		p := play(t, shapes["chain"](30))
+		p.names, p.readings = p.names[1:], p.readings[1:]
+		p.Configure(p.opts, p.names)
+		p.readings[0].ReadOnly = readOnly
+		leaf := p.round()[1]
+		assert.False(t, leaf.Lag.Known, "read_only=%v", readOnly)
+		assert.Equal(t, Some[Seconds](0), leaf.Hop)
+		assert.Equal(t, "the source of 1 is not listed", leaf.Reason)
+	}
+}

@@ -124,9 +124,10 @@ func (m moment) byPosition(l *link) estimate {
 	}
 	for _, origin := range a.origins {
 		s := origin.gtids.lookup(l.covered(l.Applied.GTIDs, origin))
-		if direct = worst(direct, m.age(l, s, s.logged)); origin.ReadOnly && slices.ContainsFunc(m.feeds(origin), unlisted) {
-			direct = worst(direct, estimate{}) // the true origin is out of sight
-		}
+		direct = worst(direct, m.age(l, s, s.logged))
+	}
+	if slices.ContainsFunc(a.links, unlisted) {
+		direct = worst(direct, estimate{}) // an origin is out of sight
 	}
 	if direct.Known {
 		return direct

@@ -2,6 +2,8 @@ package lag
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -128,9 +130,9 @@ func TestTheUUIDsOfARestoredBackupAreNotKeptInEveryMark(t *testing.T) {
 }
 
 func BenchmarkRound(b *testing.B) {
-	for name, ofSize := range shapes {
-		for _, n := range []int{200, 900} {
-			s := ofSize(n)
+	for _, name := range slices.Sorted(maps.Keys(shapes)) {
+		for _, n := range []int{200, 2000} {
+			s := shapes[name](n)
 			b.Run(fmt.Sprint(name, "/", s.servers, "x", s.retired), func(b *testing.B) {
 				p := play(b, s)
 				for b.Loop() {
