@@ -23,25 +23,33 @@ FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? ORDER 
 // ServerCatalog asks a server, which shows the tables on which the account has some privilege.
 // A failure leaves that table's key unknown, and the report says so.
 func ServerCatalog(ctx context.Context, c *server.Conn) Catalog {
-	return func(schema, table string) (columns []Column) {
-		err := c.Do(ctx, server.Action{Name: "read a table's columns"}, func(conn *sql.Conn) error {
-			rows, err := conn.QueryContext(ctx, columnsSQL, schema, table)
-			if err != nil {
-				return err
-			}
-			defer rows.Close()
-			for rows.Next() {
-				var column Column
-				if err := rows.Scan(&column.Name, &column.Unsigned, &column.InKey); err != nil {
-					return err
-				}
-				columns = append(columns, column)
-			}
-			return rows.Err()
-		})
-		if err != nil {
-			return nil
+	return func(schema, table string) []Column {
+		columns, err := readColumns(ctx, c, schema, table)
+		if err != nil { // the connection may have been idle past wait_timeout
+			columns, _ = readColumns(ctx, c, schema, table)
 		}
 		return columns
 	}
+}
+
+func readColumns(ctx context.Context, c *server.Conn, schema, table string) (columns []Column, err error) {
+	err = c.Do(ctx, server.Action{Name: "read a table's columns"}, func(conn *sql.Conn) error {
+		rows, err := conn.QueryContext(ctx, columnsSQL, schema, table)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		for rows.Next() {
+			var column Column
+			if err := rows.Scan(&column.Name, &column.Unsigned, &column.InKey); err != nil {
+				return err
+			}
+			columns = append(columns, column)
+		}
+		return rows.Err()
+	})
+	if err != nil {
+		return nil, err
+	}
+	return columns, nil
 }

@@ -51,6 +51,7 @@ func TestOnServers(t *testing.T) {
 			t.Run("longest", s.testLongest)
 			t.Run("from a GTID set", s.testTail)
 			t.Run("watch", s.testWatch)
+			t.Run("the catalog outlasts its connection", s.testIdleCatalog)
 			t.Run("a missing grant", s.testGrant)
 		})
 	}
@@ -73,6 +74,17 @@ func (s source) catalog(t *testing.T) Catalog {
 	conn := server.NewConn(s.Options())
 	t.Cleanup(conn.Close)
 	return ServerCatalog(t.Context(), conn)
+}
+
+func (s source) testIdleCatalog(t *testing.T) {
+	link, o := lab.NewLink(t, s.Address), s.Options()
+	o.Address = link.Address
+	conn := server.NewConn(o)
+	defer conn.Close()
+	require.NoError(t, conn.Connect(t.Context()))
+	link.Cut()
+	link.Heal()
+	assert.Equal(t, []Column{{Name: "n"}}, ServerCatalog(t.Context(), conn)("shop", "log"))
 }
 
 func readAll(t *testing.T, paths []string, each func(*binlog.Transaction)) {
