@@ -33,6 +33,9 @@ func (p patient) statement(format string) string {
 		replica = "REPLICA"
 	}
 	switch {
+	case p.Channel == snapshot.GroupChannel: // its threads start and stop only with the group
+		verb, _, _ := strings.Cut(format, " ")
+		return verb + " GROUP_REPLICATION"
 	case p.Channel == "":
 		return fmt.Sprintf(format, replica)
 	case isMariaDB(p.server()):
@@ -50,6 +53,8 @@ func (p patient) setWorkers(n int) string {
 	case !isMySQL(s, 8, 0, 27):
 		settings += fmt.Sprintf(", %s=LOGICAL_CLOCK, %s=ON", p.variable("replica_parallel_type"), p.variable("replica_preserve_commit_order"))
 	}
-	p.Replica = &snapshot.Replica{Server: p.Server} // the settings need every channel stopped
+	if p.Channel != snapshot.GroupChannel {
+		p.Replica = &snapshot.Replica{Server: p.Server} // the settings need every channel stopped
+	}
 	return fmt.Sprintf("%s; SET GLOBAL %s; %s", p.statement("STOP %s SQL_THREAD"), settings, p.statement("START %s SQL_THREAD"))
 }

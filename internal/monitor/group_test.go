@@ -12,8 +12,6 @@ import (
 	"github.com/truelag/truelag/internal/snapshot"
 )
 
-const groupChannel = "group_replication_applier"
-
 // startGroup forms a Group Replication group, whose first member starts it.
 func startGroup(t *testing.T, size int, flags ...string) ([]*lab.Server, Options) {
 	if !lab.Full() {
@@ -42,9 +40,9 @@ func TestGroupWithOnePrimary(t *testing.T) {
 	load := lab.StartLoad(t, primary)
 	secondary.CatchUp(primary)
 	w := watch(t, o)
-	w.awaitOn(secondary, groupChannel, well, follows(primary))
+	w.awaitOn(secondary, snapshot.GroupChannel, well, follows(primary))
 	defer load.Block(secondary).Close()
-	w.awaitOn(secondary, groupChannel, behind(1), cause(lag.CauseLockWait), agrees(load, secondary))
+	w.awaitOn(secondary, snapshot.GroupChannel, behind(1), cause(lag.CauseLockWait), agrees(load, secondary))
 	require.Len(t, w.topology().Replicas, 1)
 }
 
@@ -57,7 +55,7 @@ func TestGroupWithSeveralPrimaries(t *testing.T) {
 	allWell := func(servers ...*lab.Server) {
 		for _, s := range servers {
 			s.CatchUp(writer)
-			w.awaitOn(s, groupChannel, well, noneErrant)
+			w.awaitOn(s, snapshot.GroupChannel, well, noneErrant)
 		}
 	}
 	allWell(members...)
@@ -66,16 +64,16 @@ func TestGroupWithSeveralPrimaries(t *testing.T) {
 	// One of the two has the writer for its source in the ring, and the other has not.
 	for _, s := range others {
 		lock := load.Block(s)
-		w.awaitOn(s, groupChannel, behind(1), cause(lag.CauseLockWait), agrees(load, s))
+		w.awaitOn(s, snapshot.GroupChannel, behind(1), cause(lag.CauseLockWait), agrees(load, s))
 		lock.Close()
 		allWell(members...)
 	}
 
 	locks := []*lab.Session{load.Block(others[0]), load.Block(others[1])}
 	for _, s := range others {
-		w.awaitOn(s, groupChannel, behind(5), cause(lag.CauseLockWait), agrees(load, s))
+		w.awaitOn(s, snapshot.GroupChannel, behind(5), cause(lag.CauseLockWait), agrees(load, s))
 	}
-	assert.Zero(t, w.awaitOn(writer, groupChannel, well).Errant.Value, "what it alone has applied is on its way")
+	assert.Zero(t, w.awaitOn(writer, snapshot.GroupChannel, well).Errant.Value, "what it alone has applied is on its way")
 	for _, lock := range locks {
 		lock.Close()
 	}
@@ -83,7 +81,8 @@ func TestGroupWithSeveralPrimaries(t *testing.T) {
 
 	leaver := others[0]
 	leaver.Exec("STOP GROUP_REPLICATION")
-	w.awaitOn(leaver, groupChannel, behind(1), state(lag.Stopped), agrees(load, leaver))
+	w.awaitOn(leaver, snapshot.GroupChannel, behind(1), state(lag.Stopped), agrees(load, leaver))
+	assert.Contains(t, w.awaitFinding("thread_stopped").Advice, "run START GROUP_REPLICATION.")
 	allWell(writer, others[1])
 	assert.False(t, slices.ContainsFunc(w.topology().Replicas, follows(leaver)), "the ring has closed")
 	w.assertNoStatementFailed()

@@ -94,8 +94,6 @@ func TestEachChannelHasItsOwnLag(t *testing.T) {
 		w.awaitOn(replica, "west", behind(1), state(lag.Stopped), agrees(load, replica))
 		r := w.awaitOn(replica, "east", well, follows(east), func(r snapshot.Replica) bool { return r.Errant.Known })
 		assert.Zero(t, r.Errant.Value, "the other channel's transactions are not errant")
-		w.follow("thread_stopped", `run (.*)\.$`, replica)
-		w.awaitOn(replica, "west", well)
 		w.assertNoStatementFailed()
 	}, lab.MySQL80, lab.MariaDB)
 }

@@ -3,9 +3,8 @@ package server
 import (
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/snapshot"
 )
-
-const groupChannel = "group_replication_applier"
 
 // groupSQL describes this member, and names the primary that comes next after it in the order of UUIDs, going round.
 // That is the only one, or else it closes a ring in which each member has all the others upstream.
@@ -14,7 +13,7 @@ const groupSQL = `SELECT c.received_transaction_set AS received, m.member_state 
   ORDER BY member_id <= @@server_uuid, member_id LIMIT 1) AS source
 FROM performance_schema.replication_connection_status c
 JOIN performance_schema.replication_group_members m ON m.member_id = @@server_uuid
-WHERE c.channel_name = '` + groupChannel + `'`
+WHERE c.channel_name = '` + snapshot.GroupChannel + `'`
 
 // appendGroup presents a Group Replication member as a replica of a primary. SHOW REPLICA STATUS leaves it out.
 func appendGroup(channels []lag.Channel, rows []Row, r *lag.Reading, sets *setReader) []lag.Channel {
@@ -30,7 +29,7 @@ func appendGroup(channels []lag.Channel, rows []Row, r *lag.Reading, sets *setRe
 		thread.Error = "the member is in state ERROR"
 	}
 	return append(channels, lag.Channel{
-		Name: groupChannel, Source: lag.Identity{UUID: row.Text("source")}, Receiver: thread, Applier: thread,
+		Name: snapshot.GroupChannel, Source: lag.Identity{UUID: row.Text("source")}, Receiver: thread, Applier: thread,
 		Received: position.Position{GTIDs: r.Replayed.Union(sets.read(row, "received"))},
 		Applied:  position.Position{GTIDs: r.Replayed},
 		HasGTIDs: true, AutoPosition: true, InGroup: true,

@@ -69,6 +69,9 @@ const (
 	KindPipeline Kind = "pipeline"
 )
 
+// GroupChannel is the channel of a Group Replication member.
+const GroupChannel = "group_replication_applier"
+
 // Replica is one channel of a server, or a pipeline.
 type Replica struct {
 	Server  string `json:"server"`
