@@ -95,12 +95,9 @@ func (w *Writer) create(ctx context.Context, conn *sql.Conn) error {
 }
 
 func writable(ctx context.Context, conn *sql.Conn) error {
-	var readOnly string
-	if err := conn.QueryRowContext(ctx, "SELECT @@GLOBAL.read_only").Scan(&readOnly); err != nil {
-		return err
-	}
-	if readOnly != "0" && readOnly != "OFF" {
+	rows, err := server.Query(ctx, conn, "SELECT @@GLOBAL.read_only AS ro")
+	if err == nil && (len(rows) != 1 || rows[0].On("ro")) {
 		return ErrReadOnly
 	}
-	return nil
+	return err
 }

@@ -119,14 +119,11 @@ func startDaemon(t T, dir, address, program string, args ...string) (await func(
 				text, _ := os.ReadFile(log.Name())
 				t.Fatalf("%s has ended:\n%s", program, text)
 			}
-			reply, err := unpooled.Get("http://" + address + "/-/ready")
-			return err == nil && reply.Body.Close() == nil && reply.StatusCode == http.StatusOK
+			status, _, _ := Request(http.MethodGet, "http://"+address+"/-/ready", nil)
+			return status == http.StatusOK
 		})
 	}
 }
-
-// unpooled leaves no idle connection for a leak check to find.
-var unpooled = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: Patience}
 
 func (p *Prometheus) serveWebhook() (address string) {
 	l := listen(p.t)
@@ -181,9 +178,8 @@ func (p *Prometheus) EverReturned(expr string) []Sample {
 
 func (p *Prometheus) ask(endpoint string, form url.Values) []Sample {
 	p.t.Helper()
-	reply, err := unpooled.PostForm(p.URL+"/api/v1/"+endpoint, form)
+	_, reply, err := Request(http.MethodGet, p.URL+"/api/v1/"+endpoint+"?"+form.Encode(), nil)
 	Must(p.t, err)
-	defer reply.Body.Close()
 	var body struct {
 		Error string
 		Data  struct {
@@ -193,7 +189,7 @@ func (p *Prometheus) ask(endpoint string, form url.Values) []Sample {
 			}
 		}
 	}
-	Must(p.t, json.NewDecoder(reply.Body).Decode(&body))
+	Must(p.t, json.Unmarshal([]byte(reply), &body))
 	if body.Error != "" {
 		p.t.Fatalf("%s: %s", form.Get("query"), body.Error)
 	}

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"syscall"
 
@@ -193,64 +192,4 @@ func (s *Server) Rows(query string) []server.Row {
 		s.t.Fatalf("%s: %.300s: %v", s.Name(), query, err)
 	}
 	return rows
-}
-
-// Session is one connection, for statements that hold locks or set session state.
-type Session struct {
-	ID   uint64 // its connection id
-	t    T
-	db   *sql.DB
-	conn *sql.Conn
-}
-
-// Session opens a connection that is never reused.
-func (s *Server) Session() *Session {
-	s.t.Helper()
-	c := &Session{t: s.t, db: Connect(s.t, s.Options())}
-	var err error
-	c.conn, err = c.db.Conn(context.Background())
-	Must(s.t, err)
-	s.t.Cleanup(c.Close)
-	Must(s.t, c.conn.QueryRowContext(context.Background(), "SELECT CONNECTION_ID()").Scan(&c.ID))
-	return c
-}
-
-// Exec runs statements that must succeed.
-func (c *Session) Exec(query string, args ...any) {
-	c.t.Helper()
-	if err := c.Try(query, args...); err != nil {
-		c.t.Fatalf("%.300s: %v", query, err)
-	}
-}
-
-// Try runs statements that may fail.
-func (c *Session) Try(query string, args ...any) error {
-	_, err := c.conn.ExecContext(context.Background(), query, args...)
-	return err
-}
-
-// Close disconnects, which frees the session's locks.
-func (c *Session) Close() {
-	_ = c.conn.Close()
-	_ = c.db.Close()
-}
-
-// ClientArgs connect mysql, mysqldump or mysqlbinlog to the server, and must come first.
-func (s *Server) ClientArgs() []string {
-	return []string{"--no-defaults", "--user=root", "--socket=" + s.Socket}
-}
-
-// Script runs SQL through the server's own mysql client, as one connection.
-func (s *Server) Script(script string) string {
-	s.t.Helper()
-	cmd := Command(s.t, s.Version.Tool(s.t, "mysql"), append(s.ClientArgs(), "--default-character-set=utf8mb4")...)
-	cmd.Stdin = strings.NewReader(script)
-	return Output(s.t, cmd)
-}
-
-// SysbenchArgs are the arguments for sysbench to run one of its loads, such as oltp_insert, in database sbtest.
-func (s *Server) SysbenchArgs(load string, args ...string) []string {
-	s.t.Helper()
-	script := DebianFile(s.t, "usr/share/sysbench/"+load+".lua")
-	return append([]string{script, "--db-driver=mysql", "--mysql-user=root", "--mysql-socket=" + s.Socket}, args...)
 }

@@ -175,7 +175,7 @@ func (s *sampler) readWork(ctx context.Context, c *server.Conn) error {
 	return s.keep(err, func(t *lag.Tracker) { t.ObserveWork(s.Name, work, time.Now()) })
 }
 
-// restingLoadPeriod is how often Threads_running is read between bursts of throttle checks.
+// restingLoadPeriod is how often Threads_running is read while nobody asks the throttle, whose first answer rests on it.
 func (s *sampler) restingLoadPeriod() time.Duration {
 	if s.needs.Load().Origin {
 		return s.inStep(slowPeriod)

@@ -35,18 +35,6 @@ func ParseSet(text string) (Set, error) {
 	return fromRuns(runs), nil
 }
 
-// ParseGTID reads the name of one transaction.
-func ParseGTID(text string) (GTID, error) {
-	s, err := ParseSet(text)
-	if err != nil {
-		return GTID{}, err
-	}
-	if len(s.runs) != 1 || (!s.IsMariaDB() && s.Count() != 1) {
-		return GTID{}, fmt.Errorf("%.80q does not name exactly one transaction", text)
-	}
-	return s.Last(s.runs[0].stream), nil
-}
-
 // ParseState reads MariaDB's gtid_binlog_state: the last transaction that each server wrote in each domain.
 func ParseState(text string) ([]GTID, error) {
 	var state []GTID

@@ -51,15 +51,13 @@ func TestParseSetNamesTheFault(t *testing.T) {
 	}
 }
 
-func TestParseGTID(t *testing.T) {
+func TestAGTIDIsSpelledAsItsServerDoes(t *testing.T) {
 	for _, in := range []string{"<a>:5", "<a>:tag:5", "3-2-9"} {
-		g, err := ParseGTID(uuids.Replace(in))
-		require.NoError(t, err)
-		assert.Equal(t, uuids.Replace(in), g.String())
-	}
-	for _, in := range []string{"", "<a>:5-6", "0-1-1,1-1-1"} {
-		_, err := ParseGTID(uuids.Replace(in))
-		assert.ErrorContains(t, err, "exactly one", in)
+		var spelled string
+		for _, last := range set(t, in).Ranges() {
+			spelled = last.String()
+		}
+		assert.Equal(t, uuids.Replace(in), spelled)
 	}
 }
 

@@ -39,3 +39,9 @@ func TestNonsenseFromAServerIsAnErrorAndLeaksNothing(t *testing.T) {
 	assert.Greater(t, failures, 40)
 	lab.Wait(t, "its connections to close", func() bool { return link.Connections() == 0 })
 }
+
+func TestAStraySpaceInAPasswordIsNamed(t *testing.T) {
+	o := lab.Start(t, lab.MariaDB).MonitorAccount()
+	o.Password += " "
+	assert.ErrorContains(t, server.NewConn(o).Connect(t.Context()), "it starts or ends with a space")
+}

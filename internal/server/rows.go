@@ -38,6 +38,9 @@ func (r Row) Uint(column string) uint64 {
 	return n
 }
 
+// On reads a switch, which a server may spell as a number or as a word.
+func (r Row) On(column string) bool { return r.Text(column) != "0" && r.Text(column) != "OFF" }
+
 // Query returns all the rows of one statement.
 func Query(ctx context.Context, q Querier, statement string) ([]Row, error) {
 	results, err := queryAll(ctx, q, statement)

@@ -124,7 +124,7 @@ func (c *Conn) parseStatus(part statusPart, r *lag.Reading) error {
 	var sets setReader
 	self := c.last.self
 	r.Identity = lag.Identity{ServerID: uint32(self.Uint("id")), UUID: c.UUID}
-	r.ReadOnly = self.Text("ro") != "0" && self.Text("ro") != "OFF"
+	r.ReadOnly = self.On("ro")
 	r.Clock, r.LogsUpdates = self.time("clock"), c.traits.logsBinlog && c.traits.logsUpdates
 	if part == channelsOnly && len(c.last.channels) > 0 {
 		r.Clock, r.Replayed = r.Clock.Add(r.Asked.Sub(c.last.at)), sets.read(c.last.channels[0], "executed_gtid_set")

@@ -73,16 +73,19 @@ func decideByLag(t *snapshot.Topology, ignore []string, limit lag.Seconds) snaps
 	var worst, unknown *snapshot.Replica
 	for i := range t.Replicas {
 		r := &t.Replicas[i]
-		if r.Kind == snapshot.KindPipeline || r.Delayed || slices.Contains(ignore, r.Server) {
-			continue
-		}
 		most := r.Floor.Value
 		if r.Lag.Known {
 			most = r.Lag.Value + r.Uncertainty.Value
-		} else if unknown == nil {
+		}
+		// The list can be long, so it is searched only for a replica that would change the answer.
+		worse, firstUnknown := float64(most) > a.Value, !r.Lag.Known && unknown == nil
+		if (!worse && !firstUnknown) || r.Kind == snapshot.KindPipeline || r.Delayed || slices.Contains(ignore, r.Server) {
+			continue
+		}
+		if firstUnknown {
 			unknown = r
 		}
-		if float64(most) > a.Value {
+		if worse {
 			worst, a.Value = r, float64(most)
 		}
 	}
