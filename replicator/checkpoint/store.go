@@ -6,62 +6,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"database/sql"
-	"errors"
 	"fmt"
 
 	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/replicator/fault"
 	"github.com/truelag/truelag/replicator/target"
 )
-
-// format is the version of what these tables hold.
-const format = 1
-
-var tables = []struct{ name, columns string }{
-	{"checkpoint", `
-		pipeline    VARBINARY(255) NOT NULL PRIMARY KEY,
-		format      INT NOT NULL,
-		lineage     VARCHAR(32) NOT NULL COMMENT 'tells this row from an earlier one of the same name',
-		owner       BIGINT UNSIGNED NOT NULL COMMENT 'rises at each takeover',
-		commits     BIGINT UNSIGNED NOT NULL COMMENT 'rises at each move',
-		flavor      VARCHAR(16) NOT NULL,
-		gtids       MEDIUMTEXT COMMENT 'NULL for a source without GTIDs',
-		server      VARCHAR(64) NOT NULL COMMENT 'whose binlog it is, without GTIDs',
-		file        VARBINARY(512) NOT NULL,
-		file_offset BIGINT UNSIGNED NOT NULL,
-		intent      MEDIUMBLOB COMMENT 'DDL that may have run'`},
-	{"prepared", `
-		pipeline VARBINARY(255) NOT NULL,
-		xid      VARBINARY(300) NOT NULL,
-		chunk    INT NOT NULL,
-		events   MEDIUMBLOB NOT NULL COMMENT 'a binlog file with the rows of a prepared XA transaction',
-		PRIMARY KEY (pipeline, xid, chunk)`},
-	{"probe", "id INT PRIMARY KEY"},
-}
-
-// install creates the tables that are missing.
-func install(ctx context.Context, to *target.Server) error {
-	for _, table := range tables {
-		_, err := to.DB.ExecContext(ctx, "SELECT 1 FROM truelag."+table.name+" LIMIT 0")
-		if errno := server.Errno(err); errno == fault.NoTable || errno == fault.NoDatabase {
-			_, err = to.DB.ExecContext(ctx, "CREATE DATABASE IF NOT EXISTS truelag; CREATE TABLE IF NOT EXISTS truelag."+
-				table.name+" ("+table.columns+") ENGINE=InnoDB CHARSET=ascii")
-		}
-		if err != nil {
-			return explain(to, err)
-		}
-	}
-	return nil
-}
-
-func explain(to *target.Server, err error) error {
-	if fault.IsDenial(err) {
-		return fmt.Errorf("cannot keep the checkpoint: %w; run: GRANT ALL ON truelag.* TO %s", err, to.Account)
-	}
-	return err
-}
 
 // Store is one owner's hold on a checkpoint. Only the batch whose turn it is may use it.
 type Store struct {
@@ -71,45 +21,6 @@ type Store struct {
 	to       *target.Server
 	pipeline string
 	row
-}
-
-type row struct {
-	lineage        string
-	owner, commits uint64
-	place          Place
-	intent         []byte
-}
-
-// Read returns a pipeline's checkpoint, and false if it has none.
-func Read(ctx context.Context, to *target.Server, pipeline string) (Place, bool, error) {
-	r, err := read(ctx, to, pipeline)
-	if errno := server.Errno(err); errors.Is(err, sql.ErrNoRows) || errno == fault.NoTable || errno == fault.NoDatabase {
-		return Place{}, false, nil
-	}
-	return r.place, err == nil, explain(to, err)
-}
-
-func read(ctx context.Context, to *target.Server, pipeline string) (r row, err error) {
-	where := " FROM truelag.checkpoint WHERE pipeline = " + target.Literal(pipeline)
-	var version int
-	if err := to.DB.QueryRowContext(ctx, "SELECT format"+where).Scan(&version); err != nil {
-		return r, err
-	}
-	if version != format {
-		return r, fault.Stopf("run the version of truelag that wrote it", "the checkpoint has format %d, and this truelag knows only format %d", version, format)
-	}
-	var gtids sql.NullString
-	p := &r.place
-	err = to.DB.QueryRowContext(ctx, "SELECT lineage, owner, commits, flavor, gtids, server, file, file_offset, intent"+where).
-		Scan(&r.lineage, &r.owner, &r.commits, &p.Flavor, &gtids, &p.Server, &p.File.Name, &p.File.Offset, &r.intent)
-	if err != nil {
-		return r, err
-	}
-	p.ByGTID = gtids.Valid
-	if p.GTIDs, err = position.ParseSet(gtids.String); err != nil {
-		return r, fault.Stopf("correct the row in truelag.checkpoint", "the checkpoint's GTIDs cannot be read: %w", err)
-	}
-	return r, nil
 }
 
 // Claim fences off every earlier owner, and returns the checkpoint as they left it.
@@ -159,7 +70,7 @@ func (s *Store) create(ctx context.Context, start func(context.Context) (Place, 
 		return err
 	}
 	_, err = s.to.DB.ExecContext(ctx, fmt.Sprintf("INSERT INTO truelag.checkpoint SET pipeline = %s, format = %d, lineage = '%s', owner = 0, commits = 0, flavor = %s, server = %s, %s",
-		target.Literal(s.pipeline), format, rand.Text(), target.Literal(string(place.Flavor)), target.Literal(place.Server), assign(place)))
+		target.Literal(s.pipeline), wholeFormat, rand.Text(), target.Literal(string(place.Flavor)), target.Literal(place.Server), assign(place)))
 	return explain(s.to, err)
 }
 
@@ -180,11 +91,7 @@ func (s *Store) Lineage() string { return s.lineage }
 // Commit moves the checkpoint in the connection's open transaction, calls write if it is not nil, and commits.
 // The move comes first so that it can travel with the rows.
 func (s *Store) Commit(ctx context.Context, conn *target.Conn, to Place, write func() error) error {
-	assignments := assign(to) + ", commits = commits + 1"
-	if !s.KeepIntent {
-		assignments += ", intent = NULL"
-	}
-	s.update(conn, assignments)
+	settled := s.move(conn, to)
 	if write != nil {
 		if err := write(); err != nil {
 			return err
@@ -196,8 +103,28 @@ func (s *Store) Commit(ctx context.Context, conn *target.Conn, to Place, write f
 	if err := conn.Exec(ctx, "COMMIT"); err != nil {
 		return &UnsettledError{err}
 	}
-	s.place, s.commits = to, s.commits+1
+	s.place, s.settled, s.commits = to, settled, s.commits+1
 	return nil
+}
+
+// mostGTIDText bounds the GTIDs in the row, which the target logs twice at each commit. A source can have hundreds of retired UUIDs.
+const mostGTIDText = 512
+
+// move queues the statements that record a place, and returns the part of it that is then in truelag.settled.
+func (s *Store) move(conn *target.Conn, to Place) (settled position.Set) {
+	assignments, recent := "commits = commits + 1, ", to
+	if !s.KeepIntent {
+		assignments += "intent = NULL, "
+	}
+	// MariaDB's sets are short, and can go back.
+	if recent.GTIDs = to.GTIDs.Minus(s.settled); !to.ByGTID || to.Flavor == server.MariaDB || len(recent.GTIDs.String()) <= mostGTIDText {
+		s.update(conn, assignments+assign(recent))
+		return s.settled
+	}
+	recent.GTIDs = position.Set{}
+	s.update(conn, assignments+assign(recent)+fmt.Sprint(", format = ", splitFormat))
+	conn.Queue(fmt.Sprintf("REPLACE INTO truelag.settled VALUES (%s, '%s')", target.Literal(s.pipeline), to.GTIDs))
+	return to.GTIDs
 }
 
 // UnsettledError is a failed COMMIT. Only a new Claim can tell whether it took effect.

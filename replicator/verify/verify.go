@@ -1,10 +1,13 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/ddl"
@@ -186,15 +189,18 @@ func (c *comparison) scan(ctx context.Context, to ddl.Name, from []ddl.Name) err
 
 // define returns nil if there are no rows to compare.
 func (c *comparison) define(ctx context.Context, to ddl.Name, from []ddl.Name) (*table, error) {
+	to = c.Target.Stored(to)
+	var targets map[ddl.Name]*schema.Definition
+	var target errgroup.Group
+	target.Go(func() (err error) {
+		targets, err = schema.Describe(ctx, c.Target.DB, []ddl.Name{to})
+		return err
+	})
 	sources, err := schema.Describe(ctx, c.Source, from)
+	err = cmp.Or(err, target.Wait())
 	from = slices.DeleteFunc(slices.Clone(from), func(name ddl.Name) bool { return sources[name] == nil })
 	if err != nil || len(from) == 0 {
 		return nil, err // it has been dropped since it was listed
-	}
-	to = c.Target.Stored(to)
-	targets, err := schema.Describe(ctx, c.Target.DB, []ddl.Name{to})
-	if err != nil {
-		return nil, err
 	}
 	if targets[to] == nil {
 		c.found = append(c.found, Difference{Problem: "the target has no such table"})
@@ -233,18 +239,21 @@ func (c *comparison) chunk(ctx context.Context, t *table, r keyRange) error {
 
 // compare reports whether a range matches none of the target's snapshots.
 func (c *comparison) compare(ctx context.Context, t *table, r keyRange) (d Difference, differs bool, err error) {
-	want, err := t.sum(ctx, c.view.source, r, t.from...)
-	if err != nil {
-		return d, false, err
-	}
-	d = Difference{keys: r, SourceRows: want.rows}
+	var want *sum
+	var source errgroup.Group // the two servers add up side by side
+	source.Go(func() (err error) {
+		want, err = t.sum(ctx, c.view.source, r, t.from...)
+		return err
+	})
 	for i, conn := range c.view.targets {
 		got, err := t.sum(ctx, conn, r, t.to)
-		if err != nil || got.equal(want) {
-			c.view.targets[0], c.view.targets[i] = conn, c.view.targets[0] // it is the likeliest for the next range too
+		if err = cmp.Or(source.Wait(), err); err != nil {
 			return d, false, err
 		}
-		d.TargetRows = got.rows
+		if d = (Difference{keys: r, SourceRows: want.rows, TargetRows: got.rows}); got.equal(want) {
+			c.view.targets[0], c.view.targets[i] = conn, c.view.targets[0] // it is the likeliest for the next range too
+			return d, false, nil
+		}
 	}
 	return d, true, nil
 }
