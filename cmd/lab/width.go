@@ -116,5 +116,23 @@ func (in *input) timeExporter() (figures []figure) {
 		})
 		figures = append(figures, figure{"`" + path + "`", medianTime(21, func() { fetch(r, e.URL+path) })})
 	}
+	if in.write != nil {
+		in.haveInspected(e)
+	}
 	return append(figures, figure{"`run`, peak memory", fmt.Sprintf("%.0f MiB", peakMiB(r, e.PID()))})
+}
+
+// haveInspected has the exporter follow the wide part of the binlog as it is written.
+func (in *input) haveInspected(e *lab.Exporter) {
+	inspected := func() (transactions uint64) {
+		for _, i := range e.Status().Topologies[0].Inspections {
+			transactions += i.Workload.Value.Transactions
+		}
+		return transactions
+	}
+	lab.Wait(in.run, "the inspector to connect", func() bool { return inspected() > 0 })
+	before, logged := inspected(), in.source.GTIDs()
+	in.write()
+	written := in.source.GTIDs().Minus(logged).Count()
+	lab.Wait(in.run, "the inspector to catch up", func() bool { return inspected() >= before+written })
 }

@@ -34,6 +34,7 @@ type input struct {
 	channels int
 	purged   string // the GTIDs that are in none of the source's files
 	aliased  bool
+	write    func() // if set, it commits the wide part again, for the exporter to inspect
 }
 
 func isBehind(r snapshot.Replica) bool { return !caughtUp(r) }
@@ -49,6 +50,14 @@ func loadedPair(r *run, v lab.Version, flags ...string) lab.Pair {
 func pairInput(title string, r *run, p lab.Pair) *input {
 	p.Replica.CatchUp(p.Source)
 	return newInput(title, r, 1, p.Source, p.Replica)
+}
+
+// writtenInput is a pair whose width lies in its binlog.
+func writtenInput(title string, r *run, p lab.Pair, write func()) *input {
+	write()
+	in := pairInput(title, r, p)
+	in.write = write
+	return in
 }
 
 func serversInput(r *run, n int) *input {
@@ -82,10 +91,13 @@ func channelsInput(r *run, n int) *input {
 
 func tablesInput(r *run, n int) *input {
 	p := loadedPair(r, lab.MariaDB, "--innodb-file-per-table=OFF", "--sync-frm=OFF")
-	for i := range n {
-		p.Source.Exec(fmt.Sprintf("CREATE TABLE lab.t%d (id INT PRIMARY KEY); INSERT INTO lab.t%[1]d VALUES (1)", i))
+	onEach := func(format string) {
+		for i := range n {
+			p.Source.Exec(fmt.Sprintf(format, i))
+		}
 	}
-	return pairInput(fmt.Sprint(n, " tables"), r, p)
+	onEach("CREATE TABLE lab.t%d (id INT PRIMARY KEY AUTO_INCREMENT)")
+	return writtenInput(fmt.Sprint(n, " tables"), r, p, func() { onEach("INSERT INTO lab.t%d VALUES ()") })
 }
 
 // retiredGTIDs is the history of so many earlier sources.
@@ -119,17 +131,19 @@ func blackHole(r *run) lab.Pair {
 
 func binlogInput(r *run, mebibytes int) *input {
 	p := blackHole(r)
-	for range mebibytes {
-		p.Source.Exec(`INSERT INTO lab.hole
-			WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 1000) SELECT n, REPEAT('x', 1035) FROM r`)
-	}
-	return pairInput(fmt.Sprint(mebibytes, " MiB of binlog"), r, p)
+	return writtenInput(fmt.Sprint(mebibytes, " MiB of binlog"), r, p, func() {
+		for range mebibytes {
+			p.Source.Exec(`INSERT INTO lab.hole
+				WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 1000) SELECT n, REPEAT('x', 1035) FROM r`)
+		}
+	})
 }
 
 func rowsInput(r *run, mebibytes int) *input {
 	p := blackHole(r)
-	for id := range 10 {
-		p.Source.Exec("INSERT INTO lab.hole VALUES (?, REPEAT('x', ?))", id, mebibytes<<20)
-	}
-	return pairInput(fmt.Sprintf("10 rows of %d MiB", mebibytes), r, p)
+	return writtenInput(fmt.Sprintf("10 rows of %d MiB", mebibytes), r, p, func() {
+		for id := range 10 {
+			p.Source.Exec("INSERT INTO lab.hole VALUES (?, REPEAT('x', ?))", id, mebibytes<<20)
+		}
+	})
 }

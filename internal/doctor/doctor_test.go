@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -326,5 +327,18 @@ func TestEveryCodeHasABranchAndIsDocumented(t *testing.T) {
 			assert.Contains(t, strings.Fields(tested), code[1])
 			assert.True(t, strings.Contains(string(manual), "`"+code[1]+"`"), "%s is not in the manual", code[1])
 		}
+	}
+}
+
+func BenchmarkTwoThousandSlowReplicas(b *testing.B) {
+	f := healthy()
+	fallBehind(f.native, lag.CauseSlowApply)
+	for i := range 2000 {
+		server, replica := *f.db2, *f.native
+		server.Name, replica.Server = strconv.Itoa(i), strconv.Itoa(i)
+		f.Servers, f.Replicas = append(f.Servers, server), append(f.Replicas, replica)
+	}
+	for b.Loop() {
+		require.Len(b, f.examine(), 2001)
 	}
 }

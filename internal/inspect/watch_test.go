@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"bytes"
+	"strconv"
 	"testing"
 	"time"
 
@@ -71,4 +72,15 @@ func TestTheCatalogIsAskedOnceForEachTableUntilAStatementComes(t *testing.T) {
 	in.Add(&binlog.Transaction{Changes: []binlog.Change{{Shape: binlog.Shape{Op: binlog.Query}}}})
 	change()
 	assert.Equal(t, 2, asked)
+}
+
+func TestTablesPastTheLimitAreCountedTogether(t *testing.T) {
+	in := New(nil)
+	for i := range maxTables + 3 {
+		table := &binlog.Table{Schema: "d", Name: strconv.Itoa(i), Columns: make([]binlog.Column, 1)}
+		in.Add(&binlog.Transaction{Changes: []binlog.Change{{Table: table, Shape: binlog.Shape{Op: binlog.Insert}, Count: 1}}})
+	}
+	report := in.Report()
+	assert.Len(t, report.Tables, maxTables+1)
+	assert.Equal(t, TableLoad{Name: otherTables, Inserts: 3}, report.Tables[0])
 }
