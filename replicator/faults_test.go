@@ -97,6 +97,7 @@ const ten = `(SELECT 0 n UNION SELECT 1 UNION SELECT 2 UNION SELECT 3 UNION SELE
 func TestPassingFaults(t *testing.T) {
 	scenes(t, map[string]func(scene){
 		"lost replies":        testLostReplies,
+		"lost reply in XA":    testLostOnePhase,
 		"cut in a large one":  testCutTransaction,
 		"restarts":            testRestarts,
 		"prepared XA is kept": testPreparedXA,
@@ -344,4 +345,18 @@ func TestIdealQPS(t *testing.T) {
 	starved := measure(runFrom(t, source, options))
 	assert.Less(t, starved.Recent.QPS, starved.Recent.IdealQPS.Value/3)
 	assert.Less(t, starved.Recent.QueueRows, 100.0)
+}
+
+// testLostOnePhase loses the reply to the first of the two commits that a large one-phase XA transaction takes.
+func testLostOnePhase(s scene) {
+	s.both("CREATE TABLE t (n INT, pad TEXT)")
+	trap, options := lab.NewTrap(s.T, s.target.Address), s.options()
+	options.Target.Address = trap.Address
+	r := s.run(s.T, options)
+	s.write("INSERT INTO t VALUES (0, '')")
+	r.catchUp()
+	trap.LoseReplyTo("COMMIT")
+	s.write("XA START 'one'; INSERT INTO t SELECT n, REPEAT('x', 2000) FROM %s; XA END 'one'; XA COMMIT 'one' ONE PHASE", thousand)
+	s.converges(r)
+	require.True(s, trap.Sprung())
 }

@@ -45,6 +45,7 @@ type streamer struct {
 	job     *job
 	free    bool // by the source's clock
 	started bool // a worker has the job
+	closed  bool
 	holder  *checkpoint.Holder
 }
 
@@ -108,7 +109,10 @@ func (s *streamer) send(ctx context.Context, next step) error {
 
 // close ends the job, with a commit unless there is an error, which it returns.
 func (s *streamer) close(ctx context.Context, err error) error {
-	s.job.after, s.job.stream.abandoned = s.tracker.Place(), err != nil
+	if s.closed {
+		return err
+	}
+	s.closed, s.job.after, s.job.stream.abandoned = true, s.tracker.Place(), err != nil
 	close(s.job.stream.steps)
 	s.start()
 	if err == nil && s.job.stream.careful {
