@@ -46,6 +46,7 @@ func TestFeatures(t *testing.T) {
 		"a replica of the target": testTargetReplica,
 		"a shift without a key":   bothWriters(testKeylessShift),
 		"wait":                    testWait,
+		"the servers' defaults":   testServerDefaults,
 	})
 }
 

@@ -58,7 +58,7 @@ func settings(st *binlog.Statement, to *target.Server, zone string) []string {
 	if to.Flavor == server.MariaDB {
 		set(s.NoCheckConstraints, "check_constraint_checks = 0")
 		set(s.IfExists, "sql_if_exists = 1")
-		set(true, "system_versioning_alter_history = KEEP, max_statement_time = 0")
+		set(true, "system_versioning_alter_history = KEEP")
 		set(s.MariaDB && to.Version.AtLeast(11, 2, 0), "character_set_collations = '%s'", defaultCollations(s, to))
 	}
 	return all

@@ -34,7 +34,7 @@ const (
 	viewLife    = 5 * time.Second
 	mostTargets = 32
 
-	readSetup = "SET time_zone = '+00:00', sql_mode = ''; SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+	readSetup = "SET sql_mode = ''; SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ"
 	snap      = "START TRANSACTION WITH CONSISTENT SNAPSHOT"
 )
 

@@ -1,0 +1,37 @@
+package replicator_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/replicator/writer"
+)
+
+// testServerDefaults gives new sessions on both servers settings that change what a query returns or stores.
+func testServerDefaults(s scene) {
+	s.both("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT, text VARCHAR(9)); CREATE TABLE `é?` LIKE t")
+	options := s.options()
+	options.Target, options.Writer = s.target.TableAccount(), writer.SQL // init_connect spares an administrator
+	options.Rules.Include = patterns(s.T, s.db+".*")
+	s.write("INSERT INTO t VALUES (1, 2, 3, 'é'); INSERT INTO `é?` SELECT * FROM t")
+	for _, setting := range []string{"init_connect = 'SET NAMES latin1'", "sql_select_limit = 2", "max_join_size = 1", "completion_type = 'RELEASE'"} {
+		name := strings.Fields(setting)[0]
+		s.Run(name, func(t *testing.T) {
+			s.on(s.target, "DELETE FROM t; DELETE FROM `é?`")
+			for _, server := range []*lab.Server{s.source, s.target} {
+				session := server.Session()
+				session.Exec("SET GLOBAL " + setting)
+				t.Cleanup(func() { session.Exec("SET GLOBAL " + name + " = DEFAULT"); session.Close() })
+			}
+			options.Name += "x"
+			r := s.run(t, options)
+			r.catchUp()
+			assert.Empty(t, scene{s.pair, t, s.db}.differences(r))
+			assert.Zero(t, r.Stats().Totals.Retries["target"])
+		})
+		s.same(s.T, s.db)
+	}
+}
