@@ -28,6 +28,7 @@ func TestStops(t *testing.T) {
 		"check changes nothing": testCheck,
 		"triggers under sql":    testTargetTrigger,
 		"warnings are not lost": testWarning,
+		"NULL into NOT NULL":    bothWriters(testNotNull),
 	})
 }
 
@@ -211,4 +212,16 @@ func testWarning(s scene) {
 	s.write("SET sql_mode = ''; INSERT INTO t VALUES ('x', 1), ('a', NULL)")
 	r.fails("warning")
 	assert.Zero(s, s.count("t"))
+}
+
+// testNotNull has a column to which a server's applier would give its default in place of NULL.
+func testNotNull(s scene, kind writer.Kind) {
+	s.write("CREATE TABLE t (n INT)")
+	s.on(s.target, "CREATE TABLE t (n INT NOT NULL DEFAULT 7)")
+	r := s.start(using(kind))
+	s.write("INSERT INTO t VALUES (NULL)")
+	r.fails(s.db+".t", "NULL")
+	s.on(s.target, "ALTER TABLE t MODIFY n INT")
+	require.NoError(s, r.Resume())
+	s.converges(r)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/batch"
+	"github.com/truelag/truelag/replicator/fault"
 	"github.com/truelag/truelag/replicator/schema"
 	"github.com/truelag/truelag/replicator/target"
 )
@@ -18,10 +19,19 @@ import (
 // so the server's own applier stores the source's bytes.
 type rowsWriter struct{}
 
-func (rowsWriter) Kind() Kind                 { return Rows }
-func (rowsWriter) NamesColumns() bool         { return false }
-func (rowsWriter) FiresTriggers() bool        { return false }
-func (rowsWriter) Accept(*schema.Table) error { return nil }
+func (rowsWriter) Kind() Kind          { return Rows }
+func (rowsWriter) NamesColumns() bool  { return false }
+func (rowsWriter) FiresTriggers() bool { return false }
+
+func (rowsWriter) Accept(t *schema.Table) error {
+	for i, c := range t.Logged {
+		if t.Log.Columns[i].Nullable && !c.Nullable {
+			return fault.Stopf("allow NULL there, then resume; or set `writer: sql`, which stops only on a row that holds one",
+				"column %s is NOT NULL only on the target, which would store a default in place of a NULL", c.Name)
+		}
+	}
+	return nil
+}
 
 func (rowsWriter) Attach(ctx context.Context, conn *target.Conn) (Session, error) {
 	mariaDB := conn.Server.Flavor == server.MariaDB
