@@ -39,6 +39,7 @@ func (p *Pipeline) Resume() error {
 	p.apply.SetPaused(false)
 	p.log.Info().Msg("the pipeline is resumed")
 	if ph.state == snapshot.PipelineFailed {
+		p.started.Store(false)
 		p.enter(phase{state: snapshot.PipelineRetrying})
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -43,6 +44,8 @@ type Pipeline struct {
 	meter   *meter.Meter
 	// rulesChecked is Run's own.
 	rulesChecked bool
+	// started says that a checkpoint has been seen, so that the start in the config is spent until an operator says otherwise.
+	started atomic.Bool
 
 	mu        sync.Mutex
 	phase     phase
@@ -215,6 +218,7 @@ func (p *Pipeline) own(ctx context.Context) error {
 			p.relay.Close() // the source would take two readers with one id for one
 		}
 		if place, found, _ := checkpoint.Read(ctx, to, p.options.Name); found {
+			p.started.Store(true)
 			p.apply.SetApplied(place)
 		}
 	})

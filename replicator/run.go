@@ -64,6 +64,7 @@ func (p *Pipeline) claim(ctx context.Context, to *target.Server) (*define.Define
 	if err != nil {
 		return nil, err
 	}
+	p.started.Store(true)
 	p.apply.SetApplied(store.Place())
 	if p.relay != nil {
 		if err := p.relay.Attach(store.Place(), store.Lineage()); err != nil {

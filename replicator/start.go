@@ -17,6 +17,10 @@ const fixStart = "set `start:` to the position of the target's data: {dump: FILE
 
 // firstPlace works out where a pipeline without a checkpoint begins.
 func (p *Pipeline) firstPlace(ctx context.Context) (checkpoint.Place, error) {
+	if p.started.Load() {
+		return checkpoint.Place{}, fault.Stopf("put its row back in truelag.checkpoint, or make sure that the target's data is at `start:`; then resume",
+			"the checkpoint has gone from the target, and beginning again would apply transactions twice")
+	}
 	start, err := p.options.Start.resolve()
 	if err != nil {
 		return checkpoint.Place{}, err
