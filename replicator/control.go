@@ -1,6 +1,7 @@
 package replicator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,10 @@ func (p *Pipeline) Pause(ctx context.Context) error {
 	}
 	p.apply.SetPaused(true)
 	p.log.Info().Msg("the pipeline is paused")
-	return p.apply.Settle(ctx)
+	if ph, changed := p.present(); ph.state == snapshot.PipelineRunning {
+		p.apply.AwaitPlanner(ctx, changed)
+	}
+	return cmp.Or(ctx.Err(), p.apply.Settle(ctx))
 }
 
 // Resume ends a pause, and tries a pipeline that has failed again.

@@ -96,16 +96,17 @@ const ten = `(SELECT 0 n UNION SELECT 1 UNION SELECT 2 UNION SELECT 3 UNION SELE
 
 func TestPassingFaults(t *testing.T) {
 	scenes(t, map[string]func(scene){
-		"lost replies":        testLostReplies,
-		"lost reply in XA":    testLostOnePhase,
-		"cut in a large one":  testCutTransaction,
-		"restarts":            testRestarts,
-		"prepared XA is kept": testPreparedXA,
-		"lock cycle":          testLockCycle,
-		"standby":             testStandby,
-		"outside lock":        testOutsideLock,
-		"throttle":            testThrottle,
-		"large and failing":   testLargeRedo,
+		"lost replies":           testLostReplies,
+		"lost reply in XA":       testLostOnePhase,
+		"pause with one in hand": testPauseInHand,
+		"cut in a large one":     testCutTransaction,
+		"restarts":               testRestarts,
+		"prepared XA is kept":    testPreparedXA,
+		"lock cycle":             testLockCycle,
+		"standby":                testStandby,
+		"outside lock":           testOutsideLock,
+		"throttle":               testThrottle,
+		"large and failing":      testLargeRedo,
 	})
 }
 
@@ -359,4 +360,25 @@ func testLostOnePhase(s scene) {
 	s.write("XA START 'one'; INSERT INTO t SELECT n, REPEAT('x', 2000) FROM %s; XA END 'one'; XA COMMIT 'one' ONE PHASE", thousand)
 	s.converges(r)
 	require.True(s, trap.Sprung())
+}
+
+// testPauseInHand pauses while the planner, with a transaction in hand, waits for a distant source to describe its table.
+func testPauseInHand(s scene) {
+	s.both("CREATE TABLE t (n INT)")
+	link, source := lab.NewLink(s.T, s.source.Address), s.source.Options()
+	source.Address = link.Address
+	r := runFrom(s.T, source, s.options())
+	r.await(snapshot.PipelineRunning)
+	link.Delay(100 * time.Millisecond)
+	s.write("INSERT INTO t VALUES (1)")
+	lab.Wait(s.T, "the row to arrive", func() bool { return r.Stats().QueueRows == 1 || s.count("t") == 1 })
+	require.NoError(s, r.Pause(patiently(s.T)))
+	paused := s.count("t")
+	s.write("INSERT INTO t VALUES (2)")
+	lab.Wait(s.T, "all else to be queued", func() bool { return int64(r.Stats().QueueRows)+s.count("t") == 2 })
+	for range 5 { // more round trips than the planner needs
+		_, err := lab.Connect(s.T, source).Exec("DO 1")
+		require.NoError(s, err)
+	}
+	assert.Equal(s, paused, s.count("t"))
 }

@@ -29,6 +29,15 @@ func (s *State) Steer(ctx context.Context, ended <-chan struct{}, drive func(*St
 	}
 }
 
+// AwaitPlanner returns once the planner is between batches, or ended closes. After SetPaused it then starts no more.
+func (s *State) AwaitPlanner(ctx context.Context, ended <-chan struct{}) {
+	select {
+	case s.steer <- steering{}:
+	case <-ended:
+	case <-ctx.Done():
+	}
+}
+
 // Stepper applies transactions on request, while the planner stands still.
 type Stepper struct {
 	a   *Applier
@@ -37,6 +46,9 @@ type Stepper struct {
 }
 
 func (a *Applier) obey(ctx context.Context, request steering) error {
+	if request.drive == nil {
+		return nil
+	}
 	stepper := &Stepper{a: a, run: ctx, err: a.State.Settle(ctx)}
 	if stepper.err != nil {
 		request.done <- stepper.err
