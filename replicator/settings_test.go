@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/replicator"
 	"github.com/truelag/truelag/replicator/writer"
 )
 
@@ -34,4 +35,18 @@ func testServerDefaults(s scene) {
 		})
 		s.same(s.T, s.db)
 	}
+}
+
+// TestLowerCaseTarget has a target that keeps all names in lower case.
+func TestLowerCaseTarget(t *testing.T) {
+	t.Parallel()
+	s := scene{pair{lab.Start(t, lab.MariaDB), lab.Start(t, lab.MariaDB, "--lower-case-table-names=1")}, t, "Shop"}
+	r := s.start(func(o *replicator.Options) { o.Rules.Include = patterns(t, "Shop.Orders") })
+	s.source.Exec("CREATE DATABASE Shop; CREATE TABLE Shop.Orders (n INT); INSERT INTO Shop.Orders VALUES (1)")
+	r.catchUp()
+	assert.EqualValues(t, 1, s.count("orders"))
+	s.on(s.target, "CREATE TABLE own (n INT)")
+	s.source.Exec("DROP DATABASE Shop")
+	r.catchUp()
+	assert.Equal(t, "own", s.target.Text("SELECT IFNULL(GROUP_CONCAT(table_name), '') FROM information_schema.tables WHERE table_schema = 'shop'"))
 }

@@ -200,10 +200,10 @@ func (d *Definer) narrowDrop(ctx context.Context, job *Job) error {
 		return err
 	}
 	from, to := Parse(job.Logged, d.Target).Refs[0].Schema, job.Statement.Refs[0].Schema
-	tables = slices.DeleteFunc(tables, func(t ddl.Name) bool { return t.Schema != to })
+	tables = slices.DeleteFunc(tables, func(t ddl.Name) bool { return t.Schema != d.Target.Stored(ddl.Name{Schema: to}).Schema })
 	var owned []string
 	for _, table := range tables {
-		if d.Rules.Owns(from, table) {
+		if d.Rules.Owns(from, ddl.Name{Schema: to, Table: table.Table}) {
 			owned = append(owned, table.Quoted())
 		}
 	}
