@@ -47,6 +47,7 @@ func TestFeatures(t *testing.T) {
 		"a shift without a key":   bothWriters(testKeylessShift),
 		"wait":                    testWait,
 		"the servers' defaults":   testServerDefaults,
+		"a target that adds keys": testGeneratedKey,
 	})
 }
 

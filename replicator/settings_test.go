@@ -50,3 +50,15 @@ func TestLowerCaseTarget(t *testing.T) {
 	r.catchUp()
 	assert.Equal(t, "own", s.target.Text("SELECT IFNULL(GROUP_CONCAT(table_name), '') FROM information_schema.tables WHERE table_schema = 'shop'"))
 }
+
+// testGeneratedKey has a target that would add a column of its own, in front, to a table without a key.
+func testGeneratedKey(s scene) {
+	if !s.target.Info.IsMySQL(8, 0, 30) {
+		return
+	}
+	s.target.Exec("SET GLOBAL sql_generate_invisible_primary_key = ON")
+	defer s.target.Exec("SET GLOBAL sql_generate_invisible_primary_key = OFF")
+	r := s.start()
+	s.write("CREATE TABLE t (n INT); INSERT INTO t VALUES (1)")
+	s.converges(r)
+}

@@ -155,12 +155,16 @@ func (d *Definer) open(ctx context.Context, job Job) (*target.Conn, error) {
 		return nil, err
 	}
 	err = d.Store.Enlist(ctx, conn, checkpoint.DDLSlot)
-	if err == nil && job.Logged.Database != "" {
-		// A database that the target lacks matters only if the statement leans on it, and then that fails.
-		if err = conn.Exec(ctx, "USE "+server.Quote(job.Logged.Database)); fault.IsRefusal(err) {
-			err = nil
+	// A refusal of these matters only if the statement leans on them, and then it or its table's first row stops the pipeline.
+	try := func(when bool, statement string) {
+		if err == nil && when {
+			if err = conn.Exec(ctx, statement); fault.IsRefusal(err) {
+				err = nil
+			}
 		}
 	}
+	try(job.Logged.Database != "", "USE "+server.Quote(job.Logged.Database))
+	try(d.Target.IsMySQL(8, 0, 30), "SET sql_generate_invisible_primary_key = OFF") // a key that the source generated is in the text
 	if err == nil {
 		err = conn.Exec(ctx, "SET "+strings.Join(append(assignments, settings(job.Logged, d.Target, zone)...), ", "))
 	}
