@@ -30,6 +30,7 @@ func TestStops(t *testing.T) {
 		"warnings are not lost":  testWarning,
 		"NULL into NOT NULL":     bothWriters(testNotNull),
 		"the checkpoint is gone": testCheckpointGone,
+		"values in no binlog":    testUnloggedValues,
 	})
 }
 
@@ -241,4 +242,26 @@ func testCheckpointGone(s scene) {
 	s.on(s.target, "DELETE FROM t")
 	require.NoError(s, r.Resume())
 	s.converges(r)
+}
+
+// testUnloggedValues has DDL that gives existing rows values which are in no binlog.
+func testUnloggedValues(s scene) {
+	s.both("CREATE TABLE t (n INT); CREATE TABLE keyed (n INT PRIMARY KEY); CREATE TABLE unused (n INT)")
+	r, first := s.start(), s.source.Session()
+	defer first.Close()
+	first.Exec("BEGIN; INSERT INTO " + s.db + ".t VALUES (1)") // stored first, and logged second
+	s.write("INSERT INTO t VALUES (2); INSERT INTO keyed VALUES (2), (1)")
+	first.Exec("COMMIT")
+	s.write("ALTER TABLE keyed ADD id INT AUTO_INCREMENT UNIQUE; ALTER TABLE unused ADD id INT AUTO_INCREMENT PRIMARY KEY")
+	s.converges(r)
+
+	s.write("ALTER TABLE t ADD id INT AUTO_INCREMENT PRIMARY KEY")
+	stopped := r.fails(s.db+".t", "order")
+	s.on(s.target, "DELETE FROM t; ALTER TABLE t ADD id INT AUTO_INCREMENT PRIMARY KEY; INSERT INTO t VALUES (1, 1), (2, 2)")
+	require.NoError(s, r.Skip(patiently(s.T), stopped.FailedAt))
+	s.converges(r)
+	if s.source.Version == lab.MariaDB { // MySQL refuses these itself
+		s.write("ALTER TABLE unused ADD u UUID DEFAULT UUID(); ALTER TABLE keyed ADD u UUID DEFAULT UUID()")
+		r.fails(s.db+".keyed", "does not hold")
+	}
 }

@@ -227,14 +227,30 @@ func (p *parser) table() {
 	if p.accept("("); p.Verb == Create && p.accept("LIKE") {
 		p.name(Model)
 	}
-	var redefines, mentionsTime bool
+	var redefines, mentionsTime, adding, hasDefault bool
 	for p.more() {
 		t := p.advance()
 		redefines = redefines || t.is("MODIFY", "CHANGE")
 		mentionsTime = mentionsTime || t.is("DATETIME", "TIMESTAMP")
+		adding = t.is("ADD") || adding && (t.depth > 0 || !t.is(","))
+		if hasDefault = adding && (hasDefault || t.is("DEFAULT")); adding && p.Verb == Alter {
+			p.addedColumn(t, hasDefault)
+		}
 		p.tableClause(t)
 	}
 	p.Retypes = p.Verb == Alter && redefines && mentionsTime
+}
+
+// addedColumn looks, within an ADD, for what fills the existing rows with values of the server's choice.
+func (p *parser) addedColumn(t token, hasDefault bool) {
+	switch {
+	case t.is("ADD", "COLUMN", "EXISTS", "AFTER", "INDEX", "KEY", "UNIQUE", "(", ","):
+		p.accept("SERIAL") // here it is a name
+	case t.is("AUTO_INCREMENT", "SERIAL"):
+		p.Numbers = true
+	case hasDefault && p.token.is("(") && t.is("UUID", "UUID_V4", "UUID_V7", "UUID_SHORT", "SYS_GUID", "RAND", "RANDOM_BYTES", "SYSDATE"):
+		p.Invents = true
+	}
 }
 
 func (p *parser) tableClause(t token) {

@@ -110,6 +110,8 @@ type Statement struct {
 	Retypes bool
 	// UsesClock says that it may fill existing rows with the present time.
 	UsesClock bool
+	// Numbers says that it adds an AUTO_INCREMENT column, and Invents one whose default differs at each call.
+	Numbers, Invents bool
 	// Times holds its string literals that look like a date.
 	Times []string
 

@@ -80,6 +80,9 @@ func (d *Definer) Run(ctx context.Context, job Job) error {
 	if err := d.narrowDrop(ctx, &job); err != nil || job.Statement == nil {
 		return err
 	}
+	if err := d.checkFill(ctx, job.Statement); err != nil {
+		return refusal(job, d.Target, err)
+	}
 	conn, err := d.open(ctx, job)
 	if err != nil {
 		return refusal(job, d.Target, err)
