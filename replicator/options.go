@@ -57,7 +57,8 @@ const (
 	DefaultRelaySize = 10 << 30
 )
 
-func (o Options) withDefaults() Options {
+// WithDefaults returns the options that a pipeline runs under.
+func (o Options) WithDefaults() Options {
 	o.Workers, o.Batch, o.Writer = cmp.Or(o.Workers, DefaultWorkers), cmp.Or(o.Batch, DefaultBatch), cmp.Or(o.Writer, writer.Auto)
 	o.Relay.MaxSize = cmp.Or(o.Relay.MaxSize, DefaultRelaySize)
 	if o.SafeMode {

@@ -62,7 +62,7 @@ type phase struct {
 
 // New returns a pipeline that has not started.
 func New(options Options, topology Topology, log zerolog.Logger) *Pipeline {
-	options = options.withDefaults()
+	options = options.WithDefaults()
 	p := &Pipeline{
 		options: options, log: log.With().Str("pipeline", options.Name).Logger(),
 		apply: apply.NewState(options.Workers), meter: meter.New(options.Workers),

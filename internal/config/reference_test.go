@@ -12,6 +12,7 @@ import (
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/monitor"
+	"github.com/truelag/truelag/replicator"
 )
 
 // keysOf lists a struct's own keys, without those that it takes in from others.
@@ -85,4 +86,19 @@ func TestTheReferenceHasTheDefaults(t *testing.T) {
 			assert.Equal(t, load(""), load(row[1]+": "+row[2]), row[0])
 		}
 	}
+}
+
+func TestThePipelineReferenceHasTheDefaults(t *testing.T) {
+	load := func(keys string) replicator.Options {
+		options, err := loader{}.parse("topologies: [{name: a, user: a, servers: [{address: a}], pipelines: [{name: p, target: {address: b}, " + keys + "}]}]")
+		require.NoError(t, err, keys)
+		return options[0].Pipelines[0].WithDefaults()
+	}
+	table := keyTable.FindString(lab.ReadFile(t, "../../docs/pipeline.md"))
+	rows := regexp.MustCompile("(?m)^\\| `(\\w+)` \\| `(.*?)` \\|").FindAllStringSubmatch(table, -1)
+	require.Len(t, rows, 6)
+	for _, row := range rows {
+		assert.Equal(t, load(""), load(row[1]+": "+row[2]), row[0])
+	}
+	assert.Equal(t, load("relay: {dir: PATH}"), load("relay: "+regexp.MustCompile(`\{dir: .*?\}`).FindString(table)))
 }
