@@ -23,6 +23,7 @@ func TestRelay(t *testing.T) {
 		"max_size":                                 testRelayLimit,
 		"a disk that refuses":                      testRelayDisk,
 		"another's directory":                      testRelayOwner,
+		"GTIDs that go back":                       testRelayGTIDsGoBack,
 	})
 }
 
@@ -144,4 +145,43 @@ func testRelayOwner(s scene) {
 	_, options := s.relayed(0)
 	other := s.start(func(o *replicator.Options) { o.Relay = options.Relay })
 	assert.Contains(s, other.await(snapshot.PipelineFailed).Error, "belongs to pipeline")
+}
+
+// testRelayGTIDsGoBack has the numbers of a MariaDB replica that took writes of its own, and restarts among them.
+func testRelayGTIDsGoBack(s scene) {
+	if s.source.Version != lab.MariaDB {
+		return
+	}
+	s.source.Exec("SET GLOBAL gtid_strict_mode = OFF")
+	defer s.source.Exec("SET GLOBAL gtid_strict_mode = DEFAULT")
+	r, options := s.relayed(0)
+	insert := func(server int, numbers ...int) {
+		for _, n := range numbers {
+			s.write("SET gtid_domain_id = 7, server_id = %d, gtid_seq_no = %d; INSERT INTO t VALUES (%[1]d, %[2]d)", server, n)
+		}
+	}
+	// A position cannot tell when all has arrived, so each step ends with a write in another domain.
+	mark := func() { s.write("INSERT INTO t VALUES (0, '')") }
+	insert(901, 1)
+	insert(902, 2, 3, 4, 5)
+	mark()
+	s.converges(r)
+
+	require.NoError(s, r.Pause(patiently(s.T)))
+	insert(901, 2)
+	s.write("FLUSH BINARY LOGS")
+	insert(901, 3)
+	mark()
+	s.fetched(r)
+	r.stop()
+	r = s.run(s.T, options)
+	s.converges(r)
+
+	insert(902, 6, 7, 8)
+	insert(901, 4)
+	mark()
+	s.converges(r)
+	r.stop()
+	mark()
+	s.converges(s.run(s.T, options))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
+	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/checkpoint"
 	"github.com/truelag/truelag/replicator/fault"
 )
@@ -50,6 +51,20 @@ type segment struct {
 }
 
 func (s segment) name() string { return fmt.Sprintf("relay.%06d", s.Number) }
+
+// leadsTo reports whether the log begins at or before a place. Where MariaDB's numbers have gone back, it may say no wrongly.
+func (x *index) leadsTo(p checkpoint.Place) bool { return p.Covers(x.Start.Position) }
+
+// find returns the index of the last segment that is known to start at or before a place, or else 0.
+// MariaDB's numbers can go back, so there the offsets must agree.
+func (x *index) find(p checkpoint.Place) int {
+	for i, s := range slices.Backward(x.Segments) {
+		if p.Covers(s.Start.Position) && (p.Flavor != server.MariaDB || s.Start.File.Compare(p.File) <= 0) {
+			return i
+		}
+	}
+	return 0
+}
 
 const (
 	fixDir      = "give this pipeline a relay directory of its own, or empty this one; then resume"

@@ -45,10 +45,8 @@ func (l *Log) read(ctx context.Context, from checkpoint.Place, follow bool, use 
 		if l.index == nil || l.err != nil && len(l.index.Segments) == 0 {
 			return true
 		}
-		for _, s := range l.index.Segments {
-			if from.Covers(s.Start.Position) {
-				first, found = s, true
-			}
+		if found = len(l.index.Segments) > 0 && l.index.leadsTo(from); found {
+			first = l.index.Segments[l.index.find(from)]
 		}
 		return !follow || len(l.index.Segments) > 0
 	})
@@ -173,16 +171,25 @@ func (t *tail) damage(name string, err error) error {
 // overlap drops what lies between a segment's start and the place wanted.
 type overlap struct {
 	from checkpoint.Place
-	// passed holds the MariaDB domains in which that place has gone by. Their numbers need not rise.
-	passed map[position.Stream]bool
+	// awaited holds the last GTID of each MariaDB domain in which that place has yet to go by. Their numbers need not rise.
+	awaited map[position.Stream]position.GTID
 }
 
 func newOverlap(start, from checkpoint.Place) *overlap {
-	o := &overlap{from: from, passed: map[position.Stream]bool{}}
+	o := &overlap{from: from, awaited: map[position.Stream]position.GTID{}}
 	for _, last := range from.GTIDs.Ranges() {
-		o.passed[last.Stream] = last.MariaDB && start.GTIDs.Last(last.Stream) == last
+		if last.MariaDB && start.GTIDs.Last(last.Stream) != last {
+			o.awaited[last.Stream] = last
+		}
 	}
 	return o
+}
+
+func (o *overlap) has(g position.GTID) bool {
+	if g.MariaDB {
+		return !o.awaited[g.Stream].IsZero()
+	}
+	return o.from.GTIDs.Has(g)
 }
 
 // filter returns t, or nil, or a mark that moves only the file position.
@@ -190,11 +197,13 @@ func (o *overlap) filter(t *binlog.Transaction) *binlog.Transaction {
 	switch {
 	case !o.from.ByGTID && t.End.Compare(o.from.File) <= 0:
 		return nil
-	case !o.from.ByGTID || t.GTID.IsZero() || !o.from.GTIDs.Has(t.GTID) || o.passed[t.GTID.Stream]:
+	case !o.from.ByGTID || t.GTID.IsZero() || !o.has(t.GTID):
 		return t
 	case t.Outcome == binlog.Continues:
 		return nil
 	}
-	o.passed[t.GTID.Stream] = t.GTID.MariaDB && t.GTID == o.from.GTIDs.Last(t.GTID.Stream)
+	if t.GTID == o.awaited[t.GTID.Stream] {
+		delete(o.awaited, t.GTID.Stream)
+	}
 	return &binlog.Transaction{Start: t.End, End: t.End, Outcome: binlog.Idle}
 }

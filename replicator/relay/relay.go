@@ -179,7 +179,7 @@ func (l *Log) locked(test func() bool) bool {
 
 // holds needs l.mu.
 func (l *Log) holds(p checkpoint.Place, lineage string) bool {
-	return l.index != nil && !l.damaged && l.index.Lineage == lineage && p.Covers(l.index.Start.Position) && l.end.Covers(p.Position)
+	return l.index != nil && !l.damaged && l.index.Lineage == lineage && l.index.leadsTo(p) && l.end.Covers(p.Position)
 }
 
 // start takes the files as they are, and begins to fetch.
@@ -223,11 +223,7 @@ func (l *Log) Purge(applied checkpoint.Place) error {
 		if x == nil || !l.attached {
 			return
 		}
-		n := 0
-		for n+1 < len(x.Segments) && applied.Covers(x.Segments[n+1].Start.Position) {
-			n++
-		}
-		if n > 0 {
+		if n := x.find(applied); n > 0 {
 			// The files go first, as a full disk has no room for a new index. Opening copes with their absence.
 			x.Segments = slices.Delete(x.Segments, 0, n)
 			x.Start = x.Segments[0].Start
