@@ -48,6 +48,7 @@ func TestFeatures(t *testing.T) {
 		"wait":                    testWait,
 		"the servers' defaults":   testServerDefaults,
 		"a target that adds keys": testGeneratedKey,
+		"odd names":               bothWriters(testOddNames),
 	})
 }
 
@@ -279,4 +280,14 @@ func testWait(s scene) {
 	require.NoError(s, err)
 	s.on(s.target, "INSERT INTO t VALUES ()")
 	assert.EqualValues(s, 501, s.target.Int("SELECT MAX(id) FROM "+s.db+".t"))
+}
+
+func testOddNames(s scene, kind writer.Kind) {
+	r := s.start(using(kind))
+	s.write("CREATE TABLE `a'b?``é` (`x?'` INT PRIMARY KEY, `%%d` INT); INSERT INTO `a'b?``é` VALUES (1, 1); UPDATE `a'b?``é` SET `%%d` = 2")
+	s.write("CREATE TABLE Twin (a INT PRIMARY KEY); CREATE TABLE twin (b TEXT, c INT); BEGIN; INSERT INTO Twin VALUES (1); INSERT INTO twin VALUES ('x', 1); COMMIT")
+	r.catchUp()
+	assert.Equal(s, []int64{1, 1}, []int64{s.count("Twin"), s.count("twin")})
+	s.write("DROP TABLE Twin, twin")
+	s.converges(r)
 }

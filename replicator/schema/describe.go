@@ -43,6 +43,9 @@ type view struct {
 }
 
 func (found definitions) read(ctx context.Context, q server.Querier, schema string, tables []any) error {
+	if len(tables) > 1 {
+		tables = append(tables, "") // else MariaDB takes names that differ only in case for one, and looks up that one alone
+	}
 	views := []view{tableView(), columnView(), indexView(), triggerView()}
 	var queries []string
 	var args []any
