@@ -49,6 +49,7 @@ func TestFeatures(t *testing.T) {
 		"the servers' defaults":   testServerDefaults,
 		"a target that adds keys": testGeneratedKey,
 		"odd names":               bothWriters(testOddNames),
+		"awkward values":          testAwkwardValues,
 	})
 }
 
@@ -289,5 +290,22 @@ func testOddNames(s scene, kind writer.Kind) {
 	r.catchUp()
 	assert.Equal(s, []int64{1, 1}, []int64{s.count("Twin"), s.count("twin")})
 	s.write("DROP TABLE Twin, twin")
+	s.converges(r)
+}
+
+// testAwkwardValues has values that the sql writer sends through an expression, or finds a row by.
+func testAwkwardValues(s scene) {
+	r := s.start(using(writer.SQL))
+	for i, c := range [][3]string{
+		{"SET('a','')", "1", "2"}, {"BIT(8)", "5", "200"}, {"FLOAT", "0.1", "1.23456789"}, {"YEAR", "2001", "0"},
+		{"CHAR(3) CHARSET ucs2", "'a'", "'é'"}, {"VARCHAR(3) CHARSET macroman", "'a'", "'é'"},
+	} {
+		s.write(`CREATE TABLE t%d (id INT PRIMARY KEY, u INT UNIQUE, v %s); INSERT INTO t%[1]d VALUES (1, 1, %[3]s), (2, 2, %[3]s);
+			CREATE TABLE keyless%[1]d (v %[2]s); CREATE TABLE keyed%[1]d (v %[2]s PRIMARY KEY); INSERT INTO keyed%[1]d VALUES (%[3]s), (%[4]s)`, i, c[0], c[1], c[2])
+		r.catchUp()
+		s.write("UPDATE t%d SET v = %s; INSERT INTO keyless%[1]d SELECT v FROM keyed%[1]d", i, c[2])
+		r.catchUp()
+		s.write("DELETE FROM keyless%d; DELETE FROM keyed%[1]d", i)
+	}
 	s.converges(r)
 }

@@ -90,6 +90,8 @@ func appendString(dst, value []byte, charset string) []byte {
 		return appendQuoted(dst, value)
 	case charset == "utf8mb3":
 		charset = "utf8mb4" // which every version knows by one name
+	case charset == "ucs2", charset == "macroman", charset == "macce", charset == "dec8", charset == "hp8":
+		charset = "binary" // MySQL 8 warns of these names, and a column takes bytes as its own
 	}
 	// In hexadecimal no trail byte can pass for a quote or a backslash.
 	dst = append(append(append(dst, '_'), charset...), " x'"...)

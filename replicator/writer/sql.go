@@ -133,7 +133,8 @@ func (s *sqlSession) run(ctx context.Context, run *batch.Run, verb string) (err 
 // upsertable counts the leading rows that an upsert can update: those that change, and can be inserted.
 func (s *sqlSession) upsertable(rows []binlog.Row) int {
 	const most = 2000
-	if slices.ContainsFunc(s.Table.Logged, func(c *schema.Column) bool { return c.DataType == "enum" && len(s.Table.OtherUniques) > 0 }) {
+	hasMembers := func(c *schema.Column) bool { return c.DataType == "enum" || c.DataType == "set" }
+	if len(s.Table.OtherUniques) > 0 && slices.ContainsFunc(s.Table.Logged, hasMembers) {
 		return 0 // IF() would turn a member into its text
 	}
 	rows = rows[:min(len(rows), most)]
