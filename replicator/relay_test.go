@@ -183,5 +183,16 @@ func testRelayGTIDsGoBack(s scene) {
 	s.converges(r)
 	r.stop()
 	mark()
-	s.converges(s.run(s.T, options))
+	r = s.run(s.T, options)
+	s.converges(r)
+	r.stop()
+
+	// A start by offset must find the last number too, in the file itself and in the list at the head of the next.
+	for range 2 {
+		r = s.start()
+		mark()
+		s.converges(r)
+		r.stop()
+		s.write("FLUSH BINARY LOGS")
+	}
 }

@@ -95,9 +95,19 @@ func (r *Reader) Earlier() (position.Set, error) {
 	}
 	c, set := cursor{rest: e.body()}, position.NewBuilder(position.Set{})
 	for n := c.uint(4) & (1<<28 - 1); n > 0 && !c.short; n-- {
-		set.Add(position.GTID{Stream: position.Domain(uint32(c.uint(4))), Server: uint32(c.uint(4)), Seq: c.uint(8)})
+		set = Pass(set, position.GTID{Stream: position.Domain(uint32(c.uint(4))), Server: uint32(c.uint(4)), Seq: c.uint(8)})
 	}
 	return set.Set(), c.err()
+}
+
+// Pass moves a position past g. Without gtid_strict_mode a MariaDB domain's numbers can go back,
+// and reading resumes after the last, not the highest.
+func Pass(set *position.Builder, g position.GTID) *position.Builder {
+	if g.MariaDB && set.Has(g) {
+		set = position.NewBuilder(set.Set().Only(func(s position.Stream) bool { return s != g.Stream }))
+	}
+	set.Add(g)
+	return set
 }
 
 // decode runs one of go-mysql's decoders, which index past the end of a short event.

@@ -255,10 +255,11 @@ func Locate(ctx context.Context, source server.Options, place position.File) (po
 			return position.Set{}, fmt.Errorf("%w: the one around it begins at %s", ErrMidTransaction, t.Start)
 		}
 		if !t.GTID.IsZero() && t.End.Offset <= place.Offset {
-			seen.Add(t.GTID)
+			seen = Pass(seen, t.GTID)
 		}
 		found = found || t.Outcome != Continues && t.End.Offset >= place.Offset
 	}
 	earlier, err := r.Earlier()
-	return earlier.Union(seen.Set()), err
+	later := seen.Set()
+	return earlier.Only(func(s position.Stream) bool { return !s.MariaDB || later.Last(s).IsZero() }).Union(later), err
 }

@@ -59,11 +59,7 @@ func (k *Tracker) Pass(t *binlog.Transaction) {
 	if t.GTID.IsZero() || !k.place.ByGTID {
 		return
 	}
-	if t.GTID.MariaDB && k.gtids.Has(t.GTID) {
-		// Without gtid_strict_mode a domain's numbers can go back. Reading resumes after the last, not the highest.
-		k.gtids = position.NewBuilder(k.gtids.Set().Only(func(s position.Stream) bool { return s != t.GTID.Stream }))
-	}
-	k.gtids.Add(t.GTID)
+	k.gtids = binlog.Pass(k.gtids, t.GTID)
 }
 
 // Place returns where k stands.
