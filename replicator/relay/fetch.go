@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -133,7 +134,7 @@ func (w *writer) rollIfDue() error {
 			return
 		}
 		// It stays listed if the disk is too full for the index: only then can the one before it be purged to make room.
-		w.index.Segments = append(before, next)
+		w.index.Segments = slices.Concat(before, []segment{next})
 		err = w.index.write(w.Dir)
 	})
 	w.buffer = append(w.buffer[:0], w.copier.Header(next.Start.File)...)
