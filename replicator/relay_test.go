@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/snapshot"
 	"github.com/truelag/truelag/replicator"
 )
@@ -23,6 +24,7 @@ func TestRelay(t *testing.T) {
 		"max_size":                                 testRelayLimit,
 		"a disk that refuses":                      testRelayDisk,
 		"another's directory":                      testRelayOwner,
+		"a checkpoint from another history":        testRelayOtherHistory,
 		"GTIDs that go back":                       testRelayGTIDsGoBack,
 	})
 }
@@ -195,4 +197,21 @@ func testRelayGTIDsGoBack(s scene) {
 		r.stop()
 		s.write("FLUSH BINARY LOGS")
 	}
+}
+
+// testRelayOtherHistory has the checkpoint that another instance leaves if it applied what a MariaDB failover then lost.
+func testRelayOtherHistory(s scene) {
+	if s.source.Version != lab.MariaDB {
+		return // MySQL's GTIDs name their server, so none can pass for another
+	}
+	r, options := s.relayed(0)
+	require.NoError(s, r.Pause(patiently(s.T)))
+	lost := s.source.GTIDs().Last(position.Domain(0))
+	lost.Server, lost.Seq = lost.Server+1000, lost.Seq+1
+	s.write("INSERT INTO t VALUES (1, ''); INSERT INTO t VALUES (2, '')")
+	s.fetched(r)
+	r.stop()
+	s.target.Exec("UPDATE truelag.checkpoint SET gtids = ? WHERE pipeline = ?", lost.String(), options.Name)
+	assert.Contains(s, s.run(s.T, options).await(snapshot.PipelineFailed).Error, "new dump")
+	assert.EqualValues(s, 1, s.count("t"))
 }

@@ -66,13 +66,11 @@ func (p *Pipeline) claim(ctx context.Context, to *target.Server) (*define.Define
 	}
 	p.started.Store(true)
 	p.apply.SetApplied(store.Place())
-	if p.relay != nil {
-		if err := p.relay.Attach(store.Place(), store.Lineage()); err != nil {
-			return nil, err
-		}
-	}
 	definer := &define.Definer{Pipeline: p.options.Name, Target: to, Source: p.scout(to), Store: store, Rules: p.options.Rules}
-	return definer, definer.Recover(ctx)
+	if err := definer.Recover(ctx); err != nil || p.relay == nil {
+		return definer, err
+	}
+	return definer, p.relay.Attach(store.Place(), store.Lineage())
 }
 
 func (p *Pipeline) scout(to *target.Server) *source.Scout {

@@ -114,8 +114,7 @@ func (c *Conn) connect(ctx context.Context) error {
 	}
 	config.ReadTimeout, config.WriteTimeout = replyTimeout, replyTimeout
 	config.MultiStatements, config.InterpolateParams, config.CheckConnLiveness = true, true, false
-	// With autocommit off, a reader would hold a snapshot open for ever.
-	config.Params = map[string]string{"autocommit": "1", "time_zone": "'+00:00'", "lock_wait_timeout": "1", "sql_select_limit": "10000"}
+	config.Params = Session(map[string]string{"lock_wait_timeout": "1", "sql_select_limit": "10000"})
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		socket, err := (&net.Dialer{}).DialContext(ctx, network, address)
 		if err == nil {

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"context"
+	"database/sql"
 	"testing"
 	"time"
 
@@ -44,4 +45,18 @@ func TestAStraySpaceInAPasswordIsNamed(t *testing.T) {
 	o := lab.Start(t, lab.MariaDB).MonitorAccount()
 	o.Password += " "
 	assert.ErrorContains(t, server.NewConn(o).Connect(t.Context()), "it starts or ends with a space")
+}
+
+func TestAServersDefaultsDoNotReachTheSession(t *testing.T) {
+	s := lab.Start(t, lab.MariaDB)
+	conn := server.NewConn(s.TableAccount())
+	s.Exec("SET GLOBAL init_connect = 'SET NAMES latin1', GLOBAL sql_mode = 'ORACLE,EMPTY_STRING_IS_NULL', GLOBAL max_join_size = 1")
+	defer conn.Close()
+	require.NoError(t, conn.Do(t.Context(), server.ReadSettings, func(c *sql.Conn) error {
+		var characters int
+		var empty string
+		err := c.QueryRowContext(t.Context(), "SELECT CHAR_LENGTH('é'), '' FROM information_schema.plugins LIMIT 1").Scan(&characters, &empty)
+		assert.Equal(t, 1, characters)
+		return err
+	}))
 }

@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"strings"
 	"time"
@@ -111,6 +112,20 @@ func (o Options) Driver() (*mysql.Config, error) {
 	var err error
 	c.TLS, err = o.TLSConfig()
 	return c, err
+}
+
+// Session returns a driver's Params: the caller's own, over those that keep a server's defaults and its init_connect
+// from garbling, cutting short or refusing a query.
+func Session(own map[string]string) map[string]string {
+	settings := map[string]string{
+		"character_set_client": "utf8mb4", "character_set_results": "utf8mb4", "collation_connection": "utf8mb4_general_ci",
+		"sql_mode": "'STRICT_ALL_TABLES'", "time_zone": "'+00:00'", "sql_select_limit": "18446744073709551615",
+		"autocommit": "1", // else a reader would hold a snapshot open for ever
+		// Each flavour passes over the comment with the other's time limit.
+		"sql_big_selects": "1 /*!50708 , max_execution_time = 0 */ /*M! , max_statement_time = 0 */",
+	}
+	maps.Copy(settings, own)
+	return settings
 }
 
 // Open returns a pool that has not connected yet.

@@ -13,7 +13,6 @@ import (
 	"slices"
 
 	"github.com/truelag/truelag/internal/binlog"
-	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/replicator/checkpoint"
 	"github.com/truelag/truelag/replicator/source"
 )
@@ -58,14 +57,24 @@ func (l *Log) read(ctx context.Context, from checkpoint.Place, follow bool, use 
 		}
 		return errGone
 	}
+	if follow {
+		if err := l.prove(ctx, first, from); err != nil {
+			return err
+		}
+	}
 	seen := newOverlap(first.Start, from)
+	return l.walk(ctx, first, follow, func(t *binlog.Transaction) error {
+		if t = seen.filter(t); t == nil {
+			return nil
+		}
+		return use(t)
+	})
+}
+
+// walk passes on every transaction from the start of a segment.
+func (l *Log) walk(ctx context.Context, first segment, follow bool, use func(*binlog.Transaction) error) error {
 	for t := (&tail{Log: l, ctx: ctx, number: first.Number, follow: follow}); ; t.number++ {
-		if err := t.segment(func(tx *binlog.Transaction) error {
-			if tx = seen.filter(tx); tx == nil {
-				return nil
-			}
-			return use(tx)
-		}); err != nil || t.atEnd {
+		if err := t.segment(use); err != nil || t.atEnd {
 			return err
 		}
 	}
@@ -166,44 +175,4 @@ func (t *tail) damage(name string, err error) error {
 	}
 	t.update(func() { t.damaged = true })
 	return &source.Error{Server: "relay log", Cause: fmt.Errorf("%s is damaged: %w", filepath.Join(t.Dir, name), err)}
-}
-
-// overlap drops what lies between a segment's start and the place wanted.
-type overlap struct {
-	from checkpoint.Place
-	// awaited holds the last GTID of each MariaDB domain in which that place has yet to go by. Their numbers need not rise.
-	awaited map[position.Stream]position.GTID
-}
-
-func newOverlap(start, from checkpoint.Place) *overlap {
-	o := &overlap{from: from, awaited: map[position.Stream]position.GTID{}}
-	for _, last := range from.GTIDs.Ranges() {
-		if last.MariaDB && start.GTIDs.Last(last.Stream) != last {
-			o.awaited[last.Stream] = last
-		}
-	}
-	return o
-}
-
-func (o *overlap) has(g position.GTID) bool {
-	if g.MariaDB {
-		return !o.awaited[g.Stream].IsZero()
-	}
-	return o.from.GTIDs.Has(g)
-}
-
-// filter returns t, or nil, or a mark that moves only the file position.
-func (o *overlap) filter(t *binlog.Transaction) *binlog.Transaction {
-	switch {
-	case !o.from.ByGTID && t.End.Compare(o.from.File) <= 0:
-		return nil
-	case !o.from.ByGTID || t.GTID.IsZero() || !o.has(t.GTID):
-		return t
-	case t.Outcome == binlog.Continues:
-		return nil
-	}
-	if t.GTID == o.awaited[t.GTID.Stream] {
-		delete(o.awaited, t.GTID.Stream)
-	}
-	return &binlog.Transaction{Start: t.End, End: t.End, Outcome: binlog.Idle}
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/checkpoint"
 	"github.com/truelag/truelag/replicator/meter"
-	"github.com/truelag/truelag/replicator/target"
 )
 
 // Topology says whom to read from.
@@ -100,7 +99,7 @@ func (s *Source) DB() (*sql.DB, server.Options, error) {
 	if err != nil {
 		return nil, options, err
 	}
-	config.Params, config.InterpolateParams, config.MultiStatements, config.ReadTimeout = target.ReadSettings(), true, true, time.Hour
+	config.Params, config.InterpolateParams, config.MultiStatements, config.ReadTimeout = server.Session(nil), true, true, time.Hour
 	pool, err := server.Open(config)
 	if err != nil {
 		return nil, options, err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"maps"
 	"strconv"
 	"strings"
 
@@ -39,19 +38,9 @@ type Collation struct{ Name, Charset string }
 // StrictMode lets through every value that a source can hold, and fails on any that would be changed.
 const StrictMode = "'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION'"
 
-// ReadSettings keep a server's defaults and its init_connect from garbling, cutting short or refusing a query.
-// Each flavour passes over the comment with the other's time limit.
-func ReadSettings() map[string]string {
-	return map[string]string{
-		"character_set_client": "utf8mb4", "character_set_results": "utf8mb4", "collation_connection": "utf8mb4_general_ci",
-		"sql_mode": StrictMode, "time_zone": "'+00:00'", "autocommit": "1", "sql_select_limit": "18446744073709551615",
-		"sql_big_selects": "1 /*!50708 , max_execution_time = 0 */ /*M! , max_statement_time = 0 */",
-	}
-}
-
-// writeSettings do the same for writes.
+// writeSettings make writes independent of the server's defaults.
 var writeSettings = map[string]string{
-	"foreign_key_checks": "1", "unique_checks": "1", "completion_type": "'NO_CHAIN'",
+	"sql_mode": StrictMode, "foreign_key_checks": "1", "unique_checks": "1", "completion_type": "'NO_CHAIN'",
 	"lock_wait_timeout": "30", "innodb_lock_wait_timeout": "30", "wait_timeout": "2147483",
 }
 
@@ -74,8 +63,7 @@ func Reach(ctx context.Context, options server.Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Params, config.InterpolateParams, config.ClientFoundRows = ReadSettings(), true, true
-	maps.Copy(config.Params, writeSettings)
+	config.Params, config.InterpolateParams, config.ClientFoundRows = server.Session(writeSettings), true, true
 	config.MaxAllowedPacket = 1 << 30 // Conn holds statements to the server's own limit
 	s := &Server{Name: options.Address}
 	if s.single, err = server.Open(config.Clone()); err != nil {
