@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/snapshot"
 	"github.com/truelag/truelag/replicator/writer"
 )
@@ -177,6 +178,14 @@ func (c *chaos) freezeOwner() {
 }
 
 func (c *chaos) compare() {
+	// On a busy machine the backlog can be long, so only a pipeline that stands still has failed.
+	for goal, at := c.source.GTIDs(), (position.Set{}); !at.Contains(goal); {
+		lab.Wait(c, "the checkpoint to move", func() bool {
+			before := at
+			at = at.Union(pipelineOf(c.exporter).Checkpoint.Value.GTIDs)
+			return !before.Contains(at)
+		})
+	}
 	waited := truelag(c.T, "pipeline", "wait", "copy", "--timeout=90s", "--url="+c.exporter.URL)
 	require.Zero(c, waited.code, waited.stderr)
 	const summary = `SELECT CONCAT_WS(' ', (SELECT COUNT(*) FROM bank.odd), (SELECT COUNT(*) FROM bank.even),
