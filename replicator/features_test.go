@@ -189,6 +189,9 @@ func testOnlineChange(s scene) {
 	s.converges(r)
 
 	s.on(s.target, "CREATE TABLE own (n INT)")
+	if s.source.Version == lab.MariaDB {
+		s.write("CREATE OR REPLACE DATABASE %s", s.db)
+	}
 	s.write("DROP DATABASE %s", s.db)
 	r.catchUp()
 	assert.Equal(s, "own", s.target.Text("SELECT GROUP_CONCAT(table_name) FROM information_schema.tables WHERE table_schema = ?", s.db))

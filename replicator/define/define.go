@@ -197,9 +197,9 @@ func (d *Definer) guardedSettings(ctx context.Context, s *binlog.Session) (assig
 	return assignments, nil
 }
 
-// narrowDrop turns DROP DATABASE into a DROP TABLE, or into nothing, if the target keeps other tables there.
+// narrowDrop turns the dropping or replacing of a database into a DROP TABLE, or into nothing, if the target keeps other tables there.
 func (d *Definer) narrowDrop(ctx context.Context, job *Job) error {
-	if s := job.Statement; s.Kind != ddl.Database || s.Verb != ddl.Drop || d.Rules.IsZero() {
+	if s := job.Statement; s.Kind != ddl.Database || s.Verb != ddl.Drop && !s.Replaces || d.Rules.IsZero() {
 		return nil
 	}
 	tables, err := schema.Tables(ctx, d.Target.DB)
