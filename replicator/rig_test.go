@@ -59,25 +59,8 @@ type running struct {
 	*replicator.Pipeline
 	t        *testing.T
 	topology *topology
-	log      *logBuffer
+	log      *lab.LogBuffer
 	stop     func()
-}
-
-type logBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
 }
 
 func (p pair) run(t *testing.T, options replicator.Options) *running {
@@ -85,7 +68,7 @@ func (p pair) run(t *testing.T, options replicator.Options) *running {
 }
 
 func runFrom(t *testing.T, source server.Options, options replicator.Options) *running {
-	r := &running{t: t, topology: &topology{}, log: &logBuffer{}}
+	r := &running{t: t, topology: &topology{}, log: &lab.LogBuffer{}}
 	r.topology.Store(&source)
 	r.Pipeline = replicator.New(options, r.topology, zerolog.New(r.log))
 	ctx, cancel := context.WithCancel(context.Background())

@@ -1,7 +1,6 @@
 package lab
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/truelag/truelag/internal/snapshot"
 )
@@ -52,7 +50,7 @@ type Exporter struct {
 	URL     string
 
 	t   T
-	log lockedBuffer
+	log LogBuffer
 }
 
 // StartExporter runs the binary with these arguments after `run`, and waits until it serves.
@@ -124,21 +122,4 @@ func Request(method, url string, header http.Header) (status int, body string, e
 	var text strings.Builder
 	_, err = io.Copy(&text, resp.Body)
 	return resp.StatusCode, text.String(), err
-}
-
-type lockedBuffer struct {
-	mu  sync.Mutex
-	buf bytes.Buffer
-}
-
-func (b *lockedBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buf.Write(p)
-}
-
-func (b *lockedBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buf.String()
 }

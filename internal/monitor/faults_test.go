@@ -118,7 +118,7 @@ func silentLink(t *testing.T, p lab.Pair, w *watcher) {
 	assert.GreaterOrEqual(t, r.Peak.Value, lag.Seconds(3))
 	assert.Equal(t, []lag.Anomaly{lag.FalseZero}, r.Anomalies.Raised(), "the flag outlasts the fault")
 	assert.EqualValues(t, 1, r.Anomalies[lag.FalseZero].Episodes)
-	assert.Equal(t, 1, strings.Count(w.logged(), "false_zero"))
+	assert.Equal(t, 1, strings.Count(w.log.String(), "false_zero"))
 }
 
 func cutLink(t *testing.T, p lab.Pair, w *watcher) {
@@ -158,7 +158,7 @@ func rowLock(t *testing.T, p lab.Pair, w *watcher) {
 	assert.Equal(t, session.ID, episodes[0].Blocker)
 	assert.GreaterOrEqual(t, episodes[0].Peak.Value, lag.Seconds(2.5))
 	lab.Wait(t, "the episode to end", func() bool { return !w.Episodes()[0].End.IsZero() })
-	assert.Equal(t, 1, strings.Count(w.logged(), "behind or broken"))
+	assert.Equal(t, 1, strings.Count(w.log.String(), "behind or broken"))
 }
 
 func applierStopped(t *testing.T, p lab.Pair, w *watcher) {
@@ -200,7 +200,7 @@ func duplicateKey(t *testing.T, p lab.Pair, w *watcher) {
 	r := w.await(p.Replica, behind(1), state(lag.Stopped), cause(lag.CauseApplyError), agrees(p.Load, p.Replica))
 	assert.EqualValues(t, 1062, r.ApplierErrno.Value)
 	assert.Contains(t, r.Reason, "duplicate key")
-	assert.NotContains(t, fmt.Sprint(w.Snapshot(), w.Episodes(), w.logged()), planted)
+	assert.NotContains(t, fmt.Sprint(w.Snapshot(), w.Episodes(), w.log.String()), planted)
 	p.Replica.ExecUnlogged("DELETE FROM lab.dup")
 	p.Replica.Replica("START REPLICA SQL_THREAD")
 }

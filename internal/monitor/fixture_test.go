@@ -1,12 +1,10 @@
 package monitor
 
 import (
-	"bytes"
 	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -51,28 +49,15 @@ var beat = heartbeat.Options{Schema: "percona", Table: "heartbeat", Interval: 20
 type watcher struct {
 	*Monitor
 	t   *testing.T
-	mu  sync.Mutex
-	log bytes.Buffer
+	log lab.LogBuffer
 }
 
 func watch(t *testing.T, o Options) *watcher {
 	w := &watcher{t: t}
-	w.Monitor = New(zerolog.New(w))
+	w.Monitor = New(zerolog.New(&w.log))
 	t.Cleanup(w.Close)
 	w.Apply([]Options{o})
 	return w
-}
-
-func (w *watcher) Write(p []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.log.Write(p)
-}
-
-func (w *watcher) logged() string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.log.String()
 }
 
 func (w *watcher) topology() snapshot.Topology { return w.Snapshot().Topologies[0] }
@@ -108,7 +93,7 @@ func (w *watcher) awaitOn(s *lab.Server, channel string, conditions ...condition
 		return ok && unmet < 0
 	}) {
 		last, _ := json.Marshal(r)
-		w.t.Fatalf("condition %d never held. The last ruling was:\n%s\nThe log has:\n%s", unmet+1, last, w.logged())
+		w.t.Fatalf("condition %d never held. The last ruling was:\n%s\nThe log has:\n%s", unmet+1, last, w.log.String())
 	}
 	return r
 }
@@ -184,7 +169,7 @@ func watchPair(t *testing.T, p lab.Pair) *watcher {
 
 func (w *watcher) assertNoStatementFailed() {
 	w.t.Helper()
-	for line := range strings.Lines(w.logged()) {
+	for line := range strings.Lines(w.log.String()) {
 		assert.NotContains(w.t, line, `"lane"`)
 	}
 }

@@ -65,7 +65,7 @@ func TestABadServerAffectsOnlyItself(t *testing.T) {
 	for _, r := range w.topology().Replicas[2:] {
 		assert.True(t, lagUnknown(r), r.Server)
 	}
-	assert.Equal(t, 1, strings.Count(w.logged(), "refused: cannot log in"), "a lasting failure is logged once")
+	assert.Equal(t, 1, strings.Count(w.log.String(), "refused: cannot log in"), "a lasting failure is logged once")
 }
 
 // A huge commit holds the binlog's lock for seconds. Here it is held for as long as the test wants.
@@ -93,7 +93,7 @@ func TestABlockedBinlogPilesNothingUp(t *testing.T) {
 	}
 	w.await(p.Replica, lagUnknown)
 	w.throughout(p.Source, 130, func(snapshot.Replica) { assert.LessOrEqual(t, running("SHOW BINARY LOG STATUS"), int64(1)) })
-	lab.Wait(t, "the old query to be noticed", func() bool { return strings.Contains(w.logged(), "still waiting") })
+	lab.Wait(t, "the old query to be noticed", func() bool { return strings.Contains(w.log.String(), "still waiting") })
 	assert.EqualValues(t, 1, running("SHOW BINARY LOG STATUS"))
 
 	p.Source.Exec("SET GLOBAL rpl_semi_sync_source_enabled = OFF")
@@ -123,7 +123,7 @@ func TestAMissingGrantIsNamed(t *testing.T) {
 		r := w.await(p.Replica, cause(lag.CauseUnknown), state(lag.Stalled), agrees(p.Load, p.Replica))
 		assert.Empty(t, r.Anomalies.Raised())
 		w.awaitFinding("stalled")
-		assert.Contains(t, w.logged(), "GRANT PROCESS ON *.* TO 'truelag'@'%'")
+		assert.Contains(t, w.log.String(), "GRANT PROCESS ON *.* TO 'truelag'@'%'")
 	}, lab.MariaDB)
 }
 

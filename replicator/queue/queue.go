@@ -20,11 +20,15 @@ const BatchCost = Budget / 12
 // Cost estimates the memory that t holds, with what planning adds to it.
 func Cost(t *binlog.Transaction) int {
 	const perTransaction, perChange, perRow = 256, 128, 48
+	const copies = 5 // of a row that is too large for a worker's own buffers, as it is packed, encoded and sent
 	cost := perTransaction + perChange*len(t.Changes) + perRow*t.Rows
 	for i := range t.Changes {
-		if c := &t.Changes[i]; c.Statement != nil {
+		switch c := &t.Changes[i]; {
+		case c.Statement != nil:
 			cost += len(c.Statement.Text)
-		} else {
+		case len(c.Data) > binlog.PartSize:
+			cost += copies * len(c.Data)
+		default:
 			cost += len(c.Data)
 		}
 	}
