@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -29,7 +30,11 @@ func Counter(ctx context.Context, q Querier, name string) (uint64, error) {
 
 // ThreadsRunning counts the threads that are running a statement, the asking one included.
 func ThreadsRunning(ctx context.Context, q Querier) (uint64, error) {
-	return Counter(ctx, q, "Threads_running")
+	n, err := Counter(ctx, q, "Threads_running")
+	if err == nil && n == 0 {
+		return 0, errors.New("the server does not report Threads_running")
+	}
+	return n, err
 }
 
 // LoggedGTIDs returns those that the server has logged.

@@ -46,7 +46,7 @@ func (a *Applier) lockWaits(ctx context.Context) (int64, error) {
 }
 
 func (a *Applier) checkLoad(ctx context.Context) error {
-	running, err := server.ThreadsRunning(ctx, a.Target.DB)
+	running, err := server.Counter(ctx, a.Target.DB, "Threads_running") // a target that lacks it is never held back
 	_, _, busy := a.survey()
 	// The pipeline's own sessions, this one included, are no reason to hold it back.
 	over := throttle.Busy(running-min(uint64(busy)+1, running), uint64(a.MaxThreadsRunning), uint64(a.Target.MaxConnections))
