@@ -4,9 +4,6 @@ package define
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/server"
@@ -111,21 +108,6 @@ func (d *Definer) Run(ctx context.Context, job Job) error {
 	return refusal(job, d.Target, err)
 }
 
-func refusal(job Job, to *target.Server, err error) error {
-	if !fault.IsRefusal(err) || fault.AsStop(err) != nil {
-		return err
-	}
-	stop := fault.Stopf("remove the cause on the target and resume; or make the change there by hand, then skip this transaction",
-		"the target refused the DDL: %w", err)
-	if fault.IsDenial(err) {
-		stop.Fix = fmt.Sprintf("grant that to %s on the target, then resume", to.Account)
-	}
-	if refs := job.Statement.Refs; len(refs) > 0 {
-		return stop.On(refs[0].Name)
-	}
-	return stop
-}
-
 func (d *Definer) record(ctx context.Context, conn, recorder *target.Conn, job Job) error {
 	in := &intent{Transaction: job.Transaction, After: job.After, Drops: job.Statement.Verb == ddl.Drop && job.Statement.Kind != ddl.Shared}
 	ok, err := d.byGTID(ctx, conn, in)
@@ -141,87 +123,4 @@ func (d *Definer) record(ctx context.Context, conn, recorder *target.Conn, job J
 		return err
 	}
 	return d.Store.SetIntent(ctx, recorder, encoded)
-}
-
-// open returns a new session, since no statement can unset a default database.
-func (d *Definer) open(ctx context.Context, job Job) (*target.Conn, error) {
-	zone, err := d.zone(ctx, job.Logged, job.Statement)
-	if err != nil {
-		return nil, err
-	}
-	assignments, err := d.guardedSettings(ctx, &job.Logged.Session)
-	if err != nil {
-		return nil, err
-	}
-	conn, err := d.Target.ConnectSingle(ctx)
-	if err != nil {
-		return nil, err
-	}
-	err = d.Store.Enlist(ctx, conn, checkpoint.DDLSlot)
-	// A refusal of these matters only if the statement leans on them, and then it or its table's first row stops the pipeline.
-	try := func(when bool, statement string) {
-		if err == nil && when {
-			if err = conn.Exec(ctx, statement); fault.IsRefusal(err) {
-				err = nil
-			}
-		}
-	}
-	try(job.Logged.Database != "", "USE "+server.Quote(job.Logged.Database))
-	try(d.Target.IsMySQL(8, 0, 30), "SET sql_generate_invisible_primary_key = OFF") // a key that the source generated is in the text
-	if err == nil {
-		err = conn.Exec(ctx, "SET "+strings.Join(append(assignments, settings(job.Logged, d.Target, zone)...), ", "))
-	}
-	if err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return conn, nil
-}
-
-func (d *Definer) guardedSettings(ctx context.Context, s *binlog.Session) (assignments []string, err error) {
-	if d.defaults == nil {
-		d.defaults = map[string]string{}
-	}
-	for name, value := range guarded(s, d.Target) {
-		present, known := d.defaults[name]
-		if !known {
-			if err := d.Target.DB.QueryRowContext(ctx, "SELECT @@"+name).Scan(&present); err != nil {
-				return nil, err
-			}
-			d.defaults[name] = present
-		}
-		if present != strings.Trim(value, "'") {
-			assignments = append(assignments, name+" = "+value)
-		}
-	}
-	return assignments, nil
-}
-
-// narrowDrop turns the dropping or replacing of a database into a DROP TABLE, or into nothing, if the target keeps other tables there.
-func (d *Definer) narrowDrop(ctx context.Context, job *Job) error {
-	if s := job.Statement; s.Kind != ddl.Database || s.Verb != ddl.Drop && !s.Replaces || d.Rules.IsZero() {
-		return nil
-	}
-	tables, err := schema.Tables(ctx, d.Target.DB)
-	if err != nil {
-		return err
-	}
-	from, to := Parse(job.Logged, d.Target).Refs[0].Schema, job.Statement.Refs[0].Schema
-	tables = slices.DeleteFunc(tables, func(t ddl.Name) bool { return t.Schema != d.Target.Stored(ddl.Name{Schema: to}).Schema })
-	var owned []string
-	for _, table := range tables {
-		if d.Rules.Owns(from, ddl.Name{Schema: to, Table: table.Table}) {
-			owned = append(owned, table.Quoted())
-		}
-	}
-	switch len(owned) {
-	case len(tables):
-		job.Statement.Guard()
-	case 0:
-		job.Statement = nil
-	default:
-		job.Statement = ddl.Parse("DROP TABLE IF EXISTS "+strings.Join(owned, ", "), "", ddl.Dialect{})
-		job.Logged = &binlog.Statement{Began: job.Logged.Began, Session: binlog.Session{NoForeignKeyChecks: true}}
-	}
-	return nil
 }
