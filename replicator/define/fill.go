@@ -29,3 +29,13 @@ func (d *Definer) checkFill(ctx context.Context, s *ddl.Statement) error {
 	return fault.Stopf("run it on the target by hand, skip this transaction, and copy the table again if `pipeline verify` finds that it differs",
 		"the statement numbers the rows of a table without a key, and their order can differ on the target").On(name)
 }
+
+// cache holds what a Definer has read once and need not read again.
+type cache struct {
+	defaults map[string]string // the target's own values of guarded settings
+}
+
+// adapt returns the statement that gives the target the source's result, or nil if it needs none, or a Stop.
+func (d *Definer) adapt(ctx context.Context, job Job) (*ddl.Statement, error) {
+	return job.Statement, d.checkFill(ctx, job.Statement)
+}
