@@ -1,0 +1,38 @@
+package ddl
+
+import "strings"
+
+// Token is one word, quoted name, string or sign of a statement.
+type Token struct {
+	Kind TokenKind
+	// Text is a name without its quotes, or a string as it was written between its quotes.
+	Text string
+	// Start and End are its offsets in the statement.
+	Start, End int
+}
+
+// TokenKind is the sort of a Token.
+type TokenKind uint8
+
+// The kinds of Token. A sign is always one byte.
+const (
+	Word       = TokenKind(wordToken)
+	QuotedName = TokenKind(nameToken)
+	String     = TokenKind(stringToken)
+	Sign       = TokenKind(signToken)
+)
+
+// Is reports whether t is this keyword or sign, in any letter case.
+func (t Token) Is(word string) bool {
+	return (t.Kind == Word || t.Kind == Sign) && strings.EqualFold(t.Text, word)
+}
+
+// Tokens splits a whole statement. It leaves out comments, but not what is inside a versioned comment.
+func Tokens(text string, dialect Dialect) []Token {
+	var tokens []Token
+	l := lexer{Dialect: dialect, text: text}
+	for t := l.next(); t.kind != endToken; t = l.next() {
+		tokens = append(tokens, Token{Kind: TokenKind(t.kind), Text: t.text, Start: t.start, End: t.end})
+	}
+	return tokens
+}
