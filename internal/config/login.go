@@ -19,6 +19,7 @@ type loginKeys struct {
 	PasswordEnv  string   `yaml:"password_env"`
 	MyCnf        string   `yaml:"my_cnf"`
 	TLS          *tlsKeys `yaml:"tls"`
+	Cleartext    *bool    `yaml:"enable_cleartext_plugin"`
 }
 
 type endpointKeys struct {
@@ -68,6 +69,9 @@ func (l loader) login(base login, keys loginKeys, at place) (o login, err error)
 	}
 	if o.Password, err = l.password(o.Password, keys, at); err != nil {
 		return o, err
+	}
+	if keys.Cleartext != nil {
+		o.Cleartext = *keys.Cleartext
 	}
 	if keys.TLS != nil {
 		// Whoever writes a tls key wants the server checked, unless they say otherwise.

@@ -61,7 +61,8 @@ func TestTheReferenceHasExactlyTheKeys(t *testing.T) {
 	}
 	// These are shown in braces, as they are typed.
 	var shown []string
-	for _, braces := range regexp.MustCompile(`\{[^{}\n]*\}`).FindAllString(lab.ReadFile(t, "../../docs/pipeline.md"), -1) {
+	pages := lab.ReadFile(t, "../../docs/pipeline.md") + lab.ReadFile(t, "../../docs/pipeline-rules.md")
+	for _, braces := range regexp.MustCompile(`\{[^{}\n]*\}`).FindAllString(pages, -1) {
 		for _, m := range regexp.MustCompile(`(\w+): `).FindAllStringSubmatch(braces, -1) {
 			shown = append(shown, m[1])
 		}

@@ -15,6 +15,7 @@ type tlsKeys struct {
 	CertFile   string `yaml:"cert_file"`
 	KeyFile    string `yaml:"key_file"`
 	ServerName string `yaml:"server_name"`
+	Legacy     bool   `yaml:"legacy"`
 }
 
 var tlsModes = map[string]server.TLSMode{
@@ -23,7 +24,7 @@ var tlsModes = map[string]server.TLSMode{
 }
 
 func (l loader) tls(keys tlsKeys, defaultMode server.TLSMode) (server.TLS, error) {
-	t := server.TLS{Mode: defaultMode, ServerName: keys.ServerName}
+	t := server.TLS{Mode: defaultMode, ServerName: keys.ServerName, Legacy: keys.Legacy}
 	if keys.Mode != "" {
 		mode, ok := tlsModes[strings.ReplaceAll(strings.ToLower(strings.TrimSpace(keys.Mode)), "-", "_")]
 		if !ok {

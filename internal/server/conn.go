@@ -26,6 +26,8 @@ type Conn struct {
 	abandoned uint64                   // a connection whose query was given up on, and may still be waiting on the server
 	traits    traits
 	last      statusRows
+
+	connectionLimit int // the account's, or else the server's for every account
 }
 
 // traits are the server's settings that cannot change without a restart.
@@ -129,11 +131,29 @@ func (c *Conn) connect(ctx context.Context) error {
 		return err
 	}
 	info, err := Identify(ctx, c.conn)
+	if tooOld := checkVersion(info); tooOld != nil {
+		return tooOld // it explains any error from Identify
+	}
 	if err != nil {
 		return err
 	}
 	c.Info, c.last = info, statusRows{}
-	return c.conn.QueryRowContext(ctx, "SELECT CONNECTION_ID(), @@log_bin, @@"+c.word("log_replica_updates")+", @@performance_schema, "+
+	return c.conn.QueryRowContext(ctx, "SELECT CONNECTION_ID(), @@max_user_connections, @@log_bin, @@"+c.word("log_replica_updates")+", @@performance_schema, "+
 		"(SELECT COUNT(*) FROM information_schema.plugins WHERE plugin_name = 'group_replication' AND plugin_status = 'ACTIVE')",
-	).Scan(&c.id, &c.traits.logsBinlog, &c.traits.logsUpdates, &c.traits.performanceSchema, &c.traits.groupReplication)
+	).Scan(&c.id, &c.connectionLimit, &c.traits.logsBinlog, &c.traits.logsUpdates, &c.traits.performanceSchema, &c.traits.groupReplication)
+}
+
+// checkVersion refuses a server whose status truelag cannot judge. It passes an Info that has no version.
+func checkVersion(i Info) error {
+	name, oldest := "MySQL", Version{5, 7}
+	if i.Flavor == MariaDB {
+		name, oldest = "MariaDB", Version{10, 1}
+	}
+	if i.Version == (Version{}) || i.Version.AtLeast(oldest[0], oldest[1], 0) {
+		return nil
+	}
+	return &loginError{
+		why: fmt.Sprintf("it is %s %v, and truelag needs %[1]s %[3]d.%d or later", name, i.Version, oldest[0], oldest[1]),
+		fix: "upgrade it, or take it out of the config",
+	}
 }

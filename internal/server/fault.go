@@ -1,8 +1,6 @@
 package server
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"strings"
@@ -43,31 +41,37 @@ func (c *Conn) fault(action Action, err error) *Fault {
 	why, fix := Mask(err), connectionFix(c.opts, err)
 	errno := Errno(err)
 	denied := errno == 1044 || errno == 1142 || errno == 1143 || errno == 1227
-	if denied && action.Grants != nil {
+	login, explained := errors.AsType[*loginError](err)
+	switch {
+	case explained:
+		why, fix = login.why, login.fix
+	case denied && action.Grants != nil:
 		why, fix = "access denied", "run: "+strings.Join(c.GrantSQL(c.Account, action), " ")
-	}
-	if errors.Is(err, mysql.ErrInvalidConn) {
+	case errors.Is(err, mysql.ErrInvalidConn):
 		why = "the connection was closed, or timed out"
+	case errno == errAccountLimit:
+		fix = c.liftLimit(exceededLimit(err))
 	}
 	return &Fault{Server: c.opts.Name, What: "cannot " + action.Name + ": " + why, Fix: fix, Denied: denied, err: err}
 }
 
 func connectionFix(o Options, err error) string {
-	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
-	_, unsigned := errors.AsType[x509.UnknownAuthorityError](err)
-	switch errno := Errno(err); {
+	errno := Errno(err)
+	switch {
 	case errno == 1045 && strings.TrimSpace(string(o.Password)) != string(o.Password):
 		return fmt.Sprintf("check the password of user %q: it starts or ends with a space", o.User)
 	case errno == 1045 || errno == 1698 || errno == 1130:
 		return fmt.Sprintf("check the password of user %q and any REQUIRE clause, or create the account (`truelag init` prints the SQL)", o.User)
+	case errno == 1820 || errno == 1862:
+		return fmt.Sprintf("the password of user %q has expired; set it again with ALTER USER", o.User)
+	case errno == 1040:
+		return "the server has reached max_connections; raise it, or end idle sessions"
+	case errno == errUserConnections:
+		return "raise the server's max_user_connections, or give the account a MAX_USER_CONNECTIONS of its own"
 	case errno == 1129:
 		return "the server has blocked this host after failed connections; flush its host cache"
 	case errno == 3159:
 		return "the server requires TLS; set tls.mode to required or stricter"
-	case errors.Is(err, mysql.ErrNoTLS):
-		return "turn TLS on in the server, or set tls.mode to preferred"
-	case unverified || unsigned:
-		return "check tls.ca_file, and set tls.server_name to a name in the server's certificate"
 	case errno == 0 && strings.Contains(err.Error(), "dial "):
 		return "check that a server listens on " + o.Address
 	}

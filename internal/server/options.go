@@ -2,13 +2,7 @@
 package server
 
 import (
-	"crypto/tls"
-	"crypto/x509"
-	"database/sql"
-	"errors"
-	"fmt"
 	"maps"
-	"net"
 	"strings"
 	"time"
 
@@ -22,6 +16,8 @@ type Options struct {
 	User     string
 	Password Secret
 	TLS      TLS
+	// Cleartext lets a server ask for the password itself, over a socket or verified TLS only.
+	Cleartext bool
 }
 
 // Secret is a string that prints as a mask.
@@ -33,71 +29,12 @@ func (Secret) String() string               { return mask }
 func (Secret) GoString() string             { return mask }
 func (Secret) MarshalText() ([]byte, error) { return []byte(mask), nil }
 
-// TLSMode is the mysql client's ssl-mode.
-type TLSMode uint8
-
-// The modes. The zero value is the mysql client's default.
-const (
-	TLSPreferred TLSMode = iota
-	TLSDisabled
-	TLSRequired
-	TLSVerifyCA
-	TLSVerifyIdentity
-)
-
-// TLS holds PEM text rather than file names, so that a reload sees a renewed certificate as a change.
-type TLS struct {
-	Mode       TLSMode
-	CA         string // empty means the system's authorities
-	Cert       string
-	Key        Secret
-	ServerName string // empty means the address's host
-}
-
 // Network splits the address for net.Dial.
 func (o Options) Network() (network, address string) {
 	if path, ok := strings.CutPrefix(o.Address, "unix://"); ok {
 		return "unix", path
 	}
 	return "tcp", o.Address
-}
-
-// TLSConfig is nil when no TLS is to be tried. Under TLSPreferred it applies only if the server offers TLS.
-func (o Options) TLSConfig() (*tls.Config, error) {
-	network, address := o.Network()
-	if o.TLS.Mode == TLSDisabled || (o.TLS.Mode == TLSPreferred && network == "unix") {
-		return nil, nil
-	}
-	c := &tls.Config{ServerName: o.TLS.ServerName, InsecureSkipVerify: o.TLS.Mode != TLSVerifyIdentity}
-	if c.ServerName == "" {
-		c.ServerName, _, _ = net.SplitHostPort(address)
-	}
-	if o.TLS.CA != "" {
-		if c.RootCAs = x509.NewCertPool(); !c.RootCAs.AppendCertsFromPEM([]byte(o.TLS.CA)) {
-			return nil, errors.New("the CA file holds no PEM certificate")
-		}
-	}
-	if o.TLS.Cert != "" || o.TLS.Key != "" {
-		pair, err := tls.X509KeyPair([]byte(o.TLS.Cert), []byte(o.TLS.Key))
-		if err != nil {
-			return nil, fmt.Errorf("client certificate: %w", err)
-		}
-		c.Certificates = []tls.Certificate{pair}
-	}
-	if o.TLS.Mode == TLSVerifyCA {
-		c.VerifyConnection = func(s tls.ConnectionState) error { return verifyChain(s.PeerCertificates, c.RootCAs) }
-	}
-	return c, nil
-}
-
-// verifyChain checks who signed the certificate but not whom it names, as VERIFY_CA does.
-func verifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {
-	opts := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
-	for _, cert := range chain[1:] {
-		opts.Intermediates.AddCert(cert)
-	}
-	_, err := chain[0].Verify(opts)
-	return err
 }
 
 // Driver returns a driver config for the caller to adjust and pass to Open.
@@ -109,6 +46,7 @@ func (o Options) Driver() (*mysql.Config, error) {
 	c.ConnectionAttributes = "program_name:truelag"
 	c.Logger = &mysql.NopLogger{} // it only repeats the errors that it returns
 	c.AllowFallbackToPlaintext = o.TLS.Mode == TLSPreferred
+	c.AllowCleartextPasswords = o.Cleartext && (c.Net == "unix" || o.TLS.Mode.verifies())
 	var err error
 	c.TLS, err = o.TLSConfig()
 	return c, err
@@ -122,17 +60,8 @@ func Session(own map[string]string) map[string]string {
 		"sql_mode": "'STRICT_ALL_TABLES'", "time_zone": "'+00:00'", "sql_select_limit": "18446744073709551615",
 		"autocommit": "1", // else a reader would hold a snapshot open for ever
 		// Each flavour passes over the comment with the other's time limit.
-		"sql_big_selects": "1 /*!50708 , max_execution_time = 0 */ /*M! , max_statement_time = 0 */",
+		"sql_big_selects": "1 /*!50708 , max_execution_time = 0 */ /*M!100101 , max_statement_time = 0 */",
 	}
 	maps.Copy(settings, own)
 	return settings
-}
-
-// Open returns a pool that has not connected yet.
-func Open(c *mysql.Config) (*sql.DB, error) {
-	connector, err := mysql.NewConnector(c)
-	if err != nil {
-		return nil, err
-	}
-	return sql.OpenDB(connector), nil
 }

@@ -1,0 +1,67 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+const (
+	errUserConnections = 1203 // the server's max_user_connections
+	errAccountLimit    = 1226 // any of the account's own limits
+
+	maxUserConnections = "MAX_USER_CONNECTIONS"
+)
+
+// ConnectionLimit is how many connections the account may have at once, as of the last login. 0 is no limit.
+func (c *Conn) ConnectionLimit() int { return max(c.connectionLimit, 0) }
+
+// ConnectionLimitFix says how to lift the ConnectionLimit.
+func (c *Conn) ConnectionLimitFix() string { return c.liftLimit(maxUserConnections) }
+
+// IsConnectionLimit reports whether a login failed because its account has all the connections that it may have.
+func IsConnectionLimit(err error) bool {
+	errno := Errno(err)
+	return errno == errUserConnections || errno == errAccountLimit && exceededLimit(err) == maxUserConnections
+}
+
+// exceededLimit names, as ALTER USER does, the limit that errAccountLimit is about.
+func exceededLimit(err error) string {
+	for word, limit := range map[string]string{
+		"'max_queries": "MAX_QUERIES_PER_HOUR", "'max_questions'": "MAX_QUERIES_PER_HOUR",
+		"'max_updates": "MAX_UPDATES_PER_HOUR", "'max_connections": "MAX_CONNECTIONS_PER_HOUR",
+	} {
+		if strings.Contains(err.Error(), word) {
+			return limit
+		}
+	}
+	return maxUserConnections
+}
+
+// liftLimit spells the statement that gives truelag room. Only a login tells which host the account is for.
+func (c *Conn) liftLimit(limit string) string {
+	value := 0
+	if limit == maxUserConnections {
+		const enough = 20
+		value = max(enough, 2*c.connectionLimit) // 0 would leave the server's own limit in force
+	}
+	return fmt.Sprintf("run: ALTER USER %s WITH %s %d;", cmp.Or(c.Account, Account(c.opts.User, "%")), limit, value)
+}
+
+var hourlyLimit = regexp.MustCompile(` (MAX_[A-Z]+_PER_HOUR) [1-9]\d*`)
+
+// HourlyLimits returns a Fault for each limit per hour that the account has. A server that will not tell gives none.
+func (c *Conn) HourlyLimits(ctx context.Context) []*Fault {
+	var definition string // it holds the password's hash, and goes no further
+	_ = c.Do(ctx, ReadSettings, func(conn *sql.Conn) error {
+		return conn.QueryRowContext(ctx, "SHOW CREATE USER CURRENT_USER()").Scan(&definition)
+	})
+	var faults []*Fault
+	for _, m := range hourlyLimit.FindAllStringSubmatch(definition, -1) {
+		faults = append(faults, &Fault{Server: c.opts.Name, What: "the account has" + m[0] + ", which monitoring may use up", Fix: c.liftLimit(m[1])})
+	}
+	return faults
+}
