@@ -28,7 +28,7 @@ type Definer struct {
 	// pending is an intent that Recover could not close.
 	pending    *intent
 	pendingRan bool
-	defaults   map[string]string // the target's own values of guarded settings
+	cache
 }
 
 // Parse reads a statement in its session's dialect.
@@ -77,9 +77,11 @@ func (d *Definer) Run(ctx context.Context, job Job) error {
 	if err := d.narrowDrop(ctx, &job); err != nil || job.Statement == nil {
 		return err
 	}
-	if err := d.checkFill(ctx, job.Statement); err != nil {
+	adapted, err := d.adapt(ctx, job) // nil if the target needs no change
+	if err != nil || adapted == nil {
 		return refusal(job, d.Target, err)
 	}
+	job.Statement = adapted
 	conn, err := d.open(ctx, job)
 	if err != nil {
 		return refusal(job, d.Target, err)

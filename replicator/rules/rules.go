@@ -58,8 +58,8 @@ const OwnSchema = "truelag"
 // systemSchemas are never replicated.
 var systemSchemas = []string{"mysql", "sys", "information_schema", "performance_schema", OwnSchema}
 
-// NotSystem is the rest of an SQL condition on a schema's name.
-var NotSystem = " NOT IN ('" + strings.Join(systemSchemas, "','") + "')"
+// NotSystem is the rest of an SQL condition on a schema's name. It compares bytes: a database named SYS is a user's.
+var NotSystem = " NOT IN (_binary'" + strings.Join(systemSchemas, "',_binary'") + "')"
 
 func isSystem(schema string) bool { return slices.Contains(systemSchemas, schema) }
 

@@ -73,7 +73,7 @@ func TestRewrite(t *testing.T) {
 		"DROP TABLE t, tmp_1, audit, old.t":                        "DROP TABLE `shop`.`t`, `new`.`t`",
 		"TRUNCATE audit":                                           "filter",
 		"CREATE TABLE shard_2.orders (id INT)":                     "CREATE TABLE IF NOT EXISTS `dw`.`orders` (id INT)",
-		"ALTER TABLE shard_2.orders ADD c INT":                     "stop: merge",
+		"ALTER TABLE shard_2.orders ADD c INT":                     "ALTER TABLE `dw`.`orders` ADD c INT",
 		"TRUNCATE shard_2.orders":                                  "stop: merge",
 		"DROP DATABASE shard_2":                                    "stop: routes",
 		"DROP DATABASE old":                                        "DROP DATABASE `new`",

@@ -81,7 +81,7 @@ func (r Rules) table(s *ddl.Statement) (Reason, error) {
 		return Filtered, nil
 	case m.Merged && len(s.Refs) == 2 && s.Refs[1].Role == ddl.Model && r.Map(s.Refs[1].Name).To == m.To:
 		return Excluded, nil // a new shard, like one that is merged already
-	case m.Merged && s.Verb != ddl.Create, m.Merged && s.Replaces:
+	case m.Merged && s.Verb == ddl.Truncate, m.Merged && s.Replaces:
 		return "", merged(subject, m)
 	case s.Verb == ddl.Create && s.Kind == ddl.Table && (m.Merged || m.Skips(Drop)):
 		s.Guard()
@@ -186,6 +186,9 @@ func (r Rules) place(schema string) place {
 	}
 	return p
 }
+
+// TakesFrom reports whether some table of a source database may be replicated.
+func (r Rules) TakesFrom(schema string) bool { return r.place(schema).leftOut == "" }
 
 func (r Rules) database(s *ddl.Statement) (Reason, error) {
 	schema := s.Refs[0].Schema
