@@ -99,9 +99,19 @@ func (e *Encoder) Change(dst []byte, c *Change) []byte {
 	case RollbackTo:
 		return e.Query(dst, "ROLLBACK TO "+c.Statement.Text)
 	}
+	if c.Op == Update && c.After != AllColumns {
+		dst = e.annotation(dst, c.Cause)
+	}
 	dst = e.TableMap(dst, 1, c.Table, c.Table.Schema, c.Table.Name)
 	start := len(dst)
 	return Seal(append(e.BeginRows(dst, 1, c.Table, c.Shape), c.Data...), start)
+}
+
+// annotation appends the event from which a Reader tells the cause of the next update.
+func (e *Encoder) annotation(dst []byte, cause Cause) []byte {
+	start := len(dst)
+	text := [...]string{ByUpdate: "UPDATE t", ByReplace: "REPLACE t", ByEither: ""}[cause]
+	return Seal(append(e.header(dst, replication.MARIADB_ANNOTATE_ROWS_EVENT), text...), start)
 }
 
 // IntegerTable returns the layout of a table of so many nullable INT columns, for rows that no server logged.

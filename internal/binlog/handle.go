@@ -63,6 +63,7 @@ func (r *Reader) content(e event) error {
 	}
 	switch kind {
 	case replication.TABLE_MAP_EVENT:
+		r.annotation.maps++
 		return r.tables.learn(e.body(), r.format.mariaDB)
 	case replication.XID_EVENT:
 		r.end(Committed)
@@ -72,7 +73,9 @@ func (r *Reader) content(e event) error {
 		} else {
 			r.end(XAPrepared)
 		}
-	case replication.ROWS_QUERY_EVENT, replication.MARIADB_ANNOTATE_ROWS_EVENT, replication.IGNORABLE_EVENT,
+	case replication.MARIADB_ANNOTATE_ROWS_EVENT:
+		r.annotation.reset(e.body())
+	case replication.ROWS_QUERY_EVENT, replication.IGNORABLE_EVENT,
 		replication.VIEW_CHANGE_EVENT, replication.TRANSACTION_CONTEXT_EVENT,
 		replication.INTVAR_EVENT, replication.RAND_EVENT, replication.BEGIN_LOAD_QUERY_EVENT, replication.APPEND_BLOCK_EVENT:
 		// Notes, and the preludes of a logged statement, which is reported itself.
@@ -120,6 +123,9 @@ func (r *Reader) query(e event) error {
 	}
 	r.beginUnnamed(e)
 	r.current.Timestamp = e.timestamp() + q.seconds
+	if string(q.text) == "BEGIN" {
+		r.settings = r.settingsCache.parse(q.vars, r.format.mariaDB)
+	}
 	if r.control(q.text) {
 		return nil
 	}
@@ -193,8 +199,9 @@ var rowsLayouts = [256]rowsLayout{
 
 func (r *Reader) rows(e event, layout rowsLayout) (err error) {
 	c := cursor{rest: e.body()}
-	change := Change{Table: r.tables.table(c.uint(6)), Shape: Shape{Op: layout.op, PartialJSON: layout.partialJSON}}
-	change.Flags = RowFlags(c.uint(2)) & keptFlags
+	change := Change{Table: r.tables.table(c.uint(6)), Shape: Shape{Op: layout.op, PartialJSON: layout.partialJSON}, Settings: r.settings}
+	flags := RowFlags(c.uint(2))
+	change.Flags = flags & keptFlags
 	if layout.extra {
 		c.bytes(int(c.uint(2)) - 2)
 	}
@@ -216,6 +223,12 @@ func (r *Reader) rows(e event, layout rowsLayout) (err error) {
 	}
 	if c.short {
 		return errShort
+	}
+	if r.format.mariaDB && change.Op == Update && change.After != AllColumns {
+		change.Cause = r.annotation.cause(change.Table)
+	}
+	if flags&endOfStatement != 0 {
+		r.annotation.reset(nil)
 	}
 	if layout.compressed {
 		change.Data, err = Inflate(c.rest)

@@ -35,9 +35,13 @@ type Reader struct {
 	current  Transaction
 	changes  []Change
 
-	clock  clock
-	tables tables
-	arena  arena
+	settings   *Settings // of current, if its BEGIN has been read
+	annotation annotation
+
+	settingsCache settingsCache
+	clock         clock
+	tables        tables
+	arena         arena
 }
 
 // NewReader returns a Reader of events. File names the binlog that they come from; a Stream names its own.
@@ -161,6 +165,8 @@ func (r *Reader) begin(e event) error {
 	start.Offset -= min(uint64(e.size()), start.Offset)
 	r.open, r.explicit = true, false
 	r.current = Transaction{Start: start, ServerID: e.serverID(), Began: e.timestamp()}
+	r.settings = nil
+	r.annotation.reset(nil)
 	r.tables.trim()
 	return nil
 }

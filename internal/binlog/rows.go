@@ -53,9 +53,12 @@ func countBits[B []byte | Columns](bitmap B, n int) (ones int) {
 // Row is one row change. An insert has no Before, and a delete no After.
 type Row struct{ Before, After []byte }
 
-// Rows yields the row changes of c without copying them.
+// Rows yields the row changes of c without copying them. It yields none if the table LacksScales.
 func (c *Change) Rows() iter.Seq[Row] {
 	return func(yield func(Row) bool) {
+		if c.Count == 0 || c.Table.LacksScales {
+			return
+		}
 		data := c.Data
 		for range c.Count {
 			row, _ := c.firstRow(data) // the Reader has walked these bytes before
@@ -71,6 +74,10 @@ var errRows = errors.New("a rows event does not fit its table map")
 
 // countRows sets c.Count, and proves that every image lies within c.Data.
 func (c *Change) countRows() error {
+	if c.Table.LacksScales {
+		c.Count = c.estimateRows()
+		return nil
+	}
 	if len(c.Data) == 0 && c.Op == Insert && c.After.count(len(c.Table.Columns)) == 0 {
 		c.Count = 1 // a row of defaults, in a minimal image
 	}

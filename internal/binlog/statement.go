@@ -81,20 +81,29 @@ var ignoredVars = map[uint64]int{9: 8, 10: 4, 17: 8, 19: 1, 20: 1, 129: 8}
 
 // statement copies q. It returns nil for the phases of MariaDB's two-phase ALTER that change nothing.
 func (q query) statement(timestamp uint32, mariaDB bool) *Statement {
-	const alterStarted, alterCommitted, alterRolledBack = 2, 4, 8
 	st := &Statement{
 		Text: string(q.text), Database: string(q.database), Errno: q.errno,
 		Began: time.Unix(int64(timestamp), 0), Duration: time.Duration(int32(q.seconds)) * time.Second,
 		Session: Session{MariaDB: mariaDB},
 	}
-	for c := (&cursor{rest: q.vars}); c.more(); {
+	if !st.readVars(q.vars) {
+		return nil
+	}
+	return st
+}
+
+// readVars reads the status variables. It reports false for a phase of an ALTER that changes nothing.
+func (st *Statement) readVars(vars []byte) bool {
+	const alterStarted, alterCommitted, alterRolledBack = 2, 4, 8
+	c := &cursor{rest: vars}
+	for c.more() {
 		switch code := c.uint(1); code {
 		case varMicroseconds, varMariaMicroseconds:
 			st.Began = st.Began.Add(time.Duration(c.uint(3)) * time.Microsecond)
 		case varMariaAlterPhase:
 			phase := c.uint(1)
 			if phase&(alterStarted|alterRolledBack) != 0 {
-				return nil
+				return false
 			}
 			if phase&alterCommitted != 0 {
 				c.uint(8)
@@ -103,7 +112,7 @@ func (q query) statement(timestamp uint32, mariaDB bool) *Statement {
 			st.Session.read(code, c)
 		}
 	}
-	return st
+	return true
 }
 
 func (s *Session) read(code uint64, c *cursor) {

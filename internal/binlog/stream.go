@@ -124,6 +124,9 @@ func (r Request) command(mariaDB bool) ([]byte, error) {
 	if !r.Follow {
 		flags = replication.BINLOG_DUMP_NON_BLOCK
 	}
+	if mariaDB && r.Follow {
+		flags |= replication.BINLOG_SEND_ANNOTATE_ROWS_EVENT // see Cause
+	}
 	packet, file := make([]byte, 4), r.From.File
 	if r.ByGTID && !mariaDB {
 		set, err := gomysql.ParseMysqlGTIDSet(r.From.GTIDs.String())

@@ -59,12 +59,15 @@ type Table struct {
 	PrimaryKey []int
 	// HasSigns says whether Column.Unsigned was logged.
 	HasSigns bool
+	// LacksScales says that the table's rows cannot be split until WithScales has supplied what the log omits.
+	LacksScales bool
 
 	flags       uint16
 	layout      []byte // the table map after the names
 	steps       []step // how to walk over each column's value
 	jsonColumns int
-	unreadable  string // why rows of this table cannot be split
+	guesses     []*Table // if it LacksScales, the layouts that it is likely to have
+	unreadable  string   // why rows of this table cannot be split
 }
 
 // Column describes one column. MySQL 5.7, and MariaDB by default, log only the storage and Nullable.
@@ -123,7 +126,13 @@ func parseTable(body []byte, mariaDB bool) (*Table, error) {
 			t.jsonColumns++
 		}
 	}
-	return t, errors.Join(meta.err(), t.readOptional(&c, mariaDB))
+	if err := errors.Join(meta.err(), t.readOptional(&c, mariaDB)); err != nil {
+		return nil, err
+	}
+	if mariaDB {
+		t.noteOldTemporals()
+	}
+	return t, nil
 }
 
 func readStorage(t Type, meta *cursor) Storage {
@@ -156,14 +165,15 @@ func readStorage(t Type, meta *cursor) Storage {
 
 var fixedSizes = map[Type]uint8{
 	TypeTiny: 1, TypeShort: 2, TypeInt24: 3, TypeLong: 4, TypeLongLong: 8, TypeFloat: 4, TypeDouble: 8,
-	TypeYear: 1, TypeDate: 3, TypeOldTime: 3, TypeOldDateTime: 8, TypeOldTimestamp: 4,
-	TypeTime: 3, TypeDateTime: 5, TypeTimestamp: 4,
+	TypeYear: 1, TypeDate: 3, TypeTime: 3, TypeDateTime: 5, TypeTimestamp: 4,
 }
 
 // step returns the zero step for a storage that no server writes.
 func (s Storage) step() step {
 	switch size, fixed := fixedSizes[s.Type]; {
-	case fixed && s.Scale <= 6:
+	case s.Type.IsOldTemporal():
+		return step{size: oldTemporalSizes[s.Type][s.Scale]}
+	case fixed && s.Scale <= maxScale:
 		return step{size: size + uint8(s.Scale+1)/2}
 	case s.Type == TypeDecimal && s.Scale <= s.Length:
 		return step{size: uint8(decimalSize(s.Length-s.Scale) + decimalSize(s.Scale))}

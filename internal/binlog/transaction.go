@@ -104,7 +104,9 @@ type Change struct {
 	Shape
 	Table *Table // for rows; also for Unsupported rows, when their table is known
 	Data  []byte // the row images; see Rows
-	Count int    // rows in Data
+	Count int    // rows in Data; an estimate if the Table LacksScales
+	// Settings are those of the session that wrote the rows. MariaDB does not log them, and they are nil then.
+	Settings *Settings
 
 	// Statement is set for the other kinds. For Unsupported its Text says what the event is.
 	Statement *Statement
@@ -112,7 +114,9 @@ type Change struct {
 
 // Shape is what the rows of one event have in common, apart from their table.
 type Shape struct {
-	Op    Op
+	Op Op
+	// Cause matters only for an update whose after-images are partial.
+	Cause Cause
 	Flags RowFlags
 	// PartialJSON says that after-images may hold JSON diffs; see Table.CutDiffs.
 	PartialJSON bool

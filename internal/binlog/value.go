@@ -73,6 +73,9 @@ func appendPadded(dst []byte, value uint64, digits int) []byte {
 // AppendTime appends a date, a time or both as SQL spells it, without quotes. A TIMESTAMP is in UTC.
 // Zero and impossible dates stay as they are.
 func AppendTime(dst, raw []byte, s Storage) []byte {
+	if s.Type.IsOldTemporal() && s.Scale > 0 {
+		return appendOldFractional(dst, raw, s)
+	}
 	switch v := littleEndian(raw); s.Type {
 	case TypeDate:
 		return appendDate(dst, v>>9, v>>5&15, v&31)

@@ -1,0 +1,104 @@
+package binlog
+
+import (
+	"errors"
+	"slices"
+)
+
+// MariaDB has its own old format for times with a fraction, from version 5.3. It is still used by tables that were made before
+// 10.1, or with mysql56_temporal_format=OFF. The log gives such a column the type of one without a fraction, so the size of
+// its values is not in the log. A native replica takes the number of digits from its own table.
+
+// IsOldTemporal reports whether the type is a time in a format from before MySQL 5.6.
+func (t Type) IsOldTemporal() bool {
+	return t == TypeOldTime || t == TypeOldDateTime || t == TypeOldTimestamp
+}
+
+const maxScale = 6
+
+// oldTemporalSizes gives the bytes of a value, by its digits after the point.
+var oldTemporalSizes = map[Type][maxScale + 1]uint8{
+	TypeOldTime:      {3, 4, 4, 5, 5, 5, 6},
+	TypeOldDateTime:  {8, 6, 6, 7, 7, 7, 8},
+	TypeOldTimestamp: {4, 5, 5, 6, 6, 7, 7},
+}
+
+// WithScales returns the layout of a table that LacksScales, given each old temporal column's digits after the point.
+func (t *Table) WithScales(scale func(column int) int) *Table {
+	known := *t
+	known.LacksScales = false
+	known.Columns = slices.Clone(t.Columns)
+	known.steps = slices.Clone(t.steps)
+	for i := range known.Columns {
+		column := &known.Columns[i]
+		if column.Type.IsOldTemporal() {
+			column.Scale = min(scale(i), maxScale)
+			known.steps[i] = column.step()
+		}
+	}
+	return &known
+}
+
+// ErrScales says that rows do not fit the layout that WithScales returned.
+var ErrScales = errors.New("the rows do not fit the digits after the point that its TIME, DATETIME and TIMESTAMP columns have")
+
+// SplitBy returns a change of a table that LacksScales, as a change of the layout that WithScales returned.
+func (c *Change) SplitBy(layout *Table) (*Change, error) {
+	split := *c
+	split.Table, split.Count = layout, 0
+	if split.countRows() != nil {
+		return nil, ErrScales
+	}
+	return &split, nil
+}
+
+// estimateRows counts the rows of a table that LacksScales. It is right if all the old temporal columns have the same scale.
+func (c *Change) estimateRows() int {
+	for _, layout := range c.Table.guesses {
+		if split, err := c.SplitBy(layout); err == nil {
+			return max(split.Count, 1)
+		}
+	}
+	return 1
+}
+
+// noteOldTemporals marks a table of MariaDB's whose values cannot be told apart by the log alone.
+func (t *Table) noteOldTemporals() {
+	t.LacksScales = slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Type.IsOldTemporal() })
+	if !t.LacksScales {
+		return
+	}
+	var guesses []*Table
+	for _, scale := range []int{0, 6, 3, 1, 5} { // the others have the sizes of one of these
+		guesses = append(guesses, t.WithScales(func(int) int { return scale }))
+	}
+	t.guesses = guesses
+}
+
+// appendOldFractional appends an old temporal value that has a fraction. It is stored as a count of its smallest units.
+func appendOldFractional(dst, raw []byte, s Storage) []byte {
+	const (
+		microsPerSecond = 1_000_000
+		// zeroTime is added to a TIME, so that negative values sort first. It is 839 hours.
+		zeroTime = 839 * 3600 * microsPerSecond
+	)
+	unit := [...]int64{1e6, 1e5, 1e4, 1e3, 100, 10, 1}[s.Scale]
+	if s.Type == TypeOldTimestamp {
+		return appendFraction(appendTimestamp(dst, bigEndian(raw[:4])), int64(bigEndian(raw[4:]))*unit, s.Scale)
+	}
+	micros := int64(bigEndian(raw)) * unit
+	if s.Type == TypeOldTime {
+		micros -= zeroTime
+		if micros < 0 {
+			micros, dst = -micros, append(dst, '-')
+		}
+	}
+	seconds := uint64(micros / microsPerSecond)
+	hours := seconds / 3600
+	if s.Type == TypeOldDateTime {
+		days := hours / 24
+		hours %= 24
+		dst = append(appendDate(dst, days/32/13, days/32%13, days%32), ' ')
+	}
+	return appendFraction(appendClock(dst, hours, seconds/60%60, seconds%60), micros%microsPerSecond, s.Scale)
+}
