@@ -130,6 +130,7 @@ func (r *Reader) query(e event) error {
 		return nil
 	}
 	if st := q.statement(e.timestamp(), r.format.mariaDB); st != nil {
+		st.ThreadSpecific = e.flags()&replication.LOG_EVENT_THREAD_SPECIFIC_F != 0
 		op := Query
 		if name, ok := strings.CutPrefix(st.Text, "SAVEPOINT "); ok {
 			op, st.Text = Savepoint, name

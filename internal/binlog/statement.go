@@ -15,6 +15,10 @@ type Statement struct {
 	Began    time.Time
 	Duration time.Duration // in whole seconds
 	Session  Session
+	// Thread is the connection that ran it.
+	Thread uint32
+	// ThreadSpecific says that it, or an earlier statement of the same stored program, used a temporary table or the connection's id.
+	ThreadSpecific bool
 }
 
 // Session holds the settings that change what a statement does. A zero value was not logged.
@@ -38,14 +42,14 @@ type Session struct {
 
 // query is a query event, split but not copied.
 type query struct {
-	seconds              uint32
+	thread, seconds      uint32
 	errno                uint16
 	vars, database, text []byte
 }
 
 func parseQuery(body []byte) (q query, err error) {
 	c := cursor{rest: body}
-	c.uint(4) // thread id
+	q.thread = uint32(c.uint(4))
 	q.seconds = uint32(c.uint(4))
 	nameSize := int(c.uint(1))
 	q.errno = uint16(c.uint(2))
@@ -82,7 +86,7 @@ var ignoredVars = map[uint64]int{9: 8, 10: 4, 17: 8, 19: 1, 20: 1, 129: 8}
 // statement copies q. It returns nil for the phases of MariaDB's two-phase ALTER that change nothing.
 func (q query) statement(timestamp uint32, mariaDB bool) *Statement {
 	st := &Statement{
-		Text: string(q.text), Database: string(q.database), Errno: q.errno,
+		Text: string(q.text), Database: string(q.database), Errno: q.errno, Thread: q.thread,
 		Began: time.Unix(int64(timestamp), 0), Duration: time.Duration(int32(q.seconds)) * time.Second,
 		Session: Session{MariaDB: mariaDB},
 	}
