@@ -58,15 +58,11 @@ type Stream struct {
 // Dial connects and asks for the binlog. The stream is closed when ctx ends.
 func Dial(ctx context.Context, source server.Options, request Request) (*Stream, error) {
 	s := &Stream{request: request}
-	config, err := source.TLSConfig()
+	config, err := source.Negotiate(ctx)
 	if err != nil {
 		return nil, err
 	}
-	err = s.connect(ctx, source, config)
-	if err != nil && source.TLS.Mode == server.TLSPreferred && strings.Contains(err.Error(), "does not support TLS") {
-		err = s.connect(ctx, source, nil)
-	}
-	if err != nil {
+	if err := s.connect(ctx, source, config); err != nil {
 		return nil, err
 	}
 	if err := s.ask(); err != nil {
