@@ -43,6 +43,7 @@ func (e event) body() []byte                { return e[headerSize:] }
 type format struct {
 	mariaDB   bool
 	checksums bool
+	serverID  uint32 // of the server that wrote the file
 }
 
 func parseFormat(e event) (format, error) {
@@ -54,6 +55,7 @@ func parseFormat(e event) (format, error) {
 	return format{
 		mariaDB:   bytes.Contains(body[versionAt:versionAt+versionSize], []byte("MariaDB")),
 		checksums: body[len(body)-checksumSize-1] == byte(replication.BINLOG_CHECKSUM_ALG_CRC32),
+		serverID:  e.serverID(),
 	}, nil
 }
 

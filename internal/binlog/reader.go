@@ -34,6 +34,7 @@ type Reader struct {
 	done     bool // current is ready to be returned
 	current  Transaction
 	changes  []Change
+	digested int // how many events current.Digest covers
 
 	settings   *Settings // of current, if its BEGIN has been read
 	annotation annotation
@@ -120,11 +121,14 @@ func (r *Reader) outer(e event) (err error) {
 		}
 		r.clock.cut()
 	}
-	if e, err = r.format.verify(e); err != nil {
+	verified, err := r.format.verify(e)
+	if err != nil {
 		return err
 	}
-	r.advance(e)
-	return r.handle(e)
+	r.advance(verified)
+	err = r.handle(verified)
+	r.digest(e)
+	return err
 }
 
 // nextInner handles an event from within a compressed transaction.
@@ -163,8 +167,8 @@ func (r *Reader) begin(e event) error {
 	}
 	start := r.at
 	start.Offset -= min(uint64(e.size()), start.Offset)
-	r.open, r.explicit = true, false
-	r.current = Transaction{Start: start, ServerID: e.serverID(), Began: e.timestamp()}
+	r.open, r.explicit, r.digested = true, false, 0
+	r.current = Transaction{Start: start, ServerID: e.serverID(), LoggedBy: r.format.serverID, Began: e.timestamp()}
 	r.settings = nil
 	r.annotation.reset(nil)
 	r.tables.trim()

@@ -53,6 +53,11 @@ type Transaction struct {
 	CommitMicros   int64  // when this server logged it, in Unix microseconds; 0 before MySQL 8 and on MariaDB
 	OriginalMicros int64  // when the server that first ran it did; 0 if unknown
 
+	// LoggedBy is the server_id of the server in whose binlog it lies.
+	LoggedBy uint32
+	// Digest tells it from any other transaction that has had its place in that binlog. It covers the first few events.
+	Digest uint64
+
 	Events int // in this part
 	Size   int // bytes of this part's events, uncompressed
 	Rows   int // row changes in this part
