@@ -17,6 +17,12 @@ type Definition struct {
 	Columns  []Column
 	Uniques  []Index // the primary key first, if there is one
 	Triggers int
+
+	// IndexExpressions are the parts of its functional indexes.
+	IndexExpressions []string
+	// Checks counts its CHECK constraints, but for those that come with MariaDB's JSON type.
+	Checks      int
+	Partitioned bool
 }
 
 // Column is one column of a Definition.
@@ -33,6 +39,15 @@ type Column struct {
 	Generated, Virtual bool
 	RowPeriod          bool // the start or the end of a MariaDB row's version
 	SelfUpdating       bool // ON UPDATE CURRENT_TIMESTAMP
+	Indexed            bool
+
+	// Expression is that of a generated column, as the server prints it. A RowPeriod column has none.
+	Expression string
+	// HasDefault says that it has a default other than NULL.
+	HasDefault bool
+	// Default is that value, with no quotes, or else the expression that yields it.
+	Default             string
+	DefaultIsExpression bool
 }
 
 // Index is a unique index.

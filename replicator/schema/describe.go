@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"encoding/hex"
 	"fmt"
 	"maps"
+	"regexp"
 	"strings"
 
 	"github.com/truelag/truelag/internal/server"
@@ -22,7 +24,11 @@ func Describe(ctx context.Context, q server.Querier, names []ddl.Name) (map[ddl.
 	}
 	found := definitions{}
 	for schema, tables := range bySchema {
-		if err := found.read(ctx, q, schema, tables); err != nil {
+		err := found.read(ctx, q, schema, tables, showKey)
+		if server.Errno(err) == unknownVariable { // TiDB runs a versioned comment whatever its version is
+			err = found.read(ctx, q, schema, tables, "%s")
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -30,6 +36,12 @@ func Describe(ctx context.Context, q server.Querier, names []ddl.Name) (map[ddl.
 	maps.DeleteFunc(found, func(_ ddl.Name, t *Definition) bool { return len(t.Columns) == 0 })
 	return found, nil
 }
+
+// showKey wraps queries so that MySQL lists a generated invisible primary key, which is in the binlog in any case.
+const showKey = "SET @truelag = 0 /*!80030 , show_gipk_in_create_table_and_information_schema = ON */; %s;" +
+	" SET @truelag = 0 /*!80030 , show_gipk_in_create_table_and_information_schema = DEFAULT */"
+
+const unknownVariable = 1193
 
 type definitions map[ddl.Name]*Definition
 
@@ -42,11 +54,12 @@ type view struct {
 	add  func(*Definition)
 }
 
-func (found definitions) read(ctx context.Context, q server.Querier, schema string, tables []any) error {
+// read adds the tables of one database. Script is a format with a place for the queries.
+func (found definitions) read(ctx context.Context, q server.Querier, schema string, tables []any, script string) error {
 	if len(tables) > 1 {
 		tables = append(tables, "") // else MariaDB takes names that differ only in case for one, and looks up that one alone
 	}
-	views := []view{tableView(), columnView(), indexView(), triggerView()}
+	views := []view{tableView(), columnView(), indexView(), triggerView(), checkView()}
 	var queries []string
 	var args []any
 	for _, v := range views {
@@ -54,7 +67,7 @@ func (found definitions) read(ctx context.Context, q server.Querier, schema stri
 			v.schemaColumn, v.tableColumn, v.columns, v.name, strings.Repeat(",?", len(tables)-1), v.rest))
 		args = append(append(args, schema), tables...)
 	}
-	rows, err := q.QueryContext(ctx, strings.Join(queries, ";"), args...)
+	rows, err := q.QueryContext(ctx, fmt.Sprintf(script, strings.Join(queries, ";")), args...)
 	if err != nil {
 		return err
 	}
@@ -86,47 +99,130 @@ func (found definitions) scan(rows *sql.Rows, v view) error {
 }
 
 func tableView() view {
-	var kind, engine sql.NullString
+	var kind, engine, options sql.NullString
 	return view{
-		name: "tables", schemaColumn: "table_schema", tableColumn: "table_name", columns: "table_type, engine",
-		into: []any{&kind, &engine}, add: func(t *Definition) { t.Type, t.Engine = kind.String, engine.String },
+		name: "tables", schemaColumn: "table_schema", tableColumn: "table_name", columns: "table_type, engine, create_options",
+		into: []any{&kind, &engine, &options},
+		add: func(t *Definition) {
+			t.Type, t.Engine = kind.String, engine.String
+			t.Partitioned = strings.Contains(options.String, "partitioned")
+		},
 	}
 }
 
+// Each of these is true on the servers that run its comment.
+const (
+	onMariaDB = "/*M! 1 + */ 0"
+	onMySQL8  = "/*!80000 1 + */ 0"
+)
+
+// MySQL 8 escapes an expression once more than it was written.
+var unescapeExpression = strings.NewReplacer(`\\`, `\`, `\'`, `'`)
+
 func columnView() view {
 	var c Column
-	var extra, expression string
+	var extra string
+	var shownDefault sql.NullString
+	var isMariaDB, isMySQL8 bool
 	return view{
 		name: "columns", schemaColumn: "table_schema", tableColumn: "table_name", rest: "ORDER BY ordinal_position",
 		columns: `column_name, data_type, column_type, IFNULL(character_set_name, ''), IFNULL(collation_name, ''),
 			IFNULL(character_octet_length, 0), IFNULL(numeric_precision, 0), COALESCE(numeric_scale, datetime_precision, 0),
-			is_nullable = 'YES', IFNULL(extra, ''), IFNULL(generation_expression, '')`,
-		into: []any{&c.Name, &c.DataType, &c.FullType, &c.Charset, &c.Collation, &c.Bytes, &c.Precision, &c.Scale, &c.Nullable, &extra, &expression},
+			is_nullable = 'YES', IFNULL(extra, ''), IFNULL(generation_expression, ''), column_default, ` + onMariaDB + ", " + onMySQL8,
+		into: []any{
+			&c.Name, &c.DataType, &c.FullType, &c.Charset, &c.Collation, &c.Bytes, &c.Precision, &c.Scale,
+			&c.Nullable, &extra, &c.Expression, &shownDefault, &isMariaDB, &isMySQL8,
+		},
 		add: func(t *Definition) {
 			c.Charset = NormalCharset(c.Charset)
 			c.Unsigned = !strings.Contains(c.FullType, "'") && strings.Contains(c.FullType, "unsigned")
 			c.AutoIncrement, c.Virtual = strings.Contains(extra, "auto_increment"), strings.Contains(extra, "VIRTUAL")
 			c.SelfUpdating = strings.Contains(strings.ToLower(extra), "on update")
-			c.Generated, c.RowPeriod = expression != "", expression == "ROW START" || expression == "ROW END"
+			c.Generated = c.Expression != ""
+			c.RowPeriod = c.Expression == "ROW START" || c.Expression == "ROW END"
+			if c.RowPeriod {
+				c.Expression = ""
+			} else if isMySQL8 {
+				c.Expression = unescapeExpression.Replace(c.Expression)
+			}
+			if isMariaDB {
+				c.readMariaDBDefault(shownDefault)
+			} else {
+				c.readMySQLDefault(shownDefault, extra, isMySQL8)
+			}
 			t.Columns = append(t.Columns, c)
 		},
 	}
 }
 
+// literal matches a number or a string of bits.
+var literal = regexp.MustCompile(`^(?:-?[\d.]+(?:e[-+]?\d+)?|b'[01]*')$`)
+
+// readMariaDBDefault reads a default that is shown as SQL.
+func (c *Column) readMariaDBDefault(shown sql.NullString) {
+	c.HasDefault = shown.Valid && shown.String != "NULL"
+	c.Default, c.DefaultIsExpression = "", false
+	quoted := quotedLabel.FindStringSubmatch(shown.String)
+	switch {
+	case !c.HasDefault:
+	case quoted != nil && quoted[0] == shown.String:
+		c.Default = unescapeLabel.Replace(quoted[1])
+	default:
+		c.Default = shown.String
+		c.DefaultIsExpression = !literal.MatchString(shown.String)
+	}
+}
+
+// readMySQLDefault reads a default that is shown as the value itself. MySQL 8 shows binary strings in hexadecimal.
+func (c *Column) readMySQLDefault(shown sql.NullString, extra string, isMySQL8 bool) {
+	c.HasDefault, c.Default = shown.Valid, shown.String
+	isClock := (c.DataType == "timestamp" || c.DataType == "datetime") && strings.HasPrefix(c.Default, "CURRENT_TIMESTAMP")
+	c.DefaultIsExpression = isClock || strings.Contains(extra, "DEFAULT_GENERATED")
+	if isMySQL8 && !c.DefaultIsExpression && strings.HasSuffix(c.DataType, "binary") {
+		if value, err := hex.DecodeString(strings.TrimPrefix(c.Default, "0x")); err == nil {
+			c.Default = string(value)
+		}
+	}
+}
+
 func indexView() view {
-	var index, column string
-	var prefix, hashed bool
+	var index, column, expression string
+	var unique, prefix, hashed bool
 	return view{
 		name: "statistics", schemaColumn: "table_schema", tableColumn: "table_name",
-		columns: "index_name, IFNULL(column_name, ''), sub_part IS NOT NULL, index_type = 'HASH'",
-		rest:    "AND non_unique = 0 ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index",
-		into:    []any{&index, &column, &prefix, &hashed},
+		columns: "index_name, IFNULL(column_name, ''), COALESCE(/*!80013 expression, */ ''), non_unique = 0, sub_part IS NOT NULL, index_type = 'HASH'",
+		rest:    "ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index",
+		into:    []any{&index, &column, &expression, &unique, &prefix, &hashed},
 		add: func(t *Definition) {
+			number := t.column(column)
+			if number >= 0 {
+				t.Columns[number].Indexed = true
+			}
+			if expression != "" {
+				t.IndexExpressions = append(t.IndexExpressions, unescapeExpression.Replace(expression))
+			}
+			if !unique {
+				return
+			}
 			if len(t.Uniques) == 0 || t.Uniques[len(t.Uniques)-1].Name != index {
 				t.Uniques = append(t.Uniques, Index{Name: index, Hashed: hashed})
 			}
 			x := &t.Uniques[len(t.Uniques)-1]
-			x.Columns, x.Prefix = append(x.Columns, t.column(column)), x.Prefix || prefix
+			x.Columns, x.Prefix = append(x.Columns, number), x.Prefix || prefix
+		},
+	}
+}
+
+func checkView() view {
+	var name string
+	return view{
+		name: "table_constraints", schemaColumn: "table_schema", tableColumn: "table_name", columns: "constraint_name",
+		rest: "AND constraint_type = 'CHECK'", into: []any{&name},
+		add: func(t *Definition) {
+			// MariaDB names a column's own check after the column.
+			if i := t.column(name); i < 0 || !t.Columns[i].isJSONText() {
+				t.Checks++
+			}
 		},
 	}
 }

@@ -23,7 +23,8 @@ type ForeignKeys map[ddl.Name][]ForeignKey
 
 // ReadForeignKeys reads the constraints that the account can see.
 func ReadForeignKeys(ctx context.Context, q server.Querier) (ForeignKeys, error) {
-	rows, err := server.Query(ctx, q, `SELECT constraint_schema, table_name, unique_constraint_schema, referenced_table_name, delete_rule, update_rule
+	rows, err := server.Query(ctx, q, `SELECT constraint_schema, table_name, unique_constraint_schema, referenced_table_name,
+		unique_constraint_name, delete_rule, update_rule
 		FROM information_schema.referential_constraints WHERE constraint_schema`+rules.NotSystem)
 	action := func(rule string) string {
 		if rule == "RESTRICT" || rule == "NO ACTION" {
@@ -37,6 +38,11 @@ func ReadForeignKeys(ctx context.Context, q server.Querier) (ForeignKeys, error)
 			Child:    ddl.Name{Schema: row.Text("constraint_schema"), Table: row.Text("table_name")},
 			Parent:   ddl.Name{Schema: row.Text("unique_constraint_schema"), Table: row.Text("referenced_table_name")},
 			OnDelete: action(row.Text("delete_rule")), OnUpdate: action(row.Text("update_rule")),
+		}
+		// A table can lose the index that it refers to itself by. The constraint then does nothing,
+		// and MariaDB lists it or not by when it last opened the table.
+		if k.Child == k.Parent && row.Text("unique_constraint_name") == "" {
+			k.OnDelete, k.OnUpdate = "", ""
 		}
 		for _, end := range slices.Compact([]ddl.Name{k.Child.Folded(), k.Parent.Folded()}) {
 			keys[end] = append(keys[end], k)
