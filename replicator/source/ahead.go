@@ -3,7 +3,6 @@ package source
 import (
 	"context"
 	"errors"
-	"io"
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/position"
@@ -37,8 +36,6 @@ func (s sighting) isAfter(p checkpoint.Place) bool {
 	}
 	return s.end.Compare(p.File) > 0
 }
-
-var errFound = errors.New("found")
 
 // ChangesLater reports whether the log holds DDL on any of the tables after a place.
 func (s *Scout) ChangesLater(ctx context.Context, after checkpoint.Place, tables ...ddl.Name) (bool, error) {
@@ -85,31 +82,4 @@ func (s *Scout) note(t *binlog.Transaction) (noted bool) {
 		}
 	}
 	return noted
-}
-
-// Scan implements Feed.
-func (s *Source) Scan(ctx context.Context, from checkpoint.Place, use func(*binlog.Transaction) error) error {
-	_, options, err := s.DB()
-	if err != nil {
-		return err
-	}
-	stream, err := binlog.Dial(ctx, options, binlog.Request{From: from.Position, ByGTID: from.ByGTID})
-	if err != nil {
-		return Named(options, err)
-	}
-	defer stream.Close()
-	reader := stream.Reader(stream)
-	defer reader.Close()
-	for reader.Skim = true; ; {
-		t, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return Named(options, err)
-		}
-		if err := use(t); err != nil {
-			return err
-		}
-	}
 }
