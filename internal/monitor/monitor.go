@@ -36,6 +36,12 @@ func (o Options) Passive() Options {
 	return o
 }
 
+// configure tells a tracker what the topology consists of, and how often it is read.
+func (o Options) configure(tracker *lag.Tracker, interval time.Duration) {
+	beat := o.Heartbeat.Value
+	tracker.Configure(lag.Options{Interval: interval, BeatInterval: beat.Interval, BeatsInUTC: beat.UTC || beat.Write}, o.names())
+}
+
 func (o Options) names() (names []string) {
 	for _, s := range o.Servers {
 		names = append(names, s.Name)

@@ -62,8 +62,7 @@ func (t *topology) apply(o Options) {
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	beat := o.Heartbeat.Value
-	t.tracker.Configure(lag.Options{Interval: o.Interval, BeatInterval: beat.Interval, BeatsInUTC: beat.UTC || beat.Write}, o.names())
+	o.configure(t.tracker, o.Interval)
 	t.ruler = newCrew()
 	t.samplers = fill(samplers, func(i int) *sampler { return startSampler(t, wanted[i]) })
 	t.targets = fill(targets, func(i int) *sampler { return startTargetSampler(t, wantedTargets[i]) })
