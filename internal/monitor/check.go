@@ -49,7 +49,7 @@ func checkTopology(ctx context.Context, o Options) (checks []snapshot.Check) {
 
 	// The tracker says who is who, just as it will when running.
 	tracker, now := lag.NewTracker(), time.Now()
-	tracker.Configure(lag.Options{Interval: time.Hour}, o.names())
+	o.configure(tracker, time.Hour)
 	for _, in := range all {
 		if in.answered() {
 			tracker.Observe(in.Name, in.reading)
