@@ -1,6 +1,9 @@
 package ddl
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Token is one word, quoted name, string or sign of a statement.
 type Token struct {
@@ -35,4 +38,16 @@ func Tokens(text string, dialect Dialect) []Token {
 		tokens = append(tokens, Token{Kind: TokenKind(t.kind), Text: t.text, Start: t.start, End: t.end})
 	}
 	return tokens
+}
+
+// DialectOf returns the dialect of UTF-8 text under an sql_mode, given as the names of its modes.
+func DialectOf(modes []string) Dialect {
+	var d Dialect
+	if slices.Contains(modes, "ANSI_QUOTES") {
+		d.SQLMode |= ansiQuotes
+	}
+	if slices.Contains(modes, "NO_BACKSLASH_ESCAPES") {
+		d.SQLMode |= noBackslashEscapes
+	}
+	return d
 }
