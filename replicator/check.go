@@ -28,7 +28,7 @@ func (FixedSource) ServerIDs() []uint32              { return nil }
 
 // Check tries all that a pipeline needs, and lists where each source table goes. It changes nothing.
 func Check(ctx context.Context, options Options, from server.Options) []snapshot.Check {
-	c := &checker{Pipeline: New(options, FixedSource(from), zerolog.Nop()), from: from}
+	c := &checker{Pipeline: New(options, FixedSource(from), zerolog.Nop()), from: from, faulted: map[ddl.Name]bool{}}
 	defer c.source.Close()
 	to, err := c.openTarget(ctx)
 	if !c.judge(err, "target "+options.Target.Address+" is reachable", "check the target's address, user and password") {
@@ -49,11 +49,12 @@ func Check(ctx context.Context, options Options, from server.Options) []snapshot
 	}
 	if c.judge(source.Named(from, err), "source "+from.Name+" logs rows", "check the source's address, user and password") {
 		c.checkStart(ctx)
-		c.checkFilters(ctx)
+		c.judge(checkBinlogFilters(ctx, c.db, c.facts.Info, options.Rules), "the source logs all the databases that the rules include", "")
 		if c.relay != nil {
 			c.judge(c.checkRelay(), "the relay directory is its own, and writable by this user", "")
 		}
 		c.checkTables(ctx, c.checkWriter(ctx))
+		c.checkDefinitions(ctx)
 	}
 	return c.checks
 }
@@ -65,6 +66,10 @@ type checker struct {
 	facts  source.Facts
 	to     *target.Server
 	checks []snapshot.Check
+	// start is where the pipeline would go on from, or nil if that is unknown.
+	start *checkpoint.Place
+	// faulted holds the target's tables that checkTable has found fault with.
+	faulted map[ddl.Name]bool
 }
 
 func (c *checker) add(verdict snapshot.Verdict, what, fix string) {
@@ -105,15 +110,9 @@ func (c *checker) checkStart(ctx context.Context) {
 		return
 	}
 	c.judge(nil, fmt.Sprintf(what, place), "")
+	c.start = &place
 	if !place.ByGTID {
 		c.add(snapshot.Warned, "the source has GTIDs off, so the pipeline cannot follow a failover", "set gtid_mode=ON before the pipeline's first start")
-	}
-}
-
-func (c *checker) checkFilters(ctx context.Context) {
-	rows, _ := server.Query(ctx, c.db, c.facts.BinlogStatusSQL()) // checkStart has reported any error
-	if len(rows) > 0 && rows[0].Text("binlog_do_db")+rows[0].Text("binlog_ignore_db") != "" {
-		c.add(snapshot.Warned, "the source leaves some databases out of its binlog", "unset binlog_do_db and binlog_ignore_db, or exclude those databases")
 	}
 }
 
@@ -157,11 +156,15 @@ func (c *checker) checkTables(ctx context.Context, byName bool) {
 		return
 	}
 	for i, table := range tables {
-		c.checkTable(table, sources[table], cmp.Or(targets[destinations[i]], targets[c.to.Stored(destinations[i])]), byName)
+		stored := c.to.Stored(destinations[i])
+		c.checkTable(table, sources[table], cmp.Or(targets[destinations[i]], targets[stored]), byName)
+		if c.checks[len(c.checks)-1].Verdict != snapshot.Passed {
+			c.faulted[stored] = true
+		}
 	}
 }
 
-// checkTable only warns of a difference: DDL that is still on its way may settle it.
+// checkTable adds one check. It only warns of a difference: DDL that is still on its way may settle it, and else the pipeline stops.
 func (c *checker) checkTable(name ddl.Name, from, to *schema.Definition, byName bool) {
 	m := c.options.Rules.Map(name)
 	what := fmt.Sprintf("%s -> %s", name, m.To)

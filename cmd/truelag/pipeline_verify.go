@@ -3,6 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -13,38 +16,101 @@ import (
 
 func verifyPipeline(ctx context.Context, c *pipelineCommand) error {
 	bar := newProgressBar(0, progressbar.OptionSetDescription("comparing rows"), progressbar.OptionShowCount())
-	var last verify.Progress
-	differences := 0
+	result := verifyResult{objects: map[string]*objectResult{}}
 	_, err := c.send(ctx, func(p verify.Progress) {
-		last = p
-		if p.Difference != nil || p.Note != "" {
+		if line := result.add(p); line != "" {
 			_ = bar.Clear()
-		}
-		if p.Note != "" {
-			fmt.Println(yellow("note:"), printable(p.Note))
-		}
-		if d := p.Difference; d != nil {
-			differences++
-			fmt.Println(red("differs:"), printable(describeDifference(d)))
+			fmt.Println(line)
 		}
 		bar.ChangeMax64(max(p.TotalRows, p.Rows) + 1) // the total is an estimate, and a full bar would end
 		_ = bar.Set64(p.Rows)
 	})
-	if _ = bar.Clear(); err != nil {
+	_ = bar.Clear()
+	if err != nil {
 		return err
 	}
-	compared := fmt.Sprintf("%s rows in %s", humanize.Comma(last.Rows), english.Plural(last.Tables, "table", ""))
-	if differences > 0 {
-		fmt.Printf("%s: %s among %s\n", printable(c.name), red(english.Plural(differences, "difference", "")), compared)
+	fmt.Printf("%s: %s\n", printable(c.name), result.verdict())
+	for _, name := range slices.Sorted(maps.Keys(result.objects)) {
+		fmt.Printf("  %s: %s\n", printable(name), result.objects[name])
+	}
+	if len(result.objects) > 0 {
 		return errFinding
 	}
-	fmt.Printf("%s: %s are %s\n", printable(c.name), compared, green("the same"))
 	return nil
 }
 
-func describeDifference(d *verify.Difference) string {
-	if d.Problem != "" {
-		return d.Table + ": " + d.Problem
+// verifyResult adds up the reports of a comparison.
+type verifyResult struct {
+	last                   verify.Progress
+	differences, unchecked int
+	objects                map[string]*objectResult // those that are not proved equal, by name
+}
+
+type objectResult struct {
+	definition bool
+	ranges     int
+	unchecked  bool
+}
+
+// add returns the line to print for a report, if there is one.
+func (r *verifyResult) add(p verify.Progress) string {
+	r.last = p
+	switch {
+	case p.Difference != nil:
+		d := p.Difference
+		r.differences++
+		name, object := r.object(d.Kind, d.Table)
+		if d.Problem != "" {
+			object.definition = true
+			return red("differs: ") + printable(name+": "+d.Problem)
+		}
+		object.ranges++
+		return red("differs: ") + printable(fmt.Sprintf("%s: %s (rows: %d on the source, %d on the target)", name, d.Range, d.SourceRows, d.TargetRows))
+	case p.Unchecked != nil:
+		r.unchecked++
+		name, object := r.object(p.Unchecked.Kind, p.Unchecked.Name)
+		object.unchecked = true
+		return red("not compared: ") + printable(name+": "+p.Unchecked.Reason)
+	case p.Note != "":
+		return yellow("note: ") + printable(p.Note)
 	}
-	return fmt.Sprintf("%s: %s (rows: %d on the source, %d on the target)", d.Table, d.Range, d.SourceRows, d.TargetRows)
+	return ""
+}
+
+func (r *verifyResult) object(kind verify.Kind, name string) (string, *objectResult) {
+	if kind != verify.Table && kind != "" {
+		name = string(kind) + " " + name
+	}
+	if r.objects[name] == nil {
+		r.objects[name] = &objectResult{}
+	}
+	return name, r.objects[name]
+}
+
+func (r *verifyResult) verdict() string {
+	compared := fmt.Sprintf("%s rows in %s", humanize.Comma(r.last.Rows), english.Plural(r.last.Tables, "table", ""))
+	unchecked := english.Plural(r.unchecked, "part", "") + " could not be compared"
+	switch {
+	case r.differences > 0 && r.unchecked > 0:
+		return fmt.Sprintf("%s among %s, and %s", red(english.Plural(r.differences, "difference", "")), compared, unchecked)
+	case r.differences > 0:
+		return fmt.Sprintf("%s among %s", red(english.Plural(r.differences, "difference", "")), compared)
+	case r.unchecked > 0:
+		return fmt.Sprintf("%s: %s; no difference was found in the other %s", red("not proved"), unchecked, compared)
+	}
+	return fmt.Sprintf("all definitions and %s are %s", compared, green("the same"))
+}
+
+func (o *objectResult) String() string {
+	var parts []string
+	if o.definition {
+		parts = append(parts, "differs in its definition")
+	}
+	if o.ranges > 0 {
+		parts = append(parts, "differs in "+english.Plural(o.ranges, "range", "")+" of rows")
+	}
+	if o.unchecked {
+		parts = append(parts, "not fully compared")
+	}
+	return strings.Join(parts, "; ")
 }

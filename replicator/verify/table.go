@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"math/big"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,14 +12,24 @@ import (
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/ddl"
 	"github.com/truelag/truelag/replicator/schema"
+	"github.com/truelag/truelag/replicator/spelling"
 )
 
 // table builds the queries that compare one target table with its source tables.
 type table struct {
-	to     ddl.Name
-	from   []ddl.Name
-	key    []*schema.Column // the leading key columns that ranges can be cut on; none means one range
-	digest string           // an expression for a row's hash
+	to   ddl.Name
+	from []ddl.Name
+	// isPart says that the target's table also has the rows of filtered shards. Then from has one name.
+	isPart bool
+	// hasHistory says that it is one of MariaDB's system-versioned tables, whose old rows are compared too.
+	hasHistory bool
+	key        []*schema.Column // the leading key columns that ranges can be cut on; none means one range
+
+	// digest is an expression for a row's hash. digestWithoutJSON leaves out the columns in json.
+	digest, digestWithoutJSON string
+	json                      []jsonColumn
+	// readsJSON is set once the servers' own hashes have differed, which may be only for how they print a document.
+	readsJSON bool
 }
 
 // bound is a key's values, as the server spells them.
@@ -34,50 +43,51 @@ var (
 	texts   = []string{"char", "varchar", "binary", "varbinary", "date", "datetime", "timestamp"}
 )
 
-// newTable takes oldJSON to mean that one of the servers is MySQL 5.7.
-func newTable(from []ddl.Name, source, target *schema.Definition, oldJSON bool) *table {
-	t := &table{to: target.Name, from: from}
-	if key := source.Key(); key != nil {
-		for _, i := range key.Columns {
-			c := &source.Columns[i]
-			if !slices.Contains(numbers, c.DataType) && !slices.Contains(texts, c.DataType) || c.Collation != target.Column(c.Name).Collation {
-				break
-			}
-			t.key = append(t.key, c)
-		}
-	}
-	values := []string{"''"}
+// newTable compares the columns that source lists. It takes sameJSON to mean that the two servers print documents alike.
+func newTable(from []ddl.Name, source, target *schema.Definition, sameJSON bool) *table {
+	const versioned = "SYSTEM VERSIONED"
+	t := &table{to: target.Name, from: from, hasHistory: source.Type == versioned && target.Type == versioned}
+	var values, documents []string
 	for i := range source.Columns {
-		// MySQL respells the JSON text that it is given, so MariaDB's cannot be compared with it.
-		if c := &source.Columns[i]; !c.Virtual && (c.DataType == "json" || target.Column(c.Name).DataType != "json") {
-			values = append(values, "IFNULL("+bytesOf(c, oldJSON)+", 'N')")
+		c := &source.Columns[i]
+		isJSON := c.DataType == "json" || target.Column(c.Name).DataType == "json"
+		switch {
+		case c.Virtual: // Its expression is compared with the definition.
+		case c.RowPeriod && c.DataType == "bigint": // It holds the server's own transaction ids.
+		case isJSON && !sameJSON:
+			t.json = append(t.json, jsonColumn{name: c.Name, parsed: c.DataType != "json"})
+			documents = append(documents, bytesOf(&schema.Column{Name: c.Name, DataType: "json"}))
+		default:
+			values = append(values, bytesOf(c))
 		}
 	}
-	t.digest = "CAST(CONV(LEFT(SHA2(CONCAT(" + strings.Join(values, ", ") + "), 256), 15), 16, 10) AS UNSIGNED)"
+	if t.hasHistory && !slices.ContainsFunc(source.Columns, func(c schema.Column) bool { return c.RowPeriod }) {
+		values = append(values, "CAST(row_start AS BINARY)", "CAST(row_end AS BINARY)")
+	}
+	t.digest, t.digestWithoutJSON = digestOf(slices.Concat(values, documents)), digestOf(values)
 	return t
 }
 
-// bytesOf returns an expression for a value's exact bytes that shows where they end.
-func bytesOf(c *schema.Column, oldJSON bool) string {
-	value := server.Quote(c.Name)
-	switch c.DataType {
-	case "float", "double":
-		value += " * 1e0" // a FLOAT prints only six digits
-	case "enum", "set", "bit":
-		value = "CAST(" + value + " AS UNSIGNED)"
-	case "year", "tinyint", "smallint", "mediumint", "int", "bigint", "decimal":
-		value += " + 0" // without ZEROFILL
-	case "json":
-		value = "CONVERT(" + value + " USING utf8mb4)"
-		if oldJSON { // it prints 4.0 as 4
-			value = "REPLACE(REPLACE(REPLACE(CONCAT(" + value + ", ','), '.0,', ','), '.0]', ']'), '.0}', '}')"
+// rangeKey returns the leading columns of the source's key that sort alike on the target, and that are compared.
+func rangeKey(source, compared, target *schema.Definition) []*schema.Column {
+	key := source.Key()
+	if key == nil {
+		return nil
+	}
+	var columns []*schema.Column
+	for _, i := range key.Columns {
+		c := &source.Columns[i]
+		isOrdered := slices.Contains(numbers, c.DataType) || slices.Contains(texts, c.DataType)
+		if !isOrdered || c.RowPeriod || !hasColumn(compared, c.Name) || spelling.Collation(c.Collation) != spelling.Collation(target.Column(c.Name).Collation) {
+			break
 		}
+		columns = append(columns, c)
 	}
-	value = "CAST(" + value + " AS BINARY)"
-	if c.Bytes > 1<<16 || c.DataType == "json" {
-		return "CAST(SHA2(" + value + ", 256) AS BINARY)" // so that a row stays under max_allowed_packet
-	}
-	return fmt.Sprintf("CONCAT(LENGTH(%s), ':', %[1]s)", value)
+	return columns
+}
+
+func hasColumn(d *schema.Definition, name string) bool {
+	return slices.ContainsFunc(d.Columns, func(c schema.Column) bool { return strings.EqualFold(c.Name, name) })
 }
 
 func literal(c *schema.Column, value string) string {
@@ -108,7 +118,11 @@ func (t *table) compare(b bound, leading, final string) string {
 }
 
 func (t *table) where(name ddl.Name, r keyRange) string {
-	clause := " FROM " + name.Quoted() + " WHERE TRUE"
+	clause := " FROM " + name.Quoted()
+	if t.hasHistory {
+		clause += " FOR SYSTEM_TIME ALL"
+	}
+	clause += " WHERE TRUE"
 	if r.after != nil {
 		clause += t.compare(r.after, " > ", " > ")
 	}
@@ -141,32 +155,6 @@ func (t *table) cut(ctx context.Context, source *sql.Conn, r keyRange, rows int)
 		return r, true, nil
 	}
 	return keyRange{r.after, last}, false, err
-}
-
-// sum does not depend on the rows' order, and those of shards add up.
-type sum struct {
-	rows   int64
-	hashes big.Int
-}
-
-func (s *sum) equal(o *sum) bool { return s.rows == o.rows && s.hashes.Cmp(&o.hashes) == 0 }
-
-func (t *table) sum(ctx context.Context, conn *sql.Conn, r keyRange, names ...ddl.Name) (*sum, error) {
-	total := &sum{}
-	for _, name := range names {
-		var rows int64
-		var text string
-		if err := conn.QueryRowContext(ctx, "SELECT COUNT(*), IFNULL(SUM("+t.digest+"), 0)"+t.where(name, r)).Scan(&rows, &text); err != nil {
-			return nil, err
-		}
-		hashes, ok := new(big.Int).SetString(text, 10)
-		if !ok {
-			return nil, fmt.Errorf("the checksum of %s is not a number", name)
-		}
-		total.rows += rows
-		total.hashes.Add(&total.hashes, hashes)
-	}
-	return total, nil
 }
 
 // describe words a range for people.

@@ -27,6 +27,8 @@ type view struct {
 	taken   time.Time
 	// behind says that the pipeline has failed and the source has moved on, so the two are not comparable exactly.
 	behind bool
+	// described holds definitions that were read after since.
+	described *descriptions
 }
 
 const (
