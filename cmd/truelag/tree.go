@@ -175,6 +175,11 @@ func (t *tree) render() string {
 		}
 		b.WriteString(printable(line) + "\n")
 	}
+	for _, s := range t.Servers {
+		for _, problem := range s.Problems {
+			b.WriteString(yellow(printable(s.Name+": "+problem.String())) + "\n")
+		}
+	}
 	if t.HeartbeatStale.Value {
 		b.WriteString(yellow("The heartbeat has stopped on the origin.") + "\n")
 	}

@@ -201,6 +201,12 @@ var branches = []struct {
 	{"jump", "big_transaction_jump", "chunks", anomaly(lag.BigTransactionJump)},
 	{"skew", "clock_skew", "differ by -30.0s", func(f fixture) { anomaly(lag.ClockSkew)(f); f.native.ClockDiff = secs(-30) }},
 	{"heartbeat", "heartbeat_stale", "pt-heartbeat", func(f fixture) { f.HeartbeatStale = lag.Some(true) }},
+	{"heartbeat that truelag writes", "heartbeat_stale", "`truelag run` is running", func(f fixture) { f.HeartbeatStale, f.Configured.HeartbeatWrite = lag.Some(true), true }},
+	{"truelag's own problems", "query_fails few_connections retention_unknown", "db1", func(f fixture) {
+		for _, kind := range []snapshot.ProblemKind{snapshot.FewConnections, snapshot.RetentionUnknown, snapshot.QueryFails} {
+			f.db1.Problems = append(f.db1.Problems, snapshot.Problem{Kind: kind, What: "the cause"})
+		}
+	}},
 	{"busy origin", "origin_busy", "No client asks", func(f fixture) {
 		f.Throttle.Admission = snapshot.Admission{Result: snapshot.ThrottleBusy, Value: 400, Threshold: 300}
 	}},

@@ -48,7 +48,7 @@ func waitingUpstream(t *snapshot.Topology) (found []Finding) {
 func topologyFaults(t *snapshot.Topology) (found []Finding) {
 	if t.HeartbeatStale.Value {
 		found = find(Warning, "heartbeat_stale", "the heartbeat has stopped, so tools that read it report lag that is not there",
-			"Restart pt-heartbeat on the origin, or set `heartbeat: {write: true}`.",
+			heartbeatAdvice(t),
 			"the row is old on the origin itself")
 	}
 	for _, i := range t.Inspections {
@@ -57,7 +57,7 @@ func topologyFaults(t *snapshot.Topology) (found []Finding) {
 				"Remove the cause, or set `inspect: false`.", i.Error)...)
 		}
 	}
-	return found
+	return append(found, serverProblems(t)...)
 }
 
 // standbys have no lag of their own to examine.

@@ -116,6 +116,8 @@ type Work struct {
 type Retention struct {
 	Expiry Seconds      // Never if it does not purge by age
 	Purged position.Set // MySQL: gtid_purged
+
+	ExpiryUnknown bool // it purges by size, or by a setting that truelag may not read
 }
 
 // Beat is one heartbeat row.

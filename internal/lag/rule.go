@@ -112,6 +112,8 @@ func (m moment) headroom(l *link, r *Ruling) Maybe[Seconds] {
 	case l.Receiver.Errno == errCannotSend || l.Receiver.Errno == errCannotSend8,
 		l.AutoPosition && l.byGTID(l.source) && !l.covered(l.Received.GTIDs, l.source).Contains(kept.Purged):
 		return Some[Seconds](0)
+	case kept.ExpiryUnknown:
+		return Maybe[Seconds]{}
 	case kept.Expiry == Never:
 		return Some(Never)
 	case r.Receive.Known:

@@ -27,10 +27,13 @@ type Options struct {
 	Inspect   bool
 	Throttle  throttle.Options
 	Pipelines []replicator.Options
+
+	exporterWritesHeartbeat bool // the config has heartbeat.write, which Passive has turned off
 }
 
 // Passive returns the options without anything that writes, for a command that only looks.
 func (o Options) Passive() Options {
+	o.exporterWritesHeartbeat = o.configured().HeartbeatWrite
 	o.Heartbeat.Value.UTC = o.Heartbeat.Value.UTC || o.Heartbeat.Value.Write
 	o.Heartbeat.Value.Write, o.Pipelines = false, nil
 	return o
@@ -40,6 +43,15 @@ func (o Options) Passive() Options {
 func (o Options) configure(tracker *lag.Tracker, interval time.Duration) {
 	beat := o.Heartbeat.Value
 	tracker.Configure(lag.Options{Interval: interval, BeatInterval: beat.Interval, BeatsInUTC: beat.UTC || beat.Write}, o.names())
+}
+
+func (o Options) configured() snapshot.Configured {
+	return snapshot.Configured{
+		Inspect:           o.Inspect,
+		Heartbeat:         o.Heartbeat.Known,
+		HeartbeatWrite:    o.Heartbeat.Value.Write || o.exporterWritesHeartbeat,
+		MaxThreadsRunning: o.Throttle.MaxThreadsRunning > 0,
+	}
 }
 
 func (o Options) names() (names []string) {

@@ -29,6 +29,8 @@ type topology struct {
 	samplers  []*sampler
 	targets   []*sampler
 	pipelines []*pipeline
+
+	configured snapshot.Configured
 }
 
 type picture struct {
@@ -63,6 +65,7 @@ func (t *topology) apply(o Options) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	o.configure(t.tracker, o.Interval)
+	t.configured = o.configured()
 	t.ruler = newCrew()
 	t.samplers = fill(samplers, func(i int) *sampler { return startSampler(t, wanted[i]) })
 	t.targets = fill(targets, func(i int) *sampler { return startTargetSampler(t, wantedTargets[i]) })
@@ -142,7 +145,7 @@ func (t *topology) paint() *picture {
 	now := time.Now()
 	verdicts := t.tracker.Rule(now)
 	p := &picture{at: now, Topology: snapshot.Topology{
-		Name: t.name, HeartbeatStale: t.tracker.HeartbeatStale(now), Inspections: t.inspectors.describe(),
+		Name: t.name, Configured: t.configured, HeartbeatStale: t.tracker.HeartbeatStale(now), Inspections: t.inspectors.describe(),
 		Servers: make([]snapshot.Server, len(t.samplers)), Pipelines: make([]snapshot.Pipeline, len(t.pipelines)),
 	}}
 	for i, s := range t.samplers {

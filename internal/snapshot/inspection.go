@@ -23,6 +23,10 @@ type Inspection struct {
 	// These reach further back, because a lagging replica is still applying the past.
 	Big     []Transaction `json:"big_transactions"` // oldest first
 	Keyless []Keyless     `json:"keyless_tables"`
+
+	// UnknownKeys are like Keyless, for tables whose definition the account may not see. KeyGrant would show it.
+	UnknownKeys []Keyless `json:"tables_with_unknown_key,omitempty"`
+	KeyGrant    string    `json:"key_grant,omitempty"`
 }
 
 // Workload sums up a stretch of binlog.

@@ -22,6 +22,7 @@ type Topology struct {
 	HeartbeatStale lag.Maybe[bool] `json:"heartbeat_stale"`
 	Inspections    Inspections     `json:"inspections,omitempty"`
 	Throttle       Throttle        `json:"throttle"`
+	Configured     Configured      `json:"configured"`
 }
 
 // Role is a server's place in its topology.
@@ -48,16 +49,7 @@ type Server struct {
 	ThreadsRunning lag.Maybe[uint64] `json:"threads_running"`
 	ThreadsAt      time.Time         `json:"-"` // when that was read
 	Settings       Settings          `json:"settings"`
-}
-
-// Settings are the server variables that advice and the throttle rest on.
-type Settings struct {
-	MaxConnections     lag.Maybe[uint64] `json:"max_connections"`
-	ApplierWorkers     lag.Maybe[uint64] `json:"applier_workers"` // 0 or 1 is serial
-	Checkpoint         lag.Seconds       `json:"-"`               // how often the parallel applier records its offset; 0 if it is always current
-	BinlogFormat       string            `json:"binlog_format"`
-	DependencyTracking string            `json:"dependency_tracking"` // COMMIT_ORDER, WRITESET...; empty on MariaDB
-	GroupCommitDelay   lag.Maybe[uint64] `json:"group_commit_delay_microseconds"`
+	Problems       []Problem         `json:"problems,omitempty"`
 }
 
 // Kind is what does a replica's applying.
