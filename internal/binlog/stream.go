@@ -57,6 +57,9 @@ type Stream struct {
 
 // Dial connects and asks for the binlog. The stream is closed when ctx ends.
 func Dial(ctx context.Context, source server.Options, request Request) (*Stream, error) {
+	if err := CheckOffsets(request.From.File); err != nil && !request.ByGTID {
+		return nil, err
+	}
 	s := &Stream{request: request}
 	config, err := source.Negotiate(ctx)
 	if err != nil {
@@ -91,7 +94,7 @@ func (s *Stream) connect(ctx context.Context, source server.Options, config *tls
 	if err != nil && s.release != nil {
 		s.release()
 	}
-	return serverError(err)
+	return loginError(err, source.User)
 }
 
 func (s *Stream) ask() error {
