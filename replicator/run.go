@@ -12,7 +12,6 @@ import (
 	"github.com/truelag/truelag/replicator/ddl"
 	"github.com/truelag/truelag/replicator/define"
 	"github.com/truelag/truelag/replicator/fault"
-	"github.com/truelag/truelag/replicator/meter"
 	"github.com/truelag/truelag/replicator/queue"
 	"github.com/truelag/truelag/replicator/relay"
 	"github.com/truelag/truelag/replicator/schema"
@@ -42,6 +41,9 @@ func (p *Pipeline) run(ctx context.Context) error {
 		waiting.Close(p.feed.Follow(ctx, from, func(t *binlog.Transaction) error { return waiting.Put(ctx, t) }))
 	})
 	w, err := p.chooseWriter(ctx, to, from)
+	if err == nil {
+		w, err = p.guardWriter(ctx, w, definer)
+	}
 	if err != nil {
 		return err
 	}
@@ -81,9 +83,6 @@ func (p *Pipeline) chooseWriter(ctx context.Context, to *target.Server, from che
 	w, why, err := writer.Choose(ctx, p.options.Writer, from.Flavor, to)
 	if err != nil {
 		return nil, err
-	}
-	if p.options.SafeMode {
-		w = writer.Safe(w, func() { p.meter.Skipped(meter.MissingRow, 1) })
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

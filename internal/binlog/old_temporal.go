@@ -1,9 +1,6 @@
 package binlog
 
-import (
-	"errors"
-	"slices"
-)
+import "slices"
 
 // MariaDB has its own old format for times with a fraction, from version 5.3. It is still used by tables that were made before
 // 10.1, or with mysql56_temporal_format=OFF. The log gives such a column the type of one without a fraction, so the size of
@@ -39,17 +36,11 @@ func (t *Table) WithScales(scale func(column int) int) *Table {
 	return &known
 }
 
-// ErrScales says that rows do not fit the layout that WithScales returned.
-var ErrScales = errors.New("the rows do not fit the digits after the point that its TIME, DATETIME and TIMESTAMP columns have")
-
 // SplitBy returns a change of a table that LacksScales, as a change of the layout that WithScales returned.
 func (c *Change) SplitBy(layout *Table) (*Change, error) {
 	split := *c
 	split.Table, split.Count = layout, 0
-	if split.countRows() != nil {
-		return nil, ErrScales
-	}
-	return &split, nil
+	return &split, split.countRows()
 }
 
 // estimateRows counts the rows of a table that LacksScales. It is right if all the old temporal columns have the same scale.

@@ -205,6 +205,11 @@ func (t *Table) AppendImage(dst []byte, fields []Field, keep Columns) []byte {
 	return dst
 }
 
+// IntegerField returns a value of an integer type, as an image holds it.
+func IntegerField(t Type, value int64) Field {
+	return Field{Raw: le.AppendUint64(nil, uint64(value))[:fixedSizes[t]]}
+}
+
 // Uint returns an unsigned integer, or the number of an ENUM or SET.
 func (f Field) Uint() uint64 { return littleEndian(f.Raw) }
 

@@ -209,7 +209,10 @@ func (a *Applier) appendItems(items []batch.Item, changes []binlog.Change, free 
 			if c.Op != binlog.Insert && b.Table.KeyColumns == nil {
 				a.Meter.Keyless(b.To)
 			}
-			c, stop := b.Reshape(c) // a shard's rows take the merged table's layout
+			c, stop := b.Split(c)
+			if stop == nil {
+				c, stop = b.Reshape(c) // a shard's rows take the merged table's layout
+			}
 			if stop != nil {
 				return nil, stop
 			}

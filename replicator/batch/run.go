@@ -20,8 +20,12 @@ type Run struct {
 	binlog.Shape
 	Table *schema.Table
 	Rows  []binlog.Row
+	// Settings are those of the source's session, if the binlog has them. They hold for all the rows only if the table NeedsProof.
+	Settings *binlog.Settings
 	// Compacted says that the rows have different keys, and that no update changes a unique value.
 	Compacted bool
+	// closed says that no more rows may join it.
+	closed bool
 }
 
 // InOrder returns the items as they are, with like neighbours joined.
@@ -32,17 +36,38 @@ func InOrder(items []Item) (runs []Run) {
 	}
 	rows, start := make([]binlog.Row, 0, total), 0
 	for _, item := range items {
+		if item.Cause == binlog.ByReplace {
+			runs = item.appendReplaces(runs)
+			continue
+		}
 		if len(runs) == 0 || !runs[len(runs)-1].takes(item) {
-			runs, start = append(runs, Run{Shape: item.Shape, Table: item.To}), len(rows)
+			runs, start = append(runs, item.emptyRun()), len(rows)
 		}
 		apart := item.needsSingleRows()
 		for row := range item.Rows() {
 			if apart && len(rows) > start {
-				runs, start = append(runs, Run{Shape: item.Shape, Table: item.To}), len(rows)
+				runs, start = append(runs, item.emptyRun()), len(rows)
 			}
 			rows = append(rows, row)
 			runs[len(runs)-1].Rows = rows[start:]
 		}
+	}
+	return runs
+}
+
+func (item Item) emptyRun() Run {
+	return Run{Shape: item.Shape, Table: item.To, Settings: item.Settings}
+}
+
+// appendReplaces appends a delete and an insert for each row, so that the columns which its after-image lacks take their defaults.
+func (item Item) appendReplaces(runs []Run) []Run {
+	for row := range item.Rows() {
+		// A source logs a REPLACE as an update only if no foreign key refers to the table, so nothing cascades.
+		remove := binlog.Shape{Op: binlog.Delete, Flags: item.Flags | binlog.NoForeignKeyChecks, Before: item.Before}
+		insert := binlog.Shape{Op: binlog.Insert, Flags: item.Flags, After: item.After}
+		runs = append(runs,
+			Run{Shape: remove, Table: item.To, Rows: []binlog.Row{{Before: row.Before}}},
+			Run{Shape: insert, Table: item.To, Rows: []binlog.Row{{After: row.After}}, closed: true})
 	}
 	return runs
 }
@@ -57,7 +82,9 @@ func (item Item) needsSingleRows() bool {
 
 func (r *Run) takes(item Item) bool {
 	switch {
-	case r.Table != item.To || r.Shape != item.Shape:
+	case r.Table != item.To || r.Shape != item.Shape || r.closed:
+		return false
+	case r.Settings != item.Settings && r.Table.NeedsProof():
 		return false
 	case r.Op == binlog.Insert:
 		return len(item.Data) > 0 // rows of no bytes cannot be told apart

@@ -72,6 +72,8 @@ const (
 	Deadlock       = 1213
 	NeedsPrivilege = 1227
 	CannotSend     = 1236
+	HasChildren    = 1451
+	NoParent       = 1452
 )
 
 // passing lists the errors that say nothing about the statement that got them.

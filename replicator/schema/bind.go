@@ -51,6 +51,7 @@ func (c *Catalog) bind(ctx context.Context, log *binlog.Table, to ddl.Name, w *w
 		return nil, err
 	}
 	columns, err := c.columns(log, d, w.tables[nameOf(log)])
+	log = d.withScales(log, columns)
 	for i, column := range columns {
 		if err == nil {
 			err = d.Columns[column].compareLogged(log, i, c.Target, c.Writer.NamesColumns())
@@ -59,7 +60,10 @@ func (c *Catalog) bind(ctx context.Context, log *binlog.Table, to ddl.Name, w *w
 	if err != nil {
 		return nil, differs(err)
 	}
-	t := c.table(k, log, columns)
+	t, err := w.withTraits(ctx, c.table(k, log, columns), nameOf(log), w.tables[nameOf(log)])
+	if err != nil {
+		return nil, err
+	}
 	return t, c.Writer.Accept(t)
 }
 

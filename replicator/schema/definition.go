@@ -50,6 +50,9 @@ type Column struct {
 	DefaultIsExpression bool
 }
 
+// IsStoredGenerated reports whether the server computes the column's value and keeps it in the row.
+func (c *Column) IsStoredGenerated() bool { return c.Expression != "" && !c.Virtual }
+
 // Index is a unique index.
 type Index struct {
 	Name    string

@@ -91,10 +91,54 @@ func (keys ForeignKeys) checkRules(r rules.Rules, name ddl.Name) error {
 // cascadesFrom returns the cascades that start at a table, with the names that r gives them, in lower case.
 func (keys ForeignKeys) cascadesFrom(parent ddl.Name, r rules.Rules) (cascades []ForeignKey) {
 	for _, k := range keys[parent.Folded()] {
-		if k.Cascades() && k.Parent.Folded() == parent.Folded() {
+		if k.Cascades() && k.From(parent) {
 			k.Child, k.Parent = r.Map(k.Child).To.Folded(), r.Map(k.Parent).To.Folded()
 			cascades = append(cascades, k)
 		}
 	}
 	return cascades
+}
+
+// From reports whether a table is the constraint's parent.
+func (k ForeignKey) From(parent ddl.Name) bool { return k.Parent.Folded() == parent.Folded() }
+
+// CascadesTwice reports whether a delete from a table can set off a cascade that sets off another.
+func (keys ForeignKeys) CascadesTwice(parent ddl.Name) bool {
+	for _, first := range keys[parent.Folded()] {
+		if !first.From(parent) {
+			continue
+		}
+		for _, second := range keys[first.Child.Folded()] {
+			deletesAgain := first.OnDelete == "CASCADE" && second.OnDelete != ""
+			updatesAgain := first.OnDelete == "SET NULL" && second.OnUpdate != ""
+			if second.From(first.Child) && (deletesAgain || updatesAgain) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Reference is a column of a constraint's child, and the column of its parent that it refers to.
+type Reference struct{ Child, Parent string }
+
+// ReadReferences lists the columns of all the constraints between k's two tables, by constraint.
+func (k ForeignKey) ReadReferences(ctx context.Context, q server.Querier) (map[string][]Reference, error) {
+	rows, err := q.QueryContext(ctx, `SELECT constraint_name, column_name, referenced_column_name FROM information_schema.key_column_usage
+		WHERE table_schema = ? AND table_name = ? AND referenced_table_schema = ? AND referenced_table_name = ?`,
+		k.Child.Schema, k.Child.Table, k.Parent.Schema, k.Parent.Table)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	references := map[string][]Reference{}
+	for rows.Next() {
+		var constraint string
+		var r Reference
+		if err := rows.Scan(&constraint, &r.Child, &r.Parent); err != nil {
+			return nil, err
+		}
+		references[constraint] = append(references[constraint], r)
+	}
+	return references, rows.Err()
 }

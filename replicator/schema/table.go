@@ -2,6 +2,7 @@ package schema
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/truelag/truelag/internal/binlog"
 )
@@ -33,11 +34,19 @@ type Table struct {
 	Reorderable bool
 	// FindBy is the least that a before-image has to hold.
 	FindBy binlog.Columns
+
+	// Computes says that the target evaluates an expression when a row is written.
+	Computes bool
+	// sessionBound says that what it then stores may depend on the session.
+	sessionBound bool
+
+	Traits
+	hasTraits bool
 }
 
 // NewTable pairs a definition with a layout. Columns gives the definition's column for each visible one of the layout.
 func NewTable(d *Definition, log *binlog.Table, columns []int, group int, linked bool) *Table {
-	t := &Table{Definition: d, Log: log, Group: group, Linked: linked}
+	t := &Table{Definition: d, Log: log, Group: group, Linked: linked, Computes: d.computes(), sessionBound: d.dependsOnSession()}
 	for _, c := range columns {
 		t.Logged = append(t.Logged, &d.Columns[c])
 	}
@@ -75,6 +84,21 @@ func (t *Table) loggedColumns(x Index, columns []int) (logged []int, ok bool) {
 		logged = append(logged, i)
 	}
 	return logged, true
+}
+
+// NeedsProof reports whether the target may compute other values than the source did, so that rows have to be read back.
+func (t *Table) NeedsProof() bool { return t.sessionBound || t.ComputesOtherwise }
+
+// KeysDependOnSession reports whether the session can decide if a row is found, or collides with another.
+func (t *Table) KeysDependOnSession() bool {
+	varies := func(i int) bool { return t.Logged[i].Generated || t.Logged[i].DataType == "timestamp" }
+	uniques := slices.Concat(append(slices.Clip(t.OtherUniques), t.KeyColumns)...)
+	return t.Computes && (t.KeyColumns == nil || t.HiddenUnique || slices.ContainsFunc(uniques, varies))
+}
+
+// LoggedColumn returns the number of the logged column that has a name, or -1.
+func (t *Table) LoggedColumn(name string) int {
+	return slices.IndexFunc(t.Logged, func(c *Column) bool { return strings.EqualFold(c.Name, name) })
 }
 
 // HasKey reports whether images of the given columns name their row.

@@ -26,6 +26,11 @@ type Conn struct {
 	statements int
 	checks     []check
 	busySince  atomic.Int64 // time since epoch; 0 when no statement is in flight
+
+	imitates bool
+	// queuedCharset is the client's character set after all that is queued, or empty if that is not known.
+	queuedCharset string
+	charsetSent   bool
 }
 
 // check judges how many rows one queued statement affected.
@@ -80,14 +85,24 @@ func (c *Conn) Queue(statement string) {
 	c.statements++
 }
 
-// Append adds a statement of about the given size, which build appends to a buffer; build may call Expect.
-// It first sends what is queued if the two would be too much for one trip.
-func (c *Conn) Append(ctx context.Context, size int, build func([]byte) []byte) error {
-	const spare = 1 << 10 // for the BEGIN before it
+// CheckSize returns a Stop if a statement is too large for the server, which would just drop the connection.
+func (c *Conn) CheckSize(size int) error {
 	if size+spare > c.Server.MaxPacket {
 		return fault.Stopf("raise max_allowed_packet on the target, then resume",
 			"a row needs a statement of %s, and the target's max_allowed_packet is %s",
 			humanize.IBytes(uint64(size+spare)), humanize.IBytes(uint64(c.Server.MaxPacket)))
+	}
+	return nil
+}
+
+// spare is the room in a packet for the short statements before a long one, such as BEGIN.
+const spare = 1 << 10
+
+// Append adds a statement of about the given size, which build appends to a buffer; build may call Expect.
+// It first sends what is queued if the two would be too much for one trip.
+func (c *Conn) Append(ctx context.Context, size int, build func([]byte) []byte) error {
+	if err := c.CheckSize(size); err != nil {
+		return err
 	}
 	if len(c.script) > spare/2 && len(c.script)+size > c.TripSize() {
 		if err := c.Flush(ctx); err != nil {
@@ -116,6 +131,7 @@ func (c *Conn) Flush(ctx context.Context) error {
 	defer c.Discard()
 	// The driver copies the text before it returns, and keeps no reference to it.
 	counts, err := c.trip(ctx, unsafe.String(&c.script[0], len(c.script)-1))
+	c.charsetSent = c.charsetSent || err == nil
 	for _, check := range c.checks {
 		if err == nil {
 			err = check.judge(counts[check.statement])
@@ -126,6 +142,9 @@ func (c *Conn) Flush(ctx context.Context) error {
 
 // Discard drops what is queued.
 func (c *Conn) Discard() {
+	if !c.charsetSent {
+		c.queuedCharset = ""
+	}
 	if cap(c.script) > 4*c.TripSize() {
 		c.script = nil
 	}

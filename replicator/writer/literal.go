@@ -2,6 +2,7 @@ package writer
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"strconv"
@@ -16,6 +17,8 @@ type literals struct {
 	// lossy counts the ENUM error values spelled, which only a lenient session stores, each with a warning.
 	lossy int
 	err   error // the first value that cannot be spelled
+	// inOtherZone says that the session's time zone may not be UTC.
+	inOtherZone bool
 }
 
 func (l *literals) fail(c *schema.Column, err error) {
@@ -51,7 +54,10 @@ func (l *literals) append(dst []byte, t *schema.Table, i int, f binlog.Field) []
 		return binlog.AppendDecimal(dst, f.Raw, storage.Length, storage.Scale)
 	case binlog.TypeDate, binlog.TypeTime, binlog.TypeDateTime, binlog.TypeTimestamp,
 		binlog.TypeOldTime, binlog.TypeOldDateTime, binlog.TypeOldTimestamp:
-		return append(binlog.AppendTime(append(dst, '\''), f.Raw, storage), '\'')
+		if l.needsConversion(c, f) {
+			return append(appendTime(append(dst, "CONVERT_TZ("...), f, storage), ",'+00:00',@@time_zone)"...)
+		}
+		return appendTime(dst, f, storage)
 	case binlog.TypeJSON:
 		document, err := binlog.ParseJSON(f.Bytes())
 		l.fail(c, err)
@@ -62,6 +68,15 @@ func (l *literals) append(dst []byte, t *schema.Table, i int, f binlog.Field) []
 		return append(appendString(append(dst, "CAST("...), value, "utf8mb4"), " AS JSON)"...)
 	}
 	return appendString(dst, value, c.Charset)
+}
+
+func appendTime(dst []byte, f binlog.Field, storage binlog.Storage) []byte {
+	return append(binlog.AppendTime(append(dst, '\''), f.Raw, storage), '\'')
+}
+
+// needsConversion reports whether a value is a moment that has to be spelled in the session's zone. The zero TIMESTAMP is none.
+func (l *literals) needsConversion(c *schema.Column, f binlog.Field) bool {
+	return l.inOtherZone && c.DataType == "timestamp" && binary.BigEndian.Uint32(f.Raw) != 0
 }
 
 // stringBytes returns a string as the column holds it.

@@ -41,7 +41,6 @@ func (rowsWriter) Attach(ctx context.Context, conn *target.Conn) (Session, error
 	if err := s.send(ctx); err != nil {
 		return nil, err
 	}
-	conn.Queue("SET character_set_client = ascii") // the lexer then need not ask of each byte whether it begins a longer character
 	if !mariaDB {
 		conn.Queue("SET gtid_next='AUTOMATIC'") // the format event has set it to wait for a GTID event
 	}
@@ -179,6 +178,7 @@ func (s *rowsSession) send(ctx context.Context) error {
 	if s.packed = s.packed[:0]; cap(events) > 4*s.conn.TripSize() {
 		s.packed, s.events = nil, nil
 	}
+	s.conn.UseCharset("ascii") // the lexer then need not ask of each byte whether it begins a longer character
 	err := s.conn.Append(ctx, len(prefix)+base64.StdEncoding.EncodedLen(len(events))+1, func(sql []byte) []byte {
 		return append(base64.StdEncoding.AppendEncode(append(sql, prefix...), events), '\'')
 	})

@@ -3,6 +3,7 @@ package writer
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/batch"
 	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/grants"
 	"github.com/truelag/truelag/replicator/schema"
 	"github.com/truelag/truelag/replicator/target"
 )
@@ -19,12 +21,12 @@ import (
 // sqlWriter sends multi-row SQL, and checks each statement's affected rows and warnings.
 type sqlWriter struct {
 	to     *target.Server
-	grants []grant
+	grants grants.Set
 }
 
 func newSQL(ctx context.Context, to *target.Server) (Writer, error) {
-	grants, err := triggerGrants(ctx, to)
-	return sqlWriter{to, grants}, err
+	granted, err := grants.Read(ctx, to.DB)
+	return sqlWriter{to, granted}, err
 }
 
 func (sqlWriter) Kind() Kind          { return SQL }
@@ -39,7 +41,7 @@ func (w sqlWriter) Accept(t *schema.Table) error {
 		return fault.Stopf(FixTriggers, "it has triggers on the target, which the sql writer would fire a second time")
 	case t.Type != "BASE TABLE":
 		return fault.Stopf(useRows, "SQL cannot write the rows of a %s table", t.Type)
-	case !slices.ContainsFunc(w.grants, func(g grant) bool { return g.covers(t.Name) }):
+	case !w.to.IsTiDB() && !w.grants.OnTable("TRIGGER", t.Name): // TiDB has no triggers
 		return fault.Stopf(fmt.Sprintf("run GRANT TRIGGER ON %s.* TO %s there, then resume", server.Quote(t.Schema), w.to.Account),
 			"the target hides the table's triggers from this account, and the sql writer would fire any that it has")
 	}
@@ -70,7 +72,10 @@ const (
 
 func (s *sqlSession) Write(ctx context.Context, runs []batch.Run) error {
 	if s.strayed {
-		s.conn.Queue("SET foreign_key_checks = 1, sql_mode = " + target.StrictMode + s.checkConstraints(1))
+		s.conn.Queue("SET foreign_key_checks = 1" + s.checkConstraints(1))
+	}
+	if s.strayed && !s.conn.Imitates() {
+		s.conn.Queue("SET sql_mode = " + target.StrictMode)
 	}
 	for i := range runs {
 		if err := s.run(ctx, &runs[i], "INSERT"); err != nil {
@@ -80,9 +85,11 @@ func (s *sqlSession) Write(ctx context.Context, runs []batch.Run) error {
 	return s.explain(s.conn.Flush(ctx))
 }
 
+var errWarned = errors.New("the target raised a warning, so it may not have stored the source's values")
+
 func (s *sqlSession) explain(err error) error {
 	if server.Errno(err) == badSetting {
-		return fault.Stopf(useRows, "the target raised a warning, so it may not have stored the source's values")
+		return &fault.Stop{Cause: errWarned, Fix: useRows}
 	}
 	return err
 }
@@ -97,6 +104,8 @@ func (s *sqlSession) checkConstraints(on int) string {
 // run writes a run, using verb for inserts.
 func (s *sqlSession) run(ctx context.Context, run *batch.Run, verb string) (err error) {
 	s.use(run)
+	s.inOtherZone = s.conn.Imitates()
+	s.conn.UseCharset("utf8mb4")
 	// Where the source has logged a cascade's rows, the target must not repeat it.
 	if run.Table.Linked && run.Flags&(binlog.NoForeignKeyChecks|binlog.CascadesLogged) != 0 {
 		s.strayed = true
@@ -113,7 +122,7 @@ func (s *sqlSession) run(ctx context.Context, run *batch.Run, verb string) (err 
 		switch {
 		case run.Op == binlog.Insert:
 			n = s.list(s.insertHead(s.text[:0], verb), rows, s.values, "")
-		case run.Op == binlog.Delete && run.Table.HasKey(run.Before) && !run.Table.Linked:
+		case run.Op == binlog.Delete && run.Table.HasKey(run.Before) && !run.Table.Linked && s.listsKeys():
 			n = s.list(s.deleteHead(s.text[:0]), rows[:min(len(rows), rowsPerList)], s.key, ")")
 		case run.Op == binlog.Update && run.Compacted && s.upsertable(rows) > 1:
 			n = s.list(s.insertHead(s.text[:0], "INSERT"), rows[:s.upsertable(rows)], s.values, s.upsertTail(s.conn.Server.IsMySQL(8, 0, 19)))
@@ -162,10 +171,13 @@ var errMissing = &mysql.MySQLError{Number: fault.MissingRow}
 // send queues s.text, which must affect so many rows and raise no warning but for ENUM error values.
 func (s *sqlSession) send(ctx context.Context, affected int) error {
 	lossy, err := s.lossy, s.err
-	if s.literals = (literals{}); err != nil {
+	s.lossy, s.err = 0, nil
+	if err != nil {
 		return fault.Stopf(useRows, "the sql writer cannot write a value exactly: %w", err)
 	}
-	if lossy > 0 {
+	// Under the source's settings, warnings are expected, and the caller reads the rows back.
+	isStrict := !s.conn.Imitates()
+	if lossy > 0 && isStrict {
 		s.strayed = true
 		s.conn.Queue("SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES'")
 		defer s.conn.Queue("SET sql_mode = " + target.StrictMode)
@@ -182,7 +194,9 @@ func (s *sqlSession) send(ctx context.Context, affected int) error {
 	if cap(s.text) > 4*s.conn.TripSize() {
 		s.text = nil
 	}
-	s.checkWarnings(lossy)
+	if isStrict {
+		s.checkWarnings(lossy)
+	}
 	return err
 }
 

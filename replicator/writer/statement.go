@@ -1,6 +1,7 @@
 package writer
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -94,6 +95,22 @@ func (s *statements) upsertTail(hasAlias bool) string {
 	return tail.String()
 }
 
+// listableTypes are known to compare in a list of rows as they do alone. An ENUM or a SET would be compared by its text there.
+var listableTypes = []string{
+	"tinyint", "smallint", "mediumint", "int", "bigint", "decimal", "char", "varchar", "binary", "varbinary", "date", "datetime", "timestamp",
+}
+
+// listsKeys reports whether an IN list can find rows by the table's key.
+func (s *statements) listsKeys() bool {
+	for _, i := range s.Table.KeyColumns {
+		dataType := s.Table.Logged[i].DataType
+		if !slices.Contains(listableTypes, dataType) || dataType == "timestamp" && s.inOtherZone {
+			return false
+		}
+	}
+	return true
+}
+
 func (s *statements) deleteHead(dst []byte) []byte {
 	dst = append(append(append(dst, "DELETE FROM "...), s.table...), " WHERE ("...)
 	for _, i := range s.Table.KeyColumns {
@@ -120,6 +137,15 @@ func (s *statements) single(dst []byte, row binlog.Row) []byte {
 	} else {
 		dst = s.assignments(append(append(append(dst, "UPDATE "...), s.table...), " SET "...), row.After)
 	}
+	dst = s.where(dst, row)
+	if s.Table.HasKey(s.Before) {
+		return dst
+	}
+	return append(dst, " LIMIT 1"...)
+}
+
+// where appends the clause that finds a row by its before-image.
+func (s *statements) where(dst []byte, row binlog.Row) []byte {
 	s.split(row.Before, s.Before)
 	lossy, separator, keyed := s.lossy, " WHERE ", s.Table.HasKey(s.Before)
 	for i, f := range s.fields {
@@ -127,10 +153,8 @@ func (s *statements) single(dst []byte, row binlog.Row) []byte {
 			dst, separator = s.match(append(dst, separator...), i, !keyed), " AND "
 		}
 	}
-	if s.lossy = lossy; keyed {
-		return dst
-	}
-	return append(dst, " LIMIT 1"...)
+	s.lossy = lossy // comparing stores nothing
+	return dst
 }
 
 func (s *statements) assignments(dst, after []byte) []byte {
@@ -170,6 +194,12 @@ func (s *statements) match(dst []byte, i int, exact bool) []byte {
 		return append(append(dst, name...), " IS NULL"...)
 	case exact && (c.DataType == "json" || logged == binlog.TypeGeometry || logged == binlog.TypeVector):
 		return asBytes(dst)
+	case logged == binlog.TypeSet && f.Uint() > math.MaxInt64:
+		name = "CAST(" + name + " AS UNSIGNED)" // a SET compares as a signed number
+	case s.needsConversion(c, f):
+		// When summer time ends, two moments have one local time.
+		dst = append(dst, "UNIX_TIMESTAMP("+name+")*1000000=TIMESTAMPDIFF(MICROSECOND,'1970-01-01',"...)
+		dst = append(appendTime(dst, f, s.Table.Log.Columns[i].Storage), ") AND "...)
 	case exact && isText(c):
 		dst = append(asBytes(dst), " AND "...) // and the plain comparison, for an index
 	}
