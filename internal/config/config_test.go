@@ -88,7 +88,8 @@ func TestAFaultNamesItsLineAndCause(t *testing.T) {
 		edit("interval", "intervall"):      `line 5: unknown key "intervall"`,
 		edit("interval", "Interval"):       `line 5: unknown key "Interval" (keys are in lower case)`,
 		edit("    interval", "\tinterval"): "line 5 is indented with a tab",
-		edit("user: truelag", "user:\u00a0truelag"): "line 3 has a no-break space",
+		edit("user: truelag", "user:\u00a0truelag"):            "line 3 has a no-break space",
+		"```yaml\n" + clean + "```\n":                          "line 1 is a Markdown code fence",
 		edit("1s", "1"):                                        `line 5: topologies[0].interval: "1" is not a number with a unit`,
 		edit("1s", "1ms"):                                      "line 5: topologies[0].interval: 1ms is not between 10ms and 1m0s",
 		edit("true}", "maybe}"):                                "line 9: expected true or false",
@@ -176,7 +177,12 @@ func TestOptionFiles(t *testing.T) {
 		"[mysql]\npassword=planted":         "has no option under [client]",
 		"[client":                           "line 1 is not a group's name",
 		"!include my.cnf":                   "more than 10 files deep",
-		"\n!include nothing":                "line 2: open ",
+		"\n!include nothing":                "nothing, which is missing",
+		"\n!includedir nothing":             "line 2: open ",
+		"!include":                          "needs a path",
+		"[client]\npassword: planted":       "line 2: expected NAME=VALUE",
+		"[client]\npassword planted":        "line 2: expected NAME=VALUE",
+		"[client]\nssl-c=a.pem":             "could mean ssl-ca or ssl-capath or ssl-cert",
 		"[client]\nssl-mode=yes\nuser=u":    `mode "yes" is not`,
 	} {
 		_, err := loadWith(t, config, "my.cnf", text)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -32,7 +34,8 @@ func (o clientOptions) read(path string, depth int) error {
 func (o clientOptions) parse(text, path string, depth int) error {
 	var group string
 	for i, line := range strings.Split(text, "\n") {
-		switch line = strings.Trim(line, blanks); {
+		line = strings.Trim(line, blanks)
+		switch {
 		case line == "" || line[0] == '#' || line[0] == ';':
 		case line[0] == '!':
 			if err := o.include(line, path, depth); err != nil {
@@ -46,9 +49,9 @@ func (o clientOptions) parse(text, path string, depth int) error {
 		case group == "":
 			return fmt.Errorf("%s: line %d comes before any group; put [client] above it", path, i+1)
 		case clientGroups[group]:
-			name, value, _ := strings.Cut(withoutComment(line), "=")
-			name = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "_", "-")
-			o[strings.TrimPrefix(name, "loose-")] = unquote(strings.Trim(value, blanks))
+			if err := o.set(withoutComment(line)); err != nil {
+				return fmt.Errorf("%s: line %d: %w", path, i+1, err)
+			}
 		}
 	}
 	return nil
@@ -56,23 +59,39 @@ func (o clientOptions) parse(text, path string, depth int) error {
 
 const blanks = " \t\v\f"
 
+// include follows the clients: they pass over a file that is missing, but not a directory.
 func (o clientOptions) include(line, from string, depth int) error {
-	directive, target, _ := strings.Cut(strings.Replace(line, "\t", " ", 1), " ")
-	target = loader{dir: filepath.Dir(from)}.path(strings.TrimSpace(target))
-	var files []string
-	switch directive {
-	case "!include":
-		files = []string{target}
-	case "!includedir":
-		files, _ = filepath.Glob(filepath.Join(target, "*.cnf"))
+	words := strings.Fields(line[1:])
+	if len(words) == 0 || words[0] != "include" && words[0] != "includedir" {
+		return nil
 	}
-	for _, file := range files {
-		if err := o.read(file, depth+1); err != nil {
-			return err
+	if len(words) == 1 {
+		return fmt.Errorf("!%s needs a path", words[0])
+	}
+	_, target, _ := strings.Cut(line, words[0])
+	target = loader{dir: filepath.Dir(from)}.path(strings.TrimSpace(target))
+	if words[0] == "include" {
+		return o.readIfThere(target, depth+1)
+	}
+	entries, err := os.ReadDir(target)
+	for _, entry := range entries {
+		if err == nil && !entry.IsDir() && filepath.Ext(entry.Name()) == ".cnf" {
+			err = o.readIfThere(filepath.Join(target, entry.Name()), depth+1)
 		}
 	}
-	return nil
+	return err
 }
+
+func (o clientOptions) readIfThere(path string, depth int) error {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		o[missingInclude] = path
+		return nil
+	}
+	return o.read(path, depth)
+}
+
+// missingInclude is the key of the last included file that was missing. No option has such a name.
+const missingInclude = "!include"
 
 // withoutComment cuts a line at the first # outside quotes.
 func withoutComment(line string) string {
@@ -105,7 +124,8 @@ var errNoOptions = errors.New("has no option under [client]")
 
 // optionFile lays what a MySQL option file says over base.
 func (l loader) optionFile(base login, name string) (o login, err error) {
-	if o = base; l.syntaxOnly {
+	o = base
+	if l.syntaxOnly {
 		o.partial = true
 		return o, nil
 	}
@@ -113,14 +133,18 @@ func (l loader) optionFile(base login, name string) (o login, err error) {
 	if err := options.read(path, 0); err != nil {
 		return o, err
 	}
-	if len(options) == 0 {
-		return o, fmt.Errorf("%s %w", path, errNoOptions)
+	if err := options.checkComplete(path); err != nil {
+		return o, err
 	}
 	o.User, o.port = cmp.Or(options["user"], o.User), cmp.Or(options["port"], o.port)
 	if password, ok := options["password"]; ok {
 		o.Password = server.Secret(password)
 	}
-	switch host := options["host"]; {
+	if value, ok := options["enable-cleartext-plugin"]; ok {
+		o.Cleartext = isOn(value)
+	}
+	host := options["host"]
+	switch {
 	case options["socket"] != "" && (host == "" || host == "localhost") && !strings.EqualFold(options["protocol"], "tcp"):
 		o.Address = "unix://" + options["socket"]
 	case host != "":
@@ -137,16 +161,27 @@ func (l loader) optionFile(base login, name string) (o login, err error) {
 	return o, nil
 }
 
+// checkComplete refuses a file that gives nothing, and names the cause.
+func (o clientOptions) checkComplete(path string) error {
+	switch {
+	case len(o) == 0:
+		return fmt.Errorf("%s %w", path, errNoOptions)
+	case len(o) == 1 && o[missingInclude] != "":
+		return fmt.Errorf("%s %w, and includes %s, which is missing", path, errNoOptions, o[missingInclude])
+	}
+	return nil
+}
+
 // tls reads both MySQL's ssl-mode and the older switches that MariaDB still uses.
 func (o clientOptions) tls() tlsKeys {
 	keys := tlsKeys{Mode: o["ssl-mode"], CAFile: o["ssl-ca"], CertFile: o["ssl-cert"], KeyFile: o["ssl-key"]}
 	is := func(name string, on bool) bool {
 		value, ok := o[name]
-		return ok && on != (value == "0" || strings.EqualFold(value, "off") || strings.EqualFold(value, "false"))
+		return ok && on == isOn(value)
 	}
 	switch {
 	case keys.Mode != "":
-	case is("skip-ssl", true) || is("disable-ssl", true) || is("ssl", false):
+	case is("ssl", false):
 		keys.Mode = "disabled"
 	case is("ssl-verify-server-cert", true):
 		keys.Mode = "verify_identity"

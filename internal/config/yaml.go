@@ -91,17 +91,18 @@ var rewordings = []struct {
 	{regexp.MustCompile(`found character that cannot start any token`), "$0; put the value in quotes"},
 }
 
-// invisibles are faults that an editor does not show, and that the library reports as something else.
-var invisibles = []struct {
+// misreported are faults of typing and pasting that the library reports as something else.
+var misreported = []struct {
 	pattern *regexp.Regexp
 	message string
 }{
 	{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`), "line %d is indented with a tab; YAML needs spaces"},
 	{regexp.MustCompile(`(?m)(^[ -]*|:)\x{A0}`), "line %d has a no-break space where YAML needs a plain one"},
+	{regexp.MustCompile("(?m)^```"), "line %d is a Markdown code fence; remove it"},
 }
 
 func reword(err error, text string) error {
-	for _, fault := range invisibles {
+	for _, fault := range misreported {
 		if at := fault.pattern.FindStringIndex(text); at != nil {
 			return fmt.Errorf(fault.message, 1+strings.Count(text[:at[0]], "\n"))
 		}
