@@ -35,7 +35,7 @@ type binlogCommand struct {
 func addBinlog(app *kingpin.Application, all commands) {
 	c := &binlogCommand{}
 	cmd := app.Command("binlog", "Report a binlog's parallelism, big transactions, busy tables and hot rows.")
-	cmd.Arg("file", "Binlog files, in order.").StringsVar(&c.files)
+	cmd.Arg("file", "Binlog files or relay logs, in order.").StringsVar(&c.files)
 	serverFlags(cmd, &c.Flags, "The server to read from; with files, the one to ask for primary keys.")
 	cmd.Flag("gtid", "Read all that is not in this GTID set, instead of starting now.").PlaceHolder("SET").IsSetByUser(&c.hasGTID).StringVar(&c.gtid)
 	cmd.Flag("follow", "Keep reading, with a report after each --duration.").BoolVar(&c.follow)

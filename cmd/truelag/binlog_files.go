@@ -2,12 +2,13 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 
 	"github.com/schollz/progressbar/v3"
 
-	"github.com/truelag/truelag/internal/inspect"
+	"github.com/truelag/truelag/internal/binlog"
 )
 
 func (c *binlogCommand) readFiles(ctx context.Context) error {
@@ -25,31 +26,31 @@ func (c *binlogCommand) readFiles(ctx context.Context) error {
 	}
 	bar := newProgressBar(size, look)
 	defer bar.Close()
-	for _, name := range c.files {
-		file, err := os.Open(name)
-		if err != nil {
-			return err
-		}
-		err = inspect.ReadFile(watchedFile{ctx, file, bar}, name, c.add)
-		if _ = file.Close(); err != nil {
-			return err
-		}
+	files := binlog.Files{
+		Names: c.files,
+		Open: func(name string) (io.ReadCloser, error) {
+			file, err := os.Open(name)
+			return watchedFile{file, ctx, bar}, err
+		},
+		OnPartial: func(name string) {
+			fmt.Fprintf(os.Stderr, "%s begins inside a transaction, whose rest is left out. Give the relay log before it too.\n", printable(name))
+		},
 	}
-	return nil
+	return files.Read(c.add)
 }
 
 // watchedFile moves the progress bar, and ends at an interrupt.
 type watchedFile struct {
-	ctx  context.Context
-	file io.Reader
-	bar  *progressbar.ProgressBar
+	io.ReadCloser
+	ctx context.Context
+	bar *progressbar.ProgressBar
 }
 
 func (w watchedFile) Read(p []byte) (int, error) {
 	if err := interruption(w.ctx); err != nil {
 		return 0, err
 	}
-	n, err := w.file.Read(p)
+	n, err := w.ReadCloser.Read(p)
 	_ = w.bar.Add(n) // it objects to a pipe or a growing file, which outrun their size
 	return n, err
 }

@@ -49,10 +49,5 @@ func (c *Copier) Mark(at position.File) []byte {
 	e := (&Encoder{ServerID: c.description.serverID()}).header(nil, replication.ROTATE_EVENT)
 	le.PutUint16(e[17:], replication.LOG_EVENT_ARTIFICIAL_F)
 	e = append(le.AppendUint64(e, at.Offset), at.Name...)
-	if !c.format.checksums {
-		return Seal(e, 0)
-	}
-	e = Seal(append(e, 0, 0, 0, 0), 0)
-	le.PutUint32(e[len(e)-checksumSize:], crc32.ChecksumIEEE(e[:len(e)-checksumSize]))
-	return e
+	return c.format.seal(e)
 }

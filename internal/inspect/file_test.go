@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"testing"
@@ -22,9 +23,21 @@ func fixture(t testing.TB, name string) []byte {
 	return content
 }
 
+func readBytes(content []byte, each func(*binlog.Transaction)) error {
+	open := func(string) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil }
+	return binlog.Files{Names: []string{"f"}, Open: open, OnPartial: func(string) {}}.Read(each)
+}
+
+// readPaths returns the files that begin inside a transaction.
+func readPaths(paths []string, each func(*binlog.Transaction)) (partial []string, err error) {
+	open := func(path string) (io.ReadCloser, error) { return os.Open(path) }
+	err = binlog.Files{Names: paths, Open: open, OnPartial: func(path string) { partial = append(partial, path) }}.Read(each)
+	return partial, err
+}
+
 func inspectBytes(content []byte) (Report, error) {
 	in, groups := New(nil), Groups{Emit: func(Group) {}}
-	err := ReadFile(bytes.NewReader(content), "f", func(t *binlog.Transaction) { in.Add(t); groups.Add(t) })
+	err := readBytes(content, func(t *binlog.Transaction) { in.Add(t); groups.Add(t) })
 	groups.Flush()
 	return in.Report(), err
 }

@@ -88,12 +88,8 @@ func (s source) testIdleCatalog(t *testing.T) {
 }
 
 func readAll(t *testing.T, paths []string, each func(*binlog.Transaction)) {
-	for _, path := range paths {
-		f, err := os.Open(path)
-		require.NoError(t, err)
-		require.NoError(t, ReadFile(f, path, each))
-		require.NoError(t, f.Close())
-	}
+	_, err := readPaths(paths, each)
+	require.NoError(t, err)
 }
 
 func inspectFiles(t *testing.T, catalog Catalog, paths []string) Report {

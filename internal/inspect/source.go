@@ -15,24 +15,6 @@ import (
 	"github.com/truelag/truelag/internal/server"
 )
 
-// ReadFile passes each transaction of a binlog file to each. An error names the file and an offset.
-func ReadFile(content io.Reader, name string, each func(*binlog.Transaction)) error {
-	file, err := binlog.NewFile(content)
-	if err != nil {
-		return fmt.Errorf("%s, offset 0: %w", name, err)
-	}
-	r := binlog.NewReader(file, name)
-	defer r.Close()
-	err = drain(r, each)
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		err = errors.New("the file ends in the middle of a transaction: it is truncated, or still being written")
-	}
-	if err != nil {
-		return fmt.Errorf("%s, offset %d: %w", name, r.Position().Offset, err)
-	}
-	return nil
-}
-
 func drain(r *binlog.Reader, each func(*binlog.Transaction)) error {
 	for {
 		t, err := r.Next()
