@@ -23,7 +23,7 @@ type Options struct {
 	MaxThreadsRunning uint64 // 0 is the server's max_connections
 	SelectsOnly       bool   // the watermark holds back reads, and not writes
 	ExemptApps        []string
-	Ignore            []string // servers whose lag does not count
+	Ignore            []string // servers whose lag and load do not count
 }
 
 // Request is one client's question.
@@ -51,12 +51,12 @@ func Decide(t *snapshot.Topology, o Options, r Request) snapshot.Admission {
 	if slices.Contains(o.ExemptApps, r.App) {
 		return snapshot.Admission{Result: snapshot.ThrottleOK, Value: byLag.Value, Threshold: byLag.Threshold, Cause: lag.CauseNone}
 	}
-	if byLag.Result != snapshot.ThrottleOK || !o.watches(r) {
+	if byLag.Result != snapshot.ThrottleOK || !o.watches(r) || ignoresOrigins(t, o) {
 		return byLag
 	}
 	switch origin, ok := busiestOrigin(t, o); {
 	case !ok:
-		return snapshot.Admission{Value: byLag.Value, Threshold: byLag.Threshold, Server: origin.name, Message: "Threads_running of the origin is unknown"}
+		return snapshot.Admission{Value: byLag.Value, Threshold: byLag.Threshold, Server: origin.name, Message: unknownLoad(t, origin.name)}
 	case Busy(origin.running, origin.watermark, 0):
 		return snapshot.Admission{
 			Result: snapshot.ThrottleBusy, Value: float64(origin.running), Threshold: float64(origin.watermark),
@@ -95,7 +95,7 @@ func decideByLag(t *snapshot.Topology, ignore []string, limit lag.Seconds) snaps
 		a.Message = fmt.Sprintf("Threshold exceeded: %s is up to %v behind", worst.Server, lag.Seconds(a.Value))
 	case unknown != nil:
 		a.Result, a.Server, a.Cause = snapshot.ThrottleUnknown, unknown.Server, unknown.Cause
-		a.Message = fmt.Sprintf("the lag of %s is unknown: %s", unknown.Server, unknown.Reason)
+		a.Message = fmt.Sprintf("the lag of %s is unknown: %s", unknown.Server, cmp.Or(serverNamed(t, unknown.Server).Error, unknown.Reason))
 	}
 	return a
 }
@@ -123,4 +123,49 @@ func busiestOrigin(t *snapshot.Topology, o Options) (busiest load, ok bool) {
 		}
 	}
 	return busiest, ok
+}
+
+// ignoresOrigins reports whether the operator has set aside every origin that could be read. Lag alone then decides.
+func ignoresOrigins(t *snapshot.Topology, o Options) bool {
+	ignored := false
+	for i := range t.Servers {
+		s := &t.Servers[i]
+		switch {
+		case s.Role != snapshot.RoleOrigin:
+		case slices.Contains(o.Ignore, s.Name):
+			ignored = true
+		case s.Up:
+			return false
+		}
+	}
+	return ignored
+}
+
+// unknownLoad says why an origin's load is unknown. The name is empty if no origin answers.
+func unknownLoad(t *snapshot.Topology, origin string) string {
+	const message = "Threads_running of the origin is unknown"
+	if origin == "" {
+		for _, s := range t.Servers {
+			if !s.Up {
+				return fmt.Sprintf("%s: %s: %s", message, s.Name, s.Error)
+			}
+		}
+		return message + ": no listed server is an origin; add the origin to the config"
+	}
+	for _, problem := range serverNamed(t, origin).Problems {
+		if problem.Kind == snapshot.QueryFails {
+			return message + ": " + problem.String()
+		}
+	}
+	return message
+}
+
+// serverNamed is zero for a name that is not a server's.
+func serverNamed(t *snapshot.Topology, name string) snapshot.Server {
+	for i := range t.Servers {
+		if t.Servers[i].Name == name {
+			return t.Servers[i]
+		}
+	}
+	return snapshot.Server{}
 }
