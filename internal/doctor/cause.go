@@ -3,6 +3,8 @@ package doctor
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/truelag/truelag/internal/lag"
 )
@@ -24,7 +26,7 @@ func (p patient) byCause() []Finding {
 		return p.silentLink("Reconnect with " + p.statement("STOP %s IO_THREAD") + "; " + p.statement("START %s IO_THREAD") +
 			", and look for a firewall or proxy that drops packets. A lower " + p.variable("replica_net_timeout") + " finds a dead link sooner.")
 	case lag.CauseSlowReceive:
-		return p.slowReceive("Check the bandwidth to " + p.sourceName() + " and its load. " + p.variable("replica_compressed_protocol") + "=ON sends less.")
+		return p.slowReceive("Check the bandwidth to " + p.sourceName() + " and its load." + p.compressionAdvice())
 	case lag.CauseLockWait:
 		return p.lockWait()
 	case lag.CauseBigTransaction:
@@ -54,8 +56,23 @@ func (p patient) doubt() []Finding {
 		return find(Critical, "stalled", "it makes no progress, for a reason that truelag cannot see",
 			"SHOW PROCESSLIST shows what the applier waits for. Also check for a full disk.", p.Reason, p.progress())
 	}
-	return find(Warning, "lag_unknown", "its lag cannot be measured",
-		"List its source in the config and make it reachable, or add a heartbeat.", p.Reason, p.progress())
+	return find(Warning, "lag_unknown", "its lag cannot be measured", p.unknownLagAdvice(), p.Reason, p.progress())
+}
+
+func (p patient) unknownLagAdvice() string {
+	advice := "Run `truelag check`, which tests the connections and the grants"
+	switch {
+	case p.Source == "":
+		advice = "List its source in the config and make it reachable"
+	case !p.servers[p.Source].Up:
+		advice = "Make " + p.Source + " reachable"
+	}
+	return advice + when(!p.topology.Configured.Heartbeat, ", or add a heartbeat") + "."
+}
+
+func (p patient) compressionAdvice() string {
+	missing := notInForce(p.server(), "replica_compressed_protocol=ON")
+	return when(len(missing) > 0, " %s sends less.", strings.Join(missing, ""))
 }
 
 func applyErrorAdvice(errno uint16) string {
@@ -107,10 +124,10 @@ func (p patient) lockWait() []Finding {
 func (p patient) bigTransaction() []Finding {
 	culprit, named := p.topology.Inspections.Culprit(p.Transaction, p.now, p.behind()).Get()
 	// A small transaction is slow too when each of its rows costs a scan.
-	return append(p.keyless(culprit.Tables), find(Warning, "big_transaction", "one big transaction holds up all that follows",
+	return slices.Concat(p.keyless(culprit.Tables), find(Warning, "big_transaction", "one big transaction holds up all that follows",
 		"Let it finish: stopping would roll it back. Have the job commit every few thousand rows, and ask the throttle in between."+
-			when(!named, " `truelag binlog` or `inspect: true` names its table."),
-		p.progress(), when(p.Transaction != "", "transaction %s", p.Transaction), when(named, "%v", culprit))...)
+			when(!named, " %s", p.inspectAdvice("name its table")),
+		p.progress(), when(p.Transaction != "", "transaction %s", p.Transaction), when(named, "%v", culprit)), p.unknownKeys(culprit.Tables))
 }
 
 func (p patient) sourceName() string { return cmp.Or(p.Source, "its source") }

@@ -19,8 +19,21 @@ func isMySQL(s snapshot.Server, atLeast ...int) bool {
 }
 
 // variable spells a name that is given as in MySQL 8.4.
-func (p patient) variable(name string) string {
-	if isMySQL(p.server(), 8, 0, 26) {
+func (p patient) variable(name string) string { return spell(p.server(), name) }
+
+// notInForce spells those of the settings, each NAME=VALUE, that the server does not have already.
+func notInForce(s snapshot.Server, settings ...string) (missing []string) {
+	for _, setting := range settings {
+		name, value, _ := strings.Cut(setting, "=")
+		if s.Settings.Variables[name] != value {
+			missing = append(missing, spell(s, setting))
+		}
+	}
+	return missing
+}
+
+func spell(s snapshot.Server, name string) string {
+	if isMySQL(s, 8, 0, 26) {
 		return name
 	}
 	return strings.Replace(name, "replica", "slave", 1)
@@ -51,7 +64,7 @@ func (p patient) setWorkers(n int) string {
 	case isMariaDB(s):
 		return fmt.Sprintf("STOP ALL SLAVES; SET GLOBAL slave_parallel_threads=%d; START ALL SLAVES", n)
 	case !isMySQL(s, 8, 0, 27):
-		settings += fmt.Sprintf(", %s=LOGICAL_CLOCK, %s=ON", p.variable("replica_parallel_type"), p.variable("replica_preserve_commit_order"))
+		settings = strings.Join(append([]string{settings}, notInForce(s, "replica_parallel_type=LOGICAL_CLOCK", "replica_preserve_commit_order=ON")...), ", ")
 	}
 	if p.Channel != snapshot.GroupChannel {
 		p.Replica = &snapshot.Replica{Server: p.Server} // the settings need every channel stopped

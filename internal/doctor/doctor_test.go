@@ -154,6 +154,10 @@ var branches = []struct {
 		f.inspected(4, 16, 64).Keyless = []snapshot.Keyless{{Table: "shop.log", Rows: 900, Last: now.Add(-40 * time.Second)}}
 		f.native.Cause = lag.CauseBigTransaction
 	}},
+	{"a key that truelag may not see", "big_transaction key_unknown", "Let it finish", func(f fixture) {
+		f.inspected(4, 16, 64).UnknownKeys = []snapshot.Keyless{{Table: "shop.log", Rows: 900, Last: now}}
+		f.native.Cause = lag.CauseBigTransaction
+	}},
 	{"a keyless table that was applied long ago", "slow_apply", "sync_binlog", func(f fixture) {
 		f.inspected(3, 3.5, 3.5).Keyless = []snapshot.Keyless{{Table: "shop.log", Last: now.Add(-time.Hour)}}
 	}},

@@ -3,6 +3,7 @@ package doctor
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/truelag/truelag/internal/lag"
@@ -32,12 +33,30 @@ func (p patient) slowApply() []Finding {
 		found = p.moreWorkers(usualWorkers, "")
 	}
 	if len(found) > 0 {
-		return found
+		return append(found, p.unknownKeys(nil)...)
 	}
-	advice := "Look at its disk and CPU. If it can be rebuilt after a crash, sync_binlog=0 and innodb_flush_log_at_trx_commit=2 save two flushes a commit."
-	return find(Warning, "slow_apply", "it applies slower than its source writes",
-		when(!inspected, "Run `truelag binlog` on the origin, or set `inspect: true`, to look for hot rows, keyless tables and parallelism. ")+advice,
+	found = find(Warning, "slow_apply", "it applies slower than its source writes",
+		when(!inspected, "%s ", p.inspectAdvice("look for hot rows, keyless tables and parallelism"))+"Look at its disk and CPU."+p.flushAdvice(),
 		p.progress(), p.split(), when(p.workers().Known, "applier workers: %d", p.workers().Value))
+	return append(found, p.unknownKeys(nil)...)
+}
+
+// inspectAdvice is for a backlog about which inspection says nothing.
+func (p patient) inspectAdvice(purpose string) string {
+	if !p.topology.Configured.Inspect {
+		return "Run `truelag binlog` on the origin, or set `inspect: true`, to " + purpose + "."
+	}
+	return "Inspection sees only what is committed while truelag runs. " +
+		"Run `truelag binlog` on the origin, with this replica's GTID set as --gtid, to " + purpose + "."
+}
+
+// flushAdvice names the flushes at commit that are still on.
+func (p patient) flushAdvice() string {
+	missing := notInForce(p.server(), "sync_binlog=0")
+	if p.server().Settings.Variables["innodb_flush_log_at_trx_commit"] != "0" { // 0 flushes even less than 2
+		missing = append(missing, notInForce(p.server(), "innodb_flush_log_at_trx_commit=2")...)
+	}
+	return when(len(missing) > 0, " If it can be rebuilt after a crash, set %s, so that commits flush less.", strings.Join(missing, " and "))
 }
 
 func (p patient) workers() lag.Maybe[int] {
@@ -67,9 +86,29 @@ func (p patient) workload() (snapshot.Workload, bool) {
 // keyless names the tables without a key that were changed in what the replica has yet to apply.
 // If among is not empty, only those count.
 func (p patient) keyless(among []string) []Finding {
-	const slack = 5 * time.Second
+	evidence := p.inBacklog(p.inspection().Keyless, among)
+	if evidence == nil {
+		return nil
+	}
+	return keylessTable(evidence...)
+}
+
+// unknownKeys is keyless for the tables whose definition truelag may not see.
+func (p patient) unknownKeys(among []string) []Finding {
+	i := p.inspection()
+	evidence := p.inBacklog(i.UnknownKeys, among)
+	if evidence == nil {
+		return nil
+	}
+	return find(Warning, "key_unknown", "a table without a primary key may be the cause, but truelag may not see these tables' keys",
+		fmt.Sprintf("Look at SHOW CREATE TABLE. Or let truelag see every definition, and no row: on %s, run: %s", i.Server, i.KeyGrant), evidence...)
+}
+
+// inBacklog gives the evidence for those of the tables that the replica has yet to change, or nil if there is none.
+func (p patient) inBacklog(tables []snapshot.Keyless, among []string) []string {
+	const slack, mostTables = 5 * time.Second, 5
 	var evidence []string
-	for _, k := range p.inspection().Keyless {
+	for _, k := range tables {
 		if p.now.Sub(k.Last) <= p.behind().Duration()+slack && (len(among) == 0 || slices.Contains(among, k.Table)) {
 			evidence = append(evidence, fmt.Sprintf("%s: %s rows updated or deleted", k.Table, count(k.Rows)))
 		}
@@ -77,7 +116,7 @@ func (p patient) keyless(among []string) []Finding {
 	if len(evidence) == 0 {
 		return nil
 	}
-	return keylessTable(append([]string{p.progress()}, evidence[:min(len(evidence), 5)]...)...)
+	return append([]string{p.progress()}, evidence[:min(len(evidence), mostTables)]...)
 }
 
 func keylessTable(evidence ...string) []Finding {
@@ -92,7 +131,8 @@ func (p patient) hotRow(w snapshot.Workload) []Finding {
 	}
 	origin := p.servers[p.inspection().Server]
 	return find(Warning, "hot_row", "one row takes so many of the changes that workers cannot share them",
-		"More workers will not help. Spread the value over several rows or batch its updates, and have clients ask the throttle, with `max_threads_running` set. `truelag binlog` shows the row's key.",
+		"More workers will not help. Spread the value over several rows or batch its updates, and have clients ask the throttle"+
+			when(!p.topology.Configured.MaxThreadsRunning, ", with `max_threads_running` set")+". `truelag binlog` shows the row's key.",
 		p.progress(), fmt.Sprintf("one row of %s takes %s of %s row changes", w.HottestTable, percent(w.HottestShare), count(w.Rows)),
 		when(origin.ThreadsRunning.Known, "threads running on %s: %d", origin.Name, origin.ThreadsRunning.Value))
 }
@@ -132,17 +172,37 @@ func (p patient) moreWorkers(n int, offer string) []Finding {
 func (p patient) lowParallelism(offer string) []Finding {
 	origin := p.servers[p.inspection().Server]
 	tracking := origin.Settings.DependencyTracking
-	var advice string
-	switch {
-	case tracking == "WRITESET":
-		advice = "A few big transactions hold most of the work, or the transactions do depend on each other, or their tables have foreign keys or no primary key. `truelag binlog` shows which."
-	case isMySQL(origin, 5, 7, 22):
-		advice = fmt.Sprintf("On %s, set binlog_transaction_dependency_tracking=WRITESET (on 5.7 also transaction_write_set_extraction=XXHASH64). It costs a hash for each row. Failing that, set ", origin.Name) + groupCommitAdvice
-	default:
-		advice = fmt.Sprintf("On %s, set ", origin.Name) + groupCommitAdvice
-	}
-	return find(Warning, "low_parallelism", "the binlog lets almost no transactions be applied at once", advice,
+	return find(Warning, "low_parallelism", "the binlog lets almost no transactions be applied at once", parallelismAdvice(origin),
 		p.progress(), offer, when(tracking != "", "%s tracks dependencies by %s, with a group commit delay of %d µs", origin.Name, tracking, origin.Settings.GroupCommitDelay.Value))
 }
 
-const groupCommitAdvice = "binlog_group_commit_sync_delay=1000 and binlog_group_commit_sync_no_delay_count=16: every commit then waits up to 1 ms for others, and a lone writer only loses by it."
+func parallelismAdvice(origin snapshot.Server) string {
+	const dependent = "A few big transactions hold most of the work, or the transactions do depend on each other, " +
+		"or their tables have foreign keys or no primary key. `truelag binlog` shows which."
+	groupCommit := groupCommitAdvice(origin)
+	switch {
+	case origin.Settings.DependencyTracking == "WRITESET":
+		return dependent
+	case isMySQL(origin, 5, 7, 22):
+		settings := []string{"binlog_transaction_dependency_tracking=WRITESET"}
+		if origin.Settings.Variables["transaction_write_set_extraction"] == "OFF" {
+			settings = slices.Insert(settings, 0, "transaction_write_set_extraction=XXHASH64")
+		}
+		return fmt.Sprintf("On %s, set %s. It costs a hash for each row.", origin.Name, strings.Join(settings, " and ")) +
+			when(groupCommit != "", " Failing that, set %s", groupCommit)
+	case groupCommit != "":
+		return fmt.Sprintf("On %s, set %s", origin.Name, groupCommit)
+	}
+	return "Too few commits arrive together for the group commit delay to help. From MySQL 5.7.22, the origin can track dependencies by WRITESET."
+}
+
+// groupCommitAdvice is empty if commits already wait that long.
+func groupCommitAdvice(origin snapshot.Server) string {
+	const microseconds = 1000
+	if origin.Settings.GroupCommitDelay.Value >= microseconds {
+		return ""
+	}
+	settings := []string{fmt.Sprint("binlog_group_commit_sync_delay=", microseconds)}
+	settings = append(settings, notInForce(origin, "binlog_group_commit_sync_no_delay_count=16")...)
+	return strings.Join(settings, " and ") + ": every commit then waits up to 1 ms for others, and a lone writer only loses by it."
+}

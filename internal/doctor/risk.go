@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/snapshot"
 )
 
 // lowHeadroom matches the default of TruelagBinlogHeadroomLow.
@@ -14,7 +15,7 @@ const lowHeadroom lag.Seconds = 3600
 func (p patient) risks() (found []Finding) {
 	if p.Headroom.Known && p.Headroom.Value < lowHeadroom && p.State != lag.CaughtUp {
 		found = find(Critical, "binlog_headroom", "its source may soon purge a binlog that it still needs",
-			"Raise binlog_expire_logs_seconds on "+p.sourceName()+" now. After a purge it must be rebuilt.",
+			p.retentionAdvice(),
 			fmt.Sprintf("%v left", p.Headroom.Value), p.progress())
 	}
 	if p.Lost.Value > 0 {
@@ -28,4 +29,17 @@ func (p patient) risks() (found []Finding) {
 			"transactions that its source lacks: "+count(p.Errant.Value)))
 	}
 	return found
+}
+
+// retentionAdvice names the setting by which the source purges.
+func (p patient) retentionAdvice() string {
+	const rebuild = " After a purge it must be rebuilt."
+	setting := p.servers[p.Source].Settings.RetentionSetting
+	switch setting {
+	case "":
+		return p.sourceName() + " purges no binlog by itself. Find the job or the person that runs PURGE BINARY LOGS." + rebuild
+	case snapshot.RDSRetention:
+		return fmt.Sprintf("Raise %s on %s now, with CALL mysql.rds_set_configuration('%[1]s', HOURS).", setting, p.sourceName()) + rebuild
+	}
+	return fmt.Sprintf("Raise %s on %s now.", setting, p.sourceName()) + rebuild
 }

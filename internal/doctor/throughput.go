@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/truelag/truelag/internal/lag"
 )
@@ -119,7 +120,14 @@ func (p pipeline) changeWasNoUse(evidence []string) []Finding {
 	if !hadBacklog || run.Recent.QPS > 1.15*was.Recent.QPS || now < worthwhile*before {
 		return nil
 	}
-	return targetItself(fmt.Sprintf("Go back to `workers: %d` and `batch: %d`. ", was.Workers, was.BatchLimit), append(slices.Clone(evidence),
+	var changed []string
+	if was.Workers != run.Workers {
+		changed = append(changed, fmt.Sprintf("`workers: %d`", was.Workers))
+	}
+	if was.BatchLimit != run.BatchLimit {
+		changed = append(changed, fmt.Sprintf("`batch: %d`", was.BatchLimit))
+	}
+	return targetItself("Go back to "+strings.Join(changed, " and ")+". ", append(slices.Clone(evidence),
 		fmt.Sprintf("with the earlier settings it did %s rows a second, and a transaction took %s", count(was.Recent.QPS), millis(before))))
 }
 
@@ -136,7 +144,8 @@ func (p pipeline) retries(evidence []string) []Finding {
 		return nil
 	}
 	return find(Warning, "frequent_retries", "batches keep being rolled back and redone",
-		"Look for other sessions that lock these tables on the target. If there are none, the workers block each other: lower `workers`.",
+		"Look for other sessions that lock these tables on the target."+
+			when(p.run.Workers > 1, " If there are none, the workers block each other: lower `workers`."),
 		append(slices.Clone(evidence), "retries a second: "+some(reasons), fmt.Sprintf("%d of %d workers are in use", p.run.ActiveWorkers, p.run.Workers))...)
 }
 

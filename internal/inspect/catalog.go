@@ -3,6 +3,8 @@ package inspect
 import (
 	"context"
 	"database/sql"
+	"strings"
+	"time"
 
 	"github.com/truelag/truelag/internal/server"
 )
@@ -23,17 +25,43 @@ FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? ORDER 
 // ServerCatalog asks a server, which shows the tables on which the account has some privilege.
 // A failure leaves that table's key unknown, and the report says so.
 func ServerCatalog(ctx context.Context, c *server.Conn) Catalog {
+	connected := time.Now()
 	return func(schema, table string) []Column {
+		if time.Since(connected) > connectionLife {
+			c.Close()
+			connected = time.Now()
+		}
 		columns, err := readColumns(ctx, c, schema, table)
-		if err != nil { // the connection may have been idle past wait_timeout
+		if err != nil { // the server may have closed the connection
 			columns, _ = readColumns(ctx, c, schema, table)
 		}
 		return columns
 	}
 }
 
+// connectionLife is short because only a new connection gets a new global grant.
+const connectionLife = 5 * time.Second
+
+// readKeys takes the one privilege that shows every table's definition, and no row.
+var readKeys = server.Action{Name: "read a table's columns", Grants: func(server.Info) []string { return []string{"REFERENCES ON *.*"} }}
+
+// KeyGrant is the statement that lets a connection's account see every table's key.
+func KeyGrant(c *server.Conn) string { return strings.Join(c.GrantSQL(c.Account, readKeys), " ") }
+
+// SeesAllKeys reports whether the key of any table can be learnt, from the binlog or from the server.
+func SeesAllKeys(ctx context.Context, c *server.Conn) bool {
+	var logged map[string]string
+	_ = c.Do(ctx, server.ReadSettings, func(conn *sql.Conn) (err error) {
+		logged, err = server.Variables(ctx, conn, "binlog_row_metadata")
+		return err
+	})
+	// As a rule, only a global grant reaches the grant tables.
+	columns, _ := readColumns(ctx, c, "mysql", "db")
+	return logged["binlog_row_metadata"] == "FULL" || columns != nil
+}
+
 func readColumns(ctx context.Context, c *server.Conn, schema, table string) (columns []Column, err error) {
-	err = c.Do(ctx, server.Action{Name: "read a table's columns"}, func(conn *sql.Conn) error {
+	err = c.Do(ctx, readKeys, func(conn *sql.Conn) error {
 		rows, err := conn.QueryContext(ctx, columnsSQL, schema, table)
 		if err != nil {
 			return err

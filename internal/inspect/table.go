@@ -118,6 +118,20 @@ func (ts *tables) columnsOf(t *binlog.Table) []Column {
 	return columns
 }
 
+// askAgain has the catalog asked once more about the tables that it did not show, if it now shows any.
+func (ts *tables) askAgain() {
+	for t, l := range ts.layouts {
+		if l.columns != nil || l.table.Updates+l.table.Deletes == 0 {
+			continue
+		}
+		delete(ts.asked, [2]string{t.Schema, t.Name})
+		delete(ts.layouts, t)
+		if ts.layoutOf(t).columns == nil {
+			return // one question is enough for an account that sees nothing
+		}
+	}
+}
+
 // reset zeroes the counters. What the catalog said is kept, unless DDL may have changed a key.
 func (ts *tables) reset(afterDDL bool) {
 	if afterDDL {

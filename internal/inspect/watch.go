@@ -15,6 +15,8 @@ import (
 const (
 	window     = time.Minute
 	retryAfter = 5 * time.Second
+	// keyRetry is how soon a new grant shows the keys that were unknown.
+	keyRetry = 10 * time.Second
 
 	// A transaction is big from any one of these.
 	bigRows     = 10_000
@@ -29,17 +31,21 @@ const (
 func Watch(ctx context.Context, source server.Options, publish func(snapshot.Inspection)) {
 	conn := server.NewConn(source)
 	defer conn.Close()
-	w := watch{keyless: map[string]snapshot.Keyless{}}
+	var w watch
 	for {
 		w.restart(ServerCatalog(ctx, conn), time.Now())
 		tail := Tail{Source: source, Follow: true, Each: w.inspector.Add, Period: time.Second, Tick: func() {
-			publish(w.describe(source.Name, time.Now()))
+			found := w.describe(source.Name, time.Now())
+			if len(found.UnknownKeys) > 0 {
+				found.KeyGrant = KeyGrant(conn)
+			}
+			publish(found)
 		}}
 		err := tail.Run(ctx)
 		if err == nil {
 			return
 		}
-		publish(snapshot.Inspection{Server: source.Name, Error: server.AsFault(err).Detail(), Big: w.big, Keyless: w.sortedKeyless()})
+		publish(snapshot.Inspection{Server: source.Name, Error: server.AsFault(err).Detail(), Big: w.big, Keyless: w.keyless.sorted()})
 		select {
 		case <-ctx.Done():
 			return
@@ -53,16 +59,19 @@ type watch struct {
 	inspector *Inspector
 	opened    time.Time // when the present window did
 	previous  snapshot.Workload
+	keysAsked time.Time
 
-	mostRows, mostBytes [2]uint64         // in the present window and the previous one
-	searched            map[string]uint64 // rows of each keyless table that this window has already accounted for
+	mostRows, mostBytes [2]uint64 // in the present window and the previous one
 
-	big     []snapshot.Transaction // published, so only ever replaced
-	keyless map[string]snapshot.Keyless
+	big         []snapshot.Transaction // published, so only ever replaced
+	keyless     searchedTables
+	unknownKeys searchedTables
 }
 
 func (w *watch) restart(catalog Catalog, now time.Time) {
-	*w = watch{inspector: New(catalog), opened: now, searched: map[string]uint64{}, big: w.big, keyless: w.keyless}
+	*w = watch{inspector: New(catalog), opened: now, big: w.big, keyless: w.keyless, unknownKeys: w.unknownKeys}
+	w.keyless.newWindow()
+	w.unknownKeys.newWindow()
 	w.inspector.ended = w.ended
 }
 
@@ -76,6 +85,10 @@ func (w *watch) ended(size snapshot.Transaction, describe func() snapshot.Transa
 }
 
 func (w *watch) describe(name string, now time.Time) snapshot.Inspection {
+	if now.Sub(w.keysAsked) >= keyRetry {
+		w.keysAsked = now
+		w.inspector.tables.askAgain()
+	}
 	report := w.inspector.Report()
 	w.noteKeyless(report.Tables, now)
 	shown := report.Workload
@@ -84,7 +97,7 @@ func (w *watch) describe(name string, now time.Time) snapshot.Inspection {
 		shown = w.previous
 	}
 	i := snapshot.Inspection{
-		Server: name, Workload: lag.Some(shown), Big: w.big, Keyless: w.sortedKeyless(),
+		Server: name, Workload: lag.Some(shown), Big: w.big, Keyless: w.keyless.sorted(), UnknownKeys: w.unknownKeys.sorted(),
 		MostRows: slices.Max(w.mostRows[:]), MostBytes: slices.Max(w.mostBytes[:]),
 	}
 	if now.Sub(w.opened) >= window {
@@ -97,25 +110,54 @@ func (w *watch) turn(now time.Time) {
 	if report, ok := w.inspector.Cut(); ok {
 		w.opened, w.previous = now, report.Workload
 		w.mostRows, w.mostBytes = [2]uint64{0, w.mostRows[0]}, [2]uint64{0, w.mostBytes[0]}
-		clear(w.searched)
+		w.keyless.newWindow()
+		w.unknownKeys.newWindow()
 	}
 }
 
 func (w *watch) noteKeyless(tables []TableLoad, now time.Time) {
 	for _, t := range tables {
-		if more := t.Searched() - w.searched[t.Name]; more > 0 {
-			w.keyless[t.Name] = snapshot.Keyless{Table: t.Name, Rows: w.keyless[t.Name].Rows + more, Last: now}
-			w.searched[t.Name] += more
+		if t.HasKey.Known {
+			w.keyless.note(t.Name, t.Searched(), now)
+			delete(w.unknownKeys.latest, t.Name)
+		} else if t.Name != otherTables {
+			w.unknownKeys.note(t.Name, t.Updates+t.Deletes, now)
 		}
 	}
-	for _, old := range w.sortedKeyless()[min(len(w.keyless), keptKeyless):] {
-		delete(w.keyless, old.Table)
+	w.keyless.trim()
+	w.unknownKeys.trim()
+}
+
+// searchedTables remembers the latest tables in which a replica must, or may have to, search for rows.
+type searchedTables struct {
+	latest  map[string]snapshot.Keyless
+	counted map[string]uint64 // the rows of each table that this window has already accounted for
+}
+
+func (s *searchedTables) newWindow() {
+	s.counted = map[string]uint64{}
+	if s.latest == nil {
+		s.latest = map[string]snapshot.Keyless{}
 	}
 }
 
-// sortedKeyless lists the most recently changed first.
-func (w *watch) sortedKeyless() []snapshot.Keyless {
-	return slices.SortedFunc(maps.Values(w.keyless), func(a, b snapshot.Keyless) int {
+// note takes a table's rows so far in this window.
+func (s *searchedTables) note(table string, rows uint64, now time.Time) {
+	if rows > s.counted[table] {
+		s.latest[table] = snapshot.Keyless{Table: table, Rows: s.latest[table].Rows + rows - s.counted[table], Last: now}
+		s.counted[table] = rows
+	}
+}
+
+func (s *searchedTables) trim() {
+	for _, old := range s.sorted()[min(len(s.latest), keptKeyless):] {
+		delete(s.latest, old.Table)
+	}
+}
+
+// sorted lists the most recently changed first.
+func (s *searchedTables) sorted() []snapshot.Keyless {
+	return slices.SortedFunc(maps.Values(s.latest), func(a, b snapshot.Keyless) int {
 		return cmp.Or(b.Last.Compare(a.Last), cmp.Compare(b.Rows, a.Rows), cmp.Compare(a.Table, b.Table))
 	})
 }

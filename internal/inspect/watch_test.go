@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"bytes"
 	"strconv"
 	"testing"
 	"time"
@@ -15,13 +14,13 @@ import (
 
 func TestWindows(t *testing.T) {
 	start := time.Now()
-	w := watch{keyless: map[string]snapshot.Keyless{}}
+	var w watch
 	w.restart(nil, start)
 	at := func(seconds time.Duration) snapshot.Inspection {
 		return w.describe("db1", start.Add(seconds*time.Second))
 	}
 	replay := func() {
-		require.NoError(t, ReadFile(bytes.NewReader(fixture(t, "mysql.binlog")), "f", w.inspector.Add))
+		require.NoError(t, readBytes(fixture(t, "mysql.binlog"), w.inspector.Add))
 	}
 
 	replay()
