@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,11 @@ func addInit(app *kingpin.Application, all commands) {
 			return err
 		}
 		fmt.Print(starterConfig(found))
+		if !isTerminal(os.Stdout) { // the config's own comments would go unread
+			for _, gap := range gaps(found) {
+				fmt.Fprintln(os.Stderr, gap)
+			}
+		}
 		return nil
 	}
 }
@@ -55,10 +61,22 @@ func starterConfig(found monitor.Discovery) string {
 	for _, s := range found.Servers {
 		fmt.Fprintf(&b, "      - {name: %s, address: %s}\n", strconv.Quote(shortName(s.Address, found)), strconv.Quote(s.Address))
 	}
-	for _, missed := range found.Unreached {
-		fmt.Fprintf(&b, "      # not reached: %s\n", printable(missed.Error()))
+	for _, gap := range gaps(found) {
+		fmt.Fprintf(&b, "      # %s\n", gap)
 	}
+	fmt.Fprintf(&b, "    # To name the tables behind lag, set inspect: true, and GRANT REPLICATION SLAVE, REFERENCES ON *.* TO %s.\n", account)
 	return b.String()
+}
+
+// gaps says, a line each, what the list of servers may lack.
+func gaps(found monitor.Discovery) (lines []string) {
+	for _, missed := range found.Unreached {
+		lines = append(lines, "not reached: "+printable(missed.Error()))
+	}
+	for _, unseen := range found.Unseen {
+		lines = append(lines, "not seen: "+printable(unseen))
+	}
+	return append(lines, "A source does not list a replica that is stopped or disconnected. Add any that is missing, or give it as another --server.")
 }
 
 // shortName leaves out the port, unless that is what tells two servers apart.

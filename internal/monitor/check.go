@@ -65,7 +65,9 @@ func checkTopology(ctx context.Context, o Options) (checks []snapshot.Check) {
 		if in.answered() {
 			standing := tracker.Standing(in.Name, now)
 			in.checkGrants(ctx, standing)
-			in.checkPlace(verdicts[in.Name], standing)
+			in.checkLimits(ctx, binlogReaders(standing.Origin, o.Inspect, len(o.Pipelines)))
+			in.checkEncryption(ctx)
+			in.checkPlace(verdicts[in.Name], standing, o.Heartbeat.Known)
 			if o.Inspect && standing.Origin {
 				in.checkInspection(ctx)
 			}
@@ -124,8 +126,35 @@ func (in *checkup) checkGrants(ctx context.Context, standing lag.Standing) {
 		in.outcome(err, "can read the binlog position")
 	}
 	in.outcome(in.conn.TryWork(ctx), "can see what the applier is doing")
-	_, _, err := in.conn.Settings(ctx)
+	_, retention, err := in.conn.Settings(ctx)
 	in.outcome(err, "can read its settings")
+	if retention.Unknown != nil && in.conn.LogsBinlog() {
+		in.warn(unknownRetention(retention.Unknown))
+	}
+}
+
+func (in *checkup) warn(p snapshot.Problem) { in.add(snapshot.Warned, p.What, p.Fix) }
+
+// checkLimits looks for limits that one short check stays within, and that the exporter would reach.
+func (in *checkup) checkLimits(ctx context.Context, readers int) {
+	limit, least := in.conn.ConnectionLimit(), 1+readers*readerConnections
+	switch {
+	case limit > 0 && limit < least:
+		what := fmt.Sprintf("max_user_connections is %d for this account, and truelag needs at least %d here", limit, least)
+		in.add(snapshot.Failed, what, in.conn.ConnectionLimitFix())
+	case connectionBudget(limit, readers) > 0:
+		in.warn(fewConnections(in.conn))
+	}
+	for _, fault := range in.conn.HourlyLimits(ctx) {
+		in.add(snapshot.Warned, fault.What, fault.Fix)
+	}
+}
+
+func (in *checkup) checkEncryption(ctx context.Context) {
+	if in.conn.WentWithoutTLS(ctx) {
+		in.add(snapshot.Warned, "the connection is not encrypted, because the server offers no TLS cipher that truelag has",
+			"add an ECDHE cipher or AES256-SHA to the server's ssl_cipher")
+	}
 }
 
 // checkTwins fails each server that has the identity of an earlier one.
@@ -145,14 +174,17 @@ func checkTwins(all []*checkup) {
 }
 
 // checkPlace takes a verdict for each of the server's channels, in their order.
-func (in *checkup) checkPlace(verdicts []lag.Verdict, standing lag.Standing) {
+func (in *checkup) checkPlace(verdicts []lag.Verdict, standing lag.Standing, hasHeartbeat bool) {
+	unlistedFix := "list that server, or set heartbeat; otherwise lag is often unknown"
+	if hasHeartbeat {
+		unlistedFix = "list that server; otherwise lag rests on the heartbeat alone"
+	}
 	for i, c := range in.reading.Channels {
 		v := verdicts[i]
 		link := strings.TrimSuffix(fmt.Sprintf("channel %q ", c.Name), `channel "" `)
 		switch {
 		case v.Source == "":
-			in.add(snapshot.Warned, link+"follows "+c.Address+", which is not among the servers that answered",
-				"list that server, or set heartbeat; otherwise lag is often unknown")
+			in.add(snapshot.Warned, link+"follows "+c.Address+", which is not among the servers that answered", unlistedFix)
 		case v.State == lag.Stopped || v.Cause == lag.CauseConnectionError:
 			in.add(snapshot.Warned, link+"follows "+v.Source+", but "+v.Reason, "see its replica status, then start it again")
 		default:

@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/internal/snapshot"
 )
 
 // Found is a server that Discover logged in to.
@@ -16,8 +18,8 @@ type Found struct {
 	Info    server.Info
 	Actions []server.Action // what monitoring it takes
 
-	sources    []lag.Identity
-	neighbours []string
+	channels   []lag.Channel
+	neighbours server.Neighbours
 	err        error
 }
 
@@ -25,6 +27,7 @@ type Found struct {
 type Discovery struct {
 	Servers   []Found
 	Unreached []error
+	Unseen    []string // why the walk may have missed a server
 }
 
 // mostGuesses bounds the addresses that one walk tries. It is as many as one process can monitor.
@@ -51,7 +54,7 @@ func Discover(ctx context.Context, start []server.Options) (d Discovery, err err
 				d.Unreached = append(d.Unreached, found.err)
 			case !d.has(found) && (first || d.adjoins(found)):
 				d.Servers = append(d.Servers, found)
-				for _, address := range found.neighbours {
+				for _, address := range found.neighbours.Addresses {
 					if !tried[address] {
 						round, tried[address] = append(round, address), true
 					}
@@ -59,7 +62,48 @@ func Discover(ctx context.Context, start []server.Options) (d Discovery, err err
 			}
 		}
 	}
+	for _, s := range d.Servers {
+		d.Unseen = append(d.Unseen, d.unseenFrom(s)...)
+	}
 	return d, nil
+}
+
+// unseenFrom says what may be missing around a server.
+func (d Discovery) unseenFrom(f Found) (unseen []string) {
+	for _, c := range f.channels {
+		if !slices.ContainsFunc(d.Servers, func(source Found) bool { return source.isSourceOf(c) }) {
+			unseen = append(unseen, fmt.Sprintf("%s: its source at %s was not found", f.Address, c.Address))
+		}
+	}
+	connected := 0
+	for _, replica := range d.Servers {
+		for _, c := range replica.channels {
+			if c.Receiver.State == lag.ThreadRunning && f.isSourceOf(c) {
+				connected++
+			}
+		}
+	}
+	readers := f.neighbours.Readers
+	if len(readers) > connected {
+		unseen = append(unseen, fmt.Sprintf("%s: connections that read its binlog: %d, from %s; replicas found among them: %d",
+			f.Address, len(readers), strings.Join(slices.Compact(slices.Sorted(slices.Values(readers))), ", "), connected))
+	}
+	for _, err := range f.neighbours.Hidden {
+		unseen = append(unseen, err.Error())
+	}
+	return unseen
+}
+
+// isSourceOf goes by the address for a channel that has never connected, since that does not know its source's identity.
+func (f Found) isSourceOf(c lag.Channel) bool {
+	if c.Source == (lag.Identity{}) {
+		return c.Address == f.Address
+	}
+	return f.Info.Is(c.Source)
+}
+
+func (f Found) follows(source Found) bool {
+	return slices.ContainsFunc(f.channels, source.isSourceOf)
 }
 
 func (d Discovery) has(f Found) bool {
@@ -68,8 +112,7 @@ func (d Discovery) has(f Found) bool {
 
 // adjoins weeds out a server that merely listens at an address that was guessed.
 func (d Discovery) adjoins(f Found) bool {
-	follows := func(replica, source Found) bool { return slices.ContainsFunc(replica.sources, source.Info.Is) }
-	return slices.ContainsFunc(d.Servers, func(o Found) bool { return follows(f, o) || follows(o, f) })
+	return slices.ContainsFunc(d.Servers, func(o Found) bool { return f.follows(o) || o.follows(f) })
 }
 
 func visitAll(ctx context.Context, login server.Options, addresses []string) []Found {
@@ -91,9 +134,10 @@ func visit(ctx context.Context, o server.Options) Found {
 	if err != nil {
 		return Found{err: err}
 	}
-	f := Found{Address: o.Address, Info: c.Info, Actions: c.MonitorActions()}
-	for _, channel := range reading.Channels {
-		f.sources = append(f.sources, channel.Source)
+	f := Found{Address: o.Address, Info: c.Info, Actions: c.MonitorActions(), channels: reading.Channels}
+	settings, _, err := c.Settings(ctx)
+	if err == nil && settings.RetentionSetting == snapshot.RDSRetention {
+		f.Actions = append(f.Actions, server.ReadRDSRetention)
 	}
 	f.neighbours, f.err = c.Neighbours(ctx)
 	return f

@@ -81,4 +81,8 @@ func (all *inspectors) describe() (found snapshot.Inspections) {
 
 func (in *checkup) checkInspection(ctx context.Context) {
 	in.outcome(inspect.Try(ctx, in.Options), "can read the binlog, to inspect it")
+	if !inspect.SeesAllKeys(ctx, in.conn) {
+		in.add(snapshot.Warned, "the account may not see every table's definition, so inspection can miss a table without a primary key",
+			"run: "+inspect.KeyGrant(in.conn))
+	}
 }

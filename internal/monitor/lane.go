@@ -8,16 +8,19 @@ import (
 	"github.com/truelag/truelag/internal/server"
 )
 
-// lane is one kind of question, on a connection of its own, so that one that can block delays no other.
+// lane is one kind of question. It has a connection of its own, so that one that can block delays no other,
+// unless the account may not have that many.
 type lane struct {
 	name string
-	conn *server.Conn
+	// group says with which lanes it shares a connection, when it has to.
+	group laneGroup
 	// due says how often to ask now; 0 is not at all.
 	due func() time.Duration
 	ask func(context.Context, *server.Conn) error
 	// failed, if set, is told of each failure to connect or to ask.
 	failed func(*server.Fault)
 
+	own            *connection
 	asked, retryAt time.Time
 	failures       int
 	failure        string // as last logged
@@ -33,34 +36,46 @@ const (
 
 // open runs a lane, looking at least once a tick whether it is due.
 func (s *sampler) open(tick time.Duration, l *lane) {
-	if l.conn == nil {
-		l.conn = server.NewConn(s.Options)
-	}
-	s.conns = append(s.conns, l.conn)
-	context.AfterFunc(s.crew.ctx, l.conn.Interrupt)
+	l.own = s.connections.claim(l.group)
+	context.AfterFunc(s.crew.ctx, l.own.Interrupt)
 	s.crew.loop(func(ctx context.Context) time.Duration {
-		now, period := time.Now(), l.due()
-		switch {
-		case period == 0 && now.Sub(l.asked) > idleLife:
-			l.conn.Close()
-		case period == 0, now.Before(l.retryAt), period > tick && now.Sub(l.asked) < period-tick/2:
-		default:
-			l.asked = now
-			if err := l.run(ctx); ctx.Err() == nil {
-				s.report(l, err)
-			}
-		}
+		period := s.step(ctx, l, tick)
 		return min(cmp.Or(period, tick), tick)
 	})
 }
 
-func (l *lane) run(ctx context.Context) error {
-	if err := l.conn.Connect(ctx); err != nil {
+// step asks the lane's question if it is due, and returns the lane's present period.
+func (s *sampler) step(ctx context.Context, l *lane, tick time.Duration) time.Duration {
+	conn := s.connections.pick(l)
+	conn.mu.Lock()
+	defer conn.mu.Unlock()
+	// Whether it is due is decided after any wait for the connection: a heartbeat must not be written on old evidence.
+	now, period := time.Now(), l.due()
+	if now.Sub(conn.used) > idleLife && period == 0 {
+		conn.Close()
+	}
+	early := period > tick && now.Sub(l.asked) < period-tick/2
+	switch {
+	case period == 0:
+		s.laneFaults.Delete(l.name)
+	case early, now.Before(l.retryAt), ctx.Err() != nil:
+	default:
+		l.asked, conn.used = now, now
+		err := l.run(ctx, conn.Conn)
+		if ctx.Err() == nil {
+			s.report(l, err)
+		}
+	}
+	return period
+}
+
+func (l *lane) run(ctx context.Context, conn *server.Conn) error {
+	if err := conn.Connect(ctx); err != nil {
 		return err
 	}
 	// Given a context that can end, database/sql and the driver each wake a goroutine for every query, which costs more
 	// than the query. Interrupt ends it instead.
-	return l.ask(context.WithoutCancel(ctx), l.conn)
+	return l.ask(context.WithoutCancel(ctx), conn)
 }
 
 // report logs each distinct failure once, and spaces the retries.
@@ -68,19 +83,29 @@ func (s *sampler) report(l *lane, err error) {
 	if err == nil {
 		if l.failure != "" {
 			s.log.Info().Str("lane", l.name).Msg("answers again")
+			s.laneFaults.Delete(l.name)
 		}
 		l.failures, l.failure = 0, ""
 		return
 	}
 	fault := server.AsFault(err)
-	if l.asked = (time.Time{}); l.failed != nil {
+	l.asked = time.Time{}
+	l.failures++
+	if l.failed != nil {
 		l.failed(fault)
 	}
-	switch l.failures++; {
+	if server.IsConnectionLimit(err) {
+		s.connections.refused.Store(true)
+	}
+	switch {
 	case fault.Denied:
 		l.retryAt = time.Now().Add(deniedDelay)
 	case l.failures > 1:
 		l.retryAt = time.Now().Add(retryDelay)
+	}
+	// A single failure may be no more than a connection that the server has closed.
+	if l.failed == nil && (fault.Denied || l.failures > 1) {
+		s.laneFaults.Store(l.name, fault)
 	}
 	if l.failure != fault.Detail() {
 		l.failure = fault.Detail()

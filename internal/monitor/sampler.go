@@ -3,6 +3,8 @@ package monitor
 import (
 	"cmp"
 	"context"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -45,12 +47,13 @@ func (o Options) targets() (all []sampling) {
 // sampler reads one server.
 type sampler struct {
 	sampling
-	topology *topology
-	log      zerolog.Logger
-	crew     *crew
-	conns    []*server.Conn
-	answers  atomic.Bool // while it does not, only the status lane tries
-	needs    atomic.Pointer[lag.Needs]
+	topology    *topology
+	log         zerolog.Logger
+	crew        *crew
+	connections *connections
+	laneFaults  sync.Map    // the lasting *server.Fault of each lane, by its name
+	answers     atomic.Bool // while it does not, only the status lane tries
+	needs       atomic.Pointer[lag.Needs]
 	facts
 }
 
@@ -64,6 +67,9 @@ type facts struct {
 	threads     uint64
 	threadsAt   time.Time
 	threadsLife time.Duration
+
+	fewConnections lag.Maybe[snapshot.Problem]
+	retentionFault *server.Fault
 }
 
 const (
@@ -74,7 +80,7 @@ const (
 )
 
 func newSampler(t *topology, o sampling) *sampler {
-	s := &sampler{sampling: o, topology: t, log: t.log.With().Str("server", o.Name).Logger(), crew: newCrew()}
+	s := &sampler{sampling: o, topology: t, log: t.log.With().Str("server", o.Name).Logger(), crew: newCrew(), connections: newConnections(o.Options)}
 	s.needs.Store(&lag.Needs{})
 	return s
 }
@@ -90,12 +96,12 @@ func startSampler(t *topology, o sampling) *sampler {
 	s := newSampler(t, o)
 	slow, quick := o.inStep(slowPeriod), o.inStep(lag.WorkInterval)
 
-	s.open(o.interval, &lane{name: "status", ask: s.readStatus, failed: s.statusFailed, due: func() time.Duration { return o.interval }})
-	s.open(o.interval, &lane{name: "binlog", ask: s.readBinlogFile, due: s.when(func(n lag.Needs) time.Duration {
+	s.open(o.interval, &lane{name: "status", group: statusGroup, ask: s.readStatus, failed: s.statusFailed, due: func() time.Duration { return o.interval }})
+	s.open(o.interval, &lane{name: "binlog", group: binlogGroup, ask: s.readBinlogFile, due: s.when(func(n lag.Needs) time.Duration {
 		return cmp.Or(onlyIf(n.Offsets, o.interval), onlyIf(n.Binlog, slow))
 	})})
-	s.open(quick, &lane{name: "applier", ask: s.readWork, due: s.when(func(n lag.Needs) time.Duration { return onlyIf(n.Work, quick) })})
-	s.open(quick, &lane{name: "load", ask: s.loadReader(), due: s.when(func(n lag.Needs) time.Duration {
+	s.open(quick, &lane{name: "applier", group: readingGroup, ask: s.readWork, due: s.when(func(n lag.Needs) time.Duration { return onlyIf(n.Work, quick) })})
+	s.open(quick, &lane{name: "load", group: readingGroup, ask: s.loadReader(), due: s.when(func(n lag.Needs) time.Duration {
 		return cmp.Or(onlyIf(n.Origin && t.gate.askedWithin(slowPeriod), gatePeriod), s.restingLoadPeriod())
 	})})
 	if beat, ok := o.heartbeat.Get(); ok {
@@ -124,9 +130,7 @@ func (s *sampler) options() sampling { return s.sampling }
 
 func (s *sampler) stop() {
 	s.crew.stop()
-	for _, c := range s.conns {
-		c.Close()
-	}
+	s.connections.close()
 }
 
 // keep records the outcome of a question, if it succeeded.
@@ -144,6 +148,7 @@ func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
 	}
 	reading, err := read(ctx)
 	return s.keep(err, func(t *lag.Tracker) {
+		s.fitConnections(c)
 		s.answers.Store(true)
 		s.info, s.channels, s.failure = c.Info, reading.Channels, ""
 		s.samples++
@@ -152,6 +157,17 @@ func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
 		}
 		t.Observe(s.Name, reading)
 	})
+}
+
+// fitConnections keeps the lanes within the account's limit. It needs the topology's mutex.
+func (s *sampler) fitConnections(c *server.Conn) {
+	readers := binlogReaders(s.needs.Load().Origin, s.topology.configured.Inspect, len(s.topology.pipelines))
+	budget := connectionBudget(c.ConnectionLimit(), readers)
+	s.connections.budget.Store(int64(budget))
+	s.fewConnections = lag.Maybe[snapshot.Problem]{}
+	if c.ConnectionLimit() > 0 && (budget > 0 || s.connections.refused.Load()) {
+		s.fewConnections = lag.Some(fewConnections(c))
+	}
 }
 
 func (s *sampler) statusFailed(fault *server.Fault) {
@@ -196,28 +212,43 @@ func (s *sampler) loadReader() func(context.Context, *server.Conn) error {
 		settings, retention, err := c.Settings(ctx)
 		return s.keep(err, func(t *lag.Tracker) {
 			s.settings, settingsAt = settings, time.Now()
-			t.ObserveRetention(s.Name, retention)
+			s.retentionFault = retention.Unknown
+			t.ObserveRetention(s.Name, retention.Retention)
 		})
 	}
 }
 
 func (s *sampler) openHeartbeat(o heartbeat.Options, period time.Duration) {
-	reading := &lane{name: "heartbeat", conn: server.NewConn(s.Options), due: s.when(func(lag.Needs) time.Duration { return period })}
-	reader := heartbeat.NewReader(o, reading.conn)
-	reading.ask = func(ctx context.Context, _ *server.Conn) error {
-		beats, read, err := reader.Read(ctx)
-		return s.keep(err, func(t *lag.Tracker) { t.ObserveBeats(s.Name, beats, read) })
-	}
-	s.open(period, reading)
+	readerOn := perConnection(o, heartbeat.NewReader)
+	s.open(period, &lane{
+		name: "heartbeat", group: readingGroup,
+		due: s.when(func(lag.Needs) time.Duration { return period }),
+		ask: func(ctx context.Context, c *server.Conn) error {
+			beats, read, err := readerOn(c).Read(ctx)
+			return s.keep(err, func(t *lag.Tracker) { t.ObserveBeats(s.Name, beats, read) })
+		},
+	})
 	if !o.Write {
 		return
 	}
-	writing := &lane{name: "heartbeat writer", conn: server.NewConn(s.Options), due: s.when(func(n lag.Needs) time.Duration {
-		return onlyIf(n.Beat, o.Interval)
-	})}
-	writer := heartbeat.NewWriter(o, writing.conn)
-	writing.ask = func(ctx context.Context, _ *server.Conn) error { return writer.Write(ctx) }
-	s.open(o.Interval, writing)
+	writerOn := perConnection(o, heartbeat.NewWriter)
+	s.open(o.Interval, &lane{
+		name: "heartbeat writer", group: binlogGroup,
+		due: s.when(func(n lag.Needs) time.Duration { return onlyIf(n.Beat, o.Interval) }),
+		ask: func(ctx context.Context, c *server.Conn) error { return writerOn(c).Write(ctx) },
+	})
+}
+
+// perConnection keeps a heartbeat's reader or writer for as long as its lane stays on one connection.
+func perConnection[T any](o heartbeat.Options, create func(heartbeat.Options, *server.Conn) T) func(*server.Conn) T {
+	var conn *server.Conn
+	var kept T
+	return func(c *server.Conn) T {
+		if c != conn {
+			conn, kept = c, create(o, c)
+		}
+		return kept
+	}
 }
 
 // describe needs the topology's mutex.
@@ -231,14 +262,40 @@ func (s *sampler) describe(now time.Time) snapshot.Server {
 		return d
 	}
 	d.Flavor, d.Version, d.Role = string(s.info.Flavor), s.info.Version.String(), snapshot.RoleReplica
-	switch standing := tracker.Standing(s.Name, now); {
+	standing := tracker.Standing(s.Name, now)
+	switch {
 	case standing.Origin:
 		d.Role = snapshot.RoleOrigin
 	case standing.Followed:
 		d.Role = snapshot.RoleIntermediate
 	}
+	if d.Up {
+		d.Problems = s.problems(standing.Followed)
+	}
 	if d.Up && now.Sub(s.threadsAt) <= s.threadsLife {
 		d.ThreadsRunning, d.ThreadsAt = lag.Some(s.threads), s.threadsAt
 	}
 	return d
+}
+
+// problems needs the topology's mutex. Retention matters only on a server that is followed.
+func (s *sampler) problems(followed bool) (all []snapshot.Problem) {
+	for _, value := range s.laneFaults.Range {
+		fault := value.(*server.Fault)
+		all = append(all, snapshot.Problem{Kind: snapshot.QueryFails, What: fault.What, Fix: fault.Fix})
+	}
+	// Several lanes may fail to log in for one reason.
+	slices.SortFunc(all, func(a, b snapshot.Problem) int { return cmp.Compare(a.What, b.What) })
+	all = slices.Compact(all)
+	if s.fewConnections.Known {
+		all = append(all, s.fewConnections.Value)
+	}
+	if followed && s.retentionFault != nil {
+		all = append(all, unknownRetention(s.retentionFault))
+	}
+	return all
+}
+
+func unknownRetention(fault *server.Fault) snapshot.Problem {
+	return snapshot.Problem{Kind: snapshot.RetentionUnknown, What: "its replicas' binlog headroom is unknown: " + fault.What, Fix: fault.Fix}
 }

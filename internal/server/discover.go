@@ -8,53 +8,92 @@ import (
 	"strings"
 )
 
-// ListReplicas is needed only to find a topology, not to monitor it.
-var ListReplicas = Action{"list its replicas", func(Info) []string { return []string{"PROCESS ON *.*"} }}
+// These are needed only to find a topology, not to monitor it.
+var (
+	listReaders  = Action{"see who reads its binlog", func(Info) []string { return []string{"PROCESS ON *.*"} }}
+	listReplicas = Action{"list its replicas", func(i Info) []string {
+		if i.Flavor == MariaDB && i.Version.AtLeast(10, 5, 2) {
+			return []string{"REPLICATION MASTER ADMIN ON *.*"}
+		}
+		return []string{"REPLICATION SLAVE ON *.*"}
+	}}
+)
 
-// Neighbours returns the addresses at which the server's sources and replicas probably listen.
+// Neighbours is what a server tells of its sources and replicas.
+type Neighbours struct {
+	Addresses []string // at which they probably listen
+	Readers   []string // the host of each connection that reads its binlog
+	Hidden    []error  // the questions that the account may not ask
+}
+
+// Neighbours asks for the server's sources and its connected replicas. A source knows nothing of a replica that is stopped.
 //
 // A replica tells its source its port, but its host only if report_host is set. The process list has every
 // replica's host, and no port. So each such host is paired with each such port.
-func (c *Conn) Neighbours(ctx context.Context) (addresses []string, err error) {
-	err = c.Do(ctx, ListReplicas, func(conn *sql.Conn) error {
-		results, err := queryAll(ctx, conn, "SELECT @@port AS port, (SELECT COUNT(*) FROM information_schema.innodb_trx); "+
-			"SELECT host FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'; "+c.ReplicaStatusSQL())
-		if err != nil {
-			return err
+func (c *Conn) Neighbours(ctx context.Context) (Neighbours, error) {
+	var n Neighbours
+	// Without PROCESS the process list is merely short, but innodb_trx fails.
+	dumps, err := c.tryQuery(ctx, &n, listReaders, "SELECT COUNT(*) FROM information_schema.innodb_trx; "+
+		"SELECT host FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'")
+	if err != nil {
+		return n, err
+	}
+	for _, dump := range dumps {
+		host := dump.Text("host")
+		n.Readers = append(n.Readers, strings.Trim(host[:max(0, strings.LastIndexByte(host, ':'))], "[]"))
+	}
+	channels, err := c.tryQuery(ctx, &n, ReadStatus, c.ReplicaStatusSQL())
+	if err != nil {
+		return n, err
+	}
+	for _, channel := range channels {
+		n.Addresses = append(n.Addresses, net.JoinHostPort(channel.Text("source_host"), channel.Text("source_port")))
+	}
+	err = c.addReplicas(ctx, &n)
+	slices.Sort(n.Addresses)
+	n.Addresses = slices.Compact(n.Addresses)
+	return n, err
+}
+
+// addReplicas needs n.Readers.
+func (c *Conn) addReplicas(ctx context.Context, n *Neighbours) error {
+	list, hidden := "SHOW SLAVE HOSTS", len(n.Hidden)
+	if c.IsMySQL(8, 0, 22) {
+		list = "SHOW REPLICAS"
+	}
+	registered, err := c.tryQuery(ctx, n, listReplicas, list)
+	if err == nil && len(n.Hidden) > hidden {
+		// Replicas mostly use their source's port.
+		registered, err = c.tryQuery(ctx, n, ReadSettings, "SELECT @@port AS port")
+	}
+	ports := map[string]bool{}
+	for _, replica := range registered {
+		if replica.Text("host") == "" {
+			ports[replica.Text("port")] = true
+		} else {
+			n.Addresses = append(n.Addresses, net.JoinHostPort(replica.Text("host"), replica.Text("port")))
 		}
-		for _, channel := range results[2] {
-			addresses = append(addresses, net.JoinHostPort(channel.Text("source_host"), channel.Text("source_port")))
+	}
+	for _, host := range n.Readers {
+		for port := range ports {
+			n.Addresses = append(n.Addresses, net.JoinHostPort(host, port))
 		}
-		list := "SHOW SLAVE HOSTS"
-		if c.IsMySQL(8, 0, 22) {
-			list = "SHOW REPLICAS"
+	}
+	return err
+}
+
+// tryQuery returns the rows of the last statement. If a grant is missing, it notes that in n and returns none.
+func (c *Conn) tryQuery(ctx context.Context, n *Neighbours, action Action, statements string) (rows []Row, err error) {
+	err = c.Do(ctx, action, func(conn *sql.Conn) error {
+		results, err := queryAll(ctx, conn, statements)
+		if err == nil {
+			rows = results[len(results)-1]
 		}
-		registered, err := Query(ctx, conn, list)
-		var ports []string
-		switch {
-		case Errno(err) == 1227: // that takes a replication account's grant; replicas mostly use their source's port
-			ports = []string{results[0][0].Text("port")}
-		case err != nil:
-			return err
-		}
-		for _, replica := range registered {
-			if replica.Text("host") == "" {
-				ports = append(ports, replica.Text("port"))
-			} else {
-				addresses = append(addresses, net.JoinHostPort(replica.Text("host"), replica.Text("port")))
-			}
-		}
-		slices.Sort(ports)
-		ports = slices.Compact(ports)
-		for _, dump := range results[1] {
-			host := dump.Text("host")
-			host = strings.Trim(host[:max(0, strings.LastIndexByte(host, ':'))], "[]")
-			for _, port := range ports {
-				addresses = append(addresses, net.JoinHostPort(host, port))
-			}
-		}
-		return nil
+		return err
 	})
-	slices.Sort(addresses)
-	return slices.Compact(addresses), err
+	if err != nil && AsFault(err).Denied {
+		n.Hidden = append(n.Hidden, err)
+		return nil, nil
+	}
+	return rows, err
 }

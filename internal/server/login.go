@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 
 	"github.com/go-sql-driver/mysql"
 )
@@ -137,4 +138,19 @@ func (c connector) mismatchFix() string {
 			"upgrade the server, or set tls.legacy: true, which still verifies it"
 	}
 	return "add an ECDHE cipher or AES256-SHA to the server's ssl_cipher, and check its certificate"
+}
+
+// WentWithoutTLS reports whether the server offers TLS, and the connection was to prefer it, but has none.
+func (c *Conn) WentWithoutTLS(ctx context.Context) (without bool) {
+	network, _ := c.opts.Network()
+	if c.opts.TLS.Mode != TLSPreferred || network == "unix" {
+		return false
+	}
+	_ = c.Do(ctx, ReadSettings, func(conn *sql.Conn) error {
+		results, err := queryAll(ctx, conn, "SHOW GLOBAL VARIABLES LIKE 'have_ssl'; SHOW SESSION STATUS LIKE 'Ssl_cipher'")
+		values := slices.Concat(results...)
+		without = len(values) == 2 && values[0].Text("value") == "YES" && values[1].Text("value") == ""
+		return err
+	})
+	return without
 }

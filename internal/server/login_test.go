@@ -103,12 +103,20 @@ func TestLoginsToMySQL57(t *testing.T) {
 		login{"an ordinary account does not mind the key", server.Options{User: "plain", Cleartext: true}, ""},
 	)
 
+	wentWithoutTLS := func() bool {
+		conn := server.NewConn(server.Options{Address: s.Address, User: "root"})
+		defer conn.Close()
+		return conn.WentWithoutTLS(t.Context())
+	}
+	assert.False(t, wentWithoutTLS())
+
 	s.Restart("--ssl-cipher=DHE-RSA-AES256-SHA") // Go has no DHE
 	try(
 		login{"preferred goes without a cipher", server.Options{User: "plain"}, ""},
 		login{"unless the account needs one", server.Options{User: "encrypted"}, "the server's ssl_cipher"},
 		login{"required does not", server.Options{User: "plain", TLS: required}, "the server's ssl_cipher"},
 	)
+	assert.True(t, wentWithoutTLS())
 }
 
 func TestAServerThatIsTooOldIsNamed(t *testing.T) {

@@ -3,6 +3,8 @@ package server
 import (
 	"context"
 	"database/sql"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/truelag/truelag/internal/lag"
@@ -17,50 +19,88 @@ func (i Info) word(name string) string {
 	return strings.Replace(name, "replica", "slave", 1)
 }
 
+// advisedVariables are those that the doctor's advice may name.
+var advisedVariables = []string{
+	"sync_binlog", "innodb_flush_log_at_trx_commit", "transaction_write_set_extraction", "binlog_group_commit_sync_no_delay_count",
+	"replica_compressed_protocol", "replica_parallel_type", "replica_preserve_commit_order",
+}
+
+var settingVariables = []string{
+	"max_connections", "binlog_format", "binlog_transaction_dependency_tracking",
+	"replica_parallel_workers", "replica_checkpoint_period", "binlog_group_commit_sync_delay",
+	"replica_parallel_threads", "binlog_commit_wait_count", "binlog_commit_wait_usec",
+}
+
+// variables holds global variables by their names in MySQL 8.4. Each version and each fork lacks some.
+type variables map[string]string
+
+// number is 0 for a variable that the server does not have.
+func (v variables) number(name string) float64 {
+	n, _ := strconv.ParseFloat(v[name], 64)
+	return n
+}
+
+func (v variables) count(name string) lag.Maybe[uint64] {
+	n, err := strconv.ParseUint(v[name], 10, 64)
+	return lag.Maybe[uint64]{Value: n, Known: err == nil}
+}
+
+func (i Info) readVariables(ctx context.Context, q Querier, names []string) (variables, error) {
+	spelled := make([]string, len(names))
+	for n, name := range names {
+		spelled[n] = i.word(name)
+	}
+	found, err := Variables(ctx, q, spelled...)
+	all := variables{}
+	for name, value := range found {
+		all[newWords.Replace(name)] = value
+	}
+	return all, err
+}
+
 // Settings reads the variables that seldom change.
-func (c *Conn) Settings(ctx context.Context) (s snapshot.Settings, kept lag.Retention, err error) {
+func (c *Conn) Settings(ctx context.Context) (s snapshot.Settings, kept Retention, err error) {
 	err = c.Do(ctx, ReadSettings, func(conn *sql.Conn) error {
-		var purged string
-		if err := conn.QueryRowContext(ctx, c.settingsSQL()).Scan(&s.MaxConnections.Value, &s.BinlogFormat,
-			&s.ApplierWorkers.Value, (*float64)(&s.Checkpoint), &s.DependencyTracking, &s.GroupCommitDelay.Value, (*float64)(&kept.Expiry), &purged); err != nil {
+		v, err := c.readVariables(ctx, conn, slices.Concat(settingVariables, advisedVariables, retentionVariables))
+		if err != nil {
 			return err
 		}
-		s.MaxConnections.Known, s.ApplierWorkers.Known, s.GroupCommitDelay.Known = true, true, true
-		if kept.Expiry == 0 {
-			kept.Expiry = lag.Never
-		}
-		return kept.Purged.UnmarshalText([]byte(purged))
+		kept, err = c.readRetention(ctx, conn, v)
+		s = c.settingsOf(v)
+		s.RetentionSetting = kept.Setting
+		return err
 	})
 	return s, kept, err
 }
 
-func (i Info) settingsSQL() string {
-	const common = "SELECT @@max_connections, @@GLOBAL.binlog_format, "
-	if i.Flavor == MariaDB {
-		return common + "@@slave_parallel_threads, 0, '', IF(@@binlog_commit_wait_count > 0, @@binlog_commit_wait_usec, 0), @@expire_logs_days * 86400, ''"
+func (i Info) settingsOf(v variables) snapshot.Settings {
+	s := snapshot.Settings{MaxConnections: v.count("max_connections"), BinlogFormat: v["binlog_format"], Variables: map[string]string{}}
+	for _, name := range advisedVariables {
+		if v[name] != "" {
+			s.Variables[name] = v[name]
+		}
 	}
-	tracking := "'COMMIT_ORDER'"
+	if i.Flavor == MariaDB {
+		s.ApplierWorkers = v.count("replica_parallel_threads")
+		s.GroupCommitDelay = lag.Some[uint64](0)
+		if v.number("binlog_commit_wait_count") > 0 {
+			s.GroupCommitDelay = v.count("binlog_commit_wait_usec")
+		}
+		return s
+	}
+	s.ApplierWorkers = v.count("replica_parallel_workers")
+	s.GroupCommitDelay = v.count("binlog_group_commit_sync_delay")
+	if s.ApplierWorkers.Value > 0 {
+		s.Checkpoint = lag.Seconds(v.number("replica_checkpoint_period") / 1000)
+	}
+	s.DependencyTracking = v["binlog_transaction_dependency_tracking"]
 	switch {
 	case i.IsMySQL(8, 4, 0):
-		tracking = "'WRITESET'"
-	case i.IsMySQL(5, 7, 22):
-		tracking = "@@binlog_transaction_dependency_tracking"
+		s.DependencyTracking = "WRITESET"
+	case s.DependencyTracking == "":
+		s.DependencyTracking = "COMMIT_ORDER"
 	}
-	expiry := "@@expire_logs_days * 86400"
-	switch {
-	case i.IsMySQL(8, 2, 0):
-		expiry = "@@binlog_expire_logs_seconds"
-	case i.IsMySQL(8, 0, 1):
-		expiry = "GREATEST(@@binlog_expire_logs_seconds, " + expiry + ")"
-	}
-	if i.IsMySQL(8, 0, 29) {
-		expiry += " * @@binlog_expire_logs_auto_purge"
-	}
-	workers := "@@" + i.word("replica_parallel_workers")
-	checkpoint := "(" + workers + " > 0) * @@" + i.word("replica_checkpoint_period") + " / 1000"
-	return common + strings.Join([]string{
-		workers, checkpoint, tracking, "@@binlog_group_commit_sync_delay", expiry, "@@GLOBAL.gtid_purged",
-	}, ", ")
+	return s
 }
 
 // ThreadsRunning is the function of that name, on this connection.

@@ -1,0 +1,106 @@
+package server
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+// Retention is how long a server keeps its binlog, and by which setting.
+type Retention struct {
+	lag.Retention
+	Setting string // empty if the server purges nothing
+	Unknown *Fault // why the expiry is unknown, if it is
+}
+
+// ReadRDSRetention is needed on Amazon RDS and Aurora only.
+var ReadRDSRetention = Action{"read binlog retention hours", func(Info) []string { return []string{"SELECT ON mysql.rds_configuration"} }}
+
+// sizeLimits are MariaDB's and Percona's. Under one of them, the time until a purge depends on how much is written.
+var sizeLimits = []string{"max_binlog_total_size", "binlog_space_limit", "max_binlog_files"}
+
+var retentionVariables = slices.Concat(sizeLimits, []string{
+	"binlog_expire_logs_seconds", "expire_logs_days", "binlog_expire_logs_auto_purge", "basedir", "datadir", "aurora_version",
+})
+
+func (c *Conn) readRetention(ctx context.Context, conn *sql.Conn, v variables) (Retention, error) {
+	kept := v.retention()
+	onRDS, err := isRDS(ctx, conn, v)
+	if err == nil && onRDS {
+		kept, err = c.readRDSRetention(ctx, conn)
+	}
+	kept.ExpiryUnknown = kept.Unknown != nil
+	if err != nil || c.Flavor == MariaDB {
+		return kept, err
+	}
+	// SHOW VARIABLES would cut a long set short.
+	var purged []byte
+	if err := conn.QueryRowContext(ctx, "SELECT @@GLOBAL.gtid_purged").Scan(&purged); err != nil {
+		return kept, err
+	}
+	err = kept.Purged.UnmarshalText(purged)
+	return kept, err
+}
+
+// retention is that of a server which purges its own binlog.
+func (v variables) retention() Retention {
+	const day = 86400
+	var kept Retention
+	switch {
+	case v["binlog_expire_logs_auto_purge"] == "OFF":
+		kept.Expiry = lag.Never
+	case v.number("binlog_expire_logs_seconds") > 0:
+		kept.Setting = "binlog_expire_logs_seconds"
+		kept.Expiry = lag.Seconds(v.number(kept.Setting))
+	case v.number("expire_logs_days") > 0:
+		kept.Setting = "expire_logs_days"
+		kept.Expiry = lag.Seconds(day * v.number(kept.Setting))
+	default:
+		kept.Expiry = lag.Never
+	}
+	for _, limit := range sizeLimits {
+		if v.number(limit) > 0 {
+			kept.Setting = limit
+			kept.Unknown = &Fault{What: "it purges its binlog by size, as " + limit + " is set", Fix: "make sure that the limit holds the binlog of the longest outage"}
+		}
+	}
+	return kept
+}
+
+// isRDS goes by the server's paths too, because the catalogue hides a table from an account that may not read it.
+func isRDS(ctx context.Context, conn *sql.Conn, v variables) (bool, error) {
+	if v["aurora_version"] != "" || strings.Contains(v["basedir"], "/rdsdbbin/") || strings.Contains(v["datadir"], "/rdsdbdata/") {
+		return true, nil
+	}
+	tables, err := Query(ctx, conn, "SELECT 1 FROM information_schema.tables WHERE table_schema = 'mysql' AND table_name = 'rds_configuration'")
+	return len(tables) > 0, err
+}
+
+func (c *Conn) readRDSRetention(ctx context.Context, conn *sql.Conn) (Retention, error) {
+	kept := Retention{Setting: snapshot.RDSRetention}
+	var value sql.NullString
+	err := conn.QueryRowContext(ctx, "SELECT value FROM mysql.rds_configuration WHERE name = ?", snapshot.RDSRetention).Scan(&value)
+	switch {
+	case Errno(err) != 0:
+		kept.Unknown = c.fault(ReadRDSRetention, err)
+		return kept, nil
+	case err != nil && !errors.Is(err, sql.ErrNoRows):
+		return kept, err
+	case !value.Valid:
+		return kept, nil // RDS then purges as soon as it can
+	}
+	hours, err := strconv.ParseUint(strings.TrimSpace(value.String), 10, 32)
+	if err != nil {
+		kept.Unknown = &Fault{What: fmt.Sprintf("%s is %.20q, which is not a number", kept.Setting, value.String), Fix: "set it with mysql.rds_set_configuration"}
+		return kept, nil
+	}
+	kept.Expiry = lag.Seconds(hours * 3600)
+	return kept, nil
+}
