@@ -225,3 +225,26 @@ func TestConnectionBudget(t *testing.T) {
 		assert.Equal(t, c.want, connectionBudget(c.limit, c.readers), c)
 	}
 }
+
+// MariaDB scans a table without a key once for each row, so a modest update holds its applier for long.
+func TestTheDoctorOnABigUpdateOfATableWhoseKeyItMayNotSee(t *testing.T) {
+	t.Parallel()
+	s := setup{Pair: lab.StartPair(t, lab.MariaDB, lab.Channel{})}
+	s.Source.Exec("USE lab; CREATE TABLE keyless (n INT); INSERT INTO keyless SELECT seq FROM seq_1_to_50000")
+	s.Replica.CatchUp(s.Source)
+	o, account := s.account("", inspect.ReadBinlog)
+	o.Inspect = true
+	w := watch(t, o)
+	lab.Wait(t, "inspection to begin", func() bool {
+		return slices.ContainsFunc(w.topology().Inspections, func(i snapshot.Inspection) bool { return i.Workload.Known })
+	})
+	s.Source.Exec("UPDATE lab.keyless SET n = -n ORDER BY n DESC")
+	found := w.awaitFinding("key_unknown")
+	assert.Contains(t, found.Evidence, "lab.keyless: 50,000 rows updated or deleted")
+	assert.Contains(t, found.Advice, "GRANT REFERENCES ON *.* TO "+account)
+
+	w.Close()
+	advice := watch(t, o).awaitFinding("big_transaction").Advice
+	assert.Contains(t, advice, "truelag binlog")
+	assert.NotContains(t, advice, "inspect: true")
+}

@@ -99,7 +99,7 @@ func (c *Conn) readRDSRetention(ctx context.Context, conn *sql.Conn) (Retention,
 	hours, err := strconv.ParseUint(strings.TrimSpace(value.String), 10, 32)
 	if err != nil {
 		kept.Unknown = &Fault{What: fmt.Sprintf("%s is %.20q, which is not a number", kept.Setting, value.String), Fix: "set it with mysql.rds_set_configuration"}
-		return kept, nil
+		return kept, nil //nolint:nilerr // the other settings are of use without it
 	}
 	kept.Expiry = lag.Seconds(hours * 3600)
 	return kept, nil
