@@ -48,7 +48,11 @@ func (c *Conn) liftLimit(limit string) string {
 		const enough = 20
 		value = max(enough, 2*c.connectionLimit) // 0 would leave the server's own limit in force
 	}
-	return fmt.Sprintf("run: ALTER USER %s WITH %s %d;", cmp.Or(c.Account, Account(c.opts.User, "%")), limit, value)
+	fix := fmt.Sprintf("run: ALTER USER %s WITH %s %d;", cmp.Or(c.Account, Account(c.opts.User, "%")), limit, value)
+	if c.Flavor == MariaDB || c.IsMySQL(8, 0, 0) {
+		return fix
+	}
+	return fix + " FLUSH LOCAL PRIVILEGES;" // MySQL 5.7 keeps the old limit while the account has a connection
 }
 
 var hourlyLimit = regexp.MustCompile(` (MAX_[A-Z]+_PER_HOUR) [1-9]\d*`)
