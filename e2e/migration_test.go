@@ -1,0 +1,206 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/snapshot"
+)
+
+// migration follows docs/migration.md on two servers, with the database called lab.
+type migration struct {
+	*testing.T
+	old, new *lab.Server
+	dir      string
+	exporter *lab.Exporter
+}
+
+const keepCollations = "--init-command='SET default_collation_for_utf8mb4 = utf8mb4_general_ci'"
+
+// versionChanges are those of the page's last table, as pairs for a Replacer.
+func (m *migration) versionChanges() []string {
+	const (
+		applier  = "REPLICATION_APPLIER, SESSION_VARIABLES_ADMIN"
+		definers = "SET_ANY_DEFINER, ALLOW_NONEXISTENT_DEFINER"
+		routines = "SHOW_ROUTINE ON *.*"
+	)
+	if m.old.Version != m.new.Version {
+		return nil
+	}
+	changes := []string{keepCollations, "", `-e '/^\/\*!50003 SET sql_mode /s/NO_AUTO_CREATE_USER//'`, ""}
+	switch m.old.Version {
+	case lab.MariaDB:
+		return append(changes, "REPLICATION CLIENT", "BINLOG MONITOR, SLAVE MONITOR", "--set-gtid-purged=OFF", "--dump-history", "super_read_only", "read_only",
+			applier, "BINLOG REPLAY", definers+", SYSTEM_USER", "SET USER", routines, "SELECT ON mysql.proc")
+	case lab.MySQL57:
+		return append(changes, applier, "SUPER", definers+", SYSTEM_USER", "SUPER", routines, "SELECT ON mysql.proc")
+	case lab.MySQL80:
+		changes = append(changes, definers, "SET_USER_ID")
+	}
+	return append(changes, "--master-data", "--source-data")
+}
+
+// example returns the page's example that has some text in it.
+func (m *migration) example(part string) string {
+	changes := append(m.versionChanges(), "shop", "lab", "old:3306", m.old.Address, "new:3306", m.new.Address, "password_env: MOVER_PASSWORD", "password: '...'")
+	for _, e := range lab.Examples(m, "../docs/migration.md") {
+		if strings.Contains(e.Text, part) {
+			return strings.NewReplacer(changes...).Replace(e.Text)
+		}
+	}
+	m.Fatalf("the page has no example with %q", part)
+	return ""
+}
+
+// shell runs commands in which the hosts old and new stand for the lab's servers.
+func (m *migration) shell(script string) outcome {
+	prelude := fmt.Sprintf("set -eo pipefail\ntruelag() { %s \"$@\"; }\n", binary)
+	for _, tool := range []string{"mysql", "mysqldump"} {
+		prelude += fmt.Sprintf("%s() { host=$2; shift 2; %[1]s_$host \"$@\"; }\n", tool)
+		for host, s := range map[string]*lab.Server{"old": m.old, "new": m.new} {
+			prelude += fmt.Sprintf("%s_%s() { %s %s \"$@\"; }\n", tool, host, s.Version.Tool(m, tool), strings.Join(s.ClientArgs(), " "))
+		}
+	}
+	cmd := lab.Command(m, "bash", "-c", prelude+script)
+	cmd.Dir, cmd.Env = m.dir, append(lab.Command(m, m.old.Version.Tool(m, "mysql")).Env, "HOME="+m.dir, "GORACE=atexit_sleep_ms=0")
+	if m.exporter != nil {
+		cmd.Env = append(cmd.Env, "TRUELAG_URL="+m.exporter.URL)
+	}
+	out, err := cmd.CombinedOutput()
+	require.NotNil(m, cmd.ProcessState, err)
+	return outcome{stdout: string(out), code: cmd.ProcessState.ExitCode()}
+}
+
+func (m *migration) succeeds(script string) string {
+	m.Helper()
+	out := m.shell(script)
+	require.Zero(m, out.code, "%s\n%s", script, out.stdout)
+	return out.stdout
+}
+
+// shopSchema has what a move from MySQL 5.7 loses most easily.
+const shopSchema = `USE lab;
+	CREATE TABLE orders (id INT AUTO_INCREMENT PRIMARY KEY, n INT); INSERT INTO orders VALUES (1, 0), (2, 0);
+	CREATE TABLE words (word VARCHAR(20) UNIQUE, length INT, raw BLOB, doc JSON);
+	CREATE TRIGGER measure BEFORE INSERT ON words FOR EACH ROW SET NEW.length = CHAR_LENGTH(NEW.word);
+	INSERT INTO words (word, raw, doc) VALUES ('masse', x'ff27', '{"n": 4.0, "s": "4.0, é"}'), ('😀', NULL, NULL);
+	CREATE FUNCTION shout(word VARCHAR(20)) RETURNS VARCHAR(20) DETERMINISTIC RETURN UPPER(word);
+	CREATE VIEW loud AS SELECT shout(word) AS word FROM words WHERE length AND word IS NOT NULL AND NOT word LIKE 'x%';
+	CREATE DEFINER = app EVENT nightly ON SCHEDULE EVERY 1 DAY STARTS '2037-01-01' DO DELETE FROM words;
+	CREATE EVENT retired ON SCHEDULE EVERY 1 DAY DISABLE DO DELETE FROM words;
+	SET sql_mode = IF(VERSION() LIKE '5.%', 'NO_AUTO_CREATE_USER,NO_ENGINE_SUBSTITUTION', '');
+	CREATE PROCEDURE tidy() DELETE FROM words WHERE word = '';`
+
+// TestMigration runs the commands of docs/migration.md, while the source is written to.
+func TestMigration(t *testing.T) {
+	moves := [][2]lab.Version{{lab.MySQL57, lab.MySQL84}}
+	for _, version := range lab.Versions() {
+		moves = append(moves, [2]lab.Version{version, version})
+	}
+	for _, move := range moves {
+		t.Run(fmt.Sprint(move[0], " to ", move[1]), func(t *testing.T) {
+			t.Parallel()
+			m := &migration{T: t, old: lab.Start(t, move[0]), new: lab.Start(t, move[1]), dir: t.TempDir()}
+			m.old.Exec("CREATE USER app; CREATE DATABASE lab CHARSET utf8mb4")
+			m.new.Exec("CREATE USER app")
+			m.old.Script(shopSchema)
+			load := lab.StartLoad(t, m.old)
+			m.load()
+			m.replicate()
+			m.findDrift()
+			load.Pause()
+			m.cutOver()
+			assert.EqualValues(t, load.Rows(), m.new.Int("SELECT COUNT(*) FROM "+load.Table))
+		})
+	}
+}
+
+// load takes steps 1 to 3.
+func (m *migration) load() {
+	onOld, onNew, _ := strings.Cut(m.example("CREATE USER"), "-- on new")
+	m.old.Script(onOld)
+	m.new.Script(onNew)
+	require.NoError(m, os.WriteFile(filepath.Join(m.dir, "truelag.yaml"), []byte(m.example("topologies:")), 0o600))
+	dumpAndLoad := m.example("mysqldump")
+	if strings.Contains(dumpAndLoad, keepCollations) {
+		m.succeeds(strings.Replace(dumpAndLoad, keepCollations, "", 1))
+		checked := m.shell(m.example("truelag check"))
+		assert.Equal(m, 1, checked.code)
+		assert.Contains(m, checked.stdout, "lab.words: column word has collation utf8mb4_general_ci on the source and utf8mb4_0900_ai_ci on the target")
+		m.new.Exec("DROP DATABASE lab")
+	}
+	m.succeeds(dumpAndLoad)
+	checked := m.succeeds(m.example("truelag check"))
+	assert.Contains(m, checked, "lab.orders -> lab.orders")
+	assert.Contains(m, checked, " 0 to look at")
+}
+
+// replicate takes steps 4 and 5, and changes the schema meanwhile.
+func (m *migration) replicate() {
+	run := strings.Replace(m.example("truelag run"), "truelag.yaml", filepath.Join(m.dir, "truelag.yaml"), 1)
+	m.exporter = lab.StartExporter(m, binary, strings.Fields(run)[2:]...)
+	lab.Wait(m, "the pipeline to run", func() bool { return pipelineOf(m.exporter).State == snapshot.PipelineRunning })
+	assert.Equal(m, "rows", pipelineOf(m.exporter).Writer)
+	m.old.Script(`USE lab; ALTER TABLE orders ADD note TEXT; BEGIN; INSERT INTO orders (id) VALUES (70); ROLLBACK;
+		CREATE TRIGGER stamp BEFORE UPDATE ON orders FOR EACH ROW SET NEW.note = shout('changed');
+		CREATE FUNCTION whisper(word TEXT) RETURNS TEXT DETERMINISTIC RETURN LOWER(word); CREATE VIEW quiet AS SELECT whisper(word) AS word FROM words;
+		CREATE DEFINER = app EVENT weekly ON SCHEDULE EVERY 1 WEEK STARTS '2037-01-01' DO DELETE FROM orders;
+		CREATE TABLE later (word VARCHAR(9) CHARSET utf8mb4); INSERT IGNORE INTO words (word) VALUES ('maße')`)
+	assert.Contains(m, m.succeeds(m.example("pipeline verify")), "the same")
+}
+
+// findDrift damages the target, and repairs it.
+func (m *migration) findDrift() {
+	m.succeeds("truelag pipeline pause move")
+	m.old.Exec("UPDATE lab.orders SET n = 1")
+	late := m.shell("truelag pipeline wait move --timeout=200ms")
+	assert.Equal(m, 1, late.code)
+	assert.Contains(m, late.stdout, "paused")
+	m.new.Exec("DELETE FROM lab.orders WHERE id = 2; ALTER TABLE lab.later ADD UNIQUE (word)")
+	m.succeeds("truelag pipeline resume move")
+	lab.Wait(m, "the missing row to stop it", func() bool { return pipelineOf(m.exporter).State == snapshot.PipelineFailed })
+	assert.Contains(m, m.exporter.Get("/metrics"), `truelag_pipeline_state{pipeline="move",state="failed",topology="lab"} 1`)
+	m.succeeds("truelag pipeline skip move --gtid=" + pipelineOf(m.exporter).FailedAt)
+
+	verified := m.shell(m.example("pipeline verify"))
+	assert.Equal(m, 1, verified.code)
+	assert.Contains(m, verified.stdout, "differs: lab.orders: `id` <= 2")
+	assert.Regexp(m, `\n  lab.later: differs in its definition\n  lab.orders: differs in 1 range of rows\n$`, verified.stdout)
+	m.new.Exec("REPLACE INTO lab.orders VALUES (1, 1, 'CHANGED'), (2, 1, 'CHANGED'); ALTER TABLE lab.later DROP KEY word")
+
+	m.old.ExecUnlogged("REVOKE EVENT ON *.* FROM mover")
+	verified = m.shell(m.example("pipeline verify"))
+	assert.Equal(m, 1, verified.code)
+	assert.Contains(m, verified.stdout, "not compared: database lab: the source may hide events")
+	assert.NotContains(m, verified.stdout, "the same")
+	m.old.ExecUnlogged("GRANT EVENT ON *.* TO mover")
+}
+
+// cutOver takes step 6.
+func (m *migration) cutOver() {
+	m.succeeds(m.example("pipeline wait"))
+	m.succeeds(m.example("pipeline verify"))
+	assert.Contains(m, m.succeeds("truelag status"), pipelineOf(m.exporter).Checkpoint.Value.String())
+	m.exporter.Signal(syscall.SIGTERM)
+	assert.Zero(m, m.exporter.ExitCode())
+	m.succeeds(m.example("ENABLE;"))
+
+	for _, query := range []string{
+		"SELECT GROUP_CONCAT(event_name, definer, status ORDER BY event_name) FROM information_schema.events",
+		"SELECT GROUP_CONCAT(HEX(word) ORDER BY HEX(word)) FROM lab.loud",
+		"SELECT collation_name FROM information_schema.columns WHERE table_name = 'words' AND column_name = 'word'",
+	} {
+		assert.Equal(m, m.old.Text(query), m.new.Text(query))
+	}
+	m.new.Exec("INSERT INTO lab.orders () VALUES (); INSERT INTO lab.words (word) VALUES ('after'); CALL lab.tidy()")
+	assert.EqualValues(m, 71, m.new.Int("SELECT MAX(id) FROM lab.orders"))
+	assert.EqualValues(m, 5, m.new.Int("SELECT length FROM lab.words WHERE word = 'after'"))
+}
