@@ -32,7 +32,6 @@ func (Reader) Sequence(text string) Definition {
 
 // program is a trigger, a routine or an event. A server keeps its body as it was typed, and a client may drop its comments.
 type program struct {
-	text   string
 	rest   []ddl.Token // what follows its name
 	traits Traits
 }
@@ -48,9 +47,10 @@ func readProgram(text, sqlMode, keyword string) program {
 	modes := slices.DeleteFunc(strings.Split(sqlMode, ","), func(mode string) bool { return slices.Contains(modesWithNoEffect, mode) })
 	slices.Sort(modes)
 	tokens := ddl.Tokens(text, ddl.DialectOf(modes))
-	p := program{text: text, rest: tokens, traits: Traits{SQLMode: strings.Join(modes, ",")}}
-	p.cutThrough("=")
-	for _, t := range p.cutThrough(keyword) {
+	p := program{rest: tokens, traits: Traits{SQLMode: strings.Join(modes, ",")}}
+	head := program{rest: p.cutThrough(keyword)}
+	head.cutThrough("=")
+	for _, t := range head.rest {
 		p.traits[Definer] += t.Text
 	}
 	p.skip("body")
