@@ -162,6 +162,7 @@ func (c *checker) checkTables(ctx context.Context, byName bool) {
 			c.faulted[stored] = true
 		}
 	}
+	c.checkRows(ctx, tables, sources, targets, keys)
 }
 
 // checkTable adds one check. It only warns of a difference: DDL that is still on its way may settle it, and else the pipeline stops.

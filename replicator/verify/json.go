@@ -7,7 +7,6 @@ import (
 	"math/big"
 	"slices"
 	"strconv"
-	"strings"
 )
 
 // jsonColumn holds documents that the two servers may print differently.
@@ -65,7 +64,7 @@ func (c jsonColumn) number(text string) string {
 	if err != nil {
 		return text // It is too large for MySQL.
 	}
-	if c.parsed || double == 0 || couldBeDouble(text) {
+	if c.parsed || double == 0 {
 		text = strconv.FormatFloat(double, 'g', -1, 64)
 	}
 	exact, ok := new(big.Rat).SetString(text)
@@ -73,11 +72,4 @@ func (c jsonColumn) number(text string) string {
 		return text
 	}
 	return exact.RatString()
-}
-
-// couldBeDouble is false for a DECIMAL with more digits than a server prints for a double. Servers choose differently among those digits.
-func couldBeDouble(number string) bool {
-	const doubleDigits = 17
-	mantissa, _, _ := strings.Cut(strings.ToLower(number), "e")
-	return len(strings.Trim(strings.Replace(mantissa, ".", "", 1), "-0")) <= doubleDigits
 }

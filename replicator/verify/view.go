@@ -104,6 +104,9 @@ func (p Pair) align(ctx context.Context, v *view, s Stepper, margin time.Duratio
 		if err != nil {
 			return err
 		}
+		if err := binlog.CheckOffsets(w.last); err != nil {
+			return err
+		}
 		// A source sends a transaction just before it becomes visible there. And MariaDB's snapshot
 		// names the last commit, which the pipeline can be past with no transaction in between.
 		if !w.starts(v.since) && (w.byGTID || attempt < 10) {
