@@ -145,6 +145,7 @@ func testVerifyPrograms(s scene) {
 			"p3: it has sql_mode ANSI_QUOTES on the source and NO_ZERO_DATE on the target",
 		},
 		{fmt.Sprintf(f, "f1", "a"), "DROP FUNCTION f1;" + fmt.Sprintf(f, "f1", "A"), "f1: it has another definition on the target"},
+		{"CREATE EVENT e0 ON SCHEDULE EVERY 1 DAY DO DO 1", "ALTER EVENT e0 COMMENT 'x'", "e0: only on the target, it has its comment"},
 		{fmt.Sprintf(event, "e1", 1), "DROP EVENT e1", "e1: the target has no such event"},
 		{fmt.Sprintf(event, "e2", 1), "DROP EVENT e2;" + fmt.Sprintf(event, "e2", 2), "e2: it has another schedule on the target"},
 	})

@@ -187,7 +187,7 @@ func (c *comparison) plan(j *job, sources []*schema.Definition, target *schema.D
 	case target == nil:
 		return nil
 	case problem != "":
-		c.skipped = append(c.skipped, "its rows, because its columns differ")
+		c.skipped = append(c.skipped, "its rows, because "+problem)
 		return nil
 	}
 	sameJSON := c.SourceInfo.Flavor == c.Target.Flavor && c.SourceInfo.IsMySQL(8, 0, 0) == c.Target.IsMySQL(8, 0, 0)
