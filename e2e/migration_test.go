@@ -70,7 +70,8 @@ func (m *migration) shell(script string) outcome {
 		}
 	}
 	cmd := lab.Command(m, "bash", "-c", prelude+script)
-	cmd.Dir, cmd.Env = m.dir, append(lab.Command(m, m.old.Version.Tool(m, "mysql")).Env, "HOME="+m.dir, "GORACE=atexit_sleep_ms=0")
+	cmd.Dir, cmd.Env = m.dir, lab.Command(m, m.old.Version.Tool(m, "mysql")).Env // with the path of the client's libraries
+	cmd.Env = append(cmd.Env, "HOME="+m.dir, "GORACE=atexit_sleep_ms=0")
 	if m.exporter != nil {
 		cmd.Env = append(cmd.Env, "TRUELAG_URL="+m.exporter.URL)
 	}

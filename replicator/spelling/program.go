@@ -70,12 +70,10 @@ func (p *program) cutThrough(keyword string) []ddl.Token {
 	return before
 }
 
-func (p *program) skip(keywords ...string) bool {
-	found := len(p.rest) >= len(keywords) && slices.EqualFunc(p.rest[:len(keywords)], keywords, ddl.Token.Is)
-	if found {
+func (p *program) skip(keywords ...string) {
+	if len(p.rest) >= len(keywords) && slices.EqualFunc(p.rest[:len(keywords)], keywords, ddl.Token.Is) {
 		p.rest = p.rest[len(keywords):]
 	}
-	return found
 }
 
 // cutName moves past a name, and returns it without its database.

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -18,15 +19,12 @@ type access struct {
 	side   string // source or target
 }
 
-// routine stands for all the kinds of routine.
-const routine Kind = "routine"
-
 // sees reports whether the server would list an object.
 func (a access) sees(e *entry) bool {
-	switch e.Kind {
+	switch e.Kind.family() {
 	case Database:
 		return a.listsAllDatabases() || a.grants.OnDatabase("SELECT", e.Name.Schema)
-	case Table, Sequence, View:
+	case Table:
 		return a.grants.OnTable("SELECT", e.Name)
 	case Trigger:
 		return a.grants.OnTable("TRIGGER", ddl.Name{Schema: e.Name.Schema, Table: e.table})
@@ -98,13 +96,13 @@ func (a access) unlisted(r rules.Rules, databases []string) []Finding {
 }
 
 // hidden returns a finding for each kind of object that the rules replicate from a database, and that the account may not see there.
-func (a access) hidden(r rules.Rules, database string, tables []string) []Finding {
+func (a access) hidden(r rules.Rules, database string, listed []*entry) []Finding {
 	var findings []Finding
 	for _, need := range []struct {
 		kind      Kind
 		privilege string
 	}{{Table, "SELECT"}, {Trigger, "TRIGGER"}, {Event, "EVENT"}, {routine, ""}} {
-		if !slices.ContainsFunc(examples(r, need.kind, database, tables), func(e *entry) bool { return a.misses(r, e) }) {
+		if !slices.ContainsFunc(examples(r, need.kind, database, listed), func(e *entry) bool { return a.misses(r, e) }) {
 			continue
 		}
 		grant := fmt.Sprintf("GRANT %s ON %s.* TO %s", need.privilege, server.Quote(database), a.info.Account)
@@ -127,14 +125,15 @@ func (a access) misses(r rules.Rules, e *entry) bool {
 	return replicated && !a.sees(e) && (a.side == "source" || to == e.Name)
 }
 
-// examples returns an object of a kind for each pattern that includes something in a database.
-// A pattern has any letter case and a grant has not, so a table is named as the server lists it.
-func examples(r rules.Rules, kind Kind, database string, tables []string) []*entry {
-	var entries []*entry
+// examples returns the listed objects of a kind in a database, and one more for each pattern that includes something there.
+func examples(r rules.Rules, kind Kind, database string, listed []*entry) []*entry {
+	entries := slices.DeleteFunc(slices.Clone(listed), func(e *entry) bool { return e.Kind.family() != kind })
 	for _, pattern := range includes(r) {
 		name := ddl.Name{Schema: database, Table: example(pattern.Table)}
-		if i := slices.IndexFunc(tables, func(table string) bool { return strings.EqualFold(table, name.Table) }); i >= 0 {
-			name.Table = tables[i]
+		// A pattern has any letter case and a grant has not, so a table is named as the server lists it.
+		i := slices.IndexFunc(listed, func(e *entry) bool { return e.Kind.family() == Table && strings.EqualFold(e.Name.Table, name.Table) })
+		if i >= 0 {
+			name = listed[i].Name
 		}
 		if pattern.Matches(name) {
 			entries = append(entries, &entry{Object: Object{kind, name}, table: name.Table})
@@ -145,21 +144,18 @@ func examples(r rules.Rules, kind Kind, database string, tables []string) []*ent
 
 // blindSpots names all that the rules replicate and that one of the accounts may not see.
 func blindSpots(r rules.Rules, source, target access, listed []*entry) []Finding {
-	databases := source.grants.Revoked("SELECT")
-	tables := map[string][]string{}
-	for _, e := range listed {
-		switch e.Kind {
-		case Database:
-			databases = append(databases, e.Name.Schema)
-		case Table, Sequence, View:
-			tables[e.Name.Schema] = append(tables[e.Name.Schema], e.Name.Table)
-		}
+	byDatabase := map[string][]*entry{}
+	for _, database := range source.grants.Revoked("SELECT") {
+		byDatabase[database] = nil
 	}
-	slices.Sort(databases)
+	for _, e := range listed {
+		byDatabase[e.Name.Schema] = append(byDatabase[e.Name.Schema], e)
+	}
+	databases := slices.Sorted(maps.Keys(byDatabase))
 	findings := source.unlisted(r, databases)
-	for _, database := range slices.Compact(databases) {
-		findings = append(findings, source.hidden(r, database, tables[database])...)
-		findings = append(findings, target.hidden(r, database, tables[database])...)
+	for _, database := range databases {
+		findings = append(findings, source.hidden(r, database, byDatabase[database])...)
+		findings = append(findings, target.hidden(r, database, byDatabase[database])...)
 	}
 	return findings
 }

@@ -27,6 +27,20 @@ const (
 	Event    Kind = "event"
 )
 
+// routine stands for all the kinds of routine.
+const routine Kind = "routine"
+
+// family gives Table for all that grants and rules treat as a table, and routine for each kind of routine.
+func (k Kind) family() Kind {
+	switch k {
+	case Sequence, View:
+		return Table
+	case Database, Table, Trigger, Event:
+		return k
+	}
+	return routine
+}
+
 // Object is a database, or something in one.
 type Object struct {
 	Kind Kind

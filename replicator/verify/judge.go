@@ -51,7 +51,7 @@ func (o *objects) surplus(e *entry) Finding {
 		return Finding{Verdict: Noted, Text: "only the target has it"}
 	}
 	f := Finding{Verdict: Differs, Text: "only the target has it"}
-	if e.Kind == Table || e.Kind == View || e.Kind == Sequence {
+	if e.Kind.family() == Table {
 		f.Fix = "if it is the target's own, exclude it"
 	}
 	return f
