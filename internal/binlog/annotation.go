@@ -36,7 +36,7 @@ func (a *annotation) reset(text []byte) {
 
 const (
 	// gap matches spaces and comments, but no versioned comment, which the server may have run.
-	gap        = `(?:\s|/\*(?:[^!M*]|M[^!*]|M?\*+[^*/])(?:[^*]|\*+[^*/])*\*+/|(?:#|--\s)[^\n]*\n)`
+	gap        = `(?:\s|/\*\*+/|/\*(?:[^!M*]|M[^!*]|M?\*+[^*/])(?:[^*]|\*+[^*/])*\*+/|(?:#|--\s)[^\n]*\n)`
 	identifier = "(`(?:[^`]|``)+`|\"(?:[^\"]|\"\")+\"|[\\w$[:^ascii:]]+)"
 )
 
