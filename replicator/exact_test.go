@@ -21,6 +21,7 @@ func TestExactRows(t *testing.T) {
 		"generated columns in a session's zone":  bothWriters(testGeneratedInSessionZone),
 		"generated columns across summer time":   bothWriters(testGeneratedAcrossSummerTime),
 		"generated columns under other settings": bothWriters(testGeneratedUnderSettings),
+		"generated columns over invalid dates":   bothWriters(testGeneratedOverInvalidDates),
 		"generated columns of every type":        bothWriters(testGeneratedTypes),
 		"another expression on the target":       bothWriters(testOtherExpression),
 		"an index on a local time":               bothWriters(testIndexOnLocalTime),
@@ -128,6 +129,20 @@ func testGeneratedUnderSettings(s scene, kind writer.Kind) {
 	s.converges(r)
 }
 
+func testGeneratedOverInvalidDates(s scene, kind writer.Kind) {
+	s.both(`CREATE TABLE years (id INT PRIMARY KEY, s VARCHAR(20), y INT AS (YEAR(s)) STORED);
+		CREATE TABLE keyless (d DATE, ts TIMESTAMP NULL, h INT AS (HOUR(ts)) STORED)`)
+	r := s.start(using(kind))
+	s.write(`SET sql_mode = ''; INSERT INTO years (id, s) VALUES (1, '2024-02-30');
+		SET sql_mode = 'ALLOW_INVALID_DATES'; INSERT INTO keyless (d) VALUES ('0000-00-00'), ('2024-02-31');
+		SET sql_mode = ''; DELETE FROM keyless WHERE CAST(d AS CHAR) LIKE '2%%'`)
+	if !s.fromMariaDB() { // it does not allow these in a stored column
+		s.write(`CREATE TABLE weeks (d DATE PRIMARY KEY, w INT AS (WEEK(d)) STORED, m VARCHAR(20) AS (MONTHNAME(d)) STORED);
+			SET default_week_format = 3, lc_time_names = 'de_DE'; INSERT INTO weeks (d) VALUES ('2021-01-01')`)
+	}
+	s.converges(r)
+}
+
 // Reading back must not take a right value for a wrong one.
 func testGeneratedTypes(s scene, kind writer.Kind) {
 	s.both(`CREATE TABLE t (id INT PRIMARY KEY, ts TIMESTAMP NULL, h INT AS (HOUR(ts)) STORED,
@@ -183,8 +198,11 @@ func testIndexOnLocalTime(s scene, kind writer.Kind) {
 func testIndexInMissingZone(s scene) {
 	s = s.reversed()
 	s.createIndexOnLocalTime()
+	s.both("CREATE TABLE live (id INT PRIMARY KEY, deleted TIMESTAMP NULL, live INT AS (IF(deleted IS NULL, id, NULL)) VIRTUAL, UNIQUE KEY (live))")
 	s.foresees(s.options(), s.db+".t", "does not have the source's zone")
 	r := s.start()
+	s.write("INSERT INTO live (id, deleted) VALUES (1, NULL), (2, NOW())")
+	s.converges(r)
 	s.write(inHostZone + "INSERT INTO t (id, ts) VALUES (1, '2024-02-29 23:00')")
 	r.fails(s.db+".t", "does not have the source's zone")
 	assert.Zero(s, s.count("t"))

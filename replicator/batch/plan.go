@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/replicator/schema"
 )
 
 // Plan is how to write a batch. Early, then Late, gives the source's result.
@@ -94,7 +95,7 @@ func (p *Planner) planGroup(plan *Plan, g *group, stamped bool) {
 		g.latest.mutated = p.batch
 	}
 	// Inserts commute with inserts, or else one fails.
-	independent := !p.isOpen(g.earlier.any) || !mutates && !p.isOpen(g.earlier.mutated) && !table.Linked && table.Type != "SEQUENCE"
+	independent := !p.isOpen(g.earlier.any) || !mutates && !p.isOpen(g.earlier.mutated) && !table.Linked && !insertsInOrder(table)
 	free := len(g.items)
 	if !independent {
 		free = freePrefix(g.items)
@@ -121,11 +122,17 @@ func (p *Planner) planGroup(plan *Plan, g *group, stamped bool) {
 // A search for a row without a key would lock every row that it passes, so that never does.
 func freePrefix(items []Item) int {
 	for i, item := range items {
-		if !item.Free || item.Op != binlog.Insert && !item.To.HasKey(item.Before) || item.To.Type == "SEQUENCE" {
+		if !item.Free || item.Op != binlog.Insert && !item.To.HasKey(item.Before) || insertsInOrder(item.To) {
 			return i
 		}
 	}
 	return len(items)
+}
+
+// insertsInOrder reports whether even a table's inserts must wait for earlier batches. A sequence has one row, which each overwrites.
+// Rows without a key are read back by counting their twins, and no other batch may add one meanwhile.
+func insertsInOrder(t *schema.Table) bool {
+	return t.Type == "SEQUENCE" || t.KeyColumns == nil && t.NeedsProof()
 }
 
 type placing uint8

@@ -48,6 +48,7 @@ type Column struct {
 	// Default is that value, with no quotes, or else the expression that yields it.
 	Default             string
 	DefaultIsExpression bool
+	defaultInOtherZone  bool
 }
 
 // IsStoredGenerated reports whether the server computes the column's value and keeps it in the row.

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"encoding/hex"
 	"fmt"
 	"maps"
-	"regexp"
 	"strings"
 
 	"github.com/truelag/truelag/internal/server"
@@ -34,6 +32,14 @@ func Describe(ctx context.Context, q server.Querier, names []ddl.Name) (map[ddl.
 	}
 	// MySQL 5.7 lists a table, but not its columns, to an account with any global privilege.
 	maps.DeleteFunc(found, func(_ ddl.Name, t *Definition) bool { return len(t.Columns) == 0 })
+	for _, d := range found {
+		if d.Type != "BASE TABLE" {
+			continue
+		}
+		if err := d.readTimestampDefaults(ctx, q); err != nil {
+			return nil, err
+		}
+	}
 	return found, nil
 }
 
@@ -152,36 +158,6 @@ func columnView() view {
 			}
 			t.Columns = append(t.Columns, c)
 		},
-	}
-}
-
-// literal matches a number or a string of bits.
-var literal = regexp.MustCompile(`^(?:-?[\d.]+(?:e[-+]?\d+)?|b'[01]*')$`)
-
-// readMariaDBDefault reads a default that is shown as SQL.
-func (c *Column) readMariaDBDefault(shown sql.NullString) {
-	c.HasDefault = shown.Valid && shown.String != "NULL"
-	c.Default, c.DefaultIsExpression = "", false
-	quoted := quotedLabel.FindStringSubmatch(shown.String)
-	switch {
-	case !c.HasDefault:
-	case quoted != nil && quoted[0] == shown.String:
-		c.Default = unescapeLabel.Replace(quoted[1])
-	default:
-		c.Default = shown.String
-		c.DefaultIsExpression = !literal.MatchString(shown.String)
-	}
-}
-
-// readMySQLDefault reads a default that is shown as the value itself. MySQL 8 shows binary strings in hexadecimal.
-func (c *Column) readMySQLDefault(shown sql.NullString, extra string, isMySQL8 bool) {
-	c.HasDefault, c.Default = shown.Valid, shown.String
-	isClock := (c.DataType == "timestamp" || c.DataType == "datetime") && strings.HasPrefix(c.Default, "CURRENT_TIMESTAMP")
-	c.DefaultIsExpression = isClock || strings.Contains(extra, "DEFAULT_GENERATED")
-	if isMySQL8 && !c.DefaultIsExpression && strings.HasSuffix(c.DataType, "binary") {
-		if value, err := hex.DecodeString(strings.TrimPrefix(c.Default, "0x")); err == nil {
-			c.Default = string(value)
-		}
 	}
 }
 

@@ -12,12 +12,11 @@ import (
 
 // stableWords are the keywords and functions whose result depends on their arguments alone, as servers print them.
 var stableWords = strings.Fields(`
-	and or xor not is null true false in between like case when then else end if ifnull coalesce nullif isnull
+	and or xor not is null true false in between case when then else end if ifnull coalesce nullif isnull
 	abs sign mod floor ceiling greatest least
 	concat concat_ws lower upper lcase ucase left right substr substring substring_index trim ltrim rtrim replace reverse
 	length octet_length char_length locate hex unhex md5 sha sha1 sha2 crc32
 	json_extract json_unquote json_value json_length json_type json_valid
-	year month dayofmonth
 	cast convert as signed unsigned char binary array charset using collate`)
 
 // stableSigns leaves out "/", whose digits follow div_precision_increment.
@@ -26,11 +25,46 @@ const stableSigns = "()+-*%,.=<>!&|^~"
 // zoneFunctions use the session's time zone, whatever their arguments are.
 var zoneFunctions = []string{"from_unixtime", "unix_timestamp", "convert_tz"}
 
+// timeTypes are rounded, compared with text and checked for invalid dates as the session's sql_mode says.
+var timeTypes = []string{"date", "time", "datetime", "timestamp"}
+
+// stableCalls gives functions that do not depend on the session if their one argument is a column of one of the types.
+var stableCalls = map[string][]string{
+	"isnull": timeTypes, "unix_timestamp": {"timestamp"},
+	"year": {"date", "datetime"}, "month": {"date", "datetime"}, "dayofmonth": {"date", "datetime"},
+}
+
 func tokenize(expression string) []ddl.Token { return ddl.Tokens(expression, ddl.Dialect{}) }
+
+// openTokens returns an expression's tokens, less the stableCalls and the columns that are only tested for NULL.
+func (d *Definition) openTokens(expression string) (open []ddl.Token) {
+	// A virtual column stands for its own expression, which may be NULL or not by the session.
+	isColumnOf := func(token ddl.Token, types []string) bool {
+		i := d.column(token.Text)
+		return token.Kind == ddl.QuotedName && i >= 0 && !d.Columns[i].Virtual && slices.Contains(types, d.Columns[i].DataType)
+	}
+	rest := tokenize(expression)
+	for len(rest) > 0 {
+		switch {
+		case len(rest) >= 4 && rest[1].Is("(") && rest[3].Is(")") && isColumnOf(rest[2], stableCalls[strings.ToLower(rest[0].Text)]):
+			rest = rest[4:]
+		case len(rest) >= 2 && rest[1].Is("is") && isColumnOf(rest[0], timeTypes) && startsOperand(open):
+			rest = rest[1:]
+		default:
+			open, rest = append(open, rest[0]), rest[1:]
+		}
+	}
+	return open
+}
+
+// startsOperand reports whether the token after these begins an operand, and so is not the right side of an operator.
+func startsOperand(tokens []ddl.Token) bool {
+	return len(tokens) == 0 || slices.ContainsFunc([]string{"(", ",", "when", "or"}, tokens[len(tokens)-1].Is)
+}
 
 // isStable reports whether an expression over d's columns is known to give one result in every session.
 func (d *Definition) isStable(expression string) bool {
-	tokens := tokenize(expression)
+	tokens := d.openTokens(expression)
 	for i, token := range tokens {
 		// A character set or a collation is named after these.
 		isName := i > 0 && (tokens[i-1].Is("charset") || tokens[i-1].Is("using") || tokens[i-1].Is("collate"))
@@ -44,9 +78,9 @@ func (d *Definition) isStable(expression string) bool {
 func (d *Definition) isStableToken(token ddl.Token) bool {
 	switch token.Kind {
 	case ddl.QuotedName:
-		// A TIMESTAMP is read in the session's zone, and a CHAR is padded or not by its sql_mode.
+		// A CHAR is padded or not by the session's sql_mode.
 		i := d.column(token.Text)
-		return i >= 0 && d.Columns[i].DataType != "timestamp" && d.Columns[i].DataType != "char"
+		return i >= 0 && !slices.Contains(timeTypes, d.Columns[i].DataType) && d.Columns[i].DataType != "char"
 	case ddl.Word:
 		isNumber := token.Text[0] >= '0' && token.Text[0] <= '9'
 		return isNumber || isIntroducer(token) || slices.ContainsFunc(stableWords, token.Is)
@@ -64,7 +98,7 @@ func isIntroducer(token ddl.Token) bool {
 // usesZone reports whether an expression over d's columns may depend on the session's time zone.
 func (d *Definition) usesZone(expression string) bool {
 	hasTimestamp := slices.ContainsFunc(d.Columns, func(c Column) bool { return c.DataType == "timestamp" })
-	return slices.ContainsFunc(tokenize(expression), func(token ddl.Token) bool {
+	return slices.ContainsFunc(d.openTokens(expression), func(token ddl.Token) bool {
 		i := d.column(token.Text)
 		switch {
 		case token.Kind == ddl.String:
@@ -106,10 +140,8 @@ func (d *Definition) dependsOnSession() bool {
 		if c.Expression == "" {
 			continue
 		}
-		// How a result is rounded to a time, and which dates are allowed, is up to sql_mode.
-		isTime := slices.Contains([]string{"date", "time", "datetime", "timestamp"}, c.DataType)
 		storesAny = storesAny || !c.Virtual || c.Indexed
-		allStable = allStable && !isTime && d.isStable(c.Expression)
+		allStable = allStable && !slices.Contains(timeTypes, c.DataType) && d.isStable(c.Expression)
 	}
 	return storesAny && !allStable
 }

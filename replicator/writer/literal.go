@@ -17,8 +17,8 @@ type literals struct {
 	// lossy counts the ENUM error values spelled, which only a lenient session stores, each with a warning.
 	lossy int
 	err   error // the first value that cannot be spelled
-	// inOtherZone says that the session's time zone may not be UTC.
-	inOtherZone bool
+	// imitating says that the session has the source's settings: its zone may not be UTC, and it may not allow invalid dates.
+	imitating bool
 }
 
 func (l *literals) fail(c *schema.Column, err error) {
@@ -76,7 +76,7 @@ func appendTime(dst []byte, f binlog.Field, storage binlog.Storage) []byte {
 
 // needsConversion reports whether a value is a moment that has to be spelled in the session's zone. The zero TIMESTAMP is none.
 func (l *literals) needsConversion(c *schema.Column, f binlog.Field) bool {
-	return l.inOtherZone && c.DataType == "timestamp" && binary.BigEndian.Uint32(f.Raw) != 0
+	return l.imitating && c.DataType == "timestamp" && binary.BigEndian.Uint32(f.Raw) != 0
 }
 
 // stringBytes returns a string as the column holds it.

@@ -38,13 +38,9 @@ func (s *exactSession) writeSequence(ctx context.Context, run batch.Run) error {
 	var render statements
 	render.use(&run)
 	render.split(run.Rows[len(run.Rows)-1].After, run.After)
-	values := make([]int64, len(render.names))
-	into := make([]any, len(values))
-	for i := range values {
-		into[i] = &values[i]
-	}
 	query := "SELECT CAST(" + strings.Join(render.names, " AS SIGNED), CAST(") + " AS SIGNED) FROM " + render.table
-	if err := queryRow(ctx, s.conn, query, into...); err != nil {
+	values, err := queryIntegers(ctx, s.conn, query, len(render.names))
+	if err != nil {
 		return err
 	}
 	for i, f := range render.fields {
@@ -75,14 +71,25 @@ func absentColumns(run *batch.Run) (absent []int) {
 // filledUniques returns the unique indexes that would have a value in a row made from a run's after-image.
 func filledUniques(run *batch.Run) (filled [][]int) {
 	t := run.Table
-	// An AUTO_INCREMENT value would be in the image. So would any other key that has no default, unless it is to be 0 or empty.
-	isEmpty := func(i int) bool { return !run.After.Has(i) && !t.Logged[i].HasDefault && !t.Logged[i].Generated }
+	isEmpty := func(i int) bool {
+		c := t.Logged[i]
+		return !run.After.Has(i) && !c.HasDefault && !c.Generated && (c.Nullable || c.AutoIncrement || !anyZeroBefore(run, i))
+	}
 	for _, columns := range append(slices.Clip(t.OtherUniques), t.KeyColumns) {
 		if columns != nil && !slices.ContainsFunc(columns, isEmpty) {
 			filled = append(filled, columns)
 		}
 	}
 	return filled
+}
+
+// anyZeroBefore reports whether a column was 0 or empty in some row. A session that is not strict stores that where there is no default.
+func anyZeroBefore(run *batch.Run, column int) bool {
+	fields := make([]binlog.Field, column+1)
+	return run.Before.Has(column) && slices.ContainsFunc(run.Rows, func(row binlog.Row) bool {
+		run.Table.Log.Split(fields, row.Before, run.Before)
+		return !slices.ContainsFunc(fields[column].Raw, func(b byte) bool { return b != 0 })
+	})
 }
 
 // writeUnlessReplace writes updates whose cause is not in the binlog. It stops on one that could be a REPLACE with another result.
@@ -134,6 +141,8 @@ func (s *statements) countReplaceable(row binlog.Row) string {
 		for _, i := range columns {
 			if s.After.Has(i) {
 				query = s.match(append(query, " AND "...), i, false)
+			} else if s.Table.Logged[i].HasDefault {
+				query = append(query, " AND "+s.names[i]+"=DEFAULT("+s.names[i]+")"...)
 			}
 		}
 	}

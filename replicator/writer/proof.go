@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -20,10 +21,13 @@ import (
 type proof struct {
 	table *schema.Table
 	query string // empty if there is nothing to prove
-	want  int64
+	want  []int64
 }
 
 var errOtherValues = errors.New("the target does not store the source's row")
+
+// bytesPerComparison is about what SQL adds to a value to compare it.
+const bytesPerComparison = 32
 
 // rowsPerProof is how many of a run's rows one proof may cover.
 func rowsPerProof(run *batch.Run) int {
@@ -31,7 +35,13 @@ func rowsPerProof(run *batch.Run) int {
 	if run.Op == binlog.Update && (!run.Full() || run.Table.KeyColumns == nil) {
 		return 1
 	}
-	return 200
+	// This keeps the query within a packet, and within what an optimizer turns into index lookups.
+	const maxRows, maxBytes = 200, 256 << 10
+	widest := 1
+	for _, row := range run.Rows {
+		widest = max(widest, len(row.After)+bytesPerComparison*len(run.Table.Logged))
+	}
+	return max(1, min(maxRows, maxBytes/widest))
 }
 
 // prepareProof is called before the rows are written. Without allColumns it trusts the writer with all but the generated ones.
@@ -57,18 +67,34 @@ func prepareProof(ctx context.Context, conn *target.Conn, run *batch.Run, allCol
 	if s.err != nil {
 		return proof{}, fault.Stopf(schema.FixTable, "a generated column cannot be compared with the source's: %w", s.err)
 	}
-	p := proof{table: t, query: s.count(strings.Join(conditions, " OR ")), want: int64(len(run.Rows))}
 	if t.HasKey(run.After) || run.Op == binlog.Update && t.HasKey(run.Before) {
-		return p, nil
+		return proof{table: t, query: s.count([]string{"COUNT(*)"}, conditions), want: []int64{int64(len(conditions))}}, nil
 	}
-	// Without a key, equal rows may be there already.
-	if run.Op == binlog.Update && bytes.Equal(run.Rows[0].Before, run.Rows[0].After) {
-		p.want = 0
+	changesNothing := run.Op == binlog.Update && bytes.Equal(run.Rows[0].Before, run.Rows[0].After)
+	return s.keylessProof(ctx, conn, conditions, changesNothing)
+}
+
+// keylessProof counts the twins of each row before the write too, since some may be there already.
+// It counts them for each image apart, because a wrong row could equal another's image.
+func (s *statements) keylessProof(ctx context.Context, conn *target.Conn, conditions []string, changesNothing bool) (proof, error) {
+	added := map[string]int64{}
+	for _, condition := range conditions {
+		added[condition]++
 	}
-	var before int64
-	err := queryRow(ctx, conn, p.query, &before)
-	p.want += before
-	return p, err
+	distinct := slices.Sorted(maps.Keys(added))
+	var sums []string
+	for _, condition := range distinct {
+		sums = append(sums, "IFNULL(SUM("+condition+"),0)")
+	}
+	p := proof{table: s.Table, query: s.count(sums, distinct)}
+	var err error
+	if p.want, err = queryIntegers(ctx, conn, p.query, len(distinct)); err != nil || changesNothing {
+		return p, err
+	}
+	for i, condition := range distinct {
+		p.want[i] += added[condition]
+	}
+	return p, nil
 }
 
 // check is called after the rows have been written.
@@ -76,8 +102,8 @@ func (p proof) check(ctx context.Context, conn *target.Conn) error {
 	if p.query == "" {
 		return nil
 	}
-	var got int64
-	if err := queryRow(ctx, conn, p.query, &got); err != nil || got == p.want {
+	got, err := queryIntegers(ctx, conn, p.query, len(p.want))
+	if err != nil || slices.Equal(got, p.want) {
 		return err
 	}
 	var generated []string
@@ -105,8 +131,18 @@ func queryRow(ctx context.Context, conn *target.Conn, query string, into ...any)
 	return conn.QueryRowContext(ctx, query).Scan(into...)
 }
 
-func (s *statements) count(condition string) string {
-	return "SELECT COUNT(*) FROM " + s.table + " WHERE " + condition
+// queryIntegers is queryRow for a row of so many integers.
+func queryIntegers(ctx context.Context, conn *target.Conn, query string, count int) ([]int64, error) {
+	values, into := make([]int64, count), make([]any, count)
+	for i := range values {
+		into[i] = &values[i]
+	}
+	return values, queryRow(ctx, conn, query, into...)
+}
+
+// count returns a query of aggregates over the rows that meet any of the conditions.
+func (s *statements) count(aggregates, conditions []string) string {
+	return "SELECT " + strings.Join(aggregates, ",") + " FROM " + s.table + " WHERE " + strings.Join(conditions, " OR ")
 }
 
 // splitResult sets s.fields to the row as the change leaves it, as far as its two images tell.

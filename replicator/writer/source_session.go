@@ -66,11 +66,17 @@ var otherModes = []string{
 	"TIME_TRUNCATE_FRACTIONAL", "TIME_ROUND_FRACTIONAL",
 }
 
-// alternatives returns the settings to try if s do not give the source's values: other modes, then every offset from UTC.
+// alternatives returns the settings to try if s do not give the source's values: other modes and week formats, then every offset from UTC.
 func (s settings) alternatives() (all []settings) {
 	for _, mode := range otherModes {
 		other := s
 		other.mode = mode
+		all = append(all, other)
+	}
+	const weekFormats = 8
+	for format := range weekFormats {
+		other := s
+		other.weekFormat = format
 		all = append(all, other)
 	}
 	for _, mode := range slices.Compact([]string{s.mode, lenientMode}) {

@@ -104,7 +104,7 @@ func (s *sqlSession) checkConstraints(on int) string {
 // run writes a run, using verb for inserts.
 func (s *sqlSession) run(ctx context.Context, run *batch.Run, verb string) (err error) {
 	s.use(run)
-	s.inOtherZone = s.conn.Imitates()
+	s.imitating = s.conn.Imitates()
 	s.conn.UseCharset("utf8mb4")
 	// Where the source has logged a cascade's rows, the target must not repeat it.
 	if run.Table.Linked && run.Flags&(binlog.NoForeignKeyChecks|binlog.CascadesLogged) != 0 {

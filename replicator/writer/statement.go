@@ -103,8 +103,8 @@ var listableTypes = []string{
 // listsKeys reports whether an IN list can find rows by the table's key.
 func (s *statements) listsKeys() bool {
 	for _, i := range s.Table.KeyColumns {
-		dataType := s.Table.Logged[i].DataType
-		if !slices.Contains(listableTypes, dataType) || dataType == "timestamp" && s.inOtherZone {
+		c := s.Table.Logged[i]
+		if !slices.Contains(listableTypes, c.DataType) || s.imitating && (isDate(c) || c.DataType == "timestamp") {
 			return false
 		}
 	}
@@ -200,11 +200,16 @@ func (s *statements) match(dst []byte, i int, exact bool) []byte {
 		// When summer time ends, two moments have one local time.
 		dst = append(dst, "UNIX_TIMESTAMP("+name+")*1000000=TIMESTAMPDIFF(MICROSECOND,'1970-01-01',"...)
 		dst = append(appendTime(dst, f, s.Table.Log.Columns[i].Storage), ") AND "...)
+	case s.imitating && isDate(c):
+		// The session may take an invalid date for the zero date.
+		dst = append(value(append(dst, "CAST("+name+" AS CHAR)="...)), " AND "...)
 	case exact && isText(c):
 		dst = append(asBytes(dst), " AND "...) // and the plain comparison, for an index
 	}
 	return value(append(append(dst, name...), '='))
 }
+
+func isDate(c *schema.Column) bool { return c.DataType == "date" || c.DataType == "datetime" }
 
 func isText(c *schema.Column) bool {
 	return c.Charset != "" && c.DataType != "enum" && c.DataType != "set"
