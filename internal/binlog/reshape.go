@@ -1,0 +1,253 @@
+package binlog
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+	"strings"
+)
+
+// Reshaper rewrites the rows of one layout in another, which may have more columns, another order and wider types.
+type Reshaper struct {
+	From, To *Table
+	columns  []ReshapedColumn
+}
+
+// ReshapedColumn is one column of the layout that a Reshaper writes.
+type ReshapedColumn struct {
+	Column
+	// Origin is the column that its values come from, or -1. Without one it is absent from the images.
+	Origin int
+	// Signed says that the origin is an integer with a sign.
+	Signed bool
+	// Zeroed gives a column without an origin its type's zero in each inserted row, as ALTER TABLE does where there is no default.
+	Zeroed bool
+}
+
+// NewReshaper returns a Reshaper from a layout to the given columns. Each origin's storage must widen to its column's.
+func NewReshaper(from *Table, columns []ReshapedColumn) *Reshaper {
+	to := &Table{Schema: from.Schema, Name: from.Name, flags: from.flags}
+	var types, meta []byte
+	var nullable []int
+	for i, c := range columns {
+		to.Columns, to.steps = append(to.Columns, c.Column), append(to.steps, c.step())
+		types, meta = append(types, byte(c.loggedType())), c.appendMeta(meta)
+		if c.Nullable {
+			nullable = append(nullable, i)
+		}
+		if c.Type == TypeJSON {
+			to.jsonColumns++
+		}
+	}
+	to.layout = appendColumns(appendPackedBytes(appendPackedBytes(nil, types), meta), NewColumns(len(columns), nullable...), len(columns))
+	return &Reshaper{From: from, To: to, columns: columns}
+}
+
+func appendPackedBytes(dst, b []byte) []byte {
+	if len(b) < 0xfb {
+		return append(append(dst, byte(len(b))), b...)
+	}
+	return append(le.AppendUint16(append(dst, 0xfc), uint16(len(b))), b...)
+}
+
+// loggedType is the type as a table map lists it. Its metadata tells an ENUM or a SET from a CHAR.
+func (s Storage) loggedType() Type {
+	if s.Type == TypeEnum || s.Type == TypeSet {
+		return TypeChar
+	}
+	return s.Type
+}
+
+// appendMeta is the inverse of readStorage.
+func (s Storage) appendMeta(dst []byte) []byte {
+	switch s.Type {
+	case TypeFloat, TypeDouble:
+		return append(dst, fixedSizes[s.Type])
+	case TypeBlob, TypeCompressedBlob, TypeJSON, TypeGeometry, TypeVector:
+		return append(dst, byte(s.Length))
+	case TypeTime, TypeDateTime, TypeTimestamp:
+		return append(dst, byte(s.Scale))
+	case TypeVarchar, TypeCompressedVarchar:
+		return le.AppendUint16(dst, uint16(s.Length))
+	case TypeBit:
+		return append(dst, byte(s.Length%8), byte(s.Length/8))
+	case TypeDecimal:
+		return append(dst, byte(s.Length), byte(s.Scale))
+	case TypeChar, TypeEnum, TypeSet:
+		return append(dst, byte(s.Type)^byte(s.Length&0x300>>4), byte(s.Length))
+	}
+	return dst
+}
+
+// WidensTo reports whether a Reshaper can write every value of s in another storage. It does not know signs or character sets.
+func (s Storage) WidensTo(to Storage) bool {
+	switch {
+	case s == to:
+		return true
+	case s.Type.IsInteger() && to.Type.IsInteger():
+		return fixedSizes[s.Type] <= fixedSizes[to.Type]
+	case s.Type == TypeChar || s.Type == TypeVarchar || s.Type == TypeBlob:
+		return (to.Type == TypeVarchar || to.Type == TypeBlob || to.Type == s.Type) && s.capacity() <= to.capacity()
+	case s.Type != to.Type:
+		return false
+	case s.Type == TypeEnum, s.Type == TypeSet:
+		return s.Length <= to.Length
+	case s.Type == TypeDecimal:
+		return s.Scale <= to.Scale && s.Length-s.Scale <= to.Length-to.Scale
+	}
+	return (s.Type == TypeDateTime || s.Type == TypeTimestamp) && s.Scale <= to.Scale
+}
+
+// capacity is the most bytes that a string holds.
+func (s Storage) capacity() int64 {
+	if s.Type == TypeBlob {
+		return 1<<(8*s.Length) - 1
+	}
+	return int64(s.Length)
+}
+
+// Change returns a copy of c with its rows in the new layout.
+func (r *Reshaper) Change(c *Change) *Change {
+	reshaped := *c
+	reshaped.Table, reshaped.Data = r.To, make([]byte, 0, len(c.Data)+c.Count*len(r.columns))
+	if c.Op != Insert {
+		reshaped.Before = r.present(c.Before, false)
+	}
+	if c.Op != Delete {
+		reshaped.After = r.present(c.After, c.Op == Insert)
+	}
+	fields := make([]Field, len(r.From.Columns))
+	for row := range c.Rows() {
+		if c.Op != Insert {
+			r.From.Split(fields, row.Before, c.Before)
+			reshaped.Data = r.appendImage(reshaped.Data, fields, reshaped.Before)
+		}
+		if c.PartialJSON {
+			var diffs []byte
+			diffs, row.After = r.From.CutDiffs(row.After)
+			reshaped.Data = r.appendDiffs(reshaped.Data, diffs)
+		}
+		if c.Op != Delete {
+			r.From.Split(fields, row.After, c.After)
+			reshaped.Data = r.appendImage(reshaped.Data, fields, reshaped.After)
+		}
+	}
+	return &reshaped
+}
+
+func (r *Reshaper) present(from Columns, withZeroed bool) Columns {
+	var indexes []int
+	for i, c := range r.columns {
+		if c.Origin >= 0 && from.Has(c.Origin) || c.Zeroed && withZeroed {
+			indexes = append(indexes, i)
+		}
+	}
+	return NewColumns(len(r.columns), indexes...)
+}
+
+func (r *Reshaper) appendImage(dst []byte, fields []Field, present Columns) []byte {
+	nulls, n := len(dst), 0
+	dst = append(dst, make([]byte, bitmapSize(present.count(len(r.columns))))...)
+	for i, c := range r.columns {
+		switch {
+		case !present.Has(i):
+			continue
+		case c.Origin < 0:
+			dst = c.appendZero(dst)
+		case fields[c.Origin].Raw == nil:
+			dst[nulls+n/8] |= 1 << (n % 8)
+		default:
+			dst = c.appendWidened(dst, fields[c.Origin], r.From.Columns[c.Origin].Storage)
+		}
+		n++
+	}
+	return dst
+}
+
+// appendDiffs appends what CutDiffs cuts off, with each JSON column's bit in its new place.
+func (r *Reshaper) appendDiffs(dst, diffs []byte) []byte {
+	if diffs == nil {
+		return append(dst, 0)
+	}
+	bitmap, n := make([]byte, bitmapSize(r.To.jsonColumns)), 0
+	for _, c := range r.columns {
+		if c.Type != TypeJSON {
+			continue
+		}
+		if c.Origin >= 0 {
+			earlier := slices.DeleteFunc(slices.Clone(r.From.Columns[:c.Origin]), func(c Column) bool { return c.Type != TypeJSON })
+			if Columns(diffs).Has(len(earlier)) {
+				bitmap[n/8] |= 1 << (n % 8)
+			}
+		}
+		n++
+	}
+	return append(append(dst, 1), bitmap...)
+}
+
+func (s Storage) appendZero(dst []byte) []byte {
+	size := s.step()
+	zero := make([]byte, size.size+size.prefix)
+	switch s.Type {
+	case TypeDecimal, TypeDateTime, TypeTime:
+		zero[0] = 0x80 // the sign of a number that is not negative
+	case TypeEnum:
+		zero[0] = 1
+	case TypeJSON:
+		const literal, null = 4, 0
+		zero[0] = 2
+		zero = append(zero, literal, null)
+	}
+	return append(dst, zero...)
+}
+
+func (c ReshapedColumn) appendWidened(dst []byte, f Field, from Storage) []byte {
+	size := c.step()
+	switch {
+	case from == c.Storage:
+		return append(dst, f.Raw...)
+	case size.prefix > 0:
+		return append(appendLittleEndian(dst, uint64(len(f.Bytes())), size.prefix), f.Bytes()...)
+	case c.Type == TypeDecimal:
+		return appendStoredDecimal(dst, string(AppendDecimal(nil, f.Raw, from.Length, from.Scale)), c.Storage)
+	case c.Type == TypeDateTime, c.Type == TypeTimestamp:
+		// The fraction comes last. Each of its bytes stands for two more digits.
+		whole := fixedSizes[c.Type]
+		fraction := bigEndian(f.Raw[whole:])
+		for range int(size.size) - len(f.Raw) {
+			fraction *= 100
+		}
+		return appendBigEndian(append(dst, f.Raw[:whole]...), fraction, int(size.size-whole))
+	case c.Signed:
+		return appendLittleEndian(dst, uint64(f.Int()), size.size)
+	}
+	return appendLittleEndian(dst, f.Uint(), size.size)
+}
+
+func appendLittleEndian(dst []byte, value uint64, size uint8) []byte {
+	return append(dst, le.AppendUint64(nil, value)[:size]...)
+}
+
+func appendBigEndian(dst []byte, value uint64, size int) []byte {
+	return append(dst, binary.BigEndian.AppendUint64(nil, value)[8-size:]...)
+}
+
+// appendStoredDecimal is the inverse of AppendDecimal. The digits are stored in groups of nine, counted from the point.
+func appendStoredDecimal(dst []byte, text string, s Storage) []byte {
+	text, negative := strings.CutPrefix(text, "-")
+	whole, fraction, _ := strings.Cut(strings.TrimLeft(text, "0"), ".")
+	digits := slices.Concat(bytes.Repeat([]byte{'0'}, s.Length-s.Scale-len(whole)), []byte(whole+fraction), bytes.Repeat([]byte{'0'}, s.Scale-len(fraction)))
+	start, first := len(dst), (s.Length-s.Scale)%9
+	for _, group := range slices.AppendSeq([][]byte{digits[:first]}, slices.Chunk(digits[first:], 9)) {
+		var value uint64
+		for _, digit := range group {
+			value = value*10 + uint64(digit-'0')
+		}
+		if negative {
+			value = ^value
+		}
+		dst = appendBigEndian(dst, value, decimalSize(len(group)))
+	}
+	dst[start] ^= 0x80
+	return dst
+}
