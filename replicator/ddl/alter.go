@@ -48,12 +48,12 @@ type Alteration struct {
 type Clause struct {
 	Kind ClauseKind
 	// Name is that of the column or the index. NewName is its name afterwards, which is often the same.
-	// For a Hint they are its two words, and for ConvertCharset Name is the character set.
+	// For a Hint they are its two words. For other kinds Name may be the first word, or a character set.
 	Name, NewName string
 	// Optional says that it has IF EXISTS or IF NOT EXISTS, so it may have done nothing.
 	Optional bool
 
-	Column ColumnSpec // for AddColumn and ChangeColumn; for SetDefault, only Default
+	Column ColumnSpec // for AddColumn and ChangeColumn; for SetDefault, only Default and Text
 	Index  IndexSpec  // for AddIndex
 
 	// Text spells it as a clause of ALTER TABLE, in the statement's character set.
@@ -66,6 +66,8 @@ type IndexSpec struct {
 	Unique bool
 	// Columns has an empty name for a part that is an expression.
 	Columns []string
+	// Parts is the list in parentheses, in the statement's character set.
+	Parts string
 }
 
 // PrimaryKey is the Name of a clause on the primary key.
@@ -152,7 +154,8 @@ func readClauses(ts tokens) []Clause {
 		ts.accept("=")
 		c.Kind, c.Name, c.NewName = Hint, strings.ToUpper(verb.text), strings.ToUpper(ts.take().text)
 	case verb.kind == wordToken:
-		c.Kind = otherClauses[strings.ToUpper(verb.text)]
+		c.Name = strings.ToUpper(verb.text)
+		c.Kind = otherClauses[c.Name]
 	}
 	return []Clause{c}
 }
@@ -243,25 +246,28 @@ func (ts *tokens) addKey(c *Clause) {
 	if !ts.peek(0).is("(", "USING") {
 		c.Name = ts.name()
 	}
-	c.Kind, c.Index = AddIndex, IndexSpec{Unique: kind.is("PRIMARY", "UNIQUE"), Columns: ts.indexColumns()}
+	c.Kind, c.Index = AddIndex, ts.indexParts()
+	c.Index.Unique = kind.is("PRIMARY", "UNIQUE")
 	if kind.is("PRIMARY") {
 		c.Name = PrimaryKey
 	}
 	c.NewName = c.Name
 }
 
-func (ts *tokens) indexColumns() (columns []string) {
+func (ts *tokens) indexParts() (x IndexSpec) {
 	for ts.more() && !ts.peek(0).is("(") {
 		ts.take()
 	}
-	for _, part := range ts.group().splitAtCommas() {
+	parts := ts.group()
+	x.Parts = "(" + parts.spell() + ")"
+	for _, part := range parts.splitAtCommas() {
 		if part.peek(0).is("(") {
-			columns = append(columns, "")
+			x.Columns = append(x.Columns, "")
 		} else {
-			columns = append(columns, part.name())
+			x.Columns = append(x.Columns, part.name())
 		}
 	}
-	return columns
+	return x
 }
 
 func (ts *tokens) drop(c *Clause) {
@@ -305,7 +311,7 @@ func (ts *tokens) alter(c *Clause) {
 	ts.accept("COLUMN")
 	c.Optional = ts.optional()
 	c.Name = ts.name()
-	c.NewName = c.Name
+	c.NewName, c.Column.Text = c.Name, ts.spell()
 	switch {
 	case ts.acceptAll("SET", "DEFAULT"):
 		c.Kind, c.Column.Default = SetDefault, ts.expression()

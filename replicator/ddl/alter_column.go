@@ -15,7 +15,8 @@ type ColumnSpec struct {
 	Unsigned bool
 	Charset  string // empty unless the definition names one
 
-	NotNull       bool
+	// Null and NotNull say which of those it spells out.
+	Null, NotNull bool
 	AutoIncrement bool
 	SelfUpdating  bool // ON UPDATE CURRENT_TIMESTAMP
 	// Constrained says that the definition also adds a key, a foreign key or a check.
@@ -101,6 +102,8 @@ func (ts *tokens) columnAttribute(c *ColumnSpec) {
 		c.Charset = strings.ToLower(ts.take().text)
 	case ts.acceptAll("NOT", "NULL"):
 		c.NotNull = true
+	case ts.accept("NULL"):
+		c.Null = true
 	case ts.acceptAll("SERIAL", "DEFAULT", "VALUE"):
 		c.NotNull, c.AutoIncrement, c.Constrained = true, true, true
 	case ts.accept("AUTO_INCREMENT"):

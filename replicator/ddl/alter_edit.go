@@ -66,3 +66,47 @@ func (s *Statement) Mentions(words ...string) bool {
 	all := s.tokens()
 	return slices.ContainsFunc(words, all.has)
 }
+
+// Changes reports whether a statement on tables or on a database can change a table, which may be named in any letter case.
+func (s *Statement) Changes(table Name) bool {
+	return slices.ContainsFunc(s.Refs, func(ref Ref) bool {
+		return ref.Role != Model && strings.EqualFold(ref.Schema, table.Schema) && (s.Kind == Database || strings.EqualFold(ref.Table, table.Table))
+	})
+}
+
+// DropChecks removes the CHECK constraints from a CREATE TABLE or an ALTER TABLE, for a source that read them and ignored them.
+func (s *Statement) DropChecks() {
+	all := s.tokens()
+	for i, t := range all.list {
+		if !t.is("CHECK") || !all.peek(i+1).is("(") {
+			continue
+		}
+		condition := tokens{s, all.list[i+1:]}
+		first, last := i, i+condition.groupSize()
+		for back := 1; back <= min(2, i); back++ {
+			if all.list[i-back].is("CONSTRAINT") {
+				first = i - back
+			}
+		}
+		before, after := all.peek(max(first-1, 0)), all.peek(last+1)
+		where, text := span{all.list[first].start, all.list[last].end}, " "
+		switch {
+		case before.is("ADD"):
+			where.start, text = before.start, " ALGORITHM=DEFAULT " // a clause that does nothing
+		case before.is(","):
+			where.start = before.start
+		case before.is("(") && after.is(","):
+			where.end = after.end
+		}
+		s.replace(where, text)
+	}
+}
+
+// ReplaceWords replaces each word that is a key of the map, in lower case.
+func (s *Statement) ReplaceWords(with map[string]string) {
+	for _, t := range s.tokens().list {
+		if word, ok := with[strings.ToLower(t.text)]; ok && t.kind == wordToken {
+			s.replace(span{t.start, t.end}, word)
+		}
+	}
+}
