@@ -55,6 +55,7 @@ func Check(ctx context.Context, options Options, from server.Options) []snapshot
 		}
 		c.checkTables(ctx, c.checkWriter(ctx))
 		c.checkDefinitions(ctx)
+		c.checkDefinitionGrants(ctx)
 	}
 	return c.checks
 }

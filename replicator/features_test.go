@@ -172,7 +172,7 @@ func testShards(s scene, kind writer.Kind) {
 
 	s.write("BEGIN; INSERT INTO shard_1 VALUES (3, 1); INSERT INTO shard_2 VALUES (3, 2); COMMIT; ALTER TABLE shard_1 ADD c INT")
 	require.NoError(s, r.Skip(patiently(s.T), r.fails(s.db+".whole", "1062", "shards").FailedAt))
-	r.fails(s.db+".shard_1", "merge")
+	r.catchUp()
 	assert.EqualValues(s, 2, s.count("whole"))
 }
 

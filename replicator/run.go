@@ -49,10 +49,11 @@ func (p *Pipeline) run(ctx context.Context) error {
 	}
 	o := p.options
 	definer.NoTriggers = w.FiresTriggers()
+	catalog := &schema.Catalog{Target: to, Source: definer.Source, Rules: o.Rules, Writer: w, Shapes: definer.Shapes()}
 	applier := &apply.Applier{
 		Workers: o.Workers, BatchRows: o.Batch, MaxThreadsRunning: o.MaxThreadsRunning, SafeMode: o.SafeMode,
-		State: p.apply, Queue: waiting, Target: to, Store: definer.Store, Definer: definer, Writer: w, Meter: p.meter,
-		Catalog: &schema.Catalog{Target: to, Source: definer.Source, Rules: o.Rules, Writer: w},
+		State: p.apply, Queue: waiting, Target: to, Store: definer.Store, Definer: definer, Meter: p.meter,
+		Catalog: catalog, Writer: writer.Rechecking(w, catalog),
 	}
 	return applier.Run(ctx, func() { p.enter(phase{state: snapshot.PipelineRunning}) })
 }

@@ -18,7 +18,6 @@ import (
 func TestStops(t *testing.T) {
 	scenes(t, map[string]func(scene){
 		"a table differs":        bothWriters(testDifferences),
-		"altered behind it":      testAlteredTarget,
 		"drift within a batch":   bothWriters(testDrift),
 		"source settings":        testSourceSettings,
 		"purged":                 testPurged,
@@ -57,19 +56,6 @@ func testDifferences(s scene, kind writer.Kind) {
 		r.stop()
 		require.True(s, test[1] == "" || s.count(table) == 0)
 	}
-}
-
-func testAlteredTarget(s scene) {
-	s.both("CREATE TABLE t (a INT, b INT)")
-	r := s.start()
-	s.write("INSERT INTO t VALUES (1, 2)")
-	r.catchUp()
-	s.on(s.target, "ALTER TABLE t MODIFY b INT FIRST")
-	lab.Wait(s.T, "the change to be noticed", func() bool {
-		s.write("INSERT INTO t VALUES (1, 2)")
-		return r.Stats().State == snapshot.PipelineFailed
-	})
-	r.fails("differs")
 }
 
 // testDrift checks that all before the transaction to blame is applied, and that no value is quoted.

@@ -216,7 +216,6 @@ func (a *Applier) appendItems(items []batch.Item, changes []binlog.Change, free 
 			if stop != nil {
 				return nil, stop
 			}
-			a.Catalog.Use(b)
 			items = append(items, batch.Item{Change: c, To: b.Table, Free: free})
 			tally.Rows[c.Op] += c.Count
 		}

@@ -2,22 +2,30 @@ package define
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/checkpoint"
+	"github.com/truelag/truelag/replicator/ddl"
 	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/schema"
 	"github.com/truelag/truelag/replicator/target"
 )
 
 // open returns a new session, since no statement can unset a default database.
 func (d *Definer) open(ctx context.Context, job Job) (*target.Conn, error) {
-	zone, err := d.zone(ctx, job.Logged, job.Statement)
+	zone, err := d.zone(ctx, job)
 	if err != nil {
 		return nil, err
 	}
 	assignments, err := d.guardedSettings(ctx, &job.Logged.Session)
+	if err != nil {
+		return nil, err
+	}
+	unlogged, err := d.unloggedSettings(ctx, job.Statement)
 	if err != nil {
 		return nil, err
 	}
@@ -35,9 +43,11 @@ func (d *Definer) open(ctx context.Context, job Job) (*target.Conn, error) {
 		}
 	}
 	try(job.Logged.Database != "", "USE "+server.Quote(job.Logged.Database))
-	try(d.Target.IsMySQL(8, 0, 30), "SET sql_generate_invisible_primary_key = OFF") // a key that the source generated is in the text
+	for _, assignment := range leniencies(d.Target) {
+		try(job.Statement.Kind == ddl.Table, "SET "+assignment)
+	}
 	if err == nil {
-		err = conn.Exec(ctx, "SET "+strings.Join(append(assignments, settings(job.Logged, d.Target, zone)...), ", "))
+		err = conn.Exec(ctx, "SET "+strings.Join(slices.Concat(assignments, unlogged, settings(job, d.Target, zone)), ", "))
 	}
 	if err != nil {
 		conn.Close()
@@ -63,4 +73,32 @@ func (d *Definer) guardedSettings(ctx context.Context, s *binlog.Session) (assig
 		}
 	}
 	return assignments, nil
+}
+
+// unloggedSettings returns the source's global values of the settings that an ALTER's expressions read and the log does not hold.
+// A rebuild computes the table's old generated columns again, so those count too.
+func (d *Definer) unloggedSettings(ctx context.Context, s *ddl.Statement) ([]string, error) {
+	clauses := s.Alteration().Clauses
+	if len(clauses) == 0 {
+		return nil, nil
+	}
+	table, err := d.describe(ctx, s)
+	if err != nil || table == nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(clauses, computes) && !slices.ContainsFunc(table.Columns, func(c schema.Column) bool { return c.Generated }) {
+		return nil, nil
+	}
+	db, _, err := d.Source.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var digits, week int
+	err = db.QueryRowContext(ctx, "SELECT @@global.div_precision_increment, @@global.default_week_format").Scan(&digits, &week)
+	return []string{fmt.Sprint("div_precision_increment = ", digits), fmt.Sprint("default_week_format = ", week)}, err
+}
+
+// computes reports whether a clause evaluates an expression for each row.
+func computes(c ddl.Clause) bool {
+	return c.Column.Generated != nil || c.Column.Default != nil && !readsOnlyTheClock(c.Column.Default) || slices.Contains(c.Index.Columns, "")
 }

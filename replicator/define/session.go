@@ -6,6 +6,7 @@ import (
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/ddl"
 	"github.com/truelag/truelag/replicator/target"
 )
 
@@ -17,9 +18,25 @@ var sqlModes = map[int]string{
 	26: "ERROR_FOR_DIVISION_BY_ZERO", 27: "TRADITIONAL", 29: "HIGH_NOT_PRECEDENCE", 30: "NO_ENGINE_SUBSTITUTION", 31: "PAD_CHAR_TO_FULL_LENGTH",
 }
 
-func sqlMode(s *binlog.Session, to *target.Server) string {
-	sourceIs8 := s.UTF8MB4Collation != 0
-	if s.MariaDB == (to.Flavor == server.MariaDB) && sourceIs8 == to.IsMySQL(8, 0, 0) && !to.IsTiDB() {
+// roundingMode returns the sql_mode, if any, that makes the target treat surplus digits of a second as the source did.
+// MySQL rounds them and MariaDB cuts them, unless told otherwise. It reports false if the target cannot be told.
+func roundingMode(s *binlog.Session, to *target.Server) (string, bool) {
+	const mySQLCuts, mariaDBRounds = 1 << 32, 1 << 34
+	sourceRounds := s.MariaDB && s.SQLMode&mariaDBRounds != 0 || !s.MariaDB && s.SQLMode&mySQLCuts == 0
+	switch {
+	case sourceRounds == (to.Flavor == server.MySQL):
+		return "", true
+	case to.Flavor == server.MariaDB && to.Version.AtLeast(10, 4, 1):
+		return "TIME_ROUND_FRACTIONAL", true
+	case to.IsMySQL(8, 0, 1) && !to.IsTiDB():
+		return "TIME_TRUNCATE_FRACTIONAL", true
+	}
+	return "", false
+}
+
+// sqlMode spells the session's sql_mode for the target. A stored program keeps its mode, so only a table's gains one.
+func sqlMode(s *binlog.Session, to *target.Server, kind ddl.Kind) string {
+	if loggedLikeness(s, to) >= sameFormats {
 		return fmt.Sprint(s.SQLMode)
 	}
 	var names []string
@@ -28,11 +45,15 @@ func sqlMode(s *binlog.Session, to *target.Server) string {
 			names = append(names, name)
 		}
 	}
+	if mode, _ := roundingMode(s, to); mode != "" && kind == ddl.Table {
+		names = append(names, mode)
+	}
 	return "'" + strings.Join(names, ",") + "'"
 }
 
 // settings returns the assignments that make a session like the one that ran a statement. Zone may be empty.
-func settings(st *binlog.Statement, to *target.Server, zone string) []string {
+func settings(job Job, to *target.Server, zone string) []string {
+	st := job.Logged
 	s := &st.Session
 	var all []string
 	set := func(when bool, format string, args ...any) {
@@ -42,6 +63,10 @@ func settings(st *binlog.Statement, to *target.Server, zone string) []string {
 	}
 	collation := func(variable string, id uint16) {
 		c := to.Collation(uint32(id))
+		const mySQL8Default = 255
+		if id == mySQL8Default && c.Name == "" && variable == "server" && hasUCA1400(to) {
+			c.Name = mariaDBCollations["utf8mb4_0900_ai_ci"]
+		}
 		set(c.Name != "", "collation_%s = '%s'", variable, c.Name)
 		set(c.Name == "" && c.Charset != "", "character_set_%s = '%s'", variable, c.Charset)
 	}
@@ -49,7 +74,7 @@ func settings(st *binlog.Statement, to *target.Server, zone string) []string {
 	set(client != "", "character_set_client = '%s'", client)
 	collation("connection", s.ConnectionCollation)
 	collation("server", s.ServerCollation)
-	set(true, "sql_mode = %s", sqlMode(s, to))
+	set(true, "sql_mode = %s", sqlMode(s, to, job.Statement.Kind))
 	set(true, "timestamp = %d.%06d", st.Began.Unix(), st.Began.Nanosecond()/1e3)
 	set(zone != "", "time_zone = CONVERT(%s USING ascii)", target.Literal(zone))
 	set(s.TimeNames != 0 && s.MariaDB == (to.Flavor == server.MariaDB), "lc_time_names = %d", s.TimeNames)
@@ -93,4 +118,28 @@ func guarded(s *binlog.Session, to *target.Server) map[string]string {
 		}
 	}
 	return values
+}
+
+// leniencies turn off the target's own demands on a definition. The source has accepted it, and a native replica would too.
+func leniencies(to *target.Server) []string {
+	if to.IsTiDB() {
+		return nil
+	}
+	all := []string{"innodb_strict_mode = OFF"}
+	if to.IsMySQL(8, 0, 13) {
+		all = append(all, "sql_require_primary_key = OFF")
+	}
+	if to.IsMySQL(8, 0, 30) {
+		all = append(all, "sql_generate_invisible_primary_key = OFF") // a key that the source generated is in the text
+	}
+	if to.IsMySQL(8, 4, 0) {
+		all = append(all, "restrict_fk_on_non_standard_key = OFF")
+	}
+	return all
+}
+
+// isStrict reports whether a session's ALTER fails where it would have to change a value.
+func isStrict(s *binlog.Session) bool {
+	const strictTransTables, strictAllTables = 1 << 21, 1 << 22
+	return s.SQLMode&(strictTransTables|strictAllTables) != 0
 }

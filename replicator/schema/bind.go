@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/server"
@@ -38,50 +37,69 @@ func CheckWritable(to *target.Server, name ddl.Name, found *Definition) error {
 	return nil
 }
 
-func (c *Catalog) bind(ctx context.Context, log *binlog.Table, to ddl.Name, w *witness) (*Table, error) {
-	k := c.tables[to]
+// bind sets b.Table, or says why the rows of a table in the log cannot be written.
+func (c *Catalog) bind(ctx context.Context, log *binlog.Table, b *Binding, w *witness) (err error) {
+	k := c.tables[b.To]
 	if k == nil {
-		return nil, CheckWritable(c.Target, to, nil)
+		return CheckWritable(c.Target, b.To, nil)
 	}
+	if err := CheckWritable(c.Target, b.To, k.definition); err != nil {
+		return err
+	}
+	if w.sourceTables[nameOf(log)] == nil {
+		if err := w.checkHidden(ctx, log); err != nil {
+			return err
+		}
+	}
+	if b.Merged {
+		if b.reshaping, err = w.reshaping(ctx, log, k.definition); err != nil {
+			return err
+		}
+	}
+	if b.reshaping != nil {
+		b.Table = c.table(k, b.reshaping.To, b.reshaping.columns)
+	} else if b.Table, err = w.sameTable(ctx, log, k); err != nil {
+		return err
+	}
+	if b.Table, err = w.withTraits(ctx, b.Table, nameOf(log), w.sourceTables[nameOf(log)]); err != nil {
+		return err
+	}
+	return c.Writer.Accept(b.Table)
+}
+
+// sameTable binds rows that the target's table takes as they are.
+func (w *witness) sameTable(ctx context.Context, log *binlog.Table, k *known) (*Table, error) {
 	d := k.definition
-	if err := CheckWritable(c.Target, to, d); err != nil {
+	names, err := w.confirm(ctx, log, d)
+	if err != nil {
 		return nil, err
 	}
-	if err := w.confirm(ctx, log, d); err != nil {
-		return nil, err
-	}
-	columns, err := c.columns(log, d, w.tables[nameOf(log)])
+	columns, err := w.columns(log, d, w.sourceTables[nameOf(log)], names)
 	log = d.withScales(log, columns)
 	for i, column := range columns {
 		if err == nil {
-			err = d.Columns[column].compareLogged(log, i, c.Target, c.Writer.NamesColumns())
+			err = d.Columns[column].compareLogged(log, i, w.Target, w.Writer.NamesColumns())
 		}
 	}
 	if err != nil {
 		return nil, differs(err)
 	}
-	t, err := w.withTraits(ctx, c.table(k, log, columns), nameOf(log), w.tables[nameOf(log)])
-	if err != nil {
-		return nil, err
-	}
-	return t, c.Writer.Accept(t)
+	return w.table(k, log, columns), nil
 }
 
 // columns finds the target's column for each visible one in the log. Source may be nil, or from a later time.
-func (c *Catalog) columns(log *binlog.Table, d, source *Definition) ([]int, error) {
+// Names are those of the target's columns that the source's table had.
+func (c *Catalog) columns(log *binlog.Table, d, source *Definition, names []string) ([]int, error) {
 	hidden := d.hiddenColumns()
 	if source != nil && c.Writer.NamesColumns() && len(source.Columns)+source.hiddenColumns() == len(log.Columns) {
 		hidden = source.hiddenColumns()
 	}
 	visible := len(log.Columns) - hidden
-	names := d.names()
 	if visible > 0 && log.Columns[0].Name != "" {
 		names = nil
 		for _, column := range log.Columns[:visible] {
 			names = append(names, column.Name)
 		}
-	} else if visible < len(names) && source != nil {
-		names = slices.DeleteFunc(names, func(name string) bool { return source.column(name) < 0 })
 	}
 	if len(names) != visible {
 		return nil, fmt.Errorf("it has %d columns there, and the source's rows have %d", len(d.Columns), visible)
@@ -93,61 +111,80 @@ func (c *Catalog) columns(log *binlog.Table, d, source *Definition) ([]int, erro
 // columns, reordered ENUM members or a missing cascade, and on some servers not even a sign or a character set.
 type witness struct {
 	*Catalog
-	db     server.Querier
-	info   server.Info
-	tables map[ddl.Name]*Definition
-	at     checkpoint.Place
+	*Present
+	shapes map[ddl.Name]*ShapeChange // what is saved of the shards among the tables
 }
 
 func (c *Catalog) witness(ctx context.Context, names []ddl.Name, at checkpoint.Place) (w *witness, err error) {
-	w = &witness{Catalog: c, at: at}
-	if w.db, w.info, err = c.Source.Connect(ctx); err != nil {
-		return nil, err
+	w = &witness{Catalog: c}
+	if w.Present, err = ReadPresent(ctx, c.Source, names, at); err != nil || c.sourceKeys != nil {
+		return w, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute) // the source may have gone silent, and another taken its place
+	ctx, cancel := context.WithTimeout(ctx, sourceAnswerTime)
 	defer cancel()
-	if w.tables, err = Describe(ctx, w.db, names); err == nil && c.sourceKeys == nil {
-		c.sourceKeys, err = ReadForeignKeys(ctx, w.db)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading the source's tables: %w", err)
+	if c.sourceKeys, err = ReadForeignKeys(ctx, w.db); err != nil {
+		return nil, fmt.Errorf("reading the source's foreign keys: %w", err)
 	}
 	return w, nil
 }
 
-// confirm accepts a difference only if DDL that is still to come may explain it. After that DDL the table is compared again.
-func (w *witness) confirm(ctx context.Context, log *binlog.Table, d *Definition) error {
+// confirm proves that the target's table is as the source's was, and returns the names of the columns that the source's had.
+// The source is ahead, so what is compared is the target's table as the DDL in between will leave it.
+func (w *witness) confirm(ctx context.Context, log *binlog.Table, d *Definition) ([]string, error) {
 	name := nameOf(log)
-	source := w.tables[name]
-	if source == nil {
-		return w.checkHidden(ctx, log)
+	source := w.sourceTables[name]
+	// A table that agrees with the source's present one, and with the log's number of columns, needs no look at the backlog.
+	if source != nil && d.Compare(source, true) == nil && len(source.Columns)+source.hiddenColumns() == len(log.Columns) {
+		return source.names(), w.confirmCascades(ctx, name, d)
 	}
-	involved := []ddl.Name{name}
-	problem := d.Compare(source, w.Writer.NamesColumns())
-	if problem == nil {
-		if problem = w.compareCascades(name, d.Name); problem != nil { // the source's constraints may have been read long ago
-			keys, err := ReadForeignKeys(ctx, w.db)
-			if err != nil {
-				return err
-			}
-			w.sourceKeys = keys
-			problem = w.compareCascades(name, d.Name)
-		}
-		for _, k := range slices.Concat(w.sourceKeys[name.Folded()], w.targetKeys[d.Folded()]) {
-			involved = append(involved, k.Child, k.Parent)
-		}
+	past, err := w.past(ctx, name, guess{names: d.names(), compare: func(i int, now *Column) error { return d.Columns[i].compare(now) }})
+	switch {
+	case err != nil:
+		return nil, err
+	case past.problem != nil:
+		return nil, differs(past.problem)
+	case source == nil:
+		return past.names(), nil
 	}
+	return past.names(), w.confirmCascades(ctx, name, d)
+}
+
+// confirmCascades accepts a difference only if DDL that is still to come may explain it. After that DDL they are compared again.
+func (w *witness) confirmCascades(ctx context.Context, name ddl.Name, d *Definition) (err error) {
+	if w.compareCascades(name, d.Name) == nil {
+		return nil
+	}
+	// The source's constraints may have been read long ago.
+	keys, err := ReadForeignKeys(ctx, w.db)
+	if err != nil {
+		return err
+	}
+	w.sourceKeys = keys
+	problem := w.compareCascades(name, d.Name)
 	if problem == nil {
 		return nil
 	}
-	later, err := w.Source.ChangesLater(ctx, w.at, involved...)
+	involved, refersToItself := []ddl.Name{name}, false
+	for _, k := range slices.Concat(w.sourceKeys[name.Folded()], w.targetKeys[d.Folded()]) {
+		involved, refersToItself = append(involved, k.Child, k.Parent), refersToItself || k.Child == k.Parent
+	}
+	explained, err := w.Source.FindLater(ctx, w.at, func(s *ddl.Statement) bool {
+		// A table's reference to itself comes and goes with the index that it refers to.
+		return slices.ContainsFunc(involved, s.Changes) && (refersToItself || mayChangeForeignKeys(s))
+	})
 	switch {
-	case err != nil || later:
+	case err != nil || explained:
 		return err
 	case fault.AsStop(problem) != nil:
 		return problem
 	}
 	return differs(problem)
+}
+
+func mayChangeForeignKeys(s *ddl.Statement) bool {
+	return s.Verb != ddl.Alter || s.ForeignKeys || slices.ContainsFunc(s.Alteration().Clauses, func(c ddl.Clause) bool {
+		return c.Kind == ddl.RenameTable || c.Kind == ddl.DropIndex || c.Kind == ddl.DropColumn || c.Kind == ddl.UnknownClause
+	})
 }
 
 // FixRules is the way out when the rules cut a cascade.

@@ -22,6 +22,8 @@ type Source interface {
 	Connect(ctx context.Context) (server.Querier, server.Info, error)
 	// ChangesLater reports whether the log holds DDL on any of the tables after a position.
 	ChangesLater(ctx context.Context, after checkpoint.Place, tables ...ddl.Name) (bool, error)
+	// FindLater passes match each such statement, on any table, until it returns true. It reports whether it did.
+	FindLater(ctx context.Context, after checkpoint.Place, match func(*ddl.Statement) bool) (bool, error)
 }
 
 // Writer is what the catalog has to know of the writer.
@@ -37,16 +39,18 @@ type Binding struct {
 	rules.Mapping
 	Table *Table      // nil if the rows are left out, or with Stop
 	Stop  *fault.Stop // why they cannot be written
-	known *known
+
+	reshaping *reshaping // nil unless it is a shard that differs from the merged table
 }
 
 // Catalog knows the target's tables as of the pipeline's position: DDL reaches both in the same order.
-// It is for one goroutine.
+// It is for one goroutine, but for Recheck.
 type Catalog struct {
 	Target *target.Server
 	Source Source
 	Rules  rules.Rules
 	Writer Writer
+	Shapes ShapeStore
 
 	bindings map[*binlog.Table]*Binding
 	tables   map[ddl.Name]*known // by the name that the rules give
@@ -60,7 +64,6 @@ type Catalog struct {
 type known struct {
 	definition *Definition
 	layouts    []*Table
-	sketch
 }
 
 // Lookup returns nil for a table that has yet to be learned.
@@ -90,18 +93,24 @@ func (c *Catalog) Learn(ctx context.Context, logs []*binlog.Table, at checkpoint
 	if err = cmp.Or(reading.Wait(), err); err != nil {
 		return err
 	}
+	if witness.shapes, err = c.Shapes.Load(ctx, slices.DeleteFunc(sourceNames, c.isAlone)); err != nil {
+		return err
+	}
 	for _, log := range wanted {
 		b := &Binding{Mapping: c.Rules.Map(nameOf(log))}
-		b.Table, err = c.bind(ctx, log, b.To, witness)
+		err = c.bind(ctx, log, b, witness)
 		if b.Stop = fault.AsStop(err); b.Stop != nil {
 			b.Table, b.Stop = nil, b.Stop.On(b.To)
 		} else if err != nil {
 			return err
 		}
-		c.bindings[log], b.known = b, c.tables[b.To]
+		c.bindings[log] = b
 	}
 	return nil
 }
+
+// isAlone reports whether the rules can send no other table to where they send this one.
+func (c *Catalog) isAlone(name ddl.Name) bool { return !c.Rules.Map(name).Merged }
 
 func nameOf(log *binlog.Table) ddl.Name { return ddl.Name{Schema: log.Schema, Table: log.Name} }
 
@@ -113,26 +122,33 @@ func (c *Catalog) read(ctx context.Context, names []ddl.Name) (err error) {
 		}
 		c.tables, c.groups = map[ddl.Name]*known{}, map[ddl.Name]int{}
 	}
+	// The digests come first. If a table changes between the two reads, its first write then finds that out.
+	stored := make([]ddl.Name, len(names))
+	for i, name := range names {
+		stored[i] = c.Target.Stored(name)
+	}
+	digests, err := c.digests(ctx, stored)
+	if err != nil {
+		return err
+	}
 	found, err := Describe(ctx, c.Target.DB, names)
 	if err != nil {
 		return err
 	}
-	var fresh []*known
-	for _, name := range names {
-		if d := cmp.Or(found[name], found[c.Target.Stored(name)]); d == nil {
+	for i, name := range names {
+		if d := cmp.Or(found[name], found[stored[i]]); d == nil {
 			delete(c.tables, name)
 		} else if old := c.tables[name]; old == nil || !reflect.DeepEqual(old.definition, d) {
 			c.tables[name] = &known{definition: d}
-			fresh = append(fresh, c.tables[name])
+			c.recheck.keep(d, digests[i], "")
 		}
 	}
-	_, err = c.sketch(ctx, fresh)
-	return err
+	return nil
 }
 
 // table returns the one Table for a layout of a target table.
 func (c *Catalog) table(k *known, log *binlog.Table, columns []int) *Table {
-	sameStorage := func(a, b binlog.Column) bool { return a.Storage == b.Storage }
+	sameStorage := func(a, b binlog.Column) bool { return a.Storage == b.Storage && a.Nullable == b.Nullable }
 	name := k.definition.Folded()
 	if _, ok := c.groups[name]; !ok {
 		group := len(c.groups)
@@ -155,7 +171,6 @@ func (c *Catalog) Forget(s *ddl.Statement) {
 	if s.Kind != ddl.Table && s.Kind != ddl.Trigger && s.Kind != ddl.Database {
 		return
 	}
-	c.recheck.forget()
 	named := map[ddl.Name]bool{}
 	for _, ref := range s.Refs {
 		named[ref.Folded()] = true
@@ -167,13 +182,24 @@ func (c *Catalog) Forget(s *ddl.Statement) {
 	for log, b := range c.bindings {
 		if b.LeftOut == "" && named[b.To.Folded()] {
 			delete(c.bindings, log)
-			delete(c.tables, b.To)
+		}
+	}
+	for name, k := range c.tables {
+		if named[name.Folded()] {
+			delete(c.tables, name)
+			c.recheck.forget(k.definition)
 		}
 	}
 }
 
+// Overfull reports whether it is time for ForgetAll. Each reconnection to the source brings new bindings.
+func (c *Catalog) Overfull() bool { return len(c.bindings) > 1<<17 }
+
 // ForgetAll drops everything. No batch may be open.
 func (c *Catalog) ForgetAll() {
-	c.recheck.forget()
+	c.recheck.forget(nil)
 	c.bindings, c.tables, c.targetKeys, c.sourceKeys = nil, nil, nil, nil
 }
+
+// Stale is Overfull.
+func (c *Catalog) Stale(context.Context) (bool, error) { return c.Overfull(), nil }

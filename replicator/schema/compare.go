@@ -40,8 +40,7 @@ var sameStorage = map[binlog.Type]binlog.Type{
 
 // holds reports whether c stores exactly the values that are logged in the given way.
 func (c *Column) holds(logged binlog.Storage) bool {
-	want, known := storages[c.DataType]
-	if !known {
+	if _, known := storages[c.DataType]; !known {
 		return c.DataType == "vector" && (logged.Type == binlog.TypeVector || logged.Type == binlog.TypeVarchar)
 	}
 	if logged.Type == binlog.TypeCompressedVarchar {
@@ -50,17 +49,32 @@ func (c *Column) holds(logged binlog.Storage) bool {
 	if usual, ok := sameStorage[logged.Type]; ok {
 		logged.Type = usual
 	}
-	switch want.Type {
-	case binlog.TypeChar, binlog.TypeVarchar:
-		want.Length = max(want.Length, int(c.Bytes))
-	case binlog.TypeDecimal, binlog.TypeBit:
-		want.Length, want.Scale = c.Precision, c.Scale
-	case binlog.TypeTime, binlog.TypeDateTime, binlog.TypeTimestamp:
-		want.Scale = c.Scale
-	case binlog.TypeEnum, binlog.TypeSet:
+	want := c.storage()
+	if want.Type == binlog.TypeEnum || want.Type == binlog.TypeSet {
 		want.Length = logged.Length // the members are compared instead
 	}
 	return want == logged
+}
+
+// storage is how a server would log c.
+func (c *Column) storage() binlog.Storage {
+	s := storages[c.DataType]
+	switch s.Type {
+	case binlog.TypeChar, binlog.TypeVarchar:
+		s.Length = max(s.Length, int(c.Bytes))
+	case binlog.TypeDecimal, binlog.TypeBit:
+		s.Length, s.Scale = c.Precision, c.Scale
+	case binlog.TypeTime, binlog.TypeDateTime, binlog.TypeTimestamp:
+		s.Scale = c.Scale
+	case binlog.TypeEnum:
+		s.Length = min(1+len(c.labels())/256, 2)
+	case binlog.TypeSet:
+		s.Length = (len(c.labels()) + 7) / 8
+		if s.Length > 4 {
+			s.Length = 8
+		}
+	}
+	return s
 }
 
 // isJSONText reports whether c is what MariaDB calls JSON.
@@ -123,6 +137,10 @@ func (c *Column) compare(source *Column) error {
 	case len(labels) < len(sourceLabels) || !slices.Equal(sourceLabels, labels[:len(sourceLabels)]):
 		return fmt.Errorf("column %s has other members, or another order of them, on the target", c.Name)
 	}
+	return c.compareGenerated(source)
+}
+
+func (c *Column) compareGenerated(source *Column) error {
 	if source.Generated != c.Generated {
 		return fmt.Errorf("column %s is generated on only one side", c.Name)
 	}
@@ -173,4 +191,24 @@ func (d *Definition) hiddenColumns() (n int) {
 		}
 	}
 	return n
+}
+
+// Has reports whether d has a column of a name.
+func (d *Definition) Has(name string) bool { return d.column(name) >= 0 }
+
+// StoredInZone returns the expressions that depend on the time zone, and whose results a rebuild of the table stores anew.
+func (d *Definition) StoredInZone() []string {
+	expressions := slices.Clone(d.IndexExpressions)
+	for _, c := range d.Columns {
+		if c.Expression != "" && (!c.Virtual || c.Indexed) {
+			expressions = append(expressions, c.Expression)
+		}
+	}
+	return slices.DeleteFunc(expressions, func(expression string) bool { return !d.usesZone(expression) })
+}
+
+// isString reports whether c holds text or bytes.
+func (c *Column) isString() bool {
+	stored := storages[c.DataType].Type
+	return c.Bytes > 0 && (stored == binlog.TypeChar || stored == binlog.TypeVarchar || stored == binlog.TypeBlob)
 }

@@ -3,78 +3,119 @@ package schema
 import (
 	"context"
 	"database/sql"
+	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
+	"sync"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/ddl"
 	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/target"
 )
 
-// sketch notices when someone else alters a table on the target.
-type sketch struct {
-	digest uint64 // of its CREATE statement
-	used   bool   // since it was last looked at
-}
+// ErrAltered says that a table on the target is no longer as it was when its rows were planned.
+// It is no Stop: the next run reads the table anew, and stops if it must.
+var ErrAltered = errors.New("was altered on the target while the pipeline ran, and will be compared with the source's again")
 
-// recheck paces those looks, so that they take a fixed share of the time however many tables there are.
+// recheck notices when someone else alters a table on the target. Any goroutine may use it.
+//
+// A server has to load a table's definition anew after every change to it, and counts those loads.
+// So while that count stands still, no table that is in use can have changed.
 type recheck struct {
-	used []*known
-	due  time.Time
+	mu      sync.Mutex
+	digests map[*Definition]digest
 }
 
-const recheckShare = 100
+// digest is that of a table's CREATE statement, and for a writer that fires triggers, of their number.
+type digest struct {
+	hashes []uint64
+	// loads is the server's count when the table was last seen to be unchanged. It was read before the table was.
+	loads string
+}
 
-// Use notes that rows are about to be written under a binding.
-func (c *Catalog) Use(b *Binding) {
-	if k := b.known; !k.used {
-		k.used, c.recheck.used = true, append(c.recheck.used, k)
+func (r *recheck) keep(d *Definition, hashes []uint64, loads string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.digests == nil {
+		r.digests = map[*Definition]digest{}
+	}
+	r.digests[d] = digest{hashes, loads}
+}
+
+// forget drops a table's digest, or with nil all of them. No batch may be open.
+func (r *recheck) forget(d *Definition) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.digests, d)
+	if d == nil {
+		r.digests = nil
 	}
 }
 
-// Stale reports whether it is time for ForgetAll, as when a table in use has been changed behind the pipeline's back.
-func (c *Catalog) Stale(ctx context.Context) (bool, error) {
-	const mostBindings = 1 << 17 // each reconnection brings new ones
-	if len(c.bindings) > mostBindings {
-		return true, nil
-	}
-	start := time.Now()
-	if len(c.recheck.used) == 0 || start.Before(c.recheck.due) {
-		return false, nil
-	}
-	changed, err := c.sketch(ctx, c.recheck.used)
-	c.recheck.forget()
-	c.recheck.due = start.Add(time.Since(start) * recheckShare)
-	return changed, err
-}
-
-func (r *recheck) forget() {
-	for _, k := range r.used {
-		k.used = false
-	}
-	r.used = nil
-}
-
-// sketch takes the digests of tables anew, and reports whether any has changed.
-func (c *Catalog) sketch(ctx context.Context, tables []*known) (changed bool, err error) {
-	for some := range slices.Chunk(tables, 500) {
-		statements := make([]string, len(some))
-		for i, k := range some {
-			statements[i] = "SHOW CREATE TABLE " + k.definition.Quoted()
+// doubtful returns the tables that have not been seen unchanged at the given count, with their digests.
+func (r *recheck) doubtful(tables []*Definition, loads string) (doubtful []*Definition, hashes [][]uint64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, d := range tables {
+		if known := r.digests[d]; known.loads != loads || loads == "" {
+			doubtful, hashes = append(doubtful, d), append(hashes, known.hashes)
 		}
-		digests, err := Digests(ctx, c.Target.DB, statements)
+	}
+	return doubtful, hashes
+}
+
+// Recheck returns ErrAltered if any of the tables has changed since it was bound. The session must have written to them
+// in its open transaction, whose locks keep them as they are until it ends. Any goroutine may call it.
+func (c *Catalog) Recheck(ctx context.Context, session server.Querier, tables []*Definition) error {
+	rows, err := server.Query(ctx, session, "SHOW GLOBAL STATUS LIKE 'Opened_table_definitions'")
+	if err != nil {
+		return err
+	}
+	loads := "" // a server without that count has its tables read each time
+	if len(rows) == 1 {
+		loads = rows[0].Text("value")
+	}
+	tables, before := c.recheck.doubtful(tables, loads)
+	names := make([]ddl.Name, len(tables))
+	for i, d := range tables {
+		names[i] = d.Name
+	}
+	now, err := c.digests(ctx, names)
+	if err != nil {
+		return err
+	}
+	for i, d := range tables {
+		if !slices.Equal(before[i], now[i]) {
+			return fmt.Errorf("table %s %w", d.Name, ErrAltered)
+		}
+		c.recheck.keep(d, now[i], loads)
+	}
+	return nil
+}
+
+// digests reads those of tables. It never uses a writer's session, whose settings change how a table is shown.
+func (c *Catalog) digests(ctx context.Context, names []ddl.Name) (all [][]uint64, err error) {
+	for some := range slices.Chunk(names, 500) {
+		var statements []string
+		for _, name := range some {
+			statements = append(statements, "SHOW CREATE TABLE "+name.Quoted())
+			if c.Writer.NamesColumns() {
+				statements = append(statements, fmt.Sprintf("SELECT COUNT(*) FROM information_schema.triggers WHERE event_object_schema = _utf8mb4 %s"+
+					" AND event_object_table = _utf8mb4 %s", target.Literal(name.Schema), target.Literal(name.Table)))
+			}
+		}
+		hashes, err := Digests(ctx, c.Target.DB, statements)
 		if err != nil {
-			return false, err
+			return nil, err
 		}
-		for i, k := range some {
-			changed = changed || k.digest != digests[i]
-			k.digest = digests[i]
-		}
+		all = slices.AppendSeq(all, slices.Chunk(hashes, len(statements)/len(some)))
 	}
-	return changed, nil
+	return all, nil
 }
 
 var counter = regexp.MustCompile(` AUTO_INCREMENT=\d+`)

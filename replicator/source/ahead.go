@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/position"
@@ -21,11 +22,12 @@ type Scout struct {
 	Truncates bool
 
 	scanned *checkpoint.Tracker
-	// last holds the latest DDL seen on each table or database, in lower case.
-	last map[ddl.Name]sighting
+	seen    []sighting // all the DDL on tables that has been scanned, in order
 }
 
+// sighting is a statement, and where it is in the log.
 type sighting struct {
+	*ddl.Statement
 	gtid position.GTID
 	end  position.File
 }
@@ -39,24 +41,24 @@ func (s sighting) isAfter(p checkpoint.Place) bool {
 
 // ChangesLater reports whether the log holds DDL on any of the tables after a place.
 func (s *Scout) ChangesLater(ctx context.Context, after checkpoint.Place, tables ...ddl.Name) (bool, error) {
-	found := func() bool {
-		for _, table := range tables {
-			for _, name := range []ddl.Name{table, {Schema: table.Schema}} {
-				if seen, ok := s.last[name.Folded()]; ok && seen.isAfter(after) {
-					return true
-				}
-			}
-		}
-		return false
+	return s.FindLater(ctx, after, func(st *ddl.Statement) bool { return slices.ContainsFunc(tables, st.Changes) })
+}
+
+// FindLater passes match, in order, each statement after a place that can change a table. It ends when match returns true,
+// and reports whether it did.
+func (s *Scout) FindLater(ctx context.Context, after checkpoint.Place, match func(*ddl.Statement) bool) (bool, error) {
+	if s.scanned == nil || !s.scanned.Place().Covers(after.Position) {
+		s.scanned, s.seen = checkpoint.NewTracker(after), nil
 	}
-	if found() {
+	matches := func(seen sighting) bool { return seen.isAfter(after) && match(seen.Statement) }
+	if slices.ContainsFunc(s.seen, matches) {
 		return true, nil
 	}
-	if s.scanned == nil || !s.scanned.Place().Covers(after.Position) {
-		s.scanned, s.last = checkpoint.NewTracker(after), map[ddl.Name]sighting{}
-	}
 	err := s.Feed.Scan(ctx, s.scanned.Place(), func(t *binlog.Transaction) error {
-		if s.scanned.Pass(t); s.note(t) && found() {
+		known := len(s.seen)
+		s.scanned.Pass(t)
+		s.note(t)
+		if slices.ContainsFunc(s.seen[known:], matches) {
 			return errFound
 		}
 		return nil
@@ -67,19 +69,16 @@ func (s *Scout) ChangesLater(ctx context.Context, after checkpoint.Place, tables
 	return false, err
 }
 
-// note reports whether t holds DDL that can change a table.
-func (s *Scout) note(t *binlog.Transaction) (noted bool) {
+// note keeps the statements of t that can change a table.
+func (s *Scout) note(t *binlog.Transaction) {
 	for i := range t.Changes {
 		if t.Changes[i].Op != binlog.Query {
 			continue
 		}
 		st := s.Parse(t.Changes[i].Statement)
 		changesTable := st.Kind == ddl.Table && (s.Truncates || st.Verb != ddl.Truncate) && st.Verb != ddl.Maintain
-		for _, ref := range st.Refs {
-			if ref.Role != ddl.Model && (changesTable || st.Kind == ddl.Database && (st.Verb == ddl.Drop || st.Replaces)) {
-				s.last[ref.Folded()], noted = sighting{t.GTID, t.End}, true
-			}
+		if changesTable || st.Kind == ddl.Database && (st.Verb == ddl.Drop || st.Replaces) {
+			s.seen = append(s.seen, sighting{st, t.GTID, t.End})
 		}
 	}
-	return noted
 }

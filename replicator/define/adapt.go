@@ -1,0 +1,48 @@
+package define
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/ddl"
+	"github.com/truelag/truelag/replicator/schema"
+)
+
+// cache holds what a Definer has read once and need not read again.
+type cache struct {
+	defaults map[string]string // the target's own values of guarded settings
+	// hostZones holds the time zone of each server's host, by the server's identity.
+	hostZones map[string]schema.Offsets
+}
+
+// adapt returns the statement that gives the target the source's result, or nil if it needs none, or a Stop.
+func (d *Definer) adapt(ctx context.Context, job Job) (*ddl.Statement, error) {
+	if job.Statement.Kind == ddl.Table && job.Statement.Verb == ddl.Alter && d.Rules.Map(d.sourceName(job)).Merged {
+		merged, err := d.mergeAlter(ctx, job)
+		if err != nil || merged == nil {
+			return nil, err
+		}
+		job.Statement = merged
+	}
+	if err := d.respell(ctx, job); err != nil {
+		return nil, err
+	}
+	return job.Statement, d.checkFill(ctx, job)
+}
+
+// describe returns the target's table that a statement acts on, or nil if there is none.
+func (d *Definer) describe(ctx context.Context, s *ddl.Statement) (*schema.Definition, error) {
+	name := d.Target.Stored(s.Refs[0].Name)
+	found, err := schema.Describe(ctx, d.Target.DB, []ddl.Name{name})
+	return found[name], err
+}
+
+// hasRows reports whether any row of a table on the target meets a condition.
+func (d *Definer) hasRows(ctx context.Context, table ddl.Name, condition string) (bool, error) {
+	rows, err := server.Query(ctx, d.Target.DB, fmt.Sprintf("SELECT 1 FROM %s WHERE %s LIMIT 1", table.Quoted(), condition))
+	return len(rows) > 0, err
+}
+
+// sourceName is the name that a job's table has on the source.
+func (d *Definer) sourceName(job Job) ddl.Name { return Parse(job.Logged, d.Target).Refs[0].Name }

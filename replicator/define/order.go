@@ -1,0 +1,124 @@
+package define
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/ddl"
+	"github.com/truelag/truelag/replicator/schema"
+	"github.com/truelag/truelag/replicator/target"
+)
+
+// sameRowOrder reports whether an ALTER is known to meet the same rows in the same order on both servers.
+// InnoDB reads a table in the order of its primary key, so both must keep it there, in one piece, under one collation.
+func (d *Definer) sameRowOrder(ctx context.Context, job Job, j judge) (bool, error) {
+	name, key := d.sourceName(job), j.table.Key()
+	unevenSteps := j.likeness == otherFlavor && job.Logged.Session.AutoIncrementStep > 1
+	if key == nil || !key.IsPrimary() || j.table.Engine != "InnoDB" || len(d.Rules.Map(name).Skip) > 0 || d.Target.IsTiDB() ||
+		unevenSteps || j.has(ddl.OrderBy, "ORDER") || job.Statement.Mentions("ENGINE") {
+		return false, nil
+	}
+	db, _, err := d.Source.Connect(ctx)
+	if err != nil {
+		return false, err
+	}
+	found, err := schema.Describe(ctx, db, []ddl.Name{name})
+	if err != nil {
+		return false, err
+	}
+	// The source's table is as this statement and later ones left it. If it is gone, it cannot speak against the target's.
+	source := found[name]
+	if source != nil && (source.Engine != "InnoDB" || !sameKeyCollations(j.table, source)) {
+		return false, nil
+	}
+	if plain, err := isOnePieceAscending(ctx, db, name); err != nil || !plain {
+		return false, err
+	}
+	return isOnePieceAscending(ctx, d.Target.DB, j.table.Name)
+}
+
+func sameKeyCollations(table, source *schema.Definition) bool {
+	normal := strings.NewReplacer("utf8mb3", "utf8")
+	return !slices.ContainsFunc(table.Key().Columns, func(i int) bool {
+		c := &table.Columns[i]
+		return c.Collation != "" && (!source.Has(c.Name) || normal.Replace(source.Column(c.Name).Collation) != normal.Replace(c.Collation))
+	})
+}
+
+// isOnePieceAscending reports whether a table has no partitions, and no DESC in its primary key, which older servers ignore.
+func isOnePieceAscending(ctx context.Context, q server.Querier, table ddl.Name) (bool, error) {
+	rows, err := server.Query(ctx, q, fmt.Sprintf(`SELECT 1 FROM information_schema.partitions WHERE %s AND partition_name IS NOT NULL
+		UNION ALL SELECT 1 FROM information_schema.statistics WHERE %[1]s AND index_name = 'PRIMARY' AND collation = 'D'`, isTable(table)))
+	return len(rows) == 0, err
+}
+
+// isTable is the condition for one table in information_schema.
+func isTable(name ddl.Name) string {
+	return fmt.Sprintf("table_schema = _utf8mb4 %s AND table_name = _utf8mb4 %s", target.Literal(name.Schema), target.Literal(name.Table))
+}
+
+// partition is one partition, or subpartition, as information_schema shows it.
+type partition struct{ name, methods, expression, bounds string }
+
+func readPartitions(ctx context.Context, q server.Querier, table ddl.Name) ([]partition, error) {
+	rows, err := server.Query(ctx, q, `SELECT partition_name, partition_method, subpartition_method, partition_expression, partition_description
+		FROM information_schema.partitions WHERE partition_name IS NOT NULL AND `+isTable(table))
+	spelling := strings.NewReplacer("`", "", " ", "")
+	var partitions []partition
+	for _, row := range rows {
+		partitions = append(partitions, partition{
+			name:       strings.ToLower(row.Text("partition_name")),
+			methods:    row.Text("partition_method") + " " + row.Text("subpartition_method"),
+			expression: strings.ToLower(spelling.Replace(row.Text("partition_expression"))),
+			bounds:     spelling.Replace(row.Text("partition_description")),
+		})
+	}
+	return partitions, err
+}
+
+// samePartitions reports whether both servers are known to keep each row in the partition of the same name.
+// The source is ahead, so only the partitions that it still has can be compared.
+func (d *Definer) samePartitions(ctx context.Context, job Job, j judge) (bool, error) {
+	ours, err := readPartitions(ctx, d.Target.DB, j.table.Name)
+	if err != nil || len(ours) == 0 {
+		return true, err // without partitions the target refuses the statement
+	}
+	// KEY hashes by the server's own function. SYSTEM_TIME moves on to the next partition by the server's own count of rows.
+	if strings.Contains(ours[0].methods, "SYSTEM_TIME") || strings.Contains(ours[0].methods, "KEY") && j.likeness < sameFormats {
+		return false, nil
+	}
+	db, _, err := d.Source.Connect(ctx)
+	if err != nil {
+		return false, err
+	}
+	name := d.sourceName(job)
+	theirs, err := readPartitions(ctx, db, name)
+	if err != nil || partitionsAgree(ours, theirs) {
+		return true, err
+	}
+	// A later statement that repartitions the table explains the difference.
+	return d.Source.FindLater(ctx, d.Store.Place(), func(s *ddl.Statement) bool { return s.Changes(name) && changesPartitions(s) })
+}
+
+func partitionsAgree(ours, theirs []partition) bool {
+	byHash := strings.Contains(ours[0].methods, "HASH") || strings.Contains(ours[0].methods, "KEY")
+	if len(theirs) > 0 && (theirs[0].methods != ours[0].methods || theirs[0].expression != ours[0].expression) {
+		return false
+	}
+	if len(theirs) > 0 && byHash && ours[0].bounds == "" && len(theirs) != len(ours) {
+		return false
+	}
+	return !slices.ContainsFunc(theirs, func(p partition) bool {
+		return slices.ContainsFunc(ours, func(o partition) bool { return o.name == p.name && o.bounds != p.bounds })
+	})
+}
+
+// changesPartitions reports whether a statement can change how a table's partitions are shown.
+func changesPartitions(s *ddl.Statement) bool {
+	return s.Verb != ddl.Alter || slices.ContainsFunc(s.Alteration().Clauses, func(c ddl.Clause) bool {
+		return c.Kind == ddl.Repartition || c.Kind == ddl.RenameTable || c.Kind == ddl.RenameColumn || c.Kind == ddl.ChangeColumn
+	})
+}
