@@ -91,14 +91,14 @@ func (c *checker) judge(err error, passed, usualFix string) bool {
 
 func (c *checker) checkStart(ctx context.Context) {
 	grant := fmt.Sprintf("on the source: GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %s", c.facts.Account)
-	place, found, err := checkpoint.Read(ctx, c.to, c.options.Name)
+	_, _, err := checkpoint.Read(ctx, c.to, c.options.Name)
 	if !c.judge(err, "the target lets it keep a checkpoint", "on the target: GRANT ALL ON truelag.* TO "+c.to.Account) {
 		return
 	}
+	place, found, err := c.foreseePlace(ctx, c.to)
 	what := "it goes on from its checkpoint, %.200s"
 	if !found {
 		what = "it starts at %.200s"
-		place, err = c.firstPlace(ctx)
 	}
 	if err == nil {
 		err = c.source.Try(ctx, place)

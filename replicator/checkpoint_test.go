@@ -8,6 +8,7 @@ import (
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/replicator"
 )
 
 // TestLongGTIDSet has a source that has had many UUIDs. The table has no key, so a transaction applied twice would show.
@@ -33,7 +34,9 @@ func TestLongGTIDSet(t *testing.T) {
 	r.stop()
 
 	// A new start owes nothing to what the last checkpoint has left.
-	s.target.Exec("INSERT INTO truelag.settled VALUES (?, ?); DELETE FROM truelag.checkpoint; DROP DATABASE d", options.Name, s.source.GTIDs().String())
+	s.target.Exec("INSERT INTO truelag.settled VALUES (?, ?); DROP DATABASE d", options.Name, s.source.GTIDs().String())
+	_, err := replicator.ResetStopped(patiently(t), options)
+	require.NoError(t, err)
 	s.converges(s.run(t, options))
 }
 
@@ -61,4 +64,5 @@ func TestStoredFormats(t *testing.T) {
 		r.stop()
 	}
 	assert.Contains(t, stored(3, "").await(snapshot.PipelineFailed).Error, "format 3")
+	assert.Contains(t, stored(4, "").await(snapshot.PipelineFailed).Error, "knows none past 3")
 }

@@ -1,13 +1,11 @@
 package replicator
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
 
-	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/internal/snapshot"
 	"github.com/truelag/truelag/replicator/apply"
@@ -20,34 +18,6 @@ import (
 )
 
 var errStandby = errors.New("this instance is on standby; ask the one that owns the pipeline")
-
-// Pause stops applying, and returns once the batches in hand have been committed. It lasts until Resume or a restart.
-func (p *Pipeline) Pause(ctx context.Context) error {
-	if ph, _ := p.present(); ph.state == snapshot.PipelineStandby {
-		return errStandby
-	}
-	p.apply.SetPaused(true)
-	p.log.Info().Msg("the pipeline is paused")
-	if ph, changed := p.present(); ph.state == snapshot.PipelineRunning {
-		p.apply.AwaitPlanner(ctx, changed)
-	}
-	return cmp.Or(ctx.Err(), p.apply.Settle(ctx))
-}
-
-// Resume ends a pause, and tries a pipeline that has failed again.
-func (p *Pipeline) Resume() error {
-	ph, _ := p.present()
-	if ph.state == snapshot.PipelineStandby {
-		return errStandby
-	}
-	p.apply.SetPaused(false)
-	p.log.Info().Msg("the pipeline is resumed")
-	if ph.state == snapshot.PipelineFailed {
-		p.started.Store(false)
-		p.enter(phase{state: snapshot.PipelineRetrying})
-	}
-	return nil
-}
 
 // Skip passes over the transaction that the pipeline has stopped on, and resumes. It returns once the checkpoint is past it.
 // The caller must name it, so that a repeated command cannot skip the next one too.
@@ -98,44 +68,24 @@ func (p *Pipeline) until(ctx context.Context, also <-chan struct{}, done func() 
 	}
 }
 
-// CatchUp returns once the target has all that the source has logged by now, and returns that position.
-func (p *Pipeline) CatchUp(ctx context.Context) (position.Position, error) {
-	db, info, err := p.source.Connect(ctx)
-	if err != nil {
-		return position.Position{}, err
-	}
-	goal, err := source.End(ctx, db, info)
-	if err != nil {
-		return goal, err
-	}
-	err = p.until(ctx, nil, func() bool {
-		applied, _ := p.apply.Applied()
-		return applied.Known && applied.Value.Covers(goal)
-	})
-	if ctx.Err() != nil && err != nil {
-		s := p.Stats()
-		return goal, fmt.Errorf("the pipeline, which is %s, has not reached %.300s; it is at %.300s: %w", s.State, goal, s.Checkpoint.Value, err)
-	}
-	return goal, err
-}
-
-// Wait is for a cut-over: after CatchUp, it raises each AUTO_INCREMENT counter on the target that is below the source's.
-// Rows do not carry all of a counter: a rolled-back insert moves it and logs nothing.
-func (p *Pipeline) Wait(ctx context.Context) (position.Position, error) {
-	goal, err := p.CatchUp(ctx)
-	if err != nil {
-		return goal, err
-	}
-	return goal, p.compare(ctx, func(pair verify.Pair) error { return pair.RaiseCounters(ctx) })
-}
-
 // Verify compares the source's tables with the target's, and reports as it goes.
 func (p *Pipeline) Verify(ctx context.Context, report func(verify.Progress)) error {
 	return p.compare(ctx, func(pair verify.Pair) error { return pair.Verify(ctx, report) })
 }
 
 func (p *Pipeline) compare(ctx context.Context, use func(verify.Pair) error) error {
-	db, options, err := p.source.DB()
+	to, err := p.openTarget(ctx)
+	if err != nil {
+		return p.ofTarget(err)
+	}
+	defer to.Close()
+	return p.compareWith(ctx, to, use)
+}
+
+func (p *Pipeline) compareWith(ctx context.Context, to *target.Server, use func(verify.Pair) error) error {
+	fresh := p.source.Fresh()
+	defer fresh.Close()
+	db, options, err := fresh.DB()
 	if err != nil {
 		return err
 	}
@@ -143,12 +93,15 @@ func (p *Pipeline) compare(ctx context.Context, use func(verify.Pair) error) err
 	if err != nil {
 		return source.Named(options, err)
 	}
-	to, err := p.openTarget(ctx)
-	if err != nil {
-		return fmt.Errorf("target %s: %w", p.options.Target.Address, err)
-	}
-	defer to.Close()
 	return use(verify.Pair{Source: db, SourceInfo: info, Target: to, Rules: p.options.Rules, Pipeline: steerer{p, to}})
+}
+
+// ofTarget names the target in an error that is not nil.
+func (p *Pipeline) ofTarget(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("target %s: %w", p.options.Target.Address, err)
 }
 
 // steerer lends the pipeline to a comparison.

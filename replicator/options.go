@@ -38,7 +38,7 @@ type Start struct {
 	ByGTID bool // GTIDs can be empty, and then mean the whole history
 	GTIDs  position.Set
 	File   position.File
-	Dump   string // the path of a mysqldump file
+	Dump   string // the path of mysqldump's file or mydumper's directory
 }
 
 // Relay configures the relay log. There is none without a Dir.

@@ -44,8 +44,10 @@ type Pipeline struct {
 	meter   *meter.Meter
 	// rulesChecked is Run's own.
 	rulesChecked bool
-	// started says that a checkpoint has been seen, so that the start in the config is spent until an operator says otherwise.
-	started atomic.Bool
+	// history is that of the checkpoint last seen, or nil. While it is set, the start in the config is spent.
+	history atomic.Pointer[checkpoint.History]
+	pause   pauseWish
+	runs    runSwitch
 
 	mu        sync.Mutex
 	phase     phase
@@ -70,7 +72,10 @@ func New(options Options, topology Topology, log zerolog.Logger) *Pipeline {
 	}
 	p.source = &source.Source{
 		Topology: topology, ServerID: func() uint32 { return serverID(options, topology.ServerIDs()) },
-		TargetMark: "truelag.target." + rand.Text(), Meter: p.meter, Log: p.log,
+		TargetMark: newTargetMark(), Meter: p.meter, Log: p.log,
+		Check: func(ctx context.Context, q server.Querier, info server.Info) error {
+			return checkBinlogFilters(ctx, q, info, options.Rules)
+		},
 	}
 	if p.feed = p.source; options.Relay.Dir != "" {
 		owner := relay.Owner{Pipeline: options.Name, Target: options.Target.Address}
@@ -79,6 +84,8 @@ func New(options Options, topology Topology, log zerolog.Logger) *Pipeline {
 	}
 	return p
 }
+
+func newTargetMark() string { return "truelag.target." + rand.Text() }
 
 // serverID is the same at every start, so that the source drops the reader that a crash has left behind.
 func serverID(o Options, taken []uint32) uint32 {
@@ -138,7 +145,7 @@ func (p *Pipeline) persist(ctx context.Context, attempt func(context.Context) er
 		switch {
 		case ctx.Err() != nil:
 			return
-		case errors.Is(err, apply.ErrRedo):
+		case errors.Is(err, apply.ErrRedo), errors.Is(err, errInterrupted):
 		case fault.AsStop(err) != nil:
 			resumed := p.enter(phase{snapshot.PipelineFailed, err})
 			select {
@@ -163,7 +170,7 @@ func (p *Pipeline) retrying(err error) {
 		if server.Errno(err) == fault.LoginDenied {
 			err = fmt.Errorf("%w; check the pipeline's user and password", err)
 		}
-		err = fmt.Errorf("target %s: %w", p.options.Target.Address, err)
+		err = p.ofTarget(err)
 	}
 	p.meter.Retried(reason)
 	p.enter(phase{snapshot.PipelineRetrying, err})
@@ -217,9 +224,9 @@ func (p *Pipeline) own(ctx context.Context) error {
 		if p.enter(phase{state: snapshot.PipelineStandby}); p.relay != nil {
 			p.relay.Close() // the source would take two readers with one id for one
 		}
-		if place, found, _ := checkpoint.Read(ctx, to, p.options.Name); found {
-			p.started.Store(true)
-			p.apply.SetApplied(place)
+		p.pause.drop()
+		if stored, err := checkpoint.Load(ctx, to, p.options.Name); err == nil {
+			p.remember(stored)
 		}
 	})
 	if err != nil {
@@ -228,7 +235,15 @@ func (p *Pipeline) own(ctx context.Context) error {
 	defer p.notePing(0)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return tenure.Keep(ctx, p.notePing) })
-	p.persist(ctx, p.run)
+	p.persist(ctx, func(ctx context.Context) error {
+		err := p.runs.run(ctx, p.run)
+		if errors.Is(err, checkpoint.ErrNotOwner) {
+			// The target's address has moved to another server, where ownership must be won anew.
+			group.Go(func() error { return err })
+			<-ctx.Done()
+		}
+		return err
+	})
 	return group.Wait()
 }
 

@@ -89,9 +89,17 @@ func testRelayDamage(s scene) {
 			require.NoError(s, err)
 			require.NoError(s, os.WriteFile(file, damage(data), 0o600))
 		}
-		r = s.run(s.T, options)
+		r = s.resumed(options)
 		s.converges(r)
 	}
+}
+
+// resumed starts a pipeline that was paused when it last ran, and ends the pause.
+func (s scene) resumed(options replicator.Options) *running {
+	r := s.run(s.T, options)
+	r.await(snapshot.PipelinePaused)
+	require.NoError(s, r.Resume())
+	return r
 }
 
 func testRelayLimit(s scene) {
@@ -176,7 +184,7 @@ func testRelayGTIDsGoBack(s scene) {
 	mark()
 	s.fetched(r)
 	r.stop()
-	r = s.run(s.T, options)
+	r = s.resumed(options)
 	s.converges(r)
 
 	insert(902, 6, 7, 8)
@@ -212,6 +220,6 @@ func testRelayOtherHistory(s scene) {
 	s.fetched(r)
 	r.stop()
 	s.target.Exec("UPDATE truelag.checkpoint SET gtids = ? WHERE pipeline = ?", lost.String(), options.Name)
-	assert.Contains(s, s.run(s.T, options).await(snapshot.PipelineFailed).Error, "new dump")
+	assert.Contains(s, s.resumed(options).await(snapshot.PipelineFailed).Error, "new dump")
 	assert.EqualValues(s, 1, s.count("t"))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/truelag/truelag/replicator/ddl"
 	"github.com/truelag/truelag/replicator/define"
 	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/loop"
 	"github.com/truelag/truelag/replicator/queue"
 	"github.com/truelag/truelag/replicator/relay"
 	"github.com/truelag/truelag/replicator/schema"
@@ -28,7 +29,11 @@ func (p *Pipeline) run(ctx context.Context) error {
 		return err
 	}
 	defer to.Close()
-	definer, err := p.claim(ctx, to)
+	guard, err := p.newGuard(ctx, to)
+	if err != nil {
+		return err
+	}
+	definer, err := p.claim(ctx, to, guard)
 	if err != nil {
 		return err
 	}
@@ -37,9 +42,7 @@ func (p *Pipeline) run(ctx context.Context) error {
 	defer reader.Wait()
 	defer cancel()
 	waiting, from := queue.New(), definer.Store.Place()
-	reader.Go(func() {
-		waiting.Close(p.feed.Follow(ctx, from, func(t *binlog.Transaction) error { return waiting.Put(ctx, t) }))
-	})
+	reader.Go(func() { waiting.Close(p.read(ctx, from, guard, waiting)) })
 	w, err := p.chooseWriter(ctx, to, from)
 	if err == nil {
 		w, err = p.guardWriter(ctx, w, definer)
@@ -59,16 +62,15 @@ func (p *Pipeline) run(ctx context.Context) error {
 }
 
 // claim takes the checkpoint, and settles any DDL that the last owner left in doubt. The Definer's Store is where to go on from.
-func (p *Pipeline) claim(ctx context.Context, to *target.Server) (*define.Definer, error) {
+func (p *Pipeline) claim(ctx context.Context, to *target.Server, guard *loop.Guard) (*define.Definer, error) {
 	if err := errors.Join(p.checkRules(ctx), p.checkRelay()); err != nil {
 		return nil, err
 	}
-	store, err := checkpoint.Claim(ctx, to, p.options.Name, p.source.TargetMark, p.firstPlace)
+	store, err := p.claimCheckpoint(ctx, to, guard)
 	if err != nil {
 		return nil, err
 	}
-	p.started.Store(true)
-	p.apply.SetApplied(store.Place())
+	store.Via = guard.Via
 	definer := &define.Definer{Pipeline: p.options.Name, Target: to, Source: p.scout(to), Store: store, Rules: p.options.Rules}
 	if err := definer.Recover(ctx); err != nil || p.relay == nil {
 		return definer, err

@@ -3,9 +3,9 @@ package replicator
 import (
 	"context"
 	"database/sql"
-	"errors"
 
 	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/checkpoint"
 	"github.com/truelag/truelag/replicator/dump"
@@ -13,72 +13,95 @@ import (
 	"github.com/truelag/truelag/replicator/source"
 )
 
-const fixStart = "set `start:` to the position of the target's data: {dump: FILE}, {gtid: SET} or {file: NAME, position: N}"
+const (
+	fixStart = "set `start:` to the position of the target's data: {dump: PATH}, {gtid: SET} or {file: NAME, position: N}"
+	fixDump  = "take the dump again with --single-transaction and --source-data=2 (--master-data=2 on MariaDB and MySQL 5.7); " +
+		"or, if you know the position of its data, give that as `start:`"
+)
 
-// firstPlace works out where a pipeline without a checkpoint begins.
-func (p *Pipeline) firstPlace(ctx context.Context) (checkpoint.Place, error) {
-	if p.started.Load() {
-		return checkpoint.Place{}, fault.Stopf("put its row back in truelag.checkpoint, or make sure that the target's data is at `start:`; then resume",
-			"the checkpoint has gone from the target, and beginning again would apply transactions twice")
-	}
-	start, err := p.options.Start.resolve()
-	if err != nil {
-		return checkpoint.Place{}, err
-	}
+// locateStart checks a start against the source, and returns its place there.
+func (p *Pipeline) locateStart(ctx context.Context, start startRecord) (checkpoint.Place, error) {
 	db, options, err := p.source.DB()
 	if err != nil {
 		return checkpoint.Place{}, err
 	}
-	place, err := p.locate(ctx, db, options, start)
+	facts, err := p.source.Examine(ctx, db)
+	if err != nil {
+		return checkpoint.Place{}, source.Named(options, err)
+	}
+	l := locator{Facts: facts, source: p.source, db: db, options: options}
+	place := checkpoint.Place{Flavor: facts.Flavor, ByGTID: facts.HasGTIDs, Server: checkpoint.ServerName(facts.Identity)}
+	place.Position, err = l.locate(ctx, start.Given)
 	return place, source.Named(options, err)
 }
 
-// resolve reads the dump, if there is one.
-func (s Start) resolve() (Start, error) {
-	if s.Dump != "" {
-		recorded, err := dump.ReadFile(s.Dump)
-		if err != nil {
-			return s, &fault.Stop{Cause: err, Fix: fixStart}
-		}
-		return Start{ByGTID: recorded.HasGTIDs, GTIDs: recorded.GTIDs, File: recorded.File}, nil
-	}
-	if !s.ByGTID && s.File.IsZero() {
-		return s, fault.Stopf(fixStart, "the target has no checkpoint, and truelag never guesses one")
-	}
-	return s, nil
+// locator finds positions in the source's binlog.
+type locator struct {
+	source.Facts
+	source  *source.Source
+	db      *sql.DB
+	options server.Options
 }
 
-// locate checks a start against the source. A file offset becomes GTIDs if the source has them,
-// so that the pipeline can follow a failover.
-func (p *Pipeline) locate(ctx context.Context, db *sql.DB, options server.Options, start Start) (place checkpoint.Place, err error) {
-	facts, err := p.source.Examine(ctx, db)
-	if err != nil {
-		return place, err
+// locate turns a file offset into GTIDs if the source has them, so that the pipeline can follow a failover.
+func (l locator) locate(ctx context.Context, given dump.Position) (position.Position, error) {
+	hasGTIDs := given.HasGTIDs && l.HasGTIDs
+	switch {
+	case hasGTIDs && given.File.IsZero():
+		return given.Position, l.checkGTIDsAlone(ctx, given)
+	case given.File.IsZero():
+		return given.Position, fault.Stopf(fixStart, "the start is a GTID set, and the source has GTIDs off")
 	}
-	place = checkpoint.Place{Flavor: facts.Flavor, ByGTID: facts.HasGTIDs, Server: checkpoint.ServerName(facts.Identity)}
-	if start.ByGTID && facts.HasGTIDs {
-		place.GTIDs = start.GTIDs
-		return place, checkStartGTIDs(ctx, db, facts, start)
+	before, err := l.gtidsBefore(ctx, given.File)
+	located := position.Position{GTIDs: before, File: given.File}
+	switch {
+	case !hasGTIDs:
+		return located, err
+	case fault.AsStop(err) != nil && !given.Loose:
+		// The dump is of another server of the same history, where only its GTIDs mean the same.
+		return position.Position{GTIDs: given.GTIDs}, l.checkGTIDs(ctx, given.GTIDs)
+	case err != nil:
+		return located, err
+	case before.Equal(given.GTIDs), given.Loose && given.GTIDs.Contains(before):
+		return located, nil
 	}
-	if start.File.IsZero() {
-		return place, fault.Stopf(fixStart, "the start is a GTID set, and the source has GTIDs off")
-	}
-	place.File = start.File
-	place.GTIDs, err = binlog.Locate(ctx, options, start.File)
-	if errors.Is(err, binlog.ErrMidTransaction) || errors.Is(err, binlog.ErrCorrupt) || server.Errno(err) == fault.CannotSend {
-		return place, fault.Stopf(fixStart, "cannot start at %s, which may have been purged: %w", start.File, err)
-	}
-	return place, source.ExplainDenial(err, facts.Info)
+	return located, fault.Stopf("if the dump is of another server, give its GTIDs as `start: {gtid: SET}`; if not, take it again",
+		"the dump's two positions disagree: it records the GTIDs %.200q, and the source has %.200q before %s", given.GTIDs, before, given.File)
 }
 
-// checkStartGTIDs refuses a start that cannot be right, before it becomes a checkpoint that outlasts the config.
-func checkStartGTIDs(ctx context.Context, db *sql.DB, facts source.Facts, start Start) error {
-	if !start.GTIDs.IsEmpty() && start.GTIDs.IsMariaDB() != (facts.Flavor == server.MariaDB) {
-		return fault.Stopf(fixStart, "the start's GTIDs are not in the notation of a %s source", facts.Flavor)
+func (l locator) gtidsBefore(ctx context.Context, at position.File) (position.Set, error) {
+	before, err := binlog.Locate(ctx, l.options, at)
+	if source.IsUnreadable(err) {
+		return before, fault.Stopf(fixStart, "cannot start at %s, which may have been purged: %w", at, err)
 	}
-	logged, err := facts.LoggedGTIDs(ctx, db)
-	if unknown := start.GTIDs.Minus(logged); err == nil && !unknown.IsEmpty() {
+	return before, source.ExplainDenial(err, l.Info)
+}
+
+// checkGTIDs refuses a start that cannot be right, before it becomes a checkpoint that outlasts the config.
+func (l locator) checkGTIDs(ctx context.Context, start position.Set) error {
+	if !start.IsEmpty() && start.IsMariaDB() != (l.Flavor == server.MariaDB) {
+		return fault.Stopf(fixStart, "the start's GTIDs are not in the notation of a %s source", l.Flavor)
+	}
+	known, err := source.KnownGTIDs(ctx, l.db, l.Info)
+	if unknown := start.Minus(known); err == nil && !unknown.IsEmpty() {
 		return fault.Stopf(fixStart, "the start has GTIDs that the source does not: %.300s", unknown)
+	}
+	return err
+}
+
+// checkGTIDsAlone checks a start that has no offset. Without --source-data, mysqldump may read the GTIDs and the rows
+// at different moments, and its output does not say. They agree for certain only if the source logged nothing meanwhile.
+func (l locator) checkGTIDsAlone(ctx context.Context, given dump.Position) error {
+	if err := l.checkGTIDs(ctx, given.GTIDs); err != nil || given.Written.IsZero() {
+		return err
+	}
+	unsure := fault.Stopf(fixDump, "the dump records GTIDs but no binlog offset, so its position is not known to be that of its data")
+	if given.Loose {
+		return unsure
+	}
+	quiet, err := l.source.QuietUntil(ctx, given.GTIDs, given.Written)
+	if err == nil && !quiet {
+		return unsure
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package replicator
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -108,7 +109,7 @@ func state(ph phase, applying apply.Status, receiving source.Status) (snapshot.P
 	switch {
 	case ph.state == snapshot.PipelineFailed || ph.state == snapshot.PipelineStandby:
 	case applying.Paused:
-		return snapshot.PipelinePaused, ph.text()
+		return snapshot.PipelinePaused, cmp.Or(ph.text(), receiving.Thread.Error)
 	case ph.state == snapshot.PipelineRetrying:
 	case receiving.Thread.State != lag.ThreadRunning:
 		return snapshot.PipelineRetrying, receiving.Thread.Error

@@ -17,19 +17,18 @@ import (
 
 func TestStops(t *testing.T) {
 	scenes(t, map[string]func(scene){
-		"a table differs":        bothWriters(testDifferences),
-		"drift within a batch":   bothWriters(testDrift),
-		"source settings":        testSourceSettings,
-		"purged":                 testPurged,
-		"grants":                 testGrants,
-		"a row over the packet":  testPacket,
-		"a target that skips":    testSkippingTarget,
-		"check changes nothing":  testCheck,
-		"triggers under sql":     testTargetTrigger,
-		"warnings are not lost":  testWarning,
-		"NULL into NOT NULL":     bothWriters(testNotNull),
-		"the checkpoint is gone": testCheckpointGone,
-		"values in no binlog":    testUnloggedValues,
+		"a table differs":       bothWriters(testDifferences),
+		"drift within a batch":  bothWriters(testDrift),
+		"source settings":       testSourceSettings,
+		"purged":                testPurged,
+		"grants":                testGrants,
+		"a row over the packet": testPacket,
+		"a target that skips":   testSkippingTarget,
+		"check changes nothing": testCheck,
+		"triggers under sql":    testTargetTrigger,
+		"warnings are not lost": testWarning,
+		"NULL into NOT NULL":    bothWriters(testNotNull),
+		"values in no binlog":   testUnloggedValues,
 	})
 }
 
@@ -210,22 +209,6 @@ func testNotNull(s scene, kind writer.Kind) {
 	s.write("INSERT INTO t VALUES (NULL)")
 	r.fails(s.db+".t", "NULL")
 	s.on(s.target, "ALTER TABLE t MODIFY n INT")
-	require.NoError(s, r.Resume())
-	s.converges(r)
-}
-
-// testCheckpointGone removes the checkpoint under a running pipeline, whose start is long past.
-func testCheckpointGone(s scene) {
-	s.both("CREATE TABLE t (n INT)")
-	options := s.options()
-	r := s.run(s.T, options)
-	s.write("INSERT INTO t VALUES (1)")
-	r.catchUp()
-	s.target.Exec("DELETE FROM truelag.checkpoint WHERE pipeline = ?", options.Name)
-	s.write("INSERT INTO t VALUES (2)")
-	r.fails("checkpoint has gone")
-	require.EqualValues(s, 1, s.count("t"))
-	s.on(s.target, "DELETE FROM t")
 	require.NoError(s, r.Resume())
 	s.converges(r)
 }

@@ -20,6 +20,7 @@ import (
 type pipelineCommand struct {
 	verb, name, url string
 	gtid            string
+	configFile      string
 	timeout         time.Duration
 }
 
@@ -32,10 +33,12 @@ func addPipeline(app *kingpin.Application, all commands) {
 		all[cmd.FullCommand()] = func(ctx context.Context, _ zerolog.Logger) error { return run(ctx, c) }
 		return cmd, c
 	}
-	add("pause", "Stop applying, until resume or a restart.", controlPipeline)
+	add("pause", "Stop applying, until resume.", controlPipeline)
 	add("resume", "End a pause, or try again after a failure.", controlPipeline)
 	skip, c := add("skip", "Pass over the transaction that the pipeline has stopped on. The target will lack its changes.", controlPipeline)
 	skip.Flag("gtid", "That transaction, as the error names it: a GTID, or FILE:OFFSET.").Required().StringVar(&c.gtid)
+	reset, c := add("reset", "Forget the checkpoint of a pipeline that is paused or has failed, so that it begins again from its start.", resetPipeline)
+	reset.Flag("config.file", "Reset it with no exporter running, by this YAML config.").PlaceHolder("FILE").StringVar(&c.configFile)
 	wait, c := add("wait", "Return once the target has all that the source has now, and AUTO_INCREMENT counters no lower.", controlPipeline)
 	wait.Flag("timeout", "Fail after this long; 0 waits for ever.").Default("0s").DurationVar(&c.timeout)
 	add("verify", "Compare the source's tables with the target's, and name the key ranges that differ.", verifyPipeline)
@@ -46,14 +49,22 @@ func controlPipeline(ctx context.Context, c *pipelineCommand) error {
 		return usagef("--timeout is negative")
 	}
 	done, err := c.send(ctx, nil)
-	if err == nil {
-		fmt.Printf("%s: %s\n", printable(c.name), printable(done))
+	if err != nil {
+		return err
 	}
-	return err
+	c.say(done.Done)
+	if done.Warning != "" {
+		c.say(done.Warning)
+	}
+	return nil
+}
+
+func (c *pipelineCommand) say(text string) {
+	fmt.Printf("%s: %s\n", printable(c.name), printable(text))
 }
 
 // send makes the request, passes on any progress, and returns the last word.
-func (c *pipelineCommand) send(ctx context.Context, progress func(verify.Progress)) (string, error) {
+func (c *pipelineCommand) send(ctx context.Context, progress func(verify.Progress)) (web.PipelineReply, error) {
 	query := url.Values{}
 	if c.gtid != "" {
 		query.Set("gtid", c.gtid)
@@ -67,18 +78,18 @@ func (c *pipelineCommand) send(ctx context.Context, progress func(verify.Progres
 	}
 	body, err := exporter(c.url).call(ctx, http.MethodPost, web.PipelinePath(url.PathEscape(c.name), c.verb), query)
 	if err != nil {
-		return "", err
+		return web.PipelineReply{}, err
 	}
 	defer body.Close()
 	for lines := json.NewDecoder(body); ; {
 		var reply web.PipelineReply
 		switch err := lines.Decode(&reply); {
 		case err != nil:
-			return "", fmt.Errorf("the exporter's reply broke off: %w", err)
+			return web.PipelineReply{}, fmt.Errorf("the exporter's reply broke off: %w", err)
 		case reply.Error != "":
-			return "", errors.New(reply.Error)
+			return web.PipelineReply{}, errors.New(reply.Error)
 		case reply.Done != "":
-			return reply.Done, nil
+			return reply, nil
 		case reply.Progress != nil && progress != nil:
 			progress(*reply.Progress)
 		}

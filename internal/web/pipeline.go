@@ -20,6 +20,7 @@ import (
 type PipelineReply struct {
 	Progress *verify.Progress `json:"progress,omitempty"`
 	Done     string           `json:"done,omitempty"`
+	Warning  string           `json:"warning,omitempty"` // beside Done
 	Error    string           `json:"error,omitempty"`
 }
 
@@ -34,21 +35,33 @@ type pipelineCall struct {
 }
 
 // pipelineCommand returns what to say if it succeeds.
-type pipelineCommand func(context.Context, pipelineCall) (done string, err error)
+type pipelineCommand func(context.Context, pipelineCall) (PipelineReply, error)
+
+var pipelineCommands = map[string]pipelineCommand{
+	"pause": func(ctx context.Context, c pipelineCall) (PipelineReply, error) {
+		return PipelineReply{Done: "paused"}, c.Pause(ctx)
+	},
+	"resume": func(_ context.Context, c pipelineCall) (PipelineReply, error) {
+		return PipelineReply{Done: "resumed"}, c.Resume()
+	},
+	"skip": func(ctx context.Context, c pipelineCall) (PipelineReply, error) {
+		return PipelineReply{Done: "skipped"}, c.Skip(ctx, c.request.FormValue("gtid"))
+	},
+	"reset": func(ctx context.Context, c pipelineCall) (PipelineReply, error) {
+		report, err := c.Reset(ctx)
+		return PipelineReply{Done: report.String()}, err
+	},
+	"wait": func(ctx context.Context, c pipelineCall) (PipelineReply, error) {
+		report, err := c.Wait(ctx)
+		return PipelineReply{Done: fmt.Sprintf("applied up to %s", report.Reached), Warning: report.Warning}, err
+	},
+	"verify": func(ctx context.Context, c pipelineCall) (PipelineReply, error) {
+		return PipelineReply{Done: "compared"}, c.Verify(ctx, c.report)
+	},
+}
 
 func (r *routes) pipelineRoutes() {
-	for name, command := range map[string]pipelineCommand{
-		"pause":  func(ctx context.Context, c pipelineCall) (string, error) { return "paused", c.Pause(ctx) },
-		"resume": func(_ context.Context, c pipelineCall) (string, error) { return "resumed", c.Resume() },
-		"skip": func(ctx context.Context, c pipelineCall) (string, error) {
-			return "skipped", c.Skip(ctx, c.request.FormValue("gtid"))
-		},
-		"wait": func(ctx context.Context, c pipelineCall) (string, error) {
-			reached, err := c.Wait(ctx)
-			return fmt.Sprintf("applied up to %s", reached), err
-		},
-		"verify": func(ctx context.Context, c pipelineCall) (string, error) { return "compared", c.Verify(ctx, c.report) },
-	} {
+	for name, command := range pipelineCommands {
 		r.admin("POST "+PipelinePath("{name}", name), func(w http.ResponseWriter, req *http.Request) { r.command(w, req, command) })
 	}
 }
@@ -76,7 +89,7 @@ func (r *routes) command(w http.ResponseWriter, req *http.Request, command pipel
 		replies.send(PipelineReply{Error: server.Mask(err)})
 		return
 	}
-	replies.send(PipelineReply{Done: done})
+	replies.send(done)
 }
 
 // replyStream puts a time limit on each line of a reply, in place of the server's limit on the whole.

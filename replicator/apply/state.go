@@ -65,11 +65,19 @@ func (s *State) endSkip() {
 }
 
 // SetApplied records the checkpoint.
-func (s *State) SetApplied(p checkpoint.Place) {
+func (s *State) SetApplied(p checkpoint.Place) { s.setApplied(lag.Some(p)) }
+
+// Forget drops all that belongs to a checkpoint which has been reset.
+func (s *State) Forget() {
+	s.setApplied(lag.Maybe[checkpoint.Place]{})
+	s.locked(func() { s.skip, s.suspect = "", "" })
+}
+
+func (s *State) setApplied(p lag.Maybe[checkpoint.Place]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	close(s.moved)
-	s.applied, s.moved = lag.Some(p), make(chan struct{})
+	s.applied, s.moved = p, make(chan struct{})
 }
 
 // Applied returns the checkpoint, and a channel that closes when it next moves.

@@ -65,9 +65,31 @@ func Acquire(ctx context.Context, to *target.Server, pipeline, mark string, stan
 	return &Tenure{conn}, nil
 }
 
+// ErrNotOwner says that a connection has reached a server on which this instance holds no Tenure.
+var ErrNotOwner = errors.New("this instance does not own the pipeline on the server that the address now leads to")
+
+// CheckTenure returns ErrNotOwner unless the Tenure with a mark is held on this server.
+func CheckTenure(ctx context.Context, to *target.Server, mark string) error {
+	var held bool
+	err := to.DB.QueryRowContext(ctx, "SELECT IS_USED_LOCK(?) IS NOT NULL", mark).Scan(&held)
+	if err == nil && !held {
+		return ErrNotOwner
+	}
+	return err
+}
+
+// IsOwned reports whether any instance holds a pipeline's Tenure on a server.
+func IsOwned(ctx context.Context, q server.Querier, pipeline string) (owned bool, err error) {
+	err = q.QueryRowContext(ctx, "SELECT IS_USED_LOCK("+lockName(pipeline, "owner")+") IS NOT NULL").Scan(&owned)
+	return owned, err
+}
+
+// Release gives the tenure up.
+func (t *Tenure) Release() { t.conn.Close() }
+
 // Keep renews the tenure until that fails or ctx ends, and then gives it up. It reports each round trip's time.
 func (t *Tenure) Keep(ctx context.Context, pinged func(time.Duration)) error {
-	defer t.conn.Close()
+	defer t.Release()
 	for tick := time.Tick(time.Second); ; {
 		start := time.Now()
 		attempt, cancel := context.WithTimeout(ctx, Lease)
@@ -97,18 +119,18 @@ func (s *Store) Enlist(ctx context.Context, conn *target.Conn, slot int) error {
 var ErrFenced = errors.New("the checkpoint has been taken over or changed by someone else")
 
 // evict ends the sessions of earlier owners, and returns once the server has finished with them.
-func (s *Store) evict(ctx context.Context) error {
+func evict(ctx context.Context, to *target.Server, pipeline string) error {
 	holders := make([]string, DDLSlot+1)
 	for slot := range holders {
-		holders[slot] = fmt.Sprintf("IS_USED_LOCK(%s)", lockName(s.pipeline, strconv.Itoa(slot)))
+		holders[slot] = fmt.Sprintf("IS_USED_LOCK(%s)", lockName(pipeline, strconv.Itoa(slot)))
 	}
 	for {
 		var ids string
-		if err := s.to.DB.QueryRowContext(ctx, "SELECT CONCAT_WS(' ', "+strings.Join(holders, ",")+")").Scan(&ids); err != nil || ids == "" {
+		if err := to.DB.QueryRowContext(ctx, "SELECT CONCAT_WS(' ', "+strings.Join(holders, ",")+")").Scan(&ids); err != nil || ids == "" {
 			return err
 		}
 		for id := range strings.FieldsSeq(ids) {
-			if _, err := s.to.DB.ExecContext(ctx, "KILL "+id); err != nil && server.Errno(err) != fault.NoSuchThread {
+			if _, err := to.DB.ExecContext(ctx, "KILL "+id); err != nil && server.Errno(err) != fault.NoSuchThread {
 				return fmt.Errorf("ending the previous owner's session %s: %w", id, err)
 			}
 		}

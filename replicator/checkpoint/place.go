@@ -16,6 +16,8 @@ type Place struct {
 	ByGTID bool          `json:"by_gtid"`
 	// Server is the one in whose binlog File lies. It matters only without GTIDs.
 	Server string `json:"server"`
+	// Last says which history it is a point in.
+	Last Fingerprint `json:"last,omitzero"`
 }
 
 // ServerName is what Place.Server calls a server.
@@ -56,6 +58,9 @@ func (k *Tracker) Pass(t *binlog.Transaction) {
 		return
 	}
 	k.place.File = t.End
+	if t.Outcome != binlog.Idle {
+		k.place.Last = FingerprintOf(t)
+	}
 	if t.GTID.IsZero() || !k.place.ByGTID {
 		return
 	}

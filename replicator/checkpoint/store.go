@@ -3,9 +3,7 @@
 package checkpoint
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 
 	"github.com/truelag/truelag/internal/position"
@@ -17,41 +15,32 @@ import (
 type Store struct {
 	// KeepIntent stops Commit from clearing the intent.
 	KeepIntent bool
+	// Via, if set, returns the servers that the changes have passed through. Each write to the row carries them.
+	Via func() string
 
 	to       *target.Server
 	pipeline string
 	row
 }
 
-// Claim fences off every earlier owner, and returns the checkpoint as they left it.
-// If there is none, it makes one at the place that start returns. Mark is that of the caller's Tenure.
-func Claim(ctx context.Context, to *target.Server, pipeline, mark string, start func(context.Context) (Place, error)) (*Store, error) {
-	var owns bool
-	if err := to.DB.QueryRowContext(ctx, "SELECT IS_USED_LOCK(?) IS NOT NULL", mark).Scan(&owns); err != nil || !owns {
-		return nil, cmp.Or(err, ErrFenced)
-	}
-	s := &Store{to: to, pipeline: pipeline}
-	_, found, err := Read(ctx, to, pipeline)
-	if err == nil && !found {
-		err = s.create(ctx, start)
-	} else if err == nil {
-		err = install(ctx, to)
-	}
-	if err != nil {
+// Claim fences off every earlier owner, and returns the checkpoint as they left it. The caller must hold the Tenure.
+func Claim(ctx context.Context, to *target.Server, pipeline string) (*Store, error) {
+	if err := install(ctx, to); err != nil {
 		return nil, err
 	}
 	// The first eviction frees the row. The update waits for any commit whose reply was lost, and fences.
 	// The second ends a session that enlisted in between, and may be about to run DDL.
-	if err := s.evict(ctx); err != nil {
+	if err := evict(ctx, to, pipeline); err != nil {
 		return nil, err
 	}
-	result, err := to.DB.ExecContext(ctx, "UPDATE truelag.checkpoint SET owner = LAST_INSERT_ID(owner + 1) WHERE pipeline = "+target.Literal(pipeline))
+	result, err := to.DB.ExecContext(ctx, "UPDATE truelag.checkpoint SET owner = LAST_INSERT_ID(owner + 1)"+of(pipeline))
 	if err != nil {
 		return nil, explain(to, err)
 	}
-	if err := s.evict(ctx); err != nil {
+	if err := evict(ctx, to, pipeline); err != nil {
 		return nil, err
 	}
+	s := &Store{to: to, pipeline: pipeline}
 	if s.row, err = read(ctx, to, pipeline); err != nil {
 		return nil, err
 	}
@@ -61,25 +50,23 @@ func Claim(ctx context.Context, to *target.Server, pipeline, mark string, start 
 	return s, nil
 }
 
-func (s *Store) create(ctx context.Context, start func(context.Context) (Place, error)) error {
-	place, err := start(ctx) // first, so that a pipeline which cannot start writes nothing
-	if err == nil {
-		err = install(ctx, s.to)
-	}
-	if err != nil {
-		return err
-	}
-	_, err = s.to.DB.ExecContext(ctx, fmt.Sprintf("INSERT INTO truelag.checkpoint SET pipeline = %s, format = %d, lineage = '%s', owner = 0, commits = 0, flavor = %s, server = %s, %s",
-		target.Literal(s.pipeline), wholeFormat, rand.Text(), target.Literal(string(place.Flavor)), target.Literal(place.Server), assign(place)))
-	return explain(s.to, err)
-}
-
+// assign returns the assignments that record a place.
 func assign(p Place) string {
 	gtids := "NULL"
 	if p.ByGTID {
 		gtids = "'" + p.GTIDs.String() + "'" // it holds only digits, letters and punctuation
 	}
-	return fmt.Sprintf("gtids = %s, file = %s, file_offset = %d", gtids, target.Literal(p.File.Name), p.File.Offset)
+	return fmt.Sprintf("gtids = %s, file = %s, file_offset = %d, %s", gtids, target.Literal(p.File.Name), p.File.Offset, assignFingerprint(p.Last))
+}
+
+func assignFingerprint(f Fingerprint) string {
+	text, _ := f.MarshalText() // it cannot fail
+	return "fingerprint = " + target.Literal(string(text))
+}
+
+// settle returns the statement that records the older part of a pipeline's GTIDs.
+func settle(pipeline, gtids string) string {
+	return fmt.Sprintf("REPLACE INTO truelag.settled VALUES (%s, '%s')", target.Literal(pipeline), gtids)
 }
 
 // Place is the checkpoint as last committed.
@@ -122,8 +109,8 @@ func (s *Store) move(conn *target.Conn, to Place) (settled position.Set) {
 		return s.settled
 	}
 	recent.GTIDs = position.Set{}
-	s.update(conn, assignments+assign(recent)+fmt.Sprint(", format = ", splitFormat))
-	conn.Queue(fmt.Sprintf("REPLACE INTO truelag.settled VALUES (%s, '%s')", target.Literal(s.pipeline), to.GTIDs))
+	s.update(conn, assignments+assign(recent))
+	conn.Queue(settle(s.pipeline, to.GTIDs.String()))
 	return to.GTIDs
 }
 
@@ -134,6 +121,9 @@ func (e *UnsettledError) Error() string { return "COMMIT failed: " + server.Mask
 
 // update queues a change to the row, if it is still this owner's, and where this owner left it.
 func (s *Store) update(conn *target.Conn, assignments string) {
+	if s.Via != nil {
+		assignments += ", via = " + target.Literal(s.Via())
+	}
 	conn.Expect(func(rows int64) error {
 		if rows != 1 {
 			return ErrFenced

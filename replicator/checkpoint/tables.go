@@ -2,22 +2,28 @@ package checkpoint
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 	"fmt"
 	"strings"
 
-	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/fault"
 	"github.com/truelag/truelag/replicator/target"
 )
 
-// The formats of a checkpoint's row.
+// The formats of a checkpoint.
 const (
+	// wholeFormat is one row of truelag.checkpoint.
 	wholeFormat = 1
-	// splitFormat leaves out of the row the GTIDs that are in truelag.settled.
+	// splitFormat leaves out of that row the GTIDs that are in truelag.settled.
 	splitFormat = 2
+	// historyFormat adds the fingerprint, and a row of truelag.history. It is the only one that is written.
+	historyFormat = 3
+)
+
+// The columns that historyFormat added to truelag.checkpoint.
+const (
+	fingerprintColumn = "fingerprint VARBINARY(2048) COMMENT 'recognises the last transaction applied'"
+	viaColumn         = "via VARBINARY(4096) COMMENT 'the servers that the changes have passed through'"
 )
 
 var tables = []struct{ name, columns string }{
@@ -28,14 +34,20 @@ var tables = []struct{ name, columns string }{
 		owner       BIGINT UNSIGNED NOT NULL COMMENT 'rises at each takeover',
 		commits     BIGINT UNSIGNED NOT NULL COMMENT 'rises at each move',
 		flavor      VARCHAR(16) NOT NULL,
-		gtids       MEDIUMTEXT COMMENT 'NULL for a source without GTIDs; in format 2, add those in truelag.settled',
-		server      VARCHAR(64) NOT NULL COMMENT 'whose binlog it is, without GTIDs',
+		gtids       MEDIUMTEXT COMMENT 'NULL for a source without GTIDs; add those in truelag.settled',
+		server      VARCHAR(64) NOT NULL COMMENT 'the source at the start; without GTIDs, whose binlog it is',
 		file        VARBINARY(512) NOT NULL,
 		file_offset BIGINT UNSIGNED NOT NULL,
-		intent      MEDIUMBLOB COMMENT 'DDL that may have run'`},
+		intent      MEDIUMBLOB COMMENT 'DDL that may have run',
+		` + fingerprintColumn + "," + viaColumn},
 	{"settled", `
 		pipeline VARBINARY(255) NOT NULL PRIMARY KEY,
-		gtids    MEDIUMTEXT NOT NULL COMMENT 'the older part of a checkpoint of format 2'`},
+		gtids    MEDIUMTEXT NOT NULL COMMENT 'the older part of a checkpoint'`},
+	{"history", `
+		pipeline   VARBINARY(255) NOT NULL PRIMARY KEY,
+		paused     BOOL NOT NULL DEFAULT FALSE,
+		began_from MEDIUMBLOB COMMENT 'the start, as JSON; NULL until the pipeline has begun',
+		rules      MEDIUMBLOB COMMENT 'the rules in force, as JSON'`},
 	{"prepared", `
 		pipeline VARBINARY(255) NOT NULL,
 		xid      VARBINARY(300) NOT NULL,
@@ -45,18 +57,45 @@ var tables = []struct{ name, columns string }{
 	{"probe", "id INT PRIMARY KEY"},
 }
 
-// install creates the tables that are missing.
+// Errors of the server about columns.
+const (
+	noSuchColumn    = 1054
+	duplicateColumn = 1060
+)
+
+// install creates the tables and the columns that are missing.
 func install(ctx context.Context, to *target.Server) error {
 	all, create := []string{}, "CREATE DATABASE IF NOT EXISTS truelag"
 	for _, table := range tables {
 		all = append(all, "truelag."+table.name)
 		create += "; CREATE TABLE IF NOT EXISTS truelag." + table.name + " (" + table.columns + ") ENGINE=InnoDB CHARSET=ascii"
 	}
-	_, err := to.DB.ExecContext(ctx, "SELECT 1 FROM "+strings.Join(all, ",")+" LIMIT 0")
-	if errno := server.Errno(err); errno == fault.NoTable || errno == fault.NoDatabase {
-		_, err = to.DB.ExecContext(ctx, create)
+	probe := "SELECT fingerprint FROM " + strings.Join(all, ",") + " LIMIT 0"
+	_, err := to.DB.ExecContext(ctx, probe)
+	if isAbsent(err) {
+		_, err = to.DB.ExecContext(ctx, create+";"+probe)
+	}
+	if server.Errno(err) == noSuchColumn {
+		err = addColumns(ctx, to)
 	}
 	return explain(to, err)
+}
+
+// addColumns upgrades the table. Where the server allows, the new columns are invisible,
+// so that a row which was saved before the upgrade can still be put back.
+func addColumns(ctx context.Context, to *target.Server) error {
+	const invisible = " /*!80023 INVISIBLE */ /*M!100303 INVISIBLE */"
+	_, err := to.DB.ExecContext(ctx, "ALTER TABLE truelag.checkpoint ADD "+fingerprintColumn+invisible+", ADD "+viaColumn+invisible)
+	if server.Errno(err) == duplicateColumn {
+		return nil // another pipeline was first
+	}
+	return err
+}
+
+// isAbsent reports whether err says that truelag's tables are not all there.
+func isAbsent(err error) bool {
+	errno := server.Errno(err)
+	return errno == fault.NoTable || errno == fault.NoDatabase
 }
 
 func explain(to *target.Server, err error) error {
@@ -66,60 +105,20 @@ func explain(to *target.Server, err error) error {
 	return err
 }
 
-type row struct {
-	lineage        string
-	owner, commits uint64
-	place          Place
-	intent         []byte
-	settled        position.Set // a part of place
-}
-
-// Read returns a pipeline's checkpoint, and false if it has none.
-func Read(ctx context.Context, to *target.Server, pipeline string) (Place, bool, error) {
-	r, err := read(ctx, to, pipeline)
-	if errno := server.Errno(err); errors.Is(err, sql.ErrNoRows) || errno == fault.NoTable || errno == fault.NoDatabase {
-		return Place{}, false, nil
-	}
-	return r.place, err == nil, explain(to, err)
-}
-
-func read(ctx context.Context, to *target.Server, pipeline string) (r row, err error) {
-	where := " FROM truelag.checkpoint WHERE pipeline = " + target.Literal(pipeline)
-	var version int
-	if err := to.DB.QueryRowContext(ctx, "SELECT format"+where).Scan(&version); err != nil {
-		return r, err
-	}
-	if version != wholeFormat && version != splitFormat {
-		return r, fault.Stopf("run the version of truelag that wrote it", "the checkpoint has format %d, and this truelag knows none past %d", version, splitFormat)
-	}
-	var gtids sql.NullString
-	p := &r.place
-	err = to.DB.QueryRowContext(ctx, "SELECT lineage, owner, commits, flavor, gtids, server, file, file_offset, intent"+where).
-		Scan(&r.lineage, &r.owner, &r.commits, &p.Flavor, &gtids, &p.Server, &p.File.Name, &p.File.Offset, &r.intent)
+// transact runs the statements that queue adds as one transaction, on a connection of their own.
+func transact(ctx context.Context, to *target.Server, queue func(*target.Conn)) error {
+	conn, err := to.Connect(ctx)
 	if err != nil {
-		return r, err
+		return err
 	}
-	p.ByGTID = gtids.Valid
-	if p.GTIDs, err = position.ParseSet(gtids.String); err != nil {
-		return r, fault.Stopf("correct the row in truelag.checkpoint", "the checkpoint's GTIDs cannot be read: %w", err)
+	defer conn.Close()
+	conn.Queue("BEGIN")
+	queue(conn)
+	if err := conn.Flush(ctx); err != nil {
+		return explain(to, err)
 	}
-	if version == splitFormat {
-		r.settled, err = readSettled(ctx, to, pipeline)
-		p.GTIDs = p.GTIDs.Union(r.settled)
-	}
-	return r, err
+	return conn.Exec(ctx, "COMMIT")
 }
 
-func readSettled(ctx context.Context, to *target.Server, pipeline string) (settled position.Set, err error) {
-	var text string
-	err = to.DB.QueryRowContext(ctx, "SELECT gtids FROM truelag.settled WHERE pipeline = "+target.Literal(pipeline)).Scan(&text)
-	if err == nil {
-		settled, err = position.ParseSet(text)
-	} else if !errors.Is(err, sql.ErrNoRows) && server.Errno(err) != fault.NoTable {
-		return settled, err
-	}
-	if err != nil { // not wrapped: half a checkpoint must not pass for none
-		return settled, fault.Stopf("restore its row in truelag.settled", "the older part of the checkpoint cannot be read: %v", err)
-	}
-	return settled, nil
-}
+// of is the condition that selects a pipeline's rows in any of the tables.
+func of(pipeline string) string { return " WHERE pipeline = " + target.Literal(pipeline) }

@@ -1,4 +1,4 @@
-// Package dump finds the source position that mysqldump recorded in its output.
+// Package dump finds the source position that mysqldump or mydumper recorded in its output.
 package dump
 
 import (
@@ -7,10 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -23,12 +23,16 @@ import (
 // Position is what a dump records.
 type Position struct {
 	position.Position
-	HasGTIDs bool // the set can be recorded and empty
+	HasGTIDs bool `json:"has_gtids"` // the set can be recorded and empty
+	// Loose says that the GTIDs were read after the rows, so the set may hold transactions that the rows lack.
+	Loose bool `json:"-"`
+	// Written is when the file was last written to. Only ReadFile sets it.
+	Written time.Time `json:"-"`
 }
 
-// ReadFile reads a dump, which may be compressed with gzip or zstd.
+// ReadFile reads mydumper's directory, or mysqldump's file, which may be compressed with gzip or zstd.
 func ReadFile(path string) (Position, error) {
-	file, err := os.Open(path)
+	file, info, err := open(path)
 	if err != nil {
 		return Position{}, err
 	}
@@ -37,6 +41,7 @@ func ReadFile(path string) (Position, error) {
 	if err != nil {
 		return p, fmt.Errorf("%s: %w", path, err)
 	}
+	p.Written = info.ModTime()
 	return p, nil
 }
 
@@ -60,25 +65,41 @@ func Read(r io.Reader) (Position, error) {
 		plain = unzipped
 	}
 	// PowerShell's > writes UTF-16.
-	return scan(bufio.NewReaderSize(transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), 1<<20))
+	text := bufio.NewReaderSize(transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), 1<<20)
+	if start, _ := text.Peek(64); !metadataStart.Match(start) {
+		return scan(text)
+	}
+	metadata, err := io.ReadAll(text)
+	if err != nil {
+		return Position{}, err
+	}
+	return parseMetadata(string(metadata))
 }
 
 var (
 	fileLine    = regexp.MustCompile(`(?i)^(?:-- )?CHANGE (?:MASTER|REPLICATION SOURCE) TO .*_LOG_FILE\s*=\s*'([^']+)',\s*\w+_LOG_POS\s*=\s*(\d+)`)
 	gtidLine    = regexp.MustCompile(`(?is)^(?:-- |/\* )?SET (?:@@GLOBAL\.GTID_PURGED|GLOBAL gtid_slave_pos)\s*=\s*(?:/\*!80000 '\+'\*/)?\s*'([^']*)('?)`)
 	settingLine = regexp.MustCompile(`^(?:-- )?(?:/\* )?(?i:SET|CHANGE) `)
+	// From 5.7.36 on, mysqldump 5.7 reads the GTIDs when it has dumped all the rows.
+	lateVersion = regexp.MustCompile(`^-- MySQL dump .* Distrib 5\.7\.(?:3[6-9]|[4-9]\d)\b`)
+	contentLine = regexp.MustCompile(`^(?:CREATE|INSERT|REPLACE|LOCK) `)
 )
+
+var errSeveral = errors.New("the file holds several dumps with different positions")
 
 // maxGTIDs bounds the text of a set, which runs over several lines.
 const maxGTIDs = 16 << 20
 
 func scan(r *bufio.Reader) (p Position, err error) {
-	var hasHeader, hasFooter bool
+	var hasHeader, hasFooter, gtidsAreLate bool
 	for err == nil {
 		var line []byte
 		line, err = r.ReadSlice('\n')
-		hasHeader = hasHeader || bytes.HasPrefix(line, []byte("-- MySQL dump")) || bytes.HasPrefix(line, []byte("-- MariaDB dump"))
+		if bytes.HasPrefix(line, []byte("-- MySQL dump")) || bytes.HasPrefix(line, []byte("-- MariaDB dump")) {
+			hasHeader, hasFooter = true, false
+		}
 		hasFooter = hasFooter || bytes.HasPrefix(line, []byte("-- Dump completed"))
+		gtidsAreLate = gtidsAreLate || !p.HasGTIDs && (contentLine.Match(line) || lateVersion.Match(line))
 		if err == nil || errors.Is(err, io.EOF) {
 			if bad := p.note(bytes.TrimSpace(line), r); bad != nil {
 				return p, bad
@@ -88,6 +109,8 @@ func scan(r *bufio.Reader) (p Position, err error) {
 			_, err = r.ReadSlice('\n')
 		}
 	}
+	// MariaDB works its GTIDs out from the offset, wherever it prints them.
+	p.Loose = p.HasGTIDs && gtidsAreLate && !p.GTIDs.IsMariaDB()
 	switch {
 	case !errors.Is(err, io.EOF):
 		return p, err
@@ -99,30 +122,43 @@ func scan(r *bufio.Reader) (p Position, err error) {
 	return p, nil
 }
 
-// note keeps the first of each kind of position.
-func (p *Position) note(line []byte, r *bufio.Reader) (err error) {
+// note takes any position in a line.
+func (p *Position) note(line []byte, r *bufio.Reader) error {
 	if !settingLine.Match(line) {
 		return nil
 	}
-	if m := fileLine.FindSubmatch(line); m != nil && p.File.IsZero() {
-		p.File.Name = string(m[1])
-		p.File.Offset, err = strconv.ParseUint(string(m[2]), 10, 64)
-	}
-	m := gtidLine.FindSubmatch(line)
-	if m == nil || p.HasGTIDs {
+	if m := fileLine.FindSubmatch(line); m != nil {
+		offset, err := strconv.ParseUint(string(m[2]), 10, 64)
+		file := position.File{Name: string(m[1]), Offset: offset}
+		if !p.File.IsZero() && p.File != file {
+			return errSeveral
+		}
+		p.File = file
 		return err
 	}
+	m := gtidLine.FindSubmatch(line)
+	if m == nil {
+		return nil
+	}
+	gtids, err := readGTIDs(m[1], len(m[2]) > 0, r)
+	if err == nil && p.HasGTIDs && !p.GTIDs.Equal(gtids) {
+		return errSeveral
+	}
+	p.GTIDs, p.HasGTIDs = gtids, true
+	return err
+}
+
+// readGTIDs reads the rest of a set up to its closing quote.
+func readGTIDs(start []byte, closed bool, r *bufio.Reader) (position.Set, error) {
 	var text strings.Builder
-	text.Write(m[1])
-	for closed := len(m[2]) > 0; !closed; {
+	text.Write(start)
+	for !closed {
 		more, err := r.ReadSlice('\n')
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) && !bytes.ContainsRune(more, '\'') || text.Len() > maxGTIDs {
-			return errors.New("the dump's GTID set has no end")
+			return position.Set{}, errors.New("the dump's GTID set has no end")
 		}
 		more, _, closed = bytes.Cut(more, []byte("'"))
 		text.Write(more)
 	}
-	p.HasGTIDs = true
-	p.GTIDs, err = position.ParseSet(text.String())
-	return err
+	return position.ParseSet(text.String())
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,6 +34,9 @@ func (l *Log) fetch(ctx context.Context) error {
 		err := l.Source.Fetch(ctx, w.from, source.Sink{Event: w.event, Use: w.transaction, Wait: w.publish, Torn: w.torn})
 		if err = errors.Join(err, w.close()); ctx.Err() != nil || fault.AsStop(err) != nil {
 			return err
+		}
+		if errors.Is(err, fs.ErrNotExist) { // the next Attach makes it anew
+			return &source.Error{Server: "relay log", Cause: fmt.Errorf("its directory has gone: %w", err)}
 		}
 		l.setWaiting("cannot write the relay log: " + strings.ReplaceAll(err.Error(), "\n", "; "))
 		if err := fault.Sleep(ctx, pause.NextBackOff()); err != nil {

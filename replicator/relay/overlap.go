@@ -49,22 +49,29 @@ func (o *overlap) filter(t *binlog.Transaction) *binlog.Transaction {
 	return &binlog.Transaction{Start: t.End, End: t.End, Outcome: binlog.Idle}
 }
 
-// prove looks for a MariaDB place's own GTIDs, since after a failover the log can have others with their numbers.
-// If one is missing, the log is fetched again from that place, and so it is the source that has the last word.
+// prove looks for a place's last transaction, and on MariaDB for its GTID in each domain. After a failover or a reset,
+// the log can have others with their numbers. If one is missing, the log is fetched again from that place,
+// and so it is the source that has the last word.
 func (l *Log) prove(ctx context.Context, first segment, from checkpoint.Place) error {
 	o := newOverlap(first.Start, from)
-	if len(o.awaited) == 0 {
+	// A log from before there were fingerprints does not know the transaction before its start.
+	before := first.Start.Last
+	recognised := !from.Last.IsTransaction() || from.Last.Matches(before) || !before.IsTransaction() && first.Start.Covers(from.Position)
+	proven := func() bool { return recognised && len(o.awaited) == 0 }
+	if proven() {
 		return nil
 	}
-	errAllFound := errors.New("all found")
+	errProven := errors.New("proven")
 	err := l.walk(ctx, first, false, func(t *binlog.Transaction) error {
-		if o.filter(t); len(o.awaited) == 0 {
-			return errAllFound
+		o.filter(t)
+		recognised = recognised || t.Outcome != binlog.Idle && from.Last.Matches(checkpoint.FingerprintOf(t))
+		if proven() {
+			return errProven
 		}
 		return nil
 	})
 	switch {
-	case errors.Is(err, errAllFound):
+	case errors.Is(err, errProven):
 		return nil
 	case err != nil:
 		return err

@@ -110,6 +110,9 @@ func (l *Log) open() (x *index, err error) {
 	if _, err := readIndex(l.Dir, l.Owner); err != nil {
 		return nil, err
 	}
+	if _, err := os.Stat(filepath.Join(l.Dir, lockName)); err != nil {
+		l.unlock() // the directory has been deleted or emptied
+	}
 	if l.lock == nil {
 		if err := os.MkdirAll(l.Dir, 0o700); err != nil {
 			return nil, &fault.Stop{Cause: err, Fix: fixWritable}
@@ -152,8 +155,6 @@ func (l *Log) Attach(from checkpoint.Place, lineage string) (err error) {
 	case x == nil:
 	case x.Lineage != lineage && x.Target != l.Owner.Target:
 		return fault.Stopf(fixDir, "the relay directory %s belongs to a pipeline of the same name that writes to %s", l.Dir, x.Target)
-	case x.Start.Server != from.Server:
-		return fault.Stopf(fixDir, "the relay directory %s holds the binlog of another source (%s)", l.Dir, x.Start.Server)
 	case !l.damaged && x.Lineage == lineage:
 		x.Owner = l.Owner
 		if l.start(x) == nil && l.locked(func() bool { return l.holds(from, lineage) }) {
@@ -209,7 +210,12 @@ func (l *Log) halt() {
 
 // Close stops fetching and gives up the directory. The log can be attached again.
 func (l *Log) Close() {
-	if l.halt(); l.lock != nil {
+	l.halt()
+	l.unlock()
+}
+
+func (l *Log) unlock() {
+	if l.lock != nil {
 		_ = l.lock.Unlock() // closing the file frees it in any case
 	}
 	l.lock = nil

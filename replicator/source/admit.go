@@ -5,38 +5,49 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/checkpoint"
 	"github.com/truelag/truelag/replicator/fault"
 )
 
-// admit checks that the server can be the source from a place on, and notes who it is.
-func (s *Source) admit(ctx context.Context, db *sql.DB, options server.Options, from checkpoint.Place) (Facts, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerTime)
+// admit proves that the server can be the source from a place on, and notes who it is.
+func (s *Source) admit(ctx context.Context, db *sql.DB, options server.Options, from checkpoint.Place) (peer, error) {
+	asking, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
-	facts, err := s.Examine(ctx, db)
+	facts, err := s.Examine(asking, db)
+	p := peer{Facts: facts, db: db, options: options}
 	if err == nil {
 		err = facts.continues(from)
 	}
+	if err == nil && s.Check != nil {
+		err = s.Check(asking, db, facts.Info)
+	}
 	// MySQL would send what it has and say nothing of the rest. MariaDB refuses.
 	if err == nil && from.ByGTID && facts.Flavor == server.MySQL {
-		err = checkBehind(ctx, db, facts.Info, from)
+		err = checkBehind(asking, db, facts.Info, from)
 	}
 	if err != nil {
-		return facts, err
+		return p, err
 	}
-	diff, err := clockDiff(ctx, db)
-	if err == nil {
-		seconds := lag.Some(lag.InSeconds(diff))
-		s.update(func(st *Status) {
-			st.Identity, st.Name, st.ClockDiff, st.ClockDiffAtConnect = facts.Identity, options.Name, seconds, seconds
-		})
+	diff, err := clockDiff(asking, db)
+	if err != nil {
+		return p, err
 	}
-	return facts, err
+	if err := p.prove(ctx, from); err != nil {
+		return p, ExplainDenial(err, facts.Info)
+	}
+	seconds := lag.Some(lag.InSeconds(diff))
+	s.update(func(st *Status) {
+		st.Identity, st.Name, st.ClockDiff, st.ClockDiffAtConnect = facts.Identity, options.Name, seconds, seconds
+		s.mark = facts.Mark
+	})
+	return p, nil
 }
 
 // Examine returns a server's Facts, or a Stop if it cannot be this pipeline's source.
@@ -58,16 +69,37 @@ func (s *Source) Examine(ctx context.Context, db *sql.DB) (Facts, error) {
 	return facts, facts.Suitable()
 }
 
-func checkBehind(ctx context.Context, db *sql.DB, info server.Info, from checkpoint.Place) error {
-	logged, err := info.LoggedGTIDs(ctx, db)
-	if missing := from.GTIDs.Minus(logged); err == nil && !missing.IsEmpty() {
+func checkBehind(ctx context.Context, db server.Querier, info server.Info, from checkpoint.Place) error {
+	known, err := KnownGTIDs(ctx, db, info)
+	if missing := from.GTIDs.Minus(known); err == nil && !missing.IsEmpty() {
 		return fmt.Errorf("%w: %.300s", errBehind, missing)
 	}
 	return err
 }
 
-// errBehind may pass: a source sends a transaction before it counts it, and a promoted replica may still be applying.
+// errBehind may pass: a promoted replica may still be applying.
 var errBehind = errors.New("the source lacks transactions that the pipeline already has")
+
+// ownerThread is what gtid_owned puts after each GTID.
+var ownerThread = regexp.MustCompile(`#\d+`)
+
+// KnownGTIDs returns the transactions that a server has logged or is committing. MySQL sends a transaction before
+// it lists it in gtid_executed, and with semi-sync that lasts as long as the wait for an acknowledgement.
+func KnownGTIDs(ctx context.Context, q server.Querier, info server.Info) (position.Set, error) {
+	var text string
+	if info.Flavor == server.MySQL {
+		// It is read first, so that a transaction which commits in between is in the second set.
+		if err := q.QueryRowContext(ctx, "SELECT @@global.gtid_owned").Scan(&text); err != nil {
+			return position.Set{}, err
+		}
+	}
+	owned, err := position.ParseSet(ownerThread.ReplaceAllString(text, ""))
+	if err != nil {
+		return owned, err
+	}
+	logged, err := info.LoggedGTIDs(ctx, q)
+	return logged.Union(owned), err
+}
 
 // ExplainDenial adds the grant to an error in reading the binlog, if that is what it lacks.
 func ExplainDenial(err error, info server.Info) error {
@@ -78,10 +110,10 @@ func ExplainDenial(err error, info server.Info) error {
 }
 
 // explain adds the way out to an error in reading the binlog.
-func explain(ctx context.Context, err error, db *sql.DB, info server.Info, from checkpoint.Place) error {
+func explain(ctx context.Context, err error, db server.Querier, info server.Info, from checkpoint.Place) error {
 	switch errno := server.Errno(err); {
 	case errors.Is(err, binlog.ErrCorrupt), errors.Is(err, binlog.ErrMidTransaction):
-		return &fault.Stop{Cause: err, Fix: "check the file with mysqlbinlog, and resume if it is sound; if not, " + Reload}
+		return &fault.Stop{Cause: err, Fix: "check the file with mysqlbinlog, and resume if it is sound; if not, " + checkpoint.StartOver}
 	case errno != fault.CannotSend:
 		return ExplainDenial(err, info)
 	case strings.Contains(err.Error(), "same server"):
@@ -92,7 +124,7 @@ func explain(ctx context.Context, err error, db *sql.DB, info server.Info, from 
 			return behind
 		}
 	}
-	return fault.Stopf("read from a server that still has it; or "+Reload,
+	return fault.Stopf("read from a server that still has it; or "+checkpoint.StartOver,
 		"the binlog after %.300s has been purged, or cannot be read: %w", from, err)
 }
 
@@ -102,7 +134,7 @@ func (s *Source) Try(ctx context.Context, from checkpoint.Place) error {
 	if err != nil {
 		return err
 	}
-	facts, err := s.admit(ctx, db, options, from)
+	p, err := s.admit(ctx, db, options, from)
 	if err != nil {
 		return err
 	}
@@ -117,5 +149,5 @@ func (s *Source) Try(ctx context.Context, from checkpoint.Place) error {
 	if errors.Is(err, errFound) {
 		return nil
 	}
-	return explain(ctx, err, db, facts.Info, from)
+	return explain(ctx, err, db, p.Info, from)
 }

@@ -9,12 +9,14 @@ import (
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/checkpoint"
 	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/loop"
 )
 
 // Facts is what a source says of itself.
 type Facts struct {
 	server.Info
 	HasGTIDs bool
+	Mark     string // see loop.Mark
 	vars     map[string]string
 	// replicating says that its own applier runs, as far as the account can see.
 	replicating bool
@@ -25,7 +27,12 @@ func Inspect(ctx context.Context, q server.Querier) (f Facts, err error) {
 	if f.Info, err = server.Identify(ctx, q); err != nil {
 		return f, err
 	}
-	if f.vars, err = server.Variables(ctx, q, "log_bin", "binlog_format", "gtid_mode", "log_slave_updates", "log_replica_updates"); err != nil {
+	f.vars, err = server.Variables(ctx, q,
+		"log_bin", "binlog_format", "gtid_mode", "log_slave_updates", "log_replica_updates", "read_only", "gtid_slave_pos")
+	if err != nil {
+		return f, err
+	}
+	if f.Mark, err = loop.Mark(ctx, q); err != nil {
 		return f, err
 	}
 	f.HasGTIDs = f.Flavor == server.MariaDB || f.vars["gtid_mode"] == "ON"
@@ -53,18 +60,15 @@ func (f Facts) Suitable() error {
 	return nil
 }
 
-// Reload is the way out when a target cannot go on from its checkpoint.
-const Reload = "load the target from a new dump, delete this pipeline's row from truelag.checkpoint, and start from that dump"
-
 // continues returns a Stop unless this source's history can be the one that p is a place in.
 func (f Facts) continues(p checkpoint.Place) error {
 	switch name := checkpoint.ServerName(f.Identity); {
 	case f.Flavor != p.Flavor:
-		return fault.Stopf(Reload, "the checkpoint is from a %s source, and this one is %s", p.Flavor, f.Flavor)
+		return fault.Stopf(checkpoint.StartOver, "the checkpoint is from a %s source, and this one is %s", p.Flavor, f.Flavor)
 	case p.ByGTID && !f.HasGTIDs:
 		return fault.Stopf("set gtid_mode=ON there, then resume", "the checkpoint is a GTID set, and the source has GTIDs off")
 	case !p.ByGTID && name != p.Server:
-		return fault.Stopf("go back to that server; or "+Reload, "the checkpoint is an offset in the binlog of %s, and the source is %s: only GTIDs can follow a failover", p.Server, name)
+		return fault.Stopf("go back to that server; or "+checkpoint.StartOver, "the checkpoint is an offset in the binlog of %s, and the source is %s: only GTIDs can follow a failover", p.Server, name)
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"sync"
 	"time"
@@ -84,6 +83,8 @@ type fetcher struct {
 	sinkErr error
 	// behindSince is when the source was first found to lack what the pipeline has.
 	behindSince time.Time
+	// streamed is how far the present connection has read. Source.mu guards it.
+	streamed position.File
 }
 
 const behindGrace = 5 * time.Second
@@ -96,7 +97,7 @@ func (f *fetcher) verdict(err error) error {
 	case f.behindSince.IsZero():
 		f.behindSince = time.Now()
 	case time.Since(f.behindSince) > behindGrace:
-		return &fault.Stop{Cause: err, Fix: "resume when it has them; if they were lost in a failover or a reset, " + Reload}
+		return &fault.Stop{Cause: err, Fix: "resume when it has them; if they were lost in a failover or a reset, " + checkpoint.StartOver}
 	}
 	if fault.AsStop(err) != nil {
 		return err
@@ -114,7 +115,10 @@ func (f *fetcher) wait(ctx context.Context, err error) error {
 	return fault.Sleep(ctx, f.pause.NextBackOff())
 }
 
-var errMoved = errors.New("another server has become the source")
+// ErrMoved says that the source is not the server that it was.
+var ErrMoved = errors.New("another server has become the source")
+
+var errShrunk = errors.New("its binlog ends before what has been read from it")
 
 // connection reads over one connection, and returns why that ended.
 func (f *fetcher) connection(ctx context.Context) (err error) {
@@ -125,8 +129,8 @@ func (f *fetcher) connection(ctx context.Context) (err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	var helpers sync.WaitGroup
 	defer func() {
-		if errors.Is(context.Cause(ctx), errMoved) {
-			err = errMoved
+		if cause := context.Cause(ctx); errors.Is(cause, ErrMoved) || errors.Is(cause, errShrunk) {
+			err = cause
 		}
 		cancel(nil)
 		helpers.Wait()
@@ -134,43 +138,55 @@ func (f *fetcher) connection(ctx context.Context) (err error) {
 	}()
 	helpers.Go(func() { f.watchTopology(ctx, options, cancel) })
 
-	f.mu.Lock()
-	from := f.received.Place()
-	f.mu.Unlock()
-	facts, err := f.admit(ctx, db, options, from)
+	from := f.place()
+	p, err := f.admit(ctx, db, options, from)
 	if err != nil {
 		return err
 	}
-	helpers.Go(func() { f.poll(ctx, db, facts.Info) })
+	f.update(func(*Status) { f.streamed = position.File{} })
+	helpers.Go(func() { f.poll(ctx, p, cancel) })
 	stream, err := binlog.Dial(ctx, options, binlog.Request{From: from.Position, ByGTID: from.ByGTID, ServerID: f.ServerID(), Follow: true})
 	if err == nil {
 		defer stream.Close()
-		err = f.read(stream)
+		err = f.read(ctx, p, stream)
 	}
-	return explain(ctx, err, db, facts.Info, from)
+	return explain(ctx, err, db, p.Info, from)
+}
+
+// place is after the last whole transaction that has arrived.
+func (f *fetcher) place() checkpoint.Place {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.received.Place()
 }
 
 func (f *fetcher) watchTopology(ctx context.Context, reading server.Options, cancel context.CancelCauseFunc) {
 	for fault.Sleep(ctx, 200*time.Millisecond) == nil {
 		if options, known := f.Topology.Source(); known && options != reading {
-			cancel(errMoved)
+			cancel(ErrMoved)
 		}
 	}
 }
 
 // poll keeps the clock difference and the end of the binlog up to date.
-func (f *fetcher) poll(ctx context.Context, db *sql.DB, info server.Info) {
+// It ends a connection that is past that end: after a reset, MariaDB leaves a reader waiting on the deleted file.
+func (f *fetcher) poll(ctx context.Context, p peer, cancel context.CancelCauseFunc) {
 	defer f.update(func(st *Status) { st.ClockDiff, st.LastFile = lag.Maybe[lag.Seconds]{}, position.File{} })
 	for err := error(nil); err == nil; err = fault.Sleep(ctx, time.Second) {
-		last, _ := LastFile(ctx, db, info) // unknown without the grant
-		diff, err := clockDiff(ctx, db)
+		var streamed position.File
+		f.update(func(*Status) { streamed = f.streamed })
+		last, _ := LastFile(ctx, p.db, p.Info) // unknown without the grant
+		if !last.IsZero() && binlog.CheckOffsets(last) == nil && last.Compare(streamed) < 0 {
+			cancel(errShrunk)
+		}
+		diff, err := clockDiff(ctx, p.db)
 		f.update(func(st *Status) {
 			st.LastFile, st.ClockDiff = last, lag.Maybe[lag.Seconds]{Value: lag.InSeconds(diff), Known: err == nil}
 		})
 	}
 }
 
-func (f *fetcher) read(stream *binlog.Stream) error {
+func (f *fetcher) read(ctx context.Context, p peer, stream *binlog.Stream) error {
 	reader := stream.Reader(stream)
 	defer reader.Close()
 	if f.sink.Event != nil {
@@ -188,8 +204,15 @@ func (f *fetcher) read(stream *binlog.Stream) error {
 		}
 		return f.noteSink(f.sink.Wait())
 	}
-	for connected := time.Now(); ; {
+	for connected, file := time.Now(), ""; ; {
 		t, err := reader.Next()
+		if err == nil && t.End.Name != file {
+			// A server opens the next file by its name, which a reset gives to another history.
+			if file != "" {
+				err = p.prove(ctx, f.place())
+			}
+			file = t.End.Name
+		}
 		if err != nil {
 			if time.Since(connected) > time.Second {
 				f.pause.Reset()
@@ -224,7 +247,7 @@ func (f *fetcher) arrived(end position.File, t *binlog.Transaction) {
 		f.received.Pass(t)
 	}
 	if end.Name != "" {
-		f.status.Received.File = end
+		f.status.Received.File, f.streamed = end, end
 		if f.status.Thread.State != lag.ThreadRunning {
 			f.status.Thread = lag.Thread{State: lag.ThreadRunning}
 		}

@@ -42,8 +42,10 @@ type Source struct {
 	ServerID func() uint32
 	// TargetMark is a user lock that is held on the pipeline's target and nowhere else.
 	TargetMark string
-	Meter      *meter.Meter
-	Log        zerolog.Logger
+	// Check, if set, may refuse a server at each connection.
+	Check func(context.Context, server.Querier, server.Info) error
+	Meter *meter.Meter
+	Log   zerolog.Logger
 
 	poolMu  sync.Mutex
 	pool    *sql.DB
@@ -52,6 +54,14 @@ type Source struct {
 	mu       sync.Mutex
 	status   Status
 	received *checkpoint.Tracker
+	mark     string
+}
+
+// Mark returns the loop.Mark of the server that was last read from, or "".
+func (s *Source) Mark() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.mark
 }
 
 // Status is the receiving half of a pipeline.
@@ -89,10 +99,13 @@ func (s *Source) DB() (*sql.DB, server.Options, error) {
 	s.poolMu.Lock()
 	defer s.poolMu.Unlock()
 	options, known := s.Topology.Source()
+	if !known {
+		options = s.options
+	}
 	switch {
-	case s.pool != nil && (!known || options == s.options):
+	case s.pool != nil && options == s.options:
 		return s.pool, s.options, nil
-	case !known:
+	case options.Address == "":
 		return nil, options, errUnknown
 	}
 	config, err := options.Driver()

@@ -1,0 +1,170 @@
+package replicator
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/truelag/truelag/replicator/checkpoint"
+	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/loop"
+	"github.com/truelag/truelag/replicator/target"
+)
+
+// claimCheckpoint takes the checkpoint, or makes the first one, once it is sure that the config belongs with it.
+func (p *Pipeline) claimCheckpoint(ctx context.Context, to *target.Server, guard *loop.Guard) (*checkpoint.Store, error) {
+	name := p.options.Name
+	if err := checkpoint.CheckTenure(ctx, to, p.source.TargetMark); err != nil {
+		return nil, err
+	}
+	if err := p.syncPause(ctx, to); err != nil {
+		return nil, err
+	}
+	stored, err := p.load(ctx, to)
+	if err == nil {
+		err = p.checkLinks(ctx, guard.Target)
+	}
+	if err == nil && !stored.Found {
+		stored, err = p.begin(ctx, to)
+	}
+	if err != nil {
+		return nil, err
+	}
+	history, err := p.nextHistory(ctx, to, stored)
+	if err != nil {
+		return nil, err
+	}
+	store, err := checkpoint.Claim(ctx, to, name)
+	if err != nil {
+		return nil, err
+	}
+	last := p.fingerprint(ctx, store.Place())
+	changed := !bytes.Equal(history.Start, stored.History.Start) || !bytes.Equal(history.Rules, stored.History.Rules)
+	if changed || last != store.Place().Last {
+		err = store.Amend(ctx, history, last)
+	}
+	p.remember(checkpoint.Stored{Found: true, Place: store.Place(), History: history})
+	return store, err
+}
+
+// load reads what the target holds of the pipeline. It returns a Stop if there has been a checkpoint, and it is gone.
+func (p *Pipeline) load(ctx context.Context, to *target.Server) (checkpoint.Stored, error) {
+	stored, err := checkpoint.Load(ctx, to, p.options.Name)
+	remembered := p.history.Load()
+	switch {
+	case err != nil:
+		return stored, err
+	case stored.Found:
+		p.remember(stored)
+		return stored, nil
+	case stored.History.Begun():
+		return stored, checkpointGone()
+	case remembered != nil:
+		return stored, errors.Join(checkpointGone(), checkpoint.RestoreHistory(ctx, to, p.options.Name, *remembered))
+	}
+	return stored, nil
+}
+
+func checkpointGone() error {
+	return fault.Stopf("put its row back in truelag.checkpoint and resume; or "+checkpoint.StartOver,
+		"the checkpoint has gone from the target, and beginning again would apply transactions twice")
+}
+
+func (p *Pipeline) remember(stored checkpoint.Stored) {
+	if stored.Found {
+		p.history.Store(&stored.History)
+		p.apply.SetApplied(stored.Place)
+	}
+}
+
+// begin makes the first checkpoint. A pipeline that cannot start writes nothing.
+func (p *Pipeline) begin(ctx context.Context, to *target.Server) (stored checkpoint.Stored, err error) {
+	start, err := recordStart(p.options.Start)
+	if err != nil {
+		return stored, err
+	}
+	if stored.Place, err = p.locateStart(ctx, start); err != nil {
+		return stored, err
+	}
+	if stored.Place.Last, err = p.source.Fingerprint(ctx, stored.Place); err != nil {
+		return stored, err
+	}
+	start.Located = &stored.Place.Position
+	if stored.History, err = encodeHistory(start, recordRules(p.options.Rules)); err != nil {
+		return stored, err
+	}
+	stored.Found = true
+	return stored, checkpoint.Create(ctx, to, p.options.Name, stored.Place, stored.History)
+}
+
+// fingerprint returns a place's fingerprint. A checkpoint of an older format has none, and takes it from the source as that is now.
+// A source that is down must not hold up a relay log: the next transaction brings a fingerprint in any case.
+func (p *Pipeline) fingerprint(ctx context.Context, at checkpoint.Place) checkpoint.Fingerprint {
+	if !at.Last.IsZero() {
+		return at.Last
+	}
+	last, err := p.source.Fingerprint(ctx, at)
+	if err != nil {
+		p.log.Debug().Err(err).Msg("cannot take the checkpoint's fingerprint from the source")
+	}
+	return last
+}
+
+// nextHistory returns the History to go on with. It returns a Stop if the config's start or rules do not fit the stored one.
+func (p *Pipeline) nextHistory(ctx context.Context, to *target.Server, stored checkpoint.Stored) (checkpoint.History, error) {
+	wanted := recordRules(p.options.Rules)
+	if !stored.History.Begun() { // an older format recorded neither
+		start, err := adoptStart(p.options.Start, stored.Place)
+		if err != nil {
+			return stored.History, err
+		}
+		return encodeHistory(start, wanted)
+	}
+	var start startRecord
+	var inForce rulesRecord
+	if err := errors.Join(json.Unmarshal(stored.History.Start, &start), json.Unmarshal(stored.History.Rules, &inForce)); err != nil {
+		return stored.History, fault.Stopf("put the row back as it was; or "+checkpoint.StartOver, "the pipeline's row in truelag.history cannot be read: %w", err)
+	}
+	if err := start.admit(p.options.Start); err != nil {
+		return stored.History, err
+	}
+	if !start.isStill(stored.Place) {
+		if err := p.checkRuleChange(ctx, to, inForce); err != nil {
+			return stored.History, err
+		}
+	}
+	return encodeHistory(start, wanted)
+}
+
+func encodeHistory(start startRecord, rules rulesRecord) (h checkpoint.History, err error) {
+	if h.Start, err = json.Marshal(start); err != nil {
+		return h, err
+	}
+	h.Rules, err = json.Marshal(rules)
+	return h, err
+}
+
+// foreseePlace returns where a run would go on from, and whether that is a checkpoint. It changes nothing.
+func (p *Pipeline) foreseePlace(ctx context.Context, to *target.Server) (at checkpoint.Place, found bool, err error) {
+	guard, err := p.newGuard(ctx, to)
+	if err != nil {
+		return at, false, err
+	}
+	stored, err := p.load(ctx, to)
+	if err == nil {
+		err = p.checkLinks(ctx, guard.Target)
+	}
+	if err != nil {
+		return at, false, err
+	}
+	if stored.Found {
+		_, err = p.nextHistory(ctx, to, stored)
+		return stored.Place, true, err
+	}
+	start, err := recordStart(p.options.Start)
+	if err == nil {
+		at, err = p.locateStart(ctx, start)
+	}
+	return at, false, err
+}

@@ -1,0 +1,125 @@
+package replicator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/replicator/checkpoint"
+	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/target"
+)
+
+// pauseWish keeps the pause in memory and the pause on the target in step.
+type pauseWish struct {
+	mu sync.Mutex
+	// unsaved says that the target has yet to learn the operator's last word. The next run tells it.
+	unsaved bool
+}
+
+// drop forgets an unsaved wish, when another instance owns the pipeline.
+func (w *pauseWish) drop() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.unsaved = false
+}
+
+// Pause stops applying, and returns once the batches in hand have been committed.
+// The target records it, so it outlasts a restart, a reload and a takeover.
+func (p *Pipeline) Pause(ctx context.Context) error {
+	if p.isStandby() {
+		return errStandby
+	}
+	p.wishPaused(true)
+	p.log.Info().Msg("the pipeline is paused")
+	if ph, changed := p.present(); ph.state == snapshot.PipelineRunning {
+		p.apply.AwaitPlanner(ctx, changed)
+	}
+	if err := p.asOwner(ctx, p.syncPause); err != nil {
+		return fmt.Errorf("it is paused here, but a restart or a takeover would end the pause until the target can record it: %w", err)
+	}
+	return cmp.Or(ctx.Err(), p.apply.Settle(ctx))
+}
+
+// Resume ends a pause, and tries a pipeline that has failed again.
+func (p *Pipeline) Resume() error {
+	if p.isStandby() {
+		return errStandby
+	}
+	wasPaused := p.apply.Status().Paused
+	p.wishPaused(false)
+	p.log.Info().Msg("the pipeline is resumed")
+	p.tryAgain()
+	if !wasPaused {
+		return nil
+	}
+	if err := p.asOwner(context.Background(), p.syncPause); err != nil {
+		return fmt.Errorf("it is resumed here, but a restart or a takeover would bring the pause back until the target can record that: %w", err)
+	}
+	return nil
+}
+
+// tryAgain ends a failure.
+func (p *Pipeline) tryAgain() {
+	if ph, _ := p.present(); ph.state == snapshot.PipelineFailed {
+		p.enter(phase{state: snapshot.PipelineRetrying})
+	}
+}
+
+func (p *Pipeline) isStandby() bool {
+	ph, _ := p.present()
+	return ph.state == snapshot.PipelineStandby
+}
+
+func (p *Pipeline) wishPaused(paused bool) {
+	p.pause.mu.Lock()
+	defer p.pause.mu.Unlock()
+	p.apply.SetPaused(paused)
+	p.pause.unsaved = true
+}
+
+// syncPause saves the operator's last word on the target, or else takes it from there.
+func (p *Pipeline) syncPause(ctx context.Context, to *target.Server) error {
+	ctx, cancel := context.WithTimeout(ctx, checkpoint.Lease)
+	defer cancel()
+	p.pause.mu.Lock()
+	defer p.pause.mu.Unlock()
+	if p.pause.unsaved {
+		err := checkpoint.SetPaused(ctx, to, p.options.Name, p.apply.Status().Paused)
+		p.pause.unsaved = err != nil
+		return err
+	}
+	paused, err := checkpoint.Paused(ctx, to, p.options.Name)
+	if err == nil {
+		p.apply.SetPaused(paused)
+	}
+	return err
+}
+
+// asOwner calls use with a new connection to the target, once this instance is known to own the pipeline there.
+func (p *Pipeline) asOwner(ctx context.Context, use func(context.Context, *target.Server) error) error {
+	connecting, cancel := context.WithTimeout(ctx, checkpoint.Lease)
+	defer cancel()
+	to, err := target.Reach(connecting, p.options.Target)
+	if err != nil {
+		return p.ofTarget(err)
+	}
+	defer to.Close()
+	for {
+		err := checkpoint.CheckTenure(connecting, to, p.source.TargetMark)
+		switch {
+		case err == nil:
+			return p.ofTarget(use(ctx, to))
+		case p.isStandby():
+			return errStandby
+		case !errors.Is(err, checkpoint.ErrNotOwner):
+			return p.ofTarget(err)
+		case fault.Sleep(connecting, 20*time.Millisecond) != nil: // it may have only just started
+			return p.ofTarget(err)
+		}
+	}
+}

@@ -1,0 +1,148 @@
+package replicator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/replicator/checkpoint"
+	"github.com/truelag/truelag/replicator/target"
+)
+
+// ResetReport says what a reset has done.
+type ResetReport struct {
+	// Was is the checkpoint that has been forgotten, if there was one that could be read.
+	Was    lag.Maybe[checkpoint.Place]
+	Paused bool
+}
+
+func (r ResetReport) String() string {
+	text := "reset"
+	if r.Was.Known {
+		text += fmt.Sprintf("; its checkpoint was %s", r.Was.Value)
+	}
+	if r.Paused {
+		return text + "; it stays paused, and begins again from `start` when you resume it"
+	}
+	return text + "; it begins again from `start`"
+}
+
+// Reset forgets the checkpoint, so that the pipeline begins again from the start in its options. A pause stays.
+// The pipeline must be paused or have failed: under one that runs, the target's data is past any start.
+func (p *Pipeline) Reset(ctx context.Context) (report ResetReport, err error) {
+	if err := p.awaitHalt(ctx); err != nil {
+		return report, err
+	}
+	err = p.asOwner(ctx, func(ctx context.Context, to *target.Server) error {
+		release := p.runs.interrupt()
+		defer release()
+		if report, err = forget(ctx, to, p.options.Name); err != nil {
+			return err
+		}
+		p.history.Store(nil)
+		p.apply.Forget()
+		p.enter(phase{state: snapshot.PipelineRetrying})
+		return nil
+	})
+	if err == nil {
+		p.log.Warn().Stringer("was", report.Was.Value).Msg("the checkpoint is reset, as the operator asked")
+	}
+	return report, err
+}
+
+// awaitHalt returns nil if the pipeline is paused or has failed. One that is still connecting gets some time to show which it is.
+func (p *Pipeline) awaitHalt(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, checkpoint.Lease)
+	defer cancel()
+	for {
+		_, changed := p.present()
+		state := p.Stats().State
+		switch {
+		case state == snapshot.PipelineFailed || state == snapshot.PipelinePaused:
+			return nil
+		case state == snapshot.PipelineStandby:
+			return errStandby
+		case state != snapshot.PipelineRetrying || ctx.Err() != nil:
+			return fmt.Errorf("the pipeline is %s, and would apply all since `start` a second time; pause it, load the target, and then reset it", state)
+		}
+		select {
+		case <-changed:
+		case <-time.After(100 * time.Millisecond): // the source's state sends no signal
+		}
+	}
+}
+
+// ResetStopped is Reset for a pipeline that no instance is running.
+func ResetStopped(ctx context.Context, options Options) (ResetReport, error) {
+	to, err := target.Reach(ctx, options.Target)
+	if err != nil {
+		return ResetReport{}, err
+	}
+	defer to.Close()
+	// The connection of an exporter that has just ended may take a moment to close.
+	const patience = 2
+	acquiring, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	refusals := 0
+	tenure, err := checkpoint.Acquire(acquiring, to, options.Name, newTargetMark(), func(context.Context) {
+		if refusals++; refusals > patience {
+			giveUp()
+		}
+	})
+	if refusals > patience {
+		return ResetReport{}, errors.New("an exporter is running the pipeline; stop it first, or ask it with --url in place of --config.file")
+	}
+	if err != nil {
+		return ResetReport{}, err
+	}
+	defer tenure.Release()
+	return forget(ctx, to, options.Name)
+}
+
+func forget(ctx context.Context, to *target.Server, name string) (report ResetReport, err error) {
+	report.Was.Value, report.Was.Known, _ = checkpoint.Read(ctx, to, name) // a damaged checkpoint is a reason to reset
+	if report.Paused, err = checkpoint.Paused(ctx, to, name); err != nil {
+		return report, err
+	}
+	return report, checkpoint.Forget(ctx, to, name)
+}
+
+var errInterrupted = errors.New("the run was interrupted")
+
+// runSwitch lets a command end the present run, and hold back the next.
+type runSwitch struct {
+	mu   sync.Mutex
+	stop func() // ends the last run that began, and waits for it
+}
+
+// run calls attempt, and returns errInterrupted if interrupt ends it.
+func (s *runSwitch) run(ctx context.Context, attempt func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	ended := make(chan struct{})
+	defer close(ended)
+	s.mu.Lock()
+	s.stop = func() {
+		cancel(errInterrupted)
+		<-ended
+	}
+	s.mu.Unlock()
+	err := attempt(ctx)
+	if errors.Is(context.Cause(ctx), errInterrupted) {
+		return errInterrupted
+	}
+	return err
+}
+
+// interrupt ends any run. No other begins until the caller releases the switch.
+func (s *runSwitch) interrupt() (release func()) {
+	s.mu.Lock()
+	if s.stop != nil {
+		s.stop()
+	}
+	return s.mu.Unlock
+}

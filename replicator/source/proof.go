@@ -1,0 +1,150 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/checkpoint"
+	"github.com/truelag/truelag/replicator/fault"
+)
+
+// peer is the server that is the source for now.
+type peer struct {
+	Facts
+	db      server.Querier
+	options server.Options
+}
+
+// prove returns an error unless the server's history is the one that a place lies in.
+// Where the binlog before the place has been purged, it can only check that the log has moved on, and not begun again.
+func (p peer) prove(ctx context.Context, at checkpoint.Place) error {
+	last := at.Last
+	sameServer := last.LoggedBy == p.ServerID
+	if last.IsZero() || !sameServer && !last.IsTransaction() {
+		return nil
+	}
+	if sameServer {
+		found, err := p.holdsInPlace(ctx, last)
+		if found || err != nil {
+			return err
+		}
+	}
+	if at.ByGTID && last.IsTransaction() {
+		err := p.proveByGTID(ctx, at)
+		if server.Errno(err) != fault.CannotSend {
+			return err
+		}
+		if !sameServer {
+			return nil // it is purged, and the server refuses to go on if anything after it is too
+		}
+	}
+	oldest, err := binlog.ReadHead(ctx, p.options, "")
+	if err != nil || oldest.Start.Index() > last.Start.Index() {
+		return err
+	}
+	return otherHistory(last)
+}
+
+func otherHistory(last checkpoint.Fingerprint) error {
+	return fault.Stopf("go back to the source that the pipeline followed; or "+checkpoint.StartOver,
+		"the source has another history than the checkpoint: its binlog at %s is not what the pipeline read there, "+
+			"so it has been reset or restored, or is another server", last)
+}
+
+// holdsInPlace reports whether the binlog still has what a fingerprint stands for, at the same offset.
+func (p peer) holdsInPlace(ctx context.Context, last checkpoint.Fingerprint) (bool, error) {
+	if !last.IsTransaction() {
+		head, err := binlog.ReadHead(ctx, p.options, last.Start.Name)
+		return head.Created == last.Began, unlessUnreadable(err)
+	}
+	found := false
+	err := p.scanFile(ctx, last.Start, func(t *binlog.Transaction) error {
+		if t.Outcome == binlog.Idle && t.End.Compare(last.Start) <= 0 {
+			return nil
+		}
+		found = t.Start == last.Start && t.Digest == last.Digest
+		if found || t.Outcome != binlog.Continues {
+			return errFound
+		}
+		return nil
+	})
+	return found, unlessUnreadable(err)
+}
+
+// IsUnreadable reports whether err says that the binlog has no such file, or no transaction at that offset.
+func IsUnreadable(err error) bool {
+	return server.Errno(err) == fault.CannotSend ||
+		errors.Is(err, binlog.ErrCorrupt) || errors.Is(err, binlog.ErrMidTransaction) || errors.Is(err, binlog.ErrNoOffsets)
+}
+
+func unlessUnreadable(err error) error {
+	if IsUnreadable(err) {
+		return nil
+	}
+	return err
+}
+
+// proveByGTID asks for the place's last transaction again, and compares it.
+func (p peer) proveByGTID(ctx context.Context, at checkpoint.Place) error {
+	found, matches := false, false
+	err := p.scanGTIDs(ctx, without(at.GTIDs, at.Last.GTID), func(t *binlog.Transaction) error {
+		if t.GTID != at.Last.GTID {
+			return nil
+		}
+		found, matches = true, at.Last.Matches(checkpoint.FingerprintOf(t))
+		if matches || t.Outcome != binlog.Continues {
+			return errFound
+		}
+		return nil
+	})
+	switch {
+	case err != nil || matches:
+		return err
+	case found:
+		return otherHistory(at.Last)
+	case p.Flavor == server.MariaDB && p.appliedUnlogged(at.Last.GTID):
+		return nil
+	}
+	return fmt.Errorf("%w: %s", errBehind, at.Last)
+}
+
+// appliedUnlogged reports whether a MariaDB server's own binlog begins just after a transaction, as when it was loaded from a dump.
+func (p peer) appliedUnlogged(g position.GTID) bool {
+	applied, err := position.ParseSet(p.vars["gtid_slave_pos"])
+	return err == nil && applied.Last(g.Stream) == g
+}
+
+// without returns the position from which a server sends g again.
+func without(set position.Set, g position.GTID) position.Set {
+	if !g.MariaDB {
+		only := position.NewBuilder(position.Set{})
+		only.Add(g)
+		return set.Minus(only.Set())
+	}
+	// MariaDB sends what its server wrote after that number, even if it wrote nothing with that number.
+	earlier := position.NewBuilder(set.Only(func(s position.Stream) bool { return s != g.Stream }))
+	g.Seq--
+	earlier.Add(g)
+	return earlier.Set()
+}
+
+// scanFile scans from an offset, until use returns errFound.
+func (p peer) scanFile(ctx context.Context, from position.File, use func(*binlog.Transaction) error) error {
+	return unlessFound(scan(ctx, p.options, binlog.Request{From: position.Position{File: from}}, use))
+}
+
+// scanGTIDs scans what is not in a set, until use returns errFound.
+func (p peer) scanGTIDs(ctx context.Context, from position.Set, use func(*binlog.Transaction) error) error {
+	return unlessFound(scan(ctx, p.options, binlog.Request{From: position.Position{GTIDs: from}, ByGTID: true}, use))
+}
+
+func unlessFound(err error) error {
+	if errors.Is(err, errFound) {
+		return nil
+	}
+	return err
+}

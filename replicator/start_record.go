@@ -1,0 +1,117 @@
+package replicator
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/checkpoint"
+	"github.com/truelag/truelag/replicator/dump"
+	"github.com/truelag/truelag/replicator/fault"
+)
+
+// startRecord is how a checkpoint stores the start that it began from.
+// Another start in the config means that the target has been loaded anew, and that the checkpoint is not of its data.
+type startRecord struct {
+	// Given is what the config or its dump said.
+	Given dump.Position `json:"given"`
+	// Located is the first checkpoint. It is nil if that had an older format.
+	Located *position.Position `json:"located,omitempty"`
+	// Dump is the dump's name without its directory. Stamp tells it from another dump without reading it all.
+	Dump  string `json:"dump,omitempty"`
+	Stamp uint64 `json:"stamp,omitempty"`
+}
+
+func (s Start) isZero() bool { return !s.ByGTID && s.File.IsZero() && s.Dump == "" }
+
+// noteStart is recordStart without the reading of a dump's position.
+func noteStart(s Start) startRecord {
+	if s.Dump == "" {
+		return startRecord{Given: dump.Position{Position: position.Position{GTIDs: s.GTIDs, File: s.File}, HasGTIDs: s.ByGTID}}
+	}
+	stamp, _ := dump.Stamp(s.Dump) // the dump may be long gone
+	return startRecord{Dump: filepath.Base(s.Dump), Stamp: stamp}
+}
+
+// recordStart works out what a start says.
+func recordStart(s Start) (r startRecord, err error) {
+	if s.isZero() {
+		return r, fault.Stopf(fixStart, "the target has no checkpoint, and truelag never guesses one")
+	}
+	r = noteStart(s)
+	if s.Dump == "" {
+		return r, nil
+	}
+	if r.Given, err = dump.ReadFile(s.Dump); err != nil {
+		return r, &fault.Stop{Cause: err, Fix: fixStart}
+	}
+	return r, nil
+}
+
+// adoptStart takes the config's start for the one that a checkpoint of an older format began from, unless it is ahead of it.
+func adoptStart(s Start, at checkpoint.Place) (startRecord, error) {
+	r := noteStart(s)
+	ahead := !at.Covers(r.Given.Position)
+	if ahead && at.Flavor == server.MySQL { // MariaDB's numbers can go back
+		return r, otherStart(fmt.Sprintf("`start:` is ahead of the checkpoint, %.200s", at))
+	}
+	return r, nil
+}
+
+// admit returns a Stop unless the config's start is the recorded one, or is left out.
+func (r startRecord) admit(s Start) error {
+	now := noteStart(s)
+	if s.isZero() || s.Dump != "" && (now.Stamp == 0 && now.Dump == r.Dump || now.Stamp != 0 && now.Stamp == r.Stamp) {
+		return nil
+	}
+	now, err := recordStart(s)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return otherStart("`start:` names another dump than the checkpoint began from, " + r.String())
+	case err != nil:
+		return otherStart(fmt.Sprintf("the checkpoint began from %s, and `start:` has changed: %v", r, fault.AsStop(err).Cause))
+	case !r.isAt(now.Given):
+		return otherStart(fmt.Sprintf("the checkpoint began from %s, and `start:` is now %s", r, now))
+	}
+	return nil
+}
+
+// isAt reports whether a position is the recorded one, in either notation.
+func (r startRecord) isAt(p dump.Position) bool {
+	if r.Located == nil {
+		return p.HasGTIDs == r.Given.HasGTIDs && p.GTIDs.Equal(r.Given.GTIDs) && p.File == r.Given.File
+	}
+	if p.HasGTIDs && !p.Loose {
+		return p.GTIDs.String() == r.Located.GTIDs.String()
+	}
+	return !p.File.IsZero() && p.File == r.Given.File
+}
+
+// isStill reports whether a checkpoint has yet to pass its first transaction.
+func (r startRecord) isStill(at checkpoint.Place) bool {
+	switch {
+	case r.Located == nil:
+		return false
+	case at.ByGTID:
+		return at.GTIDs.String() == r.Located.GTIDs.String()
+	}
+	return at.File == r.Located.File
+}
+
+func (r startRecord) String() string {
+	at := fmt.Sprintf("%.200q", r.Given.Position)
+	switch {
+	case r.Dump == "":
+		return at
+	case r.Given.String() == "":
+		return "the dump " + r.Dump
+	}
+	return "the dump " + r.Dump + " at " + at
+}
+
+func otherStart(cause string) error {
+	return fault.Stopf("if the target has been loaded anew, run `truelag pipeline reset`; if it has not, take `start:` out of the config", "%s", cause)
+}

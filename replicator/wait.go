@@ -1,0 +1,178 @@
+package replicator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/replicator/checkpoint"
+	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/source"
+	"github.com/truelag/truelag/replicator/target"
+	"github.com/truelag/truelag/replicator/verify"
+)
+
+// WaitReport is what Wait has proved.
+type WaitReport struct {
+	// Reached was the end of the source's binlog when the wait began.
+	Reached position.Position
+	// Warning says that the source still takes writes. It is empty if it does not.
+	Warning string
+}
+
+// Wait is for a cut-over. It reads the end of the source's binlog, and returns once the checkpoint is there,
+// as read through a new connection to the target's address.
+//
+// It then raises each AUTO_INCREMENT counter on the target that is below the source's.
+// Rows do not carry all of a counter: a rolled-back insert moves it and logs nothing.
+func (p *Pipeline) Wait(ctx context.Context) (WaitReport, error) {
+	goal, err := p.await(ctx, p.targetHasReached)
+	if err != nil {
+		return WaitReport{}, err
+	}
+	now, err := p.source.Goal(ctx)
+	if err != nil {
+		return WaitReport{}, err
+	}
+	return WaitReport{Reached: goal.Position, Warning: stillWritten(goal, now)}, nil
+}
+
+// stillWritten compares two readings of the source, and says why more may come after the first.
+func stillWritten(first, second source.Goal) string {
+	var why string
+	switch {
+	case first.Writable || second.Writable:
+		why = "it is not read-only"
+	case second.Replicating:
+		why = "it is a replica, and its applier runs"
+	case first.Position.String() != second.Position.String():
+		why = "it has logged more since, although it is read-only"
+	default:
+		return ""
+	}
+	return "the source still takes writes: " + why + ". Before a cut-over, stop them and wait again"
+}
+
+// CatchUp returns once this instance has applied all that the source has logged by now, and returns that position.
+func (p *Pipeline) CatchUp(ctx context.Context) (position.Position, error) {
+	goal, err := p.await(ctx, func(ctx context.Context, goal source.Goal) (bool, error) {
+		applied, _ := p.apply.Applied()
+		return p.source.Reached(ctx, applied.Value, goal)
+	})
+	return goal.Position, err
+}
+
+// proof reports whether the target has reached a goal.
+type proof func(context.Context, source.Goal) (bool, error)
+
+// await reads the source's end, and returns once the pipeline is proved to be there.
+func (p *Pipeline) await(ctx context.Context, prove proof) (source.Goal, error) {
+	for {
+		goal, err := p.source.Goal(ctx)
+		if err == nil {
+			err = p.awaitGoal(ctx, goal, prove)
+		}
+		if !errors.Is(err, source.ErrMoved) {
+			return goal, err
+		}
+	}
+}
+
+func (p *Pipeline) awaitGoal(ctx context.Context, goal source.Goal, prove proof) error {
+	var doubt error // why the last proof could not be made
+	for pause := fault.NewBackOff(); ; {
+		err := p.until(ctx, nil, func() bool { return p.seemsAt(goal) })
+		if err != nil {
+			return p.notReached(ctx, goal, err, doubt)
+		}
+		_, moved := p.apply.Applied()
+		reached, err := prove(ctx, goal)
+		if reached || errors.Is(err, source.ErrMoved) || p.isFinal(err) {
+			return err
+		}
+		if ctx.Err() == nil {
+			doubt = err
+		}
+		select {
+		case <-moved:
+			_ = fault.Sleep(ctx, 20*time.Millisecond) // a proof costs the source more than a commit does
+		case <-time.After(pause.NextBackOff()):
+		case <-ctx.Done():
+		}
+		if ctx.Err() != nil {
+			return p.notReached(ctx, goal, ctx.Err(), doubt)
+		}
+	}
+}
+
+// seemsAt says when a proof is worth trying.
+func (p *Pipeline) seemsAt(goal source.Goal) bool {
+	ph, _ := p.present()
+	applied, _ := p.apply.Applied()
+	sound := ph.state == snapshot.PipelineRunning || ph.state == snapshot.PipelineStandby
+	return sound && applied.Known && goal.MayBeReached(applied.Value)
+}
+
+// isFinal reports whether waiting cannot cure an error in a proof.
+// A pipeline that is applying meets a fault of the source's itself, and then says so with more detail.
+func (p *Pipeline) isFinal(err error) bool {
+	_, ofSource := errors.AsType[*source.Error](err)
+	applying := !p.isStandby() && !p.apply.Status().Paused
+	return fault.AsStop(err) != nil && !(ofSource && applying)
+}
+
+// notReached says how far the pipeline got, if err is the end of the caller's patience.
+func (p *Pipeline) notReached(ctx context.Context, goal source.Goal, err, doubt error) error {
+	if ctx.Err() == nil {
+		return err
+	}
+	s, why := p.Stats(), ""
+	if doubt != nil {
+		why = "; " + server.Mask(doubt)
+	}
+	return fmt.Errorf("the pipeline, which is %s, has not reached %.300s; it is at %.300s%s: %w", s.State, goal.Position, s.Checkpoint.Value, why, err)
+}
+
+// targetHasReached is the proof of Wait. It raises the counters on the same server that it has read the checkpoint from.
+func (p *Pipeline) targetHasReached(ctx context.Context, goal source.Goal) (bool, error) {
+	to, err := p.openTarget(ctx)
+	if err != nil {
+		return false, p.ofTarget(err)
+	}
+	defer to.Close()
+	at, err := p.readPlace(ctx, to)
+	if err != nil {
+		return false, p.ofTarget(err)
+	}
+	reached, err := p.source.Reached(ctx, at, goal)
+	if reached {
+		return true, p.compareWith(ctx, to, func(pair verify.Pair) error { return pair.RaiseCounters(ctx) })
+	}
+	if err != nil {
+		return false, err
+	}
+	owned, err := checkpoint.IsOwned(ctx, to.DB, p.options.Name)
+	if err == nil && !owned && !p.isStandby() {
+		err = fault.Stopf("point the address back, or restart truelag to go on with the new server",
+			"the address now leads to another server than the one that the pipeline writes to, and that server is only at %.300s", at)
+	}
+	return false, p.ofTarget(err)
+}
+
+// readPlace returns the checkpoint on a server, if the pipeline as it is configured could go on from it.
+func (p *Pipeline) readPlace(ctx context.Context, to *target.Server) (checkpoint.Place, error) {
+	stored, err := checkpoint.Load(ctx, to, p.options.Name)
+	if err != nil {
+		return stored.Place, err
+	}
+	if !stored.Found {
+		return stored.Place, fault.Stopf("check where the address leads, and that nobody has deleted its row from truelag.checkpoint",
+			"the server at that address has no checkpoint of this pipeline")
+	}
+	_, err = p.nextHistory(ctx, to, stored)
+	return stored.Place, err
+}
