@@ -39,6 +39,7 @@ func TestExactRows(t *testing.T) {
 		"a constraint without its index":         testConstraintWithoutIndex,
 		"safe mode: converges":                   bothWriters(testSafeModeConverges),
 		"safe mode: stops":                       bothWriters(testSafeModeStops),
+		"safe mode: at random":                   bothWriters(testSafeModeAtRandom),
 		"safe mode: past the overlap":            testSafeModePastOverlap,
 	})
 }
