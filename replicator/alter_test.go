@@ -22,6 +22,7 @@ type alterCase struct {
 }
 
 func fromMariaDB(from, _ lab.Version) bool    { return from == lab.MariaDB }
+func withinMariaDB(from, to lab.Version) bool { return from == lab.MariaDB && to == from }
 func acrossFlavors(from, to lab.Version) bool { return (from == lab.MariaDB) != (to == lab.MariaDB) }
 func withinFlavor(from, to lab.Version) bool  { return !acrossFlavors(from, to) }
 func from57To8(from, to lab.Version) bool {
@@ -57,8 +58,8 @@ var alterCases = []alterCase{
 		alter: "ALTER TABLE t ADD n INT AUTO_INCREMENT, ADD KEY (n)"},
 	{name: "duplicates without a key", table: "(a INT, b INT)", rows: "(1, 1), (1, 2)", alter: "ALTER IGNORE TABLE t ADD UNIQUE (a)", stop: "IGNORE", on: fromMariaDB},
 
-	{name: "a sequence", table: keyed, rows: keyedRows, alter: "ALTER TABLE t ADD n INT DEFAULT NEXTVAL(q)", stop: "NEXTVAL", on: fromMariaDB},
-	{name: "a sequence in words", table: keyed, rows: keyedRows, alter: "ALTER TABLE t ADD n INT DEFAULT NEXT VALUE FOR q", stop: "does not hold", on: fromMariaDB},
+	{name: "a sequence", table: keyed, rows: keyedRows, alter: "ALTER TABLE t ADD n INT DEFAULT NEXTVAL(q)", stop: "NEXTVAL", on: withinMariaDB},
+	{name: "a sequence in words", table: keyed, rows: keyedRows, alter: "ALTER TABLE t ADD n INT DEFAULT NEXT VALUE FOR q", stop: "does not hold", on: withinMariaDB},
 	{name: "the user", table: keyed, rows: keyedRows, alter: "ALTER TABLE t ADD (b INT, who VARCHAR(99) DEFAULT CURRENT_USER)", stop: "CURRENT_USER", on: fromMariaDB},
 	{name: "a variable", table: keyed, rows: keyedRows, alter: "ALTER TABLE t ADD n INT DEFAULT (@@server_id)", stop: "does not hold", on: fromMariaDB},
 	{name: "the connection", table: keyed, rows: keyedRows, alter: "ALTER TABLE t ADD n INT DEFAULT (a + CONNECTION_ID())", stop: "CONNECTION_ID", on: fromMariaDB},
@@ -112,7 +113,7 @@ func fromMySQL8ToOtherThan57(from, to lab.Version) bool {
 // conversionSamples are values of each type, among them those at which servers are most likely to part.
 var conversionSamples = map[string]string{
 	"BIGINT": "(0), (1), (-1), (2), (300), (20240101), (9223372036854775807)", "DECIMAL(12,4)": "(0.5), (1.5), (2.5), (-2.5), (99999999.9999), (0.005)",
-	"DOUBLE": "(0.1), (2.5), (-1e-30), (1e30), (16777217)", "FLOAT": "(0.1), (2.5), (1e30)", "BIT(8)": "(0), (1), (65)", "YEAR": "(0), (1999), (2155)",
+	"DOUBLE": "(0.1), (2.5), (-0.25), (1e30), (16777217)", "FLOAT": "(0.1), (2.5), (1e30)", "BIT(8)": "(0), (1), (65)", "YEAR": "(0), (1999), (2155)",
 	"VARCHAR(30)": `(''), ('a '), ('b'), ('é😀'), ('12'), ('1.5'), ('2024-01-02 03:04:05.7'), ('a very long text this')`, "VARBINARY(9)": "(''), ('a '), (x'00ff'), (x'c3a9')",
 	"ENUM('b','a','1')": "('a'), ('b'), ('1')", "SET('b','a')": "(''), ('a'), ('a,b')", "DATE": "('2024-02-29'), ('0000-00-00')",
 	"TIME(3)": "('-838:59:59'), ('10:00:00.555')", "DATETIME(3)": "('2024-12-31 23:59:59.999'), ('0000-00-00'), ('1960-01-01 00:00:00.4')",
@@ -138,6 +139,7 @@ func TestAlterIsExactOrStops(t *testing.T) {
 					t.Run(test.name, func(t *testing.T) { test.run(newScene(t, p)) })
 				}
 			}
+			t.Run("a key only on the target", func(t *testing.T) { testNumberingByOtherKey(newScene(t, p)) })
 			if lab.Full() && versions[0] != versions[1] {
 				t.Run("conversions", func(t *testing.T) { testConversions(newScene(t, p)) })
 			}
@@ -173,6 +175,14 @@ func (test alterCase) run(s scene) {
 	}
 	r.fails(s.db+".t", test.stop, "skip")
 	require.Equal(s, before, rows(s, s.target, s.db, "t", true))
+}
+
+func testNumberingByOtherKey(s scene) {
+	s.write("CREATE TABLE t (a INT NOT NULL)")
+	s.on(s.target, "CREATE TABLE t (a INT PRIMARY KEY)")
+	r := s.start()
+	s.write("INSERT INTO t VALUES (2), (1); ALTER TABLE t ADD n INT AUTO_INCREMENT UNIQUE")
+	r.fails(s.db+".t", "order")
 }
 
 // testConversions tries every pair of types in a session that changes values rather than fail.

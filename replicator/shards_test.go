@@ -1,6 +1,8 @@
 package replicator_test
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +18,7 @@ import (
 func TestShardsTakeDDL(t *testing.T) {
 	scenes(t, map[string]func(scene){
 		"one after another": bothWriters(testShardHistories),
+		"in any order":      bothWriters(testShardsInAnyOrder),
 		"by hand":           bothWriters(testShardChangeByHand),
 		"stops":             testShardStops,
 		"indexes":           testShardIndexes,
@@ -134,6 +137,57 @@ func testShardHistories(s scene, kind writer.Kind) {
 			})
 		}
 	}
+}
+
+// migrations can be run in this order by each shard, however far ahead the other is.
+var migrations = []string{
+	"ADD c INT NOT NULL DEFAULT 3 AFTER id", "DROP a", "ADD d INT FIRST, ADD INDEX k (d)", "MODIFY b BIGINT", "CHANGE b e BIGINT",
+	"ADD f SMALLINT NOT NULL", "MODIFY c INT NOT NULL DEFAULT 3 AFTER f", "MODIFY f INT NOT NULL", "DROP INDEX k", "DROP d", "ADD UNIQUE u (id, c)",
+}
+
+// testShardsInAnyOrder interleaves the shards' migrations with writes, while the pipeline is now running and now far behind.
+func testShardsInAnyOrder(s scene, kind writer.Kind) {
+	seeds := uint64(2)
+	if lab.Full() {
+		seeds = 40
+	}
+	for seed := range seeds {
+		s.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			m, random := newShards(scene{s.pair, t, s.db}, kind), rand.New(rand.NewPCG(seed, 0))
+			left := [2][]string{migrations, migrations}
+			var r *running
+			for id := 3; len(left[0])+len(left[1]) > 0; id++ {
+				shard := random.IntN(2)
+				if len(left[shard]) > 0 {
+					m.write("ALTER TABLE s%d %s", shard+1, left[shard][0])
+					left[shard] = left[shard][1:]
+				}
+				m.writeRandomRow(random, id)
+				if r == nil && random.IntN(6) == 0 {
+					r = m.run(t, m.options)
+				} else if r != nil && random.IntN(3) == 0 {
+					r.stop()
+					r = nil
+				}
+			}
+			if r == nil {
+				r = m.run(t, m.options)
+			}
+			r.catchUp()
+			m.requireMerged()
+		})
+	}
+}
+
+// writeRandomRow inserts a row into one shard, and changes an older one.
+func (s shards) writeRandomRow(random *rand.Rand, id int) {
+	table := fmt.Sprint("s", 1+random.IntN(2))
+	var assignments []string
+	for _, column := range s.source.Rows("SHOW COLUMNS FROM " + s.db + "." + table + " WHERE field <> 'id'") {
+		assignments = append(assignments, fmt.Sprint(column.Text("field"), " = ", random.IntN(2000)-1000))
+	}
+	s.write("INSERT INTO %s SET id = %d, %s; UPDATE %[1]s SET %[4]s WHERE id = %[5]d",
+		table, id, strings.Join(assignments, ", "), assignments[random.IntN(len(assignments))], random.IntN(id))
 }
 
 // testShardChangeByHand follows the advice of a stop, while the second shard still has the old type.

@@ -14,10 +14,13 @@ type cache struct {
 	defaults map[string]string // the target's own values of guarded settings
 	// hostZones holds the time zone of each server's host, by the server's identity.
 	hostZones map[string]schema.Offsets
+	// subject is the table of the statement in hand, before that has run. It is nil until it is needed.
+	subject *schema.Definition
 }
 
 // adapt returns the statement that gives the target the source's result, or nil if it needs none, or a Stop.
 func (d *Definer) adapt(ctx context.Context, job Job) (*ddl.Statement, error) {
+	d.subject = nil
 	if job.Statement.Kind == ddl.Table && job.Statement.Verb == ddl.Alter && d.Rules.Map(d.sourceName(job)).Merged {
 		merged, err := d.mergeAlter(ctx, job)
 		if err != nil || merged == nil {
@@ -33,9 +36,13 @@ func (d *Definer) adapt(ctx context.Context, job Job) (*ddl.Statement, error) {
 
 // describe returns the target's table that a statement acts on, or nil if there is none.
 func (d *Definer) describe(ctx context.Context, s *ddl.Statement) (*schema.Definition, error) {
+	if d.subject != nil {
+		return d.subject, nil
+	}
 	name := d.Target.Stored(s.Refs[0].Name)
 	found, err := schema.Describe(ctx, d.Target.DB, []ddl.Name{name})
-	return found[name], err
+	d.subject = found[name]
+	return d.subject, err
 }
 
 // hasRows reports whether any row of a table on the target meets a condition.

@@ -83,6 +83,8 @@ func (j judge) conversionRisks(old *schema.Column, spec ddl.ColumnSpec) []risk {
 	case (from == dateAndTime || from == timeOnly) && to == from && spec.Size(0) < old.Scale && !j.sameRounding:
 		return []risk{newRisk("MICROSECOND("+server.Quote(old.Name)+") <> 0",
 			"it drops fractions of a second from column %s, which one server rounds and the other cuts", old.Name)}
+	case j.likeness == otherFlavor && !j.strict && (from == byteString && to == textString || old.DataType == "datetime" && spec.Type == "timestamp"):
+		// Each flavour makes something else of a value that does not fit. In strict mode there was none.
 	case old.DataType == spec.Type, slices.Contains(safeConversions[from], to):
 		return nil
 	case j.likeness >= sameFlavor && slices.Contains(safeWithinFlavor[from], to):

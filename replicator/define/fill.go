@@ -38,6 +38,7 @@ type judge struct {
 	table    *schema.Definition // on the target, before the statement
 	target   server.Info
 	likeness likeness
+	strict   bool // the statement failed rather than change a value
 	// sameRounding says that the target can round or cut fractions of a second as the source did.
 	sameRounding bool
 	// sameCollations says that the target has the source's default collations.
@@ -57,6 +58,7 @@ func (d *Definer) checkFill(ctx context.Context, job Job) error {
 		return err // without the table the target refuses the statement
 	}
 	_, j.sameRounding = roundingMode(session, d.Target)
+	j.strict = isStrict(session)
 	j.likeness = loggedLikeness(session, d.Target)
 	j.sameCollations = !isMySQL8(session) || d.Target.IsMySQL(8, 0, 0)
 	j.fractions = slices.ContainsFunc(job.Statement.TimeLiterals(), func(s string) bool { return strings.Contains(s, ".") })

@@ -34,10 +34,33 @@ func (d *Definer) sameRowOrder(ctx context.Context, job Job, j judge) (bool, err
 	if source != nil && (source.Engine != "InnoDB" || !sameKeyCollations(j.table, source)) {
 		return false, nil
 	}
+	if source != nil && !slices.Equal(keyNames(j.table), keyNames(source)) {
+		explained, err := d.Source.FindLater(ctx, d.Store.Place(), func(s *ddl.Statement) bool { return s.Changes(name) && mayChangeKey(s) })
+		if err != nil || !explained {
+			return false, err
+		}
+	}
 	if plain, err := isOnePieceAscending(ctx, db, name); err != nil || !plain {
 		return false, err
 	}
 	return isOnePieceAscending(ctx, d.Target.DB, j.table.Name)
+}
+
+func keyNames(table *schema.Definition) (names []string) {
+	if key := table.Key(); key != nil && key.IsPrimary() {
+		for _, i := range key.Columns {
+			names = append(names, strings.ToLower(table.Columns[i].Name))
+		}
+	}
+	return names
+}
+
+// mayChangeKey reports whether a statement can take a primary key from a table, or rename its columns.
+func mayChangeKey(s *ddl.Statement) bool {
+	return s.Verb != ddl.Alter || slices.ContainsFunc(s.Alteration().Clauses, func(c ddl.Clause) bool {
+		renames := (c.Kind == ddl.ChangeColumn || c.Kind == ddl.RenameColumn) && c.Name != c.NewName
+		return renames || c.Kind == ddl.DropColumn || c.Kind == ddl.RenameTable || c.Kind == ddl.DropIndex && strings.EqualFold(c.Name, ddl.PrimaryKey)
+	})
 }
 
 func sameKeyCollations(table, source *schema.Definition) bool {

@@ -110,7 +110,7 @@ func (c *Catalog) Learn(ctx context.Context, logs []*binlog.Table, at checkpoint
 }
 
 // isAlone reports whether the rules can send no other table to where they send this one.
-func (c *Catalog) isAlone(name ddl.Name) bool { return !c.Rules.Map(name).Merged }
+func (c *Catalog) isAlone(name ddl.Name) bool { return !c.Rules.RoutesTo(c.Rules.Map(name).To) }
 
 func nameOf(log *binlog.Table) ddl.Name { return ddl.Name{Schema: log.Schema, Table: log.Name} }
 
