@@ -19,6 +19,7 @@ func (p *Pipeline) guardWriter(ctx context.Context, w writer.Writer, definer *de
 	if err := overlap.Measure(ctx); err != nil {
 		return nil, err
 	}
+	definer.MayOverlap = overlap.Follows
 	return writer.Safe(w, writer.SafeMode{
 		// Safe mode has one worker, so the checkpoint stands just before the rows that it writes.
 		InOverlap:     func() bool { return overlap.Follows(definer.Store.Place()) },

@@ -8,14 +8,19 @@ import (
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/replicator/batch"
+	"github.com/truelag/truelag/replicator/ddl"
 	"github.com/truelag/truelag/replicator/fault"
 	"github.com/truelag/truelag/replicator/meter"
 	"github.com/truelag/truelag/replicator/queue"
 	"github.com/truelag/truelag/replicator/rules"
+	"github.com/truelag/truelag/replicator/schema"
 )
 
 // plan hands out work until an error, which it returns once the work before it has been committed.
 func (a *Applier) plan(ctx context.Context) error {
+	if err := a.Definer.Open(ctx); err != nil {
+		return err
+	}
 	for {
 		if err := a.planNext(ctx); err != nil {
 			if drainErr := a.State.Settle(ctx); drainErr != nil {
@@ -186,6 +191,9 @@ func (a *Applier) learnUnknown(ctx context.Context, unknown map[*binlog.Table]bo
 	if unknown == nil {
 		return nil
 	}
+	for table := range unknown {
+		a.Definer.Inventory().SawRows(ddl.Name{Schema: table.Schema, Table: table.Name})
+	}
 	return a.Catalog.Learn(ctx, slices.Collect(maps.Keys(unknown)), a.tracker.Place())
 }
 
@@ -209,9 +217,13 @@ func (a *Applier) appendItems(items []batch.Item, changes []binlog.Change, free 
 			if c.Op != binlog.Insert && b.Table.KeyColumns == nil {
 				a.Meter.Keyless(b.To)
 			}
+			isPartial := c.Op != binlog.Insert && c.Before != binlog.AllColumns
 			c, stop := b.Split(c)
 			if stop == nil {
 				c, stop = b.Reshape(c) // a shard's rows take the merged table's layout
+			}
+			if stop == nil && isPartial && !b.Table.HasKey(c.Before) {
+				stop = a.checkAmbiguous(b)
 			}
 			if stop != nil {
 				return nil, stop
@@ -221,6 +233,16 @@ func (a *Applier) appendItems(items []batch.Item, changes []binlog.Change, free 
 		}
 	}
 	return items, nil
+}
+
+// checkAmbiguous is for a row that is logged by the source's key alone, which is no key on the target.
+// It returns a Stop if the target's table can hold other rows with those values: another shard's, or rows that a filter has kept.
+func (a *Applier) checkAmbiguous(b *schema.Binding) *fault.Stop {
+	if !b.Merged && len(b.Skip) == 0 && len(a.Definer.Inventory().Tables(b.To)) < 2 {
+		return nil
+	}
+	return fault.Stopf("give the target's table the source's key, then resume; or set binlog_row_image=FULL on the source, and "+byHand,
+		"the table is merged or filtered, and the logged row holds neither its key on the target nor all its columns, so another row could match").On(b.To)
 }
 
 // next waits until the queue holds something, or either context ends.

@@ -57,8 +57,11 @@ func (a *Applier) dispatchStream(ctx context.Context, first *binlog.Transaction,
 	s, err := a.newStreamer(ctx, first, careful)
 	for t := first; err == nil; {
 		if skip {
-			s.job.tally.Skip(meter.Operator, max(t.Rows, 1))
-		} else if err = s.part(ctx, t); err != nil {
+			err = s.skipPart(ctx, t)
+		} else {
+			err = s.part(ctx, t)
+		}
+		if err != nil {
 			break
 		}
 		if err = s.send(ctx, step{cost: a.Queue.Take(1)}); err != nil {
@@ -221,30 +224,58 @@ func (s *streamer) other(ctx context.Context, t *binlog.Transaction, i int) erro
 }
 
 func (s *streamer) query(ctx context.Context, t *binlog.Transaction, i int) error {
-	logged := t.Changes[i].Statement
-	statement, reason, err := s.Definer.Prepare(logged)
+	outcome, err := s.Definer.Apply(ctx, s.statementJob(t, i))
 	switch {
 	case err != nil:
 		return err
-	case reason != "":
-		s.job.tally.Skip(reason, 1)
-		return nil
-	case s.started:
-		return fault.Stopf(byHand, "it holds DDL after other changes")
+	case outcome.LeftOut != "":
+		s.job.tally.Skip(outcome.LeftOut, 1)
+	case outcome.Ran != nil:
+		s.Catalog.Forget(outcome.Ran)
+	default:
+		s.Catalog.ForgetAll()
 	}
-	job := define.Job{Logged: logged, Statement: statement, Transaction: t.ID(), Started: func(conn *target.Conn) {
-		s.State.locked(func() { s.job.conn, s.job.inDDL = conn, true })
-	}}
+	return nil
+}
+
+// statementJob describes the i-th change, which is a statement.
+func (s *streamer) statementJob(t *binlog.Transaction, i int) define.Job {
+	past := checkpoint.NewTracker(s.tracker.Place())
+	past.Pass(t)
+	job := define.Job{
+		Logged: t.Changes[i].Statement, Transaction: t.ID(), ServerID: t.ServerID, Start: t.Start,
+		Before: s.tracker.Place(), Past: past.Place(), AfterRows: s.started,
+		Started: func(conn *target.Conn) {
+			s.State.locked(func() { s.job.conn, s.job.inDDL = conn, true })
+		},
+	}
 	if t.Outcome == binlog.Committed && i == len(t.Changes)-1 {
-		after := checkpoint.NewTracker(s.tracker.Place())
-		after.Pass(t)
-		job.After = new(after.Place())
+		job.After = new(past.Place())
 	}
-	if err := s.Definer.Run(ctx, job); err != nil {
+	return job
+}
+
+// skipPart passes over one part of a transaction, at the operator's word.
+func (s *streamer) skipPart(ctx context.Context, t *binlog.Transaction) error {
+	s.job.tally.Skip(meter.Operator, max(t.Rows, 1))
+	for i := range t.Changes {
+		if !isQuery(t.Changes[i]) {
+			continue
+		}
+		if err := s.Definer.Pass(ctx, s.statementJob(t, i)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// saveInventory has the changes to the inventory committed with the checkpoint.
+func (s *streamer) saveInventory(ctx context.Context) error {
+	statements, err := s.Definer.Inventory().Save(ctx)
+	if err != nil || len(statements) == 0 {
 		return err
 	}
-	s.Catalog.Forget(statement)
-	return nil
+	return s.statements(ctx, statements...)
 }
 
 // finish acts on the outcome in a transaction's last part, and moves past it.
@@ -270,6 +301,9 @@ func (s *streamer) finish(ctx context.Context, last *binlog.Transaction, skip bo
 		if err == nil {
 			err = s.replay(ctx, last.XID)
 		}
+	}
+	if err == nil && s.job.stream.careful {
+		err = s.saveInventory(ctx)
 	}
 	if err == nil {
 		s.job.tally.Transactions = 1

@@ -53,7 +53,9 @@ func (p *parser) seek(words ...string) bool {
 }
 
 func (p *parser) statement() {
-	switch first := p.advance(); strings.ToUpper(first.text) {
+	first := p.advance()
+	p.verbAt = span{first.start, first.end}
+	switch strings.ToUpper(first.text) {
 	case "CREATE":
 		p.object(Create)
 	case "ALTER":
@@ -64,11 +66,11 @@ func (p *parser) statement() {
 		p.object(Rename)
 	case "TRUNCATE":
 		p.accept("TABLE")
-		p.Kind, p.Verb = Table, Truncate
+		p.Kind, p.Verb, p.Type = Table, Truncate, TableObject
 		p.name(Subject)
 	case "ANALYZE", "OPTIMIZE", "REPAIR":
 		if p.accept("TABLE", "TABLES", "VIEW") {
-			p.Kind, p.Verb = Table, Maintain
+			p.Kind, p.Verb, p.Type = Table, Maintain, TableObject
 			p.list()
 		}
 	case "GRANT", "REVOKE":
@@ -95,7 +97,9 @@ func (p *parser) data(verb token) {
 	p.name(Subject)
 	if verb.is("UPDATE", "DELETE") && p.more() && !p.token.is("SET", "WHERE", "ORDER", "LIMIT") {
 		p.Refs = nil
+		return
 	}
+	p.query()
 }
 
 var objects = map[string]Kind{
@@ -107,21 +111,8 @@ var objects = map[string]Kind{
 
 // object reads what follows CREATE, ALTER, DROP or RENAME.
 func (p *parser) object(verb Verb) {
-	var noun token
-	for p.Kind == Data && p.more() {
-		switch noun = p.advance(); {
-		case noun.is("REPLACE"):
-			p.guarded, p.Replaces = true, true
-		case noun.is("=", "@", "."): // an algorithm or a definer, which may be spelled like a noun
-			p.advance()
-		case noun.kind == wordToken:
-			p.Kind = objects[strings.ToUpper(noun.text)]
-		}
-	}
 	p.Verb = verb
-	if noun.is("PACKAGE") {
-		p.accept("BODY")
-	}
+	noun := p.noun()
 	if p.accept("IF") {
 		p.skipAll("NOT", "EXISTS")
 		p.guarded = true
@@ -131,6 +122,12 @@ func (p *parser) object(verb Verb) {
 	case noun.is("INDEX"):
 		p.Verb = Alter
 		p.after("ON", Subject)
+	case noun.is("TEMPORARY"):
+		p.list()
+		for p.more() && !p.token.is("SELECT") {
+			p.advance()
+		}
+		p.query()
 	case p.Kind == Database:
 		p.databaseName()
 	case p.Kind == Table || p.Kind == View:
@@ -138,11 +135,43 @@ func (p *parser) object(verb Verb) {
 	case p.Kind == Trigger:
 		p.trigger()
 	case p.Kind == Routine:
-		if p.name(Subject); p.token.is("RETURNS") { // it has no parameters, so it is from a shared library
-			p.Kind = Local
-		}
+		p.routine()
 	case p.Kind == Event:
 		p.event()
+	}
+}
+
+// noun reads up to the word that says what kind of object follows, and returns that word.
+func (p *parser) noun() (noun token) {
+	for p.Kind == Data && p.more() {
+		previous := noun
+		noun = p.advance()
+		switch {
+		case noun.is("REPLACE") && previous.is("OR"):
+			p.Replaces, p.orReplace = true, span{previous.start, noun.end}
+		case noun.is("=", "@", "."): // an algorithm or a definer, which may be spelled like a noun
+			p.advance()
+		case noun.kind == wordToken:
+			p.Kind = objects[strings.ToUpper(noun.text)]
+		}
+	}
+	p.Type = objectTypes[p.Kind]
+	switch {
+	case noun.is("TEMPORARY"):
+		p.Type = TemporaryTable
+		p.advance()
+	case noun.is("PACKAGE") && p.accept("BODY"):
+		p.Type = "PACKAGE BODY"
+	case p.Kind == Routine:
+		p.Type = ObjectType(strings.ToUpper(noun.text))
+	}
+	return noun
+}
+
+func (p *parser) routine() {
+	p.name(Subject)
+	if p.token.is("RETURNS") { // it has no parameters, so it is from a shared library
+		p.Kind, p.Type = Local, ""
 	}
 }
 
@@ -153,12 +182,20 @@ func (p *parser) after(word string, role Role) {
 	}
 }
 
-func (p *parser) identifier() string {
-	text := p.advance().text
-	if decoded, err := p.dialect.encoding().NewDecoder().String(text); err == nil {
-		return decoded
+func (p *parser) identifier() string { return p.decoded(p.advance()).text }
+
+// decoded returns a token with its text in UTF-8.
+func (p *parser) decoded(t token) token {
+	if text, err := p.dialect.encoding().NewDecoder().String(t.text); err == nil {
+		t.text = text
 	}
-	return text
+	return t
+}
+
+// peek returns the token after the next one.
+func (p *parser) peek() token {
+	ahead := p.lexer
+	return ahead.next()
 }
 
 func (p *parser) name(role Role) {
@@ -206,7 +243,11 @@ func (p *parser) event() {
 	if p.Verb == Drop {
 		return
 	}
-	p.seek("ENABLE", "DISABLE", "COMMENT", "DO")
+	p.seek("RENAME", "ENABLE", "DISABLE", "COMMENT", "DO")
+	if p.accept("RENAME") {
+		p.after("TO", NewName)
+		p.seek("ENABLE", "DISABLE", "COMMENT", "DO")
+	}
 	if p.token.is("ENABLE") {
 		p.enable = span{p.token.start, p.token.end}
 	} else if p.Verb == Create && p.token.is("COMMENT", "DO") {
@@ -221,14 +262,27 @@ func (p *parser) table() {
 		p.list()
 		return
 	}
-	if p.name(Subject); p.Kind == View {
+	p.name(Subject)
+	if p.Kind == View {
+		p.seek("AS")
+		p.query()
 		return
 	}
-	if p.accept("("); p.Verb == Create && p.accept("LIKE") {
+	p.accept("(")
+	if p.Verb == Create && p.accept("LIKE") {
 		p.name(Model)
 	}
 	var redefines, mentionsTime, adding, hasDefault bool
 	for p.more() {
+		if p.Verb == Create && p.token.is("SELECT") {
+			p.Kind = Data // row format logs the definition alone
+			p.query()
+			return
+		}
+		if p.sequence() {
+			p.Invents = p.Invents || hasDefault && p.Verb == Alter
+			continue
+		}
 		t := p.advance()
 		redefines = redefines || t.is("MODIFY", "CHANGE")
 		mentionsTime = mentionsTime || t.is("DATETIME", "TIMESTAMP")
@@ -264,8 +318,6 @@ func (p *parser) tableClause(t token) {
 	case t.is("REFERENCES"):
 		p.ForeignKeys = true
 		p.name(Parent)
-	case p.Verb == Create && t.is("SELECT"):
-		p.Kind = Data // row format logs the definition alone
 	case p.Verb == Create && t.is("START") && p.token.is("TRANSACTION"):
 		p.replace(span{t.start, p.token.end}, "") // it would forbid a checkpoint in the same transaction
 	case p.Verb == Alter && t.is("CURRENT_TIMESTAMP", "NOW", "LOCALTIME", "LOCALTIMESTAMP", "CURDATE", "CURRENT_DATE", "CURTIME", "CURRENT_TIME"):

@@ -36,17 +36,26 @@ var statements = []struct {
 	{text: "CREATE DEFINER=`root`@`%` TRIGGER o.g BEFORE INSERT ON t FOR EACH ROW SET @a=1", kind: Trigger, verb: Create, refs: "o.g o.t:host"},
 	{text: "CREATE FUNCTION f() RETURNS INT RETURN 1", kind: Routine, verb: Create, refs: "d.f"},
 	{text: "CREATE FUNCTION f RETURNS INTEGER SONAME 'f.so'", kind: Local, verb: Create, refs: "d.f"},
-	{text: "DROP /*!40005 TEMPORARY */ TABLE IF EXISTS t", kind: Local, verb: Drop},
+	{text: "DROP /*!40005 TEMPORARY */ TABLE IF EXISTS t", kind: Local, verb: Drop, refs: "d.t"},
 	{text: "CREATE USER 'a'@'%' IDENTIFIED BY 'x'", kind: Account, verb: Create},
 	{text: "SET PASSWORD FOR a = 'x'", kind: Account},
 	{text: "flush privileges", kind: Local},
 	{text: "UPDATE t SET n = 1", kind: Data, refs: "d.t"},
 	{text: "UPDATE t, u SET u.n = 1", kind: Data},
 	{text: "SELECT f()", kind: Data},
+	{text: "CREATE TEMPORARY TABLE IF NOT EXISTS t (a INT, b INT)", kind: Local, verb: Create, refs: "d.t"},
+	{text: "ALTER EVENT e RENAME TO o.f ENABLE", kind: Event, verb: Alter, refs: "d.e o.f:new"},
+	{text: "INSERT INTO t (a) SELECT a FROM u JOIN o.w USING (a) ON DUPLICATE KEY UPDATE a = 1, b = 2", kind: Data, refs: "d.t d.u:read o.w:read"},
+	{text: "CREATE TABLE t (a INT DEFAULT NEXTVAL(q), b INT DEFAULT (NEXT VALUE FOR o.r), nextval INT, KEY nextval (a))", kind: Table, verb: Create, refs: "d.t d.q:sequence o.r:sequence"},
+	{text: "ALTER TABLE t ALTER a SET DEFAULT o.q.nextval, ALTER b SET DEFAULT r.currval", dialect: Dialect{SQLMode: oracle}, kind: Table, verb: Alter, refs: "d.t o.q:sequence d.r:sequence"},
+	{text: "CREATE VIEW v (x) AS SELECT EXTRACT(DAY FROM a.at), (SELECT 1 FROM DUAL) FROM a, (b x LEFT JOIN o.c USE INDEX FOR JOIN (i, j) ON f(1, 2)), (SELECT k, l FROM e) y ORDER BY m, n",
+		kind: View, verb: Create, refs: "d.v d.a:read d.b:read o.c:read d.e:read"},
+	{text: "CREATE VIEW v AS WITH RECURSIVE w (n) AS (SELECT 1 FROM a), x AS (TABLE b) SELECT * FROM w, X, JSON_TABLE(j, '$' COLUMNS (c INT PATH '$')) j UNION SELECT 1, 2",
+		kind: View, verb: Create, refs: "d.v d.a:read d.b:read"},
 }
 
 func TestParse(t *testing.T) {
-	roles := map[Role]string{NewName: ":new", Partner: ":partner", Model: ":model", Parent: ":parent", Host: ":host"}
+	roles := map[Role]string{NewName: ":new", Partner: ":partner", Model: ":model", Parent: ":parent", Host: ":host", Read: ":read", Sequence: ":sequence"}
 	for _, want := range statements {
 		s := Parse(want.text, "d", want.dialect)
 		var refs []string
@@ -94,6 +103,8 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string, mode uint64, charset string) {
 		s := Parse(text, "d", Dialect{mode, charset})
+		assert.LessOrEqual(t, len(s.Effects()), len(s.Refs)+1)
+		s.FoldNames()
 		for i := range s.Refs {
 			s.SetName(i, Name{"x", "y"})
 		}

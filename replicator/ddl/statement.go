@@ -80,6 +80,10 @@ const (
 	Parent
 	// Host is the table of a trigger.
 	Host
+	// Read is a table or a view that a query reads.
+	Read
+	// Sequence is one of MariaDB's, in a default or a query.
+	Sequence
 )
 
 // Ref is a name in a statement.
@@ -101,7 +105,11 @@ type Statement struct {
 	Kind Kind
 	Verb Verb
 	Refs []Ref
+	// Type is that of the objects that it names as Subject. It is empty if it names none.
+	Type ObjectType
 
+	// MayCallFunction says that its query calls something that is not known to be built in.
+	MayCallFunction bool
 	// Replaces says that it is a CREATE OR REPLACE.
 	Replaces bool
 	// ForeignKeys says that it may add or drop one.
@@ -117,9 +125,13 @@ type Statement struct {
 
 	text    string
 	dialect Dialect
-	guarded bool // it has IF [NOT] EXISTS or OR REPLACE
+	guarded bool // it has IF [NOT] EXISTS
 	guardAt int  // where IF [NOT] EXISTS would go
 	enable  span // an event's ENABLE, or the place for it; zero if the event will not run
+	// orReplace is the OR REPLACE of a CREATE, and verbAt its first word.
+	orReplace, verbAt span
+	// aliases are the words of a query that may stand for a table or a database, apart from Refs.
+	aliases []token
 	edits   []edit
 }
 
@@ -148,6 +160,7 @@ func (s *Statement) replace(where span, text string) {
 // SetName replaces the i-th name.
 func (s *Statement) SetName(i int, name Name) {
 	s.Refs[i].Name = name
+	s.edits = slices.DeleteFunc(s.edits, func(e edit) bool { return e.span == s.Refs[i].span })
 	s.replace(s.Refs[i].span, " "+name.Quoted()+" ")
 }
 
@@ -174,10 +187,69 @@ func (s *Statement) AlsoRename(from, to Name) {
 
 // Guard adds IF NOT EXISTS to a CREATE, or IF EXISTS to a DROP.
 func (s *Statement) Guard() {
-	if !s.guarded {
+	if !s.guarded && !s.Replaces {
 		s.guarded = true
 		s.replace(span{s.guardAt, s.guardAt}, map[Verb]string{Create: " IF NOT EXISTS ", Drop: " IF EXISTS "}[s.Verb])
 	}
+}
+
+// KeepExisting makes a CREATE do nothing where its object exists, even if it was a CREATE OR REPLACE.
+func (s *Statement) KeepExisting() {
+	if s.Replaces {
+		s.Replaces = false
+		s.replace(s.orReplace, "")
+	}
+	s.Guard()
+}
+
+// CreateOrReplace turns an ALTER VIEW into a statement that also works where there is no such view.
+func (s *Statement) CreateOrReplace() {
+	s.Verb, s.Replaces = Create, true
+	s.replace(s.verbAt, "CREATE OR REPLACE")
+}
+
+// ToAlterDatabase turns a CREATE DATABASE into the ALTER that gives an existing database its defaults.
+// Collation is the server's default, which applies where the statement names none. It may be empty.
+func (s *Statement) ToAlterDatabase(collation string) {
+	options := s.text[s.Refs[0].end:]
+	if !s.Mentions("CHARSET", "CHARACTER", "COLLATE") && collation != "" {
+		options = " COLLATE " + collation + options
+	}
+	*s = *Parse("ALTER DATABASE "+s.Quote(s.Refs[0].Schema)+options, "", s.dialect)
+}
+
+// Guarded reports whether the statement has IF EXISTS or IF NOT EXISTS.
+func (s *Statement) Guarded() bool { return s.guarded }
+
+// HasUpperCase reports whether FoldNames would change anything.
+func (s *Statement) HasUpperCase() bool {
+	for i, ref := range s.Refs {
+		if s.foldedName(i) != ref.Name {
+			return true
+		}
+	}
+	return slices.ContainsFunc(s.aliases, func(t token) bool { return t.text != strings.ToLower(t.text) })
+}
+
+// FoldNames spells databases, tables and their aliases in lower case, as a server with lower_case_table_names=1 reads them.
+func (s *Statement) FoldNames() {
+	for i, ref := range s.Refs {
+		if folded := s.foldedName(i); folded != ref.Name {
+			s.SetName(i, folded)
+		}
+	}
+	for _, alias := range s.aliases {
+		s.replace(span{alias.start, alias.end}, server.Quote(strings.ToLower(alias.text)))
+	}
+}
+
+func (s *Statement) foldedName(i int) Name {
+	ref := s.Refs[i]
+	isProgram := s.Kind == Trigger || s.Kind == Routine || s.Kind == Event
+	if isProgram && ref.Role != Host {
+		return Name{strings.ToLower(ref.Schema), ref.Table}
+	}
+	return ref.Folded()
 }
 
 // DisableEvent puts a clause in place of ENABLE, if the statement would leave an event running.

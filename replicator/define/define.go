@@ -6,29 +6,44 @@ import (
 	"encoding/json"
 
 	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/checkpoint"
 	"github.com/truelag/truelag/replicator/ddl"
 	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/inventory"
 	"github.com/truelag/truelag/replicator/rules"
 	"github.com/truelag/truelag/replicator/schema"
 	"github.com/truelag/truelag/replicator/target"
 )
 
-// Definer runs statements for one owner of a pipeline. Call Recover first.
+// Definer runs statements for one owner of a pipeline. Call Recover and Open first.
 type Definer struct {
 	Pipeline string
 	Target   *target.Server
-	Source   schema.Source
+	Source   Source
 	Store    *checkpoint.Store
 	Rules    rules.Rules
 	// NoTriggers leaves triggers out, for a writer that would fire them.
 	NoTriggers bool
+	// MayOverlap reports whether the target may already have the transaction after a place. It is nil outside safe mode.
+	MayOverlap func(checkpoint.Place) bool
 
 	// pending is an intent that Recover could not close.
 	pending    *intent
 	pendingRan bool
+
+	inventory   *inventory.Inventory
+	lookedBack  bool  // for temporary tables that are older than the pipeline
+	sourceFolds *bool // the source has lower_case_table_names=1; nil until it is asked
 	cache
+}
+
+// Source is the server whose statements are run.
+type Source interface {
+	schema.Source
+	// Scan reads its own binlog from a place to the present end, without the rows.
+	Scan(ctx context.Context, from checkpoint.Place, use func(*binlog.Transaction) error) error
 }
 
 // Parse reads a statement in its session's dialect.
@@ -36,46 +51,41 @@ func Parse(st *binlog.Statement, to *target.Server) *ddl.Statement {
 	return ddl.Parse(st.Text, st.Database, ddl.Dialect{SQLMode: st.Session.SQLMode, Charset: to.Collation(uint32(st.Session.ClientCollation)).Charset})
 }
 
-// Prepare returns a statement as the target should get it, or why it is left out, or a Stop.
-func (d *Definer) Prepare(st *binlog.Statement) (*ddl.Statement, rules.Reason, error) {
-	s := Parse(st, d.Target)
-	reason, err := d.Rules.Rewrite(s)
-	if reason == "" && s.Kind == ddl.Trigger && d.NoTriggers {
-		reason = rules.Trigger
-	}
-	// The source's events have already done their work, which arrives as rows.
-	if d.Target.IsMySQL(8, 2, 0) {
-		s.DisableEvent("DISABLE ON REPLICA")
-	} else {
-		s.DisableEvent("DISABLE ON SLAVE")
-	}
-	return s, reason, err
-}
-
-// Job is a prepared statement, and its place in the stream.
+// Job is a statement, and its place in the stream.
 type Job struct {
-	Logged      *binlog.Statement
-	Statement   *ddl.Statement
+	Logged *binlog.Statement
+	// Transaction, ServerID and Start are those of the transaction that holds it.
 	Transaction string
-	// After is the place past the transaction, or nil if more of it follows the statement.
+	ServerID    uint32
+	Start       position.File
+	// Before and Past are the places on each side of that transaction.
+	Before, Past checkpoint.Place
+	// After is Past, or nil if more of the transaction follows the statement.
 	After *checkpoint.Place
+	// AfterRows says that the transaction has already written to the target, so that it can run no DDL.
+	AfterRows bool
 	// Started is told of the session that runs it.
 	Started func(*target.Conn)
+
+	// Apply sets the rest. Statement is Logged as the target should get it.
+	Statement *ddl.Statement
+	// Shared says that it alters a table which holds the rows of several source tables.
+	Shared bool
 }
 
-// Run runs a statement. Nothing else may be writing, and the caller must commit the checkpoint next.
-func (d *Definer) Run(ctx context.Context, job Job) error {
-	if in := d.pending; in != nil && in.Transaction == job.Transaction {
-		d.Store.KeepIntent = false
-		if d.pendingRan {
-			return nil
-		}
-		if in.Drops {
-			job.Statement.Guard()
-		}
+// hasRun reports whether the previous owner ran a job's statement, and did not move the checkpoint past it.
+func (d *Definer) hasRun(job Job) bool {
+	if d.pending == nil || d.pending.Transaction != job.Transaction {
+		return false
 	}
-	if err := d.narrowDrop(ctx, &job); err != nil || job.Statement == nil {
-		return err
+	d.Store.KeepIntent = false
+	return d.pendingRan
+}
+
+// run runs a job's statement exactly once.
+func (d *Definer) run(ctx context.Context, job Job) error {
+	if in := d.pending; in != nil && in.Transaction == job.Transaction && in.Drops {
+		job.Statement.Guard()
 	}
 	adapted, err := d.adapt(ctx, job) // nil if the target needs no change
 	if err != nil || adapted == nil {

@@ -3,7 +3,6 @@ package rules
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -59,7 +58,7 @@ const OwnSchema = "truelag"
 var systemSchemas = []string{"mysql", "sys", "information_schema", "performance_schema", OwnSchema}
 
 // NotSystem is the rest of an SQL condition on a schema's name. It compares bytes: a database named SYS is a user's.
-var NotSystem = " NOT IN (_binary'" + strings.Join(systemSchemas, "',_binary'") + "')"
+var NotSystem = " NOT IN (_utf8mb4'" + strings.Join(systemSchemas, "' COLLATE utf8mb4_bin, _utf8mb4'") + "' COLLATE utf8mb4_bin)"
 
 func isSystem(schema string) bool { return slices.Contains(systemSchemas, schema) }
 
@@ -91,32 +90,26 @@ type Mapping struct {
 	// Merged says that the routes can send other tables to the same place.
 	Merged bool
 	Skip   []Action
+	// ShadowOf is set for a table that is left out only because it is named like an online schema change's copy of this one.
+	ShadowOf ddl.Name
 }
 
 // Skips reports whether a filter drops this kind of change.
 func (m Mapping) Skips(action Action) bool { return slices.Contains(m.Skip, action) }
 
-// shadow matches the working tables of gh-ost and pt-online-schema-change.
-var shadow = regexp.MustCompile(`^(_+?)(.+?)((?:_\d{14})?_del|_gho|_ghc|_ghk|_new|_old)$`)
-
-// Map says where a table goes. An online schema change's shadow table follows the table that it will replace,
-// unless a rule spells out its own name.
+// Map says where a table goes.
 func (r Rules) Map(name ddl.Name) Mapping {
-	parts := shadow.FindStringSubmatch(name.Table)
-	if parts == nil || slices.ContainsFunc(r.patterns(), func(p Pattern) bool { return !isWild(p.Table) && p.Matches(name) }) {
-		return r.mapOwn(name)
+	own := r.mapOwn(name)
+	if w, ok := r.workingTable(name); ok {
+		return r.mapWorking(w, own)
 	}
-	m := r.mapOwn(ddl.Name{Schema: name.Schema, Table: parts[2]})
-	// pt-online-schema-change adds underscores until its name is free.
-	if bare := strings.TrimLeft(parts[2], "_"); m.LeftOut == Excluded && bare != parts[2] && len(r.Include) > 0 {
-		m, parts[1] = r.mapOwn(ddl.Name{Schema: name.Schema, Table: bare}), strings.Repeat("_", len(parts[1])+len(parts[2])-len(bare))
-	}
-	if m.Merged {
-		return Mapping{To: name, LeftOut: Excluded} // the rename at its end will stop the pipeline
-	}
-	m.To.Table = parts[1] + m.To.Table + parts[3]
-	m.Skip = slices.DeleteFunc(m.Skip, func(a Action) bool { return a == Drop })
-	return m
+	return own
+}
+
+// Verbatim reports whether a table is replicated under its own name.
+func (r Rules) Verbatim(name ddl.Name) bool {
+	m := r.Map(name)
+	return m.LeftOut == "" && m.To == name
 }
 
 func (r Rules) mapOwn(name ddl.Name) Mapping {
