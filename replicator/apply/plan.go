@@ -77,9 +77,7 @@ func (a *Applier) appetite() (rows int, ok bool) {
 
 // dispatch hands over one or more of the waiting transactions as a job.
 func (a *Applier) dispatch(ctx context.Context, waiting []*binlog.Transaction) error {
-	if stale, err := a.Catalog.Stale(ctx); err != nil {
-		return err
-	} else if stale {
+	if a.Catalog.Overfull() {
 		defer a.Catalog.ForgetAll()
 		return a.State.Settle(ctx)
 	}

@@ -172,5 +172,19 @@ func (s *Statement) ToTruncate() {
 	*s = *Parse("TRUNCATE TABLE "+s.Quote(s.Refs[0].Schema, s.Refs[0].Table), "", s.dialect)
 }
 
-// TriggersAndViews is a name that no table has. Where DDL is looked up by name, it stands for all of a database's triggers and views.
-func TriggersAndViews(schema string) Name { return Name{schema, "\x00"} }
+// Removes reports whether the statement may take an object's name from it, by a drop or a rename, in any letter case.
+// For a trigger, the name is that of its table, and the drop of any trigger in that database counts.
+func (s *Statement) Removes(o Object) bool {
+	return slices.ContainsFunc(s.Effects(), func(e Effect) bool {
+		if e.Action != Drops && e.Action != Renames || !strings.EqualFold(e.Schema, o.Schema) {
+			return false
+		}
+		switch e.Type {
+		case DatabaseObject:
+			return true
+		case TriggerObject:
+			return o.Type == TriggerObject
+		}
+		return strings.EqualFold(e.Table, o.Table)
+	})
+}

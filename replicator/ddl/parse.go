@@ -1,9 +1,6 @@
 package ddl
 
-import (
-	"regexp"
-	"strings"
-)
+import "strings"
 
 // Parse reads a statement that ran with the given default database.
 func Parse(text, database string, dialect Dialect) *Statement {
@@ -255,8 +252,6 @@ func (p *parser) event() {
 	}
 }
 
-var looksLikeTime = regexp.MustCompile(`^\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d+)?)?$`)
-
 func (p *parser) table() {
 	if p.Verb == Drop || p.Verb == Rename {
 		p.list()
@@ -272,45 +267,20 @@ func (p *parser) table() {
 	if p.Verb == Create && p.accept("LIKE") {
 		p.name(Model)
 	}
-	var redefines, mentionsTime, adding, hasDefault bool
 	for p.more() {
 		if p.Verb == Create && p.token.is("SELECT") {
 			p.Kind = Data // row format logs the definition alone
 			p.query()
 			return
 		}
-		if p.sequence() {
-			p.Invents = p.Invents || hasDefault && p.Verb == Alter
-			continue
+		if !p.sequence() {
+			p.tableClause(p.advance())
 		}
-		t := p.advance()
-		redefines = redefines || t.is("MODIFY", "CHANGE")
-		mentionsTime = mentionsTime || t.is("DATETIME", "TIMESTAMP")
-		adding = t.is("ADD") || adding && (t.depth > 0 || !t.is(","))
-		if hasDefault = adding && (hasDefault || t.is("DEFAULT")); adding && p.Verb == Alter {
-			p.addedColumn(t, hasDefault)
-		}
-		p.tableClause(t)
-	}
-	p.Retypes = p.Verb == Alter && redefines && mentionsTime
-}
-
-// addedColumn looks, within an ADD, for what fills the existing rows with values of the server's choice.
-func (p *parser) addedColumn(t token, hasDefault bool) {
-	switch {
-	case t.is("ADD", "COLUMN", "EXISTS", "AFTER", "INDEX", "KEY", "UNIQUE", "(", ","):
-		p.accept("SERIAL") // here it is a name
-	case t.is("AUTO_INCREMENT", "SERIAL"):
-		p.Numbers = true
-	case hasDefault && p.token.is("(") && t.is("UUID", "UUID_V4", "UUID_V7", "UUID_SHORT", "SYS_GUID", "RAND", "RANDOM_BYTES", "SYSDATE"):
-		p.Invents = true
 	}
 }
 
 func (p *parser) tableClause(t token) {
 	switch {
-	case t.kind == stringToken && looksLikeTime.MatchString(t.text):
-		p.Times = append(p.Times, t.text)
 	case t.is("."):
 		p.advance() // a keyword after a dot is a name
 	case t.is("FOREIGN", "CONSTRAINT"):

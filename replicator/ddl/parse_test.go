@@ -82,21 +82,6 @@ func TestEventsAreDisabled(t *testing.T) {
 	}
 }
 
-func TestFilledColumns(t *testing.T) {
-	for clauses, want := range map[string][2]bool{
-		"ADD id BIGINT(20) AUTO_INCREMENT PRIMARY KEY FIRST":          {true, false},
-		"ADD (a DECIMAL(5,2), id SERIAL)":                             {true, false},
-		"ADD u BINARY(16) DEFAULT (UNHEX(SYS_GUID()))":                {false, true},
-		"ADD a INT, MODIFY id INT AUTO_INCREMENT, AUTO_INCREMENT = 5": {},
-		"ADD serial INT, ADD b INT AFTER serial, ADD KEY (serial)":    {},
-		"ADD uuid UUID DEFAULT NULL, ADD INDEX uuid (uuid)":           {},
-		"ALTER u SET DEFAULT UUID()":                                  {},
-	} {
-		s := Parse("ALTER TABLE t "+clauses, "d", Dialect{})
-		assert.Equal(t, want, [2]bool{s.Numbers, s.Invents}, clauses)
-	}
-}
-
 func FuzzParse(f *testing.F) {
 	for _, s := range statements {
 		f.Add(s.text, s.dialect.SQLMode, s.dialect.Charset)

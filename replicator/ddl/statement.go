@@ -114,14 +114,8 @@ type Statement struct {
 	Replaces bool
 	// ForeignKeys says that it may add or drop one.
 	ForeignKeys bool
-	// Retypes says that it redefines a column, and mentions DATETIME or TIMESTAMP.
-	Retypes bool
 	// UsesClock says that it may fill existing rows with the present time.
 	UsesClock bool
-	// Numbers says that it adds an AUTO_INCREMENT column, and Invents one whose default differs at each call.
-	Numbers, Invents bool
-	// Times holds its string literals that look like a date.
-	Times []string
 
 	text    string
 	dialect Dialect

@@ -7,7 +7,6 @@ import (
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/position"
-	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/checkpoint"
 	"github.com/truelag/truelag/replicator/ddl"
 	"github.com/truelag/truelag/replicator/fault"
@@ -110,7 +109,7 @@ func (d *Definer) run(ctx context.Context, job Job) error {
 	if !fault.IsRefusal(err) {
 		return err
 	}
-	if server.Errno(err) == job.Logged.Errno {
+	if failedAlike(job, err) {
 		return nil // it failed part-way on the source too
 	}
 	// Whoever now changes the object by hand must not be taken for this statement.

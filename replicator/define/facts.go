@@ -3,6 +3,7 @@ package define
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/truelag/truelag/internal/server"
@@ -60,15 +61,10 @@ func (f *facts) unlisted(o ddl.Object) rules.Presence {
 }
 
 func (f *facts) mayBeDroppedLater(o ddl.Object) bool {
-	names := []ddl.Name{o.Name}
-	switch o.Type {
-	case ddl.DatabaseObject, ddl.TableObject:
-	case ddl.ViewObject, ddl.TriggerObject:
-		names = append(names, ddl.TriggersAndViews(o.Schema))
-	default:
-		return true
+	if !slices.Contains([]ddl.ObjectType{ddl.DatabaseObject, ddl.TableObject, ddl.ViewObject, ddl.TriggerObject}, o.Type) {
+		return true // the look-ahead does not follow routines and events
 	}
-	later, err := f.Source.ChangesLater(f.ctx, f.at, names...)
+	later, err := f.Source.FindLater(f.ctx, f.at, func(s *ddl.Statement) bool { return s.Removes(o) })
 	f.keep(err)
 	return later
 }

@@ -60,11 +60,11 @@ func (d *Definer) carryStatement(ctx context.Context, carry rules.Carry) (string
 	}
 	var columns, sameKey []string
 	for _, c := range changed.Columns {
-		if !c.Generated && hasColumn(original, c.Name) {
+		if !c.Generated && original.Has(c.Name) {
 			columns = append(columns, server.Quote(c.Name))
 		}
 	}
-	for _, name := range keyNames(changed) {
+	for _, name := range rowKey(changed) {
 		sameKey = append(sameKey, fmt.Sprintf("n.%s = o.%[1]s", server.Quote(name)))
 	}
 	return fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s o WHERE NOT EXISTS (SELECT 1 FROM %[1]s n WHERE %[4]s)",
@@ -76,30 +76,27 @@ func whyNotCarry(original, changed *schema.Definition) string {
 	switch {
 	case original == nil || changed == nil:
 		return "the target lacks the table or its copy"
-	case original.Key() == nil || changed.Key() == nil || !slices.Equal(keyNames(original), keyNames(changed)):
+	case original.Key() == nil || changed.Key() == nil || !slices.Equal(rowKey(original), rowKey(changed)):
 		return "the copy has another key, or none"
 	case changed.Triggers > 0:
 		return "the copy has triggers, which would fire"
 	}
-	lost := slices.ContainsFunc(original.Columns, func(c schema.Column) bool { return !hasColumn(changed, c.Name) })
+	lost := slices.ContainsFunc(original.Columns, func(c schema.Column) bool { return !changed.Has(c.Name) })
 	for _, c := range changed.Columns {
 		switch {
-		case !hasColumn(original, c.Name) && lost:
+		case !original.Has(c.Name) && lost:
 			return "a column may have been renamed"
-		case !hasColumn(original, c.Name) && c.AutoIncrement:
+		case !original.Has(c.Name) && c.AutoIncrement:
 			return "they would take numbers that the source gives to later rows"
-		case hasColumn(original, c.Name) && (c.DataType == "timestamp") != (original.Column(c.Name).DataType == "timestamp"):
+		case original.Has(c.Name) && (c.DataType == "timestamp") != (original.Column(c.Name).DataType == "timestamp"):
 			return "a column changes from or to TIMESTAMP, in a time zone that is not logged"
 		}
 	}
 	return ""
 }
 
-func hasColumn(d *schema.Definition, name string) bool {
-	return slices.ContainsFunc(d.Columns, func(c schema.Column) bool { return strings.EqualFold(c.Name, name) })
-}
-
-func keyNames(d *schema.Definition) (names []string) {
+// rowKey names the columns that tell a table's rows apart.
+func rowKey(d *schema.Definition) (names []string) {
 	for _, i := range d.Key().Columns {
 		names = append(names, strings.ToLower(d.Columns[i].Name))
 	}

@@ -96,7 +96,9 @@ func (d *Definer) stayedAs(ctx context.Context, job Job, name ddl.Name, taken bo
 	if err != nil {
 		return false, err
 	}
-	later, err := d.Source.ChangesLater(ctx, job.Past, name, ddl.TriggersAndViews(name.Schema))
+	later, err := d.Source.FindLater(ctx, job.Past, func(s *ddl.Statement) bool {
+		return s.Changes(name) || s.Kind == ddl.View && slices.ContainsFunc(s.Effects(), func(e ddl.Effect) bool { return e.Folded() == name.Folded() })
+	})
 	return !later, err
 }
 

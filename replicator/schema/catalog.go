@@ -200,6 +200,3 @@ func (c *Catalog) ForgetAll() {
 	c.recheck.forget(nil)
 	c.bindings, c.tables, c.targetKeys, c.sourceKeys = nil, nil, nil, nil
 }
-
-// Stale is Overfull.
-func (c *Catalog) Stale(context.Context) (bool, error) { return c.Overfull(), nil }
