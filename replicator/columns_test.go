@@ -19,6 +19,7 @@ func TestTargetColumns(t *testing.T) {
 		"differ, with DDL in the backlog": testDifferenceBeforeDDL,
 		"agree, with DDL in the backlog":  bothWriters(testAgreementBeforeDDL),
 		"altered while it runs":           bothWriters(testAlteredTarget),
+		"a cascade, to a reading account": testCascadeToReader,
 		"check foresees the grants":       testDefinerGrants,
 	})
 }
@@ -102,6 +103,24 @@ func testAlteredTarget(s scene, kind writer.Kind) {
 		}
 		r.stop()
 	}
+}
+
+// testCascadeToReader has a source account that can only read. MariaDB hides the actions of foreign keys from such a one.
+func testCascadeToReader(s scene) {
+	const child = "CREATE TABLE child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES parent (id) %s); INSERT INTO child VALUES (1)"
+	source := s.source.Options()
+	source.User = s.db
+	s.source.Exec(fmt.Sprintf("CREATE USER %s@'127.0.0.1'; GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %[1]s@'127.0.0.1'", s.db))
+	s.both("CREATE TABLE parent (id INT PRIMARY KEY); INSERT INTO parent VALUES (1)")
+	s.write(child, "ON DELETE CASCADE ON UPDATE CASCADE")
+	s.on(s.target, "CREATE TABLE child (id INT PRIMARY KEY); INSERT INTO child VALUES (1)")
+	r := runFrom(s.T, source, s.options())
+	s.write("DELETE FROM parent")
+	r.fails(s.db+".parent", "cascading")
+
+	s.on(s.target, "DROP TABLE child;"+fmt.Sprintf(child, "ON DELETE CASCADE ON UPDATE CASCADE"))
+	require.NoError(s, r.Resume())
+	s.converges(r)
 }
 
 // testDefinerGrants starts from an account that can only write rows, and does what check advises. No stop may be left.

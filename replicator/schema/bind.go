@@ -122,7 +122,7 @@ func (c *Catalog) witness(ctx context.Context, names []ddl.Name, at checkpoint.P
 	}
 	ctx, cancel := context.WithTimeout(ctx, sourceAnswerTime)
 	defer cancel()
-	if c.sourceKeys, err = ReadForeignKeys(ctx, w.db); err != nil {
+	if c.sourceKeys, err = w.foreignKeys(ctx); err != nil {
 		return nil, fmt.Errorf("reading the source's foreign keys: %w", err)
 	}
 	return w, nil
@@ -155,7 +155,7 @@ func (w *witness) confirmCascades(ctx context.Context, name ddl.Name, d *Definit
 		return nil
 	}
 	// The source's constraints may have been read long ago.
-	keys, err := ReadForeignKeys(ctx, w.db)
+	keys, err := w.foreignKeys(ctx)
 	if err != nil {
 		return err
 	}
@@ -201,8 +201,7 @@ func (w *witness) compareCascades(name, to ddl.Name) error {
 		}
 	}
 	for _, k := range target {
-		// MariaDB hides constraints from an account that can only read.
-		if !slices.Contains(source, k) && (w.info.Flavor == server.MySQL || len(w.sourceKeys) > 0) {
+		if !slices.Contains(source, k) {
 			return fmt.Errorf("only there does %s have a cascading foreign key to it", k.Child)
 		}
 	}
