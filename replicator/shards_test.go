@@ -17,12 +17,14 @@ import (
 
 func TestShardsTakeDDL(t *testing.T) {
 	scenes(t, map[string]func(scene){
-		"one after another": bothWriters(testShardHistories),
-		"in any order":      bothWriters(testShardsInAnyOrder),
-		"by hand":           bothWriters(testShardChangeByHand),
-		"stops":             testShardStops,
-		"indexes":           testShardIndexes,
-		"a lost reply":      testShardLostReply,
+		"one after another":                     bothWriters(testShardHistories),
+		"in any order":                          bothWriters(testShardsInAnyOrder),
+		"by hand":                               bothWriters(testShardChangeByHand),
+		"stops":                                 testShardStops,
+		"beside the table that it is routed to": testShardBesideItsTarget,
+		"a new shard":                           testNewShard,
+		"indexes":                               testShardIndexes,
+		"a lost reply":                          testShardLostReply,
 	})
 }
 
@@ -224,6 +226,23 @@ func testShardStops(s scene) {
 		r.fails(s.db+".whole", test.stop)
 		r.stop()
 	}
+}
+
+func testShardBesideItsTarget(s scene) {
+	s.write("CREATE TABLE a (id INT PRIMARY KEY, c INT)")
+	s.both("CREATE TABLE t (id INT PRIMARY KEY, c INT); INSERT INTO t VALUES (1, 7)")
+	p := patterns(s.T, s.db+".a", s.db+".t")
+	r := s.start(func(o *replicator.Options) { o.Rules.Routes = []rules.Route{{From: p[0], To: p[1]}} })
+	s.write("ALTER TABLE a DROP c; INSERT INTO a VALUES (2); INSERT INTO t VALUES (3, 9)")
+	r.catchUp()
+	require.Equal(s, "1:7,2:-,3:9", s.target.Text("SELECT GROUP_CONCAT(id, ':', IFNULL(c, '-') ORDER BY id) FROM "+s.db+".t"))
+}
+
+func testNewShard(s scene) {
+	m := newShards(s, writer.Auto)
+	s.write("ALTER TABLE s1 ADD c INT; ALTER TABLE s2 ADD c INT; CREATE TABLE s3 LIKE s1; INSERT INTO s3 VALUES (3, 0, 0, '', 33)")
+	m.run(s.T, m.options).catchUp()
+	require.EqualValues(s, 33, s.target.Int("SELECT c FROM "+s.db+".whole WHERE id = 3"))
 }
 
 func testShardIndexes(s scene) {

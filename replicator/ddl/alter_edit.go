@@ -67,10 +67,14 @@ func (s *Statement) Mentions(words ...string) bool {
 	return slices.ContainsFunc(words, all.has)
 }
 
-// Changes reports whether a statement on tables or on a database can change a table, which may be named in any letter case.
+// Changes reports whether a statement can change a table, which may be named in any letter case.
 func (s *Statement) Changes(table Name) bool {
+	if s.Kind != Table && s.Kind != Database {
+		return false
+	}
 	return slices.ContainsFunc(s.Refs, func(ref Ref) bool {
-		return ref.Role != Model && strings.EqualFold(ref.Schema, table.Schema) && (s.Kind == Database || strings.EqualFold(ref.Table, table.Table))
+		isOnlyRead := ref.Role == Model || ref.Role == Read || ref.Role == Sequence
+		return !isOnlyRead && strings.EqualFold(ref.Schema, table.Schema) && (s.Kind == Database || strings.EqualFold(ref.Table, table.Table))
 	})
 }
 

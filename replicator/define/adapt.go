@@ -21,7 +21,7 @@ type cache struct {
 // adapt returns the statement that gives the target the source's result, or nil if it needs none, or a Stop.
 func (d *Definer) adapt(ctx context.Context, job Job) (*ddl.Statement, error) {
 	d.subject = nil
-	if job.Statement.Kind == ddl.Table && job.Statement.Verb == ddl.Alter && d.Rules.Map(d.sourceName(job)).Merged {
+	if job.Shared {
 		merged, err := d.mergeAlter(ctx, job)
 		if err != nil || merged == nil {
 			return nil, err

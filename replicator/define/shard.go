@@ -12,7 +12,7 @@ import (
 
 // Shapes is where the shapes of this pipeline's shards are kept.
 func (d *Definer) Shapes() schema.ShapeStore {
-	return schema.ShapeStore{Target: d.Target, Pipeline: d.Pipeline, Lineage: d.Store.Lineage()}
+	return schema.ShapeStore{Target: d.Target, Pipeline: d.Pipeline, Lineage: d.Store.Lineage(), Shards: d.shardsOf}
 }
 
 // mergeAlter turns an ALTER of one shard into what the merged table needs, which may be nothing.
@@ -23,9 +23,9 @@ func (d *Definer) mergeAlter(ctx context.Context, job Job) (*ddl.Statement, erro
 		return job.Statement, err // without the table the target refuses the statement
 	}
 	m := &merger{statement: job.Statement, table: table, shard: d.sourceName(job), strict: isStrict(&job.Logged.Session)}
-	shards, err := d.shardsOf(ctx, job.Statement.Refs[0].Name, m.shard)
-	if err != nil {
-		return nil, err
+	shards := d.shardsOf(job.Statement.Refs[0].Name)
+	if !slices.Contains(shards, m.shard) {
+		shards = append(shards, m.shard)
 	}
 	present, err := schema.ReadPresent(ctx, d.Source, shards, d.Store.Place())
 	if err != nil {
@@ -35,7 +35,7 @@ func (d *Definer) mergeAlter(ctx context.Context, job Job) (*ddl.Statement, erro
 	if err != nil {
 		return nil, err
 	}
-	if m.before, err = shapesBefore(ctx, job, present, table, shards, saved); err != nil {
+	if m.before, err = m.shapesBefore(ctx, job, present, shards, saved); err != nil {
 		return nil, err
 	}
 	if m.hasRows, err = d.hasRows(ctx, table.Name, allRows); err != nil {
@@ -66,21 +66,11 @@ func (d *Definer) mergeAlter(ctx context.Context, job Job) (*ddl.Statement, erro
 	return job.Statement.WithClauses(m.clauses), nil
 }
 
-// shardsOf lists the source's tables that the rules send to one of the target's. Known is one of them.
-func (d *Definer) shardsOf(ctx context.Context, merged, known ddl.Name) ([]ddl.Name, error) {
-	db, _, err := d.Source.Connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	tables, err := schema.Tables(ctx, db)
-	tables = slices.DeleteFunc(tables, func(name ddl.Name) bool {
-		m := d.Rules.Map(name)
-		return m.LeftOut != "" || m.To != merged || name == known
-	})
-	return append(tables, known), err
-}
+// shardsOf lists the source's tables that lead to one of the target's.
+func (d *Definer) shardsOf(merged ddl.Name) []ddl.Name { return d.inventory.Tables(merged) }
 
-func shapesBefore(ctx context.Context, job Job, present *schema.Present, table *schema.Definition,
+// shapesBefore finds how each shard was just before a job's statement.
+func (m *merger) shapesBefore(ctx context.Context, job Job, present *schema.Present,
 	shards []ddl.Name, saved map[ddl.Name]*schema.ShapeChange,
 ) (map[ddl.Name]schema.Shape, error) {
 	shapes := map[ddl.Name]schema.Shape{}
@@ -91,13 +81,23 @@ func shapesBefore(ctx context.Context, job Job, present *schema.Present, table *
 		} else if change != nil {
 			last = &change.After
 		}
-		shape, err := present.Shape(ctx, shard, table, last)
-		if stop := fault.AsStop(err); stop != nil {
-			return nil, stop.On(table.Name)
-		} else if err != nil {
+		shape, err := present.Shape(ctx, shard, m.table, last)
+		stop := fault.AsStop(err)
+		if stop == nil && err != nil {
 			return nil, err
 		}
-		shapes[shard] = shape
+		if stop == nil {
+			shapes[shard] = shape
+			continue
+		}
+		// A shard that is yet to be made may well have columns that are yet to be added.
+		isNew, err := present.FindLater(ctx, func(s *ddl.Statement) bool { return s.Verb == ddl.Create && s.Changes(shard) })
+		if err != nil {
+			return nil, err
+		}
+		if !isNew || shard == m.shard {
+			return nil, stop.On(m.table.Name)
+		}
 	}
 	return shapes, nil
 }

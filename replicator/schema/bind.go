@@ -51,7 +51,7 @@ func (c *Catalog) bind(ctx context.Context, log *binlog.Table, b *Binding, w *wi
 			return err
 		}
 	}
-	if b.Merged || w.shapes[nameOf(log)] != nil {
+	if b.Merged || w.shapes[nameOf(log)] != nil || len(c.Shapes.Shards(b.To)) > 1 {
 		if b.reshaping, err = w.reshaping(ctx, log, k.definition); err != nil {
 			return err
 		}

@@ -18,6 +18,8 @@ type ShapeStore struct {
 	Pipeline string
 	// Lineage is the checkpoint's. Shapes that were saved under another are from before a reset.
 	Lineage string
+	// Shards lists the source's tables that lead to one of the target's.
+	Shards func(merged ddl.Name) []ddl.Name
 }
 
 // ShapeChange is a shard's shape around the last transaction that changed it.
@@ -44,7 +46,7 @@ func (s ShapeStore) Load(ctx context.Context, shards []ddl.Name) (map[ddl.Name]*
 	for _, shard := range shards {
 		wanted = append(wanted, "("+shardKey(shard)+")")
 	}
-	if len(wanted) == 0 || s.Target == nil {
+	if len(wanted) == 0 {
 		return nil, nil
 	}
 	rows, err := server.Query(ctx, s.Target.DB, fmt.Sprintf(

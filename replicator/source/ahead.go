@@ -22,7 +22,7 @@ type Scout struct {
 	Truncates bool
 
 	scanned *checkpoint.Tracker
-	seen    []sighting // all the DDL on tables that has been scanned, in order
+	seen    []sighting // all such DDL that has been scanned, in order
 }
 
 // sighting is a statement, and where it is in the log.
@@ -44,8 +44,8 @@ func (s *Scout) ChangesLater(ctx context.Context, after checkpoint.Place, tables
 	return s.FindLater(ctx, after, func(st *ddl.Statement) bool { return slices.ContainsFunc(tables, st.Changes) })
 }
 
-// FindLater passes match, in order, each statement after a place that can change a table. It ends when match returns true,
-// and reports whether it did.
+// FindLater passes match, in order, each statement after a place that can change a table, a view or a trigger.
+// It ends when match returns true, and reports whether it did.
 func (s *Scout) FindLater(ctx context.Context, after checkpoint.Place, match func(*ddl.Statement) bool) (bool, error) {
 	if s.scanned == nil || !s.scanned.Place().Covers(after.Position) {
 		s.scanned, s.seen = checkpoint.NewTracker(after), nil
@@ -69,7 +69,7 @@ func (s *Scout) FindLater(ctx context.Context, after checkpoint.Place, match fun
 	return false, err
 }
 
-// note keeps the statements of t that can change a table.
+// note keeps the statements of t that FindLater passes on.
 func (s *Scout) note(t *binlog.Transaction) {
 	for i := range t.Changes {
 		if t.Changes[i].Op != binlog.Query {
@@ -77,7 +77,7 @@ func (s *Scout) note(t *binlog.Transaction) {
 		}
 		st := s.Parse(t.Changes[i].Statement)
 		changesTable := st.Kind == ddl.Table && (s.Truncates || st.Verb != ddl.Truncate) && st.Verb != ddl.Maintain
-		if changesTable || st.Kind == ddl.Database && (st.Verb == ddl.Drop || st.Replaces) {
+		if changesTable || st.Kind == ddl.Trigger || st.Kind == ddl.View || st.Kind == ddl.Database && (st.Verb == ddl.Drop || st.Replaces) {
 			s.seen = append(s.seen, sighting{st, t.GTID, t.End})
 		}
 	}
