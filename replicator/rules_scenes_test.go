@@ -76,6 +76,8 @@ func testSwapInOverlap(s scene) {
 	for _, swap := range []string{
 		"RENAME TABLE t TO x, u TO t, x TO u",
 		"RENAME TABLE t TO x; RENAME TABLE u TO t; ALTER TABLE x RENAME u",
+		"DROP TABLE u; RENAME TABLE t TO u; CREATE TABLE t LIKE u; INSERT INTO t VALUES (7, 8, 9)",
+		"ALTER TABLE t MODIFY b INT AFTER id",
 		"ALTER TABLE t CHANGE a b INT, CHANGE b a INT",
 	} {
 		s.both(`DROP TABLE IF EXISTS t, u; CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT); CREATE TABLE u LIKE t;

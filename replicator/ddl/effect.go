@@ -116,10 +116,14 @@ func (s *Statement) alteration(subject Object) []Effect {
 			effects = []Effect{{Action: PrunesRows, Object: subject}}
 		}
 	}
-	if to := s.Named(NewName); to != (Name{}) {
-		effects = append(effects, Effect{Action: Renames, Object: subject, To: to})
+	to := s.Named(NewName)
+	if to == (Name{}) {
+		return effects
 	}
-	return effects
+	if len(a.Clauses) == 1 {
+		effects = nil // it only renames
+	}
+	return append(effects, Effect{Action: Renames, Object: subject, To: to})
 }
 
 func setsBlackhole(words []Token) bool {

@@ -203,11 +203,15 @@ func (s *Statement) CreateOrReplace() {
 }
 
 // ToAlterDatabase turns a CREATE DATABASE into the ALTER that gives an existing database its defaults.
-// Collation is the server's default, which applies where the statement names none. It may be empty.
-func (s *Statement) ToAlterDatabase(collation string) {
+// The server's character set and collation apply where the statement names none. Either may be empty, if it is unknown.
+func (s *Statement) ToAlterDatabase(charset, collation string) {
 	options := s.text[s.Refs[0].end:]
-	if !s.Mentions("CHARSET", "CHARACTER", "COLLATE") && collation != "" {
+	switch {
+	case s.Mentions("CHARSET", "CHARACTER", "COLLATE"):
+	case collation != "":
 		options = " COLLATE " + collation + options
+	case charset != "":
+		options = " CHARACTER SET " + charset + options
 	}
 	*s = *Parse("ALTER DATABASE "+s.Quote(s.Refs[0].Schema)+options, "", s.dialect)
 }

@@ -28,7 +28,10 @@ func (d *Definer) Open(ctx context.Context) (err error) {
 	if d.inventory, err = inventory.Load(ctx, d.Target, d.Pipeline, d.Store.Lineage(), d.Rules); err != nil {
 		return err
 	}
-	if _, _, sourceErr := d.Source.Connect(ctx); d.Rules.IsZero() || sourceErr != nil {
+	if d.Rules.IsZero() {
+		return nil
+	}
+	if _, _, err := d.Source.Connect(ctx); err != nil {
 		return nil //nolint:nilerr // a relay log can be applied while the source is down
 	}
 	return d.inventory.List(ctx, d.Source, d.Store.Place().ByGTID)
@@ -90,6 +93,7 @@ func (d *Definer) begin(ctx context.Context, job *Job) (source *ddl.Statement, e
 	if job.Statement, err = d.read(ctx, job.Logged); err != nil {
 		return nil, err
 	}
+	job.Source = job.Statement.Named(ddl.Subject)
 	if job.Logged.Errno != 0 && job.Statement.Verb == ddl.Drop && !d.Rules.IsZero() {
 		job.Statement.Guard() // the source lacked some of the objects
 	}
@@ -149,7 +153,8 @@ func (d *Definer) follow(ctx context.Context, job Job, plan rules.Plan) error {
 		return refusal(job, d.Target, err)
 	}
 	if plan.KeepsDatabase {
-		job.Statement.ToAlterDatabase(d.Target.Collation(uint32(job.Logged.Session.ServerCollation)).Name)
+		usual := d.Target.Collation(uint32(job.Logged.Session.ServerCollation))
+		job.Statement.ToAlterDatabase(usual.Charset, usual.Name)
 	}
 	// The source's events have already done their work, which arrives as rows.
 	if d.Target.IsMySQL(8, 2, 0) {

@@ -68,6 +68,8 @@ type Job struct {
 
 	// Apply sets the rest. Statement is Logged as the target should get it.
 	Statement *ddl.Statement
+	// Source is the source's name for the first object that it names.
+	Source ddl.Name
 	// Shared says that it alters a table which holds the rows of several source tables.
 	Shared bool
 }

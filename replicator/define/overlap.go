@@ -18,40 +18,58 @@ func (d *Definer) checkOverlap(ctx context.Context, job Job, s *ddl.Statement) e
 	if d.MayOverlap == nil || s.Kind != ddl.Table || !d.MayOverlap(job.Before) {
 		return nil
 	}
-	stop := func(what string) error {
-		return fault.Stopf(fixOverlap, "safe mode cannot tell whether the target already has this statement, which %s", what).On(s.Refs[0].Name)
+	doubt, renamed := doubtAbout(s)
+	if doubt == "" && (len(renamed) > 0 || s.Verb == ddl.Drop) {
+		// A lone rename is refused the second time, unless later DDL has used its names again.
+		// A drop is mended by the CREATE and the rows that follow it, but not if a rename has filled its name.
+		found, err := d.Source.FindLater(ctx, job.Past, func(later *ddl.Statement) bool {
+			return slices.ContainsFunc(renamed, later.Changes) || s.Verb == ddl.Drop && renamesOnto(later, s)
+		})
+		if err != nil {
+			return err
+		}
+		if found {
+			doubt = "frees or takes a name that later DDL uses again"
+		}
 	}
+	if doubt == "" {
+		return nil
+	}
+	return fault.Stopf(fixOverlap, "safe mode cannot tell whether the target already has this statement, which %s", doubt).On(job.Source)
+}
+
+// doubtAbout says why a statement must never run twice. If it has no such reason, it lists the tables that a rename in it concerns.
+func doubtAbout(s *ddl.Statement) (doubt string, renamed []ddl.Name) {
 	var tables, columns renamings
-	names := []ddl.Name{s.Refs[0].Name}
 	for _, e := range s.Effects() {
 		switch e.Action {
 		case ddl.MovesRows:
-			return stop("moves rows between tables")
+			return "moves rows between tables", nil
 		case ddl.Renames:
 			tables.add(e.Name.String(), e.To.String())
-			names = append(names, e.Name, e.To)
+			renamed = append(renamed, e.Name, e.To)
 		}
 	}
 	for _, c := range s.Alteration().Clauses {
 		if changesRowMeaning(c) {
-			return stop("changes how the earlier rows of the overlap are read")
+			return "changes how the earlier rows of the overlap are read", nil
 		}
 		if c.Kind == ddl.ChangeColumn || c.Kind == ddl.RenameColumn {
 			columns.add(strings.ToLower(c.Name), strings.ToLower(c.NewName))
 		}
 	}
 	if tables.reuseName() || columns.reuseName() {
-		return stop("gives one table's or column's name to another")
+		return "gives one table's or column's name to another", nil
 	}
-	if len(tables.from)+len(columns.from) == 0 {
-		return nil
+	if len(columns.from) > 0 {
+		renamed = append(renamed, s.Named(ddl.Subject))
 	}
-	// A lone rename is refused the second time, unless later DDL has used its names again.
-	later, err := d.Source.ChangesLater(ctx, job.Past, names...)
-	if err == nil && later {
-		return stop("renames something that later DDL changes again")
-	}
-	return err
+	return "", renamed
+}
+
+// renamesOnto reports whether a statement gives a table a name that another statement has.
+func renamesOnto(s, other *ddl.Statement) bool {
+	return slices.ContainsFunc(s.Effects(), func(e ddl.Effect) bool { return e.Action == ddl.Renames && other.Changes(e.To) })
 }
 
 // changesRowMeaning reports whether a clause may give a row's bytes another meaning, and leave their layout as it was.

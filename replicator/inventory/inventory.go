@@ -57,6 +57,8 @@ func (v *Inventory) key(o ddl.Object) ddl.Object {
 	switch {
 	case v.foldsNames:
 		o.Name = o.Folded()
+	case o.Type == ddl.ViewObject: // DROP DATABASE looks it up by the target's spelling
+		o.Table = v.to.Stored(o.Name).Table
 	case isRoutineOrEvent(o.Type):
 		o.Table = strings.ToLower(o.Table)
 	}

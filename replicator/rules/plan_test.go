@@ -47,6 +47,7 @@ func TestPlanFor(t *testing.T) {
 		"ALTER TABLE shard_2.orders ADD c INT":                     "ALTER TABLE `dw`.`orders` ADD c INT",
 		"TRUNCATE shard_2.orders":                                  "stop: merge",
 		"RENAME TABLE shard_2.orders TO t":                         "stop: merge",
+		"ALTER TABLE shard_2.orders RENAME shard_3.orders":         "excluded",
 		"CREATE DATABASE old":                                      "CREATE DATABASE IF NOT EXISTS `new`",
 		"CREATE DATABASE other":                                    "excluded",
 		"RENAME TABLE t TO tmp_1":                                  "stop: only one",
