@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -161,19 +162,18 @@ func decodeWithGoMySQL(t *testing.T, path string, version lab.Version) (rows []d
 	}
 	parser.SetTimestampStringLocation(time.UTC)
 	parser.SetRenderJSONAsMySQLText(true)
-	var visit func(*replication.BinlogEvent) error
-	visit = func(e *replication.BinlogEvent) error {
-		switch event := e.Event.(type) {
-		case *replication.RowsEvent:
-			rows = append(rows, theirRows(t, event)...)
-		case *replication.TransactionPayloadEvent:
-			for _, inner := range event.Events {
-				require.NoError(t, visit(inner))
+	require.NoError(t, parser.ParseFile(path, 0, func(e *replication.BinlogEvent) error {
+		events := []*replication.BinlogEvent{e}
+		if compressed, ok := e.Event.(*replication.TransactionPayloadEvent); ok {
+			events = compressed.Events
+		}
+		for _, inner := range events {
+			if event, ok := inner.Event.(*replication.RowsEvent); ok {
+				rows = append(rows, theirRows(t, event)...)
 			}
 		}
 		return nil
-	}
-	require.NoError(t, parser.ParseFile(path, 0, visit))
+	}))
 	return rows
 }
 
@@ -206,7 +206,7 @@ func theirColumns(table *replication.TableMapEvent) []decodedColumn {
 		_, c.Nullable = table.Nullable(i)
 		c.Unsigned = unsigned[i] && logged.IsInteger()
 		c.Collation = uint32(collations[i])
-		c.Labels = append(enums[i], sets[i]...)
+		c.Labels = slices.Concat(enums[i], sets[i])
 		if logged == binlog.TypeVector {
 			const binary = 63
 			c.Collation = binary // go-mysql does not count a VECTOR among the strings
