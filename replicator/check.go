@@ -49,7 +49,6 @@ func Check(ctx context.Context, options Options, from server.Options) []snapshot
 	}
 	if c.judge(source.Named(from, err), "source "+from.Name+" logs rows", "check the source's address, user and password") {
 		c.checkStart(ctx)
-		c.judge(checkBinlogFilters(ctx, c.db, c.facts.Info, options.Rules), "the source logs all the databases that the rules include", "")
 		if c.relay != nil {
 			c.judge(c.checkRelay(), "the relay directory is its own, and writable by this user", "")
 		}

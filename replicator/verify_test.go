@@ -27,6 +27,7 @@ func TestVerifyIsAProof(t *testing.T) {
 		"shards":                   testVerifyShards,
 		"DDL meanwhile":            testVerifyDuringDDL,
 		"values over a packet":     testVerifyLargeValues,
+		"counters of old tables":   testCountersOfOldTables,
 		"check foresees":           testCheckForesees,
 	})
 }
@@ -138,6 +139,7 @@ func testVerifyPrograms(s scene) {
 		{"CREATE VIEW v1 AS SELECT n FROM t", "DROP VIEW v1", "v1: the target has no such view"},
 		{"CREATE VIEW v2 AS SELECT (n + 1) * 2 AS m FROM t", "ALTER VIEW v2 AS SELECT n + 1 * 2 AS m FROM t", "v2: it has another definition on the target"},
 		{"CREATE VIEW v3 AS SELECT 1", "ALTER SQL SECURITY INVOKER VIEW v3 AS SELECT 1", "v3: it has another set of options on the target"},
+		{"CREATE VIEW v4 AS SELECT table_name FROM information_schema.tables", "DROP VIEW v4", "v4: the target has no such view"},
 		{"CREATE PROCEDURE p1() DO 1", "DROP PROCEDURE p1", "p1: the target has no such procedure"},
 		{"CREATE PROCEDURE p2(n INT) DO 1", "DROP PROCEDURE p2; CREATE PROCEDURE p2(n TINYINT) DO 1", "p2: it has another definition on the target"},
 		{
@@ -231,15 +233,19 @@ func testVerifyRules(s scene) {
 	})
 	s.write(`CREATE TABLE private (n INT); CREATE TRIGGER g BEFORE INSERT ON private FOR EACH ROW SET NEW.n = 1;
 		CREATE TABLE parent (id INT PRIMARY KEY); CREATE TABLE child (id INT, FOREIGN KEY (id) REFERENCES parent (id));
+		CREATE VIEW inner_view AS SELECT n FROM private; CREATE VIEW outer_view AS SELECT n FROM inner_view;
 		CREATE TABLE log (id INT PRIMARY KEY); INSERT INTO log VALUES (1); DELETE FROM log; CREATE TABLE log2 (n INT); DROP TABLE log2`)
 	r.catchUp()
 	s.on(s.target, "ALTER TABLE child ADD own INT, ADD KEY (own)")
 	notes := strings.Join(s.provesEqual(r).notes, "\n")
-	for _, part := range []string{"the rules leave out", "the rows of log are not compared", "log2: only the target has it", "child: only the target has column own"} {
+	for _, part := range []string{"the rules leave out", "view outer_view", "the rows of log are not compared", "log2: only the target has it", "child: only the target has column own"} {
 		assert.Contains(s, notes, part)
 	}
 	s.on(s.target, "ALTER TABLE log DROP PRIMARY KEY")
-	assert.Equal(s, []string{"log: the target lacks the primary key"}, s.verdict(r).differs)
+	s.write("CREATE TABLE _private_new (n INT)")
+	v := s.verdict(r)
+	assert.Equal(s, []string{"log: the target lacks the primary key"}, v.differs)
+	assert.Contains(s, strings.Join(v.unchecked, "\n"), "_private_new: it is not replicated")
 }
 
 func testVerifyShards(s scene) {
@@ -301,4 +307,21 @@ func testCheckForesees(s scene) {
 	}
 	assert.NotContains(s, verdicts[snapshot.Failed], "later")
 	assert.Contains(s, verdicts[snapshot.Warned], ".later: column s has collation")
+}
+
+// testCountersOfOldTables has a table that MySQL 8.4 refuses to alter, for its foreign key and for its missing primary key.
+func testCountersOfOldTables(s scene) {
+	s.both(`SET @unused = 0 /*!80400 , restrict_fk_on_non_standard_key = OFF */; CREATE TABLE t (id INT AUTO_INCREMENT, KEY (id));
+		CREATE TABLE child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES t (id))`)
+	r := s.start(s.ownDatabase)
+	s.write("BEGIN; INSERT INTO t VALUES (500); ROLLBACK")
+	r.await(snapshot.PipelineRunning)
+	if s.target.Info.IsMySQL(8, 0, 13) {
+		s.target.Exec("SET GLOBAL sql_require_primary_key = ON")
+		defer s.target.Exec("SET GLOBAL sql_require_primary_key = OFF")
+	}
+	_, err := r.Wait(patiently(s.T))
+	require.NoError(s, err)
+	s.on(s.target, "INSERT INTO t VALUES ()")
+	assert.EqualValues(s, 501, s.target.Int("SELECT id FROM "+s.db+".t"))
 }

@@ -131,7 +131,8 @@ func (o *objects) look(ctx context.Context, wanted map[Object]bool) ([]Finding, 
 			compared = append(compared, m)
 		}
 	}
-	return append(blindSpots(o.Rules, o.sourceAccess, o.targetAccess, sources), o.leftOutNote(leftOut)...), compared, nil
+	general := slices.Concat(o.leftOutNote(leftOut), leftOutByName(o.Rules, sources), blindSpots(o.Rules, o.sourceAccess, o.targetAccess, sources))
+	return general, compared, nil
 }
 
 // pair matches the two lists. It passes over what an account may not see, which blindSpots names.
@@ -186,12 +187,17 @@ func (o *objects) show(ctx context.Context, matches []*match) error {
 // leftOutNote names a database that is left out whole, and the single objects of the others.
 func (o *objects) leftOutNote(leftOut []Object) []Finding {
 	const maxNames = 10
-	var names []string
+	var names, databases []string
 	for _, object := range leftOut {
-		if o.Rules.TakesFrom(object.Name.Schema) != (object.Kind == Database) {
+		isTakenFrom := o.Rules.TakesFrom(object.Name.Schema)
+		switch {
+		case object.Kind != Database && isTakenFrom:
 			names = append(names, object.String())
+		case object.Kind == Database && !isTakenFrom:
+			databases = append(databases, object.String())
 		}
 	}
+	names = append(names, databases...)
 	if len(names) == 0 {
 		return nil
 	}

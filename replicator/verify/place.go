@@ -15,7 +15,6 @@ var anyName = strings.Repeat("\uffff", 65)
 // place returns the name that the rules give to one of the source's objects, or false if they leave it out.
 // Until a view has been shown, only its own name counts.
 func place(r rules.Rules, e *entry) (ddl.Name, bool) {
-	var statement string
 	switch e.Kind {
 	case Database:
 		// Only a database that is replicated whole has a counterpart.
@@ -25,18 +24,30 @@ func place(r rules.Rules, e *entry) (ddl.Name, bool) {
 		m := r.Map(e.Name)
 		return m.To, m.LeftOut == ""
 	case View:
-		statement = e.text
-		if statement == "" {
-			statement = fmt.Sprintf("CREATE VIEW %s AS SELECT 1", e.Name.Quoted())
-		}
+		reason, _ := r.Rewrite(ddl.Parse(e.text, e.Name.Schema, ddl.Dialect{})) // A view that stops the pipeline is not left out.
+		return e.Name, r.Verbatim(e.Name) && (e.text == "" || reason == "")
 	case Trigger:
-		table := ddl.Name{Schema: e.Name.Schema, Table: e.table}
-		statement = fmt.Sprintf("CREATE TRIGGER %s BEFORE INSERT ON %s FOR EACH ROW DO 0", e.Name.Quoted(), table.Quoted())
-	default: // The rules treat all routines and events alike.
-		statement = fmt.Sprintf("CREATE PROCEDURE %s() DO 0", e.Name.Quoted())
+		return e.Name, r.Verbatim(ddl.Name{Schema: e.Name.Schema, Table: e.table})
 	}
-	reason, err := r.Rewrite(ddl.Parse(statement, e.Name.Schema, ddl.Dialect{}))
-	return e.Name, reason == "" && err == nil
+	return e.Name, r.ProgramsLeftOut(e.Name.Schema) == ""
+}
+
+// leftOutByName returns a finding for each table that is left out only for its name, which no rule of the user's says.
+func leftOutByName(r rules.Rules, entries []*entry) []Finding {
+	var findings []Finding
+	for _, e := range entries {
+		if e.Kind != Table {
+			continue
+		}
+		if base := r.Map(e.Name).ShadowOf; base != (ddl.Name{}) {
+			findings = append(findings, Finding{
+				Object: e.Object, Verdict: NotCompared, Unsafe: true,
+				Text: fmt.Sprintf("it is not replicated, because it is named like an online schema change's copy of %s, which is left out", base),
+				Fix:  "spell out its name in `include` to replicate it, or in `exclude` to leave it out",
+			})
+		}
+	}
+	return findings
 }
 
 // leftOutViews returns the views that the rules leave out for what they read, directly or through other views.
