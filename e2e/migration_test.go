@@ -23,7 +23,10 @@ type migration struct {
 	exporter *lab.Exporter
 }
 
-const keepCollations = "--init-command='SET default_collation_for_utf8mb4 = utf8mb4_general_ci'"
+const (
+	keepCollations = "default_collation_for_utf8mb4 = utf8mb4_general_ci,"
+	initCommand    = "--init-command='SET " + keepCollations + " restrict_fk_on_non_standard_key = OFF'"
+)
 
 // versionChanges are those of the page's last table, as pairs for a Replacer.
 func (m *migration) versionChanges() []string {
@@ -35,7 +38,7 @@ func (m *migration) versionChanges() []string {
 	if m.old.Version != m.new.Version {
 		return nil
 	}
-	changes := []string{keepCollations, "", `-e '/^\/\*!50003 SET sql_mode /s/NO_AUTO_CREATE_USER//'`, ""}
+	changes := []string{initCommand, "", `-e '/^\/\*!50003 SET sql_mode /s/NO_AUTO_CREATE_USER//'`, ""}
 	switch m.old.Version {
 	case lab.MariaDB:
 		return append(changes, "REPLICATION CLIENT", "BINLOG MONITOR, SLAVE MONITOR", "--set-gtid-purged=OFF", "--dump-history", "super_read_only", "read_only",
@@ -113,6 +116,9 @@ func TestMigration(t *testing.T) {
 			m.old.Exec("CREATE USER app; CREATE DATABASE lab CHARSET utf8mb4")
 			m.new.Exec("CREATE USER app")
 			m.old.Script(shopSchema)
+			if move[0] == lab.MySQL57 { // MySQL 8.4 refuses a foreign key to columns that are not unique.
+				m.old.Script("USE lab; CREATE TABLE tags (n INT, KEY (n)); CREATE TABLE uses (n INT, FOREIGN KEY (n) REFERENCES tags (n))")
+			}
 			load := lab.StartLoad(t, m.old)
 			m.load()
 			m.replicate()

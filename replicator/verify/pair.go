@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"strings"
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/server"
@@ -71,13 +72,37 @@ func (p Pair) RaiseCounters(ctx context.Context) error {
 		if now, exists := reached[m.To]; m.LeftOut != "" || !exists || now >= next {
 			continue
 		}
-		_, err := p.Target.DB.ExecContext(ctx, fmt.Sprintf("ALTER TABLE %s AUTO_INCREMENT = %d", m.To.Quoted(), next))
+		err := raiseCounter(ctx, p.Target, m.To, next)
 		if err != nil && server.Errno(err) != fault.NoTable {
 			return fmt.Errorf("raising the AUTO_INCREMENT of %s: %w", m.To, err)
 		}
 		reached[m.To] = next
 	}
 	return nil
+}
+
+// relaxations turn off the rules of a newer MySQL that refuse any ALTER of a table which an older one made.
+// They are by the error's number, and are used only when needed, since they may take a privilege.
+var relaxations = map[uint16]string{
+	1553: "SET restrict_fk_on_non_standard_key = OFF", 6125: "SET restrict_fk_on_non_standard_key = OFF",
+	3750: "SET sql_require_primary_key = OFF",
+}
+
+func raiseCounter(ctx context.Context, to *target.Server, table ddl.Name, next uint64) error {
+	alter := fmt.Sprintf("ALTER TABLE %s AUTO_INCREMENT = %d", table.Quoted(), next)
+	_, err := to.DB.ExecContext(ctx, alter)
+	setup := ""
+	for {
+		relaxation := relaxations[server.Errno(err)]
+		if strings.Contains(setup, relaxation) { // There is none, or it has not helped.
+			return err
+		}
+		setup += relaxation + ";"
+		var conn *sql.Conn
+		if conn, err = session(ctx, to.DB, setup+alter); err == nil {
+			target.Disconnect(conn)
+		}
+	}
 }
 
 func counters(ctx context.Context, db *sql.DB, info server.Info) (map[ddl.Name]uint64, error) {
