@@ -126,6 +126,11 @@ var mergeCases = map[string]ruleCase{
 		history: tableWith("t", 1) + tableWith("u", 2) + "DROP TABLE t",
 		stop:    "merge into @a.t", want: "a a.t=1,2",
 	},
+	"a column is dropped beside the table that it is routed to": {
+		rules: "route @a.u @a.t", onBoth: "CREATE TABLE t (c INT, id INT PRIMARY KEY); INSERT INTO t VALUES (7, 1)", onSource: "CREATE TABLE u LIKE t",
+		history: "ALTER TABLE u DROP c; INSERT INTO u VALUES (2)",
+		want:    "a a.t=7",
+	},
 	"the other table was dropped in the backlog": {
 		rules: "route @a.u @a.t", onSource: tableWith("t", 1) + tableWith("u", 2), onTarget: tableWith("t", 1, 2),
 		backlog: "TRUNCATE u; DROP TABLE t",

@@ -19,6 +19,7 @@ var ruleScenarios = map[string]func(scene){
 	"a temporary table older than the pipeline":      testOldTemporaryTable,
 	"the inventory outlives a run":                   testInventoryOutlivesRun,
 	"an account that cannot see triggers":            testHiddenTriggers,
+	"a reply is lost in each step":                   testLostRepliesUnderRules,
 	"safe mode meets a swap":                         testSwapInOverlap,
 }
 
@@ -54,6 +55,29 @@ func testInventoryOutlivesRun(s scene) {
 	s.write("DROP DATABASE %s_old", s.db)
 	s.run(s.T, options).catchUp()
 	assert.Equal(s, "mine", s.target.Text("SELECT GROUP_CONCAT(table_name) FROM information_schema.tables WHERE table_schema = ?", s.db))
+}
+
+// testLostRepliesUnderRules checks that the target and the inventory both take each statement once.
+func testLostRepliesUnderRules(s scene) {
+	trap := lab.NewTrap(s.T, s.target.Address)
+	options := s.options()
+	options.Target.Address = trap.Address
+	withRules(s, "route @_a.* @_b.*; skip @_a.t delete")(&options)
+	s.on(s.target, strings.ReplaceAll("CREATE DATABASE @_b; "+tableWith("@_b.mine", 9)+"DO 0", "@", s.db))
+	s.write("CREATE DATABASE %s_a", s.db)
+	r := s.run(s.T, options)
+	for _, step := range []struct{ lost, history, want string }{
+		{"CREATE TABLE  `", tableWith("t", 1, 2) + "DELETE FROM t WHERE id = 1", "b b.mine=9 b.t=1,2"},
+		{"INSERT INTO `" + s.db + "_b`.`_t_new` (`id`) SELECT", onlineChange("ADD c INT") + tableWith("u") + "DO 0", "b b.mine=9 b.t=1,2 b.u="},
+		{"RENAME TABLE", "RENAME TABLE u TO v", "b b.mine=9 b.t=1,2 b.v="},
+		{"DROP TABLE IF EXISTS `" + s.db, "DROP DATABASE " + s.db + "_a", "b b.mine=9"},
+	} {
+		trap.LoseReplyTo(step.lost)
+		s.write("USE %s_a; %s", s.db, step.history)
+		r.catchUp()
+		require.True(s, trap.Sprung(), step.lost)
+		require.Equal(s, step.want, objectsIn(s.target, s.db+"_"))
+	}
 }
 
 func testHiddenTriggers(s scene) {
