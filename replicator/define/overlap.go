@@ -46,7 +46,7 @@ func doubtAbout(s *ddl.Statement) (doubt string, renamed []ddl.Name) {
 		case ddl.MovesRows:
 			return "moves rows between tables", nil
 		case ddl.Renames:
-			tables.add(e.Name.String(), e.To.String())
+			tables.add(e.String(), e.To.String())
 			renamed = append(renamed, e.Name, e.To)
 		}
 	}
