@@ -220,9 +220,12 @@ func testWaitWithoutGTIDs(s trio) {
 	if s.source.Version == lab.MariaDB {
 		s.Skip("MariaDB always has GTIDs")
 	}
-	r := s.start()
+	options := s.options()
+	r := s.run(s.T, options)
 	s.insert(1)
 	r.catchUp()
+	stopped := s.options()
+	s.applyThenStop(stopped, 0)
 	require.NoError(s, r.Pause(patiently(s.T)))
 	s.source.Exec("SET GLOBAL gtid_mode = ON_PERMISSIVE; SET GLOBAL gtid_mode = OFF_PERMISSIVE")
 	s.insert(1)
@@ -234,5 +237,14 @@ func testWaitWithoutGTIDs(s trio) {
 	assert.ErrorContains(s, err, "without a GTID")
 	require.NoError(s, r.Resume())
 	r.fails()
+	r.stop()
+
+	// The source would begin with a later file for these, and say nothing.
+	s.insert(1)
+	unstarted := stopped
+	unstarted.Name += "_new"
+	for _, each := range []replicator.Options{options, stopped, unstarted} {
+		s.stopsAtEachStart(each, "without a GTID")
+	}
 	assert.EqualValues(s, 1, s.count("t"))
 }

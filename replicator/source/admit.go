@@ -116,9 +116,8 @@ func explain(ctx context.Context, err error, db server.Querier, info server.Info
 		return &fault.Stop{Cause: err, Fix: "check the file with mysqlbinlog, and resume if it is sound; if not, " + checkpoint.StartOver}
 	case errno != fault.CannotSend:
 		return ExplainDenial(err, info)
-	case strings.Contains(err.Error(), "anonymous transaction"):
-		return fault.Stopf("set gtid_mode=ON there, then "+checkpoint.StartOver,
-			"the source has logged a transaction without a GTID after %.300s, which a checkpoint of GTIDs cannot follow", from)
+	case isAnonymous(err):
+		return anonymousStop(from)
 	case strings.Contains(err.Error(), "same server"):
 		return fmt.Errorf("%w; give this pipeline a server_id of its own", err)
 	}

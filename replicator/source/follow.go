@@ -150,7 +150,7 @@ func (f *fetcher) connection(ctx context.Context) (err error) {
 		defer stream.Close()
 		err = f.read(ctx, p, stream)
 	}
-	return explain(ctx, err, db, p.Info, from)
+	return explain(ctx, err, db, p.Info, f.place())
 }
 
 // place is after the last whole transaction that has arrived.
@@ -209,7 +209,7 @@ func (f *fetcher) read(ctx context.Context, p peer, stream *binlog.Stream) error
 		if err == nil && t.End.Name != file {
 			// A server opens the next file by its name, which a reset gives to another history.
 			if file != "" {
-				err = p.prove(ctx, f.place())
+				err = p.proveHistory(ctx, f.place())
 			}
 			file = t.End.Name
 		}

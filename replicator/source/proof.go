@@ -1,9 +1,11 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/position"
@@ -19,9 +21,17 @@ type peer struct {
 	options server.Options
 }
 
-// prove returns an error unless the server's history is the one that a place lies in.
-// Where the binlog before the place has been purged, it can only check that the log has moved on, and not begun again.
+// prove returns an error unless the server can send all that has come after a place.
 func (p peer) prove(ctx context.Context, at checkpoint.Place) error {
+	if err := p.proveHistory(ctx, at); err != nil {
+		return err
+	}
+	return p.checkNoneAnonymous(ctx, at)
+}
+
+// proveHistory returns an error unless the server's history is the one that a place lies in.
+// Where the binlog before the place has been purged, it can only check that the log has moved on, and not begun again.
+func (p peer) proveHistory(ctx context.Context, at checkpoint.Place) error {
 	last := at.Last
 	sameServer := last.LoggedBy == p.ServerID
 	if last.IsZero() || !sameServer && !last.IsTransaction() {
@@ -73,6 +83,34 @@ func (p peer) holdsInPlace(ctx context.Context, last checkpoint.Fingerprint) (bo
 		return nil
 	})
 	return found, unlessUnreadable(err)
+}
+
+// checkNoneAnonymous returns a Stop if a transaction without a GTID comes next after a GTID set. Asked for that set,
+// MySQL passes over whole files of them in silence, as after gtid_mode has been off for a while.
+func (p peer) checkNoneAnonymous(ctx context.Context, at checkpoint.Place) error {
+	if !at.ByGTID || p.Flavor != server.MySQL || at.Last.LoggedBy != p.ServerID {
+		return nil
+	}
+	err := p.scanFile(ctx, cmp.Or(at.File, at.Last.Start), func(t *binlog.Transaction) error {
+		if t.Outcome == binlog.Idle || at.GTIDs.Has(t.GTID) {
+			return nil
+		}
+		return errFound
+	})
+	if isAnonymous(err) {
+		return anonymousStop(at)
+	}
+	return unlessUnreadable(err)
+}
+
+// isAnonymous reports whether err is MySQL's refusal to send a transaction without a GTID while GTIDs are on.
+func isAnonymous(err error) bool {
+	return server.Errno(err) == fault.CannotSend && strings.Contains(err.Error(), "anonymous transaction")
+}
+
+func anonymousStop(at checkpoint.Place) error {
+	return fault.Stopf("keep gtid_mode=ON there, "+checkpoint.StartOver,
+		"the source has logged a transaction without a GTID after %.300s, which a checkpoint of GTIDs cannot follow", at)
 }
 
 // IsUnreadable reports whether err says that the binlog has no such file, or no transaction at that offset.
