@@ -26,7 +26,7 @@ func (p *Pipeline) claimCheckpoint(ctx context.Context, to *target.Server, guard
 		err = p.checkLinks(ctx, guard.Target)
 	}
 	if err == nil && !stored.Found {
-		stored, err = p.begin(ctx, to)
+		stored, err = p.begin(ctx, to, stored.History)
 	}
 	if err != nil {
 		return nil, err
@@ -79,12 +79,9 @@ func (p *Pipeline) remember(stored checkpoint.Stored) {
 }
 
 // begin makes the first checkpoint. A pipeline that cannot start writes nothing.
-func (p *Pipeline) begin(ctx context.Context, to *target.Server) (stored checkpoint.Stored, err error) {
-	start, err := recordStart(p.options.Start)
-	if err != nil {
-		return stored, err
-	}
-	if stored.Place, err = p.locateStart(ctx, start); err != nil {
+func (p *Pipeline) begin(ctx context.Context, to *target.Server, earlier checkpoint.History) (stored checkpoint.Stored, err error) {
+	var start startRecord
+	if start, stored.Place, err = p.firstPlace(ctx, to, earlier); err != nil {
 		return stored, err
 	}
 	if stored.Place.Last, err = p.source.Fingerprint(ctx, stored.Place); err != nil {
@@ -96,6 +93,17 @@ func (p *Pipeline) begin(ctx context.Context, to *target.Server) (stored checkpo
 	}
 	stored.Found = true
 	return stored, checkpoint.Create(ctx, to, p.options.Name, stored.Place, stored.History)
+}
+
+// firstPlace works out where a pipeline without a checkpoint begins.
+func (p *Pipeline) firstPlace(ctx context.Context, to *target.Server, earlier checkpoint.History) (start startRecord, at checkpoint.Place, err error) {
+	if start, err = recordStart(p.options.Start); err != nil {
+		return start, at, err
+	}
+	if at, err = p.locateStart(ctx, start); err != nil || earlier.WasReset() {
+		return start, at, err
+	}
+	return start, at, p.checkStartUnspent(ctx, to, at)
 }
 
 // fingerprint returns a place's fingerprint. A checkpoint of an older format has none, and takes it from the source as that is now.
@@ -121,9 +129,8 @@ func (p *Pipeline) nextHistory(ctx context.Context, to *target.Server, stored ch
 		}
 		return encodeHistory(start, wanted)
 	}
-	var start startRecord
-	var inForce rulesRecord
-	if err := errors.Join(json.Unmarshal(stored.History.Start, &start), json.Unmarshal(stored.History.Rules, &inForce)); err != nil {
+	start, inForce, err := decodeHistory(stored.History)
+	if err != nil {
 		return stored.History, fault.Stopf("put the row back as it was; or "+checkpoint.StartOver, "the pipeline's row in truelag.history cannot be read: %w", err)
 	}
 	if err := start.admit(p.options.Start); err != nil {
@@ -135,6 +142,11 @@ func (p *Pipeline) nextHistory(ctx context.Context, to *target.Server, stored ch
 		}
 	}
 	return encodeHistory(start, wanted)
+}
+
+func decodeHistory(h checkpoint.History) (start startRecord, rules rulesRecord, err error) {
+	err = errors.Join(json.Unmarshal(h.Start, &start), json.Unmarshal(h.Rules, &rules))
+	return start, rules, err
 }
 
 func encodeHistory(start startRecord, rules rulesRecord) (h checkpoint.History, err error) {
@@ -162,9 +174,6 @@ func (p *Pipeline) foreseePlace(ctx context.Context, to *target.Server) (at chec
 		_, err = p.nextHistory(ctx, to, stored)
 		return stored.Place, true, err
 	}
-	start, err := recordStart(p.options.Start)
-	if err == nil {
-		at, err = p.locateStart(ctx, start)
-	}
+	_, at, err = p.firstPlace(ctx, to, stored.History)
 	return at, false, err
 }

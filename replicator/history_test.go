@@ -29,6 +29,7 @@ func TestHistory(t *testing.T) {
 		"rules that need none":                  testRulesNeedNoEarlierChanges,
 		"a pause lasts":                         testPauseLasts,
 		"a pause that the target cannot record": testPauseUnrecorded,
+		"a renamed pipeline":                    testRenamed,
 		"reset":                                 testReset,
 		"the relay directory is deleted":        testRelayDeleted,
 	})
@@ -177,6 +178,22 @@ func testAnotherStart(s scene, options replicator.Options) {
 	require.NoError(s, err)
 	s.insert(1)
 	s.converges(r)
+}
+
+func testRenamed(s scene) {
+	s.both("CREATE TABLE t (n INT); CREATE TABLE u (n INT); INSERT INTO t VALUES (0); INSERT INTO u VALUES (0)")
+	options, beside := s.options(), s.options()
+	options.Rules.Include, beside.Rules.Include = patterns(s.T, s.db+".t"), patterns(s.T, s.db+".u")
+	s.applyThenStop(options, 2)
+	s.applyThenStop(beside, 0) // the same start is no fault where the tables differ
+
+	old := options.Name
+	options.Name += "_renamed"
+	s.stopsAtEachStart(options, fmt.Sprintf("pipeline %q has already applied", old))
+	s.on(s.target, "DELETE FROM t WHERE n > 0")
+	_, err := replicator.ResetStopped(patiently(s.T), options)
+	require.NoError(s, err)
+	s.converges(s.run(s.T, options))
 }
 
 func failedChecks(s scene, options replicator.Options) (text string) {

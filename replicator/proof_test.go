@@ -192,8 +192,9 @@ func testWaitNumbersGoBack(s trio) {
 // The address is a symbolic link to a socket, so it can move while the old connections stay open.
 func testWaitTargetMoved(s trio) {
 	options := s.options()
-	options.Target.Address = filepath.Join(lab.TempDir(s.T), "target")
-	require.NoError(s, os.Symlink(s.target.Socket, options.Target.Address))
+	path := filepath.Join(lab.TempDir(s.T), "target")
+	options.Target.Address = "unix://" + path
+	require.NoError(s, os.Symlink(s.target.Socket, path))
 	s.third.Follow(s.target)
 	r := s.run(s.T, options)
 	s.insert(1)
@@ -203,8 +204,8 @@ func testWaitTargetMoved(s trio) {
 	s.insert(4)
 	r.catchUp()
 
-	require.NoError(s, os.Remove(options.Target.Address))
-	require.NoError(s, os.Symlink(s.third.Socket, options.Target.Address))
+	require.NoError(s, os.Remove(path))
+	require.NoError(s, os.Symlink(s.third.Socket, path))
 	_, err := r.Wait(patiently(s.T))
 	assert.ErrorContains(s, err, "leads to another server")
 

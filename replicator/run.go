@@ -72,7 +72,10 @@ func (p *Pipeline) claim(ctx context.Context, to *target.Server, guard *loop.Gua
 	}
 	store.Via = guard.Via
 	definer := &define.Definer{Pipeline: p.options.Name, Target: to, Source: p.scout(to), Store: store, Rules: p.options.Rules}
-	if err := definer.Recover(ctx); err != nil || p.relay == nil {
+	if err := definer.Recover(ctx); err != nil {
+		return nil, err
+	}
+	if err := definer.Open(ctx); err != nil || p.relay == nil {
 		return definer, err
 	}
 	return definer, p.relay.Attach(store.Place(), store.Lineage())

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/fault"
 	"github.com/truelag/truelag/replicator/target"
 )
@@ -23,6 +24,21 @@ type History struct {
 
 // Begun reports whether the pipeline has had a checkpoint since it was last reset.
 func (h History) Begun() bool { return h.Start != nil }
+
+// WasReset reports whether an operator has asked for the pipeline to begin again.
+func (h History) WasReset() bool { return !h.Begun() && h.Rules != nil }
+
+// Begun lists the pipelines on a target that have a History.
+func Begun(ctx context.Context, to *target.Server) (names []string, err error) {
+	rows, err := server.Query(ctx, to.DB, "SELECT pipeline FROM truelag.history WHERE began_from IS NOT NULL")
+	if isAbsent(err) {
+		return nil, nil
+	}
+	for _, row := range rows {
+		names = append(names, row.Text("pipeline"))
+	}
+	return names, explain(to, err)
+}
 
 // Stored is all that a target holds of a pipeline.
 type Stored struct {
@@ -123,6 +139,6 @@ func Forget(ctx context.Context, to *target.Server, pipeline string) error {
 		for _, table := range []string{"checkpoint", "settled", "prepared"} {
 			conn.Queue("DELETE FROM truelag." + table + of(pipeline))
 		}
-		conn.Queue("UPDATE truelag.history SET began_from = NULL, rules = NULL" + of(pipeline))
+		conn.Queue(upsertHistory(pipeline, "began_from = NULL, rules = '{}'")) // see WasReset
 	})
 }

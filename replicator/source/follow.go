@@ -126,6 +126,7 @@ func (f *fetcher) connection(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	dropIdle(db)
 	ctx, cancel := context.WithCancelCause(ctx)
 	var helpers sync.WaitGroup
 	defer func() {

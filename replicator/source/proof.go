@@ -21,6 +21,18 @@ type peer struct {
 	options server.Options
 }
 
+// Holds reports whether a place lies in the source's history.
+func (s *Source) Holds(ctx context.Context, at checkpoint.Place) (bool, error) {
+	p, err := s.peer(ctx)
+	if err == nil {
+		err = p.proveHistory(ctx, at)
+	}
+	if fault.AsStop(err) != nil || errors.Is(err, errBehind) {
+		return false, nil
+	}
+	return err == nil, Named(p.options, err)
+}
+
 // prove returns an error unless the server can send all that has come after a place.
 func (p peer) prove(ctx context.Context, at checkpoint.Place) error {
 	if err := p.proveHistory(ctx, at); err != nil {

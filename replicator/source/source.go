@@ -124,6 +124,13 @@ func (s *Source) DB() (*sql.DB, server.Options, error) {
 	return pool, options, nil
 }
 
+// dropIdle closes a pool's idle connections, which may lead to a server that the address has since left.
+func dropIdle(db *sql.DB) {
+	const usualIdle = 2 // the default of database/sql
+	db.SetMaxIdleConns(0)
+	db.SetMaxIdleConns(usualIdle)
+}
+
 // Connect implements part of schema.Source.
 func (s *Source) Connect(ctx context.Context) (server.Querier, server.Info, error) {
 	db, options, err := s.DB()

@@ -1,0 +1,61 @@
+package replicator
+
+import (
+	"context"
+
+	"github.com/truelag/truelag/replicator/checkpoint"
+	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/rules"
+	"github.com/truelag/truelag/replicator/target"
+)
+
+// checkStartUnspent returns a Stop if a pipeline of another name has gone on from the same start, into the same tables.
+// The name is the checkpoint's key, so a renamed pipeline would otherwise apply everything again.
+func (p *Pipeline) checkStartUnspent(ctx context.Context, to *target.Server, at checkpoint.Place) error {
+	names, err := checkpoint.Begun(ctx, to)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		other, err := checkpoint.Load(ctx, to, name)
+		if err != nil && fault.AsStop(err) == nil { // a damaged checkpoint is its own pipeline's to report
+			return err
+		}
+		start, otherRules, err := decodeHistory(other.History)
+		if err != nil || other.Place.Server != at.Server || !start.isStill(at) || start.isStill(other.Place) {
+			continue
+		}
+		sameHistory, err := p.source.Holds(ctx, other.Place)
+		if sameHistory {
+			err = p.checkTablesApart(ctx, to, name, otherRules.rules())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkTablesApart passes over empty tables: they hold nothing that the other pipeline has applied.
+func (p *Pipeline) checkTablesApart(ctx context.Context, to *target.Server, other string, otherRules rules.Rules) error {
+	tables, _, err := p.sourceTables(ctx)
+	if err != nil {
+		return err
+	}
+	for _, table := range tables {
+		ours, theirs := p.options.Rules.Map(table), otherRules.Map(table)
+		if ours.LeftOut != "" || theirs.LeftOut != "" || ours.To != theirs.To {
+			continue
+		}
+		var hasRows bool
+		err := to.DB.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM "+ours.To.Quoted()+")").Scan(&hasRows)
+		if err != nil && !fault.IsRefusal(err) {
+			return err
+		}
+		if hasRows {
+			return fault.Stopf("if this is that pipeline, give it its old name back; if the target has been loaded anew, run `truelag pipeline reset`",
+				"pipeline %.100q has already applied changes from the same start to this table", other).On(ours.To)
+		}
+	}
+	return nil
+}
