@@ -12,21 +12,17 @@ import (
 // checkStartUnspent returns a Stop if a pipeline of another name has gone on from the same start, into the same tables.
 // The name is the checkpoint's key, so a renamed pipeline would otherwise apply everything again.
 func (p *Pipeline) checkStartUnspent(ctx context.Context, to *target.Server, at checkpoint.Place) error {
-	names, err := checkpoint.Begun(ctx, to)
+	histories, err := checkpoint.Histories(ctx, to)
 	if err != nil {
 		return err
 	}
-	for _, name := range names {
-		other, err := checkpoint.Load(ctx, to, name)
-		if err != nil && fault.AsStop(err) == nil { // a damaged checkpoint is its own pipeline's to report
-			return err
+	for name, history := range histories {
+		start, otherRules, err := decodeHistory(history)
+		if err != nil || !start.isStill(at) {
+			continue // a damaged row is its own pipeline's to report
 		}
-		start, otherRules, err := decodeHistory(other.History)
-		if err != nil || other.Place.Server != at.Server || !start.isStill(at) || start.isStill(other.Place) {
-			continue
-		}
-		sameHistory, err := p.source.Holds(ctx, other.Place)
-		if sameHistory {
+		moved, err := p.hasMovedOn(ctx, to, name, start, at.Server)
+		if moved {
 			err = p.checkTablesApart(ctx, to, name, otherRules.rules())
 		}
 		if err != nil {
@@ -34,6 +30,18 @@ func (p *Pipeline) checkStartUnspent(ctx context.Context, to *target.Server, at 
 		}
 	}
 	return nil
+}
+
+// hasMovedOn reports whether another pipeline has passed its start, in the history of this one's source.
+func (p *Pipeline) hasMovedOn(ctx context.Context, to *target.Server, other string, start startRecord, source string) (bool, error) {
+	at, found, err := checkpoint.Read(ctx, to, other)
+	if err != nil && fault.AsStop(err) == nil {
+		return false, err
+	}
+	if !found || at.Server != source || start.isStill(at) {
+		return false, nil
+	}
+	return p.source.Holds(ctx, at)
 }
 
 // checkTablesApart passes over empty tables: they hold nothing that the other pipeline has applied.

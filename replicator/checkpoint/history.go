@@ -28,16 +28,17 @@ func (h History) Begun() bool { return h.Start != nil }
 // WasReset reports whether an operator has asked for the pipeline to begin again.
 func (h History) WasReset() bool { return !h.Begun() && h.Rules != nil }
 
-// Begun lists the pipelines on a target that have a History.
-func Begun(ctx context.Context, to *target.Server) (names []string, err error) {
-	rows, err := server.Query(ctx, to.DB, "SELECT pipeline FROM truelag.history WHERE began_from IS NOT NULL")
+// Histories returns the History of each pipeline that has begun on a target, by its name.
+func Histories(ctx context.Context, to *target.Server) (map[string]History, error) {
+	rows, err := server.Query(ctx, to.DB, "SELECT pipeline, began_from, rules FROM truelag.history WHERE began_from IS NOT NULL")
 	if isAbsent(err) {
 		return nil, nil
 	}
+	all := map[string]History{}
 	for _, row := range rows {
-		names = append(names, row.Text("pipeline"))
+		all[row.Text("pipeline")] = History{Start: []byte(row.Text("began_from")), Rules: []byte(row.Text("rules"))}
 	}
-	return names, explain(to, err)
+	return all, explain(to, err)
 }
 
 // Stored is all that a target holds of a pipeline.
