@@ -18,9 +18,6 @@ import (
 
 // plan hands out work until an error, which it returns once the work before it has been committed.
 func (a *Applier) plan(ctx context.Context) error {
-	if err := a.Definer.Open(ctx); err != nil {
-		return err
-	}
 	for {
 		if err := a.planNext(ctx); err != nil {
 			if drainErr := a.State.Settle(ctx); drainErr != nil {

@@ -22,9 +22,6 @@ type Outcome struct {
 // Open loads the inventory, and lists the source if it answers. Otherwise the first statement does.
 // The earlier the source is listed, the less it can have dropped unseen.
 func (d *Definer) Open(ctx context.Context) (err error) {
-	if d.inventory != nil {
-		return nil
-	}
 	if d.inventory, err = inventory.Load(ctx, d.Target, d.Pipeline, d.Store.Lineage(), d.Rules); err != nil {
 		return err
 	}
