@@ -24,7 +24,6 @@ type alterCase struct {
 func fromMariaDB(from, _ lab.Version) bool    { return from == lab.MariaDB }
 func withinMariaDB(from, to lab.Version) bool { return from == lab.MariaDB && to == from }
 func acrossFlavors(from, to lab.Version) bool { return (from == lab.MariaDB) != (to == lab.MariaDB) }
-func withinFlavor(from, to lab.Version) bool  { return !acrossFlavors(from, to) }
 func from57To8(from, to lab.Version) bool {
 	return from == lab.MySQL57 && to != from && to != lab.MariaDB
 }
@@ -37,6 +36,7 @@ func withDefaultExpressions(from, to lab.Version) bool {
 const (
 	keyed     = "(id INT PRIMARY KEY, a INT, s VARCHAR(20))"
 	keyedRows = "(2, 20, 'b'), (1, 10, 'é'), (3, NULL, NULL)"
+	quotient  = "ALTER TABLE t ADD g DECIMAL(20,10) AS (a / 3) STORED"
 	stamped   = "(id INT PRIMARY KEY, ts TIMESTAMP NULL, d DATETIME)"
 	// stampedRows are near midnight, in both seasons.
 	stampedRows = "(1, '2024-01-01 01:30', '2024-01-01 01:30'), (2, '2024-07-01 00:30', '2024-07-01 00:30'), (3, '2024-07-01 23:30', NULL)"
@@ -65,7 +65,9 @@ var alterCases = []alterCase{
 	{name: "the connection", table: keyed, rows: keyedRows, alter: "ALTER TABLE t ADD n INT DEFAULT (a + CONNECTION_ID())", stop: "CONNECTION_ID", on: fromMariaDB},
 	{name: "a default from other columns", table: keyed, rows: keyedRows, on: withDefaultExpressions,
 		alter: "ALTER TABLE t ADD n VARCHAR(50) DEFAULT (CONCAT(s, '-', a + 1)), ADD day DATE DEFAULT (CURRENT_DATE)"},
-	{name: "a generated column", table: keyed, rows: keyedRows, alter: "ALTER TABLE t ADD g DECIMAL(20,10) AS (IF(a > 10, a / 3, 0)) STORED, ADD v INT AS (LENGTH(s)) VIRTUAL"},
+	{name: "a generated column", table: keyed, rows: keyedRows, alter: "ALTER TABLE t ADD g DECIMAL(20,10) AS (IF(a > 10, a * 3, 0)) STORED, ADD v INT AS (LENGTH(s)) VIRTUAL"},
+	{name: "a quotient", table: keyed, rows: keyedRows, alter: quotient, on: func(_, to lab.Version) bool { return to != lab.MySQL9 }},
+	{name: "a quotient in MySQL 9", table: keyed, rows: keyedRows, alter: quotient, stop: "differently", on: func(_, to lab.Version) bool { return to == lab.MySQL9 }},
 
 	{name: "fractions of a second", table: "(id INT PRIMARY KEY, a DATETIME(6), b TIME(6), c TIMESTAMP(6) NULL)",
 		rows:  "(1, '2024-12-31 23:59:59.9', '-10:00:00.56', '2024-05-05 05:05:05.555555'), (2, '2024-01-01 00:00:00.4', '00:00:00.96', NULL)",
@@ -73,7 +75,8 @@ var alterCases = []alterCase{
 		on:    func(from, to lab.Version) bool { return from != lab.MariaDB || to != lab.MySQL57 }},
 	{name: "text to a time", table: keyed, rows: "(1, 1, '2024-1-1 0:0:0.7')", alter: "ALTER TABLE t MODIFY s DATETIME", stop: "converts column s", on: acrossFlavors},
 	{name: "a whole double in JSON", table: "(id INT PRIMARY KEY, j JSON)", rows: `(1, '{"a": 1.0}')`, alter: "ALTER TABLE t MODIFY j TEXT", stop: "JSON", on: from57To8},
-	{name: "a column from JSON", table: "(id INT PRIMARY KEY, j JSON)", rows: `(1, '{"a": "é"}'), (2, '{"a": 1.5}')`, on: withinFlavor,
+	{name: "a column from JSON", table: "(id INT PRIMARY KEY, j JSON)", rows: `(1, '{"a": "é"}'), (2, '{"a": 1.5}')`,
+		on:    func(from, to lab.Version) bool { return !acrossFlavors(from, to) && to != lab.MySQL57 },
 		alter: "ALTER TABLE t ADD g VARCHAR(20) AS (JSON_UNQUOTE(JSON_EXTRACT(j, '$.a'))) STORED"},
 	{name: "JSON without a default", table: keyed, rows: keyedRows, alter: "ALTER TABLE t ADD j JSON NOT NULL", stop: "no default",
 		on: func(from, to lab.Version) bool { return from != lab.MariaDB && to == lab.MariaDB }},

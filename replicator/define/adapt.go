@@ -50,6 +50,3 @@ func (d *Definer) hasRows(ctx context.Context, table ddl.Name, condition string)
 	rows, err := server.Query(ctx, d.Target.DB, fmt.Sprintf("SELECT 1 FROM %s WHERE %s LIMIT 1", table.Quoted(), condition))
 	return len(rows) > 0, err
 }
-
-// sourceName is the name that a job's table has on the source.
-func (d *Definer) sourceName(job Job) ddl.Name { return Parse(job.Logged, d.Target).Refs[0].Name }

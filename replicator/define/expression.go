@@ -74,7 +74,7 @@ func (j judge) expressionRisks(column string, e *ddl.Expression, rows string) (r
 		needed, known := knownTerms[term]
 		if !known {
 			risks = append(risks, newRisk(rows, "it fills column %s by %s, so with values that the binlog does not hold", column, term))
-		} else if j.likeness < needed {
+		} else if j.likeness < needed || term == "/" && !j.sameDivision {
 			risks = append(risks, newRisk(rows, "it fills column %s by %s, which the target's version may compute differently", column, term))
 		}
 	}

@@ -43,6 +43,8 @@ type judge struct {
 	sameRounding bool
 	// sameCollations says that the target has the source's default collations.
 	sameCollations bool
+	// sameDivision says that both servers are known to keep the same digits of a quotient. MySQL 9 keeps fewer than the others.
+	sameDivision bool
 	// fractions says that the statement has a literal with a fraction of a second.
 	fractions bool
 }
@@ -65,20 +67,27 @@ func (d *Definer) checkFill(ctx context.Context, job Job) error {
 	if len(j.risks()) == 0 {
 		return nil // so everyday DDL needs no answer from the source
 	}
-	if j.likeness, err = d.likeness(ctx, session); err != nil {
+	_, source, err := d.Source.Connect(ctx)
+	if err != nil {
 		return err
 	}
+	if j.likeness == sameFormats && [2]int(source.Version[:2]) == [2]int(d.Target.Version[:2]) {
+		j.likeness = sameSeries
+	}
+	j.sameDivision = j.likeness == sameSeries || !source.IsMySQL(9, 0, 0) && !d.Target.IsMySQL(9, 0, 0)
 	for _, r := range j.risks() {
-		if real, err := d.isReal(ctx, job, j, r); err != nil {
+		holds, err := d.riskHolds(ctx, job, j, r)
+		if err != nil {
 			return err
-		} else if real {
+		}
+		if holds {
 			return fault.Stopf(fixFill, "the statement may not give the target the source's rows: %s", r.cause).On(j.table.Name)
 		}
 	}
 	return nil
 }
 
-func (d *Definer) isReal(ctx context.Context, job Job, j judge, r risk) (bool, error) {
+func (d *Definer) riskHolds(ctx context.Context, job Job, j judge, r risk) (bool, error) {
 	if r.void != nil {
 		if void, err := r.void(d, ctx, job, j); err != nil || void {
 			return false, err

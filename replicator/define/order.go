@@ -15,7 +15,7 @@ import (
 // sameRowOrder reports whether an ALTER is known to meet the same rows in the same order on both servers.
 // InnoDB reads a table in the order of its primary key, so both must keep it there, in one piece, under one collation.
 func (d *Definer) sameRowOrder(ctx context.Context, job Job, j judge) (bool, error) {
-	name, key := d.sourceName(job), j.table.Key()
+	name, key := job.Source, j.table.Key()
 	unevenSteps := j.likeness == otherFlavor && job.Logged.Session.AutoIncrementStep > 1
 	if key == nil || !key.IsPrimary() || j.table.Engine != "InnoDB" || len(d.Rules.Map(name).Skip) > 0 || d.Target.IsTiDB() ||
 		unevenSteps || j.has(ddl.OrderBy, "ORDER") || job.Statement.Mentions("ENGINE") {
@@ -117,7 +117,7 @@ func (d *Definer) samePartitions(ctx context.Context, job Job, j judge) (bool, e
 	if err != nil {
 		return false, err
 	}
-	name := d.sourceName(job)
+	name := job.Source
 	theirs, err := readPartitions(ctx, db, name)
 	if err != nil || partitionsAgree(ours, theirs) {
 		return true, err

@@ -37,18 +37,6 @@ func loggedLikeness(s *binlog.Session, to *target.Server) likeness {
 	return sameFormats
 }
 
-func (d *Definer) likeness(ctx context.Context, s *binlog.Session) (likeness, error) {
-	logged := loggedLikeness(s, d.Target)
-	if logged != sameFormats {
-		return logged, nil
-	}
-	_, source, err := d.Source.Connect(ctx)
-	if err == nil && [2]int(source.Version[:2]) == [2]int(d.Target.Version[:2]) {
-		return sameSeries, nil
-	}
-	return logged, err
-}
-
 var (
 	// reservedIn80 were plain names in MySQL 5.7.
 	reservedIn80 = strings.Fields(`CUME_DIST DENSE_RANK EMPTY EXCEPT FIRST_VALUE GROUPING GROUPS INTERSECT JSON_TABLE LAG LAST_VALUE
@@ -99,7 +87,7 @@ func (d *Definer) respell(ctx context.Context, job Job) error {
 		return nil
 	}
 	_, source, err := d.Source.Connect(ctx)
-	if err == nil && !(isMySQL8(session) && source.IsMySQL(8, 4, 0)) {
+	if err == nil && (!isMySQL8(session) || !source.IsMySQL(8, 4, 0)) {
 		s.QuoteWords(reservedIn84)
 	}
 	return err

@@ -22,7 +22,7 @@ func (d *Definer) mergeAlter(ctx context.Context, job Job) (*ddl.Statement, erro
 	if err != nil || table == nil {
 		return job.Statement, err // without the table the target refuses the statement
 	}
-	m := &merger{statement: job.Statement, table: table, shard: d.sourceName(job), strict: isStrict(&job.Logged.Session)}
+	m := &merger{statement: job.Statement, table: table, shard: job.Source, strict: isStrict(&job.Logged.Session)}
 	shards := d.shardsOf(job.Statement.Refs[0].Name)
 	if !slices.Contains(shards, m.shard) {
 		shards = append(shards, m.shard)

@@ -98,9 +98,10 @@ func indexesBefore(table ddl.Name, now []index, later []*ddl.Statement) map[stri
 		}
 		clauses := s.Alteration().Clauses
 		for _, c := range clauses {
-			if c.Kind == ddl.AddIndex {
+			switch c.Kind {
+			case ddl.AddIndex:
 				had[indexName(c)] = false
-			} else if c.Kind == ddl.RenameIndex {
+			case ddl.RenameIndex:
 				had[strings.ToLower(c.NewName)] = false
 			}
 		}

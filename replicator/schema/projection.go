@@ -142,7 +142,7 @@ func (p *projection) against(now *Definition, compare func(int, *Column) error) 
 		}
 		t.columns[c.origin].had = true
 		isText := source.Charset != "" || source.isString()
-		if err == nil && !c.redefined && !(c.converted && isText) {
+		if err == nil && !c.redefined && (!c.converted || !isText) {
 			t.columns[c.origin].now, err = source, compare(c.origin, source)
 		}
 	}
