@@ -1,5 +1,7 @@
 package replicator_test
 
+import "strings"
+
 const (
 	archive     = "skip @a.t delete truncate drop"
 	partitioned = `CREATE TABLE t (id INT PRIMARY KEY) PARTITION BY RANGE (id) (PARTITION p0 VALUES LESS THAN (2), PARTITION p1 VALUES LESS THAN (3),
@@ -250,6 +252,18 @@ var programCases = map[string]ruleCase{
 			RENAME TABLE on_r TO renamed; CREATE VIEW leaves AS SELECT * FROM t; ALTER VIEW leaves AS SELECT * FROM x;
 			CREATE VIEW arrives AS SELECT * FROM x; ALTER VIEW arrives AS SELECT * FROM t; DROP VIEW on_view`,
 		want: "a a.arrives(view) a.on_t(view) a.s= a.t=",
+	},
+	"a view is created or replaced": {
+		rules:   "exclude @a.x",
+		history: "CREATE OR REPLACE VIEW v AS SELECT 1; CREATE OR REPLACE VIEW v AS SELECT 2; ALTER VIEW v AS SELECT 3",
+		want:    "a a.v(view)",
+	},
+	"each kind of object is created or replaced": {
+		onlyMariaDB: true, rules: "route @a.r @a.s",
+		history: strings.Repeat(`CREATE OR REPLACE DATABASE @b; CREATE OR REPLACE TABLE t (id INT); CREATE OR REPLACE TABLE r SELECT 1 AS id;
+			CREATE OR REPLACE SEQUENCE q; CREATE OR REPLACE INDEX i ON r (id); CREATE OR REPLACE PROCEDURE p() DO 1;
+			CREATE OR REPLACE EVENT e ON SCHEDULE EVERY 1 DAY DO DO 1; CREATE OR REPLACE TRIGGER g AFTER INSERT ON t FOR EACH ROW DO 1; `, 2),
+		want: "a a.e(event) a.g(trigger) a.p() a.q=1 a.s=1 a.t= b",
 	},
 	"an event is renamed out of the rules": {
 		rules: "include @a.*", onBoth: "CREATE DATABASE @b; CREATE EVENT e ON SCHEDULE EVERY 1 DAY DO DO 1",

@@ -198,8 +198,10 @@ func (s *Statement) KeepExisting() {
 
 // CreateOrReplace turns an ALTER VIEW into a statement that also works where there is no such view.
 func (s *Statement) CreateOrReplace() {
-	s.Verb, s.Replaces = Create, true
-	s.replace(s.verbAt, "CREATE OR REPLACE")
+	if s.Verb == Alter {
+		s.Verb, s.Replaces = Create, true
+		s.replace(s.verbAt, "CREATE OR REPLACE")
+	}
 }
 
 // ToAlterDatabase turns a CREATE DATABASE into the ALTER that gives an existing database its defaults.
