@@ -25,7 +25,12 @@ func (p *Pipeline) claimCheckpoint(ctx context.Context, to *target.Server, guard
 	if err == nil {
 		err = p.checkLinks(ctx, guard.Target)
 	}
-	if err == nil && !stored.Found {
+	if err != nil {
+		return nil, err
+	}
+	if stored.Found {
+		err = checkpoint.Install(ctx, to)
+	} else {
 		stored, err = p.begin(ctx, to, stored.History)
 	}
 	if err != nil {

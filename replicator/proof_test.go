@@ -120,17 +120,22 @@ func testRelayOfAnotherHistory(s trio) {
 }
 
 func testSemiSync(s trio) {
-	if s.source.Version != lab.MariaDB {
-		s.source.ExecUnlogged("INSTALL PLUGIN rpl_semi_sync_master SONAME 'semisync_master.so'")
+	plugin := "rpl_semi_sync_master"
+	switch {
+	case s.source.Version == lab.MySQL57:
+		s.Skip("the lab's MySQL 5.7 cannot load plugins")
+	case s.source.Version != lab.MariaDB:
+		plugin = "rpl_semi_sync_source"
+		s.source.ExecUnlogged("INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'")
 	}
-	s.source.Exec("SET GLOBAL rpl_semi_sync_master_wait_point = AFTER_SYNC, GLOBAL rpl_semi_sync_master_timeout = 3600000")
+	s.source.Exec("SET GLOBAL " + plugin + "_wait_point = AFTER_SYNC, GLOBAL " + plugin + "_timeout = 3600000")
 	options := s.options()
 	r := s.run(s.T, options)
 	r.catchUp()
 	var committing sync.WaitGroup
 	defer committing.Wait()
-	s.source.Exec("SET GLOBAL rpl_semi_sync_master_enabled = ON")
-	defer s.source.Exec("SET GLOBAL rpl_semi_sync_master_enabled = OFF")
+	s.source.Exec("SET GLOBAL " + plugin + "_enabled = ON")
+	defer s.source.Exec("SET GLOBAL " + plugin + "_enabled = OFF")
 	committing.Go(func() {
 		_, err := s.source.DB.Exec("INSERT INTO " + s.db + ".t VALUES (1)")
 		assert.NoError(s, err)

@@ -63,9 +63,9 @@ func Load(ctx context.Context, to *target.Server, pipeline string) (Stored, erro
 	return Stored{Found: found, Place: r.place, History: h}, err
 }
 
-func (h History) queue(conn *target.Conn, pipeline string) {
-	assignments := fmt.Sprintf("began_from = %s, rules = %s", target.Literal(string(h.Start)), target.Literal(string(h.Rules)))
-	conn.Queue(upsertHistory(pipeline, assignments))
+// write returns the statement that records h.
+func (h History) write(pipeline string) string {
+	return upsertHistory(pipeline, fmt.Sprintf("began_from = %s, rules = %s", target.Literal(string(h.Start)), target.Literal(string(h.Rules))))
 }
 
 func upsertHistory(pipeline, assignments string) string {
@@ -74,36 +74,38 @@ func upsertHistory(pipeline, assignments string) string {
 
 // Create makes a pipeline's first checkpoint.
 func Create(ctx context.Context, to *target.Server, pipeline string, at Place, h History) error {
-	if err := install(ctx, to); err != nil {
+	if err := Install(ctx, to); err != nil {
 		return err
 	}
-	return transact(ctx, to, func(conn *target.Conn) {
-		conn.Queue(fmt.Sprintf("INSERT INTO truelag.checkpoint SET pipeline = %s, format = %d, lineage = '%s', owner = 0, commits = 0, flavor = %s, server = %s, %s",
-			target.Literal(pipeline), historyFormat, rand.Text(), target.Literal(string(at.Flavor)), target.Literal(at.Server), assign(at)))
-		conn.Queue(settle(pipeline, ""))
-		h.queue(conn, pipeline)
-	})
+	insert := fmt.Sprintf("INSERT INTO truelag.checkpoint SET pipeline = %s, format = %d, lineage = '%s', owner = 0, commits = 0, flavor = %s, server = %s, %s",
+		target.Literal(pipeline), historyFormat, rand.Text(), target.Literal(string(at.Flavor)), target.Literal(at.Server), assign(at))
+	return transact(ctx, to, insert, settle(pipeline, ""), h.write(pipeline))
 }
 
 // Amend records a new History, and the fingerprint of the present place. It brings an older format up to date.
 func (s *Store) Amend(ctx context.Context, h History, last Fingerprint) error {
-	err := transact(ctx, s.to, func(conn *target.Conn) {
-		s.update(conn, fmt.Sprintf("format = %d, %s", historyFormat, assignFingerprint(last)))
-		conn.Queue(settle(s.pipeline, s.settled.String()))
-		h.queue(conn, s.pipeline)
-	})
-	if err == nil {
-		s.place.Last = last
+	conn, err := s.to.Connect(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	defer conn.Close()
+	conn.Queue("BEGIN")
+	s.update(conn, fmt.Sprintf("format = %d, %s", historyFormat, assignFingerprint(last)))
+	conn.Queue(settle(s.pipeline, s.settled.String()))
+	conn.Queue(h.write(s.pipeline))
+	if err := conn.Flush(ctx); err != nil {
+		return explain(s.to, err)
+	}
+	s.place.Last = last
+	return conn.Exec(ctx, "COMMIT")
 }
 
 // RestoreHistory writes a History back to a target that has lost it, so that the loss is known after a restart too.
 func RestoreHistory(ctx context.Context, to *target.Server, pipeline string, h History) error {
-	if err := install(ctx, to); err != nil {
+	if err := Install(ctx, to); err != nil {
 		return err
 	}
-	return transact(ctx, to, func(conn *target.Conn) { h.queue(conn, pipeline) })
+	return transact(ctx, to, h.write(pipeline))
 }
 
 // Paused reports whether an operator has paused the pipeline.
@@ -121,7 +123,7 @@ func SetPaused(ctx context.Context, to *target.Server, pipeline string, paused b
 	if err != nil || was == paused {
 		return err
 	}
-	if err := install(ctx, to); err != nil {
+	if err := Install(ctx, to); err != nil {
 		return err
 	}
 	_, err = to.DB.ExecContext(ctx, upsertHistory(pipeline, fmt.Sprint("paused = ", paused)))
@@ -130,16 +132,15 @@ func SetPaused(ctx context.Context, to *target.Server, pipeline string, paused b
 
 // Forget removes a pipeline's checkpoint and its History, and leaves any pause. The caller must hold the Tenure.
 func Forget(ctx context.Context, to *target.Server, pipeline string) error {
-	if err := install(ctx, to); err != nil {
+	if err := Install(ctx, to); err != nil {
 		return err
 	}
 	if err := evict(ctx, to, pipeline); err != nil {
 		return err
 	}
-	return transact(ctx, to, func(conn *target.Conn) {
-		for _, table := range []string{"checkpoint", "settled", "prepared"} {
-			conn.Queue("DELETE FROM truelag." + table + of(pipeline))
-		}
-		conn.Queue(upsertHistory(pipeline, "began_from = NULL, rules = '{}'")) // see WasReset
-	})
+	return transact(ctx, to,
+		"DELETE FROM truelag.checkpoint"+of(pipeline),
+		"DELETE FROM truelag.settled"+of(pipeline),
+		"DELETE FROM truelag.prepared"+of(pipeline),
+		upsertHistory(pipeline, "began_from = NULL, rules = '{}'")) // see WasReset
 }

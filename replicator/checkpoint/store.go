@@ -23,11 +23,9 @@ type Store struct {
 	row
 }
 
-// Claim fences off every earlier owner, and returns the checkpoint as they left it. The caller must hold the Tenure.
+// Claim fences off every earlier owner, and returns the checkpoint as they left it. The caller must hold the Tenure,
+// and must have called Install or Create.
 func Claim(ctx context.Context, to *target.Server, pipeline string) (*Store, error) {
-	if err := install(ctx, to); err != nil {
-		return nil, err
-	}
 	// The first eviction frees the row. The update waits for any commit whose reply was lost, and fences.
 	// The second ends a session that enlisted in between, and may be about to run DDL.
 	if err := evict(ctx, to, pipeline); err != nil {

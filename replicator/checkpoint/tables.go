@@ -63,8 +63,8 @@ const (
 	duplicateColumn = 1060
 )
 
-// install creates the tables and the columns that are missing.
-func install(ctx context.Context, to *target.Server) error {
+// Install creates the tables and the columns that are missing.
+func Install(ctx context.Context, to *target.Server) error {
 	all, create := []string{}, "CREATE DATABASE IF NOT EXISTS truelag"
 	for _, table := range tables {
 		all = append(all, "truelag."+table.name)
@@ -105,19 +105,17 @@ func explain(to *target.Server, err error) error {
 	return err
 }
 
-// transact runs the statements that queue adds as one transaction, on a connection of their own.
-func transact(ctx context.Context, to *target.Server, queue func(*target.Conn)) error {
-	conn, err := to.Connect(ctx)
+// transact runs statements as one transaction, in one round trip.
+func transact(ctx context.Context, to *target.Server, statements ...string) error {
+	conn, err := to.DB.Conn(ctx)
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	conn.Queue("BEGIN")
-	queue(conn)
-	if err := conn.Flush(ctx); err != nil {
+	if _, err := conn.ExecContext(ctx, "BEGIN; "+strings.Join(statements, "; ")+"; COMMIT"); err != nil {
+		target.Disconnect(conn) // the transaction is still open
 		return explain(to, err)
 	}
-	return conn.Exec(ctx, "COMMIT")
+	return conn.Close()
 }
 
 // of is the condition that selects a pipeline's rows in any of the tables.

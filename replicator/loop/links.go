@@ -21,12 +21,8 @@ type Target struct {
 
 // Identify asks a target what it can be recognised by.
 func Identify(ctx context.Context, to *target.Server) (Target, error) {
-	mark, err := Mark(ctx, to.DB)
-	if err != nil {
-		return Target{}, err
-	}
-	vars, err := server.Variables(ctx, to.DB, "hostname", "port")
-	return Target{Info: to.Info, mark: mark, addresses: []string{to.Name, net.JoinHostPort(vars["hostname"], vars["port"])}}, err
+	mark, ownAddress, err := describe(ctx, to.DB)
+	return Target{Info: to.Info, mark: mark, addresses: []string{to.Name, ownAddress}}, err
 }
 
 // CheckChannels returns a Stop if the source is a running replica of the target.

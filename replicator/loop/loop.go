@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,10 +24,16 @@ import (
 
 // Mark returns a short name for a server. A server_id or a server_uuid would not do: copies of a server often keep them.
 func Mark(ctx context.Context, q server.Querier) (string, error) {
-	var identity []byte
-	// UUID() ends with the host's hardware address.
-	err := q.QueryRowContext(ctx, "SELECT CONCAT_WS(' ', BINARY @@hostname, @@port, BINARY @@datadir, BINARY RIGHT(UUID(), 12))").Scan(&identity)
-	return fmt.Sprintf("%016x", xxhash.Sum64(identity)), err
+	mark, _, err := describe(ctx, q)
+	return mark, err
+}
+
+// describe returns a server's mark, and the address that it gives itself.
+func describe(ctx context.Context, q server.Querier) (mark, address string, err error) {
+	var host, port, directory, hardwareAddress string
+	err = q.QueryRowContext(ctx, "SELECT @@hostname, @@port, @@datadir, RIGHT(UUID(), 12)").Scan(&host, &port, &directory, &hardwareAddress)
+	address = net.JoinHostPort(host, port)
+	return fmt.Sprintf("%016x", xxhash.Sum64String(address+directory+hardwareAddress)), address, err
 }
 
 // A list of marks is written so that it can be found in a row image without decoding that.
