@@ -49,7 +49,7 @@ func stillWritten(first, second source.Goal) string {
 		why = "it is not read-only"
 	case second.Replicating:
 		why = "it is a replica, and its applier runs"
-	case first.Position.String() != second.Position.String():
+	case first.String() != second.String():
 		why = "it has logged more since, although it is read-only"
 	default:
 		return ""
@@ -121,8 +121,8 @@ func (p *Pipeline) seemsAt(goal source.Goal) bool {
 // A pipeline that is applying meets a fault of the source's itself, and then says so with more detail.
 func (p *Pipeline) isFinal(err error) bool {
 	_, ofSource := errors.AsType[*source.Error](err)
-	applying := !p.isStandby() && !p.apply.Status().Paused
-	return fault.AsStop(err) != nil && !(ofSource && applying)
+	idle := p.isStandby() || p.apply.Status().Paused
+	return fault.AsStop(err) != nil && (idle || !ofSource)
 }
 
 // notReached says how far the pipeline got, if err is the end of the caller's patience.

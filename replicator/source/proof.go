@@ -27,7 +27,8 @@ func (s *Source) Holds(ctx context.Context, at checkpoint.Place) (bool, error) {
 	if err == nil {
 		err = p.proveHistory(ctx, at)
 	}
-	if fault.AsStop(err) != nil || errors.Is(err, errBehind) {
+	refuted := fault.AsStop(err) != nil || errors.Is(err, errBehind)
+	if refuted {
 		return false, nil
 	}
 	return err == nil, Named(p.options, err)
