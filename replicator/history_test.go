@@ -35,6 +35,16 @@ func TestHistory(t *testing.T) {
 	})
 }
 
+// A checkpoint of offsets has only the source's own binlog to go by. This one has no checksums either.
+func TestHistoryWithoutGTIDs(t *testing.T) {
+	t.Parallel()
+	s := scene{startPair(t, lab.MySQL57, lab.MySQL57, lab.WithoutGTIDs, "--binlog-checksum=NONE"), t, "d"}
+	s.source.Exec("CREATE DATABASE d")
+	s.target.Exec("CREATE DATABASE d")
+	withAndWithoutRelay(testPurgedBeforeCheckpoint)(s)
+	withAndWithoutRelay(testSourceResetWhileStopped)(s)
+}
+
 func withAndWithoutRelay(test func(scene, replicator.Options)) func(scene) {
 	return func(s scene) {
 		for name, dir := range map[string]string{"direct": "", "relayed": s.TempDir()} {

@@ -113,6 +113,8 @@ func (s trio) awaitLoop(all ...*running) {
 }
 
 func testBlindPipelineBack(s trio) {
+	s.target.Exec("SET GLOBAL binlog_row_image = MINIMAL")
+	defer s.target.Exec("SET GLOBAL binlog_row_image = FULL")
 	account, back := s.blindAccount(s.target), pair{s.target, s.source}.options()
 	forth := s.link(s.source, s.target)
 	s.write("INSERT INTO t SELECT 1 FROM %s, %s a, %[2]s b, %[2]s c", thousand, "(SELECT 0 UNION SELECT 1 UNION SELECT 2 UNION SELECT 3 UNION SELECT 4 UNION SELECT 5)")
