@@ -41,7 +41,16 @@ func TestHistoryWithoutGTIDs(t *testing.T) {
 	s := scene{startPair(t, lab.MySQL57, lab.MySQL57, lab.WithoutGTIDs, "--binlog-checksum=NONE"), t, "d"}
 	s.source.Exec("CREATE DATABASE d")
 	s.target.Exec("CREATE DATABASE d")
-	withAndWithoutRelay(testPurgedBeforeCheckpoint)(s)
+	withAndWithoutRelay(func(s scene, options replicator.Options) {
+		r := s.run(s.T, options)
+		s.insert(2)
+		r.catchUp()
+		purge(s.T, s.source) // while it runs: an offset in a purged file cannot be known to be that file's end
+		r.catchUp()
+		r.stop()
+		s.applyThenStop(options, 2)
+		s.same(s.T, s.db)
+	})(s)
 	withAndWithoutRelay(testSourceResetWhileStopped)(s)
 }
 
