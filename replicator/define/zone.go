@@ -20,6 +20,9 @@ const hostZone = "SYSTEM"
 // zone returns the time zone to run a statement in, or "" if it needs none.
 func (d *Definer) zone(ctx context.Context, job Job) (string, error) {
 	s, zone := job.Statement, job.Logged.Session.TimeZone
+	if err := d.checkIndexZone(ctx, job); err != nil {
+		return "", err
+	}
 	if s.Kind != ddl.Table && s.Kind != ddl.Event || zone != "" && zone != hostZone {
 		return zone, nil
 	}
@@ -118,6 +121,10 @@ func (d *Definer) zoneUse(ctx context.Context, s *ddl.Statement) (use zoneUse, e
 	}
 	if slices.ContainsFunc(use.table.Columns, func(c schema.Column) bool { return c.Generated && !c.RowPeriod && c.DataType == "timestamp" }) {
 		use.inTable, use.anyTime = true, true // it turns a local time, from anywhere, into UTC
+	}
+	if addsIndexInZone(use.table, s) {
+		use.inTable = true
+		use.noteExpression(false)
 	}
 	for _, c := range clauses {
 		use.noteClause(c)

@@ -142,8 +142,10 @@ func (s *exactSession) writeProved(ctx context.Context, run batch.Run) error {
 	if err != nil {
 		return err
 	}
-	if guess.zone == "" && run.Table.ZoneInIndex() {
-		return fault.Stopf(FixZone+", then resume", ZoneInIndex).On(run.Table.Name)
+	if run.Table.ZoneInIndex() {
+		if guess.zone, err = s.sessions.indexZone(ctx, s.conn.Server, &run); err != nil {
+			return err
+		}
 	}
 	run.Compacted = false
 	for rows := range slices.Chunk(run.Rows, rowsPerProof(&run)) {
@@ -167,13 +169,16 @@ func (s *exactSession) search(ctx context.Context, run batch.Run, guess settings
 		return cmp.Or(err, first)
 	}
 	var others []settings
-	if s.lastFound != nil && !run.Table.ZoneInIndex() {
+	if s.lastFound != nil {
 		others = append(others, *s.lastFound)
 	}
 	if len(run.Rows) == 1 {
 		others = append(others, guess.alternatives()...)
 	}
 	for _, other := range others {
+		if other.zone != guess.zone && run.Table.ZoneInIndex() {
+			continue
+		}
 		refused, err := s.try(ctx, &run, other)
 		if err != nil {
 			return err

@@ -13,6 +13,9 @@ import (
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/batch"
+	"github.com/truelag/truelag/replicator/ddl"
+	"github.com/truelag/truelag/replicator/fault"
 	"github.com/truelag/truelag/replicator/schema"
 	"github.com/truelag/truelag/replicator/target"
 )
@@ -92,6 +95,9 @@ func (s settings) alternatives() (all []settings) {
 	return all
 }
 
+// sourcePatience bounds a question to the source, which may have gone silent.
+const sourcePatience = time.Minute
+
 // sourceSessions works out the settings under which the source wrote rows. Any goroutine may use it.
 type sourceSessions struct {
 	source Source
@@ -101,13 +107,15 @@ type sourceSessions struct {
 	globals map[string]string
 	// zones holds the target's name for each of the source's zones that has been looked up.
 	zones map[string]string
+	// likeDefault holds the source's zones that have been found to equal its default.
+	likeDefault map[string]bool
 }
 
 // settings returns the best guess: what the binlog says of the session, and the source's global values for the rest. Logged may be nil.
 func (ss *sourceSessions) settings(ctx context.Context, to *target.Server, logged *binlog.Settings) (settings, error) {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, time.Minute) // the source may have gone silent
+	ctx, cancel := context.WithTimeout(ctx, sourcePatience)
 	defer cancel()
 	if err := ss.readGlobals(ctx); err != nil {
 		return settings{}, err
@@ -131,6 +139,44 @@ func (ss *sourceSessions) settings(ctx context.Context, to *target.Server, logge
 	return s, err
 }
 
+// indexZone returns the target's name for the zone in which to write a table that has an index on a local time.
+// That is always the source's default zone, and never one that the binlog names only now and then. See schema.CheckIndexZone.
+func (ss *sourceSessions) indexZone(ctx context.Context, to *target.Server, run *batch.Run) (string, error) {
+	global, err := ss.settings(ctx, to, nil)
+	if err != nil {
+		return "", err
+	}
+	if run.Settings != nil {
+		if err := ss.checkIndexZone(ctx, run.Table.Name, run.Settings.TimeZone); err != nil {
+			return "", err
+		}
+	}
+	if global.zone == "" {
+		return "", fault.Stopf(FixZone+", then resume", ZoneInIndex).On(run.Table.Name)
+	}
+	return global.zone, nil
+}
+
+func (ss *sourceSessions) checkIndexZone(ctx context.Context, table ddl.Name, logged string) error {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	if logged == "" || ss.likeDefault[logged] {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, sourcePatience)
+	defer cancel()
+	db, _, err := ss.source.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	err = schema.CheckIndexZone(ctx, db, table, logged)
+	if err != nil && fault.AsStop(err) == nil {
+		return sourceError(err)
+	}
+	ss.likeDefault[logged] = err == nil
+	return err
+}
+
 func (ss *sourceSessions) readGlobals(ctx context.Context) error {
 	if ss.globals != nil {
 		return nil
@@ -143,7 +189,7 @@ func (ss *sourceSessions) readGlobals(ctx context.Context) error {
 	if err != nil {
 		return sourceError(err)
 	}
-	ss.globals, ss.zones = globals, map[string]string{}
+	ss.globals, ss.zones, ss.likeDefault = globals, map[string]string{}, map[string]bool{}
 	return nil
 }
 
