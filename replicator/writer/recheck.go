@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/truelag/truelag/replicator/batch"
 	"github.com/truelag/truelag/replicator/schema"
@@ -45,5 +46,10 @@ func (s recheckingSession) Write(ctx context.Context, runs []batch.Run) error {
 			tables[t.Definition] = true
 		}
 	}
-	return s.catalog.Recheck(ctx, s.conn, slices.Collect(maps.Keys(tables)))
+	start := time.Now()
+	err := s.catalog.Recheck(ctx, s.conn, slices.Collect(maps.Keys(tables)))
+	if s.conn.OnTrip != nil { // the ideal rate goes by all the time spent in the target
+		s.conn.OnTrip(time.Since(start))
+	}
+	return err
 }
