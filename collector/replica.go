@@ -27,6 +27,7 @@ var (
 	fileGap = perReplica.gauge("binlog_file_gap", "Binlog files between the source's newest and the one being applied.")
 	errant  = perReplica.gauge("errant_transactions", "Transactions on the replica that no server upstream has.")
 	lost    = perReplica.gauge("lost_transactions", "Transactions of a former origin that never arrived.")
+	unsent  = perReplica.gauge("unsent_transactions", "GTIDs that a server upstream lists and is never going to send.")
 
 	lastErrno = perReplica.gauge("last_errno", "The thread's error number; 0 if there is none.", "thread")
 	headroom  = perReplica.gauge("binlog_headroom_seconds", "Time until the source may purge binlog that the replica still needs.")
@@ -58,6 +59,7 @@ func collectReplica(out sink, r *snapshot.Replica) {
 	sendKnown(out, fileGap, r.FileGap)
 	sendKnown(out, errant, r.Errant)
 	sendKnown(out, lost, r.Lost)
+	sendKnown(out, unsent, r.Unsent)
 	sendKnown(out, lastErrno, r.ReceiverErrno, "receiver")
 	sendKnown(out, lastErrno, r.ApplierErrno, "applier")
 	sendKnown(out, headroom, r.Headroom)

@@ -20,6 +20,9 @@ func collectServer(out sink, s *snapshot.Server) {
 	out.flag(serverUp, s.Up)
 	out.send(serverSamples, float64(s.Samples))
 	sendKnown(out, threadsRunning, s.ThreadsRunning)
+	if s.Lost.Value > 0 {
+		sendKnown(out.with(""), lost, s.Lost)
+	}
 	if s.Role != snapshot.RoleUnknown {
 		out.send(serverInfo, 1, s.Flavor, s.Version, string(s.Role))
 	}

@@ -59,7 +59,7 @@ func TestThrottle(t *testing.T) {
 	t.Run("a false zero shuts it", func(t *testing.T) {
 		p.Link.Silence()
 		r := awaitRuling(t, e, p.Replica.Name(), "a false zero", func(r snapshot.Replica) bool { return r.Lag.Value > 2 && r.Cause == lag.CauseSilentLink })
-		assert.Zero(t, r.ByMySQL.Value)
+		assert.Equal(t, lag.Some[lag.Seconds](0), r.ByMySQL)
 		reply := await(check, 429, "Threshold exceeded")
 		assert.Equal(t, []string{p.Replica.Name(), "silent_link"}, []string{reply.Server, reply.Cause})
 		assert.Greater(t, reply.Value, 2.0)

@@ -57,7 +57,7 @@ func newCommandLine() *commandLine {
 	c := &commandLine{Application: kingpin.New("truelag", "A replication lag monitor and Prometheus exporter for MySQL and MariaDB."), commands: commands{}}
 	c.UsageWriter(os.Stdout).Version(version.Print("truelag")).HelpFlag.Short('h')
 	c.log.addTo(c.Application)
-	for _, add := range []func(*kingpin.Application, commands){addRun, addCheck, addInit, addStatus, addDoctor, addBinlog, addPipeline} {
+	for _, add := range []func(*kingpin.Application, commands){addRun, addCheck, addInit, addStatus, addDoctor, addAcknowledge, addBinlog, addPipeline} {
 		add(c.Application, c.commands)
 	}
 	return c

@@ -61,6 +61,9 @@ func (t *tree) layOut() {
 
 func (t *tree) addRoot(s snapshot.Server) {
 	row := treeRow{[7]string{0: s.Name, stateColumn: string(s.Role), 6: s.Flavor + " " + s.Version}, fmt.Sprint}
+	if s.Lost.Value > 0 {
+		row.cells[6] += fmt.Sprintf(", %d lost", s.Lost.Value)
+	}
 	if !s.Up {
 		row.cells[stateColumn], row.cells[6], row.paint = "down", s.Error, red
 	}
@@ -130,6 +133,7 @@ func (t *tree) notes(r snapshot.Replica) string {
 	note(r.Transaction != "", "at %s", r.Transaction)
 	note(r.Errant.Value > 0, "%d errant", r.Errant.Value)
 	note(r.Lost.Value > 0, "%d lost", r.Lost.Value)
+	note(r.Unsent.Value > 0, "%d unsent", r.Unsent.Value)
 	reason := r.Reason
 	if r.Kind == snapshot.KindPipeline && r.State == lag.Stopped {
 		reason = "see below"

@@ -20,8 +20,9 @@ func (p patient) byCause() []Finding {
 		return find(Critical, "thread_stopped", "replication was stopped, with no error",
 			"Unless a backup or maintenance is under way, run "+p.statement("START %s")+".", p.Reason, p.progress())
 	case lag.CauseDetached:
-		return find(Critical, "detached", "it has lost its replication channel, and its data is going stale",
-			"Take it out of the read pool and point it at its source again. If it has left for good, remove it from the config.", p.Reason, p.progress())
+		return find(Critical, "detached", "it has no source, so its data may be going stale",
+			"Take it out of the read pool and point it at its source. If it has left for good, remove it from the config. "+
+				"If it needs no source, run "+p.acknowledgeCommand()+".", p.Reason, p.progress())
 	case lag.CauseSilentLink:
 		return p.silentLink("Reconnect with " + p.statement("STOP %s IO_THREAD") + "; " + p.statement("START %s IO_THREAD") +
 			", and look for a firewall or proxy that drops packets. A lower " + p.variable("replica_net_timeout") + " finds a dead link sooner.")
@@ -49,7 +50,7 @@ func (p patient) doubt() []Finding {
 	switch {
 	case p.Cause == lag.CauseDiverged:
 		return find(Critical, "diverged", "it follows a history that its source no longer has",
-			"Its source was reset or restored. Rebuild it from a fresh backup.", p.Reason, p.progress())
+			"Its source was reset or restored. Rebuild it from a fresh backup. If that has been done, run "+p.acknowledgeCommand()+".", p.Reason, p.progress())
 	case p.Cause != lag.CauseUnknown:
 		return nil
 	case p.State == lag.Stalled:
@@ -59,7 +60,15 @@ func (p patient) doubt() []Finding {
 	return find(Warning, "lag_unknown", "its lag cannot be measured", p.unknownLagAdvice(), p.Reason, p.progress())
 }
 
+func (p patient) acknowledgeCommand() string {
+	return fmt.Sprintf("`truelag acknowledge %s/%s`", p.topology.Name, p.Server)
+}
+
 func (p patient) unknownLagAdvice() string {
+	// A server without a channel reports no thread.
+	if _, fix, hasFix := strings.Cut(p.Reason, "; "); hasFix && !p.ApplierErrno.Known {
+		return strings.ToUpper(fix[:1]) + fix[1:] + "."
+	}
 	advice := "Run `truelag check`, which tests the connections and the grants"
 	switch {
 	case p.Source == "":

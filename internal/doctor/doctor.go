@@ -75,6 +75,9 @@ func (w *ward) examine() []Finding {
 			found = append(found, p.examine()...)
 		}
 	}
+	for _, s := range t.Servers {
+		found = append(found, lostTransactions(t.Name, s.Name, s.Lost)...)
+	}
 	found = slices.Concat(found, w.anomalies(), waitingUpstream(t), standbys(t), throttle(t.Throttle), topologyFaults(t))
 	for i := range found {
 		found[i].Topology = t.Name

@@ -194,6 +194,7 @@ var branches = []struct {
 	{"headroom", "binlog_headroom slow_receive", "10m0s left", func(f fixture) { cause(lag.CauseSlowReceive)(f); f.native.Headroom = secs(600) }},
 	{"short retention, caught up", "", "", func(f fixture) { f.native.Headroom = secs(600) }},
 	{"errant", "errant_transactions", "lacks: 3", func(f fixture) { f.native.Errant = lag.Some[uint64](3) }},
+	{"unsent", "unsent_transactions", "passed over: 7", func(f fixture) { f.native.Unsent = lag.Some[uint64](7) }},
 	{"lost", "lost_transactions", "1,200", func(f fixture) { f.native.Lost = lag.Some[uint64](1200) }},
 	{"false zero, after its cause", "slow_receive false_zero", "network", func(f fixture) { cause(lag.CauseSlowReceive)(f); anomaly(lag.FalseZero)(f) }},
 	{"flapping", "zero_flapping", "runs dry", func(f fixture) { anomaly(lag.ZeroFlapping)(f); anomaly(lag.FalseZero)(f) }},

@@ -18,16 +18,29 @@ func (p patient) risks() (found []Finding) {
 			p.retentionAdvice(),
 			fmt.Sprintf("%v left", p.Headroom.Value), p.progress())
 	}
-	if p.Lost.Value > 0 {
-		found = slices.Concat(found, find(Warning, "lost_transactions", "a failover left transactions behind",
-			"Save the old source's binlogs, and decide what to replay before it rejoins.",
-			"committed on the old source and never received: "+count(p.Lost.Value)))
+	found = slices.Concat(found, lostTransactions(p.topology.Name, p.Server, p.Lost))
+	if p.Unsent.Value > 0 {
+		found = slices.Concat(found, find(Warning, "unsent_transactions", "a server upstream lists GTIDs that it is never going to send",
+			"A dump was loaded there, or a channel was started past them. Copy any rows that it lacks, then add the GTIDs to its gtid_purged. "+
+				"Until then, a connection by GTID is refused or sends them again.",
+			"GTIDs that its source has passed over: "+count(p.Unsent.Value)))
 	}
 	if p.Errant.Value > 0 {
 		found = slices.Concat(found, find(Warning, "errant_transactions", "someone wrote on it, so it is not safe to promote",
 			"Find the GTIDs that its source lacks, undo their changes, and commit empty transactions under them on the origin. Keep it read-only.",
 			"transactions that its source lacks: "+count(p.Errant.Value)))
 	}
+	return found
+}
+
+func lostTransactions(topology, server string, lost lag.Maybe[uint64]) []Finding {
+	if lost.Value == 0 {
+		return nil
+	}
+	found := find(Warning, "lost_transactions", "a failover left transactions behind",
+		fmt.Sprintf("Save the old source's binlogs, and decide what to replay before it rejoins. Then run `truelag acknowledge %s/%s`.", topology, server),
+		"committed on the old source and never received: "+count(lost.Value))
+	found[0].Server = server
 	return found
 }
 

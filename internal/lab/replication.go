@@ -9,10 +9,11 @@ import (
 
 // Channel is a native replica's link to one source.
 type Channel struct {
-	Name     string
-	Via      *Link // nil connects directly
-	ByOffset bool  // start at the source's present file offset, not by GTID
-	Delay    int   // SOURCE_DELAY
+	Name       string
+	Via        *Link // nil connects directly
+	ByOffset   bool  // start at the source's present file offset, not by GTID
+	CurrentPos bool  // MariaDB: MASTER_USE_GTID=current_pos
+	Delay      int   // SOURCE_DELAY
 }
 
 var oldWords = strings.NewReplacer("REPLICATION SOURCE", "MASTER", "SOURCE_", "MASTER_", "REPLICA", "SLAVE",
@@ -47,8 +48,8 @@ func (s *Server) Follow(source *Server) {
 	s.FollowOn(source, Channel{})
 }
 
-// FollowOn points a stopped or new channel at source, starts it and waits until it has connected.
-func (s *Server) FollowOn(source *Server, c Channel) {
+// PointAt points a stopped or new channel at source, and starts it.
+func (s *Server) PointAt(source *Server, c Channel) {
 	s.t.Helper()
 	address := source.Address
 	if c.Via != nil {
@@ -59,8 +60,13 @@ func (s *Server) FollowOn(source *Server, c Channel) {
 	case c.ByOffset:
 		at := source.BinlogFile()
 		start = fmt.Sprintf("SOURCE_LOG_FILE='%s', SOURCE_LOG_POS=%d", at.Name, at.Offset)
+	case c.CurrentPos:
+		start = "SOURCE_USE_GTID=current_pos"
 	case s.Version == MariaDB:
 		start = "SOURCE_USE_GTID=slave_pos"
+	}
+	if s.Version != MariaDB && c.ByOffset {
+		start += ", SOURCE_AUTO_POSITION=0"
 	}
 	if s.Version != MariaDB {
 		start += ", SOURCE_RETRY_COUNT=86400" // MySQL 8.4 would give up after ten
@@ -69,6 +75,12 @@ func (s *Server) FollowOn(source *Server, c Channel) {
 		"CHANGE REPLICATION SOURCE TO SOURCE_HOST='127.0.0.1', SOURCE_PORT=%s, SOURCE_USER='root', SOURCE_CONNECT_RETRY=1, SOURCE_DELAY=%d, %s",
 		port(address), c.Delay, start))
 	s.ReplicaOn(c.Name, "START REPLICA")
+}
+
+// FollowOn is PointAt, and waits until the channel has connected.
+func (s *Server) FollowOn(source *Server, c Channel) {
+	s.t.Helper()
+	s.PointAt(source, c)
 	Wait(s.t, s.Name()+" to connect to "+source.Name(), func() bool {
 		for _, row := range s.Rows(s.Info.ReplicaStatusSQL()) {
 			if row.Text("channel_name") == c.Name {

@@ -154,7 +154,7 @@ func (i installation) runFlags() []string {
 	case MySQL57:
 		return append(common, "--log-slave-updates", "--gtid-mode=ON", "--enforce-gtid-consistency=ON",
 			"--master-info-repository=TABLE", "--relay-log-info-repository=TABLE",
-			"--lc-messages-dir="+filepath.Join(i.base(), "share/mysql"))
+			"--plugin-dir="+filepath.Join(i.base(), "lib/plugin"), "--lc-messages-dir="+filepath.Join(i.base(), "share/mysql"))
 	}
 	return append(common, "--gtid-mode=ON", "--enforce-gtid-consistency=ON", "--loose-mysqlx=OFF", "--innodb-log-writer-threads=OFF")
 }

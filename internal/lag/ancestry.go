@@ -1,65 +1,98 @@
 package lag
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/truelag/truelag/internal/position"
+)
+
+// sources returns the links through which n gets transactions, or should.
+func (n *node) sources() []*link {
+	isLeftOver := func(l *link) bool { return l.leftOver }
+	if !slices.ContainsFunc(n.links, isLeftOver) {
+		return n.links
+	}
+	return slices.DeleteFunc(slices.Clone(n.links), isLeftOver)
+}
 
 // feeds returns the links whose transactions n passes on to its followers.
-func (m moment) feeds(n *node) []*link {
+func (n *node) feeds() []*link {
 	if !n.LogsUpdates {
 		return nil
 	}
-	if !slices.ContainsFunc(n.links, m.abandoned) {
-		return n.links
-	}
-	return slices.DeleteFunc(slices.Clone(n.links), m.abandoned)
+	return n.sources()
 }
 
-// abandoned reports whether l is only left over from before its server was made writable in a failover.
-func (m moment) abandoned(l *link) bool {
-	return !l.node.ReadOnly && (l.Receiver.State != ThreadRunning || l.detached) && (l.source == nil || !m.up(l.source))
+// isBelow reports whether another server is upstream of any channel of n.
+func (n *node) isBelow(above *node) bool {
+	return slices.ContainsFunc(n.sources(), func(l *link) bool { return slices.Contains(l.upstream.nodes, above) })
 }
 
 // ancestry is all that lies between a link and the servers where its transactions start.
 type ancestry struct {
 	nodes   []*node // its source first
 	links   []*link // into those nodes
-	origins []*node // the writable nodes, or else the topmost
+	origins []*node // the nodes that are writable, or that have no listed source
 	cyclic  bool    // the link's own server feeds one of the nodes
 	delay   Seconds // the longest that an origin's transactions are held back on purpose, on the way of fewest hops
 }
 
 // ancestry visits each server once: the ways through a mesh are too many to follow.
-func (m moment) ancestry(l *link) ancestry {
+func (l *link) ancestry() ancestry {
 	if l.source == nil {
 		return ancestry{delay: l.Delay}
 	}
 	a := ancestry{nodes: []*node{l.source}, delay: l.Delay}
 	delayFrom := map[*node]Seconds{l.source: l.Delay}
-	var topmost []*node
 	for i := 0; i < len(a.nodes); i++ {
-		n, known := a.nodes[i], len(a.nodes)
-		for _, feed := range m.feeds(n) {
+		n, isTopmost := a.nodes[i], true
+		for _, feed := range n.feeds() {
 			if feed.source == l.node {
 				a.cyclic = true
 				continue
 			}
 			a.links = append(a.links, feed)
+			isTopmost = isTopmost && feed.source == nil
 			if _, seen := delayFrom[feed.source]; seen {
 				continue
 			}
 			delay := delayFrom[n] + feed.Delay
-			if a.delay = max(a.delay, delay); feed.source != nil {
-				a.nodes, delayFrom[feed.source] = append(a.nodes, feed.source), delay
+			a.delay = max(a.delay, delay)
+			if feed.source != nil {
+				a.nodes = append(a.nodes, feed.source)
+				delayFrom[feed.source] = delay
 			}
 		}
-		if !n.ReadOnly {
+		if isTopmost || !n.ReadOnly {
 			a.origins = append(a.origins, n)
 		}
-		if len(a.nodes) == known {
-			topmost = append(topmost, n)
-		}
-	}
-	if len(a.origins) == 0 {
-		a.origins = topmost
 	}
 	return a
+}
+
+// loggedBelow is what the servers have logged that are nearer to the link than one of them is.
+func (a ancestry) loggedBelow(above *node) (logged position.Set) {
+	for _, n := range a.nodes[:slices.Index(a.nodes, above)] {
+		logged = logged.Union(n.gtids.head.Set)
+	}
+	return logged
+}
+
+// unlisted reports whether l leads to a source that truelag cannot see.
+func unlisted(l *link) bool { return l.source == nil }
+
+// reachesUnlisted reports whether some of l's transactions come from a server that truelag cannot see.
+func (l *link) reachesUnlisted() bool {
+	return unlisted(l) || slices.ContainsFunc(l.upstream.links, unlisted)
+}
+
+// deadEnd returns a server upstream that has a source, and passes on nothing: it neither logs what it applies nor takes
+// writes of its own. All below it would look caught up for ever.
+func (a ancestry) deadEnd() *node {
+	for _, n := range a.nodes {
+		if !n.LogsUpdates && len(n.sources()) > 0 && (n.ReadOnly || !n.hasOwnWrites()) {
+			return n
+		}
+	}
+	return nil
 }

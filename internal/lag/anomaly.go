@@ -12,6 +12,8 @@ const (
 	flagHold = time.Minute
 	// checkpointLag allows for a parallel applier, whose figure describes a moment a little in the past.
 	checkpointLag = 2 * time.Second
+	// startTime is how long after the start of a thread a leap of the figure says nothing of transactions.
+	startTime = time.Second
 )
 
 type evidence = [len(AllAnomalies)]bool
@@ -37,6 +39,8 @@ type figure struct {
 	hop       Seconds // the least that hop lag can be
 	recentLag Seconds // the most that lag has lately been
 	applying  time.Duration
+	// starting says that a thread has just started. The first events that it gets are as old as their binlog file.
+	starting bool
 }
 
 // detect raises the flags, and returns those for which there is evidence now.
@@ -54,9 +58,11 @@ func (m moment) detect(l *link, f findings, r *Ruling) evidence {
 			now.recentLag = Never // there is nothing to check the figure against
 		}
 		// A transaction that is applied as it trickles in is slow because of the link.
-		if !r.Receive.Known || r.Apply.Value > 0 {
+		// One that the source broke off waits for its end.
+		if r.Apply.Value > 0 || (!r.Receive.Known && l.Receiver.State == ThreadRunning) {
 			now.applying = m.applyingFor(l)
 		}
+		now.starting = l.node.Answered.Sub(l.runsSince) < startTime
 		d.observe(now)
 	}
 	if !d.present[ClockSkew] {
@@ -105,7 +111,7 @@ func (d *detector) jump(now figure) bool {
 	before := d.previous
 	steady := math.Abs(float64(now.skew-before.skew)) < 1
 	confirmed := d.leapt && steady
-	d.leapt = steady && before.mysql.Known && now.mysql.Known &&
+	d.leapt = steady && !now.starting && before.mysql.Known && now.mysql.Known &&
 		now.mysql.Value-before.mysql.Value-InSeconds(now.at.Sub(before.at)) >= lie &&
 		now.mysql.Value-now.skew-now.recentLag >= lie
 	return confirmed

@@ -82,7 +82,7 @@ func threadFault(c Channel) (Cause, string) {
 func (m moment) lagCause(l *link, f findings, r *Ruling) (Cause, string) {
 	hop := max(f.hop.Value, f.hop.floor)
 	switch {
-	case !f.behind() && !r.Lag.Known && len(f.links) > 0 && f.hop.Known:
+	case !f.behind() && !r.Lag.Known && (len(f.links) > 0 || f.deadEnd() != nil) && f.hop.Known:
 		return CauseUpstream, ""
 	case !f.behind() && !r.Lag.Known:
 		return CauseUnknown, ""
@@ -134,16 +134,26 @@ func (m moment) applyCause(l *link) (Cause, string) {
 
 func (m moment) whyUnknown(l *link, f findings) string {
 	if l.source == nil {
-		return cmp.Or(l.Caveat, "its source is not listed, or has not answered yet")
+		return cmp.Or(l.Caveat, l.ambiguity, "its source is not listed, or has not answered yet")
 	}
 	if i := slices.IndexFunc(f.nodes, func(n *node) bool { return !m.up(n) }); i >= 0 {
-		return f.nodes[i].name + " does not answer"
+		return f.nodes[i].Name + " does not answer"
 	}
-	if i := slices.IndexFunc(f.links, unlisted); i >= 0 {
-		return "the source of " + f.links[i].node.name + " is not listed"
+	if n := f.deadEnd(); n != nil {
+		return n.Name + " does not log what it applies, so nothing gets past it; set log_replica_updates (log_slave_updates) there"
+	}
+	for _, feed := range f.links {
+		switch {
+		case feed.removed:
+			return feed.node.Name + " has no source"
+		case feed.source == nil:
+			return "the source of " + feed.node.Name + " is not listed"
+		case feed.divergedFrom() != nil:
+			return feed.node.Name + " has diverged from " + feed.divergedFrom().Name
+		}
 	}
 	if s := l.shortfall(); !s.missing && !m.fresh(s.asOf) {
-		return "the binlog position of " + l.source.name + " cannot be read now"
+		return "the binlog position of " + l.source.Name + " cannot be read now"
 	}
 	return "what it lacks was committed while truelag was not watching, and nothing dates it"
 }

@@ -20,7 +20,7 @@ type chain struct {
 
 func newChain(fileFirst bool) *chain {
 	c := &chain{Tracker: NewTracker(), tick: -1}
-	c.Configure(Options{Interval: 100 * time.Millisecond}, []string{"origin", "middle", "leaf"})
+	c.Configure(Options{Interval: 100 * time.Millisecond}, members("origin", "middle", "leaf"))
 	c.step(0, 0)
 	c.fileFirst = fileFirst
 	return c
@@ -92,7 +92,7 @@ func TestLagIsUnknownBelowAServerThatFollowsOneOutOfSight(t *testing.T) {
 	for _, readOnly := range []bool{true, false} {
 		p := play(t, shapes["chain"](30))
 		p.names, p.readings = p.names[1:], p.readings[1:]
-		p.Configure(p.opts, p.names)
+		p.Configure(p.opts, members(p.names...))
 		p.readings[0].ReadOnly = readOnly
 		leaf := p.round()[1]
 		assert.False(t, leaf.Lag.Known, "read_only=%v", readOnly)

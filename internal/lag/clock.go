@@ -3,14 +3,17 @@ package lag
 import "time"
 
 // clockFix ties a server's wall clock to truelag's monotonic one.
-type clockFix struct{ wall, local time.Time }
+type clockFix struct {
+	wall, local time.Time
+	error       time.Duration // how far local may be off
+}
 
 // A slow reply says little about when the server read its clock.
 const slowestFix = 500 * time.Millisecond
 
 func (c *clockFix) observe(r Reading) {
 	if !r.Clock.IsZero() && (r.width() <= slowestFix || c.wall.IsZero()) {
-		*c = clockFix{r.Clock, r.middle()}
+		*c = clockFix{r.Clock, r.middle(), r.width() / 2}
 	}
 }
 

@@ -82,17 +82,41 @@ func (m moment) keepEpisodes(l *link, f findings, r *Ruling) {
 }
 
 func (m moment) record(e *recording, l *link, r *Ruling, anomaly Maybe[Anomaly]) {
+	top := max(r.Lag.Value, r.Floor.Value)
 	if e.Episode == nil {
-		*e = recording{Episode: &Episode{Server: l.node.name, Channel: l.Name, Anomaly: anomaly, Start: m.now}, last: m.now}
+		*e = recording{Episode: &Episode{Server: l.node.Name, Channel: l.Name, Anomaly: anomaly, Start: m.now}, last: m.now, top: top}
+		e.rise[r.Cause] = top
 		m.episodes.add(e.Episode)
 	}
-	top := max(e.top, r.Lag.Value, r.Floor.Value)
-	e.rise[r.Cause] += top - e.top
-	e.last, e.top = m.now, top
+	e.credit(r.Cause, max(0, top-e.top), InSeconds(m.now.Sub(e.last)))
+	if r.Cause == CauseApplyError && !l.appliedAt.After(e.Start) {
+		e.explainStall()
+	}
+	e.last, e.top = m.now, max(e.top, top)
 	raise(&e.Peak, r.Lag)
 	if r.Cause == e.Cause || e.Cause == CauseUnknown || e.Cause == CauseNone || (r.Cause > CauseNone && e.rise[r.Cause] > e.rise[e.Cause]) {
 		e.Cause, e.Reason = r.Cause, r.Reason
 		e.Transaction, e.Blocker = cmp.Or(r.Transaction, e.Transaction), cmp.Or(r.Blocker, e.Blocker)
+	}
+}
+
+// credit adds a rise in lag to its cause. Lag rises no faster than time passes. Any more was there already, and has only
+// now been dated, so it belongs to the cause that the episode has had.
+func (e *recording) credit(cause Cause, rise, elapsed Seconds) {
+	if e.Cause <= CauseNone {
+		e.rise[cause] += rise
+		return
+	}
+	e.rise[cause] += min(rise, elapsed)
+	e.rise[e.Cause] += max(0, rise-elapsed)
+}
+
+// explainStall is for an applier that has applied nothing in the whole episode, and now reports an error.
+// It was not slow: it was waiting for that error, as a pipeline does on a target that hangs.
+func (e *recording) explainStall() {
+	for _, guess := range []Cause{CauseSlowApply, CauseBigTransaction} {
+		e.rise[CauseApplyError] += e.rise[guess]
+		e.rise[guess] = 0
 	}
 }
 

@@ -3,6 +3,8 @@ package lag
 import (
 	"slices"
 	"time"
+
+	"github.com/truelag/truelag/internal/position"
 )
 
 // estimate is a lag with its bounds. The floor holds even when the value is unknown.
@@ -10,17 +12,29 @@ type estimate struct {
 	Maybe[Seconds]
 	uncertainty, floor Seconds
 	method             Method
+	// unseen is for an unknown lag behind a server that does not answer. What it has committed since is no older than this.
+	unseen Maybe[Seconds]
 }
 
+// unseenSlack is how much older than a known lag the commits of a silent server may be, for that lag to stand.
+const unseenSlack Seconds = 1
+
+// worst is the lag of a replica that is behind in two ways.
 func worst(a, b estimate) estimate {
-	floor := max(a.floor, b.floor)
-	if !a.Known || !b.Known {
-		return estimate{floor: floor}
-	}
-	if b.Value > a.Value {
+	if !a.Known || (b.Known && b.Value > a.Value) {
 		a, b = b, a
 	}
-	a.floor, a.uncertainty = floor, max(a.uncertainty, b.Value+b.uncertainty-a.Value)
+	a.floor = max(a.floor, b.floor)
+	switch {
+	case b.Known:
+		a.uncertainty = max(a.uncertainty, b.Value+b.uncertainty-a.Value)
+	case !b.unseen.Known || (!a.Known && !a.unseen.Known):
+		return estimate{floor: a.floor}
+	case a.Known && a.floor > 0 && b.unseen.Value <= a.Value+unseenSlack:
+		a.uncertainty = max(a.uncertainty, b.unseen.Value-a.Value)
+	default:
+		return estimate{floor: a.floor, unseen: Some(max(b.unseen.Value, a.unseen.Value, a.Value+a.uncertainty))}
+	}
 	return a
 }
 
@@ -43,7 +57,7 @@ func (e estimate) or(other estimate) estimate {
 func (m moment) age(l *link, s shortfall, d date) estimate {
 	if !s.missing {
 		if !m.fresh(s.asOf) {
-			return estimate{} // anything may have been committed since
+			return estimate{unseen: Maybe[Seconds]{InSeconds(m.now.Sub(s.asOf)), !s.asOf.IsZero()}}
 		}
 		return estimate{Maybe: Some[Seconds](0), uncertainty: InSeconds(m.now.Sub(s.asOf)), method: Position}
 	}
@@ -60,7 +74,7 @@ func (m moment) age(l *link, s shortfall, d date) estimate {
 	if floor > 0 {
 		value += stale * growth
 	}
-	return estimate{Some(max(value, floor)), InSeconds((d.width()+read.width())/2+checkpoint) + stale, floor, Position}
+	return estimate{Maybe: Some(max(value, floor)), uncertainty: InSeconds((d.width()+read.width())/2+checkpoint) + stale, floor: floor, method: Position}
 }
 
 // growth is how fast l's lag has presumably risen since its last reading.
@@ -75,7 +89,7 @@ func (l *link) drift() Seconds { return min(max(l.trend.rate(time.Second).Value,
 
 // checkpoint is how stale the position that l is judged by may be.
 func (l *link) checkpoint() time.Duration {
-	if l.AutoPosition || (l.source != nil && l.byGTID(l.source)) {
+	if l.AutoPosition || l.byGTID() {
 		return 0
 	}
 	return l.Checkpoint
@@ -83,7 +97,7 @@ func (l *link) checkpoint() time.Duration {
 
 // hop measures l against its direct source, and again by when the oldest missing transaction was born.
 func (m moment) hop(l *link) (hop, sinceBirth estimate) {
-	if l.detached || l.diverged || !m.up(l.node) {
+	if l.removed || l.divergedFrom() != nil || !m.up(l.node) {
 		return estimate{}, estimate{}
 	}
 	if l.source == nil {
@@ -92,11 +106,18 @@ func (m moment) hop(l *link) (hop, sinceBirth estimate) {
 		return hop, hop
 	}
 	s := l.shortfall()
-	hop, sinceBirth = m.age(l, s, s.logged), m.age(l, s, s.born)
+	hop, sinceBirth = m.age(l, s, s.logged), m.age(l, s, l.birthOf(s))
+	if next := l.source.fileBorn; !s.missing && sinceBirth.Known && next != nil && !l.byGTID() {
+		// What the source has logged since its binlog was read may be old.
+		sinceBirth.uncertainty = max(sinceBirth.uncertainty, InSeconds(m.now.Sub(next.earliest)))
+		if next.earliest.IsZero() {
+			sinceBirth = estimate{}
+		}
+	}
 	if s.missing && !hop.Known && m.fresh(l.workAt) && !l.work.Committed.IsZero() {
-		at := l.source.clock.toLocal(l.work.Committed)
-		hop = hop.or(m.age(l, s, date{at, at.Add(l.node.Answered.Sub(l.workAt).Abs()), true}))
-		if len(m.feeds(l.source)) == 0 {
+		at, slack := l.source.clock.toLocal(l.work.Committed), l.source.clock.error
+		hop = hop.or(m.age(l, s, date{at.Add(-slack), at.Add(slack + l.node.Answered.Sub(l.workAt).Abs()), true}))
+		if len(l.source.feeds()) == 0 {
 			sinceBirth = sinceBirth.or(hop)
 		}
 	}
@@ -105,46 +126,105 @@ func (m moment) hop(l *link) (hop, sinceBirth estimate) {
 
 // byPosition measures l against its origins.
 func (m moment) byPosition(l *link) estimate {
-	a, hop, sinceBirth := l.upstream, l.hop, l.sinceBirth
-	if a.cyclic {
-		sinceBirth = hop // what comes back from the other side was born here
+	alongPath := m.alongPath(l)
+	if l.upstream.deadEnd() != nil {
+		return estimate{floor: alongPath.floor}
 	}
-	// Offsets mean something for one hop only, so without GTIDs the lag is the worst along the way.
-	alongPath := sinceBirth
-	for _, feed := range a.links {
-		alongPath = worst(alongPath, feed.sinceBirth)
-	}
-	if len(a.links) == 0 || slices.ContainsFunc(a.origins, func(n *node) bool { return !l.byGTID(n) }) {
+	if len(l.upstream.links) == 0 {
 		return alongPath
 	}
-
-	direct := estimate{Maybe: Some[Seconds](0), method: Position}
-	if hop.Known {
-		direct = hop
-	}
-	for _, origin := range a.origins {
-		s := origin.gtids.lookup(l.covered(l.Applied.GTIDs, origin))
-		direct = worst(direct, m.age(l, s, s.logged))
-	}
-	if slices.ContainsFunc(a.links, unlisted) {
-		direct = worst(direct, estimate{}) // an origin is out of sight
-	}
-	if direct.Known {
-		return direct
+	direct, ok := m.direct(l)
+	switch {
+	case !ok:
+		return alongPath
+	case l.upstream.cyclic:
+		return direct // along a ring, each hop dates a transaction anew
 	}
 	return direct.or(alongPath)
 }
 
-func unlisted(l *link) bool { return l.source == nil }
+// alongPath is the worst lag of any link on the way. It needs no GTIDs, but every server on the way must answer.
+func (m moment) alongPath(l *link) estimate {
+	lag := l.sinceBirth
+	for _, feed := range l.upstream.links {
+		lag = worst(lag, feed.sinceBirth)
+	}
+	return lag
+}
+
+// accountedUpstream returns the GTIDs of any server upstream that l has applied, or is not going to get.
+// It is false unless GTIDs mean the same on all of those servers.
+func (l *link) accountedUpstream() (position.Set, bool) {
+	have, ok := l.appliedGTIDs()
+	if !ok || (l.dropsDomains() && len(l.upstream.links) > 0) {
+		return position.Set{}, false
+	}
+	for _, feed := range l.upstream.links {
+		if feed.source == nil || feed.source == l.source {
+			continue
+		}
+		theirs, ok := feed.appliedGTIDs()
+		if !ok || !feed.passesGTIDsOn() {
+			return position.Set{}, false
+		}
+		if !feed.unsent.IsEmpty() {
+			have = have.Union(feed.unsent.Minus(l.upstream.loggedBelow(feed.source)))
+		}
+		// A server has never logged what it passed over, nor what came before the backup that it was made from.
+		if theirs.IsMariaDB() && !feed.node.gtids.head.Set.Contains(theirs) {
+			have = have.Union(theirs.Minus(l.upstream.loggedBelow(feed.source)))
+		}
+	}
+	return have, true
+}
+
+// direct looks l's GTIDs up on each server upstream. It is false where accountedUpstream is.
+func (m moment) direct(l *link) (estimate, bool) {
+	have, ok := l.accountedUpstream()
+	if !ok {
+		return estimate{}, false
+	}
+	a, lag := l.upstream, estimate{Maybe: Some[Seconds](0), method: Position}
+	// What an origin has logged is dated there, and not where it arrived later.
+	var onOrigins position.Set
+	if len(a.origins) < len(a.nodes) {
+		for _, origin := range a.origins {
+			onOrigins = onOrigins.Union(origin.gtids.head.Set)
+		}
+	}
+	for _, n := range a.nodes {
+		accounted := have
+		if !slices.Contains(a.origins, n) {
+			accounted = have.Union(onOrigins.Minus(n.ownWrites.set))
+		}
+		s := n.gtids.lookup(gtidPlace{Set: accounted})
+		committed := s.logged
+		if len(n.feeds()) == 0 {
+			committed = s.born // it may have been a replica then
+		}
+		lag = worst(lag, m.age(l, s, committed))
+	}
+	if l.reachesUnlisted() {
+		lag = worst(lag, estimate{})
+	}
+	return lag, true
+}
+
+// passesGTIDsOn reports whether each GTID that l's source logs is to reach the binlog of l's server.
+// MySQL logs an empty transaction in place of a filtered one, and MariaDB logs nothing.
+func (l *link) passesGTIDsOn() bool {
+	dropsSome := l.node.isMariaDB() && (l.Filtered || l.dropsDomains())
+	return !dropsSome && l.divergedFrom() == nil
+}
 
 // byMySQL takes the server's own figure, which dates the transaction in hand whenever it is not 0.
-func byMySQL(r *Ruling) estimate {
+func (m moment) byMySQL(l *link, r *Ruling) estimate {
 	figure, ok := r.ByMySQL.Get()
 	if !ok || figure == 0 {
 		return estimate{}
 	}
 	// Two whole-second clocks go into it. It is no floor: a long statement on the source inflates it.
-	return estimate{Maybe: Some(max(0, figure-r.skew())), uncertainty: 2, method: MySQL}
+	return estimate{Maybe: Some(max(0, figure-r.skew())), uncertainty: 2 + InSeconds(m.now.Sub(l.node.Asked)), method: MySQL}
 }
 
 // split divides hop lag into the part that has not arrived and the part that has.

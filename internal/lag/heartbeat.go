@@ -133,7 +133,7 @@ func (m moment) byHeartbeat(l *link, mysql Maybe[Seconds]) (age Maybe[Seconds], 
 		if age, lag = Some(old), (estimate{}); dates && (!l.Filtered || !row.changedAt.IsZero()) {
 			// What is missing was committed after this row, and no later than the next.
 			half, slack := InSeconds(period/2), InSeconds(m.opts.Interval+WorkInterval)
-			lag = estimate{Some(max(0, old-half)), half + slack, max(0, old-2*half-slack), Heartbeat}
+			lag = estimate{Maybe: Some(max(0, old-half)), uncertainty: half + slack, floor: max(0, old-2*half-slack), method: Heartbeat}
 		}
 	}
 	for _, origin := range a.origins {
@@ -147,7 +147,7 @@ func (m moment) byHeartbeat(l *link, mysql Maybe[Seconds]) (age Maybe[Seconds], 
 		stillComing := !row.changedAt.IsZero() && !m.stopped(mine, row)
 		consider(row, theirs.date(row.stamp, m.now), m.period(theirs), stillComing || row.stamp.Before(theirs.stamp))
 	}
-	if !age.Known && (l.source == nil || slices.ContainsFunc(a.links, unlisted)) {
+	if !age.Known && l.reachesUnlisted() {
 		if row := mine.likeliest(l.Source.ServerID); row != nil && l.zone.fit(l.node, row, mysql, m.opts.BeatsInUTC) {
 			// If other transactions arrive and are applied while the row stands still, its writer is dead.
 			orphaned := m.stopped(mine, row) && l.drained() && l.receivedAt.Sub(row.changedAt) > 2*m.opts.BeatInterval+beatSlack

@@ -9,24 +9,36 @@ import (
 
 // link is the memory of one channel.
 type link struct {
-	Channel        // the latest reading
-	node     *node // the replica
-	detached bool  // the latest reading no longer has this channel
+	Channel           // the latest reading
+	node    *node     // the replica
+	readAt  time.Time // when that reading was answered
 
-	source    *node // nil if it is not a member
-	formerly  *node // the source before that
-	repointed bool  // its address has changed since source was found
+	removed bool // the server's latest reading has no such channel
+	wasLast bool // it had no other channel when this one was removed
+	// placeholder says that there never was such a channel. It stands for the source that a root lacks.
+	placeholder bool
+	removal     removal // why a removed link is a fault
+	leftOver    bool    // its server has been promoted, so it no longer counts
+	ending
 
-	// Each Rule works these out for every link before it judges any, since a link is judged by those above it.
+	source       *node // nil if it is not a member
+	formerSource *node
+	sourceSince  time.Time
+	hasConnected bool   // its receiver has been seen to run
+	repointed    bool   // its address has changed since its receiver last ran
+	ambiguity    string // why its source cannot be told from another server
+
 	upstream        ancestry
 	hop, sinceBirth estimate
 
+	received, applied gtidProgress
+	offsetsBefore     offsetReading
+	unsent            position.Set // GTIDs that the source lists and is never going to send
+	divergence        divergence
+	dated             datedLag
+
 	progress
-	lineage
-	arrivals struct { // stand in for the source's timelines when there are none
-		gtids timeline[position.Set]
-		files timeline[offset]
-	}
+	arrivals   arrivals
 	zone       beatZone
 	connection connection
 	trend      trend
@@ -35,11 +47,31 @@ type link struct {
 	spell      spell
 }
 
+// arrivals record when a link received each position. They stand in for the timelines of a source that is not listed.
+type arrivals struct {
+	gtids timeline[position.Set]
+	files timeline[offset]
+}
+
+// removal is the cause and the reason that a link without a channel is reported with.
+type removal struct {
+	cause  Cause
+	reason string
+}
+
+// offsetReading is the part of a channel's reading that checkUnsent needs later.
+type offsetReading struct {
+	received, applied position.File
+	receiver          ThreadState
+	at                time.Time
+}
+
 // progress is when each part of a channel last moved.
 type progress struct {
 	done       uint64    // how many of the source's transactions it has applied
 	appliedAt  time.Time // the reading at which that last changed
 	receivedAt time.Time
+	runsSince  time.Time // the last reading in which either thread did not run, or else the first reading
 
 	work     Work
 	workAt   time.Time // when work was read
@@ -49,32 +81,90 @@ type progress struct {
 
 func (l *link) observe(c Channel) {
 	before, now := l.Channel, l.node.Answered
-	l.Channel, l.detached = c, false
+	sameChannel := !l.removed && c.Address == before.Address
+	l.offsetsBefore = offsetReading{}
+	if sameChannel {
+		l.offsetsBefore = offsetReading{before.Received.File, before.Applied.File, before.Receiver.State, l.readAt}
+	} else {
+		l.repointed, l.arrivals = !l.readAt.IsZero(), arrivals{}
+	}
+	if l.removed {
+		l.ending, l.leftOver = ending{}, false
+	}
+	l.Channel, l.readAt, l.removed, l.placeholder = c, now, false, false
+	l.observeThreads(before)
 
-	arrived := c.Received.File != before.Received.File || (c.Received.File.IsZero() && !c.Received.GTIDs.Equal(before.Received.GTIDs))
-	if arrived || l.receivedAt.IsZero() {
-		l.receivedAt = now
+	receiving := sameChannel && before.Receiver.State == ThreadRunning && len(l.node.Channels) == 1
+	appliedBefore, receivedBefore := l.applied.set, l.received.set
+	l.applied.observe(c.Applied.GTIDs, now, receiving)
+	l.received.observe(c.Received.GTIDs, now, receiving)
+	if l.repointed {
+		l.applied.noteOtherSource()
 	}
-	moved := c.Applied.File != before.Applied.File
-	if l.source != nil && l.comparesGTIDs(l.source) {
-		// The applied set belongs to the whole server, so count only this source's part of it.
-		done := l.source.gtids.head.Intersect(c.Applied.GTIDs).Count()
-		moved, l.done = done != l.done, done
+	if !l.unsent.IsEmpty() {
+		l.unsent = l.unsent.Minus(l.applied.set).Minus(l.received.set.Minus(receivedBefore))
 	}
-	if moved || l.appliedAt.IsZero() {
-		l.appliedAt = now
-	}
-	if c.Receiver.State != ThreadRunning || c.Source != before.Source {
-		l.connection = connection{}
-	}
-	if l.drained() || c.Applier.State != ThreadRunning || l.idleAt.IsZero() {
-		l.idleAt = now
-	}
+	l.observeProgress(before, !appliedBefore.Equal(l.applied.set))
+
 	if work, ok := c.Work.Get(); ok {
 		l.observeWork(work, now)
 	}
 	l.noteRepair(before)
 	l.observeArrivals()
+}
+
+func (l *link) observeThreads(before Channel) {
+	now := l.readAt
+	if l.Receiver.State == ThreadRunning {
+		l.hasConnected, l.repointed = true, false
+	}
+	switch {
+	case l.Receiver.State != ThreadStopped:
+		l.ending, l.leftOver = ending{}, false
+	case l.endedAt.IsZero():
+		l.endedAt = now
+	}
+	if l.Receiver.State != ThreadRunning || l.Source != before.Source {
+		l.connection = connection{}
+	}
+	if l.Receiver.State != ThreadRunning || l.Applier.State != ThreadRunning || l.runsSince.IsZero() {
+		l.runsSince = now
+	}
+}
+
+func (l *link) observeProgress(before Channel, gtidsChanged bool) {
+	now := l.readAt
+	arrived := l.Received.File != before.Received.File || (l.Received.File.IsZero() && !l.Received.GTIDs.Equal(before.Received.GTIDs))
+	if arrived || l.receivedAt.IsZero() {
+		l.receivedAt = now
+	}
+	moved := l.Applied.File != before.Applied.File
+	if l.source != nil && l.comparesGTIDs(l.source) {
+		// The applied set belongs to the whole server, so count only this source's part of it.
+		done := l.source.gtids.head.Intersect(l.applied.set).Count()
+		moved = (done != l.done && gtidsChanged) || (moved && gtidsChanged && l.source.isMariaDB())
+		l.done = done
+	}
+	if moved || l.appliedAt.IsZero() {
+		l.appliedAt = now
+	}
+	if l.drained() || l.Applier.State != ThreadRunning || l.idleAt.IsZero() {
+		l.idleAt = now
+	}
+}
+
+// isOlderChannel reports whether l is in its server's latest reading, and was in the one before.
+func (l *link) isOlderChannel() bool {
+	return l.readAt.Equal(l.node.Answered) && !l.offsetsBefore.at.IsZero()
+}
+
+// noteRemoval is for a channel that the server's latest reading no longer has.
+func (l *link) noteRemoval() {
+	l.removed, l.wasLast = true, !slices.ContainsFunc(l.node.links, (*link).isOlderChannel)
+	l.removal = removal{CauseDetached, "it no longer has this channel" + mendOrAcknowledge}
+	l.endedAt = l.node.Answered
+	// It may have applied more between its last reading and its removal.
+	l.applied.observe(l.node.Replayed, l.node.Answered, false)
 }
 
 func (l *link) observeWork(w Work, now time.Time) {
@@ -94,7 +184,7 @@ func (l *link) observeArrivals() {
 	coarse := limits{Expiry(0), leafGrain}
 	switch {
 	case l.source != nil:
-	case l.AutoPosition:
+	case l.arrivesByGTID():
 		l.arrivals.gtids.observe(l.Received.GTIDs, l.node.Bracket, nil, coarse)
 	default:
 		l.arrivals.files.observe(offset(l.Received.File), l.node.Bracket, nil, coarse)
@@ -103,16 +193,18 @@ func (l *link) observeArrivals() {
 
 // drained reports whether all that has arrived is applied.
 func (l *link) drained() bool {
-	if l.AutoPosition {
-		return l.Applied.GTIDs.Contains(l.Received.GTIDs)
+	byOffset := l.Applied.File.Compare(l.Received.File) >= 0
+	if !l.AutoPosition {
+		return byOffset
 	}
-	return l.Applied.File.Compare(l.Received.File) >= 0
+	// Where two MariaDB servers write in one domain, the last GTIDs can differ though nothing is left to apply.
+	return l.applied.set.Contains(l.received.set) || (byOffset && l.Received.GTIDs.IsMariaDB() && l.Applied.GTIDs.Contains(l.Received.GTIDs))
 }
 
 // hasBacklog is false for the few transactions that a busy but healthy applier always has in hand.
 func (l *link) hasBacklog() bool {
 	const worthAsking = 0.2
-	return !l.detached && l.Applier.State == ThreadRunning && !l.drained() && l.trend.latest().backlog > worthAsking
+	return !l.removed && l.Applier.State == ThreadRunning && !l.drained() && l.trend.latest().backlog > worthAsking
 }
 
 // moving reports whether the latest reading showed progress.
@@ -134,57 +226,46 @@ func (m moment) applyingFor(l *link) time.Duration {
 // nobody has read it for 100 ms.
 const WorkInterval = 200 * time.Millisecond
 
-func (l *link) comparesGTIDs(n *node) bool {
-	theirs, ok := n.Logged.Get()
-	return ok && l.HasGTIDs && (theirs.IsEmpty() || l.Applied.GTIDs.IsEmpty() || theirs.IsMariaDB() == l.Applied.GTIDs.IsMariaDB())
-}
-
-// covered widens a replica's set by what it is not expected to get from n.
-func (l *link) covered(have position.Set, n *node) position.Set {
-	if len(l.OnlyDomains)+len(l.IgnoredDomains) > 0 {
-		have = have.Union(n.gtids.head.Only(func(s position.Stream) bool {
-			return slices.Contains(l.IgnoredDomains, s.Domain) || (len(l.OnlyDomains) > 0 && !slices.Contains(l.OnlyDomains, s.Domain))
-		}))
-	}
-	return have.Union(l.excused)
-}
-
-// byGTID reports whether l can be looked up in n's GTID timeline. A link that was started by offset cannot, until it
-// is known which old GTIDs it was never going to get.
-func (l *link) byGTID(n *node) bool {
-	return l.comparesGTIDs(n) && len(n.gtids.marks) > 0 &&
-		(l.AutoPosition || l.covered(l.Applied.GTIDs, n).Contains(n.gtids.marks[0].upTo))
-}
-
 // shortfall looks up what l has applied in its source's timeline.
 func (l *link) shortfall() shortfall {
-	switch {
-	case l.source == nil:
-		return shortfall{}
-	case l.byGTID(l.source):
-		return l.source.gtids.lookup(l.covered(l.Applied.GTIDs, l.source))
-	case l.Applied.File.IsZero():
+	if l.source == nil {
 		return shortfall{}
 	}
-	return l.source.files.lookup(offset(l.Applied.File))
+	if have, ok := l.appliedGTIDs(); ok {
+		return l.source.gtids.lookup(gtidPlace{Set: have})
+	}
+	return l.lookupOffset(l.Applied.File)
 }
 
 // unreceived looks up what l has received.
 func (l *link) unreceived() shortfall {
-	switch {
-	case l.source == nil:
-		return shortfall{}
-	case l.AutoPosition && l.byGTID(l.source):
-		return l.source.gtids.lookup(l.covered(l.Received.GTIDs, l.source))
-	case l.Received.File.IsZero():
+	if l.source == nil {
 		return shortfall{}
 	}
-	return l.source.files.lookup(offset(l.Received.File))
+	if have, ok := l.receivedGTIDs(); ok {
+		return l.source.gtids.lookup(gtidPlace{Set: have})
+	}
+	return l.lookupOffset(l.Received.File)
 }
+
+func (l *link) lookupOffset(at position.File) shortfall {
+	// A link that goes by GTIDs keeps its offsets when its source is replaced, until it has connected again.
+	if at.IsZero() || (l.AutoPosition && (l.divergence.staleOffsets || !l.hasConnected || l.repointed)) {
+		return shortfall{}
+	}
+	s := l.source.files.lookup(offset(at))
+	if !s.missing && s.asOf.After(l.readAt) && at != l.source.files.head.file() {
+		return shortfall{} // it is beyond the end, so it is of another binlog
+	}
+	return s
+}
+
+// arrivesByGTID is false on MariaDB, where it takes the source's timeline to put GTIDs in order.
+func (l *link) arrivesByGTID() bool { return l.AutoPosition && !l.Received.GTIDs.IsMariaDB() }
 
 // unapplied looks up what l has applied in its own record of arrivals.
 func (l *link) unapplied() shortfall {
-	if l.AutoPosition {
+	if l.arrivesByGTID() {
 		return l.arrivals.gtids.lookup(l.Applied.GTIDs)
 	}
 	return l.arrivals.files.lookup(offset(l.Applied.File))

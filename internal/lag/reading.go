@@ -32,24 +32,34 @@ func (i Identity) Is(named Identity) bool {
 type Reading struct {
 	Bracket
 	Identity
+	Addresses   []string  // as HOST:PORT, the other names under which its replicas may know it
 	Clock       time.Time // the server's wall clock; zero for a pipeline
 	ReadOnly    bool
-	LogsUpdates bool                // what it applies goes into its own binlog
-	Logged      Maybe[position.Set] // what its replicas can get from it; unknown without GTIDs
-	Replayed    position.Set        // what it has applied, logged or not: gtid_executed, or MariaDB's gtid_slave_pos
-	LastWrites  []position.GTID     // MariaDB: gtid_binlog_state
-	Channels    []Channel
+	HasBinlog   bool
+	LogsUpdates bool   // what it applies goes into its own binlog
+	Cluster     string // names a kind of cluster that replicates without channels, such as Galera; empty for none
+
+	// Logged is what its replicas can get from it: gtid_executed, or MariaDB's gtid_binlog_pos. It is unknown without GTIDs.
+	Logged Maybe[position.Set]
+	// Committing is MySQL's gtid_owned, read just before Logged. A source sends these before it lists them,
+	// and semi-sync can make that last for hours. Not every reading has it.
+	Committing Maybe[position.Set]
+	Replayed   position.Set    // what it has applied, logged or not: gtid_executed, or MariaDB's gtid_slave_pos
+	LastWrites []position.GTID // MariaDB's gtid_binlog_state
+
+	Channels []Channel
 }
 
 // Channel is what a replica, native or pipeline, says of its link to one source.
 type Channel struct {
 	Name    string
 	Source  Identity // zero until the link has connected once
-	Address string   // where it connects to; only used to notice that it was repointed
+	Address string   // where it connects to, as HOST:PORT
 
 	Receiver, Applier Thread
 
-	// Received includes Applied. A File is a place in the source's binlog. Received.File must move with
+	// On MySQL, Received includes Applied. On MariaDB, each holds the last GTID of each domain.
+	// A File is a place in the source's binlog. Received.File must move with
 	// every event that arrives, even inside a transaction: that tells a slow link from a silent one.
 	Received, Applied position.Position
 	Checkpoint        time.Duration // how stale Applied.File may be: MySQL's parallel applier moves it only this often

@@ -1,6 +1,10 @@
 package lag
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/truelag/truelag/internal/position"
+)
 
 // findings are what a Ruling rests on, beyond its own figures.
 type findings struct {
@@ -19,13 +23,15 @@ func unknown(cause Cause, reason string) Ruling {
 func (m moment) rule(l *link) Ruling {
 	var r Ruling
 	var f findings
+	diverged := l.divergedFrom()
 	switch {
 	case !m.up(l.node):
 		r = unknown(CauseUnknown, "it does not answer")
-	case l.detached:
-		r = unknown(CauseDetached, "it no longer has this channel")
-	case l.diverged:
-		r = unknown(CauseDiverged, "it has transactions from a history that "+l.source.name+" no longer has")
+	case l.removed:
+		r = unknown(l.removal.cause, l.removal.reason)
+		r.Lost = m.lost(l.node)
+	case diverged != nil:
+		r = unknown(CauseDiverged, "it has transactions from a history that "+diverged.Name+" no longer has")
 		m.describe(l, &r)
 	default:
 		r = unknown(CauseUnknown, "")
@@ -53,21 +59,25 @@ func (m moment) describe(l *link, r *Ruling) {
 
 // measure fills in the lags.
 func (m moment) measure(l *link, r *Ruling) findings {
-	f, hop, position := findings{ancestry: l.upstream}, l.hop, m.byPosition(l)
+	f, hop, byPosition := findings{ancestry: l.upstream}, l.hop, m.byPosition(l)
 	if l.InGroup && f.cyclic {
-		hop = position
+		hop = byPosition
 	}
 	age, heartbeat := m.byHeartbeat(l, r.ByMySQL)
-	f.lag, f.hop = position.or(heartbeat), hop
-	if l.source == nil || !l.drained() {
-		f.lag = f.lag.or(byMySQL(r))
+	f.lag, f.hop = byPosition.or(heartbeat), hop
+	// The figure dates the transaction in hand. That is the oldest one missing only if it comes straight from an origin,
+	// or from servers of which nothing is known.
+	hasMissing := l.source == nil || !l.drained() || hop.floor > 0
+	if hasMissing && !slices.ContainsFunc(f.links, (*link).isBroken) && f.deadEnd() == nil {
+		f.lag = f.lag.or(m.byMySQL(l, r))
 	}
 	if len(f.links) == 0 && (l.source != nil || l.node.beats.comeFrom(l.Source.ServerID)) {
 		f.hop = hop.or(f.lag)
 	}
+	m.keepDated(l, &f)
 
 	r.Lag, r.Method, r.Floor = f.lag.Maybe, f.lag.method, Some(f.lag.floor)
-	r.ByPosition, r.ByHeartbeat, r.Hop = position.Maybe, age, f.hop.Maybe
+	r.ByPosition, r.ByHeartbeat, r.Hop = byPosition.Maybe, age, f.hop.Maybe
 	r.Receive, r.Apply = m.split(l, f.hop)
 	if r.Lag.Known {
 		r.Uncertainty, r.Excess = Some(f.lag.uncertainty), Some(max(0, r.Lag.Value-f.delay))
@@ -76,23 +86,20 @@ func (m moment) measure(l *link, r *Ruling) findings {
 	return f
 }
 
+// isBroken reports whether l lacks transactions that its positions cannot show.
+func (l *link) isBroken() bool { return l.removed || l.divergedFrom() != nil }
+
 // distances fills in the figures that are not lags.
 func (m moment) distances(l *link, f findings, r *Ruling) {
-	r.Lost = l.lost()
+	r.Lost, r.Unsent = m.lost(l.node), l.countUnsent()
 	source := l.source
 	if source == nil {
 		return
 	}
 	r.Errant = l.node.errant.count
 	// Against a source that is down, only a distance above 0 is still known.
-	if l.byGTID(source) {
-		missing := source.gtids.head
-		for _, origin := range slices.DeleteFunc(slices.Clone(f.origins), func(n *node) bool { return !l.byGTID(n) }) {
-			missing = missing.Union(origin.gtids.head.Minus(l.covered(l.Applied.GTIDs, origin)))
-		}
-		if n := missing.Minus(l.covered(l.Applied.GTIDs, source)).Count(); n > 0 || r.Lag.Known {
-			r.Behind = Some(n)
-		}
+	if count, ok := l.countBehind(); ok && (count > 0 || r.Lag.Known) {
+		r.Behind = Some(count)
 	}
 	switch last, at := source.files.head.file().Index(), l.Applied.File.Index(); {
 	case f.hop.Known && f.hop.Value == 0:
@@ -103,6 +110,28 @@ func (m moment) distances(l *link, f findings, r *Ruling) {
 	r.Headroom = m.headroom(l, r)
 }
 
+// countBehind counts what l lacks of all the servers upstream. It is false without GTIDs.
+func (l *link) countBehind() (uint64, bool) {
+	have, ok := l.appliedGTIDs()
+	if !ok {
+		return 0, false
+	}
+	logged := l.source.gtids.head.Set
+	if accounted, ok := l.accountedUpstream(); ok {
+		have = accounted
+		for _, n := range l.upstream.nodes {
+			logged = logged.Union(n.gtids.head.Set)
+		}
+	}
+	return countMissing(logged.Minus(have), have), true
+}
+
+// needsPurged reports whether l has yet to receive something that its source has purged.
+func (l *link) needsPurged(purged position.Set) bool {
+	have, ok := l.receivedGTIDs()
+	return ok && !have.Contains(purged)
+}
+
 // headroom errs low: a file expires by the time of its last write, which is no earlier than any transaction in it.
 func (m moment) headroom(l *link, r *Ruling) Maybe[Seconds] {
 	kept, ok := l.source.retention.Get()
@@ -110,7 +139,7 @@ func (m moment) headroom(l *link, r *Ruling) Maybe[Seconds] {
 	case !ok || !m.up(l.source):
 		return Maybe[Seconds]{}
 	case l.Receiver.Errno == errCannotSend || l.Receiver.Errno == errCannotSend8,
-		l.AutoPosition && l.byGTID(l.source) && !l.covered(l.Received.GTIDs, l.source).Contains(kept.Purged):
+		l.needsPurged(kept.Purged):
 		return Some[Seconds](0)
 	case kept.ExpiryUnknown:
 		return Maybe[Seconds]{}

@@ -32,6 +32,7 @@ type Ruling struct {
 	FileGap Maybe[uint64] `json:"binlog_file_gap"`
 	Errant  Maybe[uint64] `json:"errant_transactions"`
 	Lost    Maybe[uint64] `json:"lost_transactions"`
+	Unsent  Maybe[uint64] `json:"unsent_transactions"` // the source lists them, and has passed over them
 
 	ReceiverErrno Maybe[uint16]  `json:"receiver_errno"`
 	ApplierErrno  Maybe[uint16]  `json:"applier_errno"`

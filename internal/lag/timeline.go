@@ -1,6 +1,7 @@
 package lag
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 	"time"
@@ -53,14 +54,14 @@ type timeline[P place[P]] struct {
 	read   Bracket   // the reading that showed it
 	thinAt int       // the length at which to thin next
 
-	resets int // how often a position has not contained the one before it
-	former P   // the head before the last reset
+	bornEarly time.Duration // the latest birth.early
+	resets    int           // how often a position has not contained the one before it
 }
 
-// observe records a reading. born is nil unless what is new may have been committed earlier, upstream.
-func (t *timeline[P]) observe(at P, read Bracket, born *date, limits limits) {
+// observe records a reading. born is as Tracker.born returns it.
+func (t *timeline[P]) observe(at P, read Bracket, born *birth, limits limits) {
 	if len(t.marks) > 0 && !at.Contains(t.head) {
-		*t = timeline[P]{resets: t.resets + 1, former: t.head}
+		*t = timeline[P]{resets: t.resets + 1}
 	}
 	switch {
 	case len(t.marks) == 0:
@@ -68,14 +69,30 @@ func (t *timeline[P]) observe(at P, read Bracket, born *date, limits limits) {
 		t.marks = []mark[P]{{at, unseen, unseen}}
 	case !t.head.Contains(at):
 		logged := date{t.read.Asked, read.Answered, read.Answered.Sub(t.read.Asked) <= limits.expiry}
-		if born == nil {
-			born = &logged
+		committed := logged
+		if born != nil {
+			t.bornEarly = born.early
+			committed = date{born.earliest, cmp.Or(born.latest, logged.latest), born.watched && (logged.watched || !born.latest.IsZero())}
 		}
-		t.marks = append(t.marks, mark[P]{at.Minus(t.marks[0].upTo), logged, *born})
+		t.marks = append(t.marks, mark[P]{at.Minus(t.marks[0].upTo), logged, committed})
+		t.passBirthBack()
 	}
 	t.head, t.read = at, read
 	if len(t.marks) > t.thinAt {
 		t.thin(read.Answered, limits.grain)
+	}
+}
+
+// passBirthBack keeps the births in order. A server can log an old transaction after a new one of its own,
+// and a replica that lacks the new one then lacks the old one too.
+func (t *timeline[P]) passBirthBack() {
+	newest := t.marks[len(t.marks)-1].born
+	for i := len(t.marks) - 2; i > 0; i-- {
+		born := &t.marks[i].born
+		if !newest.earliest.Before(born.earliest) && !newest.latest.Before(born.latest) {
+			return
+		}
+		*born = born.orOlder(newest)
 	}
 }
 
@@ -99,6 +116,7 @@ func (t *timeline[P]) thin(now time.Time, grain float64) {
 // shortfall is how a replica stands against a timeline.
 type shortfall struct {
 	missing      bool
+	mark         int       // the first that it lacks something of
 	logged, born date      // of the oldest transaction that it lacks
 	asOf         time.Time // nothing logged before this is unaccounted for; zero if there is no timeline
 }
@@ -114,18 +132,31 @@ func (t *timeline[P]) lookup(have P) shortfall {
 	if i == len(t.marks) {
 		return shortfall{asOf: t.read.Asked}
 	}
-	return shortfall{true, t.marks[i].logged, t.birth(i, have), t.read.Asked}
+	return shortfall{true, i, t.marks[i].logged, t.birth(i, have), t.read.Asked}
 }
 
 // birth dates the first transaction of mark i that a replica lacks. A server that catches up fast logs those of a long
-// time in one mark, so of any but the mark's first it is known only that they precede the next mark.
+// time in one mark, so of any but the mark's first it is known only that they precede a later mark.
 func (t *timeline[P]) birth(i int, have P) date {
-	born, latest := t.marks[i].born, t.marks[i].logged.latest
-	if i+1 < len(t.marks) && t.marks[i+1].born.latest.Before(latest) {
-		latest = t.marks[i+1].born.latest
+	born, logged := t.marks[i].born, t.marks[i].logged
+	if i == 0 || born == logged {
+		return born
 	}
-	if latest.After(born.latest) && i > 0 && !t.marks[i-1].upTo.Contains(have.Minus(t.marks[0].upTo)) {
-		born.latest = latest
+	have = have.Minus(t.marks[0].upTo)
+	lacksItsFirst := t.marks[i-1].upTo.Contains(have)
+	if lacksItsFirst && t.bornEarly == 0 {
+		return born
+	}
+	born.latest = logged.latest
+	if !t.marks[i].upTo.Contains(have) {
+		return born // it has later ones from elsewhere, so they date nothing
+	}
+	next := i + 1
+	for t.bornEarly > 0 && next < len(t.marks) && t.marks[next].logged.earliest.Sub(logged.latest) < t.bornEarly {
+		next++
+	}
+	if next < len(t.marks) && t.marks[next].born.latest.Before(born.latest) {
+		born.latest = later(t.marks[next].born.latest, t.marks[i].born.latest)
 	}
 	return born
 }

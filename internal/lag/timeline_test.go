@@ -80,7 +80,7 @@ func week(tb testing.TB, step int) (bytes uint64) {
 	for tick := 0; tick < 7*24*36000; {
 		next.Seq++
 		executed.Add(next)
-		n.gtids.observe(executed.Set(), at(tick), nil, finely)
+		n.gtids.observe(gtidPlace{Set: executed.Set()}, at(tick), nil, finely)
 		n.files.observe(place64(tick), at(tick), nil, finely)
 		// Old marks end up far wider than the step, so only the last half hour needs every reading.
 		if tick++; tick < 7*24*36000-18000 {

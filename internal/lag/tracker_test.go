@@ -25,9 +25,16 @@ type world struct {
 	change            func(*Channel)
 }
 
+func members(names ...string) (all []Member) {
+	for _, name := range names {
+		all = append(all, Member{Name: name})
+	}
+	return all
+}
+
 func newWorld() *world {
 	w := &world{Tracker: NewTracker()}
-	w.Configure(Options{Interval: 100 * time.Millisecond}, []string{"source", "replica"})
+	w.Configure(Options{Interval: 100 * time.Millisecond}, members("source", "replica"))
 	w.step(0, 0, 0)
 	return w
 }
@@ -59,7 +66,8 @@ func (w *world) step(commit, receive, apply int) Ruling {
 		w.change(&c)
 	}
 	if !w.replicaDown {
-		w.Observe("replica", Reading{Bracket: read, Identity: Identity{ServerID: 2}, Clock: read.Asked.Add(w.replicaAhead), ReadOnly: true, Channels: []Channel{c}})
+		w.Observe("replica", Reading{Bracket: read, Identity: Identity{ServerID: 2}, Clock: read.Asked.Add(w.replicaAhead), ReadOnly: true,
+			Replayed: c.Applied.GTIDs, Channels: []Channel{c}})
 	}
 	verdicts := w.Rule(read.Answered)
 	return verdicts[len(verdicts)-1].Ruling
@@ -230,7 +238,7 @@ func TestADivergedReplicaOutlivesItsSourceInTheConfig(t *testing.T) {
 	w.sourceDown = true
 	w.Observe("source", Reading{Bracket: at(w.tick), Identity: Identity{ServerID: 1}, Logged: Some(upTo(1))})
 	require.Equal(t, CauseDiverged, w.step(0, 0, 0).Cause)
-	w.Configure(w.opts, []string{"replica"})
+	w.Configure(w.opts, members("replica"))
 	assert.Contains(t, w.step(0, 0, 0).Reason, "not listed")
 }
 

@@ -75,7 +75,7 @@ func play(tb testing.TB, s shape) *player {
 		}
 		p.names, p.readings = append(p.names, fmt.Sprint(i)), append(p.readings, r)
 	}
-	p.Configure(Options{Interval: 100 * time.Millisecond, BeatInterval: time.Second}, p.names)
+	p.Configure(Options{Interval: 100 * time.Millisecond, BeatInterval: time.Second}, members(p.names...))
 	return p
 }
 

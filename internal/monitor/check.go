@@ -48,7 +48,8 @@ func checkTopology(ctx context.Context, o Options) (checks []snapshot.Check) {
 	each(func(in *checkup) { in.checkStatus(ctx) })
 
 	// The tracker says who is who, just as it will when running.
-	tracker, now := lag.NewTracker(), time.Now()
+	// Every server has had its time to answer.
+	tracker, now := lag.NewTracker(), time.Now().Add(lag.StartGrace)
 	o.configure(tracker, time.Hour)
 	for _, in := range all {
 		if in.answered() {
@@ -80,7 +81,7 @@ func checkTopology(ctx context.Context, o Options) (checks []snapshot.Check) {
 		checks = append(checks, in.checks...)
 	}
 	for _, p := range o.Pipelines {
-		if source, ok := chooseSource(p, o.Servers, tracker, ""); ok {
+		if source, ok := chooseSource(p, o.Servers, tracker, "", now); ok {
 			checks = append(checks, replicator.Check(ctx, p, source)...)
 		} else {
 			checks = append(checks, snapshot.Check{Subject: p.Name, What: "no single origin answers", Fix: "name the server to read from, with the key source"})
@@ -157,7 +158,7 @@ func (in *checkup) checkEncryption(ctx context.Context) {
 	}
 }
 
-// checkTwins fails each server that has the identity of an earlier one.
+// checkTwins fails each server that has the identity of an earlier one. The nodes of a cluster may share a server_id.
 func checkTwins(all []*checkup) {
 	byUUID, byID := map[string]string{}, map[uint32]string{}
 	for _, in := range all {
@@ -165,7 +166,7 @@ func checkTwins(all []*checkup) {
 		case !in.answered():
 		case id.UUID != "" && byUUID[id.UUID] != "":
 			in.add(snapshot.Failed, "it has the same server_uuid as "+byUUID[id.UUID], "list each server once; on a copied server, delete auto.cnf and restart")
-		case byID[id.ServerID] != "":
+		case byID[id.ServerID] != "" && in.reading.Cluster == "":
 			in.add(snapshot.Failed, "it has the same server_id as "+byID[id.ServerID], "list each server once, and give each its own server_id")
 		default:
 			byUUID[id.UUID], byID[id.ServerID] = in.Name, in.Name
@@ -190,6 +191,10 @@ func (in *checkup) checkPlace(verdicts []lag.Verdict, standing lag.Standing, has
 		default:
 			in.add(snapshot.Passed, link+"follows "+v.Source, "")
 		}
+	}
+	if len(in.reading.Channels) == 0 && len(verdicts) > 0 {
+		what, fix, _ := strings.Cut(verdicts[0].Reason, "; ")
+		in.add(snapshot.Warned, "its lag is unknown: "+what, fix)
 	}
 	if len(in.reading.Channels) > 0 && !in.reading.ReadOnly && !standing.Origin {
 		in.add(snapshot.Warned, "it is a replica and is writable, so a stray write would become an errant transaction", "run: SET GLOBAL read_only = ON;")

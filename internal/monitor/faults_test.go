@@ -80,10 +80,16 @@ func healthyThenIdle(t *testing.T, p lab.Pair, w *watcher) {
 	// With nothing to send, a silent link does no harm.
 	p.Link.Silence()
 	w.await(p.Replica, well)
+	known := 0
 	w.throughout(p.Replica, 25, func(r snapshot.Replica) {
-		assert.Zero(t, r.Lag.Value)
+		// A reading can expire on a busy machine. Then the lag is unknown, and the state must say so.
+		if r.State != lag.StateUnknown {
+			assert.Equal(t, lag.Some[lag.Seconds](0), r.Lag)
+			known++
+		}
 		noFlags(r)
 	})
+	assert.Positive(t, known)
 	r := w.await(p.Replica, well, follows(p.Source), func(r snapshot.Replica) bool { return r.Headroom.Known && r.ClockDiff.Known })
 	assert.Equal(t, lag.Position, r.Method)
 	assert.Equal(t, lag.Some[lag.Seconds](0), r.ByMySQL)
@@ -309,12 +315,9 @@ func TestWorkThatIsSlowToApply(t *testing.T) {
 			if lab.Full() {
 				seconds = 30
 			}
-			w, committed := watchPair(t, p), time.Time{}
-			provoke(p, t, w, func(size int) {
-				p.Load.Transaction(change(enough*size/4, seconds))
-				committed = time.Now()
-			}, flagged(lag.BigTransactionJump), func(r snapshot.Replica) bool { return r.Lag.Known && r.ByMySQL.Value > r.Lag.Value+3 })
-			w.throughout(p.Replica, 2, func(r snapshot.Replica) { assert.Less(t, r.Lag.Value, lag.InSeconds(time.Since(committed))+3) })
+			r := provoke(p, t, watchPair(t, p), func(size int) { p.Load.Transaction(change(enough*size/4, seconds)) },
+				flagged(lag.BigTransactionJump), agrees(p.Load, p.Replica), func(r snapshot.Replica) bool { return r.ByMySQL.Value > r.Lag.Value+3 })
+			assert.Equal(t, lag.Position, r.Method)
 		})
 		t.Run("many transactions", func(t *testing.T) {
 			provoke(p, t, watchPair(t, p), func(size int) {

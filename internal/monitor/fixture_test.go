@@ -62,9 +62,11 @@ func watch(t *testing.T, o Options) *watcher {
 
 func (w *watcher) topology() snapshot.Topology { return w.Snapshot().Topologies[0] }
 
-func (w *watcher) server(s *lab.Server) snapshot.Server {
+func (w *watcher) server(s *lab.Server) snapshot.Server { return w.serverNamed(s.Name()) }
+
+func (w *watcher) serverNamed(name string) snapshot.Server {
 	servers := w.topology().Servers
-	return servers[slices.IndexFunc(servers, func(o snapshot.Server) bool { return o.Name == s.Name() })]
+	return servers[slices.IndexFunc(servers, func(o snapshot.Server) bool { return o.Name == name })]
 }
 
 func (w *watcher) channel(s *lab.Server, name string) (snapshot.Replica, bool) {

@@ -42,7 +42,7 @@ func (o Options) Passive() Options {
 // configure tells a tracker what the topology consists of, and how often it is read.
 func (o Options) configure(tracker *lag.Tracker, interval time.Duration) {
 	beat := o.Heartbeat.Value
-	tracker.Configure(lag.Options{Interval: interval, BeatInterval: beat.Interval, BeatsInUTC: beat.UTC || beat.Write}, o.names())
+	tracker.Configure(lag.Options{Interval: interval, BeatInterval: beat.Interval, BeatsInUTC: beat.UTC || beat.Write}, o.members())
 }
 
 func (o Options) configured() snapshot.Configured {
@@ -54,14 +54,18 @@ func (o Options) configured() snapshot.Configured {
 	}
 }
 
-func (o Options) names() (names []string) {
+func (o Options) members() (members []lag.Member) {
 	for _, s := range o.Servers {
-		names = append(names, s.Name)
+		member := lag.Member{Name: s.Name, Address: s.Address}
+		if slices.ContainsFunc(o.Pipelines, func(p replicator.Options) bool { return p.Target.Address == s.Address }) {
+			member.Kind = lag.PipelineTarget
+		}
+		members = append(members, member)
 	}
 	for _, p := range o.Pipelines {
-		names = append(names, p.Name)
+		members = append(members, lag.Member{Name: p.Name, Kind: lag.Pipeline})
 	}
-	return names
+	return members
 }
 
 // Monitor watches any number of topologies.

@@ -64,40 +64,24 @@ func (p *pipeline) Source() (o server.Options, ok bool) {
 		for _, s := range p.topology.samplers {
 			servers = append(servers, s.Options)
 		}
-		if o, ok = chooseSource(p.config, servers, t, p.reading); ok {
+		if o, ok = chooseSource(p.config, servers, t, p.reading, time.Now()); ok {
 			p.reading = o.Name
 		}
 	})
 	return o, ok
 }
 
-// chooseSource stays with the current one among several origins.
-func chooseSource(o replicator.Options, servers []server.Options, t *lag.Tracker, current string) (server.Options, bool) {
-	now := time.Now()
-	candidates := slices.DeleteFunc(slices.Clone(servers), func(s server.Options) bool {
-		if o.Source != "" {
-			return s.Name != o.Source
-		}
-		// A target that is merely listed is an origin of nothing. One that really is the origin makes the pipeline stop and say so.
-		standing := t.Standing(s.Name, now)
-		return s.Address == o.Target.Address && !standing.Followed && len(servers) > 1 || !t.Up(s.Name, now) || !standing.Origin
-	})
-	// After a failover the old origin may still be up, read-only or deserted.
-	for _, better := range []func(name string) bool{
-		func(name string) bool { return t.TakesWrites(name, now) },
-		func(name string) bool { return t.Standing(name, now).Followed },
-	} {
-		if kept := slices.DeleteFunc(slices.Clone(candidates), func(s server.Options) bool { return !better(s.Name) }); len(kept) > 0 {
-			candidates = kept
-		}
+// chooseSource returns the server that the config names, or else the origin.
+func chooseSource(o replicator.Options, servers []server.Options, t *lag.Tracker, current string, now time.Time) (server.Options, bool) {
+	name := o.Source
+	if name == "" {
+		name, _ = t.PipelineSource(current, now)
 	}
-	if i := slices.IndexFunc(candidates, func(s server.Options) bool { return s.Name == current }); i >= 0 {
-		return candidates[i], true
-	}
-	if len(candidates) != 1 {
+	i := slices.IndexFunc(servers, func(s server.Options) bool { return s.Name == name })
+	if i < 0 {
 		return server.Options{}, false
 	}
-	return candidates[0], true
+	return servers[i], true
 }
 
 // ServerIDs are those of the topology's servers.

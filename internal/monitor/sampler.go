@@ -269,6 +269,7 @@ func (s *sampler) describe(now time.Time) snapshot.Server {
 	case standing.Followed:
 		d.Role = snapshot.RoleIntermediate
 	}
+	d.Lost = standing.Lost
 	if d.Up {
 		d.Problems = s.problems(standing.Followed)
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/lag"
@@ -55,8 +56,12 @@ func testChain(t *testing.T, v lab.Version, c lab.Channel, flags ...string) {
 	w.assertNoStatementFailed()
 
 	w.Apply([]Options{options(servers...)})
+	w.throughout(middle, 3, func(r snapshot.Replica) { assert.Equal(t, lag.CauseDetached, r.Cause, "a reload clears no fault") })
+	cleared, err := w.Acknowledge("lab", middle.Name())
+	require.NoError(t, err)
+	assert.Contains(t, cleared, "a missing source")
 	_, kept := w.channel(middle, "")
-	assert.False(t, kept, "a reload acknowledges a channel that is gone")
+	assert.False(t, kept)
 }
 
 func TestChainWithGTIDs(t *testing.T) {

@@ -25,6 +25,7 @@ type Conn struct {
 	id        uint64                   // the server's number for conn
 	abandoned uint64                   // a connection whose query was given up on, and may still be waiting on the server
 	traits    traits
+	placement placement
 	last      statusRows
 
 	connectionLimit int // the account's, or else the server's for every account
@@ -137,7 +138,7 @@ func (c *Conn) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.Info, c.last = info, statusRows{}
+	c.Info, c.placement, c.last = info, placement{}, statusRows{}
 	return c.conn.QueryRowContext(ctx, "SELECT CONNECTION_ID(), @@max_user_connections, @@log_bin, @@"+c.word("log_replica_updates")+", @@performance_schema, "+
 		"(SELECT COUNT(*) FROM information_schema.plugins WHERE plugin_name = 'group_replication' AND plugin_status = 'ACTIVE')",
 	).Scan(&c.id, &c.connectionLimit, &c.traits.logsBinlog, &c.traits.logsUpdates, &c.traits.performanceSchema, &c.traits.groupReplication)

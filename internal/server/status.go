@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"regexp"
 	"slices"
 	"time"
 
@@ -55,6 +56,9 @@ func (c *Conn) read(ctx context.Context, part statusPart) (r lag.Reading, err er
 		return r, err
 	}
 	err = c.Do(ctx, c.statusAction(), func(conn *sql.Conn) error {
+		if err := c.readPlacement(ctx, conn); err != nil {
+			return err
+		}
 		r.Asked = time.Now()
 		results, err := queryAll(ctx, conn, c.statusSQL(part))
 		if r.Answered = time.Now(); err != nil {
@@ -94,9 +98,13 @@ func (c *Conn) LogsBinlog() bool { return c.traits.logsBinlog }
 
 func (c *Conn) statusSQL(part statusPart) string {
 	const common = "SELECT @@GLOBAL.server_id AS id, @@read_only AS ro, @@timestamp AS clock, "
+	// The variables are read one after another. In this order, a commit in between is seen twice and never missed.
 	self := common + "@@gtid_mode AS mode, @@GLOBAL.gtid_executed AS applied"
-	if c.Flavor == MariaDB {
-		self = common + "@@gtid_binlog_pos AS logged, @@gtid_slave_pos AS applied, @@gtid_current_pos AS current, @@gtid_binlog_state AS state"
+	switch {
+	case c.Flavor == MariaDB:
+		self = common + "@@gtid_slave_pos AS applied, @@gtid_binlog_state AS state, @@gtid_binlog_pos AS logged"
+	case part == wholeStatus:
+		self = common + "@@gtid_mode AS mode, @@GLOBAL.gtid_owned AS owned, @@GLOBAL.gtid_executed AS applied"
 	}
 	switch {
 	case part == selfOnly:
@@ -124,7 +132,8 @@ func (c *Conn) parseStatus(part statusPart, r *lag.Reading) error {
 	var sets setReader
 	self := c.last.self
 	r.Identity = lag.Identity{ServerID: uint32(self.Uint("id")), UUID: c.UUID}
-	r.ReadOnly = self.On("ro")
+	r.ReadOnly = self.On("ro") || c.placement.storageReadOnly
+	r.Addresses, r.Cluster, r.HasBinlog = c.placement.addresses, c.placement.cluster, c.traits.logsBinlog
 	r.Clock, r.LogsUpdates = self.time("clock"), c.traits.logsBinlog && c.traits.logsUpdates
 	if part == channelsOnly && len(c.last.channels) > 0 {
 		r.Clock, r.Replayed = r.Clock.Add(r.Asked.Sub(c.last.at)), sets.read(c.last.channels[0], "executed_gtid_set")
@@ -146,19 +155,37 @@ func (c *Conn) parseStatus(part statusPart, r *lag.Reading) error {
 		r.Logged = lag.Some(r.Replayed.Only(func(s position.Stream) bool { return s.Origin() == c.UUID }))
 	}
 
-	for _, row := range c.last.channels {
-		applied := r.Replayed
-		if row.Text("using_gtid") == "Current_Pos" {
-			applied = sets.read(self, "current")
+	if c.Flavor == MySQL && part == wholeStatus {
+		owned, err := parseOwned(self.Text("owned"))
+		if err != nil {
+			return err
 		}
+		r.Committing = lag.Some(owned)
+	}
+
+	for _, row := range c.last.channels {
+		// Under MASTER_USE_GTID=current_pos too, only gtid_slave_pos says what came from the source.
 		channel := parseChannel(row)
-		channel.HasGTIDs, channel.Applied.GTIDs = hasGTIDs, applied
-		// Neither server counts what it had before its relay log began.
-		channel.Received.GTIDs = applied.Union(sets.read(row, "retrieved_gtid_set")).Union(sets.read(row, "gtid_io_pos"))
+		channel.HasGTIDs, channel.Applied.GTIDs = hasGTIDs, r.Replayed
+		// MySQL does not count what it had before its relay log began.
+		channel.Received.GTIDs = r.Replayed.Union(sets.read(row, "retrieved_gtid_set"))
+		if received := sets.read(row, "gtid_io_pos"); channel.AutoPosition && !received.IsEmpty() {
+			channel.Received.GTIDs = received
+		}
 		r.Channels = append(r.Channels, channel)
 	}
 	r.Channels = appendGroup(r.Channels, c.last.group, r, &sets)
 	return sets.err
+}
+
+var (
+	ownedUUID   = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	ownedThread = regexp.MustCompile(`#\d+`)
+)
+
+// parseOwned reads gtid_owned. It has #THREAD after each number, and may have no comma before the next UUID.
+func parseOwned(text string) (position.Set, error) {
+	return position.ParseSet(ownedThread.ReplaceAllString(ownedUUID.ReplaceAllString(text, ",$0"), ""))
 }
 
 // BinlogFile reads the end of the binlog. It waits for any commit that is being written there, so it wants a

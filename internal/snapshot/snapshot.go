@@ -47,7 +47,8 @@ type Server struct {
 	Role           Role              `json:"role"`
 	Samples        uint64            `json:"samples"`
 	ThreadsRunning lag.Maybe[uint64] `json:"threads_running"`
-	ThreadsAt      time.Time         `json:"-"` // when that was read
+	Lost           lag.Maybe[uint64] `json:"lost_transactions"` // for an origin, which has no channel to report them on
+	ThreadsAt      time.Time         `json:"-"`                 // when that was read
 	Settings       Settings          `json:"settings"`
 	Problems       []Problem         `json:"problems,omitempty"`
 }

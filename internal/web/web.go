@@ -56,6 +56,7 @@ func NewServer(o Options) *http.Server {
 	r.mux.HandleFunc("GET /-/healthy", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "healthy") })
 	r.mux.HandleFunc("GET /-/ready", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ready") })
 	addPage(r.mux, o.Monitor)
+	r.admin("POST "+AcknowledgePath("{topology}", "{server}"), r.acknowledge)
 	r.throttleRoutes()
 	r.pipelineRoutes()
 	r.processRoutes()

@@ -1,0 +1,88 @@
+package lag
+
+import (
+	"slices"
+	"time"
+)
+
+// A replica logs a transaction later than its origin did. Without GTIDs that lead back to the origin, the lag of the
+// servers below it is dated by this: whatever it logs next is no older than the oldest transaction that it lacks now.
+
+// birth dates, on its origin, the oldest transaction that a server may log next.
+// A zero latest time means that the transaction may also be a new one.
+type birth struct {
+	date
+	// early is how long ago the server may have logged it already: a parallel applier shows its offset late.
+	early time.Duration
+}
+
+// born is the birth of what n logs after a time. It is nil if n has no source.
+func (t *Tracker) born(n *node, after time.Time) *birth {
+	feeds := n.feeds()
+	if !slices.ContainsFunc(feeds, func(l *link) bool { return !l.placeholder }) {
+		return nil
+	}
+	oldest := birth{date: date{earliest: after, watched: true}}
+	for _, l := range feeds {
+		oldest.early = max(oldest.early, l.checkpoint())
+		oldest.date = oldest.orOlder(l.nextBirth(after, Expiry(t.opts.Interval)))
+		// Its source may be behind as well, and then passes on old transactions. They need not come next.
+		for _, above := range l.upstream.links {
+			next := above.nextBirth(after, Expiry(t.opts.Interval))
+			next.latest = time.Time{}
+			oldest.date = oldest.orOlder(next)
+		}
+	}
+	return &oldest
+}
+
+// across adjusts a birth for a change of channels between two readings. A channel that has gone may never have brought
+// what it lacked, and a new one may have brought anything.
+func (b *birth) across(before, after []Channel) *birth {
+	sameSource := func(a, b Channel) bool { return a.Name == b.Name && a.Address == b.Address }
+	switch {
+	case slices.EqualFunc(before, after, sameSource):
+		return b
+	case len(after) > 0:
+		return &birth{}
+	case b == nil:
+		return nil
+	}
+	return &birth{date: date{earliest: b.earliest, watched: b.watched}}
+}
+
+// nextBirth is born for one link.
+func (l *link) nextBirth(after time.Time, expiry time.Duration) date {
+	s := l.shortfall()
+	if !s.missing {
+		return date{earliest: s.asOf, watched: after.Sub(s.asOf) <= expiry}
+	}
+	born := l.birthOf(s)
+	// What an offset lacks may be only the start of a new file.
+	mayBeEmpty := !l.byGTID() && l.source.files.marks[s.mark].upTo.Name != l.Applied.File.Name
+	if mayBeEmpty || l.removed || l.upstream.cyclic || l.Filtered || l.dropsDomains() {
+		born.latest = time.Time{} // the server may never log it
+	}
+	return born
+}
+
+// birthOf is the date on its origin of the oldest transaction that l lacks.
+// What comes round a ring includes the server's own writes, and their age is no lag.
+func (l *link) birthOf(s shortfall) date {
+	if l.upstream.cyclic {
+		return s.logged
+	}
+	return s.born
+}
+
+// orOlder dates the older of two transactions.
+func (d date) orOlder(other date) date {
+	if other.earliest.Before(d.earliest) {
+		d.earliest = other.earliest
+	}
+	if !other.latest.IsZero() && (d.latest.IsZero() || other.latest.Before(d.latest)) {
+		d.latest = other.latest
+	}
+	d.watched = d.watched && other.watched
+	return d
+}

@@ -1,0 +1,46 @@
+package lag
+
+import "time"
+
+// A transaction that no timeline covers is dated by what the replica tells while it runs: performance_schema, the
+// heartbeat or Seconds_Behind. Those go quiet when the applier stops, and the transaction is no younger for that.
+
+// datedLag is the last lag that was known for a link while it certainly lacked something.
+type datedLag struct {
+	lag, hop  estimate
+	at        time.Time
+	appliedAt time.Time // the link's, which changes when it applies anything
+}
+
+// blinkTime is how long a date outlasts its transaction. Seconds_Behind blinks to 0 between two transactions.
+const blinkTime = time.Second
+
+// keepDated remembers the findings' lag if it is known, and otherwise fills in the one that was.
+func (m moment) keepDated(l *link, f *findings) {
+	if f.hop.floor == 0 {
+		l.dated = datedLag{}
+		return
+	}
+	if f.lag.Known {
+		l.dated = datedLag{f.lag, f.hop, m.now, l.appliedAt}
+		return
+	}
+	elapsed, moved := m.now.Sub(l.dated.at), !l.appliedAt.Equal(l.dated.appliedAt)
+	if !l.dated.lag.Known || (moved && elapsed > blinkTime) || len(f.links) > 0 {
+		return
+	}
+	f.lag = f.lag.or(l.dated.lag.after(elapsed, moved))
+	f.hop = f.hop.or(l.dated.hop.after(elapsed, moved))
+}
+
+// after ages an estimate. If the replica has moved on, the old date is only the earliest that the new one can be.
+func (e estimate) after(elapsed time.Duration, moved bool) estimate {
+	if !e.Known {
+		return estimate{}
+	}
+	e.Value += InSeconds(elapsed)
+	if moved {
+		e.uncertainty, e.floor = e.Value, 0
+	}
+	return e
+}

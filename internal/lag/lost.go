@@ -1,0 +1,189 @@
+package lag
+
+import (
+	"slices"
+	"time"
+
+	"github.com/truelag/truelag/internal/position"
+)
+
+// When a server is no longer upstream of a member, what it had logged and the member lacks stops being lag. So that it
+// does not vanish, it is reported as lost, unless a server that is upstream now has it.
+
+// LossLife is how long lost transactions are reported.
+const LossLife = 24 * time.Hour
+
+// losses is a member's memory of the servers that were upstream of it.
+type losses struct {
+	upstream []upstreamServer // as of the last evaluation
+	records  []loss
+	// acknowledged is what an operator has dismissed for this member, though a server upstream still reports it.
+	acknowledged position.Set
+	// compared are the roots that this one has been compared with for a failover that truelag did not see.
+	compared []*node
+}
+
+// upstreamServer is a server that feeds a member, and the link by which it does.
+type upstreamServer struct {
+	*node
+	through *link
+}
+
+// loss is what one former source left behind.
+type loss struct {
+	from       *node
+	since      time.Time
+	gtids      position.Set // what the member lacks of it
+	considered position.Set // all that it is known to have logged
+	// uncounted says that it left something behind, and that there are no GTIDs to tell how much.
+	uncounted bool
+	through   *link // the member's link to it
+}
+
+func (m moment) checkLosses(n *node) {
+	n.losses.records = slices.DeleteFunc(n.losses.records, func(r loss) bool {
+		resumed := r.uncounted && !r.through.leftOver
+		return resumed || m.now.Sub(r.since) > LossLife
+	})
+	m.noteWritesSeenElsewhere(n)
+	if m.topologyChanged {
+		m.noteFormerSources(n)
+	}
+	if n.isRoot() && len(n.followers) > 0 && m.topologyChanged {
+		m.noteUnseenFailover(n)
+	}
+	for i := range n.losses.records {
+		m.updateLoss(n, &n.losses.records[i])
+	}
+}
+
+// updateLoss takes out what n has got after all, and puts in what has come to light since.
+func (m moment) updateLoss(n *node, r *loss) {
+	// A dead origin may come back with more, and one that is alive may write on.
+	if !r.uncounted && (r.from.isRoot() || !m.up(r.from)) {
+		written := r.from.ownWrites.set.Union(r.from.writesSeenElsewhere)
+		r.gtids, r.considered = r.gtids.Union(written.Minus(r.considered)), r.considered.Union(written)
+	}
+	if !r.gtids.IsEmpty() {
+		r.gtids = r.gtids.Minus(n.contents())
+	}
+}
+
+// noteWritesSeenElsewhere keeps the last writes of a dead server, which only its replicas can show.
+func (m moment) noteWritesSeenElsewhere(n *node) {
+	if m.up(n) {
+		n.writesSeenElsewhere = position.Set{}
+	}
+	for _, above := range n.losses.upstream {
+		if !m.up(above.node) && !n.holdsAbandonedWritesOf(above.node) {
+			above.writesSeenElsewhere = above.writesSeenElsewhere.Union(n.history.held.set.WrittenBy(above.writer))
+		}
+	}
+}
+
+// noteFormerSources makes a record for each server that has stopped being upstream of n.
+func (m moment) noteFormerSources(n *node) {
+	var now []upstreamServer
+	isUpstream := map[*node]bool{}
+	for _, l := range n.sources() {
+		for _, above := range l.upstream.nodes {
+			if !isUpstream[above] {
+				isUpstream[above] = true
+				now = append(now, upstreamServer{above, l})
+			}
+		}
+	}
+	for _, former := range n.losses.upstream {
+		if isUpstream[former.node] || !former.through.comparesGTIDs(former.node) {
+			continue
+		}
+		left := former.gtids.head.Set
+		if had, ok := former.through.accounted(former.through.applied, former.node); ok {
+			left = left.Minus(had)
+		}
+		n.losses.records = slices.DeleteFunc(n.losses.records, func(r loss) bool { return r.from == former.node && r.gtids.IsEmpty() })
+		n.losses.records = append(n.losses.records, loss{from: former.node, since: m.now, gtids: left, considered: former.gtids.head.Set, through: former.through})
+	}
+	n.losses.upstream = now
+}
+
+// noteUnseenFailover finds, after a start of truelag, the old origin of a server that was promoted before it.
+func (m moment) noteUnseenFailover(n *node) {
+	if n.role.standalone || !n.Logged.Known {
+		return
+	}
+	for _, other := range m.nodes {
+		if other.tree == n.tree || !other.isRoot() || !other.Logged.Known || slices.Contains(n.losses.compared, other) {
+			continue
+		}
+		n.losses.compared = append(n.losses.compared, other)
+		if other.isMariaDB() == n.isMariaDB() && n.mayHaveFollowed(other) {
+			n.losses.records = append(n.losses.records, loss{from: other, since: m.now})
+		}
+	}
+}
+
+// noteUncountedLoss is for a promotion where only offsets say that the new origin lacks something.
+func (m moment) noteUncountedLoss(ended *link) {
+	lacks := func(l *link) bool {
+		s := l.shortfall()
+		return s.missing && l.readAt.After(s.logged.latest)
+	}
+	isUncounted := func(l *link) bool { return l.source != nil && !ended.comparesGTIDs(l.source) && lacks(l) }
+	if isUncounted(ended) || slices.ContainsFunc(ended.upstream.links, isUncounted) {
+		records := &ended.node.losses.records
+		*records = append(*records, loss{from: ended.source, since: m.now, uncounted: true, through: ended})
+	}
+}
+
+// lost counts what n lacks of its former sources, or of theirs. Without GTIDs it is 1 for any loss.
+func (m moment) lost(n *node) Maybe[uint64] {
+	gtids, uncounted := n.lostGTIDs()
+	count := countMissing(gtids, n.contents())
+	if uncounted {
+		count = max(count, 1)
+	}
+	hasGTIDs := n.Logged.Known || slices.ContainsFunc(n.links, func(l *link) bool { return l.HasGTIDs })
+	// What comes from a server that truelag cannot see may still arrive.
+	mayStillArrive := slices.ContainsFunc(n.sources(), func(l *link) bool { return !l.placeholder && l.reachesUnlisted() })
+	if mayStillArrive || (!hasGTIDs && !uncounted) {
+		return Maybe[uint64]{}
+	}
+	return Some(count)
+}
+
+func (n *node) lostGTIDs() (lost position.Set, uncounted bool) {
+	add := func(records []loss) {
+		for _, r := range records {
+			lost, uncounted = lost.Union(r.gtids), uncounted || r.uncounted
+		}
+	}
+	add(n.losses.records)
+	for _, above := range n.losses.upstream {
+		add(above.losses.records)
+	}
+	if lost.IsEmpty() {
+		return lost, uncounted
+	}
+	lost = lost.Minus(n.contents()).Minus(n.losses.acknowledged)
+	for _, above := range n.losses.upstream {
+		lost = lost.Minus(above.gtids.head.Set)
+		lost = lost.Minus(lost.WrittenBy(above.writer)) // its own reading may be the older one
+	}
+	return lost, uncounted
+}
+
+// acknowledgeLosses dismisses what n has lost, for n and for all below it.
+func (m moment) acknowledgeLosses(n *node) bool {
+	if m.lost(n).Value == 0 {
+		return false
+	}
+	for _, other := range m.nodes {
+		if other == n || other.isBelow(n) {
+			lost, _ := other.lostGTIDs()
+			other.losses.acknowledged = other.losses.acknowledged.Union(lost)
+		}
+	}
+	n.losses.records = slices.DeleteFunc(n.losses.records, func(r loss) bool { return r.uncounted })
+	return true
+}

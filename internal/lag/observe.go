@@ -1,0 +1,152 @@
+package lag
+
+import (
+	"slices"
+	"time"
+
+	"github.com/truelag/truelag/internal/position"
+)
+
+// Observe takes a reading of a member. One that was asked for before the latest is ignored.
+func (t *Tracker) Observe(name string, r Reading) {
+	n := t.byName[name]
+	if r.Asked.Before(n.Asked) {
+		return
+	}
+	if t.firstRead.IsZero() {
+		t.firstRead = r.Answered
+	}
+	if r.Identity != n.Identity {
+		n.becomeAnotherServer(r.Identity)
+		t.relink = true
+	}
+	if r.ReadOnly != n.ReadOnly || r.LogsUpdates != n.LogsUpdates || !slices.Equal(r.Addresses, n.Addresses) {
+		t.relink = true
+	}
+	if n.Kind == Pipeline && len(r.Channels) > 0 {
+		r.Replayed = r.Channels[0].Applied.GTIDs
+	}
+	t.observeGTIDs(n, r)
+	wasApplying, channelsBefore := n.applierLogs(), n.Channels
+	n.observeContents(r)
+	n.Reading = r
+	if wasApplying || n.applierLogs() {
+		n.ownWrites.appliedAt = r.Answered
+	}
+	n.clock.observe(r)
+	t.observeChannels(n)
+	if r.Asked.Sub(n.files.read.Asked).Abs() < t.opts.Interval/2 {
+		n.fileBorn = t.born(n, n.files.read.Asked) // the two readings of one round arrive in either order
+	}
+	n.fileBorn = n.fileBorn.across(channelsBefore, r.Channels)
+}
+
+// becomeAnotherServer is for an address that leads to another server now, with another history.
+func (n *node) becomeAnotherServer(id Identity) {
+	n.gtids, n.files, n.beats = timeline[gtidPlace]{}, timeline[offset]{}, beats{}
+	n.ownWrites, n.history, n.errant, n.role = ownWrites{}, nodeHistory{}, errant{}, role{}
+	n.writer = position.MySQLWriter(id.UUID)
+	if id.UUID == "" {
+		n.writer = position.MariaDBWriter(id.ServerID)
+	}
+	n.noteSetBack()
+}
+
+// mostNewOrigins is how many can appear between two readings. More are a restored backup's: nothing dates them, and
+// every later mark would have to hold them, so the timeline starts afresh.
+const mostNewOrigins = 16
+
+func (t *Tracker) observeGTIDs(n *node, r Reading) {
+	if !r.Logged.Known {
+		n.gtids, n.ownWrites.set = timeline[gtidPlace]{}, position.Set{}
+		return
+	}
+	logged, before := loggedPlace(r), n.gtids.head
+	watched := len(n.gtids.marks) > 0
+	wentBack := !logged.Contains(before)
+	if !wentBack && logged.Streams() > before.Streams()+mostNewOrigins {
+		n.gtids.marks = nil
+	}
+	ownBefore, own := n.ownWrites.set, logged.WrittenBy(n.writer)
+	var born *birth
+	if len(n.links)+len(r.Channels) > 0 && !before.Set.Contains(logged.Set.Minus(own)) {
+		born = t.born(n, n.gtids.read.Asked).across(n.Channels, r.Channels)
+	}
+	n.gtids.observe(logged, r.Bracket, born, t.limits(n))
+
+	n.ownWrites.set = own
+	switch {
+	case !watched || ownBefore.Contains(own):
+	case n.ReadOnly && r.ReadOnly:
+		t.noteRegainedWrites(n, own)
+	default:
+		n.ownWrites.seenAt = r.Answered
+	}
+	if !own.Contains(ownBefore) {
+		t.noteDroppedWrites(n, r.Asked)
+	}
+}
+
+func (t *Tracker) observeChannels(n *node) {
+	for i, c := range n.Channels {
+		l := n.findLink(c.Name, i)
+		if l == nil {
+			l = &link{node: n, removed: true}
+			n.links = append(n.links, l)
+		}
+		if l.removed || l.Source != c.Source || l.Address != c.Address || l.Receiver.State != c.Receiver.State || l.Delay != c.Delay {
+			t.relink = true
+		}
+		l.observe(c)
+	}
+	for _, l := range n.links {
+		if !l.removed && !l.readAt.Equal(n.Answered) {
+			l.noteRemoval()
+			t.relink = true
+		}
+	}
+}
+
+// findLink tries the likely index first, since a server can have hundreds of channels.
+func (n *node) findLink(channel string, likely int) *link {
+	if likely < len(n.links) && n.links[likely].Name == channel {
+		return n.links[likely]
+	}
+	for _, l := range n.links {
+		if l.Name == channel {
+			return l
+		}
+	}
+	return nil
+}
+
+// ObserveFile takes a reading of the end of a server's binlog. One that was asked for before the latest is ignored.
+func (t *Tracker) ObserveFile(name string, at position.File, read Bracket) {
+	n := t.byName[name]
+	before := n.files
+	if read.Asked.Before(before.read.Asked) {
+		return
+	}
+	// A new file is no write, and neither is what an applier has logged.
+	grew := at.Name == before.head.Name && at.Offset > before.head.Offset
+	if grew && !n.Logged.Known && before.read.Asked.After(n.ownWrites.appliedAt) {
+		n.ownWrites.seenAt = before.read.Answered
+	}
+	n.files.observe(offset(at), read, n.fileBorn, t.limits(n))
+	n.fileBorn = t.born(n, read.Asked)
+}
+
+// ObserveRetention takes a reading of how long a server keeps its binlog.
+func (t *Tracker) ObserveRetention(name string, r Retention) { t.byName[name].retention = Some(r) }
+
+// ObserveWork takes a reading of what a server's appliers are doing, by channel. A missing channel is idle.
+func (t *Tracker) ObserveWork(name string, work map[string]Work, read time.Time) {
+	for _, l := range t.byName[name].links {
+		l.observeWork(work[l.Name], read)
+	}
+}
+
+// ObserveBeats takes a reading of a server's heartbeat table.
+func (t *Tracker) ObserveBeats(name string, rows []Beat, read Bracket) {
+	t.byName[name].beats.observe(rows, read)
+}

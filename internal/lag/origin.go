@@ -1,0 +1,175 @@
+package lag
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// A root is a server without a source. That alone does not make it an origin: it may be a replica that has lost its
+// channel, or an old origin that has been replaced. A root that is not proved to be an origin gets a placeholder link.
+// So it has a lag series, which is unknown, and all that follows it is unknown too.
+
+// role is what has been concluded about a root.
+type role struct {
+	checked    bool  // checkRoots has looked at it since it became a root
+	promoted   bool  // truelag has seen it promoted
+	standalone bool  // an operator has acknowledged that it needs no source
+	successor  *node // the server that was promoted in its place
+}
+
+func (n *node) isRoot() bool {
+	return n.Kind != Pipeline && n.hasAnswered() &&
+		!slices.ContainsFunc(n.links, func(l *link) bool { return !l.placeholder && !l.leftOver })
+}
+
+// roots is what checkRoots needs to know of the whole topology.
+type roots struct {
+	servers    int
+	standalone int     // those of them that have been acknowledged to stand apart
+	writable   []*node // the writable servers that are up, and where transactions start or may start
+	unanswered *node   // a server that may be anyone's source or follower
+}
+
+// checkRoots gives a placeholder to each root that is not proved to be an origin, and takes it from the others.
+func (m moment) checkRoots() {
+	all := m.findRoots()
+	for _, n := range m.nodes {
+		if !n.isRoot() {
+			n.role = role{}
+			continue
+		}
+		if !m.up(n) {
+			continue
+		}
+		n.role.checked = true
+		cause, reason := m.rootFault(n, all)
+		if reason == "" {
+			m.relink = n.dropLinks(func(l *link) bool { return l.placeholder }) || m.relink
+			continue
+		}
+		l := n.placeholder()
+		if l == nil {
+			l = &link{node: n, removed: true, placeholder: true}
+			n.links = append(n.links, l)
+			m.relink = true
+		}
+		l.removal = removal{cause, reason}
+	}
+}
+
+func (n *node) placeholder() *link {
+	if i := slices.IndexFunc(n.links, func(l *link) bool { return l.placeholder }); i >= 0 {
+		return n.links[i]
+	}
+	return nil
+}
+
+func (m moment) findRoots() roots {
+	all := roots{unanswered: m.unanswered()}
+	for _, n := range m.nodes {
+		if n.Kind != Server {
+			continue
+		}
+		all.servers++
+		if n.role.standalone && len(n.followers) == 0 {
+			all.standalone++
+			continue
+		}
+		if m.up(n) && !n.ReadOnly && n.role.successor == nil && (n.isRoot() || n.isOrigin()) {
+			all.writable = append(all.writable, n)
+		}
+	}
+	return all
+}
+
+// unanswered returns a listed server that has never answered, or nil.
+func (m moment) unanswered() *node {
+	for _, n := range m.nodes {
+		if n.Kind == Server && !n.hasAnswered() {
+			return n
+		}
+	}
+	return nil
+}
+
+// isPastStart reports whether every server that is alive has had the time to answer.
+func (m moment) isPastStart() bool { return m.now.Sub(m.firstRead) >= StartGrace }
+
+// StartGrace is how long after the first reading nothing is written for want of a server that has not answered yet.
+const StartGrace = deathDelay
+
+// A reason ends with what to do, after a semicolon.
+const (
+	mendOrAcknowledge = "; make it follow a source, take it out of the config, or run `truelag acknowledge`"
+	mendUnanswered    = "; make that server reachable, or take it out of the config"
+)
+
+// rootFault says why n is not proved to be an origin. The reason is empty if it is.
+func (m moment) rootFault(n *node, all roots) (Cause, string) {
+	// To acknowledge one server does not clear another.
+	isAlone := all.servers == 1 || (all.servers-all.standalone == 1 && n.placeholder() == nil)
+	if n.role.standalone || n.Kind == PipelineTarget || isAlone {
+		return CauseNone, ""
+	}
+	if next := n.role.successor; next != nil {
+		if m.isMember(next) && next.tree != n.tree {
+			return CauseDetached, next.Name + " has been promoted in its place" + mendOrAcknowledge
+		}
+		n.role.successor = nil
+	}
+	if len(n.followers) == 0 && !n.lostFollower {
+		return m.unconnectedFault(n, all)
+	}
+	for _, other := range all.writable {
+		takesTheWrites := n.ReadOnly || (!n.role.promoted && !n.hasOwnWrites() && other.hasOwnWrites())
+		if other.tree != n.tree && takesTheWrites {
+			return CauseDetached, fmt.Sprintf("it has no source, and the writes go to %s%s", other.Name, mendOrAcknowledge)
+		}
+	}
+	if n.ReadOnly && !n.role.promoted && !n.hasOwnWrites() && all.unanswered != nil {
+		return CauseUnknown, fmt.Sprintf("it is read-only and has no source, and its source may be %s, which has not answered"+mendUnanswered, all.unanswered.Name)
+	}
+	return CauseNone, ""
+}
+
+// unconnectedFault is rootFault for a server that nobody follows.
+func (m moment) unconnectedFault(n *node, all roots) (Cause, string) {
+	hasRival := slices.ContainsFunc(all.writable, func(other *node) bool { return other != n })
+	switch {
+	case n.Cluster != "":
+		return CauseUnknown, fmt.Sprintf("it is part of %s, whose own lag truelag cannot measure; list only the members that have replicas", n.Cluster)
+	case n.role.promoted && !hasRival:
+		return CauseNone, ""
+	case all.unanswered != nil:
+		return CauseUnknown, fmt.Sprintf("it has no source, and no follower unless that is %s, which has not answered"+mendUnanswered, all.unanswered.Name)
+	}
+	return CauseDetached, "it has no source and no follower" + mendOrAcknowledge
+}
+
+// isOrigin reports whether transactions start on n, and not further up.
+func (n *node) isOrigin() bool {
+	sources := n.sources()
+	if len(sources) == 0 {
+		return n.role.checked
+	}
+	inRing := !slices.ContainsFunc(sources, func(l *link) bool { return l.removed || !l.upstream.cyclic })
+	return inRing && !n.ReadOnly
+}
+
+// Standing is a member's place in its topology.
+type Standing struct {
+	Origin   bool // transactions start on it
+	Followed bool
+	Lost     Maybe[uint64] // as Ruling.Lost; a promoted server has no channel to report that on
+}
+
+// Standing says what a member is. It is zero until the member has answered.
+func (t *Tracker) Standing(name string, now time.Time) Standing {
+	n := t.byName[name]
+	standing := Standing{Origin: n.isOrigin(), Followed: len(n.followers) > 0}
+	if n.Kind != Pipeline && len(n.sources()) == 0 {
+		standing.Lost = t.at(now).lost(n)
+	}
+	return standing
+}

@@ -1,0 +1,161 @@
+package lag
+
+import (
+	"slices"
+	"time"
+)
+
+// A replica becomes an origin only on positive evidence. It must be writable, and its channel must have ended:
+//
+//   - A channel that is removed is enough, if the old origin had retired before. If that one was still taking writes,
+//     the removal may be a mistake, and the server must also take over a replica, or take writes after the retirement.
+//   - A channel that is only stopped needs the retirement, and after it a replica taken over or a write.
+//   - A receiver that is running or reconnecting proves that there was no promotion.
+
+// deathDelay is how long a server must be silent before it counts as dead.
+const deathDelay = 5 * time.Second
+
+// ending is what is known of how a channel stopped or was removed.
+type ending struct {
+	endedAt time.Time // the first reading in which its receiver was stopped, or it was gone; zero while it receives
+	// originActiveAt is the latest reading, as asked, in which an origin upstream was writable.
+	originActiveAt time.Time
+	// setBack says that its server has lost data since the channel last received, as when it is wiped.
+	setBack bool
+}
+
+// checkPromotions ends the links that a promotion has made needless, or that another channel has replaced.
+func (m moment) checkPromotions() {
+	for _, n := range m.nodes {
+		for _, l := range n.links {
+			if l.placeholder || l.leftOver || l.endedAt.IsZero() {
+				continue
+			}
+			l.noteActiveOrigins()
+			if m.up(n) && m.provesPromotion(l) {
+				m.promote(l)
+			}
+		}
+		if n.dropLinks(func(l *link) bool { return l.removed && (l.leftOver || l.isReplaced()) }) {
+			m.relink = true
+		}
+	}
+}
+
+func (l *link) noteActiveOrigins() {
+	for _, origin := range l.upstream.origins {
+		if !origin.ReadOnly && origin.Asked.After(l.originActiveAt) {
+			l.originActiveAt = origin.Asked
+		}
+	}
+}
+
+func (m moment) provesPromotion(l *link) bool {
+	n := l.node
+	if n.ReadOnly || l.setBack {
+		return false
+	}
+	tookOverAt := l.tookOverAt()
+	if l.removed && !tookOverAt.IsZero() {
+		return true
+	}
+	if slices.ContainsFunc(n.links, func(other *link) bool { return other.endedAt.IsZero() }) {
+		return false // it is still a replica of another source
+	}
+	since := later(l.endedAt, l.originActiveAt)
+	tookWrites := !n.ownWrites.seenAt.Before(since)
+	tookOver := !tookOverAt.Before(since)
+	switch {
+	case l.reachesUnlisted() && l.removed:
+		return tookWrites
+	case l.reachesUnlisted():
+		// The source may be alive and out of sight. It can be known to be dead only if it is listed.
+		return tookWrites && l.Applier.State == ThreadStopped && len(n.followers) > 0 && m.hasSilentServer()
+	case !m.originsRetired(l):
+		return false
+	case l.removed:
+		outlivedByOrigin := l.originActiveAt.After(l.endedAt)
+		return tookWrites || (!outlivedByOrigin && !m.hasSuccessor(l.source))
+	}
+	// In a ring, the other server is this one's replica, and the stopped channel is a fault to show.
+	if l.upstream.cyclic && m.up(l.source) {
+		return false
+	}
+	// A receiver also stops by itself when it has tried for long enough. An applier does not.
+	return tookOver || (tookWrites && l.Applier.State == ThreadStopped)
+}
+
+// tookOverAt is when l's server last got a replica from the servers that l follows, or one of those as a replica.
+func (l *link) tookOverAt() (at time.Time) {
+	for _, f := range l.node.followers {
+		if f.node.Kind == Pipeline || f.formerSource == l.node {
+			continue
+		}
+		fromUpstream := slices.Contains(l.upstream.nodes, f.formerSource)
+		wasUpstream := slices.Contains(l.upstream.nodes, f.node) && !f.sourceSince.Before(l.sourceSince.Add(deathDelay))
+		if fromUpstream || wasUpstream {
+			at = later(at, f.sourceSince)
+		}
+	}
+	return at
+}
+
+// originsRetired reports whether every origin upstream of l is dead or read-only.
+func (m moment) originsRetired(l *link) bool {
+	return !slices.ContainsFunc(l.upstream.origins, func(origin *node) bool {
+		return !origin.ReadOnly && m.now.Sub(origin.Answered) <= max(deathDelay, Expiry(m.opts.Interval))
+	})
+}
+
+// hasSuccessor reports whether another server has already taken the place of old.
+func (m moment) hasSuccessor(old *node) bool {
+	return old.role.successor != nil && m.isMember(old.role.successor)
+}
+
+// hasSilentServer reports whether a listed server has had the time to answer, and never has.
+func (m moment) hasSilentServer() bool { return m.isPastStart() && m.unanswered() != nil }
+
+// promote makes l's server an origin.
+func (m moment) promote(l *link) {
+	n := l.node
+	n.role = role{promoted: true}
+	for _, old := range l.upstream.nodes {
+		if len(old.sources()) == 0 {
+			old.role = role{successor: n}
+		}
+	}
+	m.noteUncountedLoss(l)
+	l.leftOver = true
+	l.endEpisodes()
+	m.relink = true
+}
+
+// isReplaced reports whether another channel does the work of a removed one.
+func (l *link) isReplaced() bool {
+	return slices.ContainsFunc(l.node.links, func(other *link) bool {
+		if other.removed || other.leftOver {
+			return false
+		}
+		return l.placeholder || l.wasLast || (l.source != nil && slices.Contains(other.upstream.nodes, l.source))
+	})
+}
+
+func (m moment) acknowledgeRemovedChannels(n *node) bool {
+	if n.Cluster != "" && !slices.ContainsFunc(n.links, func(l *link) bool { return l.removed && !l.placeholder }) {
+		return false // its lag is still not known
+	}
+	if !n.dropLinks(func(l *link) bool { return l.removed }) {
+		return false
+	}
+	n.role = role{standalone: len(n.sources()) == 0}
+	n.losses.upstream = nil // it has left those servers on purpose
+	m.relink = true
+	return true
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

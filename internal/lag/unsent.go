@@ -1,0 +1,92 @@
+package lag
+
+import (
+	"sort"
+
+	"github.com/truelag/truelag/internal/position"
+)
+
+// GTIDs and offsets are two witnesses of what a replica lacks. Once a replica has read past the place where its source
+// listed a GTID, and has not got it, that GTID is never coming. It was added to gtid_purged, or the link was started at
+// a later offset. It is no lag, and is counted apart.
+
+// checkUnsent adds to l.unsent the GTIDs that its offsets have passed.
+func (m moment) checkUnsent(l *link) {
+	source, before := l.source, l.offsetsBefore
+	if source == nil || l.removed || !m.up(l.node) || !l.comparesGTIDs(source) || l.divergedFrom() != nil {
+		return
+	}
+	// The offsets are from the reading before, because a server reads its GTIDs first and its offsets after them.
+	applied, received := earlier(before.applied, l.Applied.File), earlier(before.received, l.Received.File)
+	if !l.AutoPosition {
+		l.notePassed(l.applied, applied)
+		return
+	}
+	if l.Receiver.State != ThreadRunning || before.receiver != ThreadRunning || l.divergence.staleOffsets {
+		return // the offsets may be of another binlog
+	}
+	l.notePassed(l.received, received)
+	// MariaDB applies its domains side by side, and shows the offset of the one that is furthest.
+	// A pipeline keeps the offset of its former source until it has applied something.
+	if len(l.received.domains) <= 1 && l.node.Kind != Pipeline {
+		l.notePassed(l.applied, applied)
+	}
+}
+
+// notePassed is checkUnsent for one thread, which has come to an offset with some GTIDs.
+func (l *link) notePassed(progress gtidProgress, passed position.File) {
+	source := l.source
+	have, ok := l.accounted(progress, source)
+	if !ok || passed.IsZero() || have.Contains(source.gtids.head.Set) {
+		return
+	}
+	// An offset beyond the end is of another history, unless the source has logged more since it was read.
+	if source.files.read.Asked.After(l.offsetsBefore.at) && !source.files.head.Contains(offset(passed)) {
+		return
+	}
+	if !source.files.read.Asked.After(l.offsetsBefore.at) && source.files.head.Name != passed.Name {
+		return
+	}
+
+	ahead := source.files.lookup(offset(passed))
+	passedAt := ahead.asOf
+	if ahead.missing {
+		passedAt = ahead.logged.earliest
+	}
+	marks := source.gtids.marks
+	count := sort.Search(len(marks), func(i int) bool { return marks[i].logged.latest.After(passedAt) })
+	if count > 0 {
+		l.unsent = l.unsent.Union(marks[0].upTo.Union(marks[count-1].upTo.Set).Minus(have))
+	}
+}
+
+func earlier(a, b position.File) position.File {
+	if a.IsZero() || a.Compare(b) < 0 {
+		return a
+	}
+	return b
+}
+
+// forgetUnsent is for a link whose source or data has changed.
+func (l *link) forgetUnsent() { l.unsent, l.offsetsBefore = position.Set{}, offsetReading{} }
+
+// countUnsent is unknown on MariaDB, whose replicas do not tell which GTIDs they have passed over.
+func (l *link) countUnsent() Maybe[uint64] {
+	if l.source == nil || l.source.isMariaDB() || !l.comparesGTIDs(l.source) {
+		return Maybe[uint64]{}
+	}
+	unsent := l.unsent
+	for _, above := range l.upstream.links {
+		unsent = unsent.Union(above.unsent)
+	}
+	return Some(unsent.Minus(l.applied.set).Count())
+}
+
+// needsOffsets reports whether the end of the source's binlog must be read at every interval for l.
+func (l *link) needsOffsets() bool {
+	if !l.AutoPosition || !l.byGTID() {
+		return true
+	}
+	// It has all that was sent to it, and still lacks something. Only offsets tell a slow link from an unsent GTID.
+	return !l.InGroup && l.Receiver.State == ThreadRunning && l.drained() && l.hop.floor > 0
+}

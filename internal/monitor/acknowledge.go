@@ -1,0 +1,36 @@
+package monitor
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/truelag/truelag/internal/lag"
+)
+
+// ErrNoServer is the error for a name that no server or pipeline of a topology has.
+var ErrNoServer = errors.New("no such server")
+
+// Acknowledge clears the faults of a server or a pipeline that only an operator can judge. It returns them, in words.
+func (m *Monitor) Acknowledge(topology, server string) (cleared []string, err error) {
+	t, ok := m.find(topology)
+	if !ok {
+		return nil, fmt.Errorf("%w: there is no topology %.100q", ErrNoServer, topology)
+	}
+	t.track(func(tracker *lag.Tracker) {
+		isServer := slices.ContainsFunc(t.samplers, func(s *sampler) bool { return s.Name == server })
+		isPipeline := slices.ContainsFunc(t.pipelines, func(p *pipeline) bool { return p.config.Name == server })
+		if !isServer && !isPipeline {
+			err = fmt.Errorf("%w: topology %s has no %.100q", ErrNoServer, topology, server)
+			return
+		}
+		cleared = tracker.Acknowledge(server, time.Now())
+		t.paint()
+	})
+	if len(cleared) > 0 {
+		t.log.Warn().Str("server", server).Str("faults", strings.Join(cleared, ", ")).Msg("an operator has acknowledged its faults")
+	}
+	return cleared, err
+}

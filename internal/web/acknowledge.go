@@ -1,0 +1,23 @@
+package web
+
+import "net/http"
+
+// AcknowledgePath is the address that clears a server's acknowledged faults.
+func AcknowledgePath(topology, server string) string {
+	return "/api/v1/acknowledge/" + topology + "/" + server
+}
+
+// AcknowledgeReply says what was cleared, or why nothing could be.
+type AcknowledgeReply struct {
+	Cleared []string `json:"cleared"`
+	Error   string   `json:"error,omitempty"`
+}
+
+func (r *routes) acknowledge(w http.ResponseWriter, req *http.Request) {
+	cleared, err := r.Monitor.Acknowledge(req.PathValue("topology"), req.PathValue("server"))
+	if err != nil {
+		writeJSON(w, http.StatusNotFound, AcknowledgeReply{Cleared: []string{}, Error: err.Error()})
+		return
+	}
+	writeJSON(w, http.StatusOK, AcknowledgeReply{Cleared: append([]string{}, cleared...)})
+}
