@@ -6,7 +6,7 @@ export RAPID_SEED ?= 1
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null | sed 's/^v//' | grep . || echo 0.0.0)
 LDFLAGS := -s -w -X github.com/prometheus/common/version.Version=$(VERSION)
 
-.PHONY: build demo setup test test-full lint bench bench-lag soak
+.PHONY: build demo setup test test-full simulate lint bench bench-lag soak
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/truelag ./cmd/truelag
@@ -20,10 +20,14 @@ setup:
 
 # Most tests spend their time waiting for lag to build up, so more run at once than there are cores.
 test: setup
-	go test -race -p 2 -parallel 4 -timeout 15m ./...
+	go test -race -p 2 -parallel 4 -timeout 20m ./...
+	go test ./internal/sim -run DrawnHistories -histories 10000
 
 test-full: setup
 	TRUELAG_FULL=1 go test -race -p 1 -parallel 4 -timeout 120m ./...
+
+simulate:
+	go test ./internal/sim -run DrawnHistories -histories 1000000 -timeout 0
 
 lint: setup
 	go vet ./...
