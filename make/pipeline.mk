@@ -1,4 +1,4 @@
-.PHONY: bench-apply bench-apply-full
+.PHONY: bench-apply bench-apply-full histories
 
 bench: bench-apply
 
@@ -15,3 +15,10 @@ bench-apply-full: bench-apply
 	$(LAB) apply --server=mariadb
 	$(LAB) apply --loads=wide,foreign,unique,keyless,tables,distant,cold,group-commit
 	$(LAB) apply --loads=insert,insert-10x --no-native
+
+# `make histories FIRST=17 COUNT=1` plays one history again, by its seed.
+FIRST ?= 0
+COUNT ?= 2000
+
+histories: setup
+	cd replicator/histories && go test -parallel 3 -timeout 60m -run TestRandomHistories -first $(FIRST) -count $(COUNT)

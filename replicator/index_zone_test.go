@@ -50,7 +50,7 @@ func testIndexBuiltInOtherZone(s scene) {
 	for _, change := range changes {
 		s.both("DROP TABLE IF EXISTS t;" + localDayTable + "INSERT INTO t (id, ts) VALUES (1, '2024-03-01 01:00')")
 		r := s.start()
-		s.write("SET time_zone = '-08:00';" + change)
+		s.write("SET time_zone = '-08:00'; %s", change)
 		r.fails(s.db+".t", notDefaultZone)
 		r.stop()
 	}
