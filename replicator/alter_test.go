@@ -50,6 +50,10 @@ var alterCases = []alterCase{
 		ALTER TABLE t CONVERT TO CHARACTER SET utf8mb4 COLLATE utf8mb4_bin; DROP INDEX k ON t`},
 
 	{name: "numbers in key order", table: keyed, rows: keyedRows, alter: "ALTER TABLE t DROP PRIMARY KEY, ADD n BIGINT AUTO_INCREMENT PRIMARY KEY"},
+	{name: "numbers in the order of the only unique key", table: "(id INT NOT NULL UNIQUE, a INT, s VARCHAR(20))", rows: keyedRows,
+		alter: "ALTER TABLE t ADD n BIGINT AUTO_INCREMENT PRIMARY KEY"},
+	{name: "numbers in the order of either unique key", table: "(id INT NOT NULL UNIQUE, a INT NOT NULL UNIQUE)", rows: "(1, 2), (2, 1)",
+		alter: "ALTER TABLE t ADD n BIGINT AUTO_INCREMENT PRIMARY KEY", stop: "order"},
 	{name: "numbers from a counter", table: "(id INT AUTO_INCREMENT PRIMARY KEY, u INT UNIQUE)", rows: "(NULL, 1), (NULL, 2)", stop: "counter",
 		alter: "INSERT IGNORE INTO t (u) VALUES (1); ALTER TABLE t MODIFY id INT NOT NULL, DROP PRIMARY KEY, ADD n BIGINT AUTO_INCREMENT PRIMARY KEY"},
 	{name: "numbers for zeros", table: "(id INT, a INT)", rows: "(0, 1), (NULL, 2), (7, 3)", alter: "ALTER TABLE t MODIFY id INT AUTO_INCREMENT PRIMARY KEY", stop: "0 or NULL"},
@@ -99,6 +103,13 @@ var alterCases = []alterCase{
 			CREATE TABLE u (CHECK (n > 0), n INT, CONSTRAINT CHECK (n > 1)); INSERT INTO u VALUES (0)`},
 	{name: "a foreign key to a plain index", table: keyed, rows: keyedRows, on: func(from, _ lab.Version) bool { return from == lab.MySQL57 || from == lab.MariaDB },
 		alter: "ALTER TABLE t ADD KEY (a); CREATE TABLE child (a INT, FOREIGN KEY (a) REFERENCES t (a)); INSERT INTO child VALUES (10)"},
+	{name: "a cascade to a plain index of the same table", table: keyed, rows: keyedRows, on: func(from, _ lab.Version) bool { return from == lab.MySQL57 || from == lab.MariaDB },
+		alter: `ALTER TABLE t ADD KEY (a), ADD parent INT; ALTER TABLE t ADD FOREIGN KEY (parent) REFERENCES t (a) ON DELETE CASCADE;
+			UPDATE t SET parent = 10 WHERE id = 2; DELETE FROM t WHERE id = 1`},
+	{name: "OR REPLACE of a new table", table: keyed, rows: keyedRows, on: fromMariaDB,
+		alter: "CREATE OR REPLACE TABLE u (n INT); INSERT INTO u VALUES (1); CREATE OR REPLACE TABLE w SELECT id FROM t"},
+	{name: "OR REPLACE into MySQL", table: keyed, rows: keyedRows, alter: "CREATE OR REPLACE TABLE t (n INT)", stop: "OR REPLACE",
+		on: func(from, to lab.Version) bool { return from == lab.MariaDB && to != from }},
 	{name: "the default collation of 5.7", table: keyed, rows: keyedRows, on: from57To8,
 		alter: `CREATE TABLE u (s VARCHAR(9) PRIMARY KEY) CHARSET utf8mb4; ALTER TABLE t ADD w VARCHAR(9) CHARSET utf8mb4 UNIQUE;
 			INSERT INTO u VALUES ('maße'), ('masse'); UPDATE t SET w = ELT(id, 'maße', 'masse')`},

@@ -17,7 +17,7 @@ import (
 func (d *Definer) sameRowOrder(ctx context.Context, job Job, j judge) (bool, error) {
 	name, key := job.Source, j.table.Key()
 	unevenSteps := j.likeness == otherFlavor && job.Logged.Session.AutoIncrementStep > 1
-	if key == nil || !key.IsPrimary() || j.table.Engine != "InnoDB" || len(d.Rules.Map(name).Skip) > 0 || d.Target.IsTiDB() ||
+	if key == nil || j.table.Engine != "InnoDB" || len(d.Rules.Map(name).Skip) > 0 || d.Target.IsTiDB() ||
 		unevenSteps || j.has(ddl.OrderBy, "ORDER") || job.Statement.Mentions("ENGINE") {
 		return false, nil
 	}
@@ -34,16 +34,46 @@ func (d *Definer) sameRowOrder(ctx context.Context, job Job, j judge) (bool, err
 	if source != nil && (source.Engine != "InnoDB" || !sameKeyCollations(j.table, source)) {
 		return false, nil
 	}
-	if source != nil && !slices.Equal(keyNames(j.table), keyNames(source)) {
+	if !key.IsPrimary() {
+		if !sameOnlyUnique(j.table, source, job.Statement) {
+			return false, nil
+		}
+	} else if source != nil && !slices.Equal(keyNames(j.table), keyNames(source)) {
 		explained, err := d.Source.FindLater(ctx, d.Store.Place(), func(s *ddl.Statement) bool { return s.Changes(name) && mayChangeKey(s) })
 		if err != nil || !explained {
 			return false, err
 		}
 	}
-	if plain, err := isOnePieceAscending(ctx, db, name); err != nil || !plain {
+	if plain, err := isOnePieceAscending(ctx, db, name, key.Name); err != nil || !plain {
 		return false, err
 	}
-	return isOnePieceAscending(ctx, d.Target.DB, j.table.Name)
+	return isOnePieceAscending(ctx, d.Target.DB, j.table.Name, key.Name)
+}
+
+// sameOnlyUnique reports whether both servers kept a table without a primary key in the order of one unique index.
+// InnoDB takes the first on NOT NULL columns. Which is first can differ after a dump, so there must be only one.
+func sameOnlyUnique(table, source *schema.Definition, s *ddl.Statement) bool {
+	// A primary key that the source has now must be the one that this statement added.
+	if source == nil || keyNames(source) != nil && !s.Mentions("PRIMARY") {
+		return false
+	}
+	ours := notNullUniques(table)
+	return len(ours) == 1 && slices.Equal(ours, notNullUniques(source))
+}
+
+// notNullUniques spells each unique index on NOT NULL columns, but for the primary key, as its name and its columns.
+func notNullUniques(table *schema.Definition) (indexes []string) {
+	for _, index := range table.Uniques {
+		if index.IsPrimary() || slices.ContainsFunc(index.Columns, func(i int) bool { return i < 0 || table.Columns[i].Nullable }) {
+			continue
+		}
+		names := []string{index.Name}
+		for _, i := range index.Columns {
+			names = append(names, table.Columns[i].Name)
+		}
+		indexes = append(indexes, fmt.Sprint(strings.ToLower(server.Quote(names...)), index.Prefix))
+	}
+	return indexes
 }
 
 func keyNames(table *schema.Definition) (names []string) {
@@ -71,10 +101,10 @@ func sameKeyCollations(table, source *schema.Definition) bool {
 	})
 }
 
-// isOnePieceAscending reports whether a table has no partitions, and no DESC in its primary key, which older servers ignore.
-func isOnePieceAscending(ctx context.Context, q server.Querier, table ddl.Name) (bool, error) {
+// isOnePieceAscending reports whether a table has no partitions, and no DESC in its key, which older servers ignore.
+func isOnePieceAscending(ctx context.Context, q server.Querier, table ddl.Name, key string) (bool, error) {
 	rows, err := server.Query(ctx, q, fmt.Sprintf(`SELECT 1 FROM information_schema.partitions WHERE %s AND partition_name IS NOT NULL
-		UNION ALL SELECT 1 FROM information_schema.statistics WHERE %[1]s AND index_name = 'PRIMARY' AND collation = 'D'`, isTable(table)))
+		UNION ALL SELECT 1 FROM information_schema.statistics WHERE %[1]s AND index_name = _utf8mb4 %[2]s AND collation = 'D'`, isTable(table), target.Literal(key)))
 	return len(rows) == 0, err
 }
 

@@ -66,6 +66,11 @@ func (d *Definer) respell(ctx context.Context, job Job) error {
 	if definesColumns && session.MariaDB && d.Target.Flavor != server.MariaDB && session.SQLMode&(oracle|emptyStringIsNull) != 0 {
 		return fault.Stopf(fixByHand, "the statement ran with sql_mode ORACLE or EMPTY_STRING_IS_NULL, and would mean something else to the target")
 	}
+	if s.Kind == ddl.Table && s.Replaces && d.Target.Flavor != server.MariaDB {
+		if err := d.withoutOrReplace(ctx, s); err != nil {
+			return err
+		}
+	}
 	// Whether a change can be made in place depends on the version, and on how the table was changed before.
 	s.FreeHints()
 	if definesColumns && !session.MariaDB && !isMySQL8(session) && loggedLikeness(session, d.Target) < sameFormats {
@@ -91,4 +96,19 @@ func (d *Definer) respell(ctx context.Context, job Job) error {
 		s.QuoteWords(reservedIn84)
 	}
 	return err
+}
+
+// withoutOrReplace takes MariaDB's OR REPLACE out of a CREATE TABLE that has nothing to replace.
+// An old table is not dropped first, because it would be lost if the target then refused the new one.
+func (d *Definer) withoutOrReplace(ctx context.Context, s *ddl.Statement) error {
+	old, err := d.describe(ctx, s)
+	if err != nil {
+		return err
+	}
+	if old != nil {
+		return fault.Stopf("drop the table on the target and resume; or "+fixByHand,
+			"the source replaced the table, and the target has no CREATE OR REPLACE TABLE").On(old.Name)
+	}
+	s.KeepExisting()
+	return nil
 }

@@ -24,7 +24,7 @@ type ForeignKeys map[ddl.Name][]ForeignKey
 // ReadForeignKeys reads the constraints that the account can see.
 func ReadForeignKeys(ctx context.Context, q server.Querier) (ForeignKeys, error) {
 	rows, err := server.Query(ctx, q, `SELECT constraint_schema, table_name, unique_constraint_schema, referenced_table_name,
-		unique_constraint_name, delete_rule, update_rule
+		IFNULL(unique_constraint_name, '') = '' /*!80000 AND FALSE */ AS lacks_index, delete_rule, update_rule
 		FROM information_schema.referential_constraints WHERE constraint_schema`+rules.NotSystem)
 	action := func(rule string) string {
 		if rule == "RESTRICT" || rule == "NO ACTION" {
@@ -41,7 +41,8 @@ func ReadForeignKeys(ctx context.Context, q server.Querier) (ForeignKeys, error)
 		}
 		// A table can lose the index that it refers to itself by. The constraint then does nothing,
 		// and MariaDB lists it or not by when it last opened the table.
-		if k.Child == k.Parent && row.Text("unique_constraint_name") == "" {
+		// MySQL 8 does not let that happen, and names no index that is not unique.
+		if k.Child == k.Parent && row.On("lacks_index") {
 			k.OnDelete, k.OnUpdate = "", ""
 		}
 		for _, end := range slices.Compact([]ddl.Name{k.Child.Folded(), k.Parent.Folded()}) {
