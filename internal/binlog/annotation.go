@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -52,19 +53,37 @@ func (a *annotation) cause(t *Table) Cause {
 	if parts == nil {
 		return ByEither
 	}
-	schema, name := t.Schema, unquote(parts[2])
-	if parts[3] != nil {
-		schema, name = name, unquote(parts[3])
-	}
-	// A trigger or a function cannot write the table of the statement that called it.
-	isOwnTable := strings.EqualFold(schema, t.Schema) && strings.EqualFold(name, t.Name)
+	// A trigger or a function cannot write a table of the statement that called it.
 	switch {
-	case a.maps > 1 && !isOwnTable:
+	case a.maps > 1 && !isNamed(t, parts[2], parts[3]) && !updateJoins(t, parts[1], a.head[len(parts[0]):]):
 		return ByEither
 	case strings.EqualFold(string(parts[1]), "REPLACE"):
 		return ByReplace
 	}
 	return ByUpdate
+}
+
+// isNamed reports whether a table has a name of one part or two. Second is nil for one.
+func isNamed(t *Table, first, second []byte) bool {
+	if second == nil {
+		return strings.EqualFold(unquote(first), t.Name)
+	}
+	return strings.EqualFold(unquote(first), t.Schema) && strings.EqualFold(unquote(second), t.Name)
+}
+
+var (
+	// tableListEnd is the first thing after which a name may be something else than one of an UPDATE's tables.
+	tableListEnd = regexp.MustCompile(`(?i)\bSET\b|['"(#]|--|/\*`)
+	joinedTable  = regexp.MustCompile(`(?i)(?:\bJOIN\s|,)\s*` + identifier + `(?:\s*\.\s*` + identifier + `)?`)
+)
+
+// updateJoins reports whether a statement is an UPDATE that plainly lists a table after its first. Rest is its text from there on.
+func updateJoins(t *Table, verb, rest []byte) bool {
+	end := tableListEnd.FindIndex(rest)
+	if end == nil || !strings.EqualFold(string(verb), "UPDATE") {
+		return false
+	}
+	return slices.ContainsFunc(joinedTable.FindAllSubmatch(rest[:end[0]], -1), func(name [][]byte) bool { return isNamed(t, name[1], name[2]) })
 }
 
 func unquote(name []byte) string {
