@@ -16,7 +16,8 @@ func (h *history) changeSchema() {
 		{50, onTable(h.alterTable)},
 		{7, func() { h.createTableIn(pick(h.Rand, []string{"app", "app", "aux"})) }},
 		{3, onTable(h.copyTable)},
-		{4, onTable(h.dropTable)},
+		{3, onTable(h.dropTable)},
+		{1, onTable(h.remakeTable)},
 		{4, onTable(func(n name, _ table) { h.ddl("TRUNCATE %s", h.spell(n)) })},
 		{5, onTable(h.renameTable)},
 		{3, onTable(h.createOrDropIndex)},
@@ -61,6 +62,16 @@ func (h *history) copyTable(n name, _ table) {
 	h.ddl(draw(h.Rand, []choice[string]{
 		{5, "CREATE TABLE %s LIKE %s"}, {4, "CREATE TABLE %s AS SELECT * FROM %s"}, {1, "CREATE OR REPLACE TABLE %s (PRIMARY KEY (id)) SELECT id, parent FROM %s"},
 	}), h.spell(h.sibling(n)), h.spell(n))
+}
+
+// remakeTable empties a table and gives it another shape, under the same name.
+func (h *history) remakeTable(n name, _ table) {
+	const columns = "(id INT NOT NULL PRIMARY KEY, parent INT, a %s)"
+	if chance(h.Rand, 25) {
+		h.ddl("CREATE OR REPLACE TABLE %s "+columns, h.spell(n), draw(h.Rand, columnTypes))
+	} else if h.ddl("DROP TABLE %s", h.spell(n)) {
+		h.ddl("CREATE TABLE %s "+columns, h.spell(n), draw(h.Rand, columnTypes))
+	}
 }
 
 func (h *history) dropTable(n name, _ table) {
