@@ -80,7 +80,7 @@ func playSeed(t *testing.T, servers *cluster, seed uint64, results *report) {
 		if crashLogs != "" {
 			t.Error(crashLogs)
 		}
-		results.add(outcome{seed: seed, failed: t.Failed(), stop: h.stop})
+		results.add(outcome{seed: seed, acrossFlavors: !servers.sameFlavor(), failed: t.Failed(), stop: h.stop})
 		if t.Failed() || *show && h.stop != nil {
 			t.Logf("to play it again: make histories FIRST=%d COUNT=1\n%s\nthe pipeline's log:\n%s", seed, &h.script, &h.log)
 		}

@@ -3,6 +3,7 @@ package histories_test
 import (
 	"fmt"
 	"net"
+	"regexp"
 	"strings"
 
 	"github.com/stretchr/testify/require"
@@ -22,8 +23,9 @@ type native struct {
 }
 
 // judge says what a native replica makes of the history up to a moment.
-func (h *history) judge(goal int) verdict {
-	if !h.nativeCanFollow() {
+// It has the pipeline's exclusions, but no routes or filters, so it cannot excuse a stop on a table that those concern.
+func (h *history) judge(goal int, stopMessage string) verdict {
+	if !h.cluster.sameFlavor() || h.now().rules.mayHaveCaused(stopMessage) {
 		return noNative
 	}
 	h.advanceNative(goal)
@@ -33,6 +35,7 @@ func (h *history) judge(goal int) verdict {
 		return nativeStops
 	}
 	m := h.moments[goal]
+	m.rules = ruleSet{excludeScratch: m.rules.excludeScratch, excludeAux: m.rules.excludeAux}
 	want := expect(m, true)
 	want.ignored = func(n name) bool {
 		_, isForeign := m.foreign[n]
@@ -46,13 +49,22 @@ func (h *history) judge(goal int) verdict {
 	return nativeIsRight
 }
 
-func (h *history) nativeCanFollow() bool {
-	return h.cluster.nativeFollows() && h.rules.onlyExcludes() && h.now().rules.onlyExcludes()
+var stoppedTable = regexp.MustCompile(`^(?:transaction \S+: )?table (\w+)\.(.*?): `)
+
+// mayHaveCaused is false of a stop only if it names a table that no route and no filter concerns.
+func (s ruleSet) mayHaveCaused(stopMessage string) bool {
+	named := stoppedTable.FindStringSubmatch(stopMessage)
+	if s.onlyExcludes() || named == nil {
+		return !s.onlyExcludes()
+	}
+	database, table := named[1], named[2]
+	isPlainDatabase := database == "app" || database == "aux" && s.auxTo == ""
+	return !isPlainDatabase || strings.Contains(table, auditTable.table)
 }
 
 // advanceNative brings the native replica to a moment, unless it stops on the way.
 func (h *history) advanceNative(goal int) {
-	if !h.nativeCanFollow() {
+	if !h.cluster.sameFlavor() {
 		return
 	}
 	if h.native == nil {

@@ -51,7 +51,7 @@ var rareActions = []choice[action]{
 	{1, action{"reload with another route", (*history).changeRoute, func(_ setup, r ruleSet) bool { return r.auxTo != "" }}},
 	{3, action{"the source fails over to its replica", (*history).failOverSource, func(s setup, r ruleSet) bool { return s.hasGTIDs() && len(r.auditSkips) == 0 }}},
 	{3, action{targetFailover, (*history).failOverTarget, nil}},
-	{1, action{sourceReset, (*history).resetSource, func(s setup, r ruleSet) bool { return s.nativeFollows() && r.onlyExcludes() }}},
+	{1, action{sourceReset, (*history).resetSource, func(s setup, r ruleSet) bool { return s.sameFlavor() && r.onlyExcludes() }}},
 }
 
 func drawActions(r *rand.Rand, s setup, rules ruleSet) []action {

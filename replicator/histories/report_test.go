@@ -49,9 +49,10 @@ func (s *stop) cause() string {
 
 // outcome is how one history ended.
 type outcome struct {
-	seed   uint64
-	failed bool
-	stop   *stop // nil if the pipeline reached the end
+	seed          uint64
+	acrossFlavors bool
+	failed        bool
+	stop          *stop // nil if the pipeline reached the end
 }
 
 // report sums up the histories of a run.
@@ -60,14 +61,19 @@ type report struct {
 	played   int
 	exact    int
 	needless int
-	failed   []uint64
-	stops    map[string][]uint64 // seeds by verdict and cause
+	// acrossFlavors counts the histories between MySQL and MariaDB, where every stop is taken to be needless.
+	acrossFlavors struct{ played, needless int }
+	failed        []uint64
+	stops         map[string][]uint64 // seeds by verdict and cause
 }
 
 func (r *report) add(o outcome) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.played++
+	if o.acrossFlavors {
+		r.acrossFlavors.played++
+	}
 	switch {
 	case o.failed:
 		r.failed = append(r.failed, o.seed)
@@ -82,6 +88,9 @@ func (r *report) add(o outcome) {
 		if o.stop.needless() {
 			r.needless++
 		}
+		if o.acrossFlavors {
+			r.acrossFlavors.needless++
+		}
 	}
 }
 
@@ -95,6 +104,9 @@ func (r *report) String() string {
 	fmt.Fprintf(&b, "%6d  stopped at a true past state\n", r.played-len(r.failed)-r.exact)
 	fmt.Fprintf(&b, "%6d  of those stopped needlessly: %.2f%% of all, which must be under %d%%\n",
 		r.needless, 100*float64(r.needless)/float64(max(r.played, 1)), maxNeedlessPercent)
+	across := r.acrossFlavors
+	fmt.Fprintf(&b, "        %d in %d histories within a flavour, and %d in %d between MySQL and MariaDB\n",
+		r.needless-across.needless, r.played-across.played, across.needless, across.played)
 	for _, key := range slices.Sorted(maps.Keys(r.stops)) {
 		seeds := slices.Sorted(slices.Values(r.stops[key]))
 		fmt.Fprintf(&b, "\n%6d  %s; first seeds %v\n", len(seeds), key, seeds[:min(len(seeds), 5)])

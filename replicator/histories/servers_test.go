@@ -54,9 +54,6 @@ func (s setup) hasGTIDs() bool { return !slices.Contains(s.flags, lab.WithoutGTI
 
 func (s setup) sameFlavor() bool { return (s.from == lab.MariaDB) == (s.to == lab.MariaDB) }
 
-// nativeFollows reports whether the servers' makers support replication from one to the other.
-func (s setup) nativeFollows() bool { return s.sameFlavor() && s.from <= s.to }
-
 // cheapFlags trade durability for speed. No history kills a server.
 var cheapFlags = []string{
 	"--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0", "--innodb-flush-method=nosync", "--innodb-buffer-pool-size=64M",

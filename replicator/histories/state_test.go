@@ -143,7 +143,10 @@ var (
 	// createdNoise is the table's name and counter, and a column's character set where its collation says the same.
 	// MySQL 8 shows that or not by how the table was made.
 	createdNoise = regexp.MustCompile(`^.*\n| AUTO_INCREMENT=\d+| CHARACTER SET \w+( COLLATE)`)
-	counter      = regexp.MustCompile(` AUTO_INCREMENT=(\d+)`)
+	// A foreign key can lose its index. MariaDB then shows it or not by when it last opened the table.
+	parentIndex    = regexp.MustCompile("(?m)^  (PRIMARY |UNIQUE )?KEY .*\\(`parent`")
+	foreignKeyLine = regexp.MustCompile(",\n  CONSTRAINT .* FOREIGN KEY [^,\n]*")
+	counter        = regexp.MustCompile(` AUTO_INCREMENT=(\d+)`)
 )
 
 func (r *reader) showCreate(n name) string {
@@ -153,6 +156,9 @@ func (r *reader) showCreate(n name) string {
 func (r *reader) definition(n name) table {
 	created := createdNoise.ReplaceAllString(r.showCreate(n), "$1")
 	created = strings.ReplaceAll(created, "REFERENCES `"+n.database+"`.", "REFERENCES ") // MariaDB names the table's own database now and then
+	if !parentIndex.MatchString(created) {
+		created = foreignKeyLine.ReplaceAllString(created, "")
+	}
 	if t, ok := r.known[created]; ok {
 		return t
 	}
