@@ -71,6 +71,18 @@ func (p *Pipeline) load(ctx context.Context, to *target.Server) (checkpoint.Stor
 	return stored, nil
 }
 
+// blameLostCheckpoint returns err, or else the loss of the checkpoint if that is behind it.
+// The checkpoint travels with the rows, so its loss first looks like a fault of their table.
+func (p *Pipeline) blameLostCheckpoint(ctx context.Context, to *target.Server, err error) error {
+	if fault.AsStop(err) == nil {
+		return err // the next attempt loads the checkpoint
+	}
+	if _, lost := p.load(ctx, to); fault.AsStop(lost) != nil {
+		return lost
+	}
+	return err
+}
+
 func checkpointGone() error {
 	return fault.Stopf("put its row back in truelag.checkpoint and resume; or "+checkpoint.StartOver,
 		"the checkpoint has gone from the target, and beginning again would apply transactions twice")

@@ -236,11 +236,7 @@ func testCheckpointDeleted(s scene) {
 		_, err := r.Wait(patiently(s.T))
 		assert.ErrorContains(s, err, "checkpoint", deletion)
 		s.insert(1)
-		if strings.HasPrefix(deletion, "DROP") {
-			r.await(snapshot.PipelineFailed) // the write to the missing table can be what it blames first
-			require.NoError(s, r.Resume())
-		}
-		r.fails("checkpoint has gone")
+		assert.Empty(s, r.fails("checkpoint has gone").FailedAt, "there is nothing to skip")
 		require.NoError(s, r.Resume())
 		r.fails("checkpoint has gone")
 		r.stop()

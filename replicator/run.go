@@ -58,7 +58,8 @@ func (p *Pipeline) run(ctx context.Context) error {
 		State: p.apply, Queue: waiting, Target: to, Store: definer.Store, Definer: definer, Meter: p.meter,
 		Catalog: catalog, Writer: writer.Rechecking(w, catalog),
 	}
-	return applier.Run(ctx, func() { p.enter(phase{state: snapshot.PipelineRunning}) })
+	err = applier.Run(ctx, func() { p.enter(phase{state: snapshot.PipelineRunning}) })
+	return p.blameLostCheckpoint(ctx, to, err)
 }
 
 // claim takes the checkpoint, and settles any DDL that the last owner left in doubt. The Definer's Store is where to go on from.

@@ -131,8 +131,11 @@ func (p *Pipeline) notReached(ctx context.Context, goal source.Goal, err, doubt 
 		return err
 	}
 	s, why := p.Stats(), ""
-	if doubt != nil {
+	switch {
+	case doubt != nil:
 		why = "; " + server.Mask(doubt)
+	case s.Error != "":
+		why = "; " + s.Error
 	}
 	return fmt.Errorf("the pipeline, which is %s, has not reached %.300s; it is at %.300s%s: %w", s.State, goal.Position, s.Checkpoint.Value, why, err)
 }

@@ -88,7 +88,8 @@ func (r *verifyResult) object(kind verify.Kind, name string) (string, *objectRes
 }
 
 func (r *verifyResult) verdict() string {
-	compared := fmt.Sprintf("%s rows in %s", humanize.Comma(r.last.Rows), english.Plural(r.last.Tables, "table", ""))
+	rows := english.PluralWord(int(r.last.Rows), "row", "")
+	compared := fmt.Sprintf("%s %s in %s", humanize.Comma(r.last.Rows), rows, english.Plural(r.last.Tables, "table", ""))
 	unchecked := english.Plural(r.unchecked, "part", "") + " could not be compared"
 	switch {
 	case r.differences > 0 && r.unchecked > 0:

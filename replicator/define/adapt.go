@@ -28,6 +28,10 @@ func (d *Definer) adapt(ctx context.Context, job Job) (*ddl.Statement, error) {
 		}
 		job.Statement = merged
 	}
+	session := &job.Logged.Session
+	if session.InvokerUser != "" {
+		job.Statement.SetDefiner(session.InvokerUser, session.InvokerHost)
+	}
 	if err := d.respell(ctx, job); err != nil {
 		return nil, err
 	}

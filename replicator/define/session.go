@@ -2,6 +2,7 @@ package define
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/truelag/truelag/internal/binlog"
@@ -44,6 +45,10 @@ func sqlMode(s *binlog.Session, to *target.Server, kind ddl.Kind) string {
 		if name := sqlModes[bit]; name != "" && s.SQLMode&(1<<bit) != 0 {
 			names = append(names, name)
 		}
+	}
+	if kind == ddl.View {
+		// MariaDB refuses grouped queries under this mode that MySQL accepts. A view does not keep its mode.
+		names = slices.DeleteFunc(names, func(name string) bool { return name == "ONLY_FULL_GROUP_BY" })
 	}
 	if mode, _ := roundingMode(s, to); mode != "" && kind == ddl.Table {
 		names = append(names, mode)

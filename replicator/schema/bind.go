@@ -46,10 +46,8 @@ func (c *Catalog) bind(ctx context.Context, log *binlog.Table, b *Binding, w *wi
 	if err := CheckWritable(c.Target, b.To, k.definition); err != nil {
 		return err
 	}
-	if w.sourceTables[nameOf(log)] == nil {
-		if err := w.checkHidden(ctx, log); err != nil {
-			return err
-		}
+	if err := w.checkHidden(ctx, log); err != nil {
+		return err
 	}
 	if b.Merged || w.shapes[nameOf(log)] != nil || len(c.Shapes.Shards(b.To)) > 1 {
 		if b.reshaping, err = w.reshaping(ctx, log, k.definition); err != nil {
@@ -208,15 +206,20 @@ func (w *witness) compareCascades(name, to ddl.Name) error {
 	return nil
 }
 
-// checkHidden handles a table that the source does not list: it has been dropped since, or the account cannot see it.
+// checkHidden handles a table or columns that the source does not list: they have been dropped since, or the account cannot see them.
 func (w *witness) checkHidden(ctx context.Context, log *binlog.Table) error {
+	listed := w.sourceTables[nameOf(log)]
+	if listed != nil && len(listed.Columns)+listed.hiddenColumns() >= len(log.Columns) {
+		return nil
+	}
 	if log.Columns[0].Name != "" {
 		return nil // the log says enough
 	}
-	_, err := server.Query(ctx, w.db, "SELECT 1 FROM "+nameOf(log).Quoted()+" LIMIT 0")
-	if fault.IsDenial(err) {
+	_, err := server.Query(ctx, w.db, "SELECT * FROM "+nameOf(log).Quoted()+" LIMIT 0")
+	const columnDenied = 1143
+	if fault.IsDenial(err) || server.Errno(err) == columnDenied {
 		return fault.Stopf(fmt.Sprintf("on the source run GRANT SELECT ON %s.* TO %s, then resume", server.Quote(log.Schema), w.info.Account),
-			"the source's account cannot see the table, so its columns cannot be compared with the target's")
+			"the source's account cannot see the table or some of its columns, so they cannot be compared with the target's")
 	}
 	if fault.IsRefusal(err) {
 		return nil

@@ -92,7 +92,8 @@ func (s *Source) update(change func(*Status)) {
 	change(&s.status)
 }
 
-var errUnknown = &Error{Server: "unknown", Cause: errors.New("waiting to learn which server it is")}
+var errUnknown = &Error{Server: "unknown", Cause: errors.New("no listed server is proved to be the origin yet; " +
+	"if this lasts, name the server with the pipeline's key `source`, or take a former source out of the config")}
 
 // DB returns a pool for the present source. Its connections take several statements at once.
 func (s *Source) DB() (*sql.DB, server.Options, error) {

@@ -109,6 +109,11 @@ func (d Difference) String() string {
 	return fmt.Sprintf("%s has another %s on the target", subject, d.Trait)
 }
 
+// followsFromType reports whether d is a trait that only some types have, and that one side lacks.
+func (d Difference) followsFromType() bool {
+	return (d.Trait == ColumnCollation || d.Trait == Members) && (d.Source == "" || d.Target == "")
+}
+
 // Compare lists all that differs, but for the order of the parts.
 func Compare(source, target Definition) []Difference {
 	var differences []Difference
@@ -122,11 +127,13 @@ func Compare(source, target Definition) []Difference {
 		if maps.Equal(part.Traits, other.Traits) {
 			continue
 		}
+		sameType := part.Traits[Type] == other.Traits[Type]
 		both := maps.Clone(part.Traits)
 		maps.Copy(both, other.Traits)
 		for _, trait := range slices.Sorted(maps.Keys(both)) {
-			if part.Traits[trait] != other.Traits[trait] {
-				differences = append(differences, Difference{Part: part, Trait: trait, Source: part.Traits[trait], Target: other.Traits[trait]})
+			d := Difference{Part: part, Trait: trait, Source: part.Traits[trait], Target: other.Traits[trait]}
+			if d.Source != d.Target && (sameType || !d.followsFromType()) {
+				differences = append(differences, d)
 			}
 		}
 	}

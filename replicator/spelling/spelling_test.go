@@ -79,6 +79,7 @@ func TestTable(t *testing.T) {
 		{"(`n` int(5) unsigned zerofill)", "(`n` int(6) unsigned zerofill)", "[column n has type int(5) unsigned zerofill on the source and int(6) unsigned zerofill on the target]"},
 		{"(`s` text CHARACTER SET utf8mb4)", "(`s` text CHARACTER SET utf8mb4)", "[column s has collation utf8mb4_general_ci on the source and utf8mb4_0900_ai_ci on the target]"},
 		{"(`s` text) DEFAULT CHARSET=utf8mb4", "(`s` text) DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci", "[]"},
+		{"(`n` int) CHARSET=latin1", "(`n` enum('a')) CHARSET=latin1", "[column n has type int on the source and enum on the target]"},
 		{"(`s` text DEFAULT 'secret')", "(`s` text DEFAULT 'hidden')", "[column s has another default on the target]"},
 		{"(`n` int)", "(`n` int /*!80023 INVISIBLE */)", "[only on the target, column n has its set of options]"},
 		{"(`n` int) WITH SYSTEM VERSIONING", "(`n` int) A_FUTURE_OPTION=1", "[it has another set of options on the target]"},
