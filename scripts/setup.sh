@@ -76,6 +76,7 @@ test)
   once mysql-9 conda_env mysql-9 mysql-server=9.6.0 mysql-client=9.6.0
   once tools conda_env tools golangci-lint kubernetes-helm
   mariadb
+  once galera debs galera-4
   prometheus
   once peers debs prometheus-mysqld-exporter percona-toolkit sysbench libfaketime curl
   once chromium debs chromium

@@ -15,6 +15,9 @@ func (p patient) byCause() []Finding {
 	case lag.CauseApplyError:
 		return find(Critical, "apply_error", "the applier has stopped on an error", applyErrorAdvice(p.ApplierErrno.Value), p.Reason, p.progress())
 	case lag.CauseConnectionError:
+		if p.isRefusedForUnsent() {
+			return find(Critical, "connection_error", "its source refuses it, because it lacks GTIDs that were never sent", unsentAdvice, p.Reason, p.progress())
+		}
 		return find(Critical, "connection_error", "it cannot fetch from its source", connectionAdvice(p.ReceiverErrno.Value), p.Reason, p.progress())
 	case lag.CauseThreadStopped:
 		return find(Critical, "thread_stopped", "replication was stopped, with no error",
@@ -65,8 +68,8 @@ func (p patient) acknowledgeCommand() string {
 }
 
 func (p patient) unknownLagAdvice() string {
-	// A server without a channel reports no thread.
-	if _, fix, hasFix := strings.Cut(p.Reason, "; "); hasFix && !p.ApplierErrno.Known {
+	// A reason that knows its fix ends with it.
+	if _, fix, hasFix := strings.Cut(p.Reason, "; "); hasFix && fix != "" {
 		return strings.ToUpper(fix[:1]) + fix[1:] + "."
 	}
 	advice := "Run `truelag check`, which tests the connections and the grants"

@@ -13,7 +13,7 @@ const lowHeadroom lag.Seconds = 3600
 
 // risks are what may cost data, whatever the lag's cause.
 func (p patient) risks() (found []Finding) {
-	if p.Headroom.Known && p.Headroom.Value < lowHeadroom && p.State != lag.CaughtUp {
+	if p.Headroom.Known && p.Headroom.Value < lowHeadroom && p.State != lag.CaughtUp && !p.isRefusedForUnsent() {
 		found = find(Critical, "binlog_headroom", "its source may soon purge a binlog that it still needs",
 			p.retentionAdvice(),
 			fmt.Sprintf("%v left", p.Headroom.Value), p.progress())
@@ -21,17 +21,31 @@ func (p patient) risks() (found []Finding) {
 	found = slices.Concat(found, lostTransactions(p.topology.Name, p.Server, p.Lost))
 	if p.Unsent.Value > 0 {
 		found = slices.Concat(found, find(Warning, "unsent_transactions", "a server upstream lists GTIDs that it is never going to send",
-			"A dump was loaded there, or a channel was started past them. Copy any rows that it lacks, then add the GTIDs to its gtid_purged. "+
-				"Until then, a connection by GTID is refused or sends them again.",
+			unsentAdvice+" Until then, a connection by GTID is refused or sends them again.",
 			"GTIDs that its source has passed over: "+count(p.Unsent.Value)))
 	}
 	if p.Errant.Value > 0 {
-		found = slices.Concat(found, find(Warning, "errant_transactions", "someone wrote on it, so it is not safe to promote",
-			"Find the GTIDs that its source lacks, undo their changes, and commit empty transactions under them on the origin. Keep it read-only.",
-			"transactions that its source lacks: "+count(p.Errant.Value)))
+		found = slices.Concat(found, find(Warning, "errant_transactions", "it has transactions that its sources lack, so it is not safe to promote",
+			p.errantAdvice(), "transactions that its source lacks: "+count(p.Errant.Value)))
 	}
 	return found
 }
+
+func (p patient) errantAdvice() string {
+	if p.server().Flavor == "mariadb" {
+		return "Its gtid_binlog_state shows its own writes; loading a dump or ANALYZE TABLE also makes some. Undo any that changed rows. " +
+			"Then, if no replica follows it, run RESET MASTER there, which keeps its place in replication. Keep it read-only."
+	}
+	return "Find the GTIDs that its source lacks. If someone wrote them here, undo their changes, and keep it read-only. " +
+		"Then commit empty transactions under them on the origin."
+}
+
+// isRefusedForUnsent reports whether the source has turned it away for GTIDs that were never in a binlog.
+func (p patient) isRefusedForUnsent() bool {
+	return p.Unsent.Value > 0 && (p.ReceiverErrno.Value == 1236 || p.ReceiverErrno.Value == 13114)
+}
+
+const unsentAdvice = "A dump was loaded upstream, or a channel was started past them. Copy any rows that it lacks, then add the GTIDs to its gtid_purged."
 
 func lostTransactions(topology, server string, lost lag.Maybe[uint64]) []Finding {
 	if lost.Value == 0 {

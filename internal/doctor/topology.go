@@ -80,12 +80,19 @@ func throttle(t snapshot.Throttle) []Finding {
 			"Look for a hot row or a slow query in its processlist."+when(!t.InUse, " No client asks the throttle, so nothing holds the load back."),
 			fmt.Sprintf("%s threads are running, and the watermark is %s", count(t.Value), count(t.Threshold)))
 	case t.InUse && (t.Result == snapshot.ThrottleLag || t.Result == snapshot.ThrottleUnknown):
-		why := when(t.Result == snapshot.ThrottleLag, "%s is up to %v behind, and the limit is %v", t.Server, lag.Seconds(t.Value), lag.Seconds(t.Threshold))
+		why := when(t.Result == snapshot.ThrottleLag, "%s counts as %v behind, and the limit is %v", t.Server, lag.Seconds(t.Value), lag.Seconds(t.Threshold))
 		return find(Warning, "throttle_shut", "the throttle is shut, and the jobs that ask it are waiting",
-			fmt.Sprintf("Cure %s. If it should not hold jobs back, add it to the throttle's `ignore`.", cmp.Or(t.Server, "the missing reading")),
+			throttleAdvice(t),
 			cmp.Or(why, t.Message))
 	}
 	return nil
+}
+
+func throttleAdvice(t snapshot.Throttle) string {
+	if t.Cause == lag.CauseUpstream {
+		return "Cure what " + t.Server + " follows."
+	}
+	return fmt.Sprintf("Cure %s. If it should not hold jobs back, add it to the throttle's `ignore`.", cmp.Or(t.Server, "the missing reading"))
 }
 
 // some lists the first few names.

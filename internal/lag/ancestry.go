@@ -34,6 +34,7 @@ type ancestry struct {
 	links   []*link // into those nodes
 	origins []*node // the nodes that are writable, or that have no listed source
 	cyclic  bool    // the link's own server feeds one of the nodes
+	isRing  bool    // it does so through a channel that still exists
 	delay   Seconds // the longest that an origin's transactions are held back on purpose, on the way of fewest hops
 }
 
@@ -48,7 +49,7 @@ func (l *link) ancestry() ancestry {
 		n, isTopmost := a.nodes[i], true
 		for _, feed := range n.feeds() {
 			if feed.source == l.node {
-				a.cyclic = true
+				a.cyclic, a.isRing = true, a.isRing || !feed.removed
 				continue
 			}
 			a.links = append(a.links, feed)
@@ -84,6 +85,17 @@ func unlisted(l *link) bool { return l.source == nil }
 // reachesUnlisted reports whether some of l's transactions come from a server that truelag cannot see.
 func (l *link) reachesUnlisted() bool {
 	return unlisted(l) || slices.ContainsFunc(l.upstream.links, unlisted)
+}
+
+// twin returns a server upstream that has the server_id of l's own server, or nil. A replica takes that server's
+// transactions for its own and discards them, while its position moves on.
+func (l *link) twin() *node {
+	for _, n := range l.upstream.nodes {
+		if n.ServerID == l.node.ServerID {
+			return n
+		}
+	}
+	return nil
 }
 
 // deadEnd returns a server upstream that has a source, and passes on nothing: it neither logs what it applies nor takes

@@ -33,15 +33,17 @@ func (t *Tracker) born(n *node, after time.Time) *birth {
 			oldest.date = oldest.orOlder(next)
 		}
 	}
+	if len(feeds) > 1 {
+		oldest.latest = time.Time{} // what one channel lacks, another may have brought
+	}
 	return &oldest
 }
 
 // across adjusts a birth for a change of channels between two readings. A channel that has gone may never have brought
 // what it lacked, and a new one may have brought anything.
 func (b *birth) across(before, after []Channel) *birth {
-	sameSource := func(a, b Channel) bool { return a.Name == b.Name && a.Address == b.Address }
 	switch {
-	case slices.EqualFunc(before, after, sameSource):
+	case sameSources(before, after):
 		return b
 	case len(after) > 0:
 		return &birth{}
@@ -49,6 +51,23 @@ func (b *birth) across(before, after []Channel) *birth {
 		return nil
 	}
 	return &birth{date: date{earliest: b.earliest, watched: b.watched}}
+}
+
+func sameSources(before, after []Channel) bool {
+	return slices.EqualFunc(before, after, func(a, b Channel) bool { return a.Name == b.Name && a.Address == b.Address })
+}
+
+// shifted adjusts a birth for a reading of the binlog whose status reading is of another round. previous is the birth
+// that went with the reading of the binlog before.
+func (b *birth) shifted(statusAhead time.Duration, previous *birth, interval time.Duration) *birth {
+	if b == nil || statusAhead.Abs() < interval/2 {
+		return b
+	}
+	b.latest = time.Time{} // it may have been logged before the binlog was read
+	if statusAhead > 0 && previous != nil {
+		b.date = b.orOlder(date{earliest: previous.earliest, watched: previous.watched})
+	}
+	return b
 }
 
 // nextBirth is born for one link.

@@ -148,6 +148,8 @@ func (m moment) whyUnknown(l *link, f findings) string {
 			return feed.node.Name + " has no source"
 		case feed.source == nil:
 			return "the source of " + feed.node.Name + " is not listed"
+		case feed.twin() != nil:
+			return feed.node.Name + " has the server_id of " + feed.twin().Name
 		case feed.divergedFrom() != nil:
 			return feed.node.Name + " has diverged from " + feed.divergedFrom().Name
 		}

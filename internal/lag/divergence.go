@@ -15,6 +15,7 @@ import (
 type nodeHistory struct {
 	held, heldBefore heldGTIDs // at its last two readings
 	abandoned        []abandonedWrites
+	acknowledged     position.Set // abandoned writes that an operator has dismissed
 	// sendable is all that the server can have sent to a replica before that time.
 	sendable heldGTIDs
 }
@@ -35,8 +36,8 @@ type abandonedWrites struct {
 type divergence struct {
 	byOffset bool // its offset is not one of the source's present binlog
 	// staleOffsets says that the source's binlog has been replaced since the link last received anything.
-	staleOffsets bool
-	resets       int // of the source's timelines, when they were last compared
+	staleOffsets           bool
+	fileResets, gtidResets int // of the source's timelines, when they were last compared
 
 	// A replica gets a transaction before its source reports it. So a position that is ahead is only suspect, until the
 	// source has been read again.
@@ -81,7 +82,7 @@ func wentBack(before, after position.Set) bool {
 
 // noteSetBack forgets what n held, since it has been restored or wiped.
 func (n *node) noteSetBack() {
-	n.history.abandoned, n.errant = nil, errant{}
+	n.history.abandoned, n.history.acknowledged, n.errant = nil, position.Set{}, errant{}
 	for _, l := range n.links {
 		l.divergence.suspect, l.dated, l.setBack = heldGTIDs{}, datedLag{}, true
 		l.forgetUnsent()
@@ -94,6 +95,7 @@ func (n *node) contents() position.Set { return n.gtids.head.Union(comparableSet
 // noteDroppedWrites marks the members that held more of a server's writes than it has in a reading that was asked for then.
 func (t *Tracker) noteDroppedWrites(writer *node, asked time.Time) {
 	for _, n := range t.nodes {
+		n.history.acknowledged = n.history.acknowledged.Minus(n.history.acknowledged.WrittenBy(writer.writer))
 		held := n.history.held
 		if held.at.After(asked) {
 			held = n.history.heldBefore // the latest reading may hold new writes
@@ -115,6 +117,10 @@ func (t *Tracker) noteRegainedWrites(writer *node, own position.Set) {
 }
 
 func (n *node) markAbandoned(writer *node, gtids position.Set) {
+	if gtids.IsMariaDB() && !writer.gtids.head.IsEmpty() {
+		gtids = gtids.Only(writer.gtids.head.hasDomain) // a domain that has been deleted gives its numbers to nothing
+	}
+	gtids = gtids.Minus(n.history.acknowledged)
 	if !gtids.IsEmpty() && !n.holdsAbandonedWritesOf(writer) {
 		n.history.abandoned = append(n.history.abandoned, abandonedWrites{writer.writer, gtids})
 	}
@@ -140,17 +146,20 @@ func (l *link) divergedFrom() *node {
 	return nil
 }
 
-func (n *node) resets() int { return n.gtids.resets + n.files.resets }
-
 func (m moment) checkDivergence(l *link) {
 	source, d := l.source, &l.divergence
 	if source == nil || l.removed {
 		return
 	}
-	if d.resets != source.resets() {
-		d.resets, d.staleOffsets = source.resets(), true
+	if d.fileResets != source.files.resets && l.isPastBinlogEnd(earlier(l.offsetsBefore.received, l.Received.File)) {
+		d.byOffset = true
+	}
+	if d.fileResets != source.files.resets || d.gtidResets != source.gtids.resets {
+		d.fileResets, d.gtidResets, d.staleOffsets = source.files.resets, source.gtids.resets, true
 		l.forgetUnsent()
-		d.byOffset = d.byOffset || l.isPastBinlogEnd(l.Received.File)
+	}
+	if l.Received.File == source.files.head.file() {
+		d.staleOffsets = false
 	}
 	if !m.up(l.node) || !m.canClear(source, d.suspect) {
 		return
@@ -211,6 +220,9 @@ func (l *link) noteRepair(before Channel) {
 func (m moment) acknowledgeDivergence(n *node) bool {
 	if !slices.ContainsFunc(n.links, func(l *link) bool { return l.divergedFrom() != nil }) {
 		return false
+	}
+	for _, a := range n.history.abandoned {
+		n.history.acknowledged = n.history.acknowledged.Union(a.gtids).Union(n.history.held.set.WrittenBy(a.writer))
 	}
 	n.history.abandoned = nil
 	for _, l := range n.links {

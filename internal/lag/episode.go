@@ -46,20 +46,26 @@ func (t *Tracker) NewEpisodes() []Episode {
 
 // spell is a channel's episodes that still last.
 type spell struct {
-	trouble   recording
-	anomalies [len(AllAnomalies)]recording
-	counts    [len(AllAnomalies)]uint64
+	cause      Cause // the channel's latest
+	causeSince time.Time
+	trouble    recording
+	anomalies  [len(AllAnomalies)]recording
+	counts     [len(AllAnomalies)]uint64
 }
 
 type recording struct {
-	*Episode                     // nil when there is none
-	last     time.Time           // the latest evidence
-	top      Seconds             // the highest lag, or floor
-	rise     [causeCount]Seconds // how much of that came under each cause
+	*Episode                           // nil when there is none
+	last           time.Time           // the latest evidence
+	top            Seconds             // the highest lag, or floor
+	rise           [causeCount]Seconds // how much of that came under each cause
+	riseAtProgress [causeCount]Seconds // the same, when the replica last applied anything
 }
 
 func (m moment) keepEpisodes(l *link, f findings, r *Ruling) {
 	s := &l.spell
+	if r.Cause != s.cause || s.causeSince.IsZero() {
+		s.cause, s.causeSince = r.Cause, m.now
+	}
 	broken := r.Cause == CauseApplyError || r.Cause == CauseThreadStopped || r.Cause == CauseDetached || r.Cause == CauseDiverged ||
 		(r.Cause == CauseConnectionError && l.Receiver.failed())
 	switch {
@@ -85,11 +91,15 @@ func (m moment) record(e *recording, l *link, r *Ruling, anomaly Maybe[Anomaly])
 	top := max(r.Lag.Value, r.Floor.Value)
 	if e.Episode == nil {
 		*e = recording{Episode: &Episode{Server: l.node.Name, Channel: l.Name, Anomaly: anomaly, Start: m.now}, last: m.now, top: top}
-		e.rise[r.Cause] = top
+		e.Cause = r.Cause
+		e.credit(r.Cause, top, InSeconds(m.now.Sub(l.spell.causeSince)))
 		m.episodes.add(e.Episode)
 	}
+	if l.appliedAt.After(e.last) {
+		e.riseAtProgress = e.rise
+	}
 	e.credit(r.Cause, max(0, top-e.top), InSeconds(m.now.Sub(e.last)))
-	if r.Cause == CauseApplyError && !l.appliedAt.After(e.Start) {
+	if r.Cause == CauseApplyError {
 		e.explainStall()
 	}
 	e.last, e.top = m.now, max(e.top, top)
@@ -101,22 +111,24 @@ func (m moment) record(e *recording, l *link, r *Ruling, anomaly Maybe[Anomaly])
 }
 
 // credit adds a rise in lag to its cause. Lag rises no faster than time passes. Any more was there already, and has only
-// now been dated, so it belongs to the cause that the episode has had.
+// now been dated. A stopped thread explains that, and otherwise nothing is known to.
 func (e *recording) credit(cause Cause, rise, elapsed Seconds) {
-	if e.Cause <= CauseNone {
-		e.rise[cause] += rise
-		return
-	}
 	e.rise[cause] += min(rise, elapsed)
-	e.rise[e.Cause] += max(0, rise-elapsed)
+	if e.Cause.isThreadFault() {
+		e.rise[e.Cause] += max(0, rise-elapsed)
+	}
 }
 
-// explainStall is for an applier that has applied nothing in the whole episode, and now reports an error.
-// It was not slow: it was waiting for that error, as a pipeline does on a target that hangs.
+func (c Cause) isThreadFault() bool {
+	return c == CauseThreadStopped || c == CauseApplyError || c == CauseConnectionError
+}
+
+// explainStall is for an applier that reports an error. Since it last applied anything, it was not slow:
+// it was waiting for that error, as a pipeline does on a target that hangs.
 func (e *recording) explainStall() {
 	for _, guess := range []Cause{CauseSlowApply, CauseBigTransaction} {
-		e.rise[CauseApplyError] += e.rise[guess]
-		e.rise[guess] = 0
+		e.rise[CauseApplyError] += e.rise[guess] - e.riseAtProgress[guess]
+		e.rise[guess] = e.riseAtProgress[guess]
 	}
 }
 

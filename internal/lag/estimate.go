@@ -97,7 +97,7 @@ func (l *link) checkpoint() time.Duration {
 
 // hop measures l against its direct source, and again by when the oldest missing transaction was born.
 func (m moment) hop(l *link) (hop, sinceBirth estimate) {
-	if l.removed || l.divergedFrom() != nil || !m.up(l.node) {
+	if l.isBroken() || !m.up(l.node) {
 		return estimate{}, estimate{}
 	}
 	if l.source == nil {
@@ -114,8 +114,12 @@ func (m moment) hop(l *link) (hop, sinceBirth estimate) {
 			sinceBirth = estimate{}
 		}
 	}
-	if s.missing && !hop.Known && m.fresh(l.workAt) && !l.work.Committed.IsZero() {
-		at, slack := l.source.clock.toLocal(l.work.Committed), l.source.clock.error
+	committed := l.work.Committed
+	if committed.IsZero() && l.drained() {
+		committed = l.work.Arriving
+	}
+	if s.missing && !hop.Known && m.fresh(l.workAt) && !committed.IsZero() {
+		at, slack := l.source.clock.toLocal(committed), l.source.clock.error
 		hop = hop.or(m.age(l, s, date{at.Add(-slack), at.Add(slack + l.node.Answered.Sub(l.workAt).Abs()), true}))
 		if len(l.source.feeds()) == 0 {
 			sinceBirth = sinceBirth.or(hop)
@@ -167,15 +171,38 @@ func (l *link) accountedUpstream() (position.Set, bool) {
 		if !ok || !feed.passesGTIDsOn() {
 			return position.Set{}, false
 		}
-		if !feed.unsent.IsEmpty() {
-			have = have.Union(feed.unsent.Minus(l.upstream.loggedBelow(feed.source)))
-		}
-		// A server has never logged what it passed over, nor what came before the backup that it was made from.
-		if theirs.IsMariaDB() && !feed.node.gtids.head.Set.Contains(theirs) {
-			have = have.Union(theirs.Minus(l.upstream.loggedBelow(feed.source)))
+		if stopped := l.stoppedAt(feed, theirs); !stopped.IsEmpty() {
+			have = have.Union(stopped.Minus(l.upstream.loggedBelow(feed.source)).Minus(l.received.set))
 		}
 	}
 	return have, true
+}
+
+// stoppedAt returns the GTIDs that will never get past a link upstream of l, whose server accounts for theirs.
+func (l *link) stoppedAt(feed *link, theirs position.Set) position.Set {
+	stopped := feed.unsent
+	if theirs.IsMariaDB() && !feed.node.gtids.head.Set.Contains(theirs) {
+		stopped = stopped.Union(l.neverLogged(feed, theirs))
+	}
+	if stopped.IsEmpty() || slices.Index(l.upstream.nodes, feed.source) < slices.Index(l.upstream.nodes, feed.node) {
+		return position.Set{} // in a ring, that link leads away from l
+	}
+	for _, other := range feed.node.sources() {
+		if other != feed && other.source != nil {
+			stopped = stopped.Minus(other.source.gtids.head.Set.Minus(other.unsent))
+		}
+	}
+	return stopped
+}
+
+// neverLogged returns the part of what a MariaDB server upstream has that was never to reach l: what it has passed over,
+// and the writers from before the backup that it was made from. What a reset has taken from its binlog, l still lacks.
+func (l *link) neverLogged(feed *link, theirs position.Set) position.Set {
+	return theirs.Only(func(s position.Stream) bool {
+		logsWriter := !feed.node.gtids.head.Last(s).IsZero()
+		isPastWriter := l.applied.set.Last(s).IsZero() && !l.Applied.GTIDs.Last(position.Domain(s.Domain)).IsZero()
+		return logsWriter || isPastWriter
+	})
 }
 
 // direct looks l's GTIDs up on each server upstream. It is false where accountedUpstream is.
@@ -214,7 +241,7 @@ func (m moment) direct(l *link) (estimate, bool) {
 // MySQL logs an empty transaction in place of a filtered one, and MariaDB logs nothing.
 func (l *link) passesGTIDsOn() bool {
 	dropsSome := l.node.isMariaDB() && (l.Filtered || l.dropsDomains())
-	return !dropsSome && l.divergedFrom() == nil
+	return !dropsSome && l.divergedFrom() == nil && l.twin() == nil
 }
 
 // byMySQL takes the server's own figure, which dates the transaction in hand whenever it is not 0.

@@ -23,6 +23,11 @@ type gtidPlace struct {
 func (p gtidPlace) Contains(o gtidPlace) bool   { return p.Set.Contains(o.Set) }
 func (p gtidPlace) Minus(o gtidPlace) gtidPlace { return gtidPlace{p.Set.Minus(o.Set), p.ends} }
 
+// hasDomain reports whether a MariaDB server has logged anything in the domain of a stream.
+func (p gtidPlace) hasDomain(s position.Stream) bool {
+	return !p.ends.Last(position.Domain(s.Domain)).IsZero()
+}
+
 func loggedPlace(r Reading) gtidPlace {
 	logged := r.Logged.Value
 	if !logged.IsMariaDB() {
@@ -188,11 +193,14 @@ func (l *link) sharesDomain() bool {
 		return false
 	}
 	return slices.ContainsFunc(l.node.links, func(other *link) bool {
-		if other == l || other.source == nil || other.leftOver {
+		if other == l || other.leftOver || other.placeholder {
 			return false
 		}
+		if other.source == nil {
+			return l.node.isMariaDB()
+		}
 		return slices.ContainsFunc(l.source.gtids.head.ends.Lasts(), func(g position.GTID) bool {
-			return !other.source.gtids.head.ends.Last(g.Stream).IsZero() && !l.ignores(g.Stream) && !other.ignores(g.Stream)
+			return other.source.gtids.head.hasDomain(g.Stream) && !l.ignores(g.Stream) && !other.ignores(g.Stream)
 		})
 	})
 }

@@ -98,7 +98,7 @@ func (l *link) observe(c Channel) {
 	appliedBefore, receivedBefore := l.applied.set, l.received.set
 	l.applied.observe(c.Applied.GTIDs, now, receiving)
 	l.received.observe(c.Received.GTIDs, now, receiving)
-	if l.repointed {
+	if l.repointed || (!sameChannel && c.Receiver.State != ThreadRunning) {
 		l.applied.noteOtherSource()
 	}
 	if !l.unsent.IsEmpty() {
@@ -201,10 +201,15 @@ func (l *link) drained() bool {
 	return l.applied.set.Contains(l.received.set) || (byOffset && l.Received.GTIDs.IsMariaDB() && l.Applied.GTIDs.Contains(l.Received.GTIDs))
 }
 
-// hasBacklog is false for the few transactions that a busy but healthy applier always has in hand.
-func (l *link) hasBacklog() bool {
+// needsWork reports whether the applier's threads would tell something: why it has a backlog, or how old the
+// transaction is that nothing else dates. A busy but healthy applier always has a few transactions in hand.
+func (l *link) needsWork() bool {
 	const worthAsking = 0.2
-	return !l.removed && l.Applier.State == ThreadRunning && !l.drained() && l.trend.latest().backlog > worthAsking
+	if l.removed || l.Applier.State != ThreadRunning || l.trend.latest().backlog <= worthAsking {
+		return false
+	}
+	s := l.shortfall()
+	return !l.drained() || (s.missing && !s.logged.usable(l.readAt))
 }
 
 // moving reports whether the latest reading showed progress.

@@ -27,6 +27,7 @@ type losses struct {
 type upstreamServer struct {
 	*node
 	through *link
+	had     position.Set // what the member had at the last evaluation. Its next position may be one of another binlog.
 }
 
 // loss is what one former source left behind.
@@ -49,6 +50,7 @@ func (m moment) checkLosses(n *node) {
 	if m.topologyChanged {
 		m.noteFormerSources(n)
 	}
+	n.noteWhatItHas()
 	if n.isRoot() && len(n.followers) > 0 && m.topologyChanged {
 		m.noteUnseenFailover(n)
 	}
@@ -57,16 +59,35 @@ func (m moment) checkLosses(n *node) {
 	}
 }
 
+// noteWhatItHas is needed on MariaDB only, where a position means nothing without its source.
+func (n *node) noteWhatItHas() {
+	for i := range n.losses.upstream {
+		above := &n.losses.upstream[i]
+		if l := above.through; l.Applied.GTIDs.IsMariaDB() {
+			if have, ok := l.appliedGTIDs(); ok {
+				above.had = have
+			}
+		}
+	}
+}
+
 // updateLoss takes out what n has got after all, and puts in what has come to light since.
 func (m moment) updateLoss(n *node, r *loss) {
 	// A dead origin may come back with more, and one that is alive may write on.
-	if !r.uncounted && (r.from.isRoot() || !m.up(r.from)) {
+	// That is no loss to a server that has itself been left behind.
+	isCurrent := m.up(n) && !n.hasBeenReplaced()
+	if !r.uncounted && isCurrent && (r.from.isRoot() || !m.up(r.from)) {
 		written := r.from.ownWrites.set.Union(r.from.writesSeenElsewhere)
 		r.gtids, r.considered = r.gtids.Union(written.Minus(r.considered)), r.considered.Union(written)
 	}
 	if !r.gtids.IsEmpty() {
 		r.gtids = r.gtids.Minus(n.contents())
 	}
+}
+
+// hasBeenReplaced reports whether a server has been promoted in place of n, or of one upstream of it.
+func (n *node) hasBeenReplaced() bool {
+	return n.role.successor != nil || slices.ContainsFunc(n.losses.upstream, func(above upstreamServer) bool { return above.role.successor != nil })
 }
 
 // noteWritesSeenElsewhere keeps the last writes of a dead server, which only its replicas can show.
@@ -89,7 +110,7 @@ func (m moment) noteFormerSources(n *node) {
 		for _, above := range l.upstream.nodes {
 			if !isUpstream[above] {
 				isUpstream[above] = true
-				now = append(now, upstreamServer{above, l})
+				now = append(now, upstreamServer{node: above, through: l})
 			}
 		}
 	}
@@ -97,7 +118,7 @@ func (m moment) noteFormerSources(n *node) {
 		if isUpstream[former.node] || !former.through.comparesGTIDs(former.node) {
 			continue
 		}
-		left := former.gtids.head.Set
+		left := former.gtids.head.Set.Minus(former.had)
 		if had, ok := former.through.accounted(former.through.applied, former.node); ok {
 			left = left.Minus(had)
 		}
@@ -109,7 +130,7 @@ func (m moment) noteFormerSources(n *node) {
 
 // noteUnseenFailover finds, after a start of truelag, the old origin of a server that was promoted before it.
 func (m moment) noteUnseenFailover(n *node) {
-	if n.role.standalone || !n.Logged.Known {
+	if n.role.standalone || n.role.successor != nil || !n.Logged.Known {
 		return
 	}
 	for _, other := range m.nodes {
@@ -168,6 +189,10 @@ func (n *node) lostGTIDs() (lost position.Set, uncounted bool) {
 	lost = lost.Minus(n.contents()).Minus(n.losses.acknowledged)
 	for _, above := range n.losses.upstream {
 		lost = lost.Minus(above.gtids.head.Set)
+		if l := above.through; above.isMariaDB() && l.AutoPosition && l.Receiver.State == ThreadRunning {
+			// In a domain that it has logged, it would have refused a replica that lacks what it has only applied.
+			lost = lost.Minus(above.contents().Only(above.gtids.head.hasDomain))
+		}
 		lost = lost.Minus(lost.WrittenBy(above.writer)) // its own reading may be the older one
 	}
 	return lost, uncounted

@@ -54,18 +54,24 @@ func (n *node) dropLinks(drop func(*link) bool) (dropped bool) {
 
 // ownWrites is the evidence that clients write to a server.
 type ownWrites struct {
-	set    position.Set // their GTIDs, if it has GTIDs
-	seenAt time.Time    // the latest reading that showed a new one; zero if none has
+	set       position.Set // their GTIDs, if it has GTIDs
+	seenAt    time.Time    // the latest reading that showed a new one; zero if none has
+	notBefore time.Time    // the reading before that one. A server that comes back also shows writes from before its crash.
 	// appliedAt is the latest reading at which an applier may have been writing to its binlog.
 	appliedAt time.Time
 }
 
 // hasOwnWrites reports whether a transaction is known to have started on n.
-func (n *node) hasOwnWrites() bool { return !n.ownWrites.set.IsEmpty() || !n.ownWrites.seenAt.IsZero() }
+func (n *node) hasOwnWrites() bool { return !n.ownWrites.set.IsEmpty() || n.isSeenWriting() }
+
+// isSeenWriting reports whether one has started there while truelag was watching.
+func (n *node) isSeenWriting() bool { return !n.ownWrites.seenAt.IsZero() }
+
+func (n *node) wroteSince(t time.Time) bool { return !n.ownWrites.seenAt.Before(t) }
 
 // showsWritesOnlyByOffset reports whether the end of n's binlog must be read to learn that clients write to it.
 func (n *node) showsWritesOnlyByOffset() bool {
-	return n.HasBinlog && !n.Logged.Known && !n.ReadOnly && !n.applierLogs() && len(n.links) > 0
+	return n.HasBinlog && !n.Logged.Known && !n.ReadOnly && !n.applierLogs() && (len(n.links) > 0 || n.role.promoted)
 }
 
 // applierLogs reports whether a channel may be adding to n's binlog.

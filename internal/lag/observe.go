@@ -35,8 +35,12 @@ func (t *Tracker) Observe(name string, r Reading) {
 	}
 	n.clock.observe(r)
 	t.observeChannels(n)
-	if r.Asked.Sub(n.files.read.Asked).Abs() < t.opts.Interval/2 {
+	isSameRound := r.Asked.Sub(n.files.read.Asked).Abs() < t.opts.Interval/2
+	if isSameRound {
 		n.fileBorn = t.born(n, n.files.read.Asked) // the two readings of one round arrive in either order
+	}
+	if isSameRound && !sameSources(channelsBefore, r.Channels) {
+		n.files.doubtLatestBirth()
 	}
 	n.fileBorn = n.fileBorn.across(channelsBefore, r.Channels)
 }
@@ -80,7 +84,7 @@ func (t *Tracker) observeGTIDs(n *node, r Reading) {
 	case n.ReadOnly && r.ReadOnly:
 		t.noteRegainedWrites(n, own)
 	default:
-		n.ownWrites.seenAt = r.Answered
+		n.ownWrites.seenAt, n.ownWrites.notBefore = r.Answered, n.Asked
 	}
 	if !own.Contains(ownBefore) {
 		t.noteDroppedWrites(n, r.Asked)
@@ -130,10 +134,10 @@ func (t *Tracker) ObserveFile(name string, at position.File, read Bracket) {
 	// A new file is no write, and neither is what an applier has logged.
 	grew := at.Name == before.head.Name && at.Offset > before.head.Offset
 	if grew && !n.Logged.Known && before.read.Asked.After(n.ownWrites.appliedAt) {
-		n.ownWrites.seenAt = before.read.Answered
+		n.ownWrites.seenAt, n.ownWrites.notBefore = before.read.Answered, before.read.Asked
 	}
 	n.files.observe(offset(at), read, n.fileBorn, t.limits(n))
-	n.fileBorn = t.born(n, read.Asked)
+	n.fileBorn = t.born(n, read.Asked).shifted(n.Asked.Sub(read.Asked), n.fileBorn, t.opts.Interval)
 }
 
 // ObserveRetention takes a reading of how long a server keeps its binlog.

@@ -12,10 +12,12 @@ import (
 
 // role is what has been concluded about a root.
 type role struct {
-	checked    bool  // checkRoots has looked at it since it became a root
-	promoted   bool  // truelag has seen it promoted
-	standalone bool  // an operator has acknowledged that it needs no source
-	successor  *node // the server that was promoted in its place
+	checked    bool      // checkRoots has looked at it since it became a root
+	promoted   bool      // truelag has seen it promoted
+	promotedAt time.Time // from when its writes count as those of an origin
+	replacedAt time.Time // when the successor was promoted
+	standalone bool      // an operator has acknowledged that it needs no source
+	successor  *node     // the server that was promoted in its place
 }
 
 func (n *node) isRoot() bool {
@@ -123,14 +125,27 @@ func (m moment) rootFault(n *node, all roots) (Cause, string) {
 	}
 	for _, other := range all.writable {
 		takesTheWrites := n.ReadOnly || (!n.role.promoted && !n.hasOwnWrites() && other.hasOwnWrites())
-		if other.tree != n.tree && takesTheWrites {
+		switch {
+		case other.tree == n.tree:
+		case takesTheWrites:
 			return CauseDetached, fmt.Sprintf("it has no source, and the writes go to %s%s", other.Name, mendOrAcknowledge)
+		case n.mayHaveBeenReplacedBy(other):
+			return CauseDetached, fmt.Sprintf("it has no source, and %s may have taken its place%s", other.Name, mendOrAcknowledge)
 		}
 	}
 	if n.ReadOnly && !n.role.promoted && !n.hasOwnWrites() && all.unanswered != nil {
 		return CauseUnknown, fmt.Sprintf("it is read-only and has no source, and its source may be %s, which has not answered"+mendUnanswered, all.unanswered.Name)
 	}
 	return CauseNone, ""
+}
+
+// mayHaveBeenReplacedBy is for two writable roots that both have replicas, as after a failover that truelag did not see.
+// Only writes tell which is the origin. If both take them and their GTIDs show a common past, neither is.
+func (n *node) mayHaveBeenReplacedBy(other *node) bool {
+	if n.role.promoted || len(other.followers) == 0 || !n.mayShareHistory(other) {
+		return false
+	}
+	return !n.isSeenWriting() || (other.isSeenWriting() && n.Logged.Known && other.Logged.Known)
 }
 
 // unconnectedFault is rootFault for a server that nobody follows.
@@ -153,7 +168,9 @@ func (n *node) isOrigin() bool {
 	if len(sources) == 0 {
 		return n.role.checked
 	}
-	inRing := !slices.ContainsFunc(sources, func(l *link) bool { return l.removed || !l.upstream.cyclic })
+	inRing := !slices.ContainsFunc(sources, func(l *link) bool {
+		return l.removed || !l.upstream.isRing || slices.ContainsFunc(l.upstream.links, func(above *link) bool { return above.removed })
+	})
 	return inRing && !n.ReadOnly
 }
 

@@ -27,6 +27,7 @@ type ending struct {
 // checkPromotions ends the links that a promotion has made needless, or that another channel has replaced.
 func (m moment) checkPromotions() {
 	for _, n := range m.nodes {
+		m.checkReturn(n)
 		for _, l := range n.links {
 			if l.placeholder || l.leftOver || l.endedAt.IsZero() {
 				continue
@@ -40,6 +41,24 @@ func (m moment) checkPromotions() {
 			m.relink = true
 		}
 	}
+}
+
+// checkReturn takes a promotion back if the old origin takes writes again, and no replica has gone over to the new one.
+// That is a switchover that was given up, or an origin that was only restarting.
+func (m moment) checkReturn(old *node) {
+	next := old.role.successor
+	if next == nil || !old.ownWrites.notBefore.After(old.role.replacedAt) {
+		return
+	}
+	if slices.ContainsFunc(next.followers, func(l *link) bool { return l.node.Kind != Pipeline }) {
+		return
+	}
+	old.role, next.role = role{}, role{}
+	for _, l := range next.links {
+		l.leftOver = false
+	}
+	next.losses = losses{}
+	m.relink = true
 }
 
 func (l *link) noteActiveOrigins() {
@@ -63,7 +82,7 @@ func (m moment) provesPromotion(l *link) bool {
 		return false // it is still a replica of another source
 	}
 	since := later(l.endedAt, l.originActiveAt)
-	tookWrites := !n.ownWrites.seenAt.Before(since)
+	tookWrites := n.wroteSince(since)
 	tookOver := !tookOverAt.Before(since)
 	switch {
 	case l.reachesUnlisted() && l.removed:
@@ -118,10 +137,10 @@ func (m moment) hasSilentServer() bool { return m.isPastStart() && m.unanswered(
 // promote makes l's server an origin.
 func (m moment) promote(l *link) {
 	n := l.node
-	n.role = role{promoted: true}
+	n.role = role{promoted: true, promotedAt: later(l.endedAt, l.originActiveAt)}
 	for _, old := range l.upstream.nodes {
 		if len(old.sources()) == 0 {
-			old.role = role{successor: n}
+			old.role = role{successor: n, replacedAt: m.now}
 		}
 	}
 	m.noteUncountedLoss(l)

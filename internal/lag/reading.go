@@ -118,6 +118,7 @@ type Work struct {
 	Activity    Activity
 	Transaction string    // its GTID, where the server tells
 	Committed   time.Time // when the direct source committed it, on that source's clock; zero if unknown
+	Arriving    time.Time // the same for the transaction that the receiver has a part of
 	Blocker     uint64    // the connection that holds the lock it waits for; 0 if unknown
 	Receiver    uint64    // the number of the receiver's thread; 0 if unknown
 }

@@ -33,6 +33,9 @@ func (m moment) rule(l *link) Ruling {
 	case diverged != nil:
 		r = unknown(CauseDiverged, "it has transactions from a history that "+diverged.Name+" no longer has")
 		m.describe(l, &r)
+	case l.twin() != nil && l.Receiver.State == ThreadRunning:
+		r = unknown(CauseUnknown, "it has the server_id of "+l.twin().Name+", so it discards that server's transactions; give it an id of its own, and rebuild it")
+		m.describe(l, &r)
 	default:
 		r = unknown(CauseUnknown, "")
 		m.describe(l, &r)
@@ -65,10 +68,8 @@ func (m moment) measure(l *link, r *Ruling) findings {
 	}
 	age, heartbeat := m.byHeartbeat(l, r.ByMySQL)
 	f.lag, f.hop = byPosition.or(heartbeat), hop
-	// The figure dates the transaction in hand. That is the oldest one missing only if it comes straight from an origin,
-	// or from servers of which nothing is known.
 	hasMissing := l.source == nil || !l.drained() || hop.floor > 0
-	if hasMissing && !slices.ContainsFunc(f.links, (*link).isBroken) && f.deadEnd() == nil {
+	if hasMissing && m.isOldestInHand(l) {
 		f.lag = f.lag.or(m.byMySQL(l, r))
 	}
 	if len(f.links) == 0 && (l.source != nil || l.node.beats.comeFrom(l.Source.ServerID)) {
@@ -86,8 +87,16 @@ func (m moment) measure(l *link, r *Ruling) findings {
 	return f
 }
 
+// isOldestInHand reports whether the transaction that l applies may be taken for the oldest that it lacks.
+// It may not if older ones can be held up further upstream, for a reason that truelag knows.
+func (m moment) isOldestInHand(l *link) bool {
+	return l.upstream.deadEnd() == nil && !slices.ContainsFunc(l.upstream.links, func(feed *link) bool {
+		return feed.isBroken() || (feed.source != nil && !m.up(feed.source))
+	})
+}
+
 // isBroken reports whether l lacks transactions that its positions cannot show.
-func (l *link) isBroken() bool { return l.removed || l.divergedFrom() != nil }
+func (l *link) isBroken() bool { return l.removed || l.divergedFrom() != nil || l.twin() != nil }
 
 // distances fills in the figures that are not lags.
 func (m moment) distances(l *link, f findings, r *Ruling) {

@@ -146,7 +146,7 @@ func (l *link) setSource(source *node, now time.Time) {
 	l.connection, l.dated, l.arrivals = connection{}, datedLag{}, arrivals{}
 	l.divergence, l.node.errant = divergence{}, errant{}
 	if source != nil {
-		l.divergence.resets = source.resets()
+		l.divergence.fileResets, l.divergence.gtidResets = source.files.resets, source.gtids.resets
 	}
 	l.forgetUnsent()
 }

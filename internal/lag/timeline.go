@@ -96,6 +96,13 @@ func (t *timeline[P]) passBirthBack() {
 	}
 }
 
+// doubtLatestBirth is for a server whose sources turn out to have changed just before the latest reading.
+func (t *timeline[P]) doubtLatestBirth() {
+	if last := len(t.marks) - 1; last > 0 && t.marks[last].logged.latest.Equal(t.read.Answered) {
+		t.marks[last].born = date{latest: t.read.Answered}
+	}
+}
+
 // thin joins neighbours whose span is a small part of their age, so the length grows with the logarithm of time.
 func (t *timeline[P]) thin(now time.Time, grain float64) {
 	kept := t.marks[:1]

@@ -78,7 +78,7 @@ func (t *Tracker) isMember(n *node) bool { return t.byName[n.Name] == n }
 type Needs struct {
 	Binlog  bool // read its file position now and then
 	Offsets bool // read its file position at every interval
-	Work    bool // an applier has a backlog, or a receiver is awaited to reconnect and compare the clocks again
+	Work    bool // an applier is behind, or a receiver is awaited to reconnect and compare the clocks again
 	Origin  bool // transactions start on it
 	Beat    bool // the heartbeat may be written on it
 }
@@ -89,7 +89,7 @@ func (t *Tracker) Needs(name string, now time.Time) Needs {
 	return Needs{
 		Binlog:  len(n.followers) > 0 || n.showsWritesOnlyByOffset(),
 		Offsets: slices.ContainsFunc(n.followers, (*link).needsOffsets),
-		Work:    slices.ContainsFunc(n.links, func(l *link) bool { return l.hasBacklog() || l.detector.present[ClockSkew] }),
+		Work:    slices.ContainsFunc(n.links, func(l *link) bool { return l.needsWork() || l.detector.present[ClockSkew] }),
 		Origin:  n.isOrigin(),
 		Beat:    t.opts.BeatInterval > 0 && m.takesWrites(n),
 	}

@@ -13,7 +13,7 @@ import (
 // checkUnsent adds to l.unsent the GTIDs that its offsets have passed.
 func (m moment) checkUnsent(l *link) {
 	source, before := l.source, l.offsetsBefore
-	if source == nil || l.removed || !m.up(l.node) || !l.comparesGTIDs(source) || l.divergedFrom() != nil {
+	if source == nil || l.isBroken() || !m.up(l.node) || !l.comparesGTIDs(source) {
 		return
 	}
 	// The offsets are from the reading before, because a server reads its GTIDs first and its offsets after them.
@@ -28,7 +28,8 @@ func (m moment) checkUnsent(l *link) {
 	l.notePassed(l.received, received)
 	// MariaDB applies its domains side by side, and shows the offset of the one that is furthest.
 	// A pipeline keeps the offset of its former source until it has applied something.
-	if len(l.received.domains) <= 1 && l.node.Kind != Pipeline {
+	// A relay log can still hold a part of a binlog that has been replaced.
+	if len(l.received.domains) <= 1 && l.node.Kind != Pipeline && before.applied == before.received {
 		l.notePassed(l.applied, applied)
 	}
 }

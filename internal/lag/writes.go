@@ -18,7 +18,7 @@ func (m moment) takesWrites(n *node) bool {
 	if n.ReadOnly || !m.isLiveOrigin(n) {
 		return false
 	}
-	isProved := n.role.promoted || !n.ownWrites.seenAt.IsZero()
+	isProved := n.role.promoted || n.isSeenWriting()
 	if len(n.followers) == 0 && (n.Kind == PipelineTarget || n.role.standalone && !isProved) {
 		return false
 	}
@@ -28,6 +28,10 @@ func (m moment) takesWrites(n *node) bool {
 		}
 		if !other.hasAnswered() {
 			return !m.isPastStart() || (len(n.followers) == 0 && !n.role.promoted)
+		}
+		if other.role.successor == n && len(n.followers) == 0 && !n.wroteSince(n.role.promotedAt) {
+			// While the replicas stay with the old origin, the promotion may yet be given up.
+			return slices.ContainsFunc(other.followers, func(l *link) bool { return l.node.Kind != Pipeline })
 		}
 		if other.tree == n.tree || other.role.successor != nil || other.role.standalone || !m.up(other) {
 			return false
@@ -40,6 +44,10 @@ func (m moment) takesWrites(n *node) bool {
 }
 
 func (m moment) isLiveOrigin(n *node) bool { return m.up(n) && n.isOrigin() && !m.relink }
+
+func (n *node) mayShareHistory(other *node) bool {
+	return n.mayHaveFollowed(other) || other.mayHaveFollowed(n)
+}
 
 // mayHaveFollowed reports whether n holds transactions that started on other, or whether GTIDs cannot tell.
 func (n *node) mayHaveFollowed(other *node) bool {

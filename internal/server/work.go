@@ -73,9 +73,7 @@ func (c *Conn) workByChannel(ctx context.Context, conn *sql.Conn, work map[strin
 		if err != nil {
 			return err
 		}
-		if w.Committed = thread.time("committed"); w.Committed.IsZero() {
-			w.Committed = thread.time("arriving")
-		}
+		w.Committed, w.Arriving = thread.time("committed"), thread.time("arriving")
 		w.Receiver = thread.Uint("receiver")
 		if gtid := thread.Text("gtid"); gtid != "ANONYMOUS" {
 			w.Transaction = gtid

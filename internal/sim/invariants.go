@@ -81,19 +81,28 @@ func (w *world) age(since time.Time) lag.Seconds {
 	return lag.InSeconds(w.now.Sub(since))
 }
 
+// datable leaves out the transactions whose commit on their origin nothing leads back to.
+func (w *world) datable(lacking transactionSet, s *server, c *channel, path []*server) transactionSet {
+	var fromAbove transactionSet
+	for _, above := range path {
+		if s.certainlyFollows(above, nil) {
+			fromAbove = fromAbove.union(above.written)
+		}
+	}
+	if !slices.ContainsFunc(path, func(above *server) bool { return slices.ContainsFunc(above.channels, above.isInRing) }) {
+		// What a former origin committed before truelag started is dated from its arrival on the new one.
+		return lacking.minus(w.olderThan(lacking.minus(fromAbove), w.startedAt))
+	}
+	// Through a ring only MySQL's GTIDs lead back.
+	if w.sharesGTIDs() && !s.mariadb && !c.byOffset {
+		return lacking.intersect(fromAbove)
+	}
+	return lacking.intersect(c.source.written)
+}
+
 // checkBounds allows for one thing: a replica may have caught up since it was last read.
 func (w *world) checkBounds(s *server, c *channel, path []*server, v *lag.Verdict) {
-	lacking := w.certain(s, c, nil)
-	if slices.ContainsFunc(path, func(above *server) bool { return slices.ContainsFunc(above.channels, above.isInRing) }) {
-		// Through a ring, only GTIDs lead back to where a transaction started, and only if that server is upstream.
-		traced := c.source.written
-		for _, above := range path {
-			if w.sharesGTIDs() && !s.mariadb && !c.byOffset && s.certainlyFollows(above, nil) {
-				traced = traced.union(above.written)
-			}
-		}
-		lacking = lacking.intersect(traced)
-	}
+	lacking := w.datable(w.certain(s, c, nil), s, c, path)
 	least := w.age(w.firstCommit(lacking))
 	if v.Lag.Known && v.Lag.Value+v.Uncertainty.Value+rounding < least {
 		w.violate(LagWithinBounds, s, "the lag is %v, and %s", least, describe(v))
@@ -107,6 +116,14 @@ func (w *world) checkBounds(s *server, c *channel, path []*server, v *lag.Verdic
 	oldest := w.oldestPossible(s, c)
 	for _, above := range path {
 		oldest = earliest(oldest, above.seen.oldest)
+		if !w.sharesGTIDs() || c.byOffset {
+			oldest = earliest(oldest, w.oldestOf(above.unlogged)) // offsets further down cannot take its date back
+		}
+		for _, feed := range above.channels {
+			if s.mariadb && above != s {
+				oldest = earliest(oldest, w.oldestOf(feed.skipped)) // a later GTID of the same writer stands for them too
+			}
+		}
 		oldest = earliest(oldest, w.oldestOf(above.written.intersect(w.dropped))) // a new transaction may have its GTID
 	}
 	most := w.age(oldest) + rounding
@@ -131,16 +148,21 @@ func (w *world) checkHealth(s *server, path []*server, v *lag.Verdict) {
 		allowed, unsent = max(allowed, other.Lag.Value+other.Uncertainty.Value), unsent+other.Unsent.Value
 	}
 	if proved := s.provedDropped.intersect(s.handled); !proved.isEmpty() && w.sharesGTIDs() {
-		if writer := w.transactions[proved.first()].writer; writer.listed && (s.mariadb || writer.uuid == w.transactions[proved.first()].gtid.Stream) && s.certainlyFollows(writer, nil) {
+		if writer := w.transactions[proved.first()].writer; writer.listed && (s.mariadb && (len(writer.binlogPos) == 0 || !lastIn(writer.binlogPos, writer.domain()).IsZero()) || writer.uuid == w.transactions[proved.first()].gtid.Stream) && s.certainlyFollows(writer, nil) {
 			w.violate(NoFalseHealth, s, "it has transactions that %s has dropped, and %s", writer.name, describe(v))
 		}
 	}
-	if slices.ContainsFunc(path, w.holdsDropped) {
+	if slices.ContainsFunc(path, w.holdsDropped) || slices.ContainsFunc(path, func(above *server) bool { return !above.listed }) {
 		return
 	}
 	lacking := s.due.minus(s.acknowledged).minus(s.handled).minus(s.rows).minus(w.dropped).minus(w.leftOutOnPurpose(s))
 	for _, c := range s.channels {
 		lacking = lacking.minus(w.certain(s, c, nil)) // checkBounds has seen to those
+		for _, above := range upstream(s, c, false) {
+			if slices.ContainsFunc(above.channels, above.isInRing) {
+				lacking = lacking.minus(above.logged) // they are dated from their arrival in the ring
+			}
+		}
 	}
 	lacking = w.olderThan(lacking, w.now.Add(-allowed.Duration()))
 	reported := v.Lost.Value + unsent
@@ -164,7 +186,7 @@ func (w *world) leftOutOnPurpose(s *server) (left transactionSet) {
 			}
 		}
 	}
-	return left.union(w.everSkipped)
+	return left.union(w.everSkipped).union(w.resetAway)
 }
 
 func (w *world) checkAlarm(s *server, c *channel, path []*server, v *lag.Verdict) {
@@ -212,12 +234,12 @@ func (w *world) checkChoice(s *server) {
 	switch origin := s.strandedFrom; {
 	case s.needs.Beat && !s.seen.writable:
 		w.violate(OnlyPromotedWrite, s, "the heartbeat is written on a read-only server")
-	case s.seen.isReplica && s.isReplica() && w.isPathCurrent(s):
+	case s.seen.isReplica && s.isReplica() && !slices.ContainsFunc(w.servers, w.hasChangedUnseen):
 		w.violate(OnlyPromotedWrite, s, "it is chosen while it still has a channel to a source")
 	case origin == nil || !w.isCurrent(s):
 	case s.strandingSeen:
 		w.violate(OnlyPromotedWrite, s, "it is chosen, though it lost its channel while %s was taking writes", origin.name)
-	case w.inView(origin) && origin.seen.writable && len(origin.channels) == 0 && w.sharesGTIDs() && s.written.isEmpty() && !origin.seen.ownWrites.isEmpty() && s.strandedAt.IsZero():
+	case w.inView(origin) && origin.seen.writable && len(origin.channels) == 0 && w.sharesGTIDs() && s.written.isEmpty() && !w.sharesFollower(s, origin) && !origin.seen.ownWrites.isEmpty() && s.strandedAt.IsZero():
 		w.violate(OnlyPromotedWrite, s, "it is chosen, though it has never taken a write and %s has", origin.name)
 	}
 }

@@ -52,7 +52,7 @@ func (w *world) snapshot(s *server) snapshot {
 	for _, c := range s.channels {
 		snap.oldest = earliest(snap.oldest, w.oldestPossible(s, c))
 		// Two readings cannot tell a write just before a stop from one just after it.
-		c.promotionShown = (c.promotionShown || s.evidenceAt.After(s.seen.at)) && c.receiver.State == lag.ThreadStopped
+		c.promotionShown = (c.promotionShown || (!s.evidenceAt.IsZero() && !s.evidenceAt.Before(s.seen.at.Add(-w.lateness())))) && c.receiver.State == lag.ThreadStopped
 	}
 	snap.isReplica = s.isReplica()
 	for _, c := range s.removed {
@@ -94,6 +94,11 @@ func (s *server) showsWritesOf(writer *server) bool {
 
 // isCurrent reports whether truelag has read a server since its last restructuring.
 func (w *world) isCurrent(s *server) bool { return s.listed && s.seen.at.After(s.changedAt) }
+
+// hasChangedUnseen reports whether truelag holds a reading of a server from before its last restructuring.
+func (w *world) hasChangedUnseen(s *server) bool {
+	return s.listed && !s.seen.at.IsZero() && !w.isCurrent(s)
+}
 
 // isPathCurrent is isCurrent for a server and all above it, but for a root.
 func (w *world) isPathCurrent(s *server) bool {
@@ -163,6 +168,12 @@ func (w *world) noteRemoval(s *server, c *channel) {
 	if len(s.channels) == 1 && origin >= 0 && !c.promotionShown && w.inView(s) && w.allInView(above) && !s.gainedFollower {
 		s.strandedFrom, s.strandedAt, s.strandingSeen = above[origin], w.now, false
 	}
+	if !w.sharesGTIDs() {
+		// An offset goes with its channel, so nothing shows whether the last commits had arrived.
+		for _, source := range above {
+			w.everSkipped = w.everSkipped.union(source.logged.minus(w.olderThan(source.logged, w.now.Add(-2*w.interval))))
+		}
+	}
 	c.relay, c.receiver.State = nil, lag.ThreadStopped
 	s.removed = append(s.removed, c)
 }
@@ -170,6 +181,7 @@ func (w *world) noteRemoval(s *server, c *channel) {
 // rewrite replaces a server's history.
 func (w *world) rewrite(s *server, change func()) {
 	before, channels := s.logged, s.channels
+	s.due = s.due.minus(s.handled)
 	for _, c := range channels {
 		w.noteRemoval(s, c.clone())
 	}
@@ -182,7 +194,7 @@ func (w *world) rewrite(s *server, change func()) {
 	s.provedDropped = transactionSet{}
 	for _, other := range w.servers {
 		for _, c := range other.channels {
-			c.cleared = transactionSet{}
+			c.cleared, c.calmSince = transactionSet{}, w.now
 			c.staleOffset = c.staleOffset || (c.source == s && c.byOffset)
 		}
 	}
@@ -192,7 +204,12 @@ func (w *world) noteAcknowledgement(s *server) {
 	for _, below := range w.below(s) {
 		below.acknowledged = below.acknowledged.union(below.due).union(s.due)
 	}
-	s.strandedFrom, s.provedDropped = nil, transactionSet{}
+	s.provedDropped = transactionSet{}
+	for _, other := range w.servers {
+		if other == s || other.strandedFrom == s {
+			other.strandedFrom = nil
+		}
+	}
 	if w.isCurrent(s) {
 		s.removed = nil
 	}
@@ -221,6 +238,7 @@ func (w *world) noteListing(s *server) {
 
 // noteRestart leaves a stranding standing only where the servers themselves show it.
 func (w *world) noteRestart() {
+	w.startedAt = w.now
 	for _, s := range w.servers {
 		s.strandedAt = time.Time{}
 	}
@@ -231,6 +249,9 @@ func (w *world) settleTime() time.Duration { return 2*filePeriod + 5*w.interval 
 
 // updateKnowledge runs after each evaluation.
 func (w *world) updateKnowledge(s *server) {
+	if s.flaky || s.hidden {
+		w.unsteadyAt = w.now
+	}
 	s.everDiverged = s.everDiverged || w.holdsDropped(s)
 	if origin := s.strandedFrom; origin != nil && !s.strandedAt.IsZero() {
 		seenAfter := origin.seen.at.After(s.strandedAt.Add(2*w.interval)) && origin.seen.writable
@@ -276,4 +297,17 @@ func (w *world) seenWritesAbove(c *channel, below []*server) transactionSet {
 		seen = seen.union(source.due.minus(source.acknowledged))
 	}
 	return seen
+}
+
+// sharesFollower reports whether a server follows both of two others, which makes each of them a source.
+func (w *world) sharesFollower(a, b *server) bool {
+	return slices.ContainsFunc(w.below(a), func(s *server) bool { return slices.Contains(w.below(b), s) })
+}
+
+// lateness is how long truelag may take to hear of a change.
+func (w *world) lateness() time.Duration {
+	if w.now.Sub(w.unsteadyAt) <= 4*w.interval {
+		return time.Minute
+	}
+	return 0
 }

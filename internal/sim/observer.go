@@ -11,6 +11,8 @@ import (
 // observer does what internal/monitor does: it reads the servers each interval, and asks the tracker.
 type observer struct {
 	tracker        *lag.Tracker
+	startedAt      time.Time
+	unsteadyAt     time.Time // when a server was last hidden or flaky
 	inFlight       []reply
 	verdicts       []lag.Verdict
 	pipelineSource string     // the server that a pipeline last chose

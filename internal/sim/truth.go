@@ -132,12 +132,16 @@ func (w *world) oldestOnHop(s *server, c *channel) time.Time {
 	source := c.source
 	oldest := w.oldestOf(source.logged.union(source.unlogged).minus(s.handled).minus(c.cleared))
 	oldest = earliest(oldest, w.oldestOf(s.rows.minus(s.handled).minus(c.cleared)))
+	oldest = earliest(oldest, w.oldestOf(w.resetAway.minus(s.handled)))
+	if i := slices.IndexFunc(c.relay, func(e entry) bool { return e.transaction != nil }); i >= 0 {
+		oldest = earliest(oldest, c.relay[i].loggedAt)
+	}
 	byGTIDsAlone := s.usesGTIDs(source) && !c.byOffset && !s.mariadb
 	if byGTIDsAlone {
 		return oldest
 	}
 	// Otherwise a position counts, even if the replica has the transaction already or it is only a new file.
-	countsFiles := !s.usesGTIDs(source) || c.byOffset || len(s.channels) > 1 || !slices.Equal(c.ioPos, s.slavePos) || c.cleared != c.skipped
+	countsFiles := !source.listed || !s.usesGTIDs(source) || c.byOffset || len(s.channels) > 1 || !slices.Equal(c.ioPos, s.slavePos) || c.cleared != c.skipped
 	pending := source.binlog
 	if i := slices.IndexFunc(pending, func(e entry) bool { return e.end == c.applied }); i >= 0 {
 		pending = pending[i+1:]

@@ -20,6 +20,7 @@ type world struct {
 	filtered     transactionSet
 	dropped      transactionSet // their writer no longer has their GTIDs
 	everSkipped  transactionSet // some replica has passed over them, and no GTID shows it
+	resetAway    transactionSet // a MariaDB intermediate has them, and no longer in its binlog
 	lastUUID     byte
 	trace        func(time.Time, []lag.Verdict) // told of each evaluation, if set
 	observer
@@ -128,7 +129,7 @@ func (w *world) follow(s *server, step Step) {
 	c.byOffset = step.Has(ByOffset) || !s.usesGTIDs(source)
 	if c.byOffset {
 		c.lastRead = source.binlog[len(source.binlog)-1]
-		c.applied, c.skipped = c.lastRead.end, source.logged.minus(s.handled)
+		c.applied, c.skipped = c.lastRead.end, source.logged.union(source.handled).minus(s.handled)
 	}
 	w.noteFollow(s, c)
 	if before := s.channel(c.name); before != nil {
@@ -179,6 +180,9 @@ func (w *world) skipGTIDs(s *server, _ Step) {
 func (w *world) resetBinlog(s *server, _ Step) {
 	if s.holdsCommits {
 		return
+	}
+	if s.mariadb {
+		w.resetAway = w.resetAway.union(s.logged.minus(s.written))
 	}
 	w.rewrite(s, func() {
 		s.binlog, s.logged, s.binlogPos, s.binlogState = nil, transactionSet{}, nil, nil

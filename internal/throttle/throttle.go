@@ -92,7 +92,11 @@ func decideByLag(t *snapshot.Topology, ignore []string, limit lag.Seconds) snaps
 	switch {
 	case a.Value > a.Threshold:
 		a.Result, a.Server, a.Cause = snapshot.ThrottleLag, worst.Server, worst.Cause
-		a.Message = fmt.Sprintf("Threshold exceeded: %s is up to %v behind", worst.Server, lag.Seconds(a.Value))
+		bound := "up to"
+		if !worst.Lag.Known {
+			bound = "at least"
+		}
+		a.Message = fmt.Sprintf("Threshold exceeded: %s is %s %v behind", worst.Server, bound, lag.Seconds(a.Value))
 	case unknown != nil:
 		a.Result, a.Server, a.Cause = snapshot.ThrottleUnknown, unknown.Server, unknown.Cause
 		a.Message = fmt.Sprintf("the lag of %s is unknown: %s", unknown.Server, cmp.Or(serverNamed(t, unknown.Server).Error, unknown.Reason))
