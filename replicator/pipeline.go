@@ -167,8 +167,13 @@ func (p *Pipeline) retrying(err error) {
 		if fault.IsConflict(err) {
 			reason = meter.Conflict
 		}
-		if server.Errno(err) == fault.LoginDenied {
+		// MySQL 8.4 refuses an unknown user under a random login plug-in, which may be one that it has not loaded.
+		const pluginNotLoaded = 1524
+		switch server.Errno(err) {
+		case fault.LoginDenied:
 			err = fmt.Errorf("%w; check the pipeline's user and password", err)
+		case pluginNotLoaded:
+			err = fmt.Errorf("%w; check the pipeline's user and password, and that the server has loaded the account's login plug-in", err)
 		}
 		err = p.ofTarget(err)
 	}
