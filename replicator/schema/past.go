@@ -101,12 +101,14 @@ type guess struct {
 // past tests the guess that a table had the named columns, or some of them, in that order. It carries them
 // through the backlog's DDL and compares the result with the source's table.
 func (p *Present) past(ctx context.Context, name ddl.Name, g guess) (pastTable, error) {
-	for {
+	for names := []ddl.Name{name}; ; {
 		result, unread, err := p.tryPast(ctx, newProjection(name, g.names), g)
 		if err != nil || unread == (ddl.Name{}) {
 			return result, err
 		}
-		if err := p.read(ctx, unread); err != nil {
+		// Its earlier names are read again. If they were read at different times, a rename could hide the table from all of them.
+		names = append(names, unread)
+		if err := p.read(ctx, names...); err != nil {
 			return result, err
 		}
 	}
