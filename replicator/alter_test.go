@@ -117,6 +117,10 @@ var alterCases = []alterCase{
 		alter: `SET sql_mode = 'NO_AUTO_CREATE_USER,NO_FIELD_OPTIONS,ORACLE'; ALTER TABLE "t" ADD z DATE NOT NULL; CREATE PROCEDURE p() DO 1`},
 	{name: "a collation of MySQL 8", table: keyed, rows: keyedRows, on: fromMySQL8ToOtherThan57,
 		alter: "CREATE TABLE u (s VARCHAR(9) PRIMARY KEY) COLLATE utf8mb4_0900_ai_ci; INSERT INTO u VALUES ('😀'), ('😁')"},
+	{name: "the default collation of MySQL 8", table: keyed, rows: keyedRows, on: fromMySQL8ToOtherThan57,
+		alter: `CREATE TABLE u (s VARCHAR(9) PRIMARY KEY) DEFAULT CHARSET=utf8mb4; INSERT INTO u VALUES ('a'), ('a ');
+			ALTER TABLE t ADD w VARCHAR(9) CHARACTER SET utf8mb4 NULL UNIQUE; UPDATE t SET w = ELT(id, '😀', '😁');
+			ALTER TABLE t CONVERT TO CHARSET utf8mb4`},
 	{name: "a table without a key", table: keyed, rows: keyedRows, alter: "CREATE TABLE u (n INT); INSERT INTO u VALUES (1); ALTER TABLE t DROP PRIMARY KEY"},
 }
 

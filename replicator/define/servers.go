@@ -78,6 +78,7 @@ func (d *Definer) respell(ctx context.Context, job Job) error {
 	}
 	if isMySQL8(session) && hasUCA1400(d.Target) {
 		s.ReplaceWords(mariaDBCollations)
+		nameDefaultCollation(s, session)
 	}
 	if session.MariaDB || !d.Target.IsMySQL(8, 0, 0) {
 		return nil
@@ -96,6 +97,16 @@ func (d *Definer) respell(ctx context.Context, job Job) error {
 		s.QuoteWords(reservedIn84)
 	}
 	return err
+}
+
+// nameDefaultCollation gives a bare CHARSET utf8mb4 MariaDB's nearest to the collation that it meant on MySQL 8.
+// It leaves alone a statement that may choose a collation itself, or name the character set in an expression.
+func nameDefaultCollation(s *ddl.Statement, session *binlog.Session) {
+	const usualDefault = 255 // utf8mb4_0900_ai_ci
+	defines := s.Kind == ddl.Table || s.Kind == ddl.Database
+	if defines && session.UTF8MB4Collation == usualDefault && !s.Mentions("COLLATE", "BINARY", "CAST", "AS", "USING") {
+		s.ReplaceWords(map[string]string{"utf8mb4": "utf8mb4 COLLATE " + mariaDBCollations["utf8mb4_0900_ai_ci"]})
+	}
 }
 
 // withoutOrReplace takes MariaDB's OR REPLACE out of a CREATE TABLE that has nothing to replace.
