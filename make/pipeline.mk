@@ -21,4 +21,4 @@ FIRST ?= 0
 COUNT ?= 2000
 
 histories: setup
-	cd replicator/histories && go test -parallel 3 -timeout 60m -run TestRandomHistories -first $(FIRST) -count $(COUNT)
+	cd replicator/histories && go test -parallel 3 -timeout 60m -run TestRandomHistories -first $(FIRST) -histories $(COUNT)

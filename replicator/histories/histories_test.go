@@ -23,7 +23,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("first", 0, "the seed of the first history")
-	count     = flag.Uint64("count", 0, "how many histories to play; 0 plays a few")
+	count     = flag.Uint64("histories", 0, "how many histories to play; 0 plays a few")
 	show      = flag.Bool("show", false, "print the statements of each history that stops, as well as of each that fails")
 )
 
