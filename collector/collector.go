@@ -4,12 +4,12 @@ package collector
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // Collector is a prometheus.Collector of whatever snapshot its function returns.
-type Collector func() snapshot.Snapshot
+type Collector func() status.Status
 
 // Describe sends every metric that Collect can.
 func (Collector) Describe(ch chan<- *prometheus.Desc) {
@@ -86,7 +86,7 @@ func (s sink) flag(m metric, on bool, labels ...string) {
 	s.send(m, value, labels...)
 }
 
-func sendKnown[T ~float64 | ~uint64 | ~uint16 | ~int](s sink, m metric, figure lag.Maybe[T], labels ...string) {
+func sendKnown[T ~float64 | ~uint64 | ~uint16 | ~int](s sink, m metric, figure reading.Maybe[T], labels ...string) {
 	if figure.Known {
 		s.send(m, float64(figure.Value), labels...)
 	}

@@ -15,7 +15,8 @@ import (
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/status"
 )
 
 var update = flag.Bool("update", false, "rewrite testdata/metrics.golden")
@@ -64,16 +65,16 @@ func fill(v reflect.Value, name string) {
 	}
 }
 
-func everything() snapshot.Snapshot {
-	var s snapshot.Snapshot
+func everything() status.Status {
+	var s status.Status
 	fill(reflect.ValueOf(&s).Elem(), "")
 	return s
 }
 
-func scrape(t *testing.T, s snapshot.Snapshot) string {
+func scrape(t *testing.T, s status.Status) string {
 	t.Helper()
 	registry := prometheus.NewPedanticRegistry()
-	registry.MustRegister(Collector(func() snapshot.Snapshot { return s }))
+	registry.MustRegister(Collector(func() status.Status { return s }))
 	families, err := registry.Gather()
 	require.NoError(t, err)
 	var text bytes.Buffer
@@ -100,8 +101,8 @@ func TestEveryMetricIsInTheGoldenFileAndPassesPromtool(t *testing.T) {
 }
 
 func TestUnknownHasNoSeries(t *testing.T) {
-	text := scrape(t, snapshot.Snapshot{Topologies: []snapshot.Topology{{
-		Name: "shop", Servers: []snapshot.Server{{Name: "db2"}}, Replicas: []snapshot.Replica{{Server: "db2"}},
+	text := scrape(t, status.Status{Topologies: []status.Topology{{
+		Name: "shop", Servers: []status.Server{{Name: "db2"}}, Replicas: []status.Replica{{Server: "db2"}},
 	}}})
 	assert.NotContains(t, text, "_seconds")
 	assert.NotContains(t, text, "heartbeat_stale")
@@ -111,7 +112,7 @@ func TestUnknownHasNoSeries(t *testing.T) {
 }
 
 func TestNamesStayTextInLabels(t *testing.T) {
-	replica := snapshot.Replica{Server: "db2", Channel: "a\"} 0\nevil{b=\"", Ruling: lag.Ruling{Lag: lag.Some[lag.Seconds](3)}}
-	text := scrape(t, snapshot.Snapshot{Topologies: []snapshot.Topology{{Name: "shop", Replicas: []snapshot.Replica{replica}}}})
+	replica := status.Replica{Server: "db2", Channel: "a\"} 0\nevil{b=\"", ReplicaStatus: lag.ReplicaStatus{Lag: reading.Some[reading.Seconds](3)}}
+	text := scrape(t, status.Status{Topologies: []status.Topology{{Name: "shop", Replicas: []status.Replica{replica}}}})
 	assert.Contains(t, text, `truelag_lag_seconds{channel="a\"} 0\nevil{b=\"",server="db2",topology="shop"} 3`)
 }

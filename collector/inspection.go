@@ -3,7 +3,7 @@ package collector
 import (
 	"strconv"
 
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 var (
@@ -13,7 +13,7 @@ var (
 	mostBytes    = perServer.gauge("binlog_largest_transaction_bytes", "The most binlog of one transaction, in the last minute or two.")
 )
 
-func collectInspection(out sink, i *snapshot.Inspection) {
+func collectInspection(out sink, i *status.Inspection) {
 	workload, ok := i.Workload.Get()
 	if !ok {
 		return

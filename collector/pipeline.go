@@ -5,7 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 var (
@@ -35,8 +35,8 @@ var (
 	stageDuration = perPipeline.define(prometheus.UntypedValue, "pipeline_stage_duration_seconds", "Time taken by each stage.", "stage")
 )
 
-func collectPipeline(out sink, p *snapshot.Pipeline) {
-	for _, state := range snapshot.PipelineStates {
+func collectPipeline(out sink, p *status.Pipeline) {
+	for _, state := range status.PipelineStates {
 		out.flag(pipelineState, p.State == state, string(state))
 	}
 	out.flag(safeMode, p.SafeMode)
@@ -56,7 +56,7 @@ func collectPipeline(out sink, p *snapshot.Pipeline) {
 	collectTotals(out, &p.Totals)
 }
 
-func collectTotals(out sink, t *snapshot.PipelineTotals) {
+func collectTotals(out sink, t *status.PipelineTotals) {
 	out.send(eventsRead, float64(t.Events))
 	out.send(rowsCompacted, float64(t.Compacted))
 	out.send(transactions, float64(t.Transactions))

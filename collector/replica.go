@@ -2,7 +2,7 @@ package collector
 
 import (
 	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 var (
@@ -40,7 +40,7 @@ var (
 	replicaInfo  = perReplica.gauge("replica_info", "Whom the replica follows, what applies, and what dated its lag. Always 1.", "source", "kind", "method")
 )
 
-func collectReplica(out sink, r *snapshot.Replica) {
+func collectReplica(out sink, r *status.Replica) {
 	sendKnown(out, lagSeconds, r.Lag)
 	sendKnown(out, uncertainty, r.Uncertainty)
 	sendKnown(out, peak, r.Peak)

@@ -1,6 +1,6 @@
 package collector
 
-import "github.com/truelag/truelag/internal/snapshot"
+import "github.com/truelag/truelag/internal/status"
 
 var (
 	perServer = scope{"topology", "server"}
@@ -16,23 +16,23 @@ var (
 	throttleChecks = perTopology.counter("throttle_checks_total", "Throttle checks, by answer.", "result")
 )
 
-func collectServer(out sink, s *snapshot.Server) {
+func collectServer(out sink, s *status.Server) {
 	out.flag(serverUp, s.Up)
 	out.send(serverSamples, float64(s.Samples))
 	sendKnown(out, threadsRunning, s.ThreadsRunning)
 	if s.Lost.Value > 0 {
 		sendKnown(out.with(""), lost, s.Lost)
 	}
-	if s.Role != snapshot.RoleUnknown {
+	if s.Role != status.RoleUnknown {
 		out.send(serverInfo, 1, s.Flavor, s.Version, string(s.Role))
 	}
 }
 
-func collectTopology(out sink, t snapshot.Topology) {
+func collectTopology(out sink, t status.Topology) {
 	if stale, ok := t.HeartbeatStale.Get(); ok {
 		out.flag(heartbeatStale, stale)
 	}
-	for _, result := range snapshot.AllThrottleResults {
+	for _, result := range status.AllThrottleResults {
 		out.send(throttleChecks, float64(t.Throttle.Checks[result]), result.String())
 	}
 }

@@ -14,8 +14,8 @@ import (
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/position"
-	"github.com/truelag/truelag/internal/snapshot"
-	"github.com/truelag/truelag/replicator/writer"
+	"github.com/truelag/truelag/internal/status"
+	"github.com/truelag/truelag/replicator"
 )
 
 // chaos is a pipeline between two servers, with a fault at hand on every side.
@@ -32,18 +32,18 @@ type chaos struct {
 type chaosRun struct {
 	version lab.Version
 	workers int
-	writer  writer.Kind
+	writer  replicator.WriterKind
 	relay   bool
 	faults  int
 }
 
 // TestChaos moves money between accounts, keeps a keyless journal of it and swaps tables, under random faults.
 func TestChaos(t *testing.T) {
-	runs := []chaosRun{{lab.MySQL84, 4, writer.Rows, false, 10}, {lab.MariaDB, 16, writer.SQL, true, 10}}
+	runs := []chaosRun{{lab.MySQL84, 4, replicator.RowsWriter, false, 10}, {lab.MariaDB, 16, replicator.SQLWriter, true, 10}}
 	if lab.Full() {
 		runs = []chaosRun{
-			{lab.MySQL84, 4, writer.Rows, false, 200}, {lab.MariaDB, 16, writer.Rows, true, 200}, {lab.MySQL84, 1, writer.Rows, true, 60},
-			{lab.MySQL84, 16, writer.SQL, true, 60}, {lab.MySQL84, 4, writer.SQL, false, 60}, {lab.MariaDB, 1, writer.SQL, false, 60},
+			{lab.MySQL84, 4, replicator.RowsWriter, false, 200}, {lab.MariaDB, 16, replicator.RowsWriter, true, 200}, {lab.MySQL84, 1, replicator.RowsWriter, true, 60},
+			{lab.MySQL84, 16, replicator.SQLWriter, true, 60}, {lab.MySQL84, 4, replicator.SQLWriter, false, 60}, {lab.MariaDB, 1, replicator.SQLWriter, false, 60},
 		}
 	}
 	for i, run := range runs {
@@ -69,7 +69,7 @@ func startChaos(t *testing.T, run chaosRun) *chaos {
 	c := &chaos{T: t, source: servers[0], target: servers[1], link: lab.NewLink(t, servers[0].Address), trap: lab.NewTrap(t, servers[1].Address)}
 	start := c.source.GTIDs()
 	login := c.target.Options()
-	if run.writer == writer.SQL {
+	if run.writer == replicator.SQLWriter {
 		login = c.target.TableAccount()
 	}
 	config := func() string {
@@ -139,7 +139,7 @@ func (c *chaos) progress() {
 	before := pipelineOf(c.exporter).Totals.Transactions
 	lab.Wait(c, "the pipeline to go on", func() bool {
 		p := pipelineOf(c.exporter)
-		require.NotEqual(c, snapshot.PipelineFailed, p.State, p.Error)
+		require.NotEqual(c, status.PipelineFailed, p.State, p.Error)
 		return p.Totals.Transactions > before
 	})
 }
@@ -169,11 +169,11 @@ func (c *chaos) freezeOwner() {
 	c.progress()
 	frozen := c.exporter
 	c.exporter = export(c.T, c.standbyConfig, "--web.enable-admin-api")
-	lab.Wait(c, "a standby", func() bool { return pipelineOf(c.exporter).State == snapshot.PipelineStandby })
+	lab.Wait(c, "a standby", func() bool { return pipelineOf(c.exporter).State == status.PipelineStandby })
 	frozen.Signal(syscall.SIGSTOP)
 	c.progress()
 	frozen.Signal(syscall.SIGCONT)
-	lab.Wait(c, "the old owner to stand by", func() bool { return pipelineOf(frozen).State == snapshot.PipelineStandby })
+	lab.Wait(c, "the old owner to stand by", func() bool { return pipelineOf(frozen).State == status.PipelineStandby })
 	c.progress()
 }
 

@@ -14,7 +14,8 @@ import (
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/status"
 )
 
 var (
@@ -82,7 +83,7 @@ func TestStatusOfARunningExporter(t *testing.T) {
 	e := export(t, lab.Config(p.Source, p.Replica))
 	awaitRuling(t, e, p.Replica.Name(), "caught up", isCaughtUp)
 	p.Link.Silence()
-	awaitRuling(t, e, p.Replica.Name(), "stalled", func(r snapshot.Replica) bool { return r.State == lag.Stalled })
+	awaitRuling(t, e, p.Replica.Name(), "stalled", func(r status.Replica) bool { return r.State == lag.Stalled })
 
 	lab.Wait(t, "the tree to show the fault", func() bool {
 		tree := truelag(t, "status", "--url="+e.Address)
@@ -93,7 +94,7 @@ func TestStatusOfARunningExporter(t *testing.T) {
 	out, err := watch.StdoutPipe()
 	require.NoError(t, err)
 	process, lines := lab.Background(t, watch), json.NewDecoder(out)
-	var first, second snapshot.Snapshot
+	var first, second status.Status
 	require.NoError(t, lines.Decode(&first))
 	require.NoError(t, lines.Decode(&second))
 	assert.True(t, second.At.After(first.At))
@@ -155,7 +156,7 @@ func TestCheckOfTheHeartbeatWritesNothing(t *testing.T) {
 	assert.Empty(t, s.GTIDs().String())
 
 	e := export(t, config)
-	lab.Wait(t, "the heartbeat", func() bool { return e.Status().Topologies[0].HeartbeatStale == lag.Some(false) })
+	lab.Wait(t, "the heartbeat", func() bool { return e.Status().Topologies[0].HeartbeatStale == reading.Some(false) })
 }
 
 func TestExitCodes(t *testing.T) {

@@ -14,16 +14,16 @@ import (
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
-func awaitRuling(t *testing.T, e *lab.Exporter, name, what string, holds func(snapshot.Replica) bool) (r snapshot.Replica) {
+func awaitRuling(t *testing.T, e *lab.Exporter, name, what string, holds func(status.Replica) bool) (r status.Replica) {
 	t.Helper()
 	require.True(t, lab.Poll(func() bool { r = e.Replica(name); return holds(r) }), "%s: %+v\n%s", what, r, e.Log())
 	return r
 }
 
-func isCaughtUp(r snapshot.Replica) bool { return r.State == lag.CaughtUp }
+func isCaughtUp(r status.Replica) bool { return r.State == lag.CaughtUp }
 
 func ask(t *testing.T, method, url string) (status int, body string) {
 	t.Helper()
@@ -51,7 +51,7 @@ func TestPrometheusScrapesAnExporterStartedWithFlagsAlone(t *testing.T) {
 	promtool.Stdin = strings.NewReader(e.Get("/metrics"))
 	assert.Empty(t, strings.TrimSpace(lab.Output(t, promtool)))
 
-	var episodes []snapshot.Episode
+	var episodes []status.Episode
 	require.NoError(t, json.Unmarshal([]byte(e.Get("/api/v1/episodes")), &episodes))
 	require.Len(t, episodes, 2)
 	assert.Equal(t, "default", episodes[0].Topology)
@@ -81,7 +81,7 @@ func TestTheNumberOfSeriesStaysFlatUnderManyErrors(t *testing.T) {
 	} {
 		p.Replica.ExecUnlogged(fault.onReplica)
 		p.Source.Exec(fault.statement)
-		awaitRuling(t, e, p.Replica.Name(), fault.statement, func(r snapshot.Replica) bool {
+		awaitRuling(t, e, p.Replica.Name(), fault.statement, func(r status.Replica) bool {
 			return r.ApplierErrno.Value == fault.errno && r.Errant.Known && r.Headroom.Known && r.FileGap.Known && r.Lag.Known
 		})
 		for line := range strings.Lines(e.Get("/probe?target=lab")) {
@@ -105,12 +105,12 @@ func TestReloadKeepsTimelinesAndPipelines(t *testing.T) {
 	config := lab.Config(p.Source, p.Replica) + fmt.Sprintf("    heartbeat: {write: true, interval: 200ms}\n    pipelines: [{name: copy, target: {address: %q, user: root}, start: {gtid: ''}}]\n", target.Address)
 	path := lab.WriteFile(t, "truelag.yaml", config)
 	e := lab.StartExporter(t, binary, "--config.file="+path, "--web.enable-admin-api")
-	awaitRuling(t, e, "copy", "all three lags", func(r snapshot.Replica) bool {
-		return isCaughtUp(r) && r.Kind == snapshot.KindPipeline && r.ByPosition.Known && r.ByHeartbeat.Known && r.ByMySQL.Known && r.ClockDiffAtConnect.Known
+	awaitRuling(t, e, "copy", "all three lags", func(r status.Replica) bool {
+		return isCaughtUp(r) && r.Kind == status.KindPipeline && r.ByPosition.Known && r.ByHeartbeat.Known && r.ByMySQL.Known && r.ClockDiffAtConnect.Known
 	})
 	awaitRuling(t, e, p.Replica.Name(), "caught up", isCaughtUp)
 	p.Replica.Replica("STOP REPLICA")
-	awaitRuling(t, e, p.Replica.Name(), "behind", func(r snapshot.Replica) bool { return r.Lag.Value > 1 })
+	awaitRuling(t, e, p.Replica.Name(), "behind", func(r status.Replica) bool { return r.Lag.Value > 1 })
 	dumps := func() string {
 		return p.Source.Text("SELECT MAX(id) FROM information_schema.processlist WHERE command = 'Binlog Dump'")
 	}
@@ -122,7 +122,7 @@ func TestReloadKeepsTimelinesAndPipelines(t *testing.T) {
 	e.Signal(syscall.SIGHUP)
 	lab.Wait(t, "the reload", func() bool { return len(e.Status().Topologies) == 2 })
 	// Only the old timeline can date what a stopped replica lacks.
-	awaitRuling(t, e, p.Replica.Name(), "still dated", func(r snapshot.Replica) bool { return r.ByPosition.Value > 1.5 })
+	awaitRuling(t, e, p.Replica.Name(), "still dated", func(r status.Replica) bool { return r.ByPosition.Value > 1.5 })
 	assert.Equal(t, reader, dumps(), "the pipeline reconnected")
 
 	probe := e.Get("/probe?target=second")

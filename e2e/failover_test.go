@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/status"
 )
 
 func TestAPipelineFindsTheNewOriginByItself(t *testing.T) {
@@ -22,8 +22,10 @@ func TestAPipelineFindsTheNewOriginByItself(t *testing.T) {
 			heir.Follow(old)
 			old.Exec("CREATE DATABASE shop; CREATE TABLE shop.journal (n INT); INSERT INTO shop.journal VALUES (1)")
 			e := export(t, lab.Config(old, heir)+fmt.Sprintf("    pipelines: [{name: copy, target: {address: %q}, start: {gtid: ''}}]\n", target.Address))
-			following := func(s *lab.Server) func(snapshot.Replica) bool {
-				return func(r snapshot.Replica) bool { return r.Source == s.Name() && isCaughtUp(r) && r.Behind == lag.Some[uint64](0) }
+			following := func(s *lab.Server) func(status.Replica) bool {
+				return func(r status.Replica) bool {
+					return r.Source == s.Name() && isCaughtUp(r) && r.Behind == reading.Some[uint64](0)
+				}
 			}
 			awaitRuling(t, e, "copy", "following the origin", following(old))
 
@@ -36,7 +38,7 @@ func TestAPipelineFindsTheNewOriginByItself(t *testing.T) {
 			heir.Exec("SET GLOBAL read_only = OFF; INSERT INTO shop.journal VALUES (3)")
 
 			r := awaitRuling(t, e, "copy", "following its heir", following(heir))
-			assert.Equal(t, lag.Some[uint64](0), r.Lost)
+			assert.Equal(t, reading.Some[uint64](0), r.Lost)
 			assert.Equal(t, "1,2,3", target.Text("SELECT GROUP_CONCAT(n ORDER BY n) FROM shop.journal"))
 		})
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // adminPaths end on the ones whose effect touched sees.
@@ -39,7 +39,7 @@ func exportIdle(t *testing.T, args ...string) *lab.Exporter {
 func touched(e *lab.Exporter) (changes []string) {
 	for change, done := range map[string]bool{
 		"app": e.Get("/throttled-apps") != "{}\n", "host": e.Get("/skipped-hosts") != "{}\n",
-		"pause": pipelineOf(e).State == snapshot.PipelinePaused, "reload": len(e.Status().Topologies) > 1,
+		"pause": pipelineOf(e).State == status.PipelinePaused, "reload": len(e.Status().Topologies) > 1,
 	} {
 		if done {
 			changes = append(changes, change)

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // migration follows docs/migration.md on two servers, with the database called lab.
@@ -154,7 +154,7 @@ func (m *migration) load() {
 func (m *migration) replicate() {
 	run := strings.Replace(m.example("truelag run"), "truelag.yaml", filepath.Join(m.dir, "truelag.yaml"), 1)
 	m.exporter = lab.StartExporter(m, binary, strings.Fields(run)[2:]...)
-	lab.Wait(m, "the pipeline to run", func() bool { return pipelineOf(m.exporter).State == snapshot.PipelineRunning })
+	lab.Wait(m, "the pipeline to run", func() bool { return pipelineOf(m.exporter).State == status.PipelineRunning })
 	assert.Equal(m, "rows", pipelineOf(m.exporter).Writer)
 	m.old.Script(`USE lab; ALTER TABLE orders ADD note TEXT; BEGIN; INSERT INTO orders (id) VALUES (70); ROLLBACK;
 		CREATE TRIGGER stamp BEFORE UPDATE ON orders FOR EACH ROW SET NEW.note = shout('changed');
@@ -173,7 +173,7 @@ func (m *migration) findDrift() {
 	assert.Contains(m, late.stdout, "paused")
 	m.new.Exec("DELETE FROM lab.orders WHERE id = 2; ALTER TABLE lab.later ADD UNIQUE (word)")
 	m.succeeds("truelag pipeline resume move")
-	lab.Wait(m, "the missing row to stop it", func() bool { return pipelineOf(m.exporter).State == snapshot.PipelineFailed })
+	lab.Wait(m, "the missing row to stop it", func() bool { return pipelineOf(m.exporter).State == status.PipelineFailed })
 	assert.Contains(m, m.exporter.Get("/metrics"), `truelag_pipeline_state{pipeline="move",state="failed",topology="lab"} 1`)
 	m.succeeds("truelag pipeline skip move --gtid=" + pipelineOf(m.exporter).FailedAt)
 

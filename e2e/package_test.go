@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // makeDist runs `make dist`. Cross-compiling takes minutes, so an ordinary run packs the binary that it has.
@@ -114,7 +114,7 @@ func putToWork(t *testing.T, installed string) {
 	awaitRuling(t, e, p.Replica.Address, "caught up", isCaughtUp)
 	awaitRuling(t, e, "dw", "caught up", isCaughtUp)
 	p.Link.Silence()
-	awaitRuling(t, e, p.Replica.Address, "behind", func(r snapshot.Replica) bool { return r.Lag.Value > 0.5 })
+	awaitRuling(t, e, p.Replica.Address, "behind", func(r status.Replica) bool { return r.Lag.Value > 0.5 })
 	assert.Contains(t, e.Get("/page/style.css"), ".card")
 
 	p.Load.Pause()

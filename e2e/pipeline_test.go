@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
-func pipelineOf(e *lab.Exporter) snapshot.Pipeline { return e.Status().Topologies[0].Pipelines[0] }
+func pipelineOf(e *lab.Exporter) status.Pipeline { return e.Status().Topologies[0].Pipelines[0] }
 
 func TestPipelineIsAReplica(t *testing.T) {
 	t.Parallel()

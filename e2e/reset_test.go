@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 func TestPipelineReset(t *testing.T) {
@@ -22,7 +22,7 @@ func TestPipelineReset(t *testing.T) {
 	e := export(t, config, "--web.enable-admin-api")
 	command := func(verb string) outcome { return truelag(t, "pipeline", verb, "move", "--url="+e.URL) }
 	caughtUp := func() {
-		lab.Wait(t, "the pipeline to run", func() bool { return pipelineOf(e).State == snapshot.PipelineRunning })
+		lab.Wait(t, "the pipeline to run", func() bool { return pipelineOf(e).State == status.PipelineRunning })
 		waited := command("wait")
 		require.Zero(t, waited.code, waited.stderr)
 		assert.Contains(t, waited.stdout, "move: the source still takes writes")

@@ -17,7 +17,7 @@ import (
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // planted matches the word that is in every password, row and statement below: as text, as hex, and as base64 at each
@@ -145,12 +145,12 @@ func (k secretKeeper) play(t *testing.T, f plantedFault) {
 		s.ExecUnlogged(f.drift)
 	}
 	k.source.Script(f.statement)
-	awaitRuling(t, k.Exporter, "replica", "an error", func(r snapshot.Replica) bool {
+	awaitRuling(t, k.Exporter, "replica", "an error", func(r status.Replica) bool {
 		return r.State == lag.Stopped && r.ApplierErrno.Value == f.errno
 	})
-	pipeline := func(i int) snapshot.Pipeline { return k.Status().Topologies[0].Pipelines[i] }
+	pipeline := func(i int) status.Pipeline { return k.Status().Topologies[0].Pipelines[i] }
 	for i, name := range writers {
-		require.True(t, lab.Poll(func() bool { return pipeline(i).State == snapshot.PipelineFailed }), "%s: %+v", name, pipeline(i))
+		require.True(t, lab.Poll(func() bool { return pipeline(i).State == status.PipelineFailed }), "%s: %+v", name, pipeline(i))
 	}
 	k.search(t, []string{"check", "--config.file=" + k.config}, []string{"pipeline", "wait", "sql", "--timeout=50ms", "--url=" + k.URL})
 
@@ -163,9 +163,9 @@ func (k secretKeeper) play(t *testing.T, f plantedFault) {
 		if strings.Contains(f.statement, "binlog_format") {
 			command = "skip?gtid=" + pipeline(i).FailedAt
 		}
-		status, body := ask(t, http.MethodPost, k.URL+"/api/v1/pipelines/"+name+"/"+command)
-		require.Equal(t, http.StatusOK, status, body)
-		lab.Wait(t, name+" to run again", func() bool { return pipeline(i).State == snapshot.PipelineRunning })
+		code, body := ask(t, http.MethodPost, k.URL+"/api/v1/pipelines/"+name+"/"+command)
+		require.Equal(t, http.StatusOK, code, body)
+		lab.Wait(t, name+" to run again", func() bool { return pipeline(i).State == status.PipelineRunning })
 	}
 	k.awaitCaughtUp(t)
 }
@@ -211,7 +211,7 @@ func (k secretKeeper) lockHolders(t *testing.T) {
 	}
 	k.source.Exec("UPDATE shop.people SET note = 'hushhush-blocked' WHERE name = 'hushhush-a'")
 	for _, name := range append([]string{"replica"}, writers...) {
-		awaitRuling(t, k.Exporter, name, "held up", func(r snapshot.Replica) bool { return r.Lag.Value > 2 && r.State == lag.Stalled })
+		awaitRuling(t, k.Exporter, name, "held up", func(r status.Replica) bool { return r.Lag.Value > 2 && r.State == lag.Stalled })
 	}
 	file := "--config.file=" + k.config
 	k.search(t, []string{"status", file}, []string{"doctor", file}, []string{"check", file})

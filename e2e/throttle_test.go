@@ -14,7 +14,8 @@ import (
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/status"
 )
 
 type frenoReply struct {
@@ -58,8 +59,8 @@ func TestThrottle(t *testing.T) {
 	})
 	t.Run("a false zero shuts it", func(t *testing.T) {
 		p.Link.Silence()
-		r := awaitRuling(t, e, p.Replica.Name(), "a false zero", func(r snapshot.Replica) bool { return r.Lag.Value > 2 && r.Cause == lag.CauseSilentLink })
-		assert.Equal(t, lag.Some[lag.Seconds](0), r.ByMySQL)
+		r := awaitRuling(t, e, p.Replica.Name(), "a false zero", func(r status.Replica) bool { return r.Lag.Value > 2 && r.Cause == lag.CauseSilentLink })
+		assert.Equal(t, reading.Some[reading.Seconds](0), r.ByMySQL)
 		reply := await(check, 429, "Threshold exceeded")
 		assert.Equal(t, []string{p.Replica.Name(), "silent_link"}, []string{reply.Server, reply.Cause})
 		assert.Greater(t, reply.Value, 2.0)
@@ -114,7 +115,7 @@ func TestThrottle(t *testing.T) {
 		for i := range 20 {
 			get(fmt.Sprintf("/check/app%d/mysql/lab", i))
 		}
-		assert.Equal(t, len(snapshot.AllThrottleResults), strings.Count(e.Get("/metrics"), "truelag_throttle_checks_total{"))
+		assert.Equal(t, len(status.AllThrottleResults), strings.Count(e.Get("/metrics"), "truelag_throttle_checks_total{"))
 	})
 	t.Run("a replica that does not answer shuts it", func(t *testing.T) {
 		p.Replica.Freeze()

@@ -11,7 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/quote"
+	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/server"
 )
 
@@ -23,7 +24,7 @@ type Options struct {
 	UTC           bool          // its writer is known to use UTC
 }
 
-func (o Options) table() string { return server.Quote(o.Schema, o.Table) }
+func (o Options) table() string { return quote.Name(o.Schema, o.Table) }
 
 // Reading is what it takes to read the heartbeat.
 func (o Options) Reading() server.Action {
@@ -40,7 +41,7 @@ func (o Options) grants(privileges ...string) func(server.Info) []string {
 	return func(server.Info) []string {
 		grants := make([]string, len(privileges))
 		for i, p := range privileges {
-			grants[i] = p + " ON " + server.Quote(o.Schema) + ".*"
+			grants[i] = p + " ON " + quote.Name(o.Schema) + ".*"
 		}
 		return grants
 	}
@@ -65,7 +66,7 @@ const (
 )
 
 // Read returns the newest rows. A table that is not there has none.
-func (r *Reader) Read(ctx context.Context) (beats []lag.Beat, read lag.Bracket, err error) {
+func (r *Reader) Read(ctx context.Context) (beats []reading.Beat, read reading.Bracket, err error) {
 	err = r.conn.Do(ctx, r.Reading(), func(conn *sql.Conn) error {
 		if err := r.find(ctx, conn); err != nil {
 			return err
@@ -110,8 +111,8 @@ func (r *Reader) find(ctx context.Context, conn *sql.Conn) error {
 	return nil
 }
 
-func parseRows(rows []server.Row) ([]lag.Beat, error) {
-	var beats []lag.Beat
+func parseRows(rows []server.Row) ([]reading.Beat, error) {
+	var beats []reading.Beat
 	var failure error
 	for _, row := range rows {
 		text, ok := row.Lookup("ts")
@@ -123,7 +124,7 @@ func parseRows(rows []server.Row) ([]lag.Beat, error) {
 			failure = err
 			continue
 		}
-		beats = append(beats, lag.Beat{ServerID: uint32(row.Uint("server_id")), Stamp: stamp})
+		beats = append(beats, reading.Beat{ServerID: uint32(row.Uint("server_id")), Stamp: stamp})
 	}
 	if len(beats) > 0 {
 		return beats, nil // a stray row must not hide the live one

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/truelag/truelag/internal/errno"
+	"github.com/truelag/truelag/internal/quote"
 	"github.com/truelag/truelag/internal/server"
 )
 
@@ -43,7 +45,7 @@ func (w *Writer) Try(ctx context.Context) error {
 		if err == nil {
 			_, err = conn.ExecContext(ctx, "PREPARE trial FROM ?", statement)
 		}
-		if errno := server.Errno(err); errno == 1049 || errno == 1146 {
+		if errno.IsMissingTable(server.Errno(err)) {
 			return nil // allowed, but not there yet
 		}
 		return err
@@ -90,7 +92,7 @@ func (w *Writer) create(ctx context.Context, conn *sql.Conn) error {
 	if exists, err := w.exists(ctx, conn); err != nil || exists {
 		return err
 	}
-	_, err := conn.ExecContext(ctx, "CREATE DATABASE IF NOT EXISTS "+server.Quote(w.Schema)+"; "+w.createSQL())
+	_, err := conn.ExecContext(ctx, "CREATE DATABASE IF NOT EXISTS "+quote.Name(w.Schema)+"; "+w.createSQL())
 	return err
 }
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/replicator/fault"
-	"github.com/truelag/truelag/replicator/rules"
+	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/rules"
 )
 
 // checkBinlogFilters returns a Stop if the source leaves a database out of its binlog that the rules may replicate.

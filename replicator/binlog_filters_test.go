@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator"
 )
 
@@ -17,8 +17,8 @@ func TestDatabasesThatTheSourceDoesNotLog(t *testing.T) {
 		t.Run(flag, func(t *testing.T) {
 			t.Parallel()
 			p := pair{lab.Start(t, lab.MariaDB, flag), lab.Start(t, lab.MariaDB)}
-			failed := func(options replicator.Options) []snapshot.Check {
-				return slices.DeleteFunc(replicator.Check(patiently(t), options, p.source.Options()), func(c snapshot.Check) bool { return c.Verdict != snapshot.Failed })
+			failed := func(options replicator.Options) []status.Check {
+				return slices.DeleteFunc(replicator.Check(patiently(t), options, p.source.Options()), func(c status.Check) bool { return c.Result != status.Failed })
 			}
 			wide, narrow := p.options(), p.options()
 			wide.Rules.Include, narrow.Rules.Include = patterns(t, "shop.*", "crm.*"), patterns(t, "shop.*")

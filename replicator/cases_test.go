@@ -14,9 +14,9 @@ import (
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator"
-	"github.com/truelag/truelag/replicator/writer"
+	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
 // cannotRun lists the histories that a version's SQL does not allow.
@@ -112,7 +112,7 @@ func TestHistories(t *testing.T) {
 			numbers := slices.Sorted(maps.Keys(scripts))
 
 			r := p.run(t, live)
-			r.await(snapshot.PipelineRunning)
+			r.await(status.PipelineRunning)
 			for _, number := range numbers {
 				p.source.Script(scripts[number])
 				if mustStop[number] != nil {

@@ -10,14 +10,14 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/internal/snapshot"
-	"github.com/truelag/truelag/replicator/checkpoint"
-	"github.com/truelag/truelag/replicator/ddl"
-	"github.com/truelag/truelag/replicator/fault"
-	"github.com/truelag/truelag/replicator/schema"
-	"github.com/truelag/truelag/replicator/source"
-	"github.com/truelag/truelag/replicator/target"
-	"github.com/truelag/truelag/replicator/writer"
+	"github.com/truelag/truelag/internal/status"
+	"github.com/truelag/truelag/replicator/internal/checkpoint"
+	"github.com/truelag/truelag/replicator/internal/ddl"
+	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/schema"
+	"github.com/truelag/truelag/replicator/internal/source"
+	"github.com/truelag/truelag/replicator/internal/target"
+	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
 // FixedSource is the Topology of a pipeline whose source never changes.
@@ -27,7 +27,7 @@ func (s FixedSource) Source() (server.Options, bool) { return server.Options(s),
 func (FixedSource) ServerIDs() []uint32              { return nil }
 
 // Check tries all that a pipeline needs, and lists where each source table goes. It changes nothing.
-func Check(ctx context.Context, options Options, from server.Options) []snapshot.Check {
+func Check(ctx context.Context, options Options, from server.Options) []status.Check {
 	c := &checker{Pipeline: New(options, FixedSource(from), zerolog.Nop()), from: from, faulted: map[ddl.Name]bool{}}
 	defer c.source.Close()
 	to, err := c.openTarget(ctx)
@@ -65,25 +65,25 @@ type checker struct {
 	db     *sql.DB
 	facts  source.Facts
 	to     *target.Server
-	checks []snapshot.Check
+	checks []status.Check
 	// start is where the pipeline would go on from, or nil if that is unknown.
-	start *checkpoint.Place
+	start *checkpoint.ResumePosition
 	// faulted holds the target's tables that checkTable has found fault with.
 	faulted map[ddl.Name]bool
 }
 
-func (c *checker) add(verdict snapshot.Verdict, what, fix string) {
-	c.checks = append(c.checks, snapshot.Check{Subject: c.options.Name, What: what, Verdict: verdict, Fix: fix})
+func (c *checker) add(verdict status.CheckResult, what, fix string) {
+	c.checks = append(c.checks, status.Check{Subject: c.options.Name, What: what, Result: verdict, Fix: fix})
 }
 
 // judge records a pass, or the error with its own fix or else the usual one.
 func (c *checker) judge(err error, passed, usualFix string) bool {
 	if stop := fault.AsStop(err); stop != nil {
-		c.add(snapshot.Failed, server.Mask(stop.Cause), stop.Fix)
+		c.add(status.Failed, server.Mask(stop.Cause), stop.Fix)
 	} else if err != nil {
-		c.add(snapshot.Failed, "not so: "+passed+": "+server.Mask(err), usualFix)
+		c.add(status.Failed, "not so: "+passed+": "+server.Mask(err), usualFix)
 	} else {
-		c.add(snapshot.Passed, passed, "")
+		c.add(status.Passed, passed, "")
 	}
 	return err == nil
 }
@@ -112,7 +112,7 @@ func (c *checker) checkStart(ctx context.Context) {
 	c.judge(nil, fmt.Sprintf(what, place), "")
 	c.start = &place
 	if !place.ByGTID {
-		c.add(snapshot.Warned, "the source has GTIDs off, so the pipeline cannot follow a failover", "set gtid_mode=ON before the pipeline's first start")
+		c.add(status.Warned, "the source has GTIDs off, so the pipeline cannot follow a failover", "set gtid_mode=ON before the pipeline's first start")
 	}
 }
 
@@ -123,7 +123,7 @@ func (c *checker) checkWriter(ctx context.Context) (byName bool) {
 	case err != nil:
 		c.judge(err, "it has a writer", "")
 	case kind == writer.SQL && c.options.Writer == writer.Auto && why.Fix != "":
-		c.add(snapshot.Warned, "it uses the slower sql writer: "+why.Reason, why.Fix)
+		c.add(status.Warned, "it uses the slower sql writer: "+why.Reason, why.Fix)
 	default:
 		c.judge(nil, fmt.Sprintf("it uses the %s writer: %s", kind, why.Reason), "")
 	}
@@ -137,13 +137,13 @@ func (c *checker) checkTables(ctx context.Context, byName bool) {
 		return
 	}
 	if len(tables) == 0 {
-		c.add(snapshot.Warned, "the source shows no tables to "+c.facts.Account, "if it has any, on the source: GRANT SELECT ON *.* TO "+c.facts.Account)
+		c.add(status.Warned, "the source shows no tables to "+c.facts.Account, "if it has any, on the source: GRANT SELECT ON *.* TO "+c.facts.Account)
 	}
 	if err := keys.CheckRules(c.options.Rules); err != nil {
-		c.add(snapshot.Failed, err.Error(), schema.FixRules)
+		c.add(status.Failed, err.Error(), schema.FixRules)
 	}
 	for _, pattern := range c.options.Rules.Unmatched(tables) {
-		c.add(snapshot.Warned, fmt.Sprintf("the pattern %s matches no table on the source", pattern), "check its spelling")
+		c.add(status.Warned, fmt.Sprintf("the pattern %s matches no table on the source", pattern), "check its spelling")
 	}
 	var destinations []ddl.Name
 	for _, table := range tables {
@@ -158,7 +158,7 @@ func (c *checker) checkTables(ctx context.Context, byName bool) {
 	for i, table := range tables {
 		stored := c.to.Stored(destinations[i])
 		c.checkTable(table, sources[table], cmp.Or(targets[destinations[i]], targets[stored]), byName)
-		if c.checks[len(c.checks)-1].Verdict != snapshot.Passed {
+		if c.checks[len(c.checks)-1].Result != status.Passed {
 			c.faulted[stored] = true
 		}
 	}
@@ -178,16 +178,16 @@ func (c *checker) checkTable(name ddl.Name, from, to *schema.Definition, byName 
 	stop := fault.AsStop(schema.CheckWritable(c.to, m.To, to))
 	switch {
 	case m.LeftOut != "" || from == nil:
-		c.add(snapshot.Passed, name.String()+" is left out", "")
+		c.add(status.Passed, name.String()+" is left out", "")
 	case stop != nil && to != nil:
-		c.add(snapshot.Failed, what+": "+stop.Cause.Error(), stop.Fix)
+		c.add(status.Failed, what+": "+stop.Cause.Error(), stop.Fix)
 	case stop != nil:
-		c.add(snapshot.Warned, what+": "+stop.Cause.Error(), "unless its CREATE TABLE is still to come: "+stop.Fix)
+		c.add(status.Warned, what+": "+stop.Cause.Error(), "unless its CREATE TABLE is still to come: "+stop.Fix)
 	case to.Compare(from, byName) != nil:
-		c.add(snapshot.Warned, what+": "+to.Compare(from, byName).Error(), "unless DDL on it is still to come: "+schema.FixTable)
+		c.add(status.Warned, what+": "+to.Compare(from, byName).Error(), "unless DDL on it is still to come: "+schema.FixTable)
 	case byName && to.Triggers > 0:
-		c.add(snapshot.Failed, what+": it has triggers on the target, which the sql writer would fire", writer.FixTriggers)
+		c.add(status.Failed, what+": it has triggers on the target, which the sql writer would fire", writer.FixTriggers)
 	default:
-		c.add(snapshot.Passed, what, "")
+		c.add(status.Passed, what, "")
 	}
 }

@@ -7,10 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/truelag/truelag/internal/quote"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/internal/snapshot"
-	"github.com/truelag/truelag/replicator/define"
-	"github.com/truelag/truelag/replicator/grants"
+	"github.com/truelag/truelag/internal/status"
+	"github.com/truelag/truelag/replicator/internal/ddlexec"
+	"github.com/truelag/truelag/replicator/internal/grants"
 )
 
 // objectPrivileges let an account create and drop views, triggers, routines and events in a database.
@@ -37,11 +38,11 @@ func (c *checker) checkDefinitionGrants(ctx context.Context) {
 	c.checkObjectPrivileges(ctx, held)
 	c.checkTrust(ctx, held, settings)
 	if len(c.checks) == before {
-		c.add(snapshot.Passed, passed, "")
+		c.add(status.Passed, passed, "")
 	}
 	mayOverride := slices.ContainsFunc([]string{"SESSION_VARIABLES_ADMIN", "SYSTEM_VARIABLES_ADMIN", "SUPER"}, held.Global)
 	if settings["sql_require_primary_key"] == "ON" && !mayOverride {
-		c.add(snapshot.Warned, "a CREATE TABLE without a primary key would stop the pipeline: the target has sql_require_primary_key",
+		c.add(status.Warned, "a CREATE TABLE without a primary key would stop the pipeline: the target has sql_require_primary_key",
 			"on the target: GRANT SESSION_VARIABLES_ADMIN ON *.* TO "+c.to.Account)
 	}
 }
@@ -49,11 +50,11 @@ func (c *checker) checkDefinitionGrants(ctx context.Context) {
 func (c *checker) checkDefiners(held grants.Set) {
 	// SUPER stands in for all but SYSTEM_USER. MariaDB 11 took that power from it.
 	isSuper := held.Global("SUPER") && (c.to.Flavor == server.MySQL || !c.to.Version.AtLeast(11, 0, 1))
-	missing := slices.DeleteFunc(define.DefinerPrivileges(c.to.Info), func(privilege string) bool {
+	missing := slices.DeleteFunc(ddlexec.DefinerPrivileges(c.to.Info), func(privilege string) bool {
 		return held.Global(privilege) || isSuper && privilege != "SYSTEM_USER"
 	})
 	if len(missing) > 0 {
-		c.add(snapshot.Warned, "a CREATE VIEW, TRIGGER, PROCEDURE, FUNCTION or EVENT would stop the pipeline: the target's account may not name its definer",
+		c.add(status.Warned, "a CREATE VIEW, TRIGGER, PROCEDURE, FUNCTION or EVENT would stop the pipeline: the target's account may not name its definer",
 			fmt.Sprintf("on the target: GRANT %s ON *.* TO %s", strings.Join(missing, ", "), c.to.Account))
 	}
 }
@@ -70,8 +71,8 @@ func (c *checker) checkObjectPrivileges(ctx context.Context, held grants.Set) {
 	for _, database := range slices.Sorted(maps.Keys(databases)) {
 		missing := slices.DeleteFunc(slices.Clone(objectPrivileges), func(privilege string) bool { return held.OnDatabase(privilege, database) })
 		if len(missing) > 0 {
-			c.add(snapshot.Warned, fmt.Sprintf("DDL on the views, triggers, routines or events of %s would stop the pipeline", database),
-				fmt.Sprintf("on the target: GRANT %s ON %s.* TO %s", strings.Join(missing, ", "), server.Quote(database), c.to.Account))
+			c.add(status.Warned, fmt.Sprintf("DDL on the views, triggers, routines or events of %s would stop the pipeline", database),
+				fmt.Sprintf("on the target: GRANT %s ON %s.* TO %s", strings.Join(missing, ", "), quote.Name(database), c.to.Account))
 		}
 	}
 }
@@ -82,11 +83,11 @@ func (c *checker) checkTrust(ctx context.Context, held grants.Set, settings map[
 		return
 	}
 	if !held.Global("SUPER") {
-		c.add(snapshot.Warned, "a CREATE TRIGGER or FUNCTION would stop the pipeline with error 1419: the target has a binlog, and its account lacks SUPER", define.FixTrust)
+		c.add(status.Warned, "a CREATE TRIGGER or FUNCTION would stop the pipeline with error 1419: the target has a binlog, and its account lacks SUPER", ddlexec.FixTrust)
 		return
 	}
 	source, err := server.Variables(ctx, c.db, "log_bin_trust_function_creators")
 	if err == nil && source["log_bin_trust_function_creators"] == "ON" {
-		c.add(snapshot.Warned, "a CREATE FUNCTION that is not DETERMINISTIC would stop the pipeline with error 1418: only the source allows it", define.FixTrust)
+		c.add(status.Warned, "a CREATE FUNCTION that is not DETERMINISTIC would stop the pipeline with error 1418: only the source allows it", ddlexec.FixTrust)
 	}
 }

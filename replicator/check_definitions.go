@@ -3,8 +3,8 @@ package replicator
 import (
 	"context"
 
-	"github.com/truelag/truelag/internal/snapshot"
-	"github.com/truelag/truelag/replicator/verify"
+	"github.com/truelag/truelag/internal/status"
+	"github.com/truelag/truelag/replicator/internal/verify"
 )
 
 // checkDefinitions reports what `verify` would find in the definitions. What can end in wrong rows fails.
@@ -21,13 +21,13 @@ func (c *checker) checkDefinitions(ctx context.Context) {
 		what := f.Object.String() + ": " + f.Text
 		switch {
 		case f.Unsafe && ddlToCome(f):
-			c.add(snapshot.Warned, what, "DDL on it is still to come; check again when the pipeline has caught up")
+			c.add(status.Warned, what, "DDL on it is still to come; check again when the pipeline has caught up")
 		case f.Unsafe:
-			c.add(snapshot.Failed, what, f.Fix)
+			c.add(status.Failed, what, f.Fix)
 		case f.Verdict == verify.NotCompared:
-			c.add(snapshot.Warned, "`verify` will not pass: "+what, f.Fix)
+			c.add(status.Warned, "`verify` will not pass: "+what, f.Fix)
 		case f.Verdict == verify.Differs && !c.faulted[f.Object.Name]:
-			c.add(snapshot.Warned, what, f.Fix)
+			c.add(status.Warned, what, f.Fix)
 		}
 	}
 	if len(c.checks) == before && len(c.faulted) == 0 {

@@ -8,11 +8,11 @@ import (
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/internal/snapshot"
-	"github.com/truelag/truelag/replicator/ddl"
-	"github.com/truelag/truelag/replicator/schema"
-	"github.com/truelag/truelag/replicator/source"
-	"github.com/truelag/truelag/replicator/writer"
+	"github.com/truelag/truelag/internal/status"
+	"github.com/truelag/truelag/replicator/internal/ddl"
+	"github.com/truelag/truelag/replicator/internal/schema"
+	"github.com/truelag/truelag/replicator/internal/source"
+	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
 // rowChecker foresees the stops that only some rows would cause. It adds nothing where it finds no risk.
@@ -58,15 +58,15 @@ func (r *rowChecker) logsPartialImages() bool {
 func (r *rowChecker) checkBinlog(ctx context.Context) {
 	end, _ := source.LastFile(ctx, r.db, r.facts.Info) // checkStart has reported any error
 	if binlog.CheckOffsets(end) != nil {
-		r.add(snapshot.Warned, binlog.ErrNoOffsets.Error()+": `start: {file}`, `inspect` and `pipeline verify` cannot work, and truelag has never been run on such a source",
+		r.add(status.Warned, binlog.ErrNoOffsets.Error()+": `start: {file}`, `inspect` and `pipeline verify` cannot work, and truelag has never been run on such a source",
 			"start the source without binlog_storage_engine")
 	}
 	if r.logsPartialImages() && r.vars["binlog_annotate_row_events"] == "OFF" {
-		r.add(snapshot.Warned, "the source logs partial rows with binlog_annotate_row_events off, so the pipeline stops on an update that may be a REPLACE",
+		r.add(status.Warned, "the source logs partial rows with binlog_annotate_row_events off, so the pipeline stops on an update that may be a REPLACE",
 			"on the source, turn binlog_annotate_row_events on, or "+writer.FixAnnotations)
 	}
 	if r.options.SafeMode && (r.logsPartialImages() || r.vars["binlog_row_value_options"] != "") {
-		r.add(snapshot.Warned, "the source logs partial rows, and safe mode stops on those that it cannot repeat", "start from an exact position, with safe_mode off")
+		r.add(status.Warned, "the source logs partial rows, and safe mode stops on those that it cannot repeat", "start from an exact position, with safe_mode off")
 	}
 }
 
@@ -83,24 +83,24 @@ func (r *rowChecker) checkZone(ctx context.Context, to *schema.Definition) {
 		r.hasZone = new(zone != "")
 	}
 	if !*r.hasZone {
-		r.add(snapshot.Failed, fmt.Sprintf("%s: %s", to.Name, writer.ZoneInIndex), writer.FixZone)
+		r.add(status.Failed, fmt.Sprintf("%s: %s", to.Name, writer.ZoneInIndex), writer.FixZone)
 	}
 }
 
 func (r *rowChecker) checkDefaults(from, to *schema.Definition) {
 	for _, column := range to.OtherDefaults(from) {
-		r.add(snapshot.Warned, fmt.Sprintf("%s: column %s has another default on the target, and the source's partial rows may leave it out", to.Name, column),
+		r.add(status.Warned, fmt.Sprintf("%s: column %s has another default on the target, and the source's partial rows may leave it out", to.Name, column),
 			"unless DDL on it is still to come: "+writer.FixDefault)
 	}
 }
 
 func (r *rowChecker) checkSafeMode(from, to *schema.Definition) {
 	if to.Key() == nil {
-		r.add(snapshot.Warned, fmt.Sprintf("%s: %s", to.Name, writer.NoKey), "if it takes any writes: "+writer.FixSafe)
+		r.add(status.Warned, fmt.Sprintf("%s: %s", to.Name, writer.NoKey), "if it takes any writes: "+writer.FixSafe)
 	}
 	cascadesUpdates := func(k schema.ForeignKey) bool { return k.OnUpdate != "" && k.From(from.Name) }
 	if r.sourceKeys.CascadesTwice(from.Name) || slices.ContainsFunc(r.sourceKeys[from.Folded()], cascadesUpdates) {
-		r.add(snapshot.Warned, fmt.Sprintf("%s: safe mode stops if the overlap holds an update that cascades, or a delete that cascades through two levels", to.Name),
+		r.add(status.Warned, fmt.Sprintf("%s: safe mode stops if the overlap holds an update that cascades, or a delete that cascades through two levels", to.Name),
 			"start from an exact position, with safe_mode off")
 	}
 }

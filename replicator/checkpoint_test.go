@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator"
 )
 
@@ -30,7 +30,7 @@ func TestLongGTIDSet(t *testing.T) {
 
 	s.target.Exec("DELETE FROM truelag.settled")
 	r := s.run(t, options)
-	assert.Contains(t, r.await(snapshot.PipelineFailed).Error, "truelag.settled")
+	assert.Contains(t, r.await(status.PipelineFailed).Error, "truelag.settled")
 	r.stop()
 
 	// A new start owes nothing to what the last checkpoint has left.
@@ -63,6 +63,6 @@ func TestStoredFormats(t *testing.T) {
 		s.converges(r)
 		r.stop()
 	}
-	assert.Contains(t, stored(3, "").await(snapshot.PipelineFailed).Error, "format 3")
-	assert.Contains(t, stored(4, "").await(snapshot.PipelineFailed).Error, "knows none past 3")
+	assert.Contains(t, stored(3, "").await(status.PipelineFailed).Error, "format 3")
+	assert.Contains(t, stored(4, "").await(status.PipelineFailed).Error, "knows none past 3")
 }

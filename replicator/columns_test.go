@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator"
-	"github.com/truelag/truelag/replicator/writer"
+	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
 func TestTargetColumns(t *testing.T) {
@@ -134,7 +134,7 @@ func testDefinerGrants(s scene) {
 	options.Target.User, options.Rules.Include = s.db, patterns(s.T, s.db+".*")
 	advice := func() (statements []string) {
 		for _, check := range replicator.Check(patiently(s.T), options, s.source.Options()) {
-			if check.Verdict == snapshot.Warned && strings.Contains(check.What, "would stop the pipeline") {
+			if check.Result == status.Warned && strings.Contains(check.What, "would stop the pipeline") {
 				statements = append(statements, regexp.MustCompile(`GRANT .*|SET GLOBAL .* = ON`).FindString(check.Fix))
 			}
 		}

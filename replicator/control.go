@@ -7,14 +7,14 @@ import (
 	"strings"
 
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/internal/snapshot"
-	"github.com/truelag/truelag/replicator/apply"
-	"github.com/truelag/truelag/replicator/checkpoint"
-	"github.com/truelag/truelag/replicator/ddl"
-	"github.com/truelag/truelag/replicator/fault"
-	"github.com/truelag/truelag/replicator/source"
-	"github.com/truelag/truelag/replicator/target"
-	"github.com/truelag/truelag/replicator/verify"
+	"github.com/truelag/truelag/internal/status"
+	"github.com/truelag/truelag/replicator/internal/apply"
+	"github.com/truelag/truelag/replicator/internal/checkpoint"
+	"github.com/truelag/truelag/replicator/internal/ddl"
+	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/source"
+	"github.com/truelag/truelag/replicator/internal/target"
+	"github.com/truelag/truelag/replicator/internal/verify"
 )
 
 var errStandby = errors.New("this instance is on standby; ask the one that owns the pipeline")
@@ -25,7 +25,7 @@ func (p *Pipeline) Skip(ctx context.Context, id string) error {
 	ph, _ := p.present()
 	stop := fault.AsStop(ph.err)
 	switch id = strings.TrimSpace(id); {
-	case ph.state == snapshot.PipelineStandby:
+	case ph.state == status.PipelineStandby:
 		return errStandby
 	case stop == nil || stop.Transaction == "":
 		return errors.New("the pipeline has not stopped on a transaction, so there is none to skip")
@@ -55,7 +55,7 @@ func (p *Pipeline) until(ctx context.Context, also <-chan struct{}, done func() 
 		switch {
 		case done():
 			return nil
-		case ph.state == snapshot.PipelineFailed:
+		case ph.state == status.PipelineFailed:
 			return fmt.Errorf("the pipeline has stopped: %s", ph.text())
 		}
 		select {
@@ -110,25 +110,25 @@ type steerer struct {
 	to *target.Server
 }
 
-func (s steerer) Halted() (at checkpoint.Place, failed, halted bool) {
+func (s steerer) Halted() (at checkpoint.ResumePosition, failed, halted bool) {
 	ph, _ := s.present()
-	status := s.apply.Status()
-	failed = ph.state == snapshot.PipelineFailed
-	return status.Applied.Value, failed, status.Applied.Known && (failed || status.Paused)
+	applying := s.apply.Status()
+	failed = ph.state == status.PipelineFailed
+	return applying.Applied.Value, failed, applying.Applied.Known && (failed || applying.Paused)
 }
 
-func (s steerer) Steer(ctx context.Context, drive func(verify.Stepper) error) error {
+func (s steerer) RunStepwise(ctx context.Context, drive func(verify.Stepper) error) error {
 	if _, err := s.CatchUp(ctx); err != nil {
 		return err
 	}
 	ph, changed := s.present()
-	if ph.state != snapshot.PipelineRunning {
+	if ph.state != status.PipelineRunning {
 		return fmt.Errorf("the pipeline is not running here, but %s", ph.state)
 	}
-	return s.apply.Steer(ctx, changed, func(stepper *apply.Stepper) error { return drive(stepper) })
+	return s.apply.RunStepwise(ctx, changed, func(stepper *apply.Stepper) error { return drive(stepper) })
 }
 
-func (s steerer) HasDDL(ctx context.Context, since checkpoint.Place, tables ...ddl.Name) (bool, error) {
+func (s steerer) HasDDL(ctx context.Context, since checkpoint.ResumePosition, tables ...ddl.Name) (bool, error) {
 	scout := s.scout(s.to)
 	scout.Truncates = true
 	return scout.ChangesLater(ctx, since, tables...)

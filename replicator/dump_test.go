@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator"
 )
 
@@ -129,7 +129,7 @@ func testMydumper(s trio) {
 	s.insert(2)
 	require.NoError(s, os.WriteFile(filepath.Join(options.Start.Dump, "metadata.partial"), []byte(metadata), 0o600))
 	r := s.run(s.T, options)
-	assert.Contains(s, r.await(snapshot.PipelineFailed).Error, "not a complete dump")
+	assert.Contains(s, r.await(status.PipelineFailed).Error, "not a complete dump")
 
 	metadata += "Finished dump at: 2027-01-02 12:00:01\n"
 	require.NoError(s, os.WriteFile(filepath.Join(options.Start.Dump, "metadata"), []byte(metadata), 0o600))

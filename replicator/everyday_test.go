@@ -10,7 +10,7 @@ import (
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator"
 )
 
@@ -52,7 +52,7 @@ func testColumnGrant(s scene) {
 	source.User = s.db
 	s.write("INSERT INTO t VALUES (1, 2, 3)")
 	r := runFrom(s.T, source, options)
-	assert.Contains(s, r.await(snapshot.PipelineFailed).Error, "on the source run GRANT SELECT ON `"+s.db+"`.*")
+	assert.Contains(s, r.await(status.PipelineFailed).Error, "on the source run GRANT SELECT ON `"+s.db+"`.*")
 	r.stop()
 
 	s.source.ExecUnlogged(fmt.Sprintf("GRANT SELECT ON %s.* TO %s", s.db, account))

@@ -13,10 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator"
-	"github.com/truelag/truelag/replicator/writer"
+	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
 // scene is one test's own database, on servers that it shares with the tests before and after it.
@@ -143,7 +143,7 @@ func testCutTransaction(s scene) {
 		source.Address, options.Relay.Dir = link.Address, relay
 		link.Slow(8 << 20)
 		r := runFrom(s.T, source, options)
-		r.await(snapshot.PipelineRunning)
+		r.await(status.PipelineRunning)
 		s.write("INSERT INTO t SELECT n, REPEAT('r', 12000) FROM %s", thousand)
 		for range 2 {
 			received := func() uint64 { c, _ := r.Channel(); return c.Received.File.Offset }
@@ -219,9 +219,9 @@ func testStandby(s scene) {
 	s.both("CREATE TABLE t (n INT)")
 	options := s.options()
 	owner := s.run(s.T, options)
-	owner.await(snapshot.PipelineRunning)
+	owner.await(status.PipelineRunning)
 	standby := s.run(s.T, options)
-	standby.await(snapshot.PipelineStandby)
+	standby.await(status.PipelineStandby)
 	assert.ErrorContains(s, standby.Resume(), "standby")
 	s.write("INSERT INTO t VALUES (1)")
 	owner.stop()
@@ -234,29 +234,29 @@ func testOutsideLock(s scene) {
 	r, lock := s.start(), s.target.Session()
 	lock.Exec("LOCK TABLES " + s.db + ".t WRITE")
 	s.write("SET timestamp = UNIX_TIMESTAMP() - 100; INSERT INTO t VALUES (1)")
-	var c lag.Channel
-	lab.Wait(s.T, "the wait to show", func() bool { c, _ = r.Channel(); return c.Work.Value.Activity == lag.WaitingForLock })
-	assert.GreaterOrEqual(s, c.SecondsBehind.Value, lag.Seconds(100), "the server's formula goes by the event's time")
+	var c reading.Channel
+	lab.Wait(s.T, "the wait to show", func() bool { c, _ = r.Channel(); return c.Work.Value.Activity == reading.WaitingForLock })
+	assert.GreaterOrEqual(s, c.SecondsBehind.Value, reading.Seconds(100), "the server's formula goes by the event's time")
 	assert.EqualValues(s, 1, c.Received.GTIDs.Minus(c.Applied.GTIDs).Count())
 	lock.Close()
 	s.converges(r)
-	lab.Wait(s.T, "the figure to reset", func() bool { c, _ = r.Channel(); return c.SecondsBehind == lag.Some(lag.Seconds(0)) })
+	lab.Wait(s.T, "the figure to reset", func() bool { c, _ = r.Channel(); return c.SecondsBehind == reading.Some(reading.Seconds(0)) })
 }
 
 func testThrottle(s scene) {
 	s.both("CREATE TABLE t (n INT)")
 	r, holder := s.start(func(o *replicator.Options) { o.MaxThreadsRunning = 3 }), s.target.Session()
-	r.await(snapshot.PipelineRunning)
+	r.await(status.PipelineRunning)
 	holder.Exec("DO GET_LOCK('crowd', 0)")
 	var crowd sync.WaitGroup
 	for range 5 {
 		crowd.Go(func() { _, _ = s.target.DB.Exec("DO GET_LOCK('crowd', 60), RELEASE_LOCK('crowd')") })
 	}
-	r.await(snapshot.PipelineThrottled)
+	r.await(status.PipelineThrottled)
 	s.write("INSERT INTO t VALUES (1)")
 	lab.Wait(s.T, "the row to be queued", func() bool { return r.Stats().QueueRows == 1 })
 	c, _ := r.Channel()
-	assert.Equal(s, lag.Throttled, c.Work.Value.Activity)
+	assert.Equal(s, reading.Throttled, c.Work.Value.Activity)
 	assert.Zero(s, s.count("t"))
 	holder.Close()
 	crowd.Wait()
@@ -309,7 +309,7 @@ func TestFailover(t *testing.T) {
 			// The old source lacks what the target now has.
 			old.Restart()
 			all[0].topology.Store(new(old.Options()))
-			assert.Contains(t, all[0].await(snapshot.PipelineFailed).Error, "lacks transactions")
+			assert.Contains(t, all[0].await(status.PipelineFailed).Error, "lacks transactions")
 		})
 	}
 }
@@ -324,10 +324,10 @@ func TestIdealQPS(t *testing.T) {
 	options := s.options()
 	options.Workers, options.Batch = 1, 10
 	s.write("%s", strings.Repeat("INSERT INTO t (pad) SELECT REPEAT('x', 100) FROM "+ten+" d;", 3000))
-	measure := func(r *running) (stats snapshot.Pipeline) {
+	measure := func(r *running) (stats status.Pipeline) {
 		lab.Wait(t, "the first commit", func() bool { return r.Stats().Recent.IdealQPS.Known })
 		first := time.Now()
-		lab.Wait(t, "a full window", func() bool { return time.Since(first) > snapshot.PipelineWindow })
+		lab.Wait(t, "a full window", func() bool { return time.Since(first) > status.PipelineWindow })
 		defer r.stop()
 		return r.Stats()
 	}
@@ -368,7 +368,7 @@ func testPauseInHand(s scene) {
 	link, source := lab.NewLink(s.T, s.source.Address), s.source.Options()
 	source.Address = link.Address
 	r := runFrom(s.T, source, s.options())
-	r.await(snapshot.PipelineRunning)
+	r.await(status.PipelineRunning)
 	link.Delay(100 * time.Millisecond)
 	s.write("INSERT INTO t VALUES (1)")
 	lab.Wait(s.T, "the row to arrive", func() bool { return r.Stats().QueueRows == 1 || s.count("t") == 1 })

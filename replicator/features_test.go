@@ -13,11 +13,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator"
-	"github.com/truelag/truelag/replicator/rules"
-	"github.com/truelag/truelag/replicator/verify"
-	"github.com/truelag/truelag/replicator/writer"
+	"github.com/truelag/truelag/replicator/internal/rules"
+	"github.com/truelag/truelag/replicator/internal/verify"
+	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
 func patterns(t *testing.T, texts ...string) (all []rules.Pattern) {
@@ -122,7 +122,7 @@ func testTargetReplica(s scene) {
 	replica := lab.Start(s.T, s.target.Version)
 	replica.Exec("CREATE DATABASE " + s.db + " CHARSET utf8mb4")
 	r := s.start()
-	r.await(snapshot.PipelineRunning)
+	r.await(status.PipelineRunning)
 	replica.Restart("--replicate-ignore-db=truelag")
 	replica.FollowOn(s.target, lab.Channel{ByOffset: true})
 	s.write("CREATE TABLE t (id INT PRIMARY KEY, n INT NOT NULL, body BLOB); INSERT INTO t VALUES (1, 0, REPEAT('b', 3000)), (2, 0, ''), (3, 0, '')")
@@ -229,7 +229,7 @@ func repeat(step func()) (stop func()) {
 func testCutCascade(s scene) {
 	s.both("CREATE TABLE p (id INT PRIMARY KEY); CREATE TABLE c (p INT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE)")
 	r := s.start(func(o *replicator.Options) { o.Rules.Exclude = patterns(s.T, s.db+".p") })
-	assert.Contains(s, r.await(snapshot.PipelineFailed).Error, "cut the cascading foreign key")
+	assert.Contains(s, r.await(status.PipelineFailed).Error, "cut the cascading foreign key")
 }
 
 func testSafeMode(s scene, kind writer.Kind) {

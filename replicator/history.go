@@ -6,16 +6,16 @@ import (
 	"encoding/json"
 	"errors"
 
-	"github.com/truelag/truelag/replicator/checkpoint"
-	"github.com/truelag/truelag/replicator/fault"
-	"github.com/truelag/truelag/replicator/loop"
-	"github.com/truelag/truelag/replicator/target"
+	"github.com/truelag/truelag/replicator/internal/checkpoint"
+	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/loop"
+	"github.com/truelag/truelag/replicator/internal/target"
 )
 
 // claimCheckpoint takes the checkpoint, or makes the first one, once it is sure that the config belongs with it.
 func (p *Pipeline) claimCheckpoint(ctx context.Context, to *target.Server, guard *loop.Guard) (*checkpoint.Store, error) {
 	name := p.options.Name
-	if err := checkpoint.CheckTenure(ctx, to, p.source.TargetMark); err != nil {
+	if err := checkpoint.CheckLease(ctx, to, p.source.TargetMark); err != nil {
 		return nil, err
 	}
 	if err := p.syncPause(ctx, to); err != nil {
@@ -113,7 +113,7 @@ func (p *Pipeline) begin(ctx context.Context, to *target.Server, earlier checkpo
 }
 
 // firstPlace works out where a pipeline without a checkpoint begins.
-func (p *Pipeline) firstPlace(ctx context.Context, to *target.Server, earlier checkpoint.History) (start startRecord, at checkpoint.Place, err error) {
+func (p *Pipeline) firstPlace(ctx context.Context, to *target.Server, earlier checkpoint.History) (start startRecord, at checkpoint.ResumePosition, err error) {
 	if start, err = recordStart(p.options.Start); err != nil {
 		return start, at, err
 	}
@@ -125,7 +125,7 @@ func (p *Pipeline) firstPlace(ctx context.Context, to *target.Server, earlier ch
 
 // fingerprint returns a place's fingerprint. A checkpoint of an older format has none, and takes it from the source as that is now.
 // A source that is down must not hold up a relay log: the next transaction brings a fingerprint in any case.
-func (p *Pipeline) fingerprint(ctx context.Context, at checkpoint.Place) checkpoint.Fingerprint {
+func (p *Pipeline) fingerprint(ctx context.Context, at checkpoint.ResumePosition) checkpoint.Fingerprint {
 	if !at.Last.IsZero() {
 		return at.Last
 	}
@@ -175,7 +175,7 @@ func encodeHistory(start startRecord, rules rulesRecord) (h checkpoint.History, 
 }
 
 // foreseePlace returns where a run would go on from, and whether that is a checkpoint. It changes nothing.
-func (p *Pipeline) foreseePlace(ctx context.Context, to *target.Server) (at checkpoint.Place, found bool, err error) {
+func (p *Pipeline) foreseePlace(ctx context.Context, to *target.Server) (at checkpoint.ResumePosition, found bool, err error) {
 	guard, err := p.newGuard(ctx, to)
 	if err != nil {
 		return at, false, err

@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator"
-	"github.com/truelag/truelag/replicator/rules"
+	"github.com/truelag/truelag/replicator/internal/rules"
 )
 
 // The tables in these tests have no key, so a transaction that is applied twice shows, and stops nothing.
@@ -82,7 +82,7 @@ func (s scene) stopsAtEachStart(options replicator.Options, message string) {
 	before := s.count("t")
 	for range 2 {
 		r := s.run(s.T, options)
-		assert.Contains(s, r.await(snapshot.PipelineFailed).Error, message)
+		assert.Contains(s, r.await(status.PipelineFailed).Error, message)
 		_, err := r.Wait(patiently(s.T))
 		assert.ErrorContains(s, err, message)
 		r.stop()
@@ -129,7 +129,7 @@ func testSourceResetWhileRunning(s scene, options replicator.Options) {
 	r.catchUp()
 	s.resetSource()
 	s.insert(20)
-	assert.Contains(s, r.await(snapshot.PipelineFailed).Error, "pipeline reset")
+	assert.Contains(s, r.await(status.PipelineFailed).Error, "pipeline reset")
 	r.stop()
 	require.EqualValues(s, 5, s.count("t"))
 	s.stopsAtEachStart(options, "another history")
@@ -217,7 +217,7 @@ func testRenamed(s scene) {
 
 func failedChecks(s scene, options replicator.Options) (text string) {
 	for _, check := range replicator.Check(patiently(s.T), options, s.source.Options()) {
-		if check.Verdict == snapshot.Failed {
+		if check.Result == status.Failed {
 			text += check.What + "\n"
 		}
 	}
@@ -303,7 +303,7 @@ func (s scene) awaitQueued(r *running, rows int) {
 	s.Helper()
 	lab.Wait(s.T, "the rows to be queued", func() bool { return r.Stats().QueueRows == rows || s.count("t") > 0 })
 	require.Zero(s, s.count("t"))
-	require.Equal(s, snapshot.PipelinePaused, r.Stats().State)
+	require.Equal(s, status.PipelinePaused, r.Stats().State)
 }
 
 func testPauseLasts(s scene) {
@@ -319,7 +319,7 @@ func testPauseLasts(s scene) {
 	owner := s.run(s.T, behindLink)
 	s.awaitQueued(owner, 2)
 	standby := s.run(s.T, options)
-	standby.await(snapshot.PipelineStandby)
+	standby.await(status.PipelineStandby)
 	link.Cut()
 	s.awaitQueued(standby, 2)
 	owner.stop()

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/truelag/truelag/replicator/writer"
+	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
 // TestIndexOnLocalTimeKeepsOneZone covers sessions whose zone is not the source's default. The source's host is at +03:00.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // trio is a scene with a third server, and table t on all three.
@@ -91,7 +91,7 @@ func testPipelineBack(s trio) {
 	s.insert(1)
 	forth.catchUp()
 	back := s.link(s.target, s.source)
-	assert.Contains(s, back.await(snapshot.PipelineFailed).Error, "loop")
+	assert.Contains(s, back.await(status.PipelineFailed).Error, "loop")
 	s.insert(1)
 	s.converges(forth)
 	assert.EqualValues(s, 2, s.rowsOn(s.source))
@@ -103,7 +103,7 @@ func (s trio) awaitLoop(all ...*running) {
 	problem := ""
 	lab.Wait(s.T, "a pipeline to stop", func() bool {
 		for _, r := range all {
-			if stats := r.Stats(); stats.State == snapshot.PipelineFailed {
+			if stats := r.Stats(); stats.State == status.PipelineFailed {
 				problem = stats.Error
 			}
 		}

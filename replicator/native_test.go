@@ -8,7 +8,7 @@ import (
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/replicator"
-	"github.com/truelag/truelag/replicator/writer"
+	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
 // These histories are valid, though rare. The pipeline must not stop on them.

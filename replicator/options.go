@@ -5,10 +5,10 @@ import (
 
 	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/replicator/checkpoint"
-	"github.com/truelag/truelag/replicator/rules"
-	"github.com/truelag/truelag/replicator/source"
-	"github.com/truelag/truelag/replicator/writer"
+	"github.com/truelag/truelag/replicator/internal/checkpoint"
+	"github.com/truelag/truelag/replicator/internal/rules"
+	"github.com/truelag/truelag/replicator/internal/source"
+	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
 // Topology tells a pipeline whom to read from.

@@ -4,7 +4,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/replicator/writer"
+	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
 const minimalImages = "SET binlog_row_image = MINIMAL;"

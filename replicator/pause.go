@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/truelag/truelag/internal/snapshot"
-	"github.com/truelag/truelag/replicator/checkpoint"
-	"github.com/truelag/truelag/replicator/fault"
-	"github.com/truelag/truelag/replicator/target"
+	"github.com/truelag/truelag/internal/status"
+	"github.com/truelag/truelag/replicator/internal/checkpoint"
+	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/target"
 )
 
 // pauseWish keeps the pause in memory and the pause on the target in step.
@@ -36,13 +36,13 @@ func (p *Pipeline) Pause(ctx context.Context) error {
 	}
 	p.wishPaused(true)
 	p.log.Info().Msg("the pipeline is paused")
-	if ph, changed := p.present(); ph.state == snapshot.PipelineRunning {
+	if ph, changed := p.present(); ph.state == status.PipelineRunning {
 		p.apply.AwaitPlanner(ctx, changed)
 	}
 	if err := p.asOwner(ctx, p.syncPause); err != nil {
 		return fmt.Errorf("it is paused here, but a restart or a takeover would end the pause until the target can record it: %w", err)
 	}
-	return cmp.Or(ctx.Err(), p.apply.Settle(ctx))
+	return cmp.Or(ctx.Err(), p.apply.AwaitCommits(ctx))
 }
 
 // Resume ends a pause, and tries a pipeline that has failed again.
@@ -65,14 +65,14 @@ func (p *Pipeline) Resume() error {
 
 // tryAgain ends a failure.
 func (p *Pipeline) tryAgain() {
-	if ph, _ := p.present(); ph.state == snapshot.PipelineFailed {
-		p.enter(phase{state: snapshot.PipelineRetrying})
+	if ph, _ := p.present(); ph.state == status.PipelineFailed {
+		p.enter(phase{state: status.PipelineRetrying})
 	}
 }
 
 func (p *Pipeline) isStandby() bool {
 	ph, _ := p.present()
-	return ph.state == snapshot.PipelineStandby
+	return ph.state == status.PipelineStandby
 }
 
 func (p *Pipeline) wishPaused(paused bool) {
@@ -84,7 +84,7 @@ func (p *Pipeline) wishPaused(paused bool) {
 
 // syncPause saves the operator's last word on the target, or else takes it from there.
 func (p *Pipeline) syncPause(ctx context.Context, to *target.Server) error {
-	ctx, cancel := context.WithTimeout(ctx, checkpoint.Lease)
+	ctx, cancel := context.WithTimeout(ctx, checkpoint.LeaseTime)
 	defer cancel()
 	p.pause.mu.Lock()
 	defer p.pause.mu.Unlock()
@@ -102,7 +102,7 @@ func (p *Pipeline) syncPause(ctx context.Context, to *target.Server) error {
 
 // asOwner calls use with a new connection to the target, once this instance is known to own the pipeline there.
 func (p *Pipeline) asOwner(ctx context.Context, use func(context.Context, *target.Server) error) error {
-	connecting, cancel := context.WithTimeout(ctx, checkpoint.Lease)
+	connecting, cancel := context.WithTimeout(ctx, checkpoint.LeaseTime)
 	defer cancel()
 	to, err := target.Reach(connecting, p.options.Target)
 	if err != nil {
@@ -110,7 +110,7 @@ func (p *Pipeline) asOwner(ctx context.Context, use func(context.Context, *targe
 	}
 	defer to.Close()
 	for {
-		err := checkpoint.CheckTenure(connecting, to, p.source.TargetMark)
+		err := checkpoint.CheckLease(connecting, to, p.source.TargetMark)
 		switch {
 		case err == nil:
 			return p.ofTarget(use(ctx, to))

@@ -20,17 +20,18 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/errno"
+	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/internal/snapshot"
-	"github.com/truelag/truelag/replicator/apply"
-	"github.com/truelag/truelag/replicator/checkpoint"
-	"github.com/truelag/truelag/replicator/fault"
-	"github.com/truelag/truelag/replicator/meter"
-	"github.com/truelag/truelag/replicator/relay"
-	"github.com/truelag/truelag/replicator/source"
-	"github.com/truelag/truelag/replicator/target"
-	"github.com/truelag/truelag/replicator/writer"
+	"github.com/truelag/truelag/internal/status"
+	"github.com/truelag/truelag/replicator/internal/apply"
+	"github.com/truelag/truelag/replicator/internal/checkpoint"
+	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/meter"
+	"github.com/truelag/truelag/replicator/internal/relay"
+	"github.com/truelag/truelag/replicator/internal/source"
+	"github.com/truelag/truelag/replicator/internal/target"
+	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
 // Pipeline is one source-to-target link. Its methods are safe for concurrent use.
@@ -53,13 +54,13 @@ type Pipeline struct {
 	phase     phase
 	changed   chan struct{} // closed and replaced when phase changes
 	writer    writer.Kind
-	roundTrip lag.Maybe[float64]
+	roundTrip reading.Maybe[float64]
 }
 
 // phase is where Run stands.
 type phase struct {
-	state snapshot.PipelineState // running, retrying, standby or failed
-	err   error                  // why it is retrying or has failed
+	state status.PipelineState // running, retrying, standby or failed
+	err   error                // why it is retrying or has failed
 }
 
 // New returns a pipeline that has not started.
@@ -68,7 +69,7 @@ func New(options Options, topology Topology, log zerolog.Logger) *Pipeline {
 	p := &Pipeline{
 		options: options, log: log.With().Str("pipeline", options.Name).Logger(),
 		apply: apply.NewState(options.Workers), meter: meter.New(options.Workers),
-		phase: phase{state: snapshot.PipelineRetrying}, changed: make(chan struct{}),
+		phase: phase{state: status.PipelineRetrying}, changed: make(chan struct{}),
 	}
 	p.source = &source.Source{
 		Topology: topology, ServerID: func() uint32 { return serverID(options, topology.ServerIDs()) },
@@ -147,7 +148,7 @@ func (p *Pipeline) persist(ctx context.Context, attempt func(context.Context) er
 			return
 		case errors.Is(err, apply.ErrRedo), errors.Is(err, errInterrupted):
 		case fault.AsStop(err) != nil:
-			resumed := p.enter(phase{snapshot.PipelineFailed, err})
+			resumed := p.enter(phase{status.PipelineFailed, err})
 			select {
 			case <-resumed:
 			case <-ctx.Done():
@@ -167,18 +168,16 @@ func (p *Pipeline) retrying(err error) {
 		if fault.IsConflict(err) {
 			reason = meter.Conflict
 		}
-		// MySQL 8.4 refuses an unknown user under a random login plug-in, which may be one that it has not loaded.
-		const pluginNotLoaded = 1524
 		switch server.Errno(err) {
-		case fault.LoginDenied:
+		case errno.LoginDenied:
 			err = fmt.Errorf("%w; check the pipeline's user and password", err)
-		case pluginNotLoaded:
+		case errno.PluginNotLoaded: // MySQL 8.4 refuses an unknown user under a random login plug-in
 			err = fmt.Errorf("%w; check the pipeline's user and password, and that the server has loaded the account's login plug-in", err)
 		}
 		err = p.ofTarget(err)
 	}
 	p.meter.Retried(reason)
-	p.enter(phase{snapshot.PipelineRetrying, err})
+	p.enter(phase{status.PipelineRetrying, err})
 }
 
 // enter logs a phase if it is news, and returns a channel that closes when it ends.
@@ -191,13 +190,13 @@ func (p *Pipeline) enter(next phase) <-chan struct{} {
 	close(p.changed)
 	p.phase, p.changed = next, make(chan struct{})
 	switch {
-	case next.state == snapshot.PipelineFailed:
+	case next.state == status.PipelineFailed:
 		p.log.Error().Str("error", next.text()).Msg("the pipeline has stopped")
 	case next.err != nil:
 		p.log.Warn().Str("error", next.text()).Msg("the pipeline is retrying")
-	case next.state == snapshot.PipelineStandby:
+	case next.state == status.PipelineStandby:
 		p.log.Info().Msg("the pipeline is on standby: another instance owns it")
-	case next.state == snapshot.PipelineRunning:
+	case next.state == status.PipelineRunning:
 		p.log.Info().Msg("the pipeline is running")
 	}
 	return p.changed
@@ -219,14 +218,14 @@ func (p *Pipeline) present() (phase, <-chan struct{}) {
 // own becomes the pipeline's one owner, and runs it for as long as that lasts.
 // It stays the owner while it has failed or is paused, so that a standby does not go on in its place.
 func (p *Pipeline) own(ctx context.Context) error {
-	connecting, cancel := context.WithTimeout(ctx, checkpoint.Lease)
+	connecting, cancel := context.WithTimeout(ctx, checkpoint.LeaseTime)
 	to, err := target.Reach(connecting, p.options.Target)
 	if cancel(); err != nil {
 		return err
 	}
 	defer to.Close()
 	tenure, err := checkpoint.Acquire(ctx, to, p.options.Name, p.source.TargetMark, func(ctx context.Context) {
-		if p.enter(phase{state: snapshot.PipelineStandby}); p.relay != nil {
+		if p.enter(phase{state: status.PipelineStandby}); p.relay != nil {
 			p.relay.Close() // the source would take two readers with one id for one
 		}
 		p.pause.drop()
@@ -253,7 +252,7 @@ func (p *Pipeline) own(ctx context.Context) error {
 }
 
 func (p *Pipeline) openTarget(ctx context.Context) (*target.Server, error) {
-	ctx, cancel := context.WithTimeout(ctx, checkpoint.Lease)
+	ctx, cancel := context.WithTimeout(ctx, checkpoint.LeaseTime)
 	defer cancel()
 	return target.Open(ctx, p.options.Target)
 }
@@ -262,5 +261,5 @@ func (p *Pipeline) openTarget(ctx context.Context) (*target.Server, error) {
 func (p *Pipeline) notePing(d time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.roundTrip = lag.Maybe[float64]{Value: d.Seconds(), Known: d > 0}
+	p.roundTrip = reading.Maybe[float64]{Value: d.Seconds(), Known: d > 0}
 }

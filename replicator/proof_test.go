@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator"
 )
 
@@ -96,7 +96,7 @@ func testUnrelatedSource(s trio) {
 	s.applyThenStop(options, 1)
 	s.on(s.third, "SET @unused = 0 /*M! , gtid_domain_id = 9 */; INSERT INTO t VALUES (2)")
 	r := runFrom(s.T, s.third.Options(), options)
-	assert.Contains(s, r.await(snapshot.PipelineFailed).Error, "lacks transactions")
+	assert.Contains(s, r.await(status.PipelineFailed).Error, "lacks transactions")
 	assert.EqualValues(s, 1, s.count("t"))
 }
 
@@ -144,7 +144,7 @@ func testSemiSync(s trio) {
 	r.stop()
 
 	r = s.run(s.T, options)
-	r.await(snapshot.PipelineRunning)
+	r.await(status.PipelineRunning)
 	_, err := r.Wait(patiently(s.T))
 	require.NoError(s, err)
 	assert.Zero(s, s.rowsOn(s.source), "the commit still waits")

@@ -8,18 +8,18 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/truelag/truelag/internal/binlog"
-	"github.com/truelag/truelag/replicator/checkpoint"
-	"github.com/truelag/truelag/replicator/fault"
-	"github.com/truelag/truelag/replicator/loop"
-	"github.com/truelag/truelag/replicator/queue"
-	"github.com/truelag/truelag/replicator/target"
+	"github.com/truelag/truelag/replicator/internal/checkpoint"
+	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/loop"
+	"github.com/truelag/truelag/replicator/internal/queue"
+	"github.com/truelag/truelag/replicator/internal/target"
 )
 
 // linkCheckEvery is how often the source is asked whether it has become a replica of the target, and how long it has to answer.
 const linkCheckEvery = 2 * time.Second
 
 // read fills the queue from a place on. It ends with a Stop if replication forms a loop.
-func (p *Pipeline) read(ctx context.Context, from checkpoint.Place, guard *loop.Guard, waiting *queue.Queue) error {
+func (p *Pipeline) read(ctx context.Context, from checkpoint.ResumePosition, guard *loop.Guard, waiting *queue.Queue) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return p.watchChannels(ctx, guard.Target) })
 	group.Go(func() error {

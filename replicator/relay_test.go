@@ -13,7 +13,7 @@ import (
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/position"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator"
 )
 
@@ -97,7 +97,7 @@ func testRelayDamage(s scene) {
 // resumed starts a pipeline that was paused when it last ran, and ends the pause.
 func (s scene) resumed(options replicator.Options) *running {
 	r := s.run(s.T, options)
-	r.await(snapshot.PipelinePaused)
+	r.await(status.PipelinePaused)
 	require.NoError(s, r.Resume())
 	return r
 }
@@ -154,7 +154,7 @@ func TestRelayOnFullDisk(t *testing.T) {
 func testRelayOwner(s scene) {
 	_, options := s.relayed(0)
 	other := s.start(func(o *replicator.Options) { o.Relay = options.Relay })
-	assert.Contains(s, other.await(snapshot.PipelineFailed).Error, "belongs to pipeline")
+	assert.Contains(s, other.await(status.PipelineFailed).Error, "belongs to pipeline")
 }
 
 // testRelayGTIDsGoBack has the numbers of a MariaDB replica that took writes of its own, and restarts among them.
@@ -220,6 +220,6 @@ func testRelayOtherHistory(s scene) {
 	s.fetched(r)
 	r.stop()
 	s.target.Exec("UPDATE truelag.checkpoint SET gtids = ? WHERE pipeline = ?", lost.String(), options.Name)
-	assert.Contains(s, s.resumed(options).await(snapshot.PipelineFailed).Error, "new dump")
+	assert.Contains(s, s.resumed(options).await(status.PipelineFailed).Error, "new dump")
 	assert.EqualValues(s, 1, s.count("t"))
 }

@@ -3,15 +3,15 @@ package replicator
 import (
 	"context"
 
-	"github.com/truelag/truelag/replicator/checkpoint"
-	"github.com/truelag/truelag/replicator/fault"
-	"github.com/truelag/truelag/replicator/rules"
-	"github.com/truelag/truelag/replicator/target"
+	"github.com/truelag/truelag/replicator/internal/checkpoint"
+	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/rules"
+	"github.com/truelag/truelag/replicator/internal/target"
 )
 
 // checkStartUnspent returns a Stop if a pipeline of another name has gone on from the same start, into the same tables.
 // The name is the checkpoint's key, so a renamed pipeline would otherwise apply everything again.
-func (p *Pipeline) checkStartUnspent(ctx context.Context, to *target.Server, at checkpoint.Place) error {
+func (p *Pipeline) checkStartUnspent(ctx context.Context, to *target.Server, at checkpoint.ResumePosition) error {
 	histories, err := checkpoint.Histories(ctx, to)
 	if err != nil {
 		return err

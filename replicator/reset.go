@@ -7,16 +7,16 @@ import (
 	"sync"
 	"time"
 
-	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
-	"github.com/truelag/truelag/replicator/checkpoint"
-	"github.com/truelag/truelag/replicator/target"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/status"
+	"github.com/truelag/truelag/replicator/internal/checkpoint"
+	"github.com/truelag/truelag/replicator/internal/target"
 )
 
 // ResetReport says what a reset has done.
 type ResetReport struct {
 	// Was is the checkpoint that has been forgotten, if there was one that could be read.
-	Was    lag.Maybe[checkpoint.Place]
+	Was    reading.Maybe[checkpoint.ResumePosition]
 	Paused bool
 }
 
@@ -45,7 +45,7 @@ func (p *Pipeline) Reset(ctx context.Context) (report ResetReport, err error) {
 		}
 		p.history.Store(nil)
 		p.apply.Forget()
-		p.enter(phase{state: snapshot.PipelineRetrying})
+		p.enter(phase{state: status.PipelineRetrying})
 		return nil
 	})
 	if err == nil {
@@ -56,17 +56,17 @@ func (p *Pipeline) Reset(ctx context.Context) (report ResetReport, err error) {
 
 // awaitHalt returns nil if the pipeline is paused or has failed. One that is still connecting gets some time to show which it is.
 func (p *Pipeline) awaitHalt(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, checkpoint.Lease)
+	ctx, cancel := context.WithTimeout(ctx, checkpoint.LeaseTime)
 	defer cancel()
 	for {
 		_, changed := p.present()
 		state := p.Stats().State
 		switch {
-		case state == snapshot.PipelineFailed || state == snapshot.PipelinePaused:
+		case state == status.PipelineFailed || state == status.PipelinePaused:
 			return nil
-		case state == snapshot.PipelineStandby:
+		case state == status.PipelineStandby:
 			return errStandby
-		case state != snapshot.PipelineRetrying || ctx.Err() != nil:
+		case state != status.PipelineRetrying || ctx.Err() != nil:
 			return fmt.Errorf("the pipeline is %s, and would apply all since `start` a second time; pause it, load the target, and then reset it", state)
 		}
 		select {

@@ -18,8 +18,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/quote"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator"
 )
 
@@ -96,18 +97,18 @@ func (r *running) catchUp() {
 	require.NoError(r.t, err)
 }
 
-func (r *running) await(state snapshot.PipelineState) (s snapshot.Pipeline) {
+func (r *running) await(state status.PipelineState) (s status.Pipeline) {
 	r.t.Helper()
 	lab.Wait(r.t, "the pipeline to be "+string(state), func() bool {
 		s = r.Stats()
-		return s.State == state || s.State == snapshot.PipelineFailed
+		return s.State == state || s.State == status.PipelineFailed
 	})
 	require.Equal(r.t, state, s.State, s.Error)
 	return s
 }
 
 // fails waits for a stop whose message has all the given parts. It fails at once if the pipeline catches up instead.
-func (r *running) fails(parts ...string) snapshot.Pipeline {
+func (r *running) fails(parts ...string) status.Pipeline {
 	r.t.Helper()
 	_, err := r.CatchUp(patiently(r.t))
 	require.ErrorContains(r.t, err, "has stopped")
@@ -136,7 +137,7 @@ func contents(t require.TestingT, s *lab.Server, database string, alike bool) ma
 		name := table.Text("table_name")
 		all[name] = rows(t, s, database, name, alike)
 		if alike {
-			created := s.Rows("SHOW CREATE TABLE " + server.Quote(database, name))[0].Text("create table")
+			created := s.Rows("SHOW CREATE TABLE " + quote.Name(database, name))[0].Text("create table")
 			all[name+" definition"] = []string{charsetNoise.ReplaceAllString(timestampDefault.ReplaceAllString(created, ""), "$1")}
 		}
 	}
@@ -149,7 +150,7 @@ var timestampDefault = regexp.MustCompile(`DEFAULT '\d{4}-\d\d-\d\d \d\d:[^']*'`
 func rows(t require.TestingT, s *lab.Server, database, table string, alike bool) []string {
 	var values []string
 	for _, column := range s.Rows(fmt.Sprintf("SELECT column_name, data_type FROM information_schema.columns WHERE table_schema = '%s' AND table_name = x'%x' ORDER BY ordinal_position", database, table)) {
-		value := server.Quote(column.Text("column_name"))
+		value := quote.Name(column.Text("column_name"))
 		switch column.Text("data_type") {
 		case "float", "double":
 			value += " * 1e0"
@@ -160,7 +161,7 @@ func rows(t require.TestingT, s *lab.Server, database, table string, alike bool)
 		}
 		values = append(values, "CAST("+value+" AS BINARY)")
 	}
-	result, err := s.DB.Query("SELECT " + strings.Join(values, ", ") + " FROM " + server.Quote(database, table))
+	result, err := s.DB.Query("SELECT " + strings.Join(values, ", ") + " FROM " + quote.Name(database, table))
 	require.NoError(t, err)
 	defer result.Close()
 	all, cells := []string{}, make([]any, len(values))

@@ -6,12 +6,12 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/truelag/truelag/replicator/checkpoint"
-	"github.com/truelag/truelag/replicator/ddl"
-	"github.com/truelag/truelag/replicator/fault"
-	"github.com/truelag/truelag/replicator/rules"
-	"github.com/truelag/truelag/replicator/schema"
-	"github.com/truelag/truelag/replicator/target"
+	"github.com/truelag/truelag/replicator/internal/checkpoint"
+	"github.com/truelag/truelag/replicator/internal/ddl"
+	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/rules"
+	"github.com/truelag/truelag/replicator/internal/schema"
+	"github.com/truelag/truelag/replicator/internal/target"
 )
 
 // rulesRecord is how a checkpoint stores its rules. A pattern is a database and a table.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/replicator"
-	"github.com/truelag/truelag/replicator/rules"
+	"github.com/truelag/truelag/replicator/internal/rules"
 )
 
 // ruleCase is a short history under some rules. In all its texts, @ begins the name of a database of its own: @a, @b or @c.

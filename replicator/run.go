@@ -6,19 +6,19 @@ import (
 	"sync"
 
 	"github.com/truelag/truelag/internal/binlog"
-	"github.com/truelag/truelag/internal/snapshot"
-	"github.com/truelag/truelag/replicator/apply"
-	"github.com/truelag/truelag/replicator/checkpoint"
-	"github.com/truelag/truelag/replicator/ddl"
-	"github.com/truelag/truelag/replicator/define"
-	"github.com/truelag/truelag/replicator/fault"
-	"github.com/truelag/truelag/replicator/loop"
-	"github.com/truelag/truelag/replicator/queue"
-	"github.com/truelag/truelag/replicator/relay"
-	"github.com/truelag/truelag/replicator/schema"
-	"github.com/truelag/truelag/replicator/source"
-	"github.com/truelag/truelag/replicator/target"
-	"github.com/truelag/truelag/replicator/writer"
+	"github.com/truelag/truelag/internal/status"
+	"github.com/truelag/truelag/replicator/internal/apply"
+	"github.com/truelag/truelag/replicator/internal/checkpoint"
+	"github.com/truelag/truelag/replicator/internal/ddl"
+	"github.com/truelag/truelag/replicator/internal/ddlexec"
+	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/loop"
+	"github.com/truelag/truelag/replicator/internal/queue"
+	"github.com/truelag/truelag/replicator/internal/relay"
+	"github.com/truelag/truelag/replicator/internal/schema"
+	"github.com/truelag/truelag/replicator/internal/source"
+	"github.com/truelag/truelag/replicator/internal/target"
+	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
 // run wires the stages and runs them from the checkpoint, until an error. All of a run's state dies with it,
@@ -55,15 +55,15 @@ func (p *Pipeline) run(ctx context.Context) error {
 	catalog := &schema.Catalog{Target: to, Source: definer.Source, Rules: o.Rules, Writer: w, Shapes: definer.Shapes()}
 	applier := &apply.Applier{
 		Workers: o.Workers, BatchRows: o.Batch, MaxThreadsRunning: o.MaxThreadsRunning, SafeMode: o.SafeMode,
-		State: p.apply, Queue: waiting, Target: to, Store: definer.Store, Definer: definer, Meter: p.meter,
+		State: p.apply, Queue: waiting, Target: to, Store: definer.Store, DDL: definer, Meter: p.meter,
 		Catalog: catalog, Writer: writer.Rechecking(w, catalog),
 	}
-	err = applier.Run(ctx, func() { p.enter(phase{state: snapshot.PipelineRunning}) })
+	err = applier.Run(ctx, func() { p.enter(phase{state: status.PipelineRunning}) })
 	return p.blameLostCheckpoint(ctx, to, err)
 }
 
 // claim takes the checkpoint, and settles any DDL that the last owner left in doubt. The Definer's Store is where to go on from.
-func (p *Pipeline) claim(ctx context.Context, to *target.Server, guard *loop.Guard) (*define.Definer, error) {
+func (p *Pipeline) claim(ctx context.Context, to *target.Server, guard *loop.Guard) (*ddlexec.Executor, error) {
 	if err := errors.Join(p.checkRules(ctx), p.checkRelay()); err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func (p *Pipeline) claim(ctx context.Context, to *target.Server, guard *loop.Gua
 		return nil, err
 	}
 	store.Via = guard.Via
-	definer := &define.Definer{Pipeline: p.options.Name, Target: to, Source: p.scout(to), Store: store, Rules: p.options.Rules}
+	definer := &ddlexec.Executor{Pipeline: p.options.Name, Target: to, Source: p.scout(to), Store: store, Rules: p.options.Rules}
 	if err := definer.Recover(ctx); err != nil {
 		return nil, err
 	}
@@ -82,11 +82,11 @@ func (p *Pipeline) claim(ctx context.Context, to *target.Server, guard *loop.Gua
 	return definer, p.relay.Attach(store.Place(), store.Lineage())
 }
 
-func (p *Pipeline) scout(to *target.Server) *source.Scout {
-	return &source.Scout{Source: p.source, Feed: p.feed, Parse: func(st *binlog.Statement) *ddl.Statement { return define.Parse(st, to) }}
+func (p *Pipeline) scout(to *target.Server) *source.DDLLookahead {
+	return &source.DDLLookahead{Source: p.source, Feed: p.feed, Parse: func(st *binlog.Statement) *ddl.Statement { return ddlexec.Parse(st, to) }}
 }
 
-func (p *Pipeline) chooseWriter(ctx context.Context, to *target.Server, from checkpoint.Place) (writer.Writer, error) {
+func (p *Pipeline) chooseWriter(ctx context.Context, to *target.Server, from checkpoint.ResumePosition) (writer.Writer, error) {
 	w, why, err := writer.Choose(ctx, p.options.Writer, from.Flavor, to)
 	if err != nil {
 		return nil, err
@@ -119,7 +119,7 @@ func (p *Pipeline) checkRules(ctx context.Context) error {
 		return nil
 	}
 	if err := keys.CheckRules(p.options.Rules); err != nil {
-		return &fault.Stop{Cause: err, Fix: schema.FixRules}
+		return fault.NewStop(err, schema.FixRules)
 	}
 	for _, pattern := range p.options.Rules.Unmatched(tables) {
 		p.log.Warn().Stringer("pattern", pattern).Msg("a pattern matches no table on the source")

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/replicator/writer"
+	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
 // testSafeModeAtRandom gives the target a part of each history beforehand. Few keys make rows collide, come back and cascade.

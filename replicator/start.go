@@ -4,13 +4,13 @@ import (
 	"context"
 	"database/sql"
 
-	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/binlog/remote"
 	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/replicator/checkpoint"
-	"github.com/truelag/truelag/replicator/dump"
-	"github.com/truelag/truelag/replicator/fault"
-	"github.com/truelag/truelag/replicator/source"
+	"github.com/truelag/truelag/replicator/internal/checkpoint"
+	"github.com/truelag/truelag/replicator/internal/dump"
+	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/source"
 )
 
 const (
@@ -20,17 +20,17 @@ const (
 )
 
 // locateStart checks a start against the source, and returns its place there.
-func (p *Pipeline) locateStart(ctx context.Context, start startRecord) (checkpoint.Place, error) {
+func (p *Pipeline) locateStart(ctx context.Context, start startRecord) (checkpoint.ResumePosition, error) {
 	db, options, err := p.source.DB()
 	if err != nil {
-		return checkpoint.Place{}, err
+		return checkpoint.ResumePosition{}, err
 	}
 	facts, err := p.source.Examine(ctx, db)
 	if err != nil {
-		return checkpoint.Place{}, source.Named(options, err)
+		return checkpoint.ResumePosition{}, source.Named(options, err)
 	}
 	l := locator{Facts: facts, source: p.source, db: db, options: options}
-	place := checkpoint.Place{Flavor: facts.Flavor, ByGTID: facts.HasGTIDs, Server: checkpoint.ServerName(facts.Identity)}
+	place := checkpoint.ResumePosition{Flavor: facts.Flavor, ByGTID: facts.HasGTIDs, Server: checkpoint.ServerName(facts.Identity)}
 	place.Position, err = l.locate(ctx, start.Given)
 	return place, source.Named(options, err)
 }
@@ -70,7 +70,7 @@ func (l locator) locate(ctx context.Context, given dump.Position) (position.Posi
 }
 
 func (l locator) gtidsBefore(ctx context.Context, at position.File) (position.Set, error) {
-	before, err := binlog.Locate(ctx, l.options, at)
+	before, err := remote.Locate(ctx, l.options, at)
 	if source.IsUnreadable(err) {
 		return before, fault.Stopf(fixStart, "cannot start at %s, which may have been purged: %w", at, err)
 	}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/replicator/checkpoint"
-	"github.com/truelag/truelag/replicator/dump"
-	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/replicator/internal/checkpoint"
+	"github.com/truelag/truelag/replicator/internal/dump"
+	"github.com/truelag/truelag/replicator/internal/fault"
 )
 
 // startRecord is how a checkpoint stores the start that it began from.
@@ -46,13 +46,13 @@ func recordStart(s Start) (r startRecord, err error) {
 		return r, nil
 	}
 	if r.Given, err = dump.ReadFile(s.Dump); err != nil {
-		return r, &fault.Stop{Cause: err, Fix: fixStart}
+		return r, fault.NewStop(err, fixStart)
 	}
 	return r, nil
 }
 
 // adoptStart takes the config's start for the one that a checkpoint of an older format began from, unless it is ahead of it.
-func adoptStart(s Start, at checkpoint.Place) (startRecord, error) {
+func adoptStart(s Start, at checkpoint.ResumePosition) (startRecord, error) {
 	r := noteStart(s)
 	ahead := !at.Covers(r.Given.Position)
 	if ahead && at.Flavor == server.MySQL { // MariaDB's numbers can go back
@@ -91,7 +91,7 @@ func (r startRecord) isAt(p dump.Position) bool {
 }
 
 // isStill reports whether a checkpoint has yet to pass its first transaction.
-func (r startRecord) isStill(at checkpoint.Place) bool {
+func (r startRecord) isStill(at checkpoint.ResumePosition) bool {
 	switch {
 	case r.Located == nil:
 		return false

@@ -5,31 +5,31 @@ import (
 	"math"
 	"time"
 
-	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/internal/snapshot"
-	"github.com/truelag/truelag/replicator/apply"
-	"github.com/truelag/truelag/replicator/fault"
-	"github.com/truelag/truelag/replicator/source"
+	"github.com/truelag/truelag/internal/status"
+	"github.com/truelag/truelag/replicator/internal/apply"
+	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/source"
 )
 
 // Channel is the pipeline's reading as a replica. It is false while the pipeline has no position,
 // and on a standby, whose owner reports the lag.
-func (p *Pipeline) Channel() (lag.Channel, bool) {
+func (p *Pipeline) Channel() (reading.Channel, bool) {
 	ph, _ := p.present()
 	applying := p.apply.Status() // before the receiver, which must not seem to trail it
 	receiving := p.source.Status()
 	applied, known := applying.Applied.Get()
-	if !known || ph.state == snapshot.PipelineStandby {
-		return lag.Channel{}, false
+	if !known || ph.state == status.PipelineStandby {
+		return reading.Channel{}, false
 	}
-	c := lag.Channel{
+	c := reading.Channel{
 		Source: receiving.Identity, Receiver: receiving.Thread, Applier: ph.applier(applying.Paused),
 		Applied: applied.Position, Received: receiving.Received, HasGTIDs: applied.ByGTID, AutoPosition: applied.ByGTID,
 		Filtered:  !p.options.Rules.IsZero(),
 		ClockDiff: receiving.ClockDiff, ClockDiffAtConnect: receiving.ClockDiffAtConnect,
-		Work: lag.Some(lag.Work{Activity: applying.Activity}),
+		Work: reading.Some(reading.Work{Activity: applying.Activity}),
 	}
 	if c.Received.GTIDs = c.Received.GTIDs.Union(applied.GTIDs); c.Received.File.IsZero() {
 		c.Received.File = applied.File
@@ -37,14 +37,14 @@ func (p *Pipeline) Channel() (lag.Channel, bool) {
 	if c.Full = applying.QueueFull; p.relay != nil {
 		c.Full = p.relay.Status().Bytes >= p.options.Relay.MaxSize*3/4
 	}
-	if c.Receiver.State == lag.ThreadUnknown {
-		c.Receiver.State = lag.ThreadConnecting
+	if c.Receiver.State == reading.ThreadUnknown {
+		c.Receiver.State = reading.ThreadConnecting
 	}
-	if ph.state == snapshot.PipelineFailed && p.relay == nil {
-		if c.Receiver.State == lag.ThreadStopped {
-			c.Applier = lag.Thread{State: lag.ThreadStopped} // the error is the receiver's
+	if ph.state == status.PipelineFailed && p.relay == nil {
+		if c.Receiver.State == reading.ThreadStopped {
+			c.Applier = reading.Thread{State: reading.ThreadStopped} // the error is the receiver's
 		}
-		c.Receiver.State = lag.ThreadStopped
+		c.Receiver.State = reading.ThreadStopped
 	}
 	if t := applying.Oldest; t != nil && t.Timestamp != 0 {
 		c.Work.Value.Transaction = t.ID()
@@ -56,34 +56,34 @@ func (p *Pipeline) Channel() (lag.Channel, bool) {
 	return c, true
 }
 
-func (ph phase) applier(paused bool) lag.Thread {
-	t := lag.Thread{State: lag.ThreadRunning, Errno: server.Errno(ph.err), Error: ph.text()}
-	if ph.state == snapshot.PipelineFailed || paused {
-		t.State = lag.ThreadStopped
-	} else if ph.state == snapshot.PipelineRetrying {
-		t.State = lag.ThreadConnecting
+func (ph phase) applier(paused bool) reading.Thread {
+	t := reading.Thread{State: reading.ThreadRunning, Errno: server.Errno(ph.err), Error: ph.text()}
+	if ph.state == status.PipelineFailed || paused {
+		t.State = reading.ThreadStopped
+	} else if ph.state == status.PipelineRetrying {
+		t.State = reading.ThreadConnecting
 	}
 	return t
 }
 
 // secondsBehind follows the server's formula, with its faults: whole seconds, a clock difference
 // taken once for each connection, and 0 whenever all that has arrived is applied.
-func secondsBehind(c lag.Channel, applying apply.Status, now time.Time) lag.Maybe[lag.Seconds] {
+func secondsBehind(c reading.Channel, applying apply.Status, now time.Time) reading.Maybe[reading.Seconds] {
 	switch {
-	case c.Applier.State != lag.ThreadRunning:
-		return lag.Maybe[lag.Seconds]{}
+	case c.Applier.State != reading.ThreadRunning:
+		return reading.Maybe[reading.Seconds]{}
 	case applying.Oldest == nil || applying.Oldest.Timestamp == 0:
-		return lag.Maybe[lag.Seconds]{Known: c.Receiver.State == lag.ThreadRunning}
+		return reading.Maybe[reading.Seconds]{Known: c.Receiver.State == reading.ThreadRunning}
 	}
 	behind := now.Unix() - int64(applying.Oldest.Timestamp) - int64(math.Round(float64(c.ClockDiffAtConnect.Value)))
-	return lag.Some(lag.Seconds(max(behind, 0)))
+	return reading.Some(reading.Seconds(max(behind, 0)))
 }
 
 // Stats returns the pipeline's state and gauges.
-func (p *Pipeline) Stats() snapshot.Pipeline {
+func (p *Pipeline) Stats() status.Pipeline {
 	ph, _ := p.present()
 	applying, receiving, o := p.apply.Status(), p.source.Status(), p.options
-	s := snapshot.Pipeline{
+	s := status.Pipeline{
 		Name: o.Name, Source: receiving.Name, Target: o.Target.Address, SafeMode: o.SafeMode,
 		Workers: o.Workers, ActiveWorkers: applying.Width, BatchLimit: o.Batch, QueueRows: applying.QueueRows,
 	}
@@ -92,11 +92,11 @@ func (p *Pipeline) Stats() snapshot.Pipeline {
 		s.FailedAt = stop.Transaction
 	}
 	if applied, known := applying.Applied.Get(); known {
-		s.Checkpoint, s.ApplyFileGap = lag.Some(applied.Position), fileGap(receiving.LastFile, applied.File)
+		s.Checkpoint, s.ApplyFileGap = reading.Some(applied.Position), fileGap(receiving.LastFile, applied.File)
 	}
 	if p.relay != nil {
 		log := p.relay.Status()
-		s.Relay = &snapshot.Relay{Bytes: log.Bytes, MaxBytes: o.Relay.MaxSize, FileGap: fileGap(receiving.LastFile, log.End), Waiting: log.Waiting}
+		s.Relay = &status.Relay{Bytes: log.Bytes, MaxBytes: o.Relay.MaxSize, FileGap: fileGap(receiving.LastFile, log.End), Waiting: log.Waiting}
 	}
 	p.mu.Lock()
 	s.Writer, s.TargetRoundTrip = string(p.writer), p.roundTrip
@@ -105,23 +105,23 @@ func (p *Pipeline) Stats() snapshot.Pipeline {
 	return s
 }
 
-func state(ph phase, applying apply.Status, receiving source.Status) (snapshot.PipelineState, string) {
+func state(ph phase, applying apply.Status, receiving source.Status) (status.PipelineState, string) {
 	switch {
-	case ph.state == snapshot.PipelineFailed || ph.state == snapshot.PipelineStandby:
+	case ph.state == status.PipelineFailed || ph.state == status.PipelineStandby:
 	case applying.Paused:
-		return snapshot.PipelinePaused, cmp.Or(ph.text(), receiving.Thread.Error)
-	case ph.state == snapshot.PipelineRetrying:
-	case receiving.Thread.State != lag.ThreadRunning:
-		return snapshot.PipelineRetrying, receiving.Thread.Error
+		return status.PipelinePaused, cmp.Or(ph.text(), receiving.Thread.Error)
+	case ph.state == status.PipelineRetrying:
+	case receiving.Thread.State != reading.ThreadRunning:
+		return status.PipelineRetrying, receiving.Thread.Error
 	case applying.Throttled:
-		return snapshot.PipelineThrottled, ""
+		return status.PipelineThrottled, ""
 	}
 	return ph.state, ph.text()
 }
 
-func fileGap(source, reached position.File) lag.Maybe[int] {
+func fileGap(source, reached position.File) reading.Maybe[int] {
 	if source.IsZero() || reached.IsZero() {
-		return lag.Maybe[int]{}
+		return reading.Maybe[int]{}
 	}
-	return lag.Some(max(int(source.Index())-int(reached.Index()), 0))
+	return reading.Some(max(int(source.Index())-int(reached.Index()), 0))
 }

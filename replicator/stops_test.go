@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator"
-	"github.com/truelag/truelag/replicator/writer"
+	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
 func TestStops(t *testing.T) {
@@ -88,7 +88,7 @@ func testSourceSettings(s scene) {
 	stopped := func(adjust func(*replicator.Options)) string {
 		r := s.start(adjust)
 		defer r.stop()
-		return r.await(snapshot.PipelineFailed).Error
+		return r.await(status.PipelineFailed).Error
 	}
 	assert.Contains(s, stopped(func(o *replicator.Options) { o.Target = s.source.Options() }), "its own source")
 	assert.Zero(s, s.source.Int("SELECT COUNT(*) FROM information_schema.schemata WHERE schema_name = 'truelag'"))
@@ -171,15 +171,15 @@ func testCheck(s scene) {
 	s.write("CREATE TABLE absent (n INT); CREATE TABLE hidden (n INT)")
 	options, before := s.options(), s.target.BinlogFile()
 	options.Rules.Include, options.Rules.Exclude = patterns(s.T, s.db+".*", "typo.*"), patterns(s.T, "*.hidden")
-	verdicts := map[snapshot.Verdict]string{}
+	verdicts := map[status.CheckResult]string{}
 	for _, check := range replicator.Check(patiently(s.T), options, s.source.Options()) {
-		verdicts[check.Verdict] += check.What + "\n"
+		verdicts[check.Result] += check.What + "\n"
 	}
-	assert.Empty(s, verdicts[snapshot.Failed])
-	assert.Contains(s, verdicts[snapshot.Passed], fmt.Sprintf("%s.fine -> %[1]s.fine\n", s.db))
-	assert.Contains(s, verdicts[snapshot.Passed], s.db+".hidden is left out")
-	assert.Contains(s, verdicts[snapshot.Warned], "typo.* matches no table")
-	assert.Contains(s, verdicts[snapshot.Warned], "absent: the target has no such table")
+	assert.Empty(s, verdicts[status.Failed])
+	assert.Contains(s, verdicts[status.Passed], fmt.Sprintf("%s.fine -> %[1]s.fine\n", s.db))
+	assert.Contains(s, verdicts[status.Passed], s.db+".hidden is left out")
+	assert.Contains(s, verdicts[status.Warned], "typo.* matches no table")
+	assert.Contains(s, verdicts[status.Warned], "absent: the target has no such table")
 	assert.Equal(s, before.Name, s.target.BinlogFile().Name)
 	assert.Zero(s, s.target.Int("SELECT COUNT(*) FROM truelag.checkpoint WHERE pipeline = ?", options.Name))
 }

@@ -10,10 +10,10 @@ import (
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator"
-	"github.com/truelag/truelag/replicator/rules"
-	"github.com/truelag/truelag/replicator/verify"
+	"github.com/truelag/truelag/replicator/internal/rules"
+	"github.com/truelag/truelag/replicator/internal/verify"
 )
 
 func TestVerifyIsAProof(t *testing.T) {
@@ -37,7 +37,7 @@ type verdict struct{ differs, unchecked, notes []string }
 
 func (s scene) verdict(r *running) (v verdict) {
 	s.Helper()
-	r.await(snapshot.PipelineRunning)
+	r.await(status.PipelineRunning)
 	plain := strings.NewReplacer(s.db+".", "", s.db, "db")
 	require.NoError(s, r.Verify(patiently(s.T), func(p verify.Progress) {
 		switch {
@@ -298,15 +298,15 @@ func testCheckForesees(s scene) {
 	options := s.options()
 	s.ownDatabase(&options)
 	s.write("ALTER TABLE later MODIFY s CHAR(9) COLLATE utf8mb4_bin")
-	verdicts := map[snapshot.Verdict]string{}
+	verdicts := map[status.CheckResult]string{}
 	for _, check := range replicator.Check(patiently(s.T), options, s.source.Options()) {
-		verdicts[check.Verdict] += check.What + "\n"
+		verdicts[check.Result] += check.What + "\n"
 	}
 	for _, part := range []string{".t: column s has collation utf8mb4_general_ci on the source", ".t: column m has another expression", ".e: it runs on the target too"} {
-		assert.Contains(s, verdicts[snapshot.Failed], part)
+		assert.Contains(s, verdicts[status.Failed], part)
 	}
-	assert.NotContains(s, verdicts[snapshot.Failed], "later")
-	assert.Contains(s, verdicts[snapshot.Warned], ".later: column s has collation")
+	assert.NotContains(s, verdicts[status.Failed], "later")
+	assert.Contains(s, verdicts[status.Warned], ".later: column s has collation")
 }
 
 // testCountersOfOldTables has a table that MySQL 8.4 refuses to alter, for its foreign key and for its missing primary key.
@@ -315,7 +315,7 @@ func testCountersOfOldTables(s scene) {
 		CREATE TABLE child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES t (id))`)
 	r := s.start(s.ownDatabase)
 	s.write("BEGIN; INSERT INTO t VALUES (500); ROLLBACK")
-	r.await(snapshot.PipelineRunning)
+	r.await(status.PipelineRunning)
 	if s.target.Info.IsMySQL(8, 0, 13) {
 		s.target.Exec("SET GLOBAL sql_require_primary_key = ON")
 		defer s.target.Exec("SET GLOBAL sql_require_primary_key = OFF")

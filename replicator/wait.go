@@ -8,12 +8,12 @@ import (
 
 	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/internal/snapshot"
-	"github.com/truelag/truelag/replicator/checkpoint"
-	"github.com/truelag/truelag/replicator/fault"
-	"github.com/truelag/truelag/replicator/source"
-	"github.com/truelag/truelag/replicator/target"
-	"github.com/truelag/truelag/replicator/verify"
+	"github.com/truelag/truelag/internal/status"
+	"github.com/truelag/truelag/replicator/internal/checkpoint"
+	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/source"
+	"github.com/truelag/truelag/replicator/internal/target"
+	"github.com/truelag/truelag/replicator/internal/verify"
 )
 
 // WaitReport is what Wait has proved.
@@ -113,7 +113,7 @@ func (p *Pipeline) awaitGoal(ctx context.Context, goal source.Goal, prove proof)
 func (p *Pipeline) seemsAt(goal source.Goal) bool {
 	ph, _ := p.present()
 	applied, _ := p.apply.Applied()
-	sound := ph.state == snapshot.PipelineRunning || ph.state == snapshot.PipelineStandby
+	sound := ph.state == status.PipelineRunning || ph.state == status.PipelineStandby
 	return sound && applied.Known && goal.MayBeReached(applied.Value)
 }
 
@@ -167,7 +167,7 @@ func (p *Pipeline) targetHasReached(ctx context.Context, goal source.Goal) (bool
 }
 
 // readPlace returns the checkpoint on a server, if the pipeline as it is configured could go on from it.
-func (p *Pipeline) readPlace(ctx context.Context, to *target.Server) (checkpoint.Place, error) {
+func (p *Pipeline) readPlace(ctx context.Context, to *target.Server) (checkpoint.ResumePosition, error) {
 	stored, err := checkpoint.Load(ctx, to, p.options.Name)
 	if err != nil {
 		return stored.Place, err

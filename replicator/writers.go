@@ -3,14 +3,14 @@ package replicator
 import (
 	"context"
 
-	"github.com/truelag/truelag/replicator/define"
-	"github.com/truelag/truelag/replicator/meter"
-	"github.com/truelag/truelag/replicator/source"
-	"github.com/truelag/truelag/replicator/writer"
+	"github.com/truelag/truelag/replicator/internal/ddlexec"
+	"github.com/truelag/truelag/replicator/internal/meter"
+	"github.com/truelag/truelag/replicator/internal/source"
+	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
 // guardWriter wraps the chosen writer in what keeps it exact, and in safe mode if that is on.
-func (p *Pipeline) guardWriter(ctx context.Context, w writer.Writer, definer *define.Definer) (writer.Writer, error) {
+func (p *Pipeline) guardWriter(ctx context.Context, w writer.Writer, definer *ddlexec.Executor) (writer.Writer, error) {
 	w = writer.Exact(w, p.source)
 	if !p.options.SafeMode {
 		return w, nil

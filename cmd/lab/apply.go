@@ -16,7 +16,6 @@ import (
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/replicator"
-	"github.com/truelag/truelag/replicator/writer"
 )
 
 // applyBench drains backlogs with the pipeline and with the server's own applier. Both fetch and apply,
@@ -140,7 +139,7 @@ func (t *trial) drainPipeline(r *run, target *lab.Server, variant string) (time.
 	}
 	switch options.Target.Address = t.across(r, target); variant {
 	case "sql":
-		options.Writer = writer.SQL
+		options.Writer = replicator.SQLWriter
 	case "relay":
 		options.Relay.Dir = lab.TempDir(r)
 	case frontVariant:

@@ -14,9 +14,10 @@ import (
 	"syscall"
 
 	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/binlog/remote"
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/position"
-	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/internal/quote"
 )
 
 // backlog is a source's data directory after a load, and a target's from before it.
@@ -78,7 +79,7 @@ func findLoad(r *run, name string) applyLoad {
 }
 
 func (b *backlog) count(r *run, s *lab.Server) {
-	stream, err := binlog.Dial(context.Background(), s.Options(), binlog.Request{From: position.Position{GTIDs: b.From}, ByGTID: true})
+	stream, err := remote.Dial(context.Background(), s.Options(), remote.Request{From: position.Position{GTIDs: b.From}, ByGTID: true})
 	lab.Must(r, err)
 	defer stream.Close()
 	for reader := stream.Reader(stream); ; {
@@ -107,7 +108,7 @@ func (b *backlog) restore(r *run, v lab.Version, side string, flags ...string) *
 
 func tableNames(s *lab.Server) (names []string) {
 	for _, row := range s.Rows("SELECT table_name FROM information_schema.tables WHERE table_schema = 'sbtest' ORDER BY 1") {
-		names = append(names, server.Quote("sbtest", row.Text("table_name")))
+		names = append(names, quote.Name("sbtest", row.Text("table_name")))
 	}
 	return names
 }

@@ -10,8 +10,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/truelag/truelag/internal/errno"
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/replicator/fault"
+	"github.com/truelag/truelag/internal/server"
 )
 
 // applyLoad is one backlog to drain.
@@ -86,7 +87,7 @@ func transactions(count int, sql func(n int, r *rand.Rand) string) func(*run, *l
 		for range writers {
 			group.Go(func() error {
 				for n := int(next.Add(1)); n <= count; n = int(next.Add(1)) {
-					if _, err := s.DB.Exec("BEGIN;" + sql(n, rand.New(rand.NewPCG(1, uint64(n)))) + ";COMMIT"); err != nil && !fault.IsConflict(err) {
+					if _, err := s.DB.Exec("BEGIN;" + sql(n, rand.New(rand.NewPCG(1, uint64(n)))) + ";COMMIT"); err != nil && !errno.IsConflict(server.Errno(err)) {
 						return err
 					}
 				}

@@ -11,7 +11,8 @@ import (
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/status"
 )
 
 var _ = register("demo", "Play a healthy spell, a slow link and a big transaction, and show what truelag makes of them.",
@@ -46,7 +47,7 @@ func playDemo(r *run, v lab.Version) {
 	}
 
 	d.scene("Healthy: 50 commits a second.")
-	d.show(3*time.Second, func(r snapshot.Replica) bool { return r.ByHeartbeat.Known })
+	d.show(3*time.Second, func(r status.Replica) bool { return r.ByHeartbeat.Known })
 
 	if v == lab.MySQL9 { // it has no serial applier, and its parallel one tells the truth on a slow link
 		d.scene("Silent link: the replica gets nothing. Watch `mysql` stay at 0.")
@@ -55,7 +56,7 @@ func playDemo(r *run, v lab.Version) {
 		d.scene("Slow link: the replica gets a quarter of what is written, and applies it at once. Watch `mysql` stay at 0.")
 		d.link.Slow(lab.LoadBytesPerSecond / 4)
 	}
-	d.show(8*time.Second, func(r snapshot.Replica) bool {
+	d.show(8*time.Second, func(r status.Replica) bool {
 		return r.Anomalies[lag.FalseZero].Raised && (d.prometheus == nil || d.pages > 0)
 	})
 	d.scene("The link is mended.")
@@ -64,13 +65,13 @@ func playDemo(r *run, v lab.Version) {
 
 	d.scene("Big transaction: one UPDATE runs for 8 s. Lag counts from its commit. Watch `mysql` leap by the whole 8 s.")
 	go d.load.Transaction(update)
-	d.show(8*time.Second, func(r snapshot.Replica) bool { return r.Anomalies[lag.BigTransactionJump].Raised })
+	d.show(8*time.Second, func(r status.Replica) bool { return r.Anomalies[lag.BigTransactionJump].Raised })
 	d.show(2*time.Second, caughtUp)
 
 	fmt.Printf("\nSeconds_Behind misled, and truelag flagged it: %s.\n", flagNames(d.exporter.Replica(d.replica.Name())))
 }
 
-func caughtUp(r snapshot.Replica) bool { return r.State == lag.CaughtUp }
+func caughtUp(r status.Replica) bool { return r.State == lag.CaughtUp }
 
 func startDemo(r *run, v lab.Version) (d *demo, update string) {
 	servers := lab.StartAll(r, v, 3)
@@ -105,8 +106,8 @@ func (d *demo) scene(title string) {
 }
 
 // show prints a row each second, and whenever `mysql` leaps or a flag rises, for at least that long and until done.
-func (d *demo) show(least time.Duration, done func(snapshot.Replica) bool) {
-	var printed snapshot.Replica
+func (d *demo) show(least time.Duration, done func(status.Replica) bool) {
+	var printed status.Replica
 	var printedAt time.Time
 	for start := time.Now(); ; time.Sleep(50 * time.Millisecond) {
 		r := d.exporter.Replica(d.replica.Name())
@@ -139,14 +140,14 @@ func (d *demo) showPages() {
 	}
 }
 
-func cell(m lag.Maybe[lag.Seconds], digits int) string {
+func cell(m reading.Maybe[reading.Seconds], digits int) string {
 	if !m.Known {
 		return "-"
 	}
 	return fmt.Sprintf("%.*f", digits, m.Value)
 }
 
-func flagNames(r snapshot.Replica) string {
+func flagNames(r status.Replica) string {
 	var names []string
 	for _, a := range r.Anomalies.Raised() {
 		names = append(names, a.String())

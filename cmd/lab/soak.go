@@ -16,7 +16,7 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 var _ = register("soak", "Run everything at once under random faults, and check the data, the lag and the resources.",
@@ -182,7 +182,7 @@ func (s *soak) judgeLag(down *lab.Server) {
 		if min(before, after) < 1.5 {
 			continue
 		}
-		if s.judged++; r.Lag == lag.Some[lag.Seconds](0) {
+		if s.judged++; r.Lag == reading.Some[reading.Seconds](0) {
 			s.Fatalf("%s is %v behind, and its lag is 0: %+v", name, after, r)
 		}
 	}

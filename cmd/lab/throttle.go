@@ -15,7 +15,7 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/server"
 )
 
@@ -133,7 +133,7 @@ func benchBulkJob(r *run) {
 			e := watchPair(r, p)
 			p.Link.Slow(linkBytes)
 			var rows int
-			var peak, latePeak lag.Seconds
+			var peak, latePeak reading.Seconds
 			start, pace := time.Now(), time.Tick(time.Second*chunkBytes/time.Duration(job.overload*linkBytes))
 			clients(2, length, func(_ context.Context, client int) {
 				switch {

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // axes are the ways in which an input can be wide. Those that need many servers or tables use MariaDB, which is lighter.
@@ -37,7 +37,7 @@ type input struct {
 	write    func() // if set, it commits the wide part again, for the exporter to inspect
 }
 
-func isBehind(r snapshot.Replica) bool { return !caughtUp(r) }
+func isBehind(r status.Replica) bool { return !caughtUp(r) }
 
 func newInput(title string, r *run, channels int, servers ...*lab.Server) *input {
 	return &input{run: r, title: title, source: servers[0], config: lab.Config(servers...) + "    inspect: true\n", channels: channels}

@@ -13,7 +13,7 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/rs/zerolog"
 
-	"github.com/truelag/truelag/internal/web"
+	"github.com/truelag/truelag/exporter/web"
 )
 
 func addAcknowledge(app *kingpin.Application, all commands) {

@@ -12,8 +12,8 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/rs/zerolog"
 
+	"github.com/truelag/truelag/exporter/config"
 	"github.com/truelag/truelag/internal/binlog"
-	"github.com/truelag/truelag/internal/config"
 	"github.com/truelag/truelag/internal/inspect"
 	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/server"

@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/truelag/truelag/internal/inspect"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // shownRows is the length of each table of a report. The JSON has the rest.
@@ -40,21 +40,21 @@ func renderReport(out io.Writer, r inspect.Report) {
 	fmt.Fprintln(out)
 }
 
-func renderParallelism(out io.Writer, w snapshot.Workload) {
-	if w.Clock == snapshot.NoClock {
+func renderParallelism(out io.Writer, w status.Workload) {
+	if w.Clock == status.NoClock {
 		fmt.Fprintf(out, "\n%s\n  This binlog has no logical clock, so a replica must apply it serially, or by database.\n", bold("Parallelism"))
 		return
 	}
-	section(out, "Parallelism", "workers\tspeed-up, at most", w.Speedups, func(s snapshot.Speedup) []string {
+	section(out, "Parallelism", "workers\tspeed-up, at most", w.Speedups, func(s status.Speedup) []string {
 		return []string{fmt.Sprint(s.Workers), fmt.Sprintf("%.1fx", s.Factor)}
 	})
-	if w.Clock == snapshot.GroupCommit {
+	if w.Clock == status.GroupCommit {
 		fmt.Fprintln(out, "  That is by group commit; MariaDB's optimistic mode may do better.")
 	}
 }
 
-func renderTransactions(out io.Writer, title string, all []snapshot.Transaction) {
-	section(out, title, "transaction\trows\tsize\tran for\ttables", all[:min(len(all), shownRows/2)], func(t snapshot.Transaction) []string {
+func renderTransactions(out io.Writer, title string, all []status.Transaction) {
+	section(out, title, "transaction\trows\tsize\tran for\ttables", all[:min(len(all), shownRows/2)], func(t status.Transaction) []string {
 		tables := strings.Join(t.Tables, ", ")
 		if tables == "" {
 			tables = "(no rows)"

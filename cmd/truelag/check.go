@@ -7,9 +7,9 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/rs/zerolog"
 
-	"github.com/truelag/truelag/internal/config"
-	"github.com/truelag/truelag/internal/monitor"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/exporter/check"
+	"github.com/truelag/truelag/exporter/config"
+	"github.com/truelag/truelag/internal/status"
 )
 
 func addCheck(app *kingpin.Application, all commands) {
@@ -20,7 +20,7 @@ func addCheck(app *kingpin.Application, all commands) {
 		if *configOnly {
 			return checkConfig(in)
 		}
-		return check(ctx, in)
+		return checkServers(ctx, in)
 	}
 }
 
@@ -35,25 +35,25 @@ func checkConfig(in *inputs) error {
 	return nil
 }
 
-func check(ctx context.Context, in *inputs) error {
+func checkServers(ctx context.Context, in *inputs) error {
 	options, err := in.load()
 	if err != nil {
 		return err
 	}
-	labels := map[snapshot.Verdict]string{snapshot.Passed: green("ok  "), snapshot.Warned: yellow("warn"), snapshot.Failed: red("FAIL")}
-	counts := map[snapshot.Verdict]int{}
-	for i, checks := range monitor.CheckAll(ctx, options) {
+	labels := map[status.CheckResult]string{status.Passed: green("ok  "), status.Warned: yellow("warn"), status.Failed: red("FAIL")}
+	counts := map[status.CheckResult]int{}
+	for i, checks := range check.All(ctx, options) {
 		fmt.Println(bold(printable(options[i].Name)))
 		for _, c := range checks {
-			counts[c.Verdict]++
-			fmt.Printf("  %s  %s: %s\n", labels[c.Verdict], printable(c.Subject), printable(c.What))
+			counts[c.Result]++
+			fmt.Printf("  %s  %s: %s\n", labels[c.Result], printable(c.Subject), printable(c.What))
 			if c.Fix != "" {
 				fmt.Printf("        %s\n", printable(c.Fix))
 			}
 		}
 	}
-	fmt.Printf("%d ok, %d to look at, %d failed\n", counts[snapshot.Passed], counts[snapshot.Warned], counts[snapshot.Failed])
-	if counts[snapshot.Failed] > 0 {
+	fmt.Printf("%d ok, %d to look at, %d failed\n", counts[status.Passed], counts[status.Warned], counts[status.Failed])
+	if counts[status.Failed] > 0 {
 		return errFinding
 	}
 	return nil

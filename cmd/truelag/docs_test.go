@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/truelag/truelag/internal/config"
+	"github.com/truelag/truelag/exporter/config"
 	"github.com/truelag/truelag/internal/lab"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/truelag/truelag/internal/doctor"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // doctorSettle gives the inspector, which starts once the origin is known, a few seconds of binlog.
@@ -36,7 +36,7 @@ func addDoctor(app *kingpin.Application, all commands) {
 	}
 }
 
-func diagnose(s snapshot.Snapshot, asJSON bool) (err error) {
+func diagnose(s status.Status, asJSON bool) (err error) {
 	findings := doctor.Examine(s)
 	if asJSON {
 		err = json.NewEncoder(os.Stdout).Encode(findings)
@@ -49,7 +49,7 @@ func diagnose(s snapshot.Snapshot, asJSON bool) (err error) {
 	return err
 }
 
-func renderFindings(s snapshot.Snapshot, findings []doctor.Finding) string {
+func renderFindings(s status.Status, findings []doctor.Finding) string {
 	if len(findings) == 0 {
 		var servers, replicas int
 		for _, t := range s.Topologies {

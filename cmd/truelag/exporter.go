@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 const (
@@ -66,7 +66,7 @@ func (e exporter) call(ctx context.Context, method, path string, query url.Value
 	return nil, fmt.Errorf("%s: %s, and no JSON; is that truelag?", u.Redacted(), resp.Status)
 }
 
-func (e exporter) status(ctx context.Context) (s snapshot.Snapshot, err error) {
+func (e exporter) status(ctx context.Context) (s status.Status, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	body, err := e.call(ctx, http.MethodGet, "/api/v1/status", nil)

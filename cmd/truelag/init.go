@@ -13,9 +13,9 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/rs/zerolog"
 
-	"github.com/truelag/truelag/internal/config"
-	"github.com/truelag/truelag/internal/monitor"
-	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/exporter/config"
+	"github.com/truelag/truelag/exporter/discovery"
+	"github.com/truelag/truelag/internal/quote"
 )
 
 func addInit(app *kingpin.Application, all commands) {
@@ -27,7 +27,7 @@ func addInit(app *kingpin.Application, all commands) {
 		if err != nil {
 			return err
 		}
-		found, err := monitor.Discover(ctx, o.Servers)
+		found, err := discovery.Walk(ctx, o.Servers)
 		if err != nil {
 			return err
 		}
@@ -42,10 +42,10 @@ func addInit(app *kingpin.Application, all commands) {
 }
 
 // starterConfig is a config with the SQL in its comments, so that the whole output can be saved as it is.
-func starterConfig(found monitor.Discovery) string {
+func starterConfig(found discovery.Result) string {
 	var b strings.Builder
 	b.WriteString("# Create the account on the origin, from where it replicates. Narrow '%' to truelag's host.\n")
-	account := server.Account("truelag", "%")
+	account := quote.Account("truelag", "%")
 	serversBySQL := map[string][]string{}
 	for _, s := range found.Servers {
 		sql := "#   CREATE USER " + account + " IDENTIFIED BY 'choose a password';\n"
@@ -69,7 +69,7 @@ func starterConfig(found monitor.Discovery) string {
 }
 
 // gaps says, a line each, what the list of servers may lack.
-func gaps(found monitor.Discovery) (lines []string) {
+func gaps(found discovery.Result) (lines []string) {
 	for _, missed := range found.Unreached {
 		lines = append(lines, "not reached: "+printable(missed.Error()))
 	}
@@ -80,9 +80,9 @@ func gaps(found monitor.Discovery) (lines []string) {
 }
 
 // shortName leaves out the port, unless that is what tells two servers apart.
-func shortName(address string, found monitor.Discovery) string {
+func shortName(address string, found discovery.Result) string {
 	host, _, err := net.SplitHostPort(address)
-	if err != nil || slices.ContainsFunc(found.Servers, func(s monitor.Found) bool {
+	if err != nil || slices.ContainsFunc(found.Servers, func(s discovery.Found) bool {
 		other, _, _ := net.SplitHostPort(s.Address)
 		return other == host && s.Address != address
 	}) {

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/alecthomas/kingpin/v2"
 
-	"github.com/truelag/truelag/internal/config"
-	"github.com/truelag/truelag/internal/monitor"
+	"github.com/truelag/truelag/exporter/config"
+	"github.com/truelag/truelag/exporter/monitor"
 )
 
 // serverFlags adds the flags that name servers and say how to log in.

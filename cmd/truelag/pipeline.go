@@ -12,8 +12,8 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/rs/zerolog"
 
-	"github.com/truelag/truelag/internal/web"
-	"github.com/truelag/truelag/replicator/verify"
+	"github.com/truelag/truelag/exporter/web"
+	"github.com/truelag/truelag/replicator"
 )
 
 // pipelineCommand is a request to a running exporter.
@@ -64,7 +64,7 @@ func (c *pipelineCommand) say(text string) {
 }
 
 // send makes the request, passes on any progress, and returns the last word.
-func (c *pipelineCommand) send(ctx context.Context, progress func(verify.Progress)) (web.PipelineReply, error) {
+func (c *pipelineCommand) send(ctx context.Context, progress func(replicator.VerifyProgress)) (web.PipelineReply, error) {
 	query := url.Values{}
 	if c.gtid != "" {
 		query.Set("gtid", c.gtid)

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/truelag/truelag/internal/config"
-	"github.com/truelag/truelag/internal/monitor"
+	"github.com/truelag/truelag/exporter/config"
+	"github.com/truelag/truelag/exporter/monitor"
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator"
 )

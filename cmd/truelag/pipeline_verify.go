@@ -11,13 +11,13 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/schollz/progressbar/v3"
 
-	"github.com/truelag/truelag/replicator/verify"
+	"github.com/truelag/truelag/replicator"
 )
 
 func verifyPipeline(ctx context.Context, c *pipelineCommand) error {
 	bar := newProgressBar(0, progressbar.OptionSetDescription("comparing rows"), progressbar.OptionShowCount())
 	result := verifyResult{objects: map[string]*objectResult{}}
-	_, err := c.send(ctx, func(p verify.Progress) {
+	_, err := c.send(ctx, func(p replicator.VerifyProgress) {
 		if line := result.add(p); line != "" {
 			_ = bar.Clear()
 			fmt.Println(line)
@@ -41,7 +41,7 @@ func verifyPipeline(ctx context.Context, c *pipelineCommand) error {
 
 // verifyResult adds up the reports of a comparison.
 type verifyResult struct {
-	last                   verify.Progress
+	last                   replicator.VerifyProgress
 	differences, unchecked int
 	objects                map[string]*objectResult // those that are not proved equal, by name
 }
@@ -53,7 +53,7 @@ type objectResult struct {
 }
 
 // add returns the line to print for a report, if there is one.
-func (r *verifyResult) add(p verify.Progress) string {
+func (r *verifyResult) add(p replicator.VerifyProgress) string {
 	r.last = p
 	switch {
 	case p.Difference != nil:
@@ -77,8 +77,8 @@ func (r *verifyResult) add(p verify.Progress) string {
 	return ""
 }
 
-func (r *verifyResult) object(kind verify.Kind, name string) (string, *objectResult) {
-	if kind != verify.Table && kind != "" {
+func (r *verifyResult) object(kind replicator.ObjectKind, name string) (string, *objectResult) {
+	if kind != replicator.TableKind && kind != "" {
 		name = string(kind) + " " + name
 	}
 	if r.objects[name] == nil {

@@ -5,12 +5,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/truelag/truelag/replicator/verify"
+	"github.com/truelag/truelag/replicator"
 )
 
 func TestVerdictCountsRows(t *testing.T) {
 	for rows, want := range map[int64]string{0: " 0 rows in", 1: " 1 row in", 30000: " 30,000 rows in"} {
-		result := verifyResult{last: verify.Progress{Rows: rows, Tables: 1}}
+		result := verifyResult{last: replicator.VerifyProgress{Rows: rows, Tables: 1}}
 		assert.Contains(t, result.verdict(), want)
 	}
 }

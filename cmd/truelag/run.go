@@ -17,8 +17,8 @@ import (
 	"github.com/prometheus/exporter-toolkit/web/kingpinflag"
 	"github.com/rs/zerolog"
 
-	"github.com/truelag/truelag/internal/monitor"
-	"github.com/truelag/truelag/internal/web"
+	"github.com/truelag/truelag/exporter/monitor"
+	"github.com/truelag/truelag/exporter/web"
 )
 
 func addRun(app *kingpin.Application, all commands) {

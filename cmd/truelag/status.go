@@ -12,7 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // statusSettle is long enough to tell a silent link from a slow one, and rising lag from falling.
@@ -67,7 +67,7 @@ func watchStatus(ctx context.Context, v *view, asJSON bool) error {
 	return nil
 }
 
-func printStatus(s snapshot.Snapshot, asJSON bool, heading string) error {
+func printStatus(s status.Status, asJSON bool, heading string) error {
 	if asJSON {
 		return json.NewEncoder(os.Stdout).Encode(s)
 	}
@@ -75,10 +75,10 @@ func printStatus(s snapshot.Snapshot, asJSON bool, heading string) error {
 	return err
 }
 
-func allWell(s snapshot.Snapshot) bool {
-	return !slices.ContainsFunc(s.Topologies, func(t snapshot.Topology) bool {
+func allWell(s status.Status) bool {
+	return !slices.ContainsFunc(s.Topologies, func(t status.Topology) bool {
 		return t.HeartbeatStale.Value ||
-			slices.ContainsFunc(t.Servers, func(s snapshot.Server) bool { return !s.Up }) ||
-			slices.ContainsFunc(t.Replicas, func(r snapshot.Replica) bool { return r.State != lag.CaughtUp })
+			slices.ContainsFunc(t.Servers, func(s status.Server) bool { return !s.Up }) ||
+			slices.ContainsFunc(t.Replicas, func(r status.Replica) bool { return r.State != lag.CaughtUp })
 	})
 }

@@ -7,7 +7,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // treeRow is a line of the table: name, lag, state, cause, mysql, heartbeat, notes.
@@ -20,16 +21,16 @@ const stateColumn = 2
 
 // tree lays out one topology, each replica under its source.
 type tree struct {
-	snapshot.Topology
-	followers map[string][]snapshot.Replica
+	status.Topology
+	followers map[string][]status.Replica
 	expanded  map[string]bool // a server's followers are shown once, also in a ring
 	rows      []treeRow
 }
 
-func renderTrees(s snapshot.Snapshot) string {
+func renderTrees(s status.Status) string {
 	var pages []string
 	for _, topology := range s.Topologies {
-		t := tree{Topology: topology, followers: map[string][]snapshot.Replica{}, expanded: map[string]bool{}}
+		t := tree{Topology: topology, followers: map[string][]status.Replica{}, expanded: map[string]bool{}}
 		t.layOut()
 		pages = append(pages, t.render())
 	}
@@ -52,14 +53,14 @@ func (t *tree) layOut() {
 	// What is left is a ring, which is entered at an origin if it has one.
 	for _, wantOrigin := range []bool{true, false} {
 		for _, s := range t.Servers {
-			if !t.expanded[s.Name] && len(t.followers[s.Name]) > 0 && (s.Role == snapshot.RoleOrigin || !wantOrigin) {
+			if !t.expanded[s.Name] && len(t.followers[s.Name]) > 0 && (s.Role == status.RoleOrigin || !wantOrigin) {
 				t.addRoot(s)
 			}
 		}
 	}
 }
 
-func (t *tree) addRoot(s snapshot.Server) {
+func (t *tree) addRoot(s status.Server) {
 	row := treeRow{[7]string{0: s.Name, stateColumn: string(s.Role), 6: s.Flavor + " " + s.Version}, fmt.Sprint}
 	if s.Lost.Value > 0 {
 		row.cells[6] += fmt.Sprintf(", %d lost", s.Lost.Value)
@@ -85,12 +86,12 @@ func (t *tree) addFollowers(source, indent string) {
 	}
 }
 
-func (t *tree) addReplica(r snapshot.Replica, branch, indent string) {
+func (t *tree) addReplica(r status.Replica, branch, indent string) {
 	name := branch + r.Server
 	if r.Channel != "" {
 		name += " [" + r.Channel + "]"
 	}
-	if r.Kind == snapshot.KindPipeline {
+	if r.Kind == status.KindPipeline {
 		name += " (pipeline)"
 	}
 	shown := cmp.Or(figure(r.Lag), "?")
@@ -110,14 +111,14 @@ func (t *tree) addReplica(r snapshot.Replica, branch, indent string) {
 	t.addFollowers(r.Server, indent)
 }
 
-func figure(m lag.Maybe[lag.Seconds]) string {
+func figure(m reading.Maybe[reading.Seconds]) string {
 	if !m.Known {
 		return ""
 	}
 	return m.Value.String()
 }
 
-func (t *tree) notes(r snapshot.Replica) string {
+func (t *tree) notes(r status.Replica) string {
 	var notes []string
 	note := func(when bool, format string, args ...any) {
 		if when {
@@ -135,7 +136,7 @@ func (t *tree) notes(r snapshot.Replica) string {
 	note(r.Lost.Value > 0, "%d lost", r.Lost.Value)
 	note(r.Unsent.Value > 0, "%d unsent", r.Unsent.Value)
 	reason := r.Reason
-	if r.Kind == snapshot.KindPipeline && r.State == lag.Stopped {
+	if r.Kind == status.KindPipeline && r.State == lag.Stopped {
 		reason = "see below"
 	}
 	for _, s := range t.Servers {

@@ -11,8 +11,8 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/rs/zerolog"
 
-	"github.com/truelag/truelag/internal/monitor"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/exporter/monitor"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // view is where a command that only looks gets its snapshots: a running exporter, or the servers themselves.
@@ -57,11 +57,11 @@ func (v *view) open(ctx context.Context, settle time.Duration) error {
 	return nil
 }
 
-func (v *view) look(ctx context.Context) (snapshot.Snapshot, error) {
+func (v *view) look(ctx context.Context) (status.Status, error) {
 	if v.monitor == nil {
 		return exporter(v.url).status(ctx)
 	}
-	return v.monitor.Snapshot(), nil
+	return v.monitor.Status(), nil
 }
 
 func (v *view) close() {

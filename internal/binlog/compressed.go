@@ -68,7 +68,7 @@ func Inflate(data []byte) (_ []byte, err error) {
 	c := cursor{rest: data}
 	header := c.uint(1)
 	size := bigEndian(c.bytes(int(header & 7)))
-	if c.short || header&0x80 == 0 || size > maxEventSize {
+	if c.short || header&0x80 == 0 || size > MaxEventSize {
 		return nil, errors.New("compressed data has a wrong header")
 	}
 	var from io.Reader

@@ -22,8 +22,8 @@ type Events interface {
 const (
 	headerSize   = replication.EventHeaderSize
 	checksumSize = replication.BinlogChecksumLength
-	// maxEventSize is the server's own limit: the largest max_allowed_packet, and room for a header.
-	maxEventSize = 1<<30 + 1<<16
+	// MaxEventSize is the server's own limit: the largest max_allowed_packet, and room for a header.
+	MaxEventSize = 1<<30 + 1<<16
 )
 
 var le = binary.LittleEndian
@@ -114,7 +114,7 @@ func (c *cursor) packed() uint64 {
 	}
 }
 
-func (c *cursor) packedBytes() []byte { return c.bytes(int(min(c.packed(), maxEventSize))) }
+func (c *cursor) packedBytes() []byte { return c.bytes(int(min(c.packed(), MaxEventSize))) }
 func (c *cursor) shortBytes() []byte  { return c.bytes(int(c.uint(1))) }
 func (c *cursor) more() bool          { return len(c.rest) > 0 }
 

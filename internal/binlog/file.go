@@ -69,7 +69,7 @@ func (f *framer) next() (event, error) {
 		return nil, err
 	}
 	size := int(e.size())
-	if size < headerSize || size > maxEventSize {
+	if size < headerSize || size > MaxEventSize {
 		return nil, fmt.Errorf("%w: an event claims to be %d bytes long", ErrCorrupt, size)
 	}
 	var err error

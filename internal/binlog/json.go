@@ -108,7 +108,7 @@ func (c *cursor) varBytes() []byte {
 		return c.bytes(-1)
 	}
 	c.bytes(n)
-	return c.bytes(int(min(size, maxEventSize)))
+	return c.bytes(int(min(size, MaxEventSize)))
 }
 
 func (p *jsonParser) container(code byte, data []byte, depth int) (v JSON, err error) {

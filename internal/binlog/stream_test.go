@@ -14,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/binlog/remote"
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/server"
@@ -38,11 +39,11 @@ func readAll(r *binlog.Reader) (all []*binlog.Transaction, err error) {
 	}
 }
 
-func fetch(t *testing.T, s *lab.Server, request binlog.Request) []*binlog.Transaction {
+func fetch(t *testing.T, s *lab.Server, request remote.Request) []*binlog.Transaction {
 	t.Helper()
 	options := s.Options()
 	options.TLS.Mode = server.TLSPreferred
-	stream, err := binlog.Dial(t.Context(), options, request)
+	stream, err := remote.Dial(t.Context(), options, request)
 	require.NoError(t, err)
 	defer stream.Close()
 	all, err := readAll(stream.Reader(stream))
@@ -55,9 +56,9 @@ func logged(t *testing.T, s *lab.Server, script string) []*binlog.Transaction {
 	t.Helper()
 	from := position.Position{GTIDs: s.GTIDs(), File: s.BinlogFile()}
 	s.Script(script)
-	all := fetch(t, s, binlog.Request{From: from, ByGTID: true})
+	all := fetch(t, s, remote.Request{From: from, ByGTID: true})
 	require.NotEmpty(t, all)
-	require.Equal(t, fetch(t, s, binlog.Request{From: from}), all)
+	require.Equal(t, fetch(t, s, remote.Request{From: from}), all)
 	assert.Equal(t, from.File, all[0].Start)
 	assert.Equal(t, s.BinlogFile(), all[len(all)-1].End)
 	seen := position.NewBuilder(from.GTIDs)
@@ -199,12 +200,12 @@ func testLocate(t *testing.T, s *lab.Server) {
 	place, want := s.BinlogFile(), s.GTIDs()
 	s.Exec("INSERT INTO d.t VALUES (32,'')")
 	for place, want := range map[position.File]position.Set{place: want, first: start, {Name: first.Name, Offset: 4}: start, s.BinlogFile(): s.GTIDs()} {
-		got, err := binlog.Locate(t.Context(), s.Options(), place)
+		got, err := remote.Locate(t.Context(), s.Options(), place)
 		require.NoError(t, err)
 		assert.Equal(t, want.String(), got.String(), place)
 	}
 	for _, offset := range []uint64{place.Offset + 1, 1 << 40} {
-		_, err := binlog.Locate(t.Context(), s.Options(), position.File{Name: place.Name, Offset: offset})
+		_, err := remote.Locate(t.Context(), s.Options(), position.File{Name: place.Name, Offset: offset})
 		assert.ErrorIs(t, err, binlog.ErrMidTransaction)
 	}
 }
@@ -212,17 +213,17 @@ func testLocate(t *testing.T, s *lab.Server) {
 func testErrors(t *testing.T, s *lab.Server) {
 	stranger := s.Options()
 	stranger.Password = "wrong"
-	_, err := binlog.Dial(t.Context(), stranger, binlog.Request{})
+	_, err := remote.Dial(t.Context(), stranger, remote.Request{})
 	assert.Equal(t, uint16(1045), server.Errno(err))
 
-	_, err = binlog.Locate(t.Context(), s.Options(), position.File{Name: "gone.000001", Offset: 4})
+	_, err = remote.Locate(t.Context(), s.Options(), position.File{Name: "gone.000001", Offset: 4})
 	assert.Equal(t, uint16(1236), server.Errno(err))
 
 	ctx, cancel := context.WithCancel(t.Context())
-	stream, err := binlog.Dial(ctx, s.Options(), binlog.Request{From: position.Position{File: s.BinlogFile()}, ServerID: 99, Follow: true})
+	stream, err := remote.Dial(ctx, s.Options(), remote.Request{From: position.Position{File: s.BinlogFile()}, ServerID: 99, Follow: true})
 	require.NoError(t, err)
 	defer stream.Close()
 	cancel()
 	_, err = readAll(stream.Reader(stream))
-	assert.ErrorIs(t, err, binlog.ErrDisconnected)
+	assert.ErrorIs(t, err, remote.ErrDisconnected)
 }

@@ -3,7 +3,6 @@ package binlog
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/truelag/truelag/internal/position"
@@ -18,19 +17,4 @@ func CheckOffsets(place position.File) error {
 		return fmt.Errorf("%w; give a GTID position where one is accepted, or start the server without binlog_storage_engine", ErrNoOffsets)
 	}
 	return nil
-}
-
-// unknownPlugin matches the two ways in which go-mysql says that it lacks an authentication plugin.
-var unknownPlugin = regexp.MustCompile(`auth plugin (?:name )?'(\w+)'`)
-
-// loginError explains an account that can run queries but cannot read the binlog, because that takes another client library.
-func loginError(err error, user string) error {
-	if err == nil {
-		return nil
-	}
-	if plugin := unknownPlugin.FindStringSubmatch(err.Error()); plugin != nil {
-		return fmt.Errorf("truelag cannot read the binlog as %q, who logs in with the %s plugin;"+
-			" use an account with mysql_native_password, caching_sha2_password or ed25519", user, plugin[1])
-	}
-	return serverError(err)
 }

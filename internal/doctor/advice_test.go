@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 func (f fixture) advice() (all string) {
@@ -27,9 +27,9 @@ func TestAdviceNeverNamesASettingThatIsInForce(t *testing.T) {
 	commitOrder := func(f fixture) {
 		f.inspected(1.1, 1.1, 1.1)
 		f.db1.Version = "5.7.44"
-		f.db1.Settings = snapshot.Settings{DependencyTracking: "COMMIT_ORDER", Variables: map[string]string{"transaction_write_set_extraction": "OFF"}}
+		f.db1.Settings = reading.Settings{DependencyTracking: "COMMIT_ORDER", Variables: map[string]string{"transaction_write_set_extraction": "OFF"}}
 	}
-	unknown := func(f fixture) { f.native.Ruling, f.native.Source = lag.Ruling{}, "" }
+	unknown := func(f fixture) { f.native.ReplicaStatus, f.native.Source = lag.ReplicaStatus{}, "" }
 	inspecting := func(f fixture) { f.Configured.Inspect = true }
 
 	for _, c := range []struct {
@@ -38,7 +38,7 @@ func TestAdviceNeverNamesASettingThatIsInForce(t *testing.T) {
 	}{
 		{"inspect: true", cause(lag.CauseBigTransaction), inspecting},
 		{"inspect: true", cause(lag.CauseSlowApply), inspecting},
-		{"write: true", func(f fixture) { f.HeartbeatStale = lag.Some(true) }, func(f fixture) { f.Configured.HeartbeatWrite = true }},
+		{"write: true", func(f fixture) { f.HeartbeatStale = reading.Some(true) }, func(f fixture) { f.Configured.HeartbeatWrite = true }},
 		{"add a heartbeat", unknown, func(f fixture) { f.Configured.Heartbeat = true }},
 		{"List its source", unknown, func(f fixture) { f.native.Source = "db1" }},
 		{
@@ -53,7 +53,7 @@ func TestAdviceNeverNamesASettingThatIsInForce(t *testing.T) {
 		{"slave_parallel_type", serialOn57, onReplica("replica_parallel_type", "LOGICAL_CLOCK")},
 		{"slave_preserve_commit_order", serialOn57, onReplica("replica_preserve_commit_order", "ON")},
 		{"XXHASH64", commitOrder, func(f fixture) { f.db1.Settings.Variables["transaction_write_set_extraction"] = "XXHASH64" }},
-		{"sync_delay", commitOrder, func(f fixture) { f.db1.Settings.GroupCommitDelay = lag.Some[uint64](1000) }},
+		{"sync_delay", commitOrder, func(f fixture) { f.db1.Settings.GroupCommitDelay = reading.Some[uint64](1000) }},
 		{"no_delay_count", commitOrder, func(f fixture) { f.db1.Settings.Variables["binlog_group_commit_sync_no_delay_count"] = "16" }},
 		{
 			"lower `workers`",
@@ -82,9 +82,9 @@ func TestAdviceNeverNamesASettingThatIsInForce(t *testing.T) {
 
 func TestHeadroomAdviceNamesTheSourcesOwnSetting(t *testing.T) {
 	for setting, want := range map[string]string{
-		"expire_logs_days":    "Raise expire_logs_days on db1",
-		snapshot.RDSRetention: "CALL mysql.rds_set_configuration('binlog retention hours', HOURS)",
-		"":                    "PURGE BINARY LOGS",
+		"expire_logs_days":   "Raise expire_logs_days on db1",
+		reading.RDSRetention: "CALL mysql.rds_set_configuration('binlog retention hours', HOURS)",
+		"":                   "PURGE BINARY LOGS",
 	} {
 		f := healthy()
 		fallBehind(f.native, lag.CauseSlowReceive)

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 const distrust = "Believe truelag's figure. Load balancers and throttlers that read the server's are being misled."
@@ -30,7 +30,7 @@ var explanations = [len(lag.AllAnomalies)]struct {
 func (w *ward) anomalies() (found []Finding) {
 	t := w.topology
 	for _, a := range lag.AllAnomalies {
-		var flagged []*snapshot.Replica
+		var flagged []*status.Replica
 		var names []string
 		for i := range t.Replicas {
 			// Flapping is a false zero, told better.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/truelag/truelag/internal/errno"
 	"github.com/truelag/truelag/internal/lag"
 )
 
@@ -87,21 +88,21 @@ func (p patient) compressionAdvice() string {
 	return when(len(missing) > 0, " %s sends less.", strings.Join(missing, ""))
 }
 
-func applyErrorAdvice(errno uint16) string {
-	switch errno {
-	case 1032, 1062, 1451, 1452:
+func applyErrorAdvice(number uint16) string {
+	switch number {
+	case errno.MissingRow, errno.DuplicateKey, errno.HasChildren, errno.NoParent:
 		return "Its data differs from the source's. Repair the row that Last_SQL_Error names and start it again, then compare the table: a skip would only hide the difference."
-	case 1049, 1050, 1054, 1060, 1146, 1677, 13146:
+	case errno.NoDatabase, errno.TableExists, errno.NoColumn, errno.DuplicateColumn, errno.NoTable, errno.ColumnType, errno.ColumnType8:
 		return "Its schema differs from the source's. Make the table match, with sql_log_bin=0, and start it again."
 	}
 	return "Read Last_SQL_Error in its replica status, remove the cause, and start it again."
 }
 
-func connectionAdvice(errno uint16) string {
-	switch errno {
-	case 1236, 13114:
+func connectionAdvice(number uint16) string {
+	switch number {
+	case errno.CannotSend, errno.CannotSend8:
 		return "The source no longer has the binlog that it needs. Point it at a server that does, or rebuild it."
-	case 1045, 2061:
+	case errno.LoginDenied, errno.SourceLoginError:
 		return "The source refuses its login. Check the replication account's password, host and TLS settings."
 	}
 	return "Check that the source is up, and that this server can reach it."

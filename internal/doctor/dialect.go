@@ -5,14 +5,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // Advice is in the words of the server that it is for, so that it can be pasted.
 
-func isMariaDB(s snapshot.Server) bool { return s.Flavor == "mariadb" }
+func isMariaDB(s status.Server) bool { return s.Flavor == "mariadb" }
 
-func isMySQL(s snapshot.Server, atLeast ...int) bool {
+func isMySQL(s status.Server, atLeast ...int) bool {
 	var v [3]int
 	_, _ = fmt.Sscanf(s.Version, "%d.%d.%d", &v[0], &v[1], &v[2]) // an unknown version counts as old
 	return !isMariaDB(s) && slices.Compare(v[:], atLeast) >= 0
@@ -22,7 +23,7 @@ func isMySQL(s snapshot.Server, atLeast ...int) bool {
 func (p patient) variable(name string) string { return spell(p.server(), name) }
 
 // notInForce spells those of the settings, each NAME=VALUE, that the server does not have already.
-func notInForce(s snapshot.Server, settings ...string) (missing []string) {
+func notInForce(s status.Server, settings ...string) (missing []string) {
 	for _, setting := range settings {
 		name, value, _ := strings.Cut(setting, "=")
 		if s.Settings.Variables[name] != value {
@@ -32,7 +33,7 @@ func notInForce(s snapshot.Server, settings ...string) (missing []string) {
 	return missing
 }
 
-func spell(s snapshot.Server, name string) string {
+func spell(s status.Server, name string) string {
 	if isMySQL(s, 8, 0, 26) {
 		return name
 	}
@@ -46,7 +47,7 @@ func (p patient) statement(format string) string {
 		replica = "REPLICA"
 	}
 	switch {
-	case p.Channel == snapshot.GroupChannel: // its threads start and stop only with the group
+	case p.Channel == reading.GroupChannel: // its threads start and stop only with the group
 		verb, _, _ := strings.Cut(format, " ")
 		return verb + " GROUP_REPLICATION"
 	case p.Channel == "":
@@ -66,8 +67,8 @@ func (p patient) setWorkers(n int) string {
 	case !isMySQL(s, 8, 0, 27):
 		settings = strings.Join(append([]string{settings}, notInForce(s, "replica_parallel_type=LOGICAL_CLOCK", "replica_preserve_commit_order=ON")...), ", ")
 	}
-	if p.Channel != snapshot.GroupChannel {
-		p.Replica = &snapshot.Replica{Server: p.Server} // the settings need every channel stopped
+	if p.Channel != reading.GroupChannel {
+		p.Replica = &status.Replica{Server: p.Server} // the settings need every channel stopped
 	}
 	return fmt.Sprintf("%s; SET GLOBAL %s; %s", p.statement("STOP %s SQL_THREAD"), settings, p.statement("START %s SQL_THREAD"))
 }

@@ -11,8 +11,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // Finding is one thing that is wrong, or worth knowing.
@@ -26,7 +26,7 @@ type Finding struct {
 	Evidence []string `json:"evidence"`
 	Advice   string   `json:"advice"`
 
-	weight lag.Seconds // orders findings of one severity
+	weight reading.Seconds // orders findings of one severity
 }
 
 // Subject names what a finding is about.
@@ -50,14 +50,14 @@ const (
 	Critical                 // nothing is being applied
 )
 
-var severityNames = lag.Names[Severity]{"note", "warning", "critical"}
+var severityNames = reading.Names[Severity]{"note", "warning", "critical"}
 
 func (s Severity) String() string                   { return severityNames[s] }
 func (s Severity) MarshalText() ([]byte, error)     { return []byte(s.String()), nil }
 func (s *Severity) UnmarshalText(text []byte) error { return severityNames.Parse(text, s) }
 
 // Examine returns the findings, worst first.
-func Examine(s snapshot.Snapshot) []Finding {
+func Examine(s status.Status) []Finding {
 	all := []Finding{}
 	for i := range s.Topologies {
 		all = append(all, newWard(&s.Topologies[i], s.At).examine()...)

@@ -14,41 +14,42 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/status"
 )
 
 var now = time.Date(2026, 1, 1, 3, 0, 0, 0, time.UTC)
 
 // fixture is a healthy origin, db1, with a native replica, db2, and a pipeline, dw.
 type fixture struct {
-	*snapshot.Topology
-	db1, db2   *snapshot.Server
-	native, dw *snapshot.Replica
-	run        *snapshot.Pipeline
+	*status.Topology
+	db1, db2   *status.Server
+	native, dw *status.Replica
+	run        *status.Pipeline
 }
 
 func healthy() fixture {
-	server := func(name string) snapshot.Server {
-		return snapshot.Server{Name: name, Up: true, Flavor: "mysql", Version: "8.4.2", Settings: snapshot.Settings{
-			ApplierWorkers: lag.Some[uint64](4), DependencyTracking: "WRITESET",
+	server := func(name string) status.Server {
+		return status.Server{Name: name, Up: true, Flavor: "mysql", Version: "8.4.2", Settings: reading.Settings{
+			ApplierWorkers: reading.Some[uint64](4), DependencyTracking: "WRITESET",
 		}}
 	}
-	well := lag.Ruling{Lag: secs(0), State: lag.CaughtUp, Cause: lag.CauseNone, Headroom: secs(86400)}
-	t := &snapshot.Topology{
+	well := lag.ReplicaStatus{Lag: secs(0), State: lag.CaughtUp, Cause: lag.CauseNone, Headroom: secs(86400)}
+	t := &status.Topology{
 		Name:     "shop",
-		Servers:  []snapshot.Server{server("db1"), server("db2")},
-		Replicas: []snapshot.Replica{{Server: "db2", Source: "db1", Ruling: well}, {Server: "dw", Source: "db1", Ruling: well}},
-		Pipelines: []snapshot.Pipeline{{
-			Name: "dw", State: snapshot.PipelineRunning, Workers: 4, ActiveWorkers: 4, BatchLimit: 5000,
-			Recent: snapshot.PipelineRates{QPS: 50, IdealQPS: lag.Some(2000.), BatchRows: lag.Some(1.), Stages: map[string]snapshot.StageRate{"transaction": {MeanSeconds: 0.002}}},
+		Servers:  []status.Server{server("db1"), server("db2")},
+		Replicas: []status.Replica{{Server: "db2", Source: "db1", ReplicaStatus: well}, {Server: "dw", Source: "db1", ReplicaStatus: well}},
+		Pipelines: []status.Pipeline{{
+			Name: "dw", State: status.PipelineRunning, Workers: 4, ActiveWorkers: 4, BatchLimit: 5000,
+			Recent: status.PipelineRates{QPS: 50, IdealQPS: reading.Some(2000.), BatchRows: reading.Some(1.), Stages: map[string]status.StageRate{"transaction": {MeanSeconds: 0.002}}},
 		}},
 	}
 	return fixture{t, &t.Servers[0], &t.Servers[1], &t.Replicas[0], &t.Replicas[1], &t.Pipelines[0]}
 }
 
-func secs(s lag.Seconds) lag.Maybe[lag.Seconds] { return lag.Some(s) }
+func secs(s reading.Seconds) reading.Maybe[reading.Seconds] { return reading.Some(s) }
 
-func fallBehind(r *snapshot.Replica, cause lag.Cause) {
+func fallBehind(r *status.Replica, cause lag.Cause) {
 	r.Lag, r.State, r.Cause, r.Receive, r.Apply = secs(40), lag.FallingBehind, cause, secs(1), secs(39)
 	if cause == lag.CauseSlowReceive || cause == lag.CauseSilentLink {
 		r.Receive, r.Apply = r.Apply, r.Receive
@@ -56,21 +57,21 @@ func fallBehind(r *snapshot.Replica, cause lag.Cause) {
 }
 
 func (f fixture) examine() []Finding {
-	return Examine(snapshot.Snapshot{At: now, Topologies: []snapshot.Topology{*f.Topology}})
+	return Examine(status.Status{At: now, Topologies: []status.Topology{*f.Topology}})
 }
 
 // inspected gives db2 a slow applier, and db1 a log with these speed-ups on 4, 16 and 64 workers.
-func (f fixture) inspected(on4, on16, on64 float64) *snapshot.Inspection {
+func (f fixture) inspected(on4, on16, on64 float64) *status.Inspection {
 	fallBehind(f.native, lag.CauseSlowApply)
-	f.Inspections = snapshot.Inspections{{Server: "db1", Workload: lag.Some(snapshot.Workload{
-		Transactions: 9000, Rows: 9000, Clock: snapshot.LogicalClock,
-		Speedups: []snapshot.Speedup{{Workers: 1, Factor: 1}, {Workers: 4, Factor: on4}, {Workers: 16, Factor: on16}, {Workers: 64, Factor: on64}},
+	f.Inspections = status.Inspections{{Server: "db1", Workload: reading.Some(status.Workload{
+		Transactions: 9000, Rows: 9000, Clock: status.LogicalClock,
+		Speedups: []status.Speedup{{Workers: 1, Factor: 1}, {Workers: 4, Factor: on4}, {Workers: 16, Factor: on16}, {Workers: 64, Factor: on64}},
 	})}}
 	return &f.Inspections[0]
 }
 
 func (f fixture) stage(name string, mean, busy float64) {
-	f.run.Recent.Stages[name] = snapshot.StageRate{MeanSeconds: mean, Busy: busy}
+	f.run.Recent.Stages[name] = status.StageRate{MeanSeconds: mean, Busy: busy}
 }
 
 // backlog gives the pipeline a standing queue, and batches of that size and time.
@@ -78,27 +79,27 @@ func (f fixture) backlog(rows, seconds float64) {
 	fallBehind(f.dw, lag.CauseSlowApply)
 	r := &f.run.Recent
 	f.run.QueueRows = 20000
-	r.QueueRows, r.BatchRows, r.QPS = 20000, lag.Some(rows), 4*rows/seconds
-	r.IdealQPS, r.WorkerRows = lag.Some(r.QPS), []float64{r.QPS / 4, r.QPS / 4, r.QPS / 4, r.QPS / 4}
+	r.QueueRows, r.BatchRows, r.QPS = 20000, reading.Some(rows), 4*rows/seconds
+	r.IdealQPS, r.WorkerRows = reading.Some(r.QPS), []float64{r.QPS / 4, r.QPS / 4, r.QPS / 4, r.QPS / 4}
 	f.stage("transaction", seconds, 4)
 	f.stage("statement", seconds/2, 3.5)
 }
 
 // retuned makes the present rates those from before workers were doubled.
 func (f fixture) retuned() {
-	f.run.Earlier = &snapshot.Tuning{Workers: 2, BatchLimit: 5000, Recent: f.run.Recent}
-	f.run.Recent.Stages = map[string]snapshot.StageRate{}
+	f.run.Earlier = &status.Tuning{Workers: 2, BatchLimit: 5000, Recent: f.run.Recent}
+	f.run.Recent.Stages = map[string]status.StageRate{}
 }
 
 func cause(c lag.Cause) func(fixture) { return func(f fixture) { fallBehind(f.native, c) } }
-func state(s snapshot.PipelineState) func(fixture) {
+func state(s status.PipelineState) func(fixture) {
 	return func(f fixture) { f.run.State, f.run.Error, f.run.FailedAt = s, "the reason", "u:7" }
 }
 func anomaly(a lag.Anomaly) func(fixture) {
 	return func(f fixture) { f.native.Anomalies[a] = lag.Flag{Anomaly: a, Raised: true, Episodes: 3} }
 }
 
-var serial = lag.Some[uint64](0)
+var serial = reading.Some[uint64](0)
 
 // A branch has the codes of all its findings, in order, and words that the first must hold.
 var branches = []struct {
@@ -110,15 +111,21 @@ var branches = []struct {
 		f.db1.Up, f.db1.Error = false, "connection refused"
 		fallBehind(f.native, lag.CauseConnectionError)
 	}},
-	{"replica down", "server_unreachable", "db2", func(f fixture) { f.db2.Up, f.native.Ruling = false, lag.Ruling{} }},
-	{"duplicate key", "apply_error", "data differs", func(f fixture) { cause(lag.CauseApplyError)(f); f.native.ApplierErrno = lag.Some[uint16](1062) }},
-	{"missing table", "apply_error", "schema differs", func(f fixture) { cause(lag.CauseApplyError)(f); f.native.ApplierErrno = lag.Some[uint16](1146) }},
+	{"replica down", "server_unreachable", "db2", func(f fixture) { f.db2.Up, f.native.ReplicaStatus = false, lag.ReplicaStatus{} }},
+	{"duplicate key", "apply_error", "data differs", func(f fixture) { cause(lag.CauseApplyError)(f); f.native.ApplierErrno = reading.Some[uint16](1062) }},
+	{"missing table", "apply_error", "schema differs", func(f fixture) { cause(lag.CauseApplyError)(f); f.native.ApplierErrno = reading.Some[uint16](1146) }},
 	{"other error", "apply_error", "Last_SQL_Error", cause(lag.CauseApplyError)},
-	{"purged binlog", "connection_error", "rebuild", func(f fixture) { cause(lag.CauseConnectionError)(f); f.native.ReceiverErrno = lag.Some[uint16](13114) }},
-	{"refused login", "connection_error", "password", func(f fixture) { cause(lag.CauseConnectionError)(f); f.native.ReceiverErrno = lag.Some[uint16](1045) }},
+	{"purged binlog", "connection_error", "rebuild", func(f fixture) {
+		cause(lag.CauseConnectionError)(f)
+		f.native.ReceiverErrno = reading.Some[uint16](13114)
+	}},
+	{"refused login", "connection_error", "password", func(f fixture) {
+		cause(lag.CauseConnectionError)(f)
+		f.native.ReceiverErrno = reading.Some[uint16](1045)
+	}},
 	{"stopped", "thread_stopped", "START REPLICA.", func(f fixture) {
 		cause(lag.CauseThreadStopped)(f)
-		f.native.State, f.native.Behind = lag.Stopped, lag.Some[uint64](9)
+		f.native.State, f.native.Behind = lag.Stopped, reading.Some[uint64](9)
 	}},
 	{"stopped channel on 5.7", "thread_stopped", "START SLAVE FOR CHANNEL 'o''k'", func(f fixture) {
 		cause(lag.CauseThreadStopped)(f)
@@ -128,9 +135,9 @@ var branches = []struct {
 		cause(lag.CauseSilentLink)(f)
 		f.db2.Flavor, f.db2.Version, f.native.Channel = "mariadb", "10.11.6", "eu"
 	}},
-	{"detached", "detached", "lag is unknown", func(f fixture) { f.native.Ruling = lag.Ruling{Cause: lag.CauseDetached} }},
+	{"detached", "detached", "lag is unknown", func(f fixture) { f.native.ReplicaStatus = lag.ReplicaStatus{Cause: lag.CauseDetached} }},
 	{"diverged", "diverged", "Rebuild", cause(lag.CauseDiverged)},
-	{"unknown", "lag_unknown", "at least 7.0s", func(f fixture) { f.native.Ruling = lag.Ruling{Floor: secs(7)} }},
+	{"unknown", "lag_unknown", "at least 7.0s", func(f fixture) { f.native.ReplicaStatus = lag.ReplicaStatus{Floor: secs(7)} }},
 	{"stalled unseen", "stalled", "PROCESSLIST", func(f fixture) { cause(lag.CauseUnknown)(f); f.native.State = lag.Stalled }},
 	{"slow link", "slow_receive", "39.0s of it has yet to arrive", cause(lag.CauseSlowReceive)},
 	{"lock", "lock_wait", "KILL 42", func(f fixture) { cause(lag.CauseLockWait)(f); f.native.Blocker = 42 }},
@@ -146,20 +153,20 @@ var branches = []struct {
 	{"big transaction", "big_transaction", "inspect: true", cause(lag.CauseBigTransaction)},
 	{"big transaction, named", "big_transaction", "500,000 rows (95 MiB) in shop.orders", func(f fixture) {
 		i := f.inspected(4, 16, 64)
-		i.Big = []snapshot.Transaction{{ID: "u:7", Rows: 500000, Bytes: 1e8, Tables: []string{"shop.orders"}}, {ID: "u:9", At: now, Bytes: 2e8}}
-		i.Keyless = []snapshot.Keyless{{Table: "shop.other", Last: now}}
+		i.Big = []status.Transaction{{ID: "u:7", Rows: 500000, Bytes: 1e8, Tables: []string{"shop.orders"}}, {ID: "u:9", At: now, Bytes: 2e8}}
+		i.Keyless = []status.Keyless{{Table: "shop.other", Last: now}}
 		f.native.Cause, f.native.Transaction = lag.CauseBigTransaction, "u:7"
 	}},
 	{"scans that look like a big transaction", "keyless_table big_transaction", "shop.log: 900 rows", func(f fixture) {
-		f.inspected(4, 16, 64).Keyless = []snapshot.Keyless{{Table: "shop.log", Rows: 900, Last: now.Add(-40 * time.Second)}}
+		f.inspected(4, 16, 64).Keyless = []status.Keyless{{Table: "shop.log", Rows: 900, Last: now.Add(-40 * time.Second)}}
 		f.native.Cause = lag.CauseBigTransaction
 	}},
 	{"a key that truelag may not see", "big_transaction key_unknown", "Let it finish", func(f fixture) {
-		f.inspected(4, 16, 64).UnknownKeys = []snapshot.Keyless{{Table: "shop.log", Rows: 900, Last: now}}
+		f.inspected(4, 16, 64).UnknownKeys = []status.Keyless{{Table: "shop.log", Rows: 900, Last: now}}
 		f.native.Cause = lag.CauseBigTransaction
 	}},
 	{"a keyless table that was applied long ago", "slow_apply", "sync_binlog", func(f fixture) {
-		f.inspected(3, 3.5, 3.5).Keyless = []snapshot.Keyless{{Table: "shop.log", Last: now.Add(-time.Hour)}}
+		f.inspected(3, 3.5, 3.5).Keyless = []status.Keyless{{Table: "shop.log", Last: now.Add(-time.Hour)}}
 	}},
 	{"slow, not inspected", "slow_apply", "truelag binlog", cause(lag.CauseSlowApply)},
 	{"serial, not inspected", "serial_applier", "replica_parallel_workers=16", func(f fixture) { cause(lag.CauseSlowApply)(f); f.db2.Settings.ApplierWorkers = serial }},
@@ -168,7 +175,7 @@ var branches = []struct {
 		f.db2.Settings.ApplierWorkers, f.db2.Version = serial, "5.7.20"
 	}},
 	{"serial on MariaDB, whose log shows no parallelism", "serial_applier", "slave_parallel_threads=16", func(f fixture) {
-		f.inspected(1, 1, 1).Workload.Value.Clock = snapshot.GroupCommit
+		f.inspected(1, 1, 1).Workload.Value.Clock = status.GroupCommit
 		f.db2.Settings.ApplierWorkers, f.db2.Flavor = serial, "mariadb"
 	}},
 	{"too few workers", "too_few_workers", "14.0x with 16 workers, against 3.9x", func(f fixture) { f.inspected(3.9, 14, 40) }},
@@ -193,41 +200,41 @@ var branches = []struct {
 	}},
 	{"headroom", "binlog_headroom slow_receive", "10m0s left", func(f fixture) { cause(lag.CauseSlowReceive)(f); f.native.Headroom = secs(600) }},
 	{"short retention, caught up", "", "", func(f fixture) { f.native.Headroom = secs(600) }},
-	{"errant", "errant_transactions", "lacks: 3", func(f fixture) { f.native.Errant = lag.Some[uint64](3) }},
-	{"unsent", "unsent_transactions", "passed over: 7", func(f fixture) { f.native.Unsent = lag.Some[uint64](7) }},
-	{"lost", "lost_transactions", "1,200", func(f fixture) { f.native.Lost = lag.Some[uint64](1200) }},
+	{"errant", "errant_transactions", "lacks: 3", func(f fixture) { f.native.Errant = reading.Some[uint64](3) }},
+	{"unsent", "unsent_transactions", "passed over: 7", func(f fixture) { f.native.Unsent = reading.Some[uint64](7) }},
+	{"lost", "lost_transactions", "1,200", func(f fixture) { f.native.Lost = reading.Some[uint64](1200) }},
 	{"false zero, after its cause", "slow_receive false_zero", "network", func(f fixture) { cause(lag.CauseSlowReceive)(f); anomaly(lag.FalseZero)(f) }},
 	{"flapping", "zero_flapping", "runs dry", func(f fixture) { anomaly(lag.ZeroFlapping)(f); anomaly(lag.FalseZero)(f) }},
 	{"one jump on all replicas", "big_transaction_jump", "on db2, dw\nthe biggest transaction of that time: 9 rows", func(f fixture) {
 		anomaly(lag.BigTransactionJump)(f)
 		f.dw.Anomalies = f.native.Anomalies
-		f.Inspections = snapshot.Inspections{{Big: []snapshot.Transaction{{ID: "u:7", At: now.Add(-time.Minute), Rows: 9, Bytes: 1, Tables: []string{"shop.t"}}}}}
+		f.Inspections = status.Inspections{{Big: []status.Transaction{{ID: "u:7", At: now.Add(-time.Minute), Rows: 9, Bytes: 1, Tables: []string{"shop.t"}}}}}
 	}},
 	{"jump", "big_transaction_jump", "chunks", anomaly(lag.BigTransactionJump)},
 	{"skew", "clock_skew", "differ by -30.0s", func(f fixture) { anomaly(lag.ClockSkew)(f); f.native.ClockDiff = secs(-30) }},
-	{"heartbeat", "heartbeat_stale", "pt-heartbeat", func(f fixture) { f.HeartbeatStale = lag.Some(true) }},
-	{"heartbeat that truelag writes", "heartbeat_stale", "`truelag run` is running", func(f fixture) { f.HeartbeatStale, f.Configured.HeartbeatWrite = lag.Some(true), true }},
+	{"heartbeat", "heartbeat_stale", "pt-heartbeat", func(f fixture) { f.HeartbeatStale = reading.Some(true) }},
+	{"heartbeat that truelag writes", "heartbeat_stale", "`truelag run` is running", func(f fixture) { f.HeartbeatStale, f.Configured.HeartbeatWrite = reading.Some(true), true }},
 	{"truelag's own problems", "query_fails few_connections retention_unknown", "db1", func(f fixture) {
-		for _, kind := range []snapshot.ProblemKind{snapshot.FewConnections, snapshot.RetentionUnknown, snapshot.QueryFails} {
-			f.db1.Problems = append(f.db1.Problems, snapshot.Problem{Kind: kind, What: "the cause"})
+		for _, kind := range []status.ProblemKind{status.FewConnections, status.RetentionUnknown, status.QueryFails} {
+			f.db1.Problems = append(f.db1.Problems, status.Problem{Kind: kind, What: "the cause"})
 		}
 	}},
 	{"busy origin", "origin_busy", "No client asks", func(f fixture) {
-		f.Throttle.Admission = snapshot.Admission{Result: snapshot.ThrottleBusy, Value: 400, Threshold: 300}
+		f.Throttle.Admission = status.Admission{Result: status.ThrottleBusy, Value: 400, Threshold: 300}
 	}},
 	{"shut gate", "ddl throttle_shut", "gh-ost", func(f fixture) {
 		cause(lag.CauseDDL)(f)
-		f.Throttle = snapshot.Throttle{InUse: true, Admission: snapshot.Admission{Result: snapshot.ThrottleLag, Server: "db2", Value: 40, Threshold: 1}}
+		f.Throttle = status.Throttle{InUse: true, Admission: status.Admission{Result: status.ThrottleLag, Server: "db2", Value: 40, Threshold: 1}}
 	}},
-	{"a shut gate that nobody asks", "", "", func(f fixture) { f.Throttle.Result = snapshot.ThrottleLag }},
-	{"inspection", "inspection_failed", "GRANT", func(f fixture) { f.Inspections = snapshot.Inspections{{Server: "db1", Error: "run: GRANT"}} }},
+	{"a shut gate that nobody asks", "", "", func(f fixture) { f.Throttle.Result = status.ThrottleLag }},
+	{"inspection", "inspection_failed", "GRANT", func(f fixture) { f.Inspections = status.Inspections{{Server: "db1", Error: "run: GRANT"}} }},
 	{"the further behind first", "raise_batch ddl", "dw", func(f fixture) { cause(lag.CauseDDL)(f); f.backlog(5000, 0.1); f.dw.Lag = secs(90) }},
 
-	{"failed", "pipeline_failed", "skip --gtid=u:7 dw", state(snapshot.PipelineFailed)},
-	{"paused", "pipeline_paused", "resume dw", state(snapshot.PipelinePaused)},
-	{"retrying", "pipeline_retrying", "the reason", state(snapshot.PipelineRetrying)},
-	{"throttled", "pipeline_throttled", "max_threads_running", state(snapshot.PipelineThrottled)},
-	{"standby", "pipeline_standby", "another instance", func(f fixture) { f.run.State, f.Replicas = snapshot.PipelineStandby, f.Replicas[:1] }},
+	{"failed", "pipeline_failed", "skip --gtid=u:7 dw", state(status.PipelineFailed)},
+	{"paused", "pipeline_paused", "resume dw", state(status.PipelinePaused)},
+	{"retrying", "pipeline_retrying", "the reason", state(status.PipelineRetrying)},
+	{"throttled", "pipeline_throttled", "max_threads_running", state(status.PipelineThrottled)},
+	{"standby", "pipeline_standby", "another instance", func(f fixture) { f.run.State, f.Replicas = status.PipelineStandby, f.Replicas[:1] }},
 	{"locked target", "lock_wait", "dw", func(f fixture) { fallBehind(f.dw, lag.CauseLockWait) }},
 	{"ddl on the target", "ddl", "dw", func(f fixture) { fallBehind(f.dw, lag.CauseDDL) }},
 	{"silent source", "silent_link", "reconnects by itself", func(f fixture) { fallBehind(f.dw, lag.CauseSilentLink) }},
@@ -235,11 +242,11 @@ var branches = []struct {
 
 	{"gap to the relay", "slow_receive", "to the relay log: 3", func(f fixture) {
 		fallBehind(f.dw, lag.CauseSlowReceive)
-		f.run.Relay = &snapshot.Relay{FileGap: lag.Some(3)}
+		f.run.Relay = &status.Relay{FileGap: reading.Some(3)}
 	}},
 	{"gap after the relay, empty queue", "slow_read", "50 rows a second, of an ideal 2,000", func(f fixture) {
 		fallBehind(f.dw, lag.CauseSlowApply)
-		f.run.Relay = &snapshot.Relay{}
+		f.run.Relay = &status.Relay{}
 	}},
 	{"a slow link, just after a queue", "slow_receive", "0 rows wait", func(f fixture) {
 		f.backlog(200, 0.1)
@@ -273,17 +280,17 @@ var branches = []struct {
 	{"a rare retry", "raise_workers", "workers: 8", func(f fixture) { f.backlog(200, 0.1); f.run.Recent.Retries = map[string]float64{"deadlock": 0.1} }},
 	{"safe mode, behind", "safe_mode", "remove", func(f fixture) { f.backlog(200, 0.1); f.run.SafeMode = true }},
 	{"safe mode, left on", "safe_mode", "remove", func(f fixture) { f.run.SafeMode = true }},
-	{"relay full", "raise_batch relay_full", "batch", func(f fixture) { f.backlog(5000, 0.1); f.run.Relay = &snapshot.Relay{Waiting: "at max_size"} }},
+	{"relay full", "raise_batch relay_full", "batch", func(f fixture) { f.backlog(5000, 0.1); f.run.Relay = &status.Relay{Waiting: "at max_size"} }},
 
 	{"long transactions", "lower_batch", "batch: 1000", func(f fixture) {
-		f.dw.Lag, f.run.Recent.BatchRows = secs(3), lag.Some(4000.)
+		f.dw.Lag, f.run.Recent.BatchRows = secs(3), reading.Some(4000.)
 		f.stage("transaction", 2, 1)
 	}},
 	{"slow small commits", "slow_commit", "800 ms", func(f fixture) { f.dw.Lag = secs(1); f.stage("transaction", 0.8, 1) }},
 	{"late relay", "slow_relay", "700 ms", func(f fixture) { f.dw.Lag = secs(1); f.stage("relay_write", 0.7, 0.1) }},
 	{"long transactions that have caught up", "", "", func(f fixture) { f.stage("transaction", 2, 1) }},
 	{"far target", "distant_target", "round trip takes 200 ms", func(f fixture) {
-		f.run.TargetRoundTrip, f.dw.Lag = lag.Some(0.2), secs(0.7)
+		f.run.TargetRoundTrip, f.dw.Lag = reading.Some(0.2), secs(0.7)
 		f.stage("transaction", 0.4, 1)
 	}},
 }
@@ -316,7 +323,7 @@ func TestFindingsSurviveJSON(t *testing.T) {
 		b.arrange(f)
 		text, err := json.Marshal(f.Topology)
 		require.NoError(t, err, b.name)
-		sent := fixture{Topology: new(snapshot.Topology)}
+		sent := fixture{Topology: new(status.Topology)}
 		require.NoError(t, json.Unmarshal(text, sent.Topology), b.name)
 		assert.Equal(t, f.examine(), sent.examine(), b.name)
 	}

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/status"
 )
 
 const (
@@ -29,7 +29,7 @@ func (p patient) slowApply() []Finding {
 		found = append(found, p.parallelism(workload)...)
 	}
 	// MariaDB's optimistic applier finds parallelism that its log does not show.
-	if len(found) == 0 && p.workers() == lag.Some(1) && (!inspected || workload.Clock == snapshot.GroupCommit) {
+	if len(found) == 0 && p.workers() == reading.Some(1) && (!inspected || workload.Clock == status.GroupCommit) {
 		found = p.moreWorkers(usualWorkers, "")
 	}
 	if len(found) > 0 {
@@ -59,13 +59,13 @@ func (p patient) flushAdvice() string {
 	return when(len(missing) > 0, " If it can be rebuilt after a crash, set %s, so that commits flush less.", strings.Join(missing, " and "))
 }
 
-func (p patient) workers() lag.Maybe[int] {
+func (p patient) workers() reading.Maybe[int] {
 	n, known := p.server().Settings.ApplierWorkers.Get()
-	return lag.Maybe[int]{Value: max(1, int(n)), Known: known}
+	return reading.Maybe[int]{Value: max(1, int(n)), Known: known}
 }
 
 // inspection is that of the origin which the replica descends from.
-func (p patient) inspection() snapshot.Inspection {
+func (p patient) inspection() status.Inspection {
 	passed := map[string]bool{} // a ring has no top
 	for source := p.Source; !passed[source]; source = p.sources[source][0] {
 		if i, ok := p.inspections[source]; ok || len(p.sources[source]) == 0 {
@@ -73,14 +73,14 @@ func (p patient) inspection() snapshot.Inspection {
 		}
 		passed[source] = true
 	}
-	return snapshot.Inspection{}
+	return status.Inspection{}
 }
 
-func (p patient) workload() (snapshot.Workload, bool) {
+func (p patient) workload() (status.Workload, bool) {
 	if w := p.inspection().Workload.Value; w.Transactions >= leastSample {
 		return w, true
 	}
-	return snapshot.Workload{}, false
+	return status.Workload{}, false
 }
 
 // keyless names the tables without a key that were changed in what the replica has yet to apply.
@@ -105,7 +105,7 @@ func (p patient) unknownKeys(among []string) []Finding {
 }
 
 // inBacklog gives the evidence for those of the tables that the replica has yet to change, or nil if there is none.
-func (p patient) inBacklog(tables []snapshot.Keyless, among []string) []string {
+func (p patient) inBacklog(tables []status.Keyless, among []string) []string {
 	const slack, mostTables = 5 * time.Second, 5
 	var evidence []string
 	for _, k := range tables {
@@ -125,7 +125,7 @@ func keylessTable(evidence ...string) []Finding {
 		evidence...)
 }
 
-func (p patient) hotRow(w snapshot.Workload) []Finding {
+func (p patient) hotRow(w status.Workload) []Finding {
 	if w.HottestShare < hotShare {
 		return nil
 	}
@@ -138,7 +138,7 @@ func (p patient) hotRow(w snapshot.Workload) []Finding {
 }
 
 // parallelism compares what the origin's log offers with what the replica takes.
-func (p patient) parallelism(w snapshot.Workload) []Finding {
+func (p patient) parallelism(w status.Workload) []Finding {
 	workers, known := p.workers().Get()
 	if len(w.Speedups) == 0 || !known {
 		return nil
@@ -146,16 +146,16 @@ func (p patient) parallelism(w snapshot.Workload) []Finding {
 	best := w.Speedups[len(w.Speedups)-1]
 	// The log was played for a few counts only. Rounding up never promises a gain that is not there.
 	now := best
-	if i := slices.IndexFunc(w.Speedups, func(s snapshot.Speedup) bool { return s.Workers >= workers }); i >= 0 {
+	if i := slices.IndexFunc(w.Speedups, func(s status.Speedup) bool { return s.Workers >= workers }); i >= 0 {
 		now = w.Speedups[i]
 	}
-	enough := w.Speedups[slices.IndexFunc(w.Speedups, func(s snapshot.Speedup) bool {
+	enough := w.Speedups[slices.IndexFunc(w.Speedups, func(s status.Speedup) bool {
 		return s.Factor*worthwhile > best.Factor || s.Workers >= usualWorkers && s.Workers > workers
 	})]
 	switch {
 	case enough.Factor >= now.Factor*worthwhile:
 		return p.moreWorkers(enough.Workers, fmt.Sprintf("the binlog allows %.1fx with %d workers, against %.1fx now", enough.Factor, enough.Workers, now.Factor))
-	case best.Factor < 2 && w.Clock == snapshot.LogicalClock:
+	case best.Factor < 2 && w.Clock == status.LogicalClock:
 		return p.lowParallelism(fmt.Sprintf("in %s transactions, even %d workers would gain only %.1fx", count(w.Transactions), best.Workers, best.Factor))
 	}
 	return nil
@@ -176,7 +176,7 @@ func (p patient) lowParallelism(offer string) []Finding {
 		p.progress(), offer, when(tracking != "", "%s tracks dependencies by %s, with a group commit delay of %d µs", origin.Name, tracking, origin.Settings.GroupCommitDelay.Value))
 }
 
-func parallelismAdvice(origin snapshot.Server) string {
+func parallelismAdvice(origin status.Server) string {
 	const dependent = "A few big transactions hold most of the work, or the transactions do depend on each other, " +
 		"or their tables have foreign keys or no primary key. `truelag binlog` shows which."
 	groupCommit := groupCommitAdvice(origin)
@@ -197,7 +197,7 @@ func parallelismAdvice(origin snapshot.Server) string {
 }
 
 // groupCommitAdvice is empty if commits already wait that long.
-func groupCommitAdvice(origin snapshot.Server) string {
+func groupCommitAdvice(origin status.Server) string {
 	const microseconds = 1000
 	if origin.Settings.GroupCommitDelay.Value >= microseconds {
 		return ""

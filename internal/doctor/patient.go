@@ -5,24 +5,25 @@ import (
 	"time"
 
 	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // ward is a topology at one moment, with its members by name.
 type ward struct {
-	topology    *snapshot.Topology
+	topology    *status.Topology
 	now         time.Time
-	servers     map[string]snapshot.Server
-	pipelines   map[string]*snapshot.Pipeline
-	inspections map[string]snapshot.Inspection
+	servers     map[string]status.Server
+	pipelines   map[string]*status.Pipeline
+	inspections map[string]status.Inspection
 	sources     map[string][]string // one for each channel
 	followers   map[string]int
 }
 
-func newWard(t *snapshot.Topology, now time.Time) *ward {
+func newWard(t *status.Topology, now time.Time) *ward {
 	w := &ward{
-		topology: t, now: now, servers: map[string]snapshot.Server{}, pipelines: map[string]*snapshot.Pipeline{},
-		inspections: map[string]snapshot.Inspection{}, sources: map[string][]string{}, followers: map[string]int{},
+		topology: t, now: now, servers: map[string]status.Server{}, pipelines: map[string]*status.Pipeline{},
+		inspections: map[string]status.Inspection{}, sources: map[string][]string{}, followers: map[string]int{},
 	}
 	for _, s := range t.Servers {
 		w.servers[s.Name] = s
@@ -42,7 +43,7 @@ func newWard(t *snapshot.Topology, now time.Time) *ward {
 
 // patient is one replica in its surroundings.
 type patient struct {
-	*snapshot.Replica
+	*status.Replica
 	*ward
 }
 
@@ -65,14 +66,14 @@ func (p patient) examine() []Finding {
 }
 
 // behind is the lag, or the least that it can be.
-func (p patient) behind() lag.Seconds { return max(p.Lag.Value, p.Floor.Value) }
+func (p patient) behind() reading.Seconds { return max(p.Lag.Value, p.Floor.Value) }
 
 func (p patient) unreachable() bool {
 	s, listed := p.servers[p.Server]
 	return listed && !s.Up
 }
 
-func (p patient) server() snapshot.Server { return p.servers[p.Server] }
+func (p patient) server() status.Server { return p.servers[p.Server] }
 
 // progress is the first evidence of most findings.
 func (p patient) progress() string {

@@ -5,13 +5,14 @@ import (
 	"slices"
 
 	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // pipeline is a patient that tells what each of its stages is doing.
 type pipeline struct {
 	patient
-	run *snapshot.Pipeline
+	run *status.Pipeline
 }
 
 // late is the delay at which rows count as late, in seconds.
@@ -27,17 +28,17 @@ func (p pipeline) examine() []Finding {
 func (p pipeline) halted() ([]Finding, bool) {
 	name := p.run.Name
 	switch p.run.State {
-	case snapshot.PipelineFailed:
+	case status.PipelineFailed:
 		return find(Critical, "pipeline_failed", "the pipeline has stopped on an error",
 			fmt.Sprintf("Remove the cause, then run `truelag pipeline resume %s`.", name)+
 				when(p.run.FailedAt != "", " `truelag pipeline skip --gtid=%s %s` goes on without that transaction, and leaves the target different.", p.run.FailedAt, name),
 			p.run.Error, p.progress()), true
-	case snapshot.PipelinePaused:
+	case status.PipelinePaused:
 		return find(Critical, "pipeline_paused", "the pipeline is paused", fmt.Sprintf("Run `truelag pipeline resume %s`.", name), p.progress()), true
-	case snapshot.PipelineRetrying:
+	case status.PipelineRetrying:
 		return find(Critical, "pipeline_retrying", "the pipeline is not connected, and keeps trying",
 			"Check that its source and its target are up. It resumes from its checkpoint by itself.", p.run.Error, p.progress()), true
-	case snapshot.PipelineThrottled:
+	case status.PipelineThrottled:
 		return find(Warning, "pipeline_throttled", "the pipeline holds back, because its target is too busy",
 			"Find what loads the target, or raise the pipeline's `max_threads_running`.", p.run.Error, p.progress()), true
 	}
@@ -56,7 +57,7 @@ func (p pipeline) running() []Finding {
 	case lag.CauseUnknown, lag.CauseDiverged, lag.CauseUpstream:
 		return p.doubt()
 	}
-	inFlight := lag.Seconds(p.stage("transaction").MeanSeconds + p.stage("relay_write").MeanSeconds)
+	inFlight := reading.Seconds(p.stage("transaction").MeanSeconds + p.stage("relay_write").MeanSeconds)
 	if p.behind() > max(2, 3*inFlight) {
 		return p.throughput()
 	}
@@ -66,7 +67,7 @@ func (p pipeline) running() []Finding {
 	return nil
 }
 
-func (p pipeline) stage(name string) snapshot.StageRate { return p.run.Recent.Stages[name] }
+func (p pipeline) stage(name string) status.StageRate { return p.run.Recent.Stages[name] }
 
 func (p pipeline) latency() []Finding {
 	const roundTrips = 2 // the rows and the commit

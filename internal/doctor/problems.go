@@ -3,11 +3,11 @@ package doctor
 import (
 	"cmp"
 
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // serverProblems reports what hinders truelag itself on servers that answer.
-func serverProblems(t *snapshot.Topology) (found []Finding) {
+func serverProblems(t *status.Topology) (found []Finding) {
 	for _, s := range t.Servers {
 		for _, problem := range s.Problems {
 			f := problemFinding(problem)
@@ -18,18 +18,18 @@ func serverProblems(t *snapshot.Topology) (found []Finding) {
 	return found
 }
 
-func problemFinding(p snapshot.Problem) Finding {
+func problemFinding(p status.Problem) Finding {
 	advice := "To mend it, " + cmp.Or(p.Fix, "start with `truelag check`, which tests each of truelag's queries")
 	switch p.Kind {
-	case snapshot.FewConnections:
+	case status.FewConnections:
 		return find(Note, "few_connections", "truelag's account has a low limit on connections", advice, p.What)[0]
-	case snapshot.RetentionUnknown:
+	case status.RetentionUnknown:
 		return find(Note, "retention_unknown", "truelag cannot tell how long it keeps its binlog", advice, p.What)[0]
 	}
 	return find(Warning, "query_fails", "one of truelag's queries fails on it", advice, p.What)[0]
 }
 
-func heartbeatAdvice(t *snapshot.Topology) string {
+func heartbeatAdvice(t *status.Topology) string {
 	if t.Configured.HeartbeatWrite {
 		return "truelag itself is to write it. Check that `truelag run` is running, and that the origin is writable. " +
 			"`truelag check` tests the grants and the account's limits."

@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/truelag/truelag/internal/errno"
 	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // lowHeadroom matches the default of TruelagBinlogHeadroomLow.
-const lowHeadroom lag.Seconds = 3600
+const lowHeadroom reading.Seconds = 3600
 
 // risks are what may cost data, whatever the lag's cause.
 func (p patient) risks() (found []Finding) {
@@ -42,12 +43,12 @@ func (p patient) errantAdvice() string {
 
 // isRefusedForUnsent reports whether the source has turned it away for GTIDs that were never in a binlog.
 func (p patient) isRefusedForUnsent() bool {
-	return p.Unsent.Value > 0 && (p.ReceiverErrno.Value == 1236 || p.ReceiverErrno.Value == 13114)
+	return p.Unsent.Value > 0 && errno.IsCannotSend(p.ReceiverErrno.Value)
 }
 
 const unsentAdvice = "A dump was loaded upstream, or a channel was started past them. Copy any rows that it lacks, then add the GTIDs to its gtid_purged."
 
-func lostTransactions(topology, server string, lost lag.Maybe[uint64]) []Finding {
+func lostTransactions(topology, server string, lost reading.Maybe[uint64]) []Finding {
 	if lost.Value == 0 {
 		return nil
 	}
@@ -65,7 +66,7 @@ func (p patient) retentionAdvice() string {
 	switch setting {
 	case "":
 		return p.sourceName() + " purges no binlog by itself. Find the job or the person that runs PURGE BINARY LOGS." + rebuild
-	case snapshot.RDSRetention:
+	case reading.RDSRetention:
 		return fmt.Sprintf("Raise %s on %s now, with CALL mysql.rds_set_configuration('%[1]s', HOURS).", setting, p.sourceName()) + rebuild
 	}
 	return fmt.Sprintf("Raise %s on %s now.", setting, p.sourceName()) + rebuild

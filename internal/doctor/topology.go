@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // unreachableServers come first of all: the faults of their replicas follow from them.
@@ -20,14 +21,14 @@ func (w *ward) unreachableServers() (found []Finding) {
 		f := find(Critical, "server_unreachable", "truelag cannot read this server",
 			"Check that it runs and can be reached. `truelag check` tests the login and the grants.",
 			s.Error, fmt.Sprintf("%s readings since truelag started; replicas that follow it: %d", count(s.Samples), w.followers[s.Name]))[0]
-		f.Server, f.weight = s.Name, lag.Never
+		f.Server, f.weight = s.Name, reading.Never
 		found = append(found, f)
 	}
 	return found
 }
 
 // waitingUpstream gives one note for all the replicas of a source that is itself behind.
-func waitingUpstream(t *snapshot.Topology) (found []Finding) {
+func waitingUpstream(t *status.Topology) (found []Finding) {
 	waiting := map[string][]string{}
 	for _, r := range t.Replicas {
 		if r.Cause == lag.CauseUpstream {
@@ -45,7 +46,7 @@ func waitingUpstream(t *snapshot.Topology) (found []Finding) {
 	return found
 }
 
-func topologyFaults(t *snapshot.Topology) (found []Finding) {
+func topologyFaults(t *status.Topology) (found []Finding) {
 	if t.HeartbeatStale.Value {
 		found = find(Warning, "heartbeat_stale", "the heartbeat has stopped, so tools that read it report lag that is not there",
 			heartbeatAdvice(t),
@@ -61,9 +62,9 @@ func topologyFaults(t *snapshot.Topology) (found []Finding) {
 }
 
 // standbys have no lag of their own to examine.
-func standbys(t *snapshot.Topology) (found []Finding) {
+func standbys(t *status.Topology) (found []Finding) {
 	for _, p := range t.Pipelines {
-		if p.State == snapshot.PipelineStandby {
+		if p.State == status.PipelineStandby {
 			f := find(Note, "pipeline_standby", "another instance runs this pipeline", "Ask that instance. This one takes over if it dies.", "target: "+p.Target)[0]
 			f.Server = p.Name
 			found = append(found, f)
@@ -73,14 +74,14 @@ func standbys(t *snapshot.Topology) (found []Finding) {
 }
 
 // throttle tells of a shut gate once somebody waits at it, and of a busy origin in any case.
-func throttle(t snapshot.Throttle) []Finding {
+func throttle(t status.Throttle) []Finding {
 	switch {
-	case t.Result == snapshot.ThrottleBusy:
+	case t.Result == status.ThrottleBusy:
 		return find(Warning, "origin_busy", t.Server+" is over its watermark of running threads",
 			"Look for a hot row or a slow query in its processlist."+when(!t.InUse, " No client asks the throttle, so nothing holds the load back."),
 			fmt.Sprintf("%s threads are running, and the watermark is %s", count(t.Value), count(t.Threshold)))
-	case t.InUse && (t.Result == snapshot.ThrottleLag || t.Result == snapshot.ThrottleUnknown):
-		why := when(t.Result == snapshot.ThrottleLag, "%s counts as %v behind, and the limit is %v", t.Server, lag.Seconds(t.Value), lag.Seconds(t.Threshold))
+	case t.InUse && (t.Result == status.ThrottleLag || t.Result == status.ThrottleUnknown):
+		why := when(t.Result == status.ThrottleLag, "%s counts as %v behind, and the limit is %v", t.Server, reading.Seconds(t.Value), reading.Seconds(t.Threshold))
 		return find(Warning, "throttle_shut", "the throttle is shut, and the jobs that ask it are waiting",
 			throttleAdvice(t),
 			cmp.Or(why, t.Message))
@@ -88,7 +89,7 @@ func throttle(t snapshot.Throttle) []Finding {
 	return nil
 }
 
-func throttleAdvice(t snapshot.Throttle) string {
+func throttleAdvice(t status.Throttle) string {
 	if t.Cause == lag.CauseUpstream {
 		return "Cure what " + t.Server + " follows."
 	}

@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"github.com/truelag/truelag/internal/binlog"
-	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // Report is what an Inspector has found.
 type Report struct {
-	snapshot.Workload
+	status.Workload
 	From time.Time `json:"from,omitzero"` // the first commit and the last
 	To   time.Time `json:"to,omitzero"`
 
@@ -24,17 +24,17 @@ type Report struct {
 	Statements uint64 `json:"statements"` // DDL, and changes logged as SQL, whose rows cannot be counted
 	Unreadable uint64 `json:"unreadable"` // events whose changes cannot be counted for another reason
 
-	Biggest []snapshot.Transaction `json:"biggest"` // by bytes
-	Longest []snapshot.Transaction `json:"longest"`
-	Tables  []TableLoad            `json:"tables"` // all, busiest first
-	HotRows []HotRow               `json:"hot_rows"`
+	Biggest []status.Transaction `json:"biggest"` // by bytes
+	Longest []status.Transaction `json:"longest"`
+	Tables  []TableLoad          `json:"tables"` // all, busiest first
+	HotRows []HotRow             `json:"hot_rows"`
 }
 
 const (
 	// listed is the length of each ranking.
 	listed = 10
 	// leastLong is the shortest duration that means something, when a log dates a start in whole seconds.
-	leastLong lag.Seconds = 2
+	leastLong reading.Seconds = 2
 	// namedTables is how many of a transaction's tables are named.
 	namedTables = 3
 )
@@ -53,7 +53,7 @@ type Inspector struct {
 	latest struct{ serverID, timestamp uint32 }
 
 	// ended, if set, sees each transaction's size, and may ask for the rest of its description.
-	ended func(size snapshot.Transaction, describe func() snapshot.Transaction)
+	ended func(size status.Transaction, describe func() status.Transaction)
 }
 
 // New returns an empty Inspector. The catalog may be nil.
@@ -116,7 +116,7 @@ func (in *Inspector) rowChange(c *binlog.Change, l *layout) {
 
 func (in *Inspector) end(t *binlog.Transaction) {
 	r := &in.report
-	size := snapshot.Transaction{At: t.Time().UTC(), Duration: in.duration(t), Rows: in.rows, Bytes: in.bytes}
+	size := status.Transaction{At: t.Time().UTC(), Duration: in.duration(t), Rows: in.rows, Bytes: in.bytes}
 	if r.Transactions++; r.Transactions == 1 {
 		r.From = size.At
 	}
@@ -127,10 +127,10 @@ func (in *Inspector) end(t *binlog.Transaction) {
 	in.schedule.add(t, size.Rows)
 
 	// Naming a transaction allocates, so it is done only for the few that are kept.
-	describe := func() snapshot.Transaction { return in.describe(t, size) }
-	r.Biggest = rank(r.Biggest, size, describe, func(t snapshot.Transaction) uint64 { return t.Bytes })
+	describe := func() status.Transaction { return in.describe(t, size) }
+	r.Biggest = rank(r.Biggest, size, describe, func(t status.Transaction) uint64 { return t.Bytes })
 	if size.Duration >= leastLong {
-		r.Longest = rank(r.Longest, size, describe, func(t snapshot.Transaction) lag.Seconds { return t.Duration })
+		r.Longest = rank(r.Longest, size, describe, func(t status.Transaction) reading.Seconds { return t.Duration })
 	}
 	if in.ended != nil {
 		in.ended(size, describe)
@@ -143,7 +143,7 @@ func (in *Inspector) end(t *binlog.Transaction) {
 }
 
 // duration is how long t ran on the server that first ran it, in whole seconds.
-func (in *Inspector) duration(t *binlog.Transaction) lag.Seconds {
+func (in *Inspector) duration(t *binlog.Transaction) reading.Seconds {
 	// Before MySQL 8, an autocommitted statement is dated by its start alone.
 	// But it committed after all that stands before it in the log.
 	if t.ServerID != in.latest.serverID || t.Timestamp > in.latest.timestamp {
@@ -153,10 +153,10 @@ func (in *Inspector) duration(t *binlog.Transaction) lag.Seconds {
 	if t.OriginalMicros != 0 {
 		committed = t.OriginalMicros / 1e6
 	}
-	return lag.Seconds(max(0, committed-int64(t.Began)))
+	return reading.Seconds(max(0, committed-int64(t.Began)))
 }
 
-func (in *Inspector) describe(t *binlog.Transaction, size snapshot.Transaction) snapshot.Transaction {
+func (in *Inspector) describe(t *binlog.Transaction, size status.Transaction) status.Transaction {
 	size.ID = t.ID()
 	slices.SortStableFunc(in.touched, func(a, b *table) int { return cmp.Compare(b.open, a.open) })
 	for _, table := range in.touched[:min(len(in.touched), namedTables)] {
@@ -166,7 +166,7 @@ func (in *Inspector) describe(t *binlog.Transaction, size snapshot.Transaction) 
 }
 
 // rank keeps the transactions with the highest scores, in falling order. Of equals the earlier stays.
-func rank[S cmp.Ordered](top []snapshot.Transaction, t snapshot.Transaction, describe func() snapshot.Transaction, score func(snapshot.Transaction) S) []snapshot.Transaction {
+func rank[S cmp.Ordered](top []status.Transaction, t status.Transaction, describe func() status.Transaction, score func(status.Transaction) S) []status.Transaction {
 	at := len(top)
 	for at > 0 && score(top[at-1]) < score(t) {
 		at--

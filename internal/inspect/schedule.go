@@ -2,7 +2,7 @@ package inspect
 
 import (
 	"github.com/truelag/truelag/internal/binlog"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 const maxWorkers = 64
@@ -18,7 +18,7 @@ const commitCost = 10
 // Transactions are handed out in log order. One starts when a worker is free and all that it depends on have
 // committed, and commits after its predecessor, as replica_preserve_commit_order demands.
 type schedule struct {
-	clock    snapshot.Clock
+	clock    status.Clock
 	played   int64
 	appliers [len(workerCounts)]applier
 }
@@ -32,9 +32,9 @@ func (s *schedule) add(t *binlog.Transaction, rows uint64) {
 	slack := t.Slack
 	switch {
 	case t.GTID.MariaDB:
-		s.clock = snapshot.GroupCommit
+		s.clock = status.GroupCommit
 	case t.SequenceNumber != 0:
-		s.clock = snapshot.LogicalClock
+		s.clock = status.LogicalClock
 		if t.LastCommitted == 0 {
 			slack = 0 // the applier takes a parent in an earlier file for a barrier
 		}
@@ -59,14 +59,14 @@ func (a *applier) commitOf(n int64) uint64 {
 	return a.committed[n%maxWorkers]
 }
 
-func (s *schedule) speedups() (snapshot.Clock, []snapshot.Speedup) {
+func (s *schedule) speedups() (status.Clock, []status.Speedup) {
 	if s.clock == "" {
-		return snapshot.NoClock, nil
+		return status.NoClock, nil
 	}
 	finish := func(i int) float64 { return float64(s.appliers[i].commitOf(s.played - 1)) }
-	all := make([]snapshot.Speedup, len(workerCounts))
+	all := make([]status.Speedup, len(workerCounts))
 	for i, workers := range workerCounts {
-		all[i] = snapshot.Speedup{Workers: workers, Factor: finish(0) / finish(i)}
+		all[i] = status.Speedup{Workers: workers, Factor: finish(0) / finish(i)}
 	}
 	return s.clock, all
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/position"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // logged is a transaction as a Reader gives it.
@@ -37,7 +37,7 @@ func TestSpeedups(t *testing.T) {
 			s.add(logged("f", c.lastCommitted(n), n), 1)
 		}
 		clock, got := s.speedups()
-		assert.Equal(t, snapshot.LogicalClock, clock, name)
+		assert.Equal(t, status.LogicalClock, clock, name)
 		for i, want := range c.want {
 			assert.InDelta(t, want, got[i].Factor, 0.1, "%s, %d workers", name, got[i].Workers)
 		}
@@ -48,7 +48,7 @@ func TestNoClockGivesNoSpeedup(t *testing.T) {
 	var s schedule
 	s.add(logged("f", 0, 0), 1)
 	clock, speedups := s.speedups()
-	assert.Equal(t, snapshot.NoClock, clock)
+	assert.Equal(t, status.NoClock, clock)
 	assert.Empty(t, speedups)
 }
 

@@ -17,9 +17,9 @@ import (
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -172,41 +172,41 @@ func (s source) testLongest(t *testing.T) {
 	r := inspectFiles(t, nil, s.record(sale+"BEGIN; INSERT INTO shop.log VALUES (9); DO SLEEP(2); COMMIT"))
 	require.NotEmpty(t, r.Longest)
 	assert.Contains(t, fmt.Sprint(r.Longest), "shop.log")
-	assert.GreaterOrEqual(t, r.Longest[0].Duration, lag.Seconds(2))
+	assert.GreaterOrEqual(t, r.Longest[0].Duration, reading.Seconds(2))
 }
 
 func (s source) testTail(t *testing.T) {
 	before := s.GTIDs()
 	s.record(sale, sale)
 	in := New(nil)
-	require.NoError(t, Tail{Source: s.Options(), After: lag.Some(before), Each: in.Add, Tick: func() {}, Period: time.Hour}.Run(t.Context()))
+	require.NoError(t, Tail{Source: s.Options(), After: reading.Some(before), Each: in.Add, Tick: func() {}, Period: time.Hour}.Run(t.Context()))
 	r := in.Report()
 	assert.EqualValues(t, 160, r.Transactions)
 	assert.Less(t, r.Speedups[3].Factor, 1.5, "one row's updates form a chain")
 }
 
 // watching runs Watch, and returns once it has published something.
-func watching(t *testing.T, o server.Options) (latest func() snapshot.Inspection) {
-	var published atomic.Pointer[snapshot.Inspection]
+func watching(t *testing.T, o server.Options) (latest func() status.Inspection) {
+	var published atomic.Pointer[status.Inspection]
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		Watch(ctx, o, func(i snapshot.Inspection) { published.Store(&i) })
+		Watch(ctx, o, func(i status.Inspection) { published.Store(&i) })
 	}()
 	t.Cleanup(func() { cancel(); <-done })
 	lab.Wait(t, "an inspection", func() bool { return published.Load() != nil })
-	return func() snapshot.Inspection { return *published.Load() }
+	return func() status.Inspection { return *published.Load() }
 }
 
 func (s source) testWatch(t *testing.T) {
 	latest := watching(t, s.Options())
-	require.Equal(t, lag.Some(snapshot.Workload{Clock: snapshot.NoClock}), latest().Workload)
+	require.Equal(t, reading.Some(status.Workload{Clock: status.NoClock}), latest().Workload)
 	s.Exec("DELETE FROM shop.log WHERE n = 2; UPDATE shop.orders SET note = 'w'")
 	lab.Wait(t, "the big transaction", func() bool { return latest().MostRows == orders })
 
 	i := latest()
-	culprit := snapshot.Inspections{i}.Culprit("", time.Now(), 60).Value
+	culprit := status.Inspections{i}.Culprit("", time.Now(), 60).Value
 	assert.Equal(t, []string{"shop.orders"}, culprit.Tables)
 	require.Len(t, i.Keyless, 1)
 	assert.Equal(t, "shop.log", i.Keyless[0].Table)

@@ -10,8 +10,9 @@ import (
 	"time"
 
 	"github.com/truelag/truelag/internal/binlog"
-	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/binlog/remote"
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/server"
 )
 
@@ -33,8 +34,8 @@ var ReadBinlog = server.Action{Name: "read the binlog", Grants: func(server.Info
 // Tail reads a server's binlog. Each and Tick are called in turn, on Run's goroutine.
 type Tail struct {
 	Source server.Options
-	After  lag.Maybe[position.Set] // the transactions to leave out; unknown starts at the end of the log
-	Follow bool                    // wait for more at the end
+	After  reading.Maybe[position.Set] // the transactions to leave out; unknown starts at the end of the log
+	Follow bool                        // wait for more at the end
 
 	Each   func(*binlog.Transaction)
 	Tick   func() // called every Period
@@ -58,9 +59,9 @@ func (t Tail) Run(ctx context.Context) error {
 	return err
 }
 
-func (t Tail) request(ctx context.Context, conn *server.Conn) (r binlog.Request, err error) {
+func (t Tail) request(ctx context.Context, conn *server.Conn) (r remote.Request, err error) {
 	// MariaDB would drop a replica that had the same id, so it comes from a range of two billion.
-	r = binlog.Request{Follow: t.Follow, ServerID: 1<<31 | rand.Uint32(), ByGTID: t.After.Known}
+	r = remote.Request{Follow: t.Follow, ServerID: 1<<31 | rand.Uint32(), ByGTID: t.After.Known}
 	if !r.ByGTID {
 		r.From.File, _, err = conn.BinlogFile(ctx)
 		return r, err
@@ -75,8 +76,8 @@ func (t Tail) request(ctx context.Context, conn *server.Conn) (r binlog.Request,
 	return r, nil
 }
 
-func (t Tail) read(ctx context.Context, request binlog.Request) error {
-	stream, err := binlog.Dial(ctx, t.Source, request)
+func (t Tail) read(ctx context.Context, request remote.Request) error {
+	stream, err := remote.Dial(ctx, t.Source, request)
 	if err != nil {
 		return err
 	}

@@ -12,17 +12,17 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/truelag/truelag/internal/binlog"
-	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // TableLoad is the changes to one table.
 type TableLoad struct {
-	Name    string          `json:"table"`
-	Inserts uint64          `json:"inserts"`
-	Updates uint64          `json:"updates"`
-	Deletes uint64          `json:"deletes"`
-	Bytes   uint64          `json:"bytes"` // of row images
-	HasKey  lag.Maybe[bool] `json:"has_primary_key"`
+	Name    string              `json:"table"`
+	Inserts uint64              `json:"inserts"`
+	Updates uint64              `json:"updates"`
+	Deletes uint64              `json:"deletes"`
+	Bytes   uint64              `json:"bytes"` // of row images
+	HasKey  reading.Maybe[bool] `json:"has_primary_key"`
 }
 
 // Rows is the number of row changes.
@@ -30,7 +30,7 @@ func (t TableLoad) Rows() uint64 { return t.Inserts + t.Updates + t.Deletes }
 
 // Searched is the number of rows that a replica must find without a key.
 func (t TableLoad) Searched() uint64 {
-	if t.HasKey == lag.Some(false) {
+	if t.HasKey == reading.Some(false) {
 		return t.Updates + t.Deletes
 	}
 	return 0
@@ -77,8 +77,8 @@ func (ts *tables) layoutOf(t *binlog.Table) *layout {
 		}
 	}
 	// A table that lacked its key for a while is still worth naming.
-	if l.columns != nil && l.table.Name != otherTables && l.table.HasKey != lag.Some(false) {
-		l.table.HasKey = lag.Some(len(l.key) > 0)
+	if l.columns != nil && l.table.Name != otherTables && l.table.HasKey != reading.Some(false) {
+		l.table.HasKey = reading.Some(len(l.key) > 0)
 	}
 	ts.layouts[t] = l
 	return l

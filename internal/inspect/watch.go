@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 const (
@@ -28,7 +28,7 @@ const (
 )
 
 // Watch inspects a server's binlog from now until ctx ends, and publishes what it finds every second.
-func Watch(ctx context.Context, source server.Options, publish func(snapshot.Inspection)) {
+func Watch(ctx context.Context, source server.Options, publish func(status.Inspection)) {
 	conn := server.NewConn(source)
 	defer conn.Close()
 	var w watch
@@ -45,7 +45,7 @@ func Watch(ctx context.Context, source server.Options, publish func(snapshot.Ins
 		if err == nil {
 			return
 		}
-		publish(snapshot.Inspection{Server: source.Name, Error: server.AsFault(err).Detail(), Big: w.big, Keyless: w.keyless.sorted()})
+		publish(status.Inspection{Server: source.Name, Error: server.AsFault(err).Detail(), Big: w.big, Keyless: w.keyless.sorted()})
 		select {
 		case <-ctx.Done():
 			return
@@ -58,12 +58,12 @@ func Watch(ctx context.Context, source server.Options, publish func(snapshot.Ins
 type watch struct {
 	inspector *Inspector
 	opened    time.Time // when the present window did
-	previous  snapshot.Workload
+	previous  status.Workload
 	keysAsked time.Time
 
 	mostRows, mostBytes [2]uint64 // in the present window and the previous one
 
-	big         []snapshot.Transaction // published, so only ever replaced
+	big         []status.Transaction // published, so only ever replaced
 	keyless     searchedTables
 	unknownKeys searchedTables
 }
@@ -75,7 +75,7 @@ func (w *watch) restart(catalog Catalog, now time.Time) {
 	w.inspector.ended = w.ended
 }
 
-func (w *watch) ended(size snapshot.Transaction, describe func() snapshot.Transaction) {
+func (w *watch) ended(size status.Transaction, describe func() status.Transaction) {
 	w.mostRows[0], w.mostBytes[0] = max(w.mostRows[0], size.Rows), max(w.mostBytes[0], size.Bytes)
 	if size.Rows >= bigRows || size.Bytes >= bigBytes || size.Duration >= bigDuration {
 		t := describe()
@@ -84,7 +84,7 @@ func (w *watch) ended(size snapshot.Transaction, describe func() snapshot.Transa
 	}
 }
 
-func (w *watch) describe(name string, now time.Time) snapshot.Inspection {
+func (w *watch) describe(name string, now time.Time) status.Inspection {
 	if now.Sub(w.keysAsked) >= keyRetry {
 		w.keysAsked = now
 		w.inspector.tables.askAgain()
@@ -96,8 +96,8 @@ func (w *watch) describe(name string, now time.Time) snapshot.Inspection {
 	if now.Sub(w.opened) < window/3 && w.previous.Transactions > shown.Transactions {
 		shown = w.previous
 	}
-	i := snapshot.Inspection{
-		Server: name, Workload: lag.Some(shown), Big: w.big, Keyless: w.keyless.sorted(), UnknownKeys: w.unknownKeys.sorted(),
+	i := status.Inspection{
+		Server: name, Workload: reading.Some(shown), Big: w.big, Keyless: w.keyless.sorted(), UnknownKeys: w.unknownKeys.sorted(),
 		MostRows: slices.Max(w.mostRows[:]), MostBytes: slices.Max(w.mostBytes[:]),
 	}
 	if now.Sub(w.opened) >= window {
@@ -130,21 +130,21 @@ func (w *watch) noteKeyless(tables []TableLoad, now time.Time) {
 
 // searchedTables remembers the latest tables in which a replica must, or may have to, search for rows.
 type searchedTables struct {
-	latest  map[string]snapshot.Keyless
+	latest  map[string]status.Keyless
 	counted map[string]uint64 // the rows of each table that this window has already accounted for
 }
 
 func (s *searchedTables) newWindow() {
 	s.counted = map[string]uint64{}
 	if s.latest == nil {
-		s.latest = map[string]snapshot.Keyless{}
+		s.latest = map[string]status.Keyless{}
 	}
 }
 
 // note takes a table's rows so far in this window.
 func (s *searchedTables) note(table string, rows uint64, now time.Time) {
 	if rows > s.counted[table] {
-		s.latest[table] = snapshot.Keyless{Table: table, Rows: s.latest[table].Rows + rows - s.counted[table], Last: now}
+		s.latest[table] = status.Keyless{Table: table, Rows: s.latest[table].Rows + rows - s.counted[table], Last: now}
 		s.counted[table] = rows
 	}
 }
@@ -156,8 +156,8 @@ func (s *searchedTables) trim() {
 }
 
 // sorted lists the most recently changed first.
-func (s *searchedTables) sorted() []snapshot.Keyless {
-	return slices.SortedFunc(maps.Values(s.latest), func(a, b snapshot.Keyless) int {
+func (s *searchedTables) sorted() []status.Keyless {
+	return slices.SortedFunc(maps.Values(s.latest), func(a, b status.Keyless) int {
 		return cmp.Or(b.Last.Compare(a.Last), cmp.Compare(b.Rows, a.Rows), cmp.Compare(a.Table, b.Table))
 	})
 }

@@ -9,14 +9,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/binlog"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 func TestWindows(t *testing.T) {
 	start := time.Now()
 	var w watch
 	w.restart(nil, start)
-	at := func(seconds time.Duration) snapshot.Inspection {
+	at := func(seconds time.Duration) status.Inspection {
 		return w.describe("db1", start.Add(seconds*time.Second))
 	}
 	replay := func() {
@@ -28,7 +28,7 @@ func TestWindows(t *testing.T) {
 	assert.EqualValues(t, 5, first.Workload.Value.Transactions)
 	assert.EqualValues(t, 12, first.MostRows)
 	assert.Equal(t, "d.t", first.Workload.Value.HottestTable)
-	assert.Equal(t, []snapshot.Keyless{{Table: "d.l", Rows: 1, Last: start.Add(time.Second)}}, first.Keyless)
+	assert.Equal(t, []status.Keyless{{Table: "d.l", Rows: 1, Last: start.Add(time.Second)}}, first.Keyless)
 	assert.Equal(t, first, at(60))
 	assert.Equal(t, first, at(61), "a new window is too young to show")
 
@@ -41,7 +41,7 @@ func TestWindows(t *testing.T) {
 	replay()
 	again := at(150)
 	assert.Equal(t, first.Workload, again.Workload)
-	assert.Equal(t, []snapshot.Keyless{{Table: "d.l", Rows: 2, Last: start.Add(150 * time.Second)}}, again.Keyless)
+	assert.Equal(t, []status.Keyless{{Table: "d.l", Rows: 2, Last: start.Add(150 * time.Second)}}, again.Keyless)
 }
 
 func TestBigTransactionsAreWholeAndBounded(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/truelag/truelag/internal/quote"
 	"github.com/truelag/truelag/internal/server"
 )
 
@@ -15,7 +16,7 @@ const MonitorPassword = "planted-pa55word"
 // MonitorAccount makes an account with the least grants for monitoring and for the other actions, and no more.
 func (s *Server) MonitorAccount(also ...server.Action) server.Options {
 	s.t.Helper()
-	account := server.Account("truelag", "%")
+	account := quote.Account("truelag", "%")
 	grants := s.Info.GrantSQL(account, append(also, server.ReadStatus, server.ReadBinlogPosition, server.ReadWork)...)
 	s.ExecUnlogged("CREATE USER IF NOT EXISTS " + account + " IDENTIFIED BY '" + MonitorPassword + "'; " + strings.TrimSuffix(strings.Join(grants, " "), ";"))
 	return server.Options{Name: s.Name(), Address: s.Address, User: "truelag", Password: MonitorPassword}

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // LoadBytesPerSecond is about how much binlog a Load writes.
@@ -101,14 +101,14 @@ func (l *Load) Rows() int {
 }
 
 // Truth is the age, at this moment, of the first row that a replica or a pipeline's target lacks.
-func (l *Load) Truth(replica *Server) lag.Seconds {
+func (l *Load) Truth(replica *Server) reading.Seconds {
 	l.t.Helper()
 	has := int(replica.Int("SELECT COALESCE(MAX(id), 0) FROM " + l.Table))
 	return l.Age(has, time.Now())
 }
 
 // Age is the true lag at a moment for a replica that has that many rows.
-func (l *Load) Age(has int, at time.Time) lag.Seconds {
+func (l *Load) Age(has int, at time.Time) reading.Seconds {
 	l.t.Helper()
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -116,5 +116,5 @@ func (l *Load) Age(has int, at time.Time) lag.Seconds {
 	if has >= len(l.commits) {
 		return 0
 	}
-	return lag.InSeconds(max(0, at.Sub(l.commits[has])))
+	return reading.InSeconds(max(0, at.Sub(l.commits[has])))
 }

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // Build compiles cmd/truelag into dir and returns the binary's path.
@@ -86,21 +86,21 @@ func (e *Exporter) Get(path string) string {
 }
 
 // Status is /api/v1/status.
-func (e *Exporter) Status() (s snapshot.Snapshot) {
+func (e *Exporter) Status() (s status.Status) {
 	e.t.Helper()
 	Must(e.t, json.Unmarshal([]byte(e.Get("/api/v1/status")), &s))
 	return s
 }
 
 // Replica is the first channel of a server or pipeline, or the zero Replica.
-func (e *Exporter) Replica(name string) snapshot.Replica {
+func (e *Exporter) Replica(name string) status.Replica {
 	e.t.Helper()
 	for _, topology := range e.Status().Topologies {
-		if i := slices.IndexFunc(topology.Replicas, func(r snapshot.Replica) bool { return r.Server == name }); i >= 0 {
+		if i := slices.IndexFunc(topology.Replicas, func(r status.Replica) bool { return r.Server == name }); i >= 0 {
 			return topology.Replicas[i]
 		}
 	}
-	return snapshot.Replica{}
+	return status.Replica{}
 }
 
 // Request makes one HTTP request and leaves no connection open.

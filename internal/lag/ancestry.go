@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // sources returns the links through which n gets transactions, or should.
@@ -30,12 +31,12 @@ func (n *node) isBelow(above *node) bool {
 
 // ancestry is all that lies between a link and the servers where its transactions start.
 type ancestry struct {
-	nodes   []*node // its source first
-	links   []*link // into those nodes
-	origins []*node // the nodes that are writable, or that have no listed source
-	cyclic  bool    // the link's own server feeds one of the nodes
-	isRing  bool    // it does so through a channel that still exists
-	delay   Seconds // the longest that an origin's transactions are held back on purpose, on the way of fewest hops
+	nodes   []*node         // its source first
+	links   []*link         // into those nodes
+	origins []*node         // the nodes that are writable, or that have no listed source
+	cyclic  bool            // the link's own server feeds one of the nodes
+	isRing  bool            // it does so through a channel that still exists
+	delay   reading.Seconds // the longest that an origin's transactions are held back on purpose, on the way of fewest hops
 }
 
 // ancestry visits each server once: the ways through a mesh are too many to follow.
@@ -44,7 +45,7 @@ func (l *link) ancestry() ancestry {
 		return ancestry{delay: l.Delay}
 	}
 	a := ancestry{nodes: []*node{l.source}, delay: l.Delay}
-	delayFrom := map[*node]Seconds{l.source: l.Delay}
+	delayFrom := map[*node]reading.Seconds{l.source: l.Delay}
 	for i := 0; i < len(a.nodes); i++ {
 		n, isTopmost := a.nodes[i], true
 		for _, feed := range n.feeds() {

@@ -3,11 +3,13 @@ package lag
 import (
 	"math"
 	"time"
+
+	"github.com/truelag/truelag/internal/reading"
 )
 
 const (
 	// lie is how far the `mysql` figure must be off to be flagged. Its whole seconds alone put it off by nearly this.
-	lie Seconds = 2
+	lie reading.Seconds = 2
 	// flagHold keeps a flag up long enough for any scrape to see it.
 	flagHold = time.Minute
 	// checkpointLag allows for a parallel applier, whose figure describes a moment a little in the past.
@@ -34,17 +36,17 @@ type detector struct {
 // figure is one reading of the `mysql` figure, with what it is checked against.
 type figure struct {
 	at        time.Time
-	mysql     Maybe[Seconds]
-	skew      Seconds
-	hop       Seconds // the least that hop lag can be
-	recentLag Seconds // the most that lag has lately been
+	mysql     reading.Maybe[reading.Seconds]
+	skew      reading.Seconds
+	hop       reading.Seconds // the least that hop lag can be
+	recentLag reading.Seconds // the most that lag has lately been
 	applying  time.Duration
 	// starting says that a thread has just started. The first events that it gets are as old as their binlog file.
 	starting bool
 }
 
 // detect raises the flags, and returns those for which there is evidence now.
-func (m moment) detect(l *link, f findings, r *Ruling) evidence {
+func (m moment) detect(l *link, f findings, r *ReplicaStatus) evidence {
 	d := &l.detector
 	switch {
 	case !r.Floor.Known:
@@ -55,11 +57,11 @@ func (m moment) detect(l *link, f findings, r *Ruling) evidence {
 			now.hop = max(now.hop, f.hop.Value-f.hop.uncertainty)
 		}
 		if !r.Lag.Known || r.Method == MySQL {
-			now.recentLag = Never // there is nothing to check the figure against
+			now.recentLag = reading.Never // there is nothing to check the figure against
 		}
 		// A transaction that is applied as it trickles in is slow because of the link.
 		// One that the source broke off waits for its end.
-		if r.Apply.Value > 0 || (!r.Receive.Known && l.Receiver.State == ThreadRunning) {
+		if r.Apply.Value > 0 || (!r.Receive.Known && l.Receiver.State == reading.ThreadRunning) {
 			now.applying = m.applyingFor(l)
 		}
 		now.starting = l.node.Answered.Sub(l.runsSince) < startTime
@@ -80,14 +82,14 @@ func (m moment) detect(l *link, f findings, r *Ruling) evidence {
 func (d *detector) observe(now figure) {
 	d.present[FalseZero] = d.falseZero(now)
 	d.present[ZeroFlapping] = d.flapping(now)
-	d.present[BigTransactionJump] = d.jump(now) || InSeconds(now.applying) >= lie
+	d.present[BigTransactionJump] = d.jump(now) || reading.InSeconds(now.applying) >= lie
 	d.present[ClockSkew] = math.Abs(float64(now.skew)) >= float64(lie)
 	d.previous = now
 }
 
 // falseZero wants two readings, because a parallel applier that otherwise tells the truth can show 0 for an instant.
 func (d *detector) falseZero(now figure) bool {
-	if d.falseZeros++; now.mysql != Some[Seconds](0) || now.hop < lie {
+	if d.falseZeros++; now.mysql != reading.Some[reading.Seconds](0) || now.hop < lie {
 		d.falseZeros = 0
 	}
 	return d.falseZeros >= 2
@@ -112,7 +114,7 @@ func (d *detector) jump(now figure) bool {
 	steady := math.Abs(float64(now.skew-before.skew)) < 1
 	confirmed := d.leapt && steady
 	d.leapt = steady && !now.starting && before.mysql.Known && now.mysql.Known &&
-		now.mysql.Value-before.mysql.Value-InSeconds(now.at.Sub(before.at)) >= lie &&
+		now.mysql.Value-before.mysql.Value-reading.InSeconds(now.at.Sub(before.at)) >= lie &&
 		now.mysql.Value-now.skew-now.recentLag >= lie
 	return confirmed
 }

@@ -5,35 +5,37 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/truelag/truelag/internal/reading"
 )
 
 func TestAnomalies(t *testing.T) {
 	const null = -1
-	type reading struct{ mysql, hop, skew Seconds }
+	type sample struct{ mysql, hop, skew reading.Seconds }
 	for name, c := range map[string]struct {
-		readings []reading // 100 ms apart
+		readings []sample // 100 ms apart
 		want     []Anomaly
 	}{
-		"healthy":                          {[]reading{{0, 0, 0}, {1, 0.1, 0}, {0, 0, 0}}, nil},
-		"zero within rounding":             {[]reading{{0, 1.9, 0}, {0, 1.9, 0}}, nil},
-		"zero on a starved relay log":      {[]reading{{0, 2, 0}, {0, 2.1, 0}}, []Anomaly{FalseZero}},
-		"zero for an instant":              {[]reading{{5, 5, 0}, {0, 5, 0}, {5, 5, 0}, {0, 5, 0}, {5, 5, 0}}, nil},
-		"NULL is not zero":                 {[]reading{{null, 5, 0}, {null, 5, 0}}, nil},
-		"back to a false zero once":        {[]reading{{5, 5, 0}, {0, 5, 0}, {0, 5, 0}, {5, 5, 0}}, []Anomaly{FalseZero}},
-		"back to a false zero twice":       {[]reading{{5, 5, 0}, {0, 5, 0}, {0, 5, 0}, {5, 5, 0}, {0, 5, 0}, {0, 5, 0}}, []Anomaly{FalseZero, ZeroFlapping}},
-		"a true zero between":              {[]reading{{5, 5, 0}, {0, 0, 0}, {0, 5, 0}, {0, 5, 0}, {5, 5, 0}, {0, 5, 0}, {0, 5, 0}}, []Anomaly{FalseZero}},
-		"a leap past the truth":            {[]reading{{0, 0, 0}, {8, 0.1, 0}, {0, 0, 0}}, []Anomaly{BigTransactionJump}},
-		"a leap to the truth":              {[]reading{{0, 1, 0}, {8, 7.5, 0}, {8, 7.6, 0}}, nil},
-		"a leap from NULL":                 {[]reading{{null, 0, 0}, {8, 0.1, 0}, {8, 0.2, 0}}, nil},
-		"the replica's clock steps":        {[]reading{{1, 1, 0}, {31, 1, 30}, {31, 1, 30}}, []Anomaly{ClockSkew}},
-		"the source's step is seen late":   {[]reading{{0, 0, 0}, {30, 0.1, 0}, {30, 0.1, 30}}, []Anomaly{ClockSkew}},
-		"an old skew explains a late leap": {[]reading{{0, 0, 30}, {30, 0.1, 30}, {30, 0.1, 30}}, []Anomaly{ClockSkew}},
-		"a clock that was set back":        {[]reading{{0, 0, -2}}, []Anomaly{ClockSkew}},
+		"healthy":                          {[]sample{{0, 0, 0}, {1, 0.1, 0}, {0, 0, 0}}, nil},
+		"zero within rounding":             {[]sample{{0, 1.9, 0}, {0, 1.9, 0}}, nil},
+		"zero on a starved relay log":      {[]sample{{0, 2, 0}, {0, 2.1, 0}}, []Anomaly{FalseZero}},
+		"zero for an instant":              {[]sample{{5, 5, 0}, {0, 5, 0}, {5, 5, 0}, {0, 5, 0}, {5, 5, 0}}, nil},
+		"NULL is not zero":                 {[]sample{{null, 5, 0}, {null, 5, 0}}, nil},
+		"back to a false zero once":        {[]sample{{5, 5, 0}, {0, 5, 0}, {0, 5, 0}, {5, 5, 0}}, []Anomaly{FalseZero}},
+		"back to a false zero twice":       {[]sample{{5, 5, 0}, {0, 5, 0}, {0, 5, 0}, {5, 5, 0}, {0, 5, 0}, {0, 5, 0}}, []Anomaly{FalseZero, ZeroFlapping}},
+		"a true zero between":              {[]sample{{5, 5, 0}, {0, 0, 0}, {0, 5, 0}, {0, 5, 0}, {5, 5, 0}, {0, 5, 0}, {0, 5, 0}}, []Anomaly{FalseZero}},
+		"a leap past the truth":            {[]sample{{0, 0, 0}, {8, 0.1, 0}, {0, 0, 0}}, []Anomaly{BigTransactionJump}},
+		"a leap to the truth":              {[]sample{{0, 1, 0}, {8, 7.5, 0}, {8, 7.6, 0}}, nil},
+		"a leap from NULL":                 {[]sample{{null, 0, 0}, {8, 0.1, 0}, {8, 0.2, 0}}, nil},
+		"the replica's clock steps":        {[]sample{{1, 1, 0}, {31, 1, 30}, {31, 1, 30}}, []Anomaly{ClockSkew}},
+		"the source's step is seen late":   {[]sample{{0, 0, 0}, {30, 0.1, 0}, {30, 0.1, 30}}, []Anomaly{ClockSkew}},
+		"an old skew explains a late leap": {[]sample{{0, 0, 30}, {30, 0.1, 30}, {30, 0.1, 30}}, []Anomaly{ClockSkew}},
+		"a clock that was set back":        {[]sample{{0, 0, -2}}, []Anomaly{ClockSkew}},
 	} {
 		var d detector
 		var seen Anomalies
 		for i, r := range c.readings {
-			d.observe(figure{at: at(i).Answered, mysql: Maybe[Seconds]{max(r.mysql, 0), r.mysql != null}, hop: r.hop, recentLag: r.hop, skew: r.skew})
+			d.observe(figure{at: at(i).Answered, mysql: reading.Maybe[reading.Seconds]{Value: max(r.mysql, 0), Known: r.mysql != null}, hop: r.hop, recentLag: r.hop, skew: r.skew})
 			for a, present := range d.present {
 				seen[a].Raised = seen[a].Raised || present
 			}

@@ -3,6 +3,8 @@ package lag
 import (
 	"slices"
 	"time"
+
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // A replica logs a transaction later than its origin did. Without GTIDs that lead back to the origin, the lag of the
@@ -41,7 +43,7 @@ func (t *Tracker) born(n *node, after time.Time) *birth {
 
 // across adjusts a birth for a change of channels between two readings. A channel that has gone may never have brought
 // what it lacked, and a new one may have brought anything.
-func (b *birth) across(before, after []Channel) *birth {
+func (b *birth) across(before, after []reading.Channel) *birth {
 	switch {
 	case sameSources(before, after):
 		return b
@@ -53,8 +55,8 @@ func (b *birth) across(before, after []Channel) *birth {
 	return &birth{date: date{earliest: b.earliest, watched: b.watched}}
 }
 
-func sameSources(before, after []Channel) bool {
-	return slices.EqualFunc(before, after, func(a, b Channel) bool { return a.Name == b.Name && a.Address == b.Address })
+func sameSources(before, after []reading.Channel) bool {
+	return slices.EqualFunc(before, after, func(a, b reading.Channel) bool { return a.Name == b.Name && a.Address == b.Address })
 }
 
 // shifted adjusts a birth for a reading of the binlog whose status reading is of another round. previous is the birth

@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/truelag/truelag/internal/reading"
 )
 
 const (
 	// noticeable is the least certain lag that gets a cause.
-	noticeable Seconds = 0.5
+	noticeable reading.Seconds = 0.5
 	// delayGrain allows for servers that count SOURCE_DELAY in whole seconds, on two clocks.
-	delayGrain Seconds = 2
+	delayGrain reading.Seconds = 2
 	// stallAfter is how long a replica that is behind may make no progress.
 	stallAfter = 3 * time.Second
 	// silenceAfter is how long a link that owes transactions may pass nothing.
@@ -18,11 +20,11 @@ const (
 	// bigAfter is how long one transaction must take to be blamed for the lag.
 	bigAfter = 500 * time.Millisecond
 	// slowestCatchUp is the least rate, in seconds a second, that is not noise.
-	slowestCatchUp Seconds = 0.02
+	slowestCatchUp reading.Seconds = 0.02
 )
 
 // excess is how much of the lag is both certain and unasked for.
-func (f findings) excess() Seconds {
+func (f findings) excess() reading.Seconds {
 	least := f.lag.floor
 	if f.lag.Known {
 		least = max(least, f.lag.Value-f.lag.uncertainty)
@@ -36,7 +38,7 @@ func (f findings) excess() Seconds {
 func (f findings) behind() bool { return f.excess() > noticeable }
 
 // diagnose fills in the cause and the state.
-func (m moment) diagnose(l *link, f findings, r *Ruling) {
+func (m moment) diagnose(l *link, f findings, r *ReplicaStatus) {
 	if r.Cause, r.Reason = threadFault(l.Channel); r.Cause == CauseUnknown {
 		r.Cause, r.Reason = m.lagCause(l, f, r)
 	}
@@ -53,33 +55,33 @@ func (m moment) diagnose(l *link, f findings, r *Ruling) {
 	switch {
 	case !r.Lag.Known:
 	case r.State == CaughtUp:
-		r.CatchUp = Some[Seconds](0)
+		r.CatchUp = reading.Some[reading.Seconds](0)
 	case r.State == CatchingUp:
-		r.CatchUp = Some(r.Excess.Value / -rate.Value)
+		r.CatchUp = reading.Some(r.Excess.Value / -rate.Value)
 	default:
-		r.CatchUp = Some(Never)
+		r.CatchUp = reading.Some(reading.Never)
 	}
 }
 
-func threadFault(c Channel) (Cause, string) {
+func threadFault(c reading.Channel) (Cause, string) {
 	switch {
-	case c.Applier.State != ThreadRunning && c.Applier.failed():
+	case c.Applier.State != reading.ThreadRunning && c.Applier.Failed():
 		return CauseApplyError, c.Applier.Error
-	case c.Receiver.State != ThreadRunning && c.Receiver.failed():
+	case c.Receiver.State != reading.ThreadRunning && c.Receiver.Failed():
 		return CauseConnectionError, c.Receiver.Error
-	case c.Applier.State == ThreadStopped && c.Receiver.State == ThreadStopped:
+	case c.Applier.State == reading.ThreadStopped && c.Receiver.State == reading.ThreadStopped:
 		return CauseThreadStopped, "replication is stopped"
-	case c.Applier.State == ThreadStopped:
+	case c.Applier.State == reading.ThreadStopped:
 		return CauseThreadStopped, "the applier is stopped"
-	case c.Receiver.State == ThreadStopped:
+	case c.Receiver.State == reading.ThreadStopped:
 		return CauseThreadStopped, "the receiver is stopped"
-	case c.Receiver.State == ThreadConnecting:
+	case c.Receiver.State == reading.ThreadConnecting:
 		return CauseConnectionError, "the receiver is connecting"
 	}
 	return CauseUnknown, ""
 }
 
-func (m moment) lagCause(l *link, f findings, r *Ruling) (Cause, string) {
+func (m moment) lagCause(l *link, f findings, r *ReplicaStatus) (Cause, string) {
 	hop := max(f.hop.Value, f.hop.floor)
 	switch {
 	case !f.behind() && !r.Lag.Known && (len(f.links) > 0 || f.deadEnd() != nil) && f.hop.Known:
@@ -99,15 +101,15 @@ func (m moment) lagCause(l *link, f findings, r *Ruling) (Cause, string) {
 }
 
 // waitsForSource reports whether most of the lag has not even arrived.
-func waitsForSource(l *link, r *Ruling) bool {
+func waitsForSource(l *link, r *ReplicaStatus) bool {
 	// Against an unlisted source, apply lag is only the time since arrival, which is short just after a burst.
 	if r.Receive.Known && l.source != nil {
 		return r.Receive.Value > r.Apply.Value-l.Delay
 	}
-	return l.drained() || r.ByMySQL == Some[Seconds](0)
+	return l.drained() || r.ByMySQL == reading.Some[reading.Seconds](0)
 }
 
-func (m moment) receiveCause(l *link, hop Seconds) Cause {
+func (m moment) receiveCause(l *link, hop reading.Seconds) Cause {
 	// A young lag is silent too if next to nothing has arrived since it began.
 	if quiet := l.node.Answered.Sub(l.receivedAt); quiet >= min(silenceAfter, hop.Duration()*2/3) {
 		return CauseSilentLink
@@ -120,11 +122,11 @@ func (m moment) applyCause(l *link) (Cause, string) {
 	case !m.fresh(l.workAt) && stuck:
 		return CauseUnknown, "the applier makes no progress and its threads cannot be seen; `truelag check` names the grants"
 	case !m.fresh(l.workAt):
-	case l.work.Activity == Throttled:
+	case l.work.Activity == reading.Throttled:
 		return CauseThrottled, ""
-	case l.work.Activity == WaitingForLock:
+	case l.work.Activity == reading.WaitingForLock:
 		return CauseLockWait, ""
-	case l.work.Activity == RunningDDL:
+	case l.work.Activity == reading.RunningDDL:
 		return CauseDDL, ""
 	case m.applyingFor(l) >= bigAfter:
 		return CauseBigTransaction, ""
@@ -160,16 +162,16 @@ func (m moment) whyUnknown(l *link, f findings) string {
 	return "what it lacks was committed while truelag was not watching, and nothing dates it"
 }
 
-func (m moment) state(l *link, f findings, cause Cause, rate Maybe[Seconds]) State {
+func (m moment) state(l *link, f findings, cause Cause, rate reading.Maybe[reading.Seconds]) State {
 	working := cause == CauseBigTransaction || cause == CauseDDL || cause == CauseThrottled
 	switch {
-	case l.Receiver.State == ThreadStopped || l.Applier.State == ThreadStopped:
+	case l.Receiver.State == reading.ThreadStopped || l.Applier.State == reading.ThreadStopped:
 		return Stopped
 	case f.behind() && !working && l.node.Answered.Sub(l.appliedAt) >= stallAfter:
 		return Stalled
 	case !f.lag.Known:
 		return StateUnknown
-	case !f.behind() && l.Receiver.State == ThreadConnecting:
+	case !f.behind() && l.Receiver.State == reading.ThreadConnecting:
 		return Stalled // it lacks nothing yet, but would not get the next transaction
 	case !f.behind():
 		return CaughtUp

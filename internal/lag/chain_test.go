@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // chain is three servers linked by offset. The origin commits transaction n just before tick n.
@@ -27,16 +28,16 @@ func newChain(fileFirst bool) *chain {
 }
 
 // step returns the ruling on the leaf, when the two replicas have applied that many transactions.
-func (c *chain) step(middle, leaf int) Ruling {
+func (c *chain) step(middle, leaf int) ReplicaStatus {
 	c.tick++
 	read := at(c.tick)
-	replica := func(id uint32, applied int) Reading {
+	replica := func(id uint32, applied int) reading.Reading {
 		place := position.Position{File: place64(applied).file()}
-		return Reading{Bracket: read, Identity: Identity{ServerID: id}, ReadOnly: true, LogsUpdates: true, Channels: []Channel{
-			{Source: Identity{ServerID: id - 1}, Received: place, Applied: place},
+		return reading.Reading{Bracket: read, Identity: reading.Identity{ServerID: id}, ReadOnly: true, LogsUpdates: true, Channels: []reading.Channel{
+			{Source: reading.Identity{ServerID: id - 1}, Received: place, Applied: place},
 		}}
 	}
-	c.Observe("origin", Reading{Bracket: read, Identity: Identity{ServerID: 1}})
+	c.Observe("origin", reading.Reading{Bracket: read, Identity: reading.Identity{ServerID: 1}})
 	c.ObserveFile("origin", place64(c.tick).file(), read)
 	for _, file := range []bool{c.fileFirst, !c.fileFirst} {
 		if file {
@@ -46,13 +47,13 @@ func (c *chain) step(middle, leaf int) Ruling {
 		}
 	}
 	c.Observe("leaf", replica(3, leaf))
-	return c.Rule(read.Answered)[1].Ruling
+	return c.Evaluate(read.Answered)[1].ReplicaStatus
 }
 
 func TestOffsetsDateFromTheOriginWhicheverReadingArrivesFirst(t *testing.T) {
 	for _, fileFirst := range []bool{true, false} {
 		c := newChain(fileFirst)
-		var leaf Ruling
+		var leaf ReplicaStatus
 		for c.tick < 40 {
 			if c.tick < 29 {
 				c.step(0, 0) // it then catches up within one interval
@@ -61,7 +62,7 @@ func TestOffsetsDateFromTheOriginWhicheverReadingArrivesFirst(t *testing.T) {
 			}
 		}
 		assert.InDelta(t, 3.95, float64(leaf.Lag.Value), 0.01)
-		assert.Less(t, leaf.Uncertainty.Value, Seconds(0.1))
+		assert.Less(t, leaf.Uncertainty.Value, reading.Seconds(0.1))
 		assert.InDelta(t, 1.05, float64(leaf.Hop.Value), 0.01)
 	}
 }
@@ -76,9 +77,9 @@ func TestTheTruthIsWithinTheBoundsBelowAnIntermediateThatCatchesUpInBursts(t *te
 				middle = min(middle+middleRate, c.tick+1)
 				leaf = min(leaf+leafRate, middle)
 				r := c.step(middle, leaf)
-				var truth Seconds
+				var truth reading.Seconds
 				if leaf < c.tick {
-					truth = InSeconds(at(c.tick).Answered.Sub(at(leaf + 1).Asked))
+					truth = reading.InSeconds(at(c.tick).Answered.Sub(at(leaf + 1).Asked))
 				}
 				require.True(t, r.Lag.Known, r.Reason)
 				require.LessOrEqual(t, r.Floor.Value, truth)
@@ -96,7 +97,7 @@ func TestLagIsUnknownBelowAServerThatFollowsOneOutOfSight(t *testing.T) {
 		p.readings[0].ReadOnly = readOnly
 		leaf := p.round()[1]
 		assert.False(t, leaf.Lag.Known, "read_only=%v", readOnly)
-		assert.Equal(t, Some[Seconds](0), leaf.Hop)
+		assert.Equal(t, reading.Some[reading.Seconds](0), leaf.Hop)
 		assert.Equal(t, "the source of 1 is not listed", leaf.Reason)
 	}
 }

@@ -1,6 +1,10 @@
 package lag
 
-import "time"
+import (
+	"time"
+
+	"github.com/truelag/truelag/internal/reading"
+)
 
 // clockFix ties a server's wall clock to truelag's monotonic one.
 type clockFix struct {
@@ -11,9 +15,9 @@ type clockFix struct {
 // A slow reply says little about when the server read its clock.
 const slowestFix = 500 * time.Millisecond
 
-func (c *clockFix) observe(r Reading) {
-	if !r.Clock.IsZero() && (r.width() <= slowestFix || c.wall.IsZero()) {
-		*c = clockFix{r.Clock, r.middle(), r.width() / 2}
+func (c *clockFix) observe(r reading.Reading) {
+	if !r.Clock.IsZero() && (r.Width() <= slowestFix || c.wall.IsZero()) {
+		*c = clockFix{r.Clock, r.Middle(), r.Width() / 2}
 	}
 }
 
@@ -21,8 +25,8 @@ func (c clockFix) toLocal(wall time.Time) time.Time { return c.local.Add(wall.Su
 
 // connection is one spell of a receiver with its source. The server compares the two clocks only at its start.
 type connection struct {
-	clockDiff Maybe[Seconds] // when it was first seen
-	receiver  uint64         // its thread, if that has been read since the clocks moved apart
+	clockDiff reading.Maybe[reading.Seconds] // when it was first seen
+	receiver  uint64                         // its thread, if that has been read since the clocks moved apart
 }
 
 // observe catches a restart that was over before the next status reading. Thread numbers only rise.
@@ -34,23 +38,23 @@ func (c *connection) observe(receiver uint64) {
 }
 
 // clockDiffs returns replica clock - source clock, now and as the `mysql` figure uses it.
-func (m moment) clockDiffs(l *link) (now, atConnect Maybe[Seconds]) {
+func (m moment) clockDiffs(l *link) (now, atConnect reading.Maybe[reading.Seconds]) {
 	if l.node.Clock.IsZero() {
 		return l.ClockDiff, l.ClockDiffAtConnect
 	}
 	if l.source != nil && m.up(l.source) {
 		mine, theirs := l.node.clock, l.source.clock
-		now = Some(InSeconds(mine.wall.Sub(theirs.wall) - mine.local.Sub(theirs.local)))
+		now = reading.Some(reading.InSeconds(mine.wall.Sub(theirs.wall) - mine.local.Sub(theirs.local)))
 	}
 	c := &l.connection
-	if !c.clockDiff.Known && l.Receiver.State == ThreadRunning {
+	if !c.clockDiff.Known && l.Receiver.State == reading.ThreadRunning {
 		c.clockDiff = now
 	}
 	return now, c.clockDiff
 }
 
 // skew is how far the clocks have put the `mysql` figure off since the link connected.
-func (r *Ruling) skew() Seconds {
+func (r *ReplicaStatus) skew() reading.Seconds {
 	if !r.ClockDiff.Known || !r.ClockDiffAtConnect.Known {
 		return 0
 	}

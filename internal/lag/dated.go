@@ -1,6 +1,10 @@
 package lag
 
-import "time"
+import (
+	"time"
+
+	"github.com/truelag/truelag/internal/reading"
+)
 
 // A transaction that no timeline covers is dated by what the replica tells while it runs: performance_schema, the
 // heartbeat or Seconds_Behind. Those go quiet when the applier stops, and the transaction is no younger for that.
@@ -38,7 +42,7 @@ func (e estimate) after(elapsed time.Duration, moved bool) estimate {
 	if !e.Known {
 		return estimate{}
 	}
-	e.Value += InSeconds(elapsed)
+	e.Value += reading.InSeconds(elapsed)
 	if moved {
 		e.uncertainty, e.floor = e.Value, 0
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // A replica has diverged when it holds transactions that a server upstream once wrote and no longer has, as after a
@@ -49,7 +50,7 @@ type divergence struct {
 const suspicionTime = 2 * time.Second
 
 // observeContents runs before n.Reading is replaced.
-func (n *node) observeContents(r Reading) {
+func (n *node) observeContents(r reading.Reading) {
 	applied := comparableSet(r.Replayed)
 	if wentBack(n.Replayed, r.Replayed) {
 		n.noteSetBack()
@@ -195,7 +196,7 @@ func (l *link) isPastBinlogEnd(at position.File) bool {
 }
 
 // noteRepair ends a divergence that the channel's new reading disproves.
-func (l *link) noteRepair(before Channel) {
+func (l *link) noteRepair(before reading.Channel) {
 	d := &l.divergence
 	if l.Received.File.Compare(before.Received.File) < 0 {
 		d.suspectFile = position.File{}
@@ -204,7 +205,7 @@ func (l *link) noteRepair(before Channel) {
 		d.byOffset = false
 	}
 	// A source refuses an offset that is not the start of one of its events, so a link that receives has been repointed.
-	receives := l.Receiver.State == ThreadRunning && l.Received.File != before.Received.File
+	receives := l.Receiver.State == reading.ThreadRunning && l.Received.File != before.Received.File
 	if receives {
 		d.staleOffsets = false
 	}
@@ -212,7 +213,7 @@ func (l *link) noteRepair(before Channel) {
 		d.byOffset = false
 	}
 	// A pipeline proves its source's history at each connection.
-	if l.node.Kind == Pipeline && before.Receiver.State != ThreadRunning && l.Receiver.State == ThreadRunning {
+	if l.node.Kind == Pipeline && before.Receiver.State != reading.ThreadRunning && l.Receiver.State == reading.ThreadRunning {
 		l.node.history.abandoned = nil
 	}
 }

@@ -3,13 +3,15 @@ package lag
 import (
 	"cmp"
 	"time"
+
+	"github.com/truelag/truelag/internal/reading"
 )
 
 const (
-	// MostEpisodes is how many a Tracker keeps.
-	MostEpisodes = 500
+	// MaxEpisodes is how many a Tracker keeps.
+	MaxEpisodes = 500
 	// episodeLag is the excess lag that starts an episode.
-	episodeLag Seconds = 2
+	episodeLag reading.Seconds = 2
 	// episodeGap is how long all must be well for an episode to end.
 	episodeGap = 2 * time.Second
 )
@@ -21,7 +23,7 @@ type journal struct {
 }
 
 func (j *journal) add(e *Episode) {
-	j.kept = append(j.kept[max(0, len(j.kept)+1-MostEpisodes):], e)
+	j.kept = append(j.kept[max(0, len(j.kept)+1-MaxEpisodes):], e)
 	j.unseen = min(j.unseen+1, len(j.kept))
 }
 
@@ -54,23 +56,23 @@ type spell struct {
 }
 
 type recording struct {
-	*Episode                           // nil when there is none
-	last           time.Time           // the latest evidence
-	top            Seconds             // the highest lag, or floor
-	rise           [causeCount]Seconds // how much of that came under each cause
-	riseAtProgress [causeCount]Seconds // the same, when the replica last applied anything
+	*Episode                                   // nil when there is none
+	last           time.Time                   // the latest evidence
+	top            reading.Seconds             // the highest lag, or floor
+	rise           [causeCount]reading.Seconds // how much of that came under each cause
+	riseAtProgress [causeCount]reading.Seconds // the same, when the replica last applied anything
 }
 
-func (m moment) keepEpisodes(l *link, f findings, r *Ruling) {
+func (m moment) keepEpisodes(l *link, f findings, r *ReplicaStatus) {
 	s := &l.spell
 	if r.Cause != s.cause || s.causeSince.IsZero() {
 		s.cause, s.causeSince = r.Cause, m.now
 	}
 	broken := r.Cause == CauseApplyError || r.Cause == CauseThreadStopped || r.Cause == CauseDetached || r.Cause == CauseDiverged ||
-		(r.Cause == CauseConnectionError && l.Receiver.failed())
+		(r.Cause == CauseConnectionError && l.Receiver.Failed())
 	switch {
 	case broken || f.excess() >= episodeLag || (s.trouble.Episode != nil && r.State != CaughtUp):
-		m.record(&s.trouble, l, r, Maybe[Anomaly]{})
+		m.record(&s.trouble, l, r, reading.Maybe[Anomaly]{})
 	case m.now.Sub(s.trouble.last) >= episodeGap:
 		s.trouble.end()
 	}
@@ -79,7 +81,7 @@ func (m moment) keepEpisodes(l *link, f findings, r *Ruling) {
 			if s.anomalies[i].Episode == nil {
 				s.counts[i]++
 			}
-			m.record(&s.anomalies[i], l, r, Some(anomaly))
+			m.record(&s.anomalies[i], l, r, reading.Some(anomaly))
 		} else if !r.Anomalies[i].Raised {
 			s.anomalies[i].end()
 		}
@@ -87,18 +89,18 @@ func (m moment) keepEpisodes(l *link, f findings, r *Ruling) {
 	}
 }
 
-func (m moment) record(e *recording, l *link, r *Ruling, anomaly Maybe[Anomaly]) {
+func (m moment) record(e *recording, l *link, r *ReplicaStatus, anomaly reading.Maybe[Anomaly]) {
 	top := max(r.Lag.Value, r.Floor.Value)
 	if e.Episode == nil {
 		*e = recording{Episode: &Episode{Server: l.node.Name, Channel: l.Name, Anomaly: anomaly, Start: m.now}, last: m.now, top: top}
 		e.Cause = r.Cause
-		e.credit(r.Cause, top, InSeconds(m.now.Sub(l.spell.causeSince)))
+		e.credit(r.Cause, top, reading.InSeconds(m.now.Sub(l.spell.causeSince)))
 		m.episodes.add(e.Episode)
 	}
 	if l.appliedAt.After(e.last) {
 		e.riseAtProgress = e.rise
 	}
-	e.credit(r.Cause, max(0, top-e.top), InSeconds(m.now.Sub(e.last)))
+	e.credit(r.Cause, max(0, top-e.top), reading.InSeconds(m.now.Sub(e.last)))
 	if r.Cause == CauseApplyError {
 		e.explainStall()
 	}
@@ -112,7 +114,7 @@ func (m moment) record(e *recording, l *link, r *Ruling, anomaly Maybe[Anomaly])
 
 // credit adds a rise in lag to its cause. Lag rises no faster than time passes. Any more was there already, and has only
 // now been dated. A stopped thread explains that, and otherwise nothing is known to.
-func (e *recording) credit(cause Cause, rise, elapsed Seconds) {
+func (e *recording) credit(cause Cause, rise, elapsed reading.Seconds) {
 	e.rise[cause] += min(rise, elapsed)
 	if e.Cause.isThreadFault() {
 		e.rise[e.Cause] += max(0, rise-elapsed)

@@ -1,11 +1,15 @@
 package lag
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/truelag/truelag/internal/reading"
+)
 
 // errant is what a replica has and no server upstream of any of its channels has.
 type errant struct {
 	// count stays as it is while a server upstream is down, because that is when a replica must be chosen.
-	count Maybe[uint64]
+	count reading.Maybe[uint64]
 	// suspects are all that it had at one reading. They are counted once its sources have been read well after it.
 	suspects heldGTIDs
 }
@@ -21,7 +25,7 @@ func (m moment) checkErrant(n *node) {
 		return
 	}
 	if !e.suspects.at.IsZero() {
-		e.count = Some(n.countErrant())
+		e.count = reading.Some(n.countErrant())
 	}
 	e.suspects = heldGTIDs{n.Replayed, n.Answered}
 	if sources[0].source.isMariaDB() {

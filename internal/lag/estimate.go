@@ -5,19 +5,20 @@ import (
 	"time"
 
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // estimate is a lag with its bounds. The floor holds even when the value is unknown.
 type estimate struct {
-	Maybe[Seconds]
-	uncertainty, floor Seconds
+	reading.Maybe[reading.Seconds]
+	uncertainty, floor reading.Seconds
 	method             Method
 	// unseen is for an unknown lag behind a server that does not answer. What it has committed since is no older than this.
-	unseen Maybe[Seconds]
+	unseen reading.Maybe[reading.Seconds]
 }
 
 // unseenSlack is how much older than a known lag the commits of a silent server may be, for that lag to stand.
-const unseenSlack Seconds = 1
+const unseenSlack reading.Seconds = 1
 
 // worst is the lag of a replica that is behind in two ways.
 func worst(a, b estimate) estimate {
@@ -33,7 +34,7 @@ func worst(a, b estimate) estimate {
 	case a.Known && a.floor > 0 && b.unseen.Value <= a.Value+unseenSlack:
 		a.uncertainty = max(a.uncertainty, b.unseen.Value-a.Value)
 	default:
-		return estimate{floor: a.floor, unseen: Some(max(b.unseen.Value, a.unseen.Value, a.Value+a.uncertainty))}
+		return estimate{floor: a.floor, unseen: reading.Some(max(b.unseen.Value, a.unseen.Value, a.Value+a.uncertainty))}
 	}
 	return a
 }
@@ -57,35 +58,35 @@ func (e estimate) or(other estimate) estimate {
 func (m moment) age(l *link, s shortfall, d date) estimate {
 	if !s.missing {
 		if !m.fresh(s.asOf) {
-			return estimate{unseen: Maybe[Seconds]{InSeconds(m.now.Sub(s.asOf)), !s.asOf.IsZero()}}
+			return estimate{unseen: reading.Maybe[reading.Seconds]{Value: reading.InSeconds(m.now.Sub(s.asOf)), Known: !s.asOf.IsZero()}}
 		}
-		return estimate{Maybe: Some[Seconds](0), uncertainty: InSeconds(m.now.Sub(s.asOf)), method: Position}
+		return estimate{Maybe: reading.Some[reading.Seconds](0), uncertainty: reading.InSeconds(m.now.Sub(s.asOf)), method: Position}
 	}
 	read, checkpoint, growth := l.node.Bracket, l.checkpoint(), l.growth()
-	floor := InSeconds(max(0, read.Asked.Add(-checkpoint).Sub(d.latest)))
+	floor := reading.InSeconds(max(0, read.Asked.Add(-checkpoint).Sub(d.latest)))
 	if checkpoint > 0 && read.Answered.Sub(l.appliedAt) < checkpoint+2*m.opts.Interval {
 		// It is only between checkpoints. Its offset was current when it last moved.
-		read, checkpoint, growth = Bracket{l.appliedAt.Add(-m.opts.Interval), l.appliedAt}, 0, l.drift()
+		read, checkpoint, growth = reading.Bracket{Asked: l.appliedAt.Add(-m.opts.Interval), Answered: l.appliedAt}, 0, l.drift()
 	}
 	if !d.usable(m.now) {
 		return estimate{floor: floor}
 	}
-	value, stale := InSeconds(max(0, read.middle().Sub(d.middle()))), InSeconds(m.now.Sub(read.middle()))
+	value, stale := reading.InSeconds(max(0, read.Middle().Sub(d.middle()))), reading.InSeconds(m.now.Sub(read.Middle()))
 	if floor > 0 {
 		value += stale * growth
 	}
-	return estimate{Maybe: Some(max(value, floor)), uncertainty: InSeconds((d.width()+read.width())/2+checkpoint) + stale, floor: floor, method: Position}
+	return estimate{Maybe: reading.Some(max(value, floor)), uncertainty: reading.InSeconds((d.width()+read.Width())/2+checkpoint) + stale, floor: floor, method: Position}
 }
 
 // growth is how fast l's lag has presumably risen since its last reading.
-func (l *link) growth() Seconds {
+func (l *link) growth() reading.Seconds {
 	if !l.moving() {
 		return 1
 	}
 	return l.drift()
 }
 
-func (l *link) drift() Seconds { return min(max(l.trend.rate(time.Second).Value, 0), 1) }
+func (l *link) drift() reading.Seconds { return min(max(l.trend.rate(time.Second).Value, 0), 1) }
 
 // checkpoint is how stale the position that l is judged by may be.
 func (l *link) checkpoint() time.Duration {
@@ -109,7 +110,7 @@ func (m moment) hop(l *link) (hop, sinceBirth estimate) {
 	hop, sinceBirth = m.age(l, s, s.logged), m.age(l, s, l.birthOf(s))
 	if next := l.source.fileBorn; !s.missing && sinceBirth.Known && next != nil && !l.byGTID() {
 		// What the source has logged since its binlog was read may be old.
-		sinceBirth.uncertainty = max(sinceBirth.uncertainty, InSeconds(m.now.Sub(next.earliest)))
+		sinceBirth.uncertainty = max(sinceBirth.uncertainty, reading.InSeconds(m.now.Sub(next.earliest)))
 		if next.earliest.IsZero() {
 			sinceBirth = estimate{}
 		}
@@ -211,7 +212,7 @@ func (m moment) direct(l *link) (estimate, bool) {
 	if !ok {
 		return estimate{}, false
 	}
-	a, lag := l.upstream, estimate{Maybe: Some[Seconds](0), method: Position}
+	a, lag := l.upstream, estimate{Maybe: reading.Some[reading.Seconds](0), method: Position}
 	// What an origin has logged is dated there, and not where it arrived later.
 	var onOrigins position.Set
 	if len(a.origins) < len(a.nodes) {
@@ -245,22 +246,22 @@ func (l *link) passesGTIDsOn() bool {
 }
 
 // byMySQL takes the server's own figure, which dates the transaction in hand whenever it is not 0.
-func (m moment) byMySQL(l *link, r *Ruling) estimate {
+func (m moment) byMySQL(l *link, r *ReplicaStatus) estimate {
 	figure, ok := r.ByMySQL.Get()
 	if !ok || figure == 0 {
 		return estimate{}
 	}
 	// Two whole-second clocks go into it. It is no floor: a long statement on the source inflates it.
-	return estimate{Maybe: Some(max(0, figure-r.skew())), uncertainty: 2 + InSeconds(m.now.Sub(l.node.Asked)), method: MySQL}
+	return estimate{Maybe: reading.Some(max(0, figure-r.skew())), uncertainty: 2 + reading.InSeconds(m.now.Sub(l.node.Asked)), method: MySQL}
 }
 
 // split divides hop lag into the part that has not arrived and the part that has.
-func (m moment) split(l *link, hop estimate) (receive, apply Maybe[Seconds]) {
+func (m moment) split(l *link, hop estimate) (receive, apply reading.Maybe[reading.Seconds]) {
 	if l.source == nil {
 		s := l.unapplied()
 		if apply = m.age(l, s, s.logged).Maybe; hop.Known && apply.Known {
 			apply.Value = min(apply.Value, hop.Value)
-			receive = Some(hop.Value - apply.Value)
+			receive = reading.Some(hop.Value - apply.Value)
 		}
 		return receive, apply
 	}
@@ -272,9 +273,9 @@ func (m moment) split(l *link, hop estimate) (receive, apply Maybe[Seconds]) {
 	case l.drained() || (s.missing && s.logged == l.shortfall().logged):
 		receive = hop.Maybe
 	case e.Known || (!s.missing && !s.asOf.IsZero()): // all that a dead source is known to have logged has arrived
-		receive = Some(min(e.Value, hop.Value))
+		receive = reading.Some(min(e.Value, hop.Value))
 	default:
 		return receive, apply
 	}
-	return receive, Some(hop.Value - receive.Value)
+	return receive, reading.Some(hop.Value - receive.Value)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // This file makes the two flavours' GTIDs comparable in one way: as sets that only grow.
@@ -28,7 +29,7 @@ func (p gtidPlace) hasDomain(s position.Stream) bool {
 	return !p.ends.Last(position.Domain(s.Domain)).IsZero()
 }
 
-func loggedPlace(r Reading) gtidPlace {
+func loggedPlace(r reading.Reading) gtidPlace {
 	logged := r.Logged.Value
 	if !logged.IsMariaDB() {
 		return gtidPlace{Set: logged}

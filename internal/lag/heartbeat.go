@@ -3,12 +3,14 @@ package lag
 import (
 	"slices"
 	"time"
+
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // beats is the memory of one server's heartbeat table.
 type beats struct {
 	rows        map[uint32]*pulse
-	first, read Bracket
+	first, read reading.Bracket
 }
 
 // pulse is the memory of one row.
@@ -33,7 +35,7 @@ const (
 	beatSlack = time.Second
 )
 
-func (b *beats) observe(rows []Beat, read Bracket) {
+func (b *beats) observe(rows []reading.Beat, read reading.Bracket) {
 	known := b.rows
 	b.rows = make(map[uint32]*pulse, len(rows))
 	for _, row := range rows {
@@ -42,7 +44,7 @@ func (b *beats) observe(rows []Beat, read Bracket) {
 			p = &pulse{stamp: row.Stamp}
 		}
 		if !p.stamp.Equal(row.Stamp) {
-			p.advance(row.Stamp, Bracket{b.read.Asked, read.Answered})
+			p.advance(row.Stamp, reading.Bracket{Asked: b.read.Asked, Answered: read.Answered})
 		}
 		b.rows[row.ServerID] = p
 	}
@@ -51,7 +53,7 @@ func (b *beats) observe(rows []Beat, read Bracket) {
 	}
 }
 
-func (p *pulse) advance(stamp time.Time, within Bracket) {
+func (p *pulse) advance(stamp time.Time, within reading.Bracket) {
 	p.steps = [2]time.Duration{p.steps[1], stamp.Sub(p.stamp)}
 	p.stamp, p.changedAt = stamp, within.Answered
 	if n := len(p.eras); n > 0 {
@@ -62,7 +64,7 @@ func (p *pulse) advance(stamp time.Time, within Bracket) {
 			return
 		}
 	}
-	p.eras = append(p.eras[max(0, len(p.eras)-mostEras):], era{stamp, stamp, within.middle()})
+	p.eras = append(p.eras[max(0, len(p.eras)-mostEras):], era{stamp, stamp, within.Middle()})
 }
 
 // date says when the origin wrote a stamp, on truelag's clock.
@@ -98,9 +100,9 @@ func (m moment) stopped(b *beats, p *pulse) bool {
 }
 
 // HeartbeatStale reports whether the heartbeat has stopped on the origin itself.
-func (t *Tracker) HeartbeatStale(now time.Time) Maybe[bool] {
+func (t *Tracker) HeartbeatStale(now time.Time) reading.Maybe[bool] {
 	m := t.at(now)
-	var stale Maybe[bool]
+	var stale reading.Maybe[bool]
 	for _, n := range t.nodes {
 		if !m.fresh(n.beats.read.Answered) || !m.takesWrites(n) {
 			continue
@@ -108,32 +110,32 @@ func (t *Tracker) HeartbeatStale(now time.Time) Maybe[bool] {
 		p := n.beats.row(n.ServerID)
 		switch seen, stopped := p != nil && !p.changedAt.IsZero(), m.stopped(&n.beats, p); {
 		case seen && stopped:
-			return Some(true)
+			return reading.Some(true)
 		case seen:
-			stale = Some(false)
+			stale = reading.Some(false)
 		case stopped && !stale.Known: // it is enough that one of several origins has a writer
-			stale = Some(true)
+			stale = reading.Some(true)
 		}
 	}
 	return stale
 }
 
 // byHeartbeat returns the age of the origins' rows on l's server, and the lag that follows from it.
-func (m moment) byHeartbeat(l *link, mysql Maybe[Seconds]) (age Maybe[Seconds], lag estimate) {
+func (m moment) byHeartbeat(l *link, mysql reading.Maybe[reading.Seconds]) (age reading.Maybe[reading.Seconds], lag estimate) {
 	a, mine := l.upstream, &l.node.beats
 	if !m.fresh(mine.read.Answered) {
 		return age, lag
 	}
 	consider := func(row *pulse, written time.Time, period time.Duration, dates bool) {
-		old := InSeconds(max(0, mine.read.middle().Sub(written)))
+		old := reading.InSeconds(max(0, mine.read.Middle().Sub(written)))
 		if age.Known && old <= age.Value {
 			return
 		}
 		// A row that a filter drops looks just like one that is late.
-		if age, lag = Some(old), (estimate{}); dates && (!l.Filtered || !row.changedAt.IsZero()) {
+		if age, lag = reading.Some(old), (estimate{}); dates && (!l.Filtered || !row.changedAt.IsZero()) {
 			// What is missing was committed after this row, and no later than the next.
-			half, slack := InSeconds(period/2), InSeconds(m.opts.Interval+WorkInterval)
-			lag = estimate{Maybe: Some(max(0, old-half)), uncertainty: half + slack, floor: max(0, old-2*half-slack), method: Heartbeat}
+			half, slack := reading.InSeconds(period/2), reading.InSeconds(m.opts.Interval+WorkInterval)
+			lag = estimate{Maybe: reading.Some(max(0, old-half)), uncertainty: half + slack, floor: max(0, old-2*half-slack), method: Heartbeat}
 		}
 	}
 	for _, origin := range a.origins {
@@ -186,7 +188,7 @@ type beatZone struct {
 const zoneStep = 15 * time.Minute // every zone is a multiple of this from UTC
 
 // fit finds the zone in which a live row's age agrees best with the `mysql` figure, and follows daylight saving.
-func (z *beatZone) fit(n *node, row *pulse, mysql Maybe[Seconds], utc bool) bool {
+func (z *beatZone) fit(n *node, row *pulse, mysql reading.Maybe[reading.Seconds], utc bool) bool {
 	if utc {
 		return true
 	}

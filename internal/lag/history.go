@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sort"
 	"time"
+
+	"github.com/truelag/truelag/internal/reading"
 )
 
 const (
@@ -15,9 +17,9 @@ const (
 
 type sample struct {
 	at      time.Time
-	lag     Maybe[Seconds]
-	hop     Seconds
-	backlog Seconds // the floor of hop lag
+	lag     reading.Maybe[reading.Seconds]
+	hop     reading.Seconds
+	backlog reading.Seconds // the floor of hop lag
 }
 
 // trend is the last minute of a channel's lag. Its last sample is always the latest.
@@ -44,18 +46,18 @@ func (t trend) latest() sample {
 }
 
 // rate is the change in lag, in seconds a second.
-func (t trend) rate(over time.Duration) Maybe[Seconds] {
+func (t trend) rate(over time.Duration) reading.Maybe[reading.Seconds] {
 	last := t.latest()
 	for _, first := range t.since(last.at.Add(-over)) {
 		if first.lag.Known && last.lag.Known && last.at.Sub(first.at) >= trendStep {
-			return Some((last.lag.Value - first.lag.Value) / InSeconds(last.at.Sub(first.at)))
+			return reading.Some((last.lag.Value - first.lag.Value) / reading.InSeconds(last.at.Sub(first.at)))
 		}
 	}
-	return Maybe[Seconds]{}
+	return reading.Maybe[reading.Seconds]{}
 }
 
-func (t trend) highest(over time.Duration) Seconds {
-	var top Seconds
+func (t trend) highest(over time.Duration) reading.Seconds {
+	var top reading.Seconds
 	for _, s := range t.since(t.latest().at.Add(-over)) {
 		top = max(top, s.lag.Value, s.hop)
 	}
@@ -65,7 +67,7 @@ func (t trend) highest(over time.Duration) Seconds {
 // history is a channel's last HistorySpan, oldest first.
 type history []Point
 
-func (h *history) record(now time.Time, r *Ruling, seen evidence) {
+func (h *history) record(now time.Time, r *ReplicaStatus, seen evidence) {
 	if n := len(*h); n == 0 || (*h)[n-1].Unix != now.Unix() {
 		*h = append((*h)[max(0, n+1-int(HistorySpan/time.Second)):], Point{Unix: now.Unix()})
 	}
@@ -78,14 +80,14 @@ func (h *history) record(now time.Time, r *Ruling, seen evidence) {
 	}
 }
 
-func raise[T, U ~float32 | ~float64](top *Maybe[T], v Maybe[U]) {
+func raise[T, U ~float32 | ~float64](top *reading.Maybe[T], v reading.Maybe[U]) {
 	if v.Known {
-		*top = Some(max(top.Value, T(v.Value)))
+		*top = reading.Some(max(top.Value, T(v.Value)))
 	}
 }
 
-func (h history) peak(now time.Time) Maybe[Seconds] {
-	var top Maybe[Seconds]
+func (h history) peak(now time.Time) reading.Maybe[reading.Seconds] {
+	var top reading.Maybe[reading.Seconds]
 	for _, p := range slices.Backward(h) {
 		if now.Unix()-p.Unix > 60 {
 			break

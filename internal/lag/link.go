@@ -5,13 +5,14 @@ import (
 	"time"
 
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // link is the memory of one channel.
 type link struct {
-	Channel           // the latest reading
-	node    *node     // the replica
-	readAt  time.Time // when that reading was answered
+	reading.Channel           // the latest reading
+	node            *node     // the replica
+	readAt          time.Time // when that reading was answered
 
 	removed bool // the server's latest reading has no such channel
 	wasLast bool // it had no other channel when this one was removed
@@ -62,7 +63,7 @@ type removal struct {
 // offsetReading is the part of a channel's reading that checkUnsent needs later.
 type offsetReading struct {
 	received, applied position.File
-	receiver          ThreadState
+	receiver          reading.ThreadState
 	at                time.Time
 }
 
@@ -73,13 +74,13 @@ type progress struct {
 	receivedAt time.Time
 	runsSince  time.Time // the last reading in which either thread did not run, or else the first reading
 
-	work     Work
+	work     reading.Work
 	workAt   time.Time // when work was read
 	sameWork time.Time // since when work.Transaction has been the same
 	idleAt   time.Time // the last time that the applier was not busy with rows that were there for it
 }
 
-func (l *link) observe(c Channel) {
+func (l *link) observe(c reading.Channel) {
 	before, now := l.Channel, l.node.Answered
 	sameChannel := !l.removed && c.Address == before.Address
 	l.offsetsBefore = offsetReading{}
@@ -94,11 +95,11 @@ func (l *link) observe(c Channel) {
 	l.Channel, l.readAt, l.removed, l.placeholder = c, now, false, false
 	l.observeThreads(before)
 
-	receiving := sameChannel && before.Receiver.State == ThreadRunning && len(l.node.Channels) == 1
+	receiving := sameChannel && before.Receiver.State == reading.ThreadRunning && len(l.node.Channels) == 1
 	appliedBefore, receivedBefore := l.applied.set, l.received.set
 	l.applied.observe(c.Applied.GTIDs, now, receiving)
 	l.received.observe(c.Received.GTIDs, now, receiving)
-	if l.repointed || (!sameChannel && c.Receiver.State != ThreadRunning) {
+	if l.repointed || (!sameChannel && c.Receiver.State != reading.ThreadRunning) {
 		l.applied.noteOtherSource()
 	}
 	if !l.unsent.IsEmpty() {
@@ -113,26 +114,26 @@ func (l *link) observe(c Channel) {
 	l.observeArrivals()
 }
 
-func (l *link) observeThreads(before Channel) {
+func (l *link) observeThreads(before reading.Channel) {
 	now := l.readAt
-	if l.Receiver.State == ThreadRunning {
+	if l.Receiver.State == reading.ThreadRunning {
 		l.hasConnected, l.repointed = true, false
 	}
 	switch {
-	case l.Receiver.State != ThreadStopped:
+	case l.Receiver.State != reading.ThreadStopped:
 		l.ending, l.leftOver = ending{}, false
 	case l.endedAt.IsZero():
 		l.endedAt = now
 	}
-	if l.Receiver.State != ThreadRunning || l.Source != before.Source {
+	if l.Receiver.State != reading.ThreadRunning || l.Source != before.Source {
 		l.connection = connection{}
 	}
-	if l.Receiver.State != ThreadRunning || l.Applier.State != ThreadRunning || l.runsSince.IsZero() {
+	if l.Receiver.State != reading.ThreadRunning || l.Applier.State != reading.ThreadRunning || l.runsSince.IsZero() {
 		l.runsSince = now
 	}
 }
 
-func (l *link) observeProgress(before Channel, gtidsChanged bool) {
+func (l *link) observeProgress(before reading.Channel, gtidsChanged bool) {
 	now := l.readAt
 	arrived := l.Received.File != before.Received.File || (l.Received.File.IsZero() && !l.Received.GTIDs.Equal(before.Received.GTIDs))
 	if arrived || l.receivedAt.IsZero() {
@@ -148,7 +149,7 @@ func (l *link) observeProgress(before Channel, gtidsChanged bool) {
 	if moved || l.appliedAt.IsZero() {
 		l.appliedAt = now
 	}
-	if l.drained() || l.Applier.State != ThreadRunning || l.idleAt.IsZero() {
+	if l.drained() || l.Applier.State != reading.ThreadRunning || l.idleAt.IsZero() {
 		l.idleAt = now
 	}
 }
@@ -167,11 +168,11 @@ func (l *link) noteRemoval() {
 	l.applied.observe(l.node.Replayed, l.node.Answered, false)
 }
 
-func (l *link) observeWork(w Work, now time.Time) {
+func (l *link) observeWork(w reading.Work, now time.Time) {
 	if w.Transaction != l.work.Transaction || w.Transaction == "" {
 		l.sameWork = now
 	}
-	if w.Activity != ApplyingRows {
+	if w.Activity != reading.ApplyingRows {
 		l.idleAt = now
 	}
 	l.work, l.workAt = w, now
@@ -205,7 +206,7 @@ func (l *link) drained() bool {
 // transaction is that nothing else dates. A busy but healthy applier always has a few transactions in hand.
 func (l *link) needsWork() bool {
 	const worthAsking = 0.2
-	if l.removed || l.Applier.State != ThreadRunning || l.trend.latest().backlog <= worthAsking {
+	if l.removed || l.Applier.State != reading.ThreadRunning || l.trend.latest().backlog <= worthAsking {
 		return false
 	}
 	s := l.shortfall()
@@ -217,7 +218,7 @@ func (l *link) moving() bool { return l.appliedAt.Equal(l.node.Answered) }
 
 // applyingFor is how long the applier has been busy with one transaction's rows.
 func (m moment) applyingFor(l *link) time.Duration {
-	if !m.fresh(l.workAt) || l.work.Activity != ApplyingRows {
+	if !m.fresh(l.workAt) || l.work.Activity != reading.ApplyingRows {
 		return 0
 	}
 	since := l.appliedAt

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // When a server is no longer upstream of a member, what it had logged and the member lacks stops being lag. So that it
@@ -158,7 +159,7 @@ func (m moment) noteUncountedLoss(ended *link) {
 }
 
 // lost counts what n lacks of its former sources, or of theirs. Without GTIDs it is 1 for any loss.
-func (m moment) lost(n *node) Maybe[uint64] {
+func (m moment) lost(n *node) reading.Maybe[uint64] {
 	gtids, uncounted := n.lostGTIDs()
 	count := countMissing(gtids, n.contents())
 	if uncounted {
@@ -168,9 +169,9 @@ func (m moment) lost(n *node) Maybe[uint64] {
 	// What comes from a server that truelag cannot see may still arrive.
 	mayStillArrive := slices.ContainsFunc(n.sources(), func(l *link) bool { return !l.placeholder && l.reachesUnlisted() })
 	if mayStillArrive || (!hasGTIDs && !uncounted) {
-		return Maybe[uint64]{}
+		return reading.Maybe[uint64]{}
 	}
-	return Some(count)
+	return reading.Some(count)
 }
 
 func (n *node) lostGTIDs() (lost position.Set, uncounted bool) {
@@ -189,7 +190,7 @@ func (n *node) lostGTIDs() (lost position.Set, uncounted bool) {
 	lost = lost.Minus(n.contents()).Minus(n.losses.acknowledged)
 	for _, above := range n.losses.upstream {
 		lost = lost.Minus(above.gtids.head.Set)
-		if l := above.through; above.isMariaDB() && l.AutoPosition && l.Receiver.State == ThreadRunning {
+		if l := above.through; above.isMariaDB() && l.AutoPosition && l.Receiver.State == reading.ThreadRunning {
 			// In a domain that it has logged, it would have refused a replica that lacks what it has only applied.
 			lost = lost.Minus(above.contents().Only(above.gtids.head.hasDomain))
 		}

@@ -5,13 +5,14 @@ import (
 	"time"
 
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // node is the memory of one server or pipeline.
 type node struct {
 	Member
-	Reading          // the latest; zero until there is one
-	clock   clockFix // from the latest reading that was quick enough
+	reading.Reading          // the latest; zero until there is one
+	clock           clockFix // from the latest reading that was quick enough
 
 	links     []*link
 	followers []*link // the links that this server feeds
@@ -26,7 +27,7 @@ type node struct {
 	gtids               timeline[gtidPlace]
 	files               timeline[offset]
 	fileBorn            *birth // dates what it logs after the latest reading of files
-	retention           Maybe[Retention]
+	retention           reading.Maybe[reading.Retention]
 	beats               beats
 
 	role    role
@@ -76,7 +77,7 @@ func (n *node) showsWritesOnlyByOffset() bool {
 
 // applierLogs reports whether a channel may be adding to n's binlog.
 func (n *node) applierLogs() bool {
-	return n.LogsUpdates && slices.ContainsFunc(n.Channels, func(c Channel) bool { return c.Applier.State != ThreadStopped })
+	return n.LogsUpdates && slices.ContainsFunc(n.Channels, func(c reading.Channel) bool { return c.Applier.State != reading.ThreadStopped })
 }
 
 // limits bound a timeline's error.

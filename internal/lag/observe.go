@@ -5,10 +5,11 @@ import (
 	"time"
 
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // Observe takes a reading of a member. One that was asked for before the latest is ignored.
-func (t *Tracker) Observe(name string, r Reading) {
+func (t *Tracker) Observe(name string, r reading.Reading) {
 	n := t.byName[name]
 	if r.Asked.Before(n.Asked) {
 		return
@@ -46,7 +47,7 @@ func (t *Tracker) Observe(name string, r Reading) {
 }
 
 // becomeAnotherServer is for an address that leads to another server now, with another history.
-func (n *node) becomeAnotherServer(id Identity) {
+func (n *node) becomeAnotherServer(id reading.Identity) {
 	n.gtids, n.files, n.beats = timeline[gtidPlace]{}, timeline[offset]{}, beats{}
 	n.ownWrites, n.history, n.errant, n.role = ownWrites{}, nodeHistory{}, errant{}, role{}
 	n.writer = position.MySQLWriter(id.UUID)
@@ -60,7 +61,7 @@ func (n *node) becomeAnotherServer(id Identity) {
 // every later mark would have to hold them, so the timeline starts afresh.
 const mostNewOrigins = 16
 
-func (t *Tracker) observeGTIDs(n *node, r Reading) {
+func (t *Tracker) observeGTIDs(n *node, r reading.Reading) {
 	if !r.Logged.Known {
 		n.gtids, n.ownWrites.set = timeline[gtidPlace]{}, position.Set{}
 		return
@@ -125,7 +126,7 @@ func (n *node) findLink(channel string, likely int) *link {
 }
 
 // ObserveFile takes a reading of the end of a server's binlog. One that was asked for before the latest is ignored.
-func (t *Tracker) ObserveFile(name string, at position.File, read Bracket) {
+func (t *Tracker) ObserveFile(name string, at position.File, read reading.Bracket) {
 	n := t.byName[name]
 	before := n.files
 	if read.Asked.Before(before.read.Asked) {
@@ -141,16 +142,18 @@ func (t *Tracker) ObserveFile(name string, at position.File, read Bracket) {
 }
 
 // ObserveRetention takes a reading of how long a server keeps its binlog.
-func (t *Tracker) ObserveRetention(name string, r Retention) { t.byName[name].retention = Some(r) }
+func (t *Tracker) ObserveRetention(name string, r reading.Retention) {
+	t.byName[name].retention = reading.Some(r)
+}
 
 // ObserveWork takes a reading of what a server's appliers are doing, by channel. A missing channel is idle.
-func (t *Tracker) ObserveWork(name string, work map[string]Work, read time.Time) {
+func (t *Tracker) ObserveWork(name string, work map[string]reading.Work, read time.Time) {
 	for _, l := range t.byName[name].links {
 		l.observeWork(work[l.Name], read)
 	}
 }
 
 // ObserveBeats takes a reading of a server's heartbeat table.
-func (t *Tracker) ObserveBeats(name string, rows []Beat, read Bracket) {
+func (t *Tracker) ObserveBeats(name string, rows []reading.Beat, read reading.Bracket) {
 	t.byName[name].beats.observe(rows, read)
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // A root is a server without a source. That alone does not make it an origin: it may be a replica that has lost its
@@ -174,17 +176,17 @@ func (n *node) isOrigin() bool {
 	return inRing && !n.ReadOnly
 }
 
-// Standing is a member's place in its topology.
-type Standing struct {
+// MemberStatus is a member's place in its topology.
+type MemberStatus struct {
 	Origin   bool // transactions start on it
 	Followed bool
-	Lost     Maybe[uint64] // as Ruling.Lost; a promoted server has no channel to report that on
+	Lost     reading.Maybe[uint64] // as Ruling.Lost; a promoted server has no channel to report that on
 }
 
-// Standing says what a member is. It is zero until the member has answered.
-func (t *Tracker) Standing(name string, now time.Time) Standing {
+// MemberStatus says what a member is. It is zero until the member has answered.
+func (t *Tracker) MemberStatus(name string, now time.Time) MemberStatus {
 	n := t.byName[name]
-	standing := Standing{Origin: n.isOrigin(), Followed: len(n.followers) > 0}
+	standing := MemberStatus{Origin: n.isOrigin(), Followed: len(n.followers) > 0}
 	if n.Kind != Pipeline && len(n.sources()) == 0 {
 		standing.Lost = t.at(now).lost(n)
 	}

@@ -3,6 +3,8 @@ package lag
 import (
 	"slices"
 	"time"
+
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // A replica becomes an origin only on positive evidence. It must be writable, and its channel must have ended:
@@ -89,7 +91,7 @@ func (m moment) provesPromotion(l *link) bool {
 		return tookWrites
 	case l.reachesUnlisted():
 		// The source may be alive and out of sight. It can be known to be dead only if it is listed.
-		return tookWrites && l.Applier.State == ThreadStopped && len(n.followers) > 0 && m.hasSilentServer()
+		return tookWrites && l.Applier.State == reading.ThreadStopped && len(n.followers) > 0 && m.hasSilentServer()
 	case !m.originsRetired(l):
 		return false
 	case l.removed:
@@ -101,7 +103,7 @@ func (m moment) provesPromotion(l *link) bool {
 		return false
 	}
 	// A receiver also stops by itself when it has tried for long enough. An applier does not.
-	return tookOver || (tookWrites && l.Applier.State == ThreadStopped)
+	return tookOver || (tookWrites && l.Applier.State == reading.ThreadStopped)
 }
 
 // tookOverAt is when l's server last got a replica from the servers that l follows, or one of those as a replica.

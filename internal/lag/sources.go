@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // relinkIfNeeded works out who follows whom, if a reading may have changed that.
@@ -85,16 +87,16 @@ func (l *link) resolveSource(index serverIndex, now time.Time) {
 	atAddress := others(index.byAddress[strings.ToLower(l.Address)])
 	named := l.Source
 	if l.repointed {
-		named = Identity{} // until it connects, MariaDB goes on naming the former source
+		named = reading.Identity{} // until it connects, MariaDB goes on naming the former source
 	}
 	// The same holds for a channel that was repointed before truelag started.
-	mayBeStale := l.node.isMariaDB() && l.Receiver.State != ThreadRunning && !l.hasConnected
+	mayBeStale := l.node.isMariaDB() && l.Receiver.State != reading.ThreadRunning && !l.hasConnected
 
 	var candidates []*node
 	switch {
-	case len(atAddress) == 1 && (named == Identity{} || mayBeStale):
+	case len(atAddress) == 1 && (named == reading.Identity{} || mayBeStale):
 		candidates = atAddress
-	case named == Identity{} && !l.repointed:
+	case named == reading.Identity{} && !l.repointed:
 		return // it has not connected since a restart, and still has the same source
 	case named.UUID != "":
 		if n := index.byUUID[named.UUID]; n != nil && n != l.node {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // date holds the moment of a commit.
@@ -49,17 +50,17 @@ type mark[P any] struct {
 
 // timeline records when each position of one history was first seen.
 type timeline[P place[P]] struct {
-	marks  []mark[P] // oldest first; the first is all that came before sampling began
-	head   P         // the latest position
-	read   Bracket   // the reading that showed it
-	thinAt int       // the length at which to thin next
+	marks  []mark[P]       // oldest first; the first is all that came before sampling began
+	head   P               // the latest position
+	read   reading.Bracket // the reading that showed it
+	thinAt int             // the length at which to thin next
 
 	bornEarly time.Duration // the latest birth.early
 	resets    int           // how often a position has not contained the one before it
 }
 
 // observe records a reading. born is as Tracker.born returns it.
-func (t *timeline[P]) observe(at P, read Bracket, born *birth, limits limits) {
+func (t *timeline[P]) observe(at P, read reading.Bracket, born *birth, limits limits) {
 	if len(t.marks) > 0 && !at.Contains(t.head) {
 		*t = timeline[P]{resets: t.resets + 1}
 	}

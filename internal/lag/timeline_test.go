@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 var (
@@ -18,9 +19,9 @@ var (
 	finely = limits{time.Second, sourceGrain}
 )
 
-func at(tick int) Bracket {
+func at(tick int) reading.Bracket {
 	asked := start.Add(time.Duration(tick) * 100 * time.Millisecond)
-	return Bracket{asked, asked.Add(time.Millisecond)}
+	return reading.Bracket{Asked: asked, Answered: asked.Add(time.Millisecond)}
 }
 
 func place64(n int) offset { return offset{Name: "binlog.1", Offset: uint64(n)} }

@@ -1,3 +1,5 @@
+// Package lag turns readings of servers into each replica's lag, state, cause and anomalies.
+// It is pure: every time is passed in.
 package lag
 
 import (
@@ -95,29 +97,29 @@ func (t *Tracker) Needs(name string, now time.Time) Needs {
 	}
 }
 
-// Verdict is a Ruling with the channel that it is about.
-type Verdict struct {
+// ChannelStatus is a Ruling with the channel that it is about.
+type ChannelStatus struct {
 	Server, Channel string
 	Source          string // empty if it is not a member
-	Ruling
+	ReplicaStatus
 }
 
-// Rule judges every channel. It must be called about once an interval, or short anomalies are missed.
-func (t *Tracker) Rule(now time.Time) []Verdict {
+// Evaluate judges every channel. It must be called about once an interval, or short anomalies are missed.
+func (t *Tracker) Evaluate(now time.Time) []ChannelStatus {
 	m := t.at(now)
 	m.surveyTopology()
 	m.surveyPositions()
-	verdicts := make([]Verdict, 0, len(t.nodes))
+	verdicts := make([]ChannelStatus, 0, len(t.nodes))
 	for _, n := range t.nodes {
 		if !n.hasAnswered() {
 			// It may be a replica, and an alert on a missing series would not fire.
-			verdicts = append(verdicts, Verdict{Server: n.Name, Ruling: unknown(CauseUnknown, "it has not answered yet")})
+			verdicts = append(verdicts, ChannelStatus{Server: n.Name, ReplicaStatus: unknown(CauseUnknown, "it has not answered yet")})
 		}
 		for _, l := range n.links {
 			if l.leftOver {
 				continue
 			}
-			v := Verdict{Server: n.Name, Channel: l.Name, Ruling: m.rule(l)}
+			v := ChannelStatus{Server: n.Name, Channel: l.Name, ReplicaStatus: m.rule(l)}
 			if l.source != nil {
 				v.Source = l.source.Name
 			}

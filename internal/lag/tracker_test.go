@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // world feeds a Tracker the readings of a source and a replica, on a clock of its own.
@@ -22,7 +23,7 @@ type world struct {
 	sourceDown        bool
 	replicaDown       bool
 	replicaAhead      time.Duration // its clock
-	change            func(*Channel)
+	change            func(*reading.Channel)
 }
 
 func members(names ...string) (all []Member) {
@@ -46,7 +47,7 @@ func upTo(n int) position.Set {
 }
 
 // step passes one interval, in which that many transactions are committed, received and applied.
-func (w *world) step(commit, receive, apply int) Ruling {
+func (w *world) step(commit, receive, apply int) ReplicaStatus {
 	w.tick++
 	read := at(w.tick)
 	for i := range commit {
@@ -55,36 +56,36 @@ func (w *world) step(commit, receive, apply int) Ruling {
 	w.received = min(w.received+receive, len(w.committedAt))
 	w.applied = min(w.applied+apply, w.received)
 	if !w.sourceDown {
-		w.Observe("source", Reading{Bracket: read, Identity: Identity{ServerID: 1}, Clock: read.Asked, Logged: Some(upTo(len(w.committedAt)))})
+		w.Observe("source", reading.Reading{Bracket: read, Identity: reading.Identity{ServerID: 1}, Clock: read.Asked, Logged: reading.Some(upTo(len(w.committedAt)))})
 	}
-	running := Thread{State: ThreadRunning}
-	c := Channel{
-		Source: Identity{ServerID: 1}, Receiver: running, Applier: running, HasGTIDs: true, AutoPosition: true, SecondsBehind: Some[Seconds](0),
+	running := reading.Thread{State: reading.ThreadRunning}
+	c := reading.Channel{
+		Source: reading.Identity{ServerID: 1}, Receiver: running, Applier: running, HasGTIDs: true, AutoPosition: true, SecondsBehind: reading.Some[reading.Seconds](0),
 		Received: position.Position{GTIDs: upTo(w.received)}, Applied: position.Position{GTIDs: upTo(w.applied)},
 	}
 	if w.change != nil {
 		w.change(&c)
 	}
 	if !w.replicaDown {
-		w.Observe("replica", Reading{Bracket: read, Identity: Identity{ServerID: 2}, Clock: read.Asked.Add(w.replicaAhead), ReadOnly: true,
-			Replayed: c.Applied.GTIDs, Channels: []Channel{c}})
+		w.Observe("replica", reading.Reading{Bracket: read, Identity: reading.Identity{ServerID: 2}, Clock: read.Asked.Add(w.replicaAhead), ReadOnly: true,
+			Replayed: c.Applied.GTIDs, Channels: []reading.Channel{c}})
 	}
-	verdicts := w.Rule(read.Answered)
-	return verdicts[len(verdicts)-1].Ruling
+	verdicts := w.Evaluate(read.Answered)
+	return verdicts[len(verdicts)-1].ReplicaStatus
 }
 
-func (w *world) repeat(n, commit, receive, apply int) (r Ruling) {
+func (w *world) repeat(n, commit, receive, apply int) (r ReplicaStatus) {
 	for range n {
 		r = w.step(commit, receive, apply)
 	}
 	return r
 }
 
-func (w *world) truth() Seconds {
+func (w *world) truth() reading.Seconds {
 	if w.applied == len(w.committedAt) {
 		return 0
 	}
-	return InSeconds(at(w.tick).Answered.Sub(w.committedAt[w.applied]))
+	return reading.InSeconds(at(w.tick).Answered.Sub(w.committedAt[w.applied]))
 }
 
 func TestTheTruthIsAlwaysWithinTheBounds(t *testing.T) {
@@ -130,7 +131,7 @@ func TestAReadingExpiresAfterOneSecond(t *testing.T) {
 
 func TestCatchUpTimeFollowsTheNetRate(t *testing.T) {
 	w := newWorld()
-	assert.Equal(t, Some(Never), w.repeat(200, 1, 1, 0).CatchUp)
+	assert.Equal(t, reading.Some(reading.Never), w.repeat(200, 1, 1, 0).CatchUp)
 	r := w.repeat(50, 1, 1, 3) // 20 s behind, gaining 2 s a second
 	assert.Equal(t, CatchingUp, r.State)
 	assert.InDelta(t, 5, float64(r.CatchUp.Value), 0.2)
@@ -160,26 +161,28 @@ func TestAFlagStaysUpForAMinuteAndCountsOnce(t *testing.T) {
 
 func TestMemoryIsBoundedUnderEndlessErrors(t *testing.T) {
 	w := newWorld()
-	for i := range MostEpisodes + 20 {
-		w.change = func(c *Channel) { c.Applier = Thread{ThreadStopped, uint16(1000 + i), fmt.Sprint("error ", i)} }
+	for i := range MaxEpisodes + 20 {
+		w.change = func(c *reading.Channel) {
+			c.Applier = reading.Thread{State: reading.ThreadStopped, Errno: uint16(1000 + i), Error: fmt.Sprint("error ", i)}
+		}
 		w.step(0, 0, 0)
 		w.change = nil
 		w.repeat(25, 0, 0, 0)
 	}
 	episodes := w.Episodes()
-	require.Len(t, episodes, MostEpisodes)
-	assert.Equal(t, fmt.Sprint("error ", MostEpisodes+19), episodes[MostEpisodes-1].Reason)
+	require.Len(t, episodes, MaxEpisodes)
+	assert.Equal(t, fmt.Sprint("error ", MaxEpisodes+19), episodes[MaxEpisodes-1].Reason)
 	assert.Len(t, w.History("replica", ""), 900)
 }
 
 func TestIgnoredDomainsAreNoLag(t *testing.T) {
-	for _, change := range []func(*Channel){
-		func(c *Channel) { c.IgnoredDomains = []uint32{0} },
-		func(c *Channel) { c.OnlyDomains = []uint32{7} },
+	for _, change := range []func(*reading.Channel){
+		func(c *reading.Channel) { c.IgnoredDomains = []uint32{0} },
+		func(c *reading.Channel) { c.OnlyDomains = []uint32{7} },
 	} {
 		w := newWorld()
 		w.change = change
-		assert.Equal(t, Some[Seconds](0), w.repeat(30, 1, 0, 0).Lag)
+		assert.Equal(t, reading.Some[reading.Seconds](0), w.repeat(30, 1, 0, 0).Lag)
 	}
 }
 
@@ -189,10 +192,10 @@ func TestARulingSurvivesJSON(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, string(text), `"heartbeat_lag_seconds":null`)
 	assert.Contains(t, string(text), `"catch_up_seconds":"+Inf"`)
-	tiny, err := json.Marshal(Seconds(-1e-5))
+	tiny, err := json.Marshal(reading.Seconds(-1e-5))
 	require.NoError(t, err)
 	assert.Equal(t, "0", string(tiny))
-	var back Ruling
+	var back ReplicaStatus
 	require.NoError(t, json.Unmarshal(text, &back))
 	again, err := json.Marshal(back)
 	require.NoError(t, err)
@@ -200,7 +203,7 @@ func TestARulingSurvivesJSON(t *testing.T) {
 }
 
 func TestSecondsForPeople(t *testing.T) {
-	for s, want := range map[Seconds]string{0: "0s", 0.254: "0.25s", 14.26: "14.3s", 200.4: "3m20s", -30: "-30.0s", Never: "never"} {
+	for s, want := range map[reading.Seconds]string{0: "0s", 0.254: "0.25s", 14.26: "14.3s", 200.4: "3m20s", -30: "-30.0s", reading.Never: "never"} {
 		assert.Equal(t, want, s.String())
 	}
 }
@@ -208,7 +211,7 @@ func TestSecondsForPeople(t *testing.T) {
 func TestAnOffsetThatMovesOnlyAtCheckpointsIsNoLag(t *testing.T) {
 	w, file := newWorld(), func(n int) position.File { return position.File{Name: "binlog.1", Offset: uint64(n)} }
 	var recorded int
-	w.change = func(c *Channel) {
+	w.change = func(c *reading.Channel) {
 		if w.tick%3 == 0 {
 			recorded = w.applied
 		}
@@ -219,7 +222,7 @@ func TestAnOffsetThatMovesOnlyAtCheckpointsIsNoLag(t *testing.T) {
 	w.repeat(3, 1, 1, 1)
 	for range 30 {
 		r := w.step(1, 1, 1)
-		require.Equal(t, Some[Seconds](0), r.Lag)
+		require.Equal(t, reading.Some[reading.Seconds](0), r.Lag)
 		require.Zero(t, r.Floor.Value)
 	}
 	assert.InDelta(t, 3, float64(w.repeat(30, 1, 1, 0).Lag.Value), 0.06)
@@ -227,7 +230,9 @@ func TestAnOffsetThatMovesOnlyAtCheckpointsIsNoLag(t *testing.T) {
 
 func TestAReceiverThatWaitsForRoomIsNotToBlame(t *testing.T) {
 	w := newWorld()
-	w.change = func(c *Channel) { c.Full, c.Work = true, Some(Work{Activity: WaitingForLock}) }
+	w.change = func(c *reading.Channel) {
+		c.Full, c.Work = true, reading.Some(reading.Work{Activity: reading.WaitingForLock})
+	}
 	w.repeat(3, 1, 1, 0)
 	assert.Equal(t, CauseLockWait, w.repeat(50, 1, 0, 0).Cause)
 }
@@ -236,7 +241,7 @@ func TestADivergedReplicaOutlivesItsSourceInTheConfig(t *testing.T) {
 	w := newWorld()
 	w.repeat(5, 1, 1, 1)
 	w.sourceDown = true
-	w.Observe("source", Reading{Bracket: at(w.tick), Identity: Identity{ServerID: 1}, Logged: Some(upTo(1))})
+	w.Observe("source", reading.Reading{Bracket: at(w.tick), Identity: reading.Identity{ServerID: 1}, Logged: reading.Some(upTo(1))})
 	require.Equal(t, CauseDiverged, w.step(0, 0, 0).Cause)
 	w.Configure(w.opts, members("replica"))
 	assert.Contains(t, w.step(0, 0, 0).Reason, "not listed")
@@ -245,7 +250,7 @@ func TestADivergedReplicaOutlivesItsSourceInTheConfig(t *testing.T) {
 func TestAReconnectionBetweenTwoReadingsEndsClockSkew(t *testing.T) {
 	w := newWorld()
 	skewed := func(receiver uint64) bool {
-		w.change = func(c *Channel) { c.Work = Some(Work{Receiver: receiver}) }
+		w.change = func(c *reading.Channel) { c.Work = reading.Some(reading.Work{Receiver: receiver}) }
 		r := w.repeat(3, 1, 1, 1)
 		require.Equal(t, r.skew() != 0, w.Needs("replica", at(w.tick).Answered).Work)
 		return r.skew() != 0

@@ -4,6 +4,7 @@ import (
 	"sort"
 
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // GTIDs and offsets are two witnesses of what a replica lacks. Once a replica has read past the place where its source
@@ -22,7 +23,7 @@ func (m moment) checkUnsent(l *link) {
 		l.notePassed(l.applied, applied)
 		return
 	}
-	if l.Receiver.State != ThreadRunning || before.receiver != ThreadRunning || l.divergence.staleOffsets {
+	if l.Receiver.State != reading.ThreadRunning || before.receiver != reading.ThreadRunning || l.divergence.staleOffsets {
 		return // the offsets may be of another binlog
 	}
 	l.notePassed(l.received, received)
@@ -72,15 +73,15 @@ func earlier(a, b position.File) position.File {
 func (l *link) forgetUnsent() { l.unsent, l.offsetsBefore = position.Set{}, offsetReading{} }
 
 // countUnsent is unknown on MariaDB, whose replicas do not tell which GTIDs they have passed over.
-func (l *link) countUnsent() Maybe[uint64] {
+func (l *link) countUnsent() reading.Maybe[uint64] {
 	if l.source == nil || l.source.isMariaDB() || !l.comparesGTIDs(l.source) {
-		return Maybe[uint64]{}
+		return reading.Maybe[uint64]{}
 	}
 	unsent := l.unsent
 	for _, above := range l.upstream.links {
 		unsent = unsent.Union(above.unsent)
 	}
-	return Some(unsent.Minus(l.applied.set).Count())
+	return reading.Some(unsent.Minus(l.applied.set).Count())
 }
 
 // needsOffsets reports whether the end of the source's binlog must be read at every interval for l.
@@ -89,5 +90,5 @@ func (l *link) needsOffsets() bool {
 		return true
 	}
 	// It has all that was sent to it, and still lacks something. Only offsets tell a slow link from an unsent GTID.
-	return !l.InGroup && l.Receiver.State == ThreadRunning && l.drained() && l.hop.floor > 0
+	return !l.InGroup && l.Receiver.State == reading.ThreadRunning && l.drained() && l.hop.floor > 0
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // shape is a topology in which server i follows sources(i), and is writable if it follows none or all are.
@@ -47,7 +48,7 @@ var shapes = map[string]func(n int) shape{
 type player struct {
 	*Tracker
 	names    []string
-	readings []Reading
+	readings []reading.Reading
 	executed *position.Builder
 	tick     int
 }
@@ -64,12 +65,14 @@ func play(tb testing.TB, s shape) *player {
 	old, err := position.ParseSet(retired.String())
 	require.NoError(tb, err)
 	p := &player{Tracker: NewTracker(), executed: position.NewBuilder(old)}
-	identity := func(i int) Identity { return Identity{uint32(i + 1), uuidOf(i).Origin()} }
+	identity := func(i int) reading.Identity {
+		return reading.Identity{ServerID: uint32(i + 1), UUID: uuidOf(i).Origin()}
+	}
 	for i := range s.servers {
-		r := Reading{Identity: identity(i), LogsUpdates: true, ReadOnly: len(s.sources(i)) > 0 && !s.allWritable}
+		r := reading.Reading{Identity: identity(i), LogsUpdates: true, ReadOnly: len(s.sources(i)) > 0 && !s.allWritable}
 		for _, source := range s.sources(i) {
-			running := Thread{State: ThreadRunning}
-			r.Channels = append(r.Channels, Channel{
+			running := reading.Thread{State: reading.ThreadRunning}
+			r.Channels = append(r.Channels, reading.Channel{
 				Name: fmt.Sprint(source), Source: identity(source), Receiver: running, Applier: running, HasGTIDs: true, AutoPosition: true,
 			})
 		}
@@ -80,21 +83,21 @@ func play(tb testing.TB, s shape) *player {
 }
 
 // round does what the monitor does in one interval.
-func (p *player) round() []Verdict {
+func (p *player) round() []ChannelStatus {
 	p.tick++
 	p.executed.Add(position.GTID{Stream: uuidOf(0), Seq: uint64(p.tick)})
 	read := at(p.tick)
 	for i, r := range p.readings {
 		has := p.executed.Set()
-		r.Bracket, r.Clock, r.Logged, r.Replayed = read, read.Asked, Some(has), has
+		r.Bracket, r.Clock, r.Logged, r.Replayed = read, read.Asked, reading.Some(has), has
 		for c := range r.Channels {
 			r.Channels[c].Received.GTIDs, r.Channels[c].Applied.GTIDs = has, has
 		}
 		p.Observe(p.names[i], r)
 	}
-	verdicts := p.Rule(read.Answered)
+	verdicts := p.Evaluate(read.Answered)
 	for _, name := range p.names {
-		p.Standing(name, read.Answered)
+		p.MemberStatus(name, read.Answered)
 		p.Needs(name, read.Answered)
 	}
 	return verdicts
@@ -104,7 +107,7 @@ func TestAMeshIsRuledWithoutFollowingEveryWayThroughIt(t *testing.T) {
 	p := play(t, shapes["mesh"](2000))   // 20 servers have some 10^16 ways between any two
 	p.readings[1].Channels[0].Delay = 60 // server 1 from server 0
 	for _, v := range p.round() {
-		require.Equal(t, Some[Seconds](0), v.Lag)
+		require.Equal(t, reading.Some[reading.Seconds](0), v.Lag)
 		require.Equal(t, v.Server == "1" && v.Source == "0" || v.Source == "1" && v.Server != "0", v.Delayed, "%s from %s", v.Server, v.Source)
 	}
 }
@@ -113,7 +116,7 @@ func TestDelaysAddUpAlongAChain(t *testing.T) {
 	p := play(t, shapes["chain"](40))
 	p.readings[1].Channels[0].Delay, p.readings[3].Channels[0].Delay = 60, 5
 	p.round()
-	require.Equal(t, Seconds(65), p.byName["3"].links[0].upstream.delay)
+	require.Equal(t, reading.Seconds(65), p.byName["3"].links[0].upstream.delay)
 }
 
 func TestTheUUIDsOfARestoredBackupAreNotKeptInEveryMark(t *testing.T) {
@@ -122,7 +125,7 @@ func TestTheUUIDsOfARestoredBackupAreNotKeptInEveryMark(t *testing.T) {
 	restored := play(t, shapes["uuids"](1000)).executed.Set()
 	p.executed = position.NewBuilder(p.executed.Set().Union(restored))
 	for range 10 {
-		require.Equal(t, Some[Seconds](0), p.round()[0].Lag)
+		require.Equal(t, reading.Some[reading.Seconds](0), p.round()[0].Lag)
 	}
 	for _, m := range p.byName["0"].gtids.marks[1:] {
 		require.Equal(t, 1, m.upTo.Streams())

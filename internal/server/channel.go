@@ -5,15 +5,16 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/errno"
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // parseChannel reads a row of replica status, less its GTID sets.
-func parseChannel(row Row) lag.Channel {
-	c := lag.Channel{
+func parseChannel(row Row) reading.Channel {
+	c := reading.Channel{
 		Name:    strings.ToValidUTF8(row.Text("channel_name"), "\uFFFD"),
-		Source:  lag.Identity{ServerID: uint32(row.Uint("source_server_id")), UUID: row.Text("source_uuid")},
+		Source:  reading.Identity{ServerID: uint32(row.Uint("source_server_id")), UUID: row.Text("source_uuid")},
 		Address: row.Text("source_host") + ":" + row.Text("source_port"),
 
 		Receiver: parseThread(row.Text("replica_io_running"), row.Uint("last_io_errno"), row.Text("last_io_error")),
@@ -25,10 +26,10 @@ func parseChannel(row Row) lag.Channel {
 		AutoPosition:   row.Text("auto_position") == "1" || strings.HasSuffix(row.Text("using_gtid"), "_Pos"),
 		OnlyDomains:    parseDomains(row.Text("replicate_do_domain_ids")),
 		IgnoredDomains: parseDomains(row.Text("replicate_ignore_domain_ids")),
-		Delay:          lag.Seconds(row.Uint("sql_delay")),
+		Delay:          reading.Seconds(row.Uint("sql_delay")),
 	}
 	if _, ok := row.Lookup("seconds_behind_source"); ok {
-		c.SecondsBehind = lag.Some(lag.Seconds(row.Uint("seconds_behind_source")))
+		c.SecondsBehind = reading.Some(reading.Seconds(row.Uint("seconds_behind_source")))
 	}
 	for _, filter := range filterColumns {
 		c.Filtered = c.Filtered || row.Text(filter) != ""
@@ -47,18 +48,18 @@ var (
 	failedTransaction = regexp.MustCompile(`^[^']*failed executing transaction '([0-9a-f-]{36}:[\w:]+)'`)
 )
 
-func parseThread(running string, errno uint64, message string) lag.Thread {
-	t := lag.Thread{State: lag.ThreadConnecting, Errno: uint16(errno)}
+func parseThread(running string, number uint64, message string) reading.Thread {
+	t := reading.Thread{State: reading.ThreadConnecting, Errno: uint16(number)}
 	switch running {
 	case "Yes":
-		t.State = lag.ThreadRunning
+		t.State = reading.ThreadRunning
 	case "No":
-		t.State = lag.ThreadStopped
+		t.State = reading.ThreadStopped
 	}
-	if errno == 0 {
+	if number == 0 {
 		return t
 	}
-	t.Error = Describe(t.Errno, "") // an applier adds the failed statement to any message
+	t.Error = errno.Describe(t.Errno, "") // an applier adds the failed statement to any message
 	if m := failedTable.FindStringSubmatch(message); m != nil {
 		t.Error += ", in table " + m[1]
 	}

@@ -8,6 +8,8 @@ import (
 	"net"
 	"sync/atomic"
 	"time"
+
+	"github.com/truelag/truelag/internal/remedy"
 )
 
 // replyTimeout is how long a query may go unanswered before its connection is taken for dead.
@@ -153,8 +155,8 @@ func checkVersion(i Info) error {
 	if i.Version == (Version{}) || i.Version.AtLeast(oldest[0], oldest[1], 0) {
 		return nil
 	}
-	return &loginError{
-		why: fmt.Sprintf("it is %s %v, and truelag needs %[1]s %[3]d.%d or later", name, i.Version, oldest[0], oldest[1]),
-		fix: "upgrade it, or take it out of the config",
+	return &remedy.Problem{
+		Cause: fmt.Errorf("it is %s %v, and truelag needs %[1]s %[3]d.%d or later", name, i.Version, oldest[0], oldest[1]),
+		Fix:   "upgrade it, or take it out of the config",
 	}
 }

@@ -6,26 +6,27 @@ import (
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/truelag/truelag/internal/errno"
+	"github.com/truelag/truelag/internal/remedy"
 )
 
-// Fault is a failed Action, worded for the operator.
+// Fault is a failed Action, worded for the operator. Its cause quotes no row value and no SQL.
 type Fault struct {
 	Server string
-	What   string // the action and why it failed
-	Fix    string // empty if none is known
-	Denied bool   // trying again is of no use until someone acts
-	err    error
+	Denied bool // trying again is of no use until someone acts
+	remedy.Problem
 }
 
-func (f *Fault) Unwrap() error { return f.err }
+func newFault(what, fix string, err error) *Fault {
+	return &Fault{Problem: remedy.Problem{Cause: remedy.Reword(what, err), Fix: fix}}
+}
+
+// What is the action, and why it failed.
+func (f *Fault) What() string { return f.Cause.Error() }
 
 // Detail is the message without the server's name.
-func (f *Fault) Detail() string {
-	if f.Fix == "" {
-		return f.What
-	}
-	return f.What + "; " + f.Fix
-}
+func (f *Fault) Detail() string { return f.Problem.Error() }
 
 func (f *Fault) Error() string { return f.Server + ": " + f.Detail() }
 
@@ -34,45 +35,46 @@ func AsFault(err error) *Fault {
 	if f, ok := errors.AsType[*Fault](err); ok {
 		return f
 	}
-	return &Fault{What: Mask(err), err: err}
+	return newFault(Mask(err), "", err)
 }
 
 func (c *Conn) fault(action Action, err error) *Fault {
 	why, fix := Mask(err), connectionFix(c.opts, err)
-	errno := Errno(err)
-	denied := errno == 1044 || errno == 1142 || errno == 1143 || errno == 1227
-	login, explained := errors.AsType[*loginError](err)
+	denied := errno.IsDenial(Errno(err))
+	login, explained := errors.AsType[*remedy.Problem](err)
 	switch {
 	case explained:
-		why, fix = login.why, login.fix
+		why, fix = login.Cause.Error(), login.Fix
 	case denied && action.Grants != nil:
 		why, fix = "access denied", "run: "+strings.Join(c.GrantSQL(c.Account, action), " ")
 	case errors.Is(err, mysql.ErrInvalidConn):
 		why = "the connection was closed, or timed out"
-	case errno == errAccountLimit:
+	case Errno(err) == errno.AccountLimit:
 		fix = c.liftLimit(exceededLimit(err))
 	}
-	return &Fault{Server: c.opts.Name, What: "cannot " + action.Name + ": " + why, Fix: fix, Denied: denied, err: err}
+	f := newFault("cannot "+action.Name+": "+why, fix, err)
+	f.Server, f.Denied = c.opts.Name, denied
+	return f
 }
 
 func connectionFix(o Options, err error) string {
-	errno := Errno(err)
+	number := Errno(err)
 	switch {
-	case errno == 1045 && strings.TrimSpace(string(o.Password)) != string(o.Password):
+	case number == errno.LoginDenied && strings.TrimSpace(string(o.Password)) != string(o.Password):
 		return fmt.Sprintf("check the password of user %q: it starts or ends with a space", o.User)
-	case errno == 1045 || errno == 1698 || errno == 1130:
+	case number == errno.LoginDenied || number == errno.NoPasswordLogin || number == errno.HostDenied:
 		return fmt.Sprintf("check the password of user %q and any REQUIRE clause, or create the account (`truelag init` prints the SQL)", o.User)
-	case errno == 1820 || errno == 1862:
+	case number == errno.MustChangePassword || number == errno.PasswordExpired:
 		return fmt.Sprintf("the password of user %q has expired; set it again with ALTER USER", o.User)
-	case errno == 1040:
+	case number == errno.TooManyConnections:
 		return "the server has reached max_connections; raise it, or end idle sessions"
-	case errno == errUserConnections:
+	case number == errno.UserConnections:
 		return "raise the server's max_user_connections, or give the account a MAX_USER_CONNECTIONS of its own"
-	case errno == 1129:
+	case number == errno.HostBlocked:
 		return "the server has blocked this host after failed connections; flush its host cache"
-	case errno == 3159:
+	case number == errno.TLSRequired:
 		return "the server requires TLS; set tls.mode to required or stricter"
-	case errno == 0 && strings.Contains(err.Error(), "dial "):
+	case number == 0 && strings.Contains(err.Error(), "dial "):
 		return "check that a server listens on " + o.Address
 	}
 	return ""

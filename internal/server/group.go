@@ -1,9 +1,8 @@
 package server
 
 import (
-	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/position"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // groupSQL describes this member, and names the primary that comes next after it in the order of UUIDs, going round.
@@ -13,23 +12,23 @@ const groupSQL = `SELECT c.received_transaction_set AS received, m.member_state 
   ORDER BY member_id <= @@server_uuid, member_id LIMIT 1) AS source
 FROM performance_schema.replication_connection_status c
 JOIN performance_schema.replication_group_members m ON m.member_id = @@server_uuid
-WHERE c.channel_name = '` + snapshot.GroupChannel + `'`
+WHERE c.channel_name = '` + reading.GroupChannel + `'`
 
 // appendGroup presents a Group Replication member as a replica of a primary. SHOW REPLICA STATUS leaves it out.
-func appendGroup(channels []lag.Channel, rows []Row, r *lag.Reading, sets *setReader) []lag.Channel {
+func appendGroup(channels []reading.Channel, rows []Row, r *reading.Reading, sets *setReader) []reading.Channel {
 	if len(rows) != 1 || rows[0].Text("source") == r.UUID {
 		return channels
 	}
 	row := rows[0]
-	thread := lag.Thread{State: lag.ThreadStopped}
+	thread := reading.Thread{State: reading.ThreadStopped}
 	switch row.Text("state") {
 	case "ONLINE", "RECOVERING":
-		thread.State = lag.ThreadRunning
+		thread.State = reading.ThreadRunning
 	case "ERROR":
 		thread.Error = "the member is in state ERROR"
 	}
-	return append(channels, lag.Channel{
-		Name: snapshot.GroupChannel, Source: lag.Identity{UUID: row.Text("source")}, Receiver: thread, Applier: thread,
+	return append(channels, reading.Channel{
+		Name: reading.GroupChannel, Source: reading.Identity{UUID: row.Text("source")}, Receiver: thread, Applier: thread,
 		Received: position.Position{GTIDs: r.Replayed.Union(sets.read(row, "received"))},
 		Applied:  position.Position{GTIDs: r.Replayed},
 		HasGTIDs: true, AutoPosition: true, InGroup: true,

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/quote"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // Querier is a pool, a connection or a transaction.
@@ -37,7 +38,7 @@ func (v Version) String() string { return fmt.Sprintf("%d.%d.%d", v[0], v[1], v[
 
 // Info is what a server is. It holds for as long as a connection does.
 type Info struct {
-	lag.Identity
+	reading.Identity
 	Flavor  Flavor
 	Version Version
 	Account string // the account that the login matched, quoted for a GRANT
@@ -54,7 +55,7 @@ func Identify(ctx context.Context, q Querier) (Info, error) {
 		return Info{}, fmt.Errorf("its version, %.40q, is not MySQL's or MariaDB's", version)
 	}
 	at := max(strings.LastIndexByte(account, '@'), 0)
-	info.Account = Account(account[:at], strings.TrimPrefix(account[at:], "@"))
+	info.Account = quote.Account(account[:at], strings.TrimPrefix(account[at:], "@"))
 	if strings.Contains(version, "MariaDB") {
 		info.Flavor = MariaDB
 		return info, nil
@@ -84,24 +85,4 @@ func (i Info) ReplicaStatusSQL() string {
 		return "SHOW REPLICA STATUS"
 	}
 	return "SHOW SLAVE STATUS"
-}
-
-// Quote makes a name, or the parts of a dotted one, safe to put in SQL.
-func Quote(parts ...string) string {
-	quoted := make([]string, len(parts))
-	for i, part := range parts {
-		quoted[i] = "`" + strings.ReplaceAll(part, "`", "``") + "`"
-	}
-	return strings.Join(quoted, ".")
-}
-
-// Account spells an account for a GRANT.
-func Account(user, host string) string {
-	quote := func(s string) string {
-		if strings.ContainsAny(s, `'\`) {
-			return Quote(s) // backticks mean the same in every sql_mode
-		}
-		return "'" + s + "'"
-	}
-	return quote(user) + "@" + quote(host)
 }

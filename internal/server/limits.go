@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/truelag/truelag/internal/errno"
+	"github.com/truelag/truelag/internal/quote"
 )
 
-const (
-	errUserConnections = 1203 // the server's max_user_connections
-	errAccountLimit    = 1226 // any of the account's own limits
-
-	maxUserConnections = "MAX_USER_CONNECTIONS"
-)
+const maxUserConnections = "MAX_USER_CONNECTIONS"
 
 // ConnectionLimit is how many connections the account may have at once, as of the last login. 0 is no limit.
 func (c *Conn) ConnectionLimit() int { return max(c.connectionLimit, 0) }
@@ -24,11 +22,11 @@ func (c *Conn) ConnectionLimitFix() string { return c.liftLimit(maxUserConnectio
 
 // IsConnectionLimit reports whether a login failed because its account has all the connections that it may have.
 func IsConnectionLimit(err error) bool {
-	errno := Errno(err)
-	return errno == errUserConnections || errno == errAccountLimit && exceededLimit(err) == maxUserConnections
+	number := Errno(err)
+	return number == errno.UserConnections || number == errno.AccountLimit && exceededLimit(err) == maxUserConnections
 }
 
-// exceededLimit names, as ALTER USER does, the limit that errAccountLimit is about.
+// exceededLimit names, as ALTER USER does, the limit that errno.AccountLimit is about.
 func exceededLimit(err error) string {
 	for word, limit := range map[string]string{
 		"'max_queries": "MAX_QUERIES_PER_HOUR", "'max_questions'": "MAX_QUERIES_PER_HOUR",
@@ -48,7 +46,7 @@ func (c *Conn) liftLimit(limit string) string {
 		const enough = 20
 		value = max(enough, 2*c.connectionLimit) // 0 would leave the server's own limit in force
 	}
-	fix := fmt.Sprintf("run: ALTER USER %s WITH %s %d;", cmp.Or(c.Account, Account(c.opts.User, "%")), limit, value)
+	fix := fmt.Sprintf("run: ALTER USER %s WITH %s %d;", cmp.Or(c.Account, quote.Account(c.opts.User, "%")), limit, value)
 	if c.Flavor == MariaDB || c.IsMySQL(8, 0, 0) {
 		return fix
 	}
@@ -65,7 +63,7 @@ func (c *Conn) HourlyLimits(ctx context.Context) []*Fault {
 	})
 	var faults []*Fault
 	for _, m := range hourlyLimit.FindAllStringSubmatch(definition, -1) {
-		faults = append(faults, &Fault{Server: c.opts.Name, What: "the account has" + m[0] + ", which monitoring may use up", Fix: c.liftLimit(m[1])})
+		faults = append(faults, newFault("the account has"+m[0]+", which monitoring may use up", c.liftLimit(m[1]), nil))
 	}
 	return faults
 }

@@ -12,6 +12,8 @@ import (
 	"slices"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/truelag/truelag/internal/remedy"
 )
 
 // Open returns a pool that has not connected yet. When a login fails, its error says what to do.
@@ -96,40 +98,32 @@ func isTLSMismatch(err error) bool {
 	return errors.Is(err, io.ErrUnexpectedEOF) || Errno(err) == 0 && tlsMismatch.MatchString(err.Error())
 }
 
-// loginError is a failed login whose cure lies in the config or in the server's settings.
-type loginError struct {
-	why, fix string
-	err      error
-}
-
-func (e *loginError) Error() string { return e.why + "; " + e.fix }
-func (e *loginError) Unwrap() error { return e.err }
-
+// explain adds the fix to a failed login whose cure lies in the config or in the server's settings.
 func (c connector) explain(err error) error {
 	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
-	e := &loginError{why: err.Error(), err: err}
+	why, fix := err.Error(), ""
 	switch {
 	case errors.Is(err, mysql.ErrCleartextPassword):
-		e.why = "the account needs its password in clear text, as PAM, LDAP and IAM do"
-		e.fix = "set enable_cleartext_plugin: true (in an option file, enable-cleartext-plugin), " +
+		why = "the account needs its password in clear text, as PAM, LDAP and IAM do"
+		fix = "set enable_cleartext_plugin: true (in an option file, enable-cleartext-plugin), " +
 			"and connect through a socket or with tls.mode verify_identity or verify_ca"
 	case errors.Is(err, mysql.ErrOldPassword):
-		e.why = "the account has a password hash from before MySQL 4.1"
-		e.fix = "set its password again, with old_passwords=0"
+		why = "the account has a password hash from before MySQL 4.1"
+		fix = "set its password again, with old_passwords=0"
 	case errors.Is(err, mysql.ErrUnknownPlugin):
-		e.fix = "give the account an ordinary password; for PAM on MariaDB, start the server with pam_use_cleartext_plugin"
+		fix = "give the account an ordinary password; for PAM on MariaDB, start the server with pam_use_cleartext_plugin"
 	case errors.Is(err, mysql.ErrNoTLS):
-		e.fix = "turn TLS on in the server, or set tls.mode to preferred"
+		fix = "turn TLS on in the server, or set tls.mode to preferred"
 	case unverified:
-		e.fix = "check tls.ca_file, and set tls.server_name to a name in the server's certificate; " +
+		fix = "check tls.ca_file, and set tls.server_name to a name in the server's certificate; " +
 			"a certificate that the server made for itself has no such name, and needs tls.mode verify_ca"
 	case isTLSMismatch(err):
-		e.why = "the TLS handshake failed (" + e.why + "), as it does when the two ends share no version or cipher"
-		e.fix = c.mismatchFix()
+		why = "the TLS handshake failed (" + why + "), as it does when the two ends share no version or cipher"
+		fix = c.mismatchFix()
 	default:
 		return err
 	}
-	return e
+	return &remedy.Problem{Cause: remedy.Reword(why, err), Fix: fix}
 }
 
 func (c connector) mismatchFix() string {

@@ -2,16 +2,18 @@ package server_test
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/binlog/remote"
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/replicator/target"
+	"github.com/truelag/truelag/internal/status"
+	"github.com/truelag/truelag/replicator"
 )
 
 // clients are the ways in which truelag logs in.
@@ -22,7 +24,7 @@ var clients = map[string]func(context.Context, server.Options) error{
 		return conn.Connect(ctx)
 	},
 	"binlog reader": func(ctx context.Context, o server.Options) error {
-		stream, err := binlog.Dial(ctx, o, binlog.Request{})
+		stream, err := remote.Dial(ctx, o, remote.Request{})
 		if err != nil {
 			return err
 		}
@@ -31,11 +33,11 @@ var clients = map[string]func(context.Context, server.Options) error{
 		return err
 	},
 	"pipeline": func(ctx context.Context, o server.Options) error {
-		s, err := target.Reach(ctx, o)
-		if err == nil {
-			s.Close()
+		checks := replicator.Check(ctx, replicator.Options{Name: "login", Target: o}, o)
+		if first := checks[0]; first.Result != status.Passed {
+			return errors.New(first.What + "; " + first.Fix)
 		}
-		return err
+		return nil
 	},
 }
 

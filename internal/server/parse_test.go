@@ -7,7 +7,8 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/assert"
 
-	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/quote"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 func TestThreadErrorsKeepNamesAndDropValues(t *testing.T) {
@@ -37,27 +38,27 @@ func TestMask(t *testing.T) {
 func TestActivity(t *testing.T) {
 	for _, c := range []struct {
 		state, statement, trx string
-		want                  lag.Activity
+		want                  reading.Activity
 	}{
-		{"Replica has read all relay log; waiting for more updates", "", "", lag.Idle},
-		{"Waiting until SOURCE_DELAY seconds after source executed event", "", "", lag.Idle},
-		{"Waiting for preceding transaction to commit", "", "RUNNING", lag.Idle},
-		{"Queueing master event to the relay log", "", "", lag.Idle},
-		{"System lock", "", "", lag.ApplyingRows},
-		{"Reading event from the relay log", "", "RUNNING", lag.ApplyingRows},
-		{"Update_rows_log_event::find_row(-1) on table `altered`", "UPDATE t SET a = 1", "RUNNING", lag.ApplyingRows},
-		{"waiting for handler commit", "", "RUNNING", lag.ApplyingRows},
-		{"altering table", "", "RUNNING", lag.RunningDDL},
-		{"waiting for handler commit", "/* gh-ost */\n-- note\n alter table t force", "", lag.RunningDDL},
-		{"Waiting for table metadata lock", "ALTER TABLE t FORCE", "", lag.WaitingForLock},
-		{"Waiting for table flush", "", "", lag.WaitingForLock},
-		{"Applying batch of row changes (update)", "", "LOCK WAIT", lag.WaitingForLock},
+		{"Replica has read all relay log; waiting for more updates", "", "", reading.Idle},
+		{"Waiting until SOURCE_DELAY seconds after source executed event", "", "", reading.Idle},
+		{"Waiting for preceding transaction to commit", "", "RUNNING", reading.Idle},
+		{"Queueing master event to the relay log", "", "", reading.Idle},
+		{"System lock", "", "", reading.ApplyingRows},
+		{"Reading event from the relay log", "", "RUNNING", reading.ApplyingRows},
+		{"Update_rows_log_event::find_row(-1) on table `altered`", "UPDATE t SET a = 1", "RUNNING", reading.ApplyingRows},
+		{"waiting for handler commit", "", "RUNNING", reading.ApplyingRows},
+		{"altering table", "", "RUNNING", reading.RunningDDL},
+		{"waiting for handler commit", "/* gh-ost */\n-- note\n alter table t force", "", reading.RunningDDL},
+		{"Waiting for table metadata lock", "ALTER TABLE t FORCE", "", reading.WaitingForLock},
+		{"Waiting for table flush", "", "", reading.WaitingForLock},
+		{"Applying batch of row changes (update)", "", "LOCK WAIT", reading.WaitingForLock},
 	} {
 		assert.Equal(t, c.want, activity(c.state, c.statement, c.trx), c.state)
 	}
 }
 
 func TestNamesStayTextInSQL(t *testing.T) {
-	assert.Equal(t, "`a``; DROP`.`b.c`", Quote("a`; DROP", "b.c"))
-	assert.Equal(t, "`o'brien`@'%'", Account("o'brien", "%"))
+	assert.Equal(t, "`a``; DROP`.`b.c`", quote.Name("a`; DROP", "b.c"))
+	assert.Equal(t, "`o'brien`@'%'", quote.Account("o'brien", "%"))
 }

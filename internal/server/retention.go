@@ -9,13 +9,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // Retention is how long a server keeps its binlog, and by which setting.
 type Retention struct {
-	lag.Retention
+	reading.Retention
 	Setting string // empty if the server purges nothing
 	Unknown *Fault // why the expiry is unknown, if it is
 }
@@ -55,20 +54,20 @@ func (v variables) retention() Retention {
 	var kept Retention
 	switch {
 	case v["binlog_expire_logs_auto_purge"] == "OFF":
-		kept.Expiry = lag.Never
+		kept.Expiry = reading.Never
 	case v.number("binlog_expire_logs_seconds") > 0:
 		kept.Setting = "binlog_expire_logs_seconds"
-		kept.Expiry = lag.Seconds(v.number(kept.Setting))
+		kept.Expiry = reading.Seconds(v.number(kept.Setting))
 	case v.number("expire_logs_days") > 0:
 		kept.Setting = "expire_logs_days"
-		kept.Expiry = lag.Seconds(day * v.number(kept.Setting))
+		kept.Expiry = reading.Seconds(day * v.number(kept.Setting))
 	default:
-		kept.Expiry = lag.Never
+		kept.Expiry = reading.Never
 	}
 	for _, limit := range sizeLimits {
 		if v.number(limit) > 0 {
 			kept.Setting = limit
-			kept.Unknown = &Fault{What: "it purges its binlog by size, as " + limit + " is set", Fix: "make sure that the limit holds the binlog of the longest outage"}
+			kept.Unknown = newFault("it purges its binlog by size, as "+limit+" is set", "make sure that the limit holds the binlog of the longest outage", nil)
 		}
 	}
 	return kept
@@ -84,9 +83,9 @@ func isRDS(ctx context.Context, conn *sql.Conn, v variables) (bool, error) {
 }
 
 func (c *Conn) readRDSRetention(ctx context.Context, conn *sql.Conn) (Retention, error) {
-	kept := Retention{Setting: snapshot.RDSRetention}
+	kept := Retention{Setting: reading.RDSRetention}
 	var value sql.NullString
-	err := conn.QueryRowContext(ctx, "SELECT value FROM mysql.rds_configuration WHERE name = ?", snapshot.RDSRetention).Scan(&value)
+	err := conn.QueryRowContext(ctx, "SELECT value FROM mysql.rds_configuration WHERE name = ?", reading.RDSRetention).Scan(&value)
 	switch {
 	case Errno(err) != 0:
 		kept.Unknown = c.fault(ReadRDSRetention, err)
@@ -98,9 +97,9 @@ func (c *Conn) readRDSRetention(ctx context.Context, conn *sql.Conn) (Retention,
 	}
 	hours, err := strconv.ParseUint(strings.TrimSpace(value.String), 10, 32)
 	if err != nil {
-		kept.Unknown = &Fault{What: fmt.Sprintf("%s is %.20q, which is not a number", kept.Setting, value.String), Fix: "set it with mysql.rds_set_configuration"}
+		kept.Unknown = newFault(fmt.Sprintf("%s is %.20q, which is not a number", kept.Setting, value.String), "set it with mysql.rds_set_configuration", nil)
 		return kept, nil //nolint:nilerr // the other settings are of use without it
 	}
-	kept.Expiry = lag.Seconds(hours * 3600)
+	kept.Expiry = reading.Seconds(hours * 3600)
 	return kept, nil
 }

@@ -7,8 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // word spells a variable's name, given as in MySQL 8.4, for this server.
@@ -40,9 +39,9 @@ func (v variables) number(name string) float64 {
 	return n
 }
 
-func (v variables) count(name string) lag.Maybe[uint64] {
+func (v variables) count(name string) reading.Maybe[uint64] {
 	n, err := strconv.ParseUint(v[name], 10, 64)
-	return lag.Maybe[uint64]{Value: n, Known: err == nil}
+	return reading.Maybe[uint64]{Value: n, Known: err == nil}
 }
 
 func (i Info) readVariables(ctx context.Context, q Querier, names []string) (variables, error) {
@@ -59,7 +58,7 @@ func (i Info) readVariables(ctx context.Context, q Querier, names []string) (var
 }
 
 // Settings reads the variables that seldom change.
-func (c *Conn) Settings(ctx context.Context) (s snapshot.Settings, kept Retention, err error) {
+func (c *Conn) Settings(ctx context.Context) (s reading.Settings, kept Retention, err error) {
 	err = c.Do(ctx, ReadSettings, func(conn *sql.Conn) error {
 		v, err := c.readVariables(ctx, conn, slices.Concat(settingVariables, advisedVariables, retentionVariables))
 		if err != nil {
@@ -73,8 +72,8 @@ func (c *Conn) Settings(ctx context.Context) (s snapshot.Settings, kept Retentio
 	return s, kept, err
 }
 
-func (i Info) settingsOf(v variables) snapshot.Settings {
-	s := snapshot.Settings{MaxConnections: v.count("max_connections"), BinlogFormat: v["binlog_format"], Variables: map[string]string{}}
+func (i Info) settingsOf(v variables) reading.Settings {
+	s := reading.Settings{MaxConnections: v.count("max_connections"), BinlogFormat: v["binlog_format"], Variables: map[string]string{}}
 	for _, name := range advisedVariables {
 		if v[name] != "" {
 			s.Variables[name] = v[name]
@@ -82,7 +81,7 @@ func (i Info) settingsOf(v variables) snapshot.Settings {
 	}
 	if i.Flavor == MariaDB {
 		s.ApplierWorkers = v.count("replica_parallel_threads")
-		s.GroupCommitDelay = lag.Some[uint64](0)
+		s.GroupCommitDelay = reading.Some[uint64](0)
 		if v.number("binlog_commit_wait_count") > 0 {
 			s.GroupCommitDelay = v.count("binlog_commit_wait_usec")
 		}
@@ -91,7 +90,7 @@ func (i Info) settingsOf(v variables) snapshot.Settings {
 	s.ApplierWorkers = v.count("replica_parallel_workers")
 	s.GroupCommitDelay = v.count("binlog_group_commit_sync_delay")
 	if s.ApplierWorkers.Value > 0 {
-		s.Checkpoint = lag.Seconds(v.number("replica_checkpoint_period") / 1000)
+		s.Checkpoint = reading.Seconds(v.number("replica_checkpoint_period") / 1000)
 	}
 	s.DependencyTracking = v["binlog_transaction_dependency_tracking"]
 	switch {

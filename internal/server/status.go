@@ -8,16 +8,16 @@ import (
 	"slices"
 	"time"
 
-	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // Status takes a reading in one round trip. It asks for nothing that needs the binlog's lock, which a large commit holds.
-func (c *Conn) Status(ctx context.Context) (lag.Reading, error) { return c.read(ctx, wholeStatus) }
+func (c *Conn) Status(ctx context.Context) (reading.Reading, error) { return c.read(ctx, wholeStatus) }
 
 // Sample is Status at less cost to the server, for a caller that asks several times a second. Positions and threads are
 // always current. Whether the server is read-only, and whether a source has become a replica, may be a second old.
-func (c *Conn) Sample(ctx context.Context) (lag.Reading, error) {
+func (c *Conn) Sample(ctx context.Context) (reading.Reading, error) {
 	part, last := wholeStatus, &c.last
 	// Only a figure above 0 needs the clock that goes with it.
 	needsClock := func(channel Row) bool { return channel.Text("seconds_behind_source") != "0" }
@@ -51,7 +51,7 @@ type statusRows struct {
 	at              time.Time // when all of them were last read
 }
 
-func (c *Conn) read(ctx context.Context, part statusPart) (r lag.Reading, err error) {
+func (c *Conn) read(ctx context.Context, part statusPart) (r reading.Reading, err error) {
 	if err := c.Connect(ctx); err != nil {
 		return r, err
 	}
@@ -128,10 +128,10 @@ func (s *setReader) read(row Row, column string) position.Set {
 	return set
 }
 
-func (c *Conn) parseStatus(part statusPart, r *lag.Reading) error {
+func (c *Conn) parseStatus(part statusPart, r *reading.Reading) error {
 	var sets setReader
 	self := c.last.self
-	r.Identity = lag.Identity{ServerID: uint32(self.Uint("id")), UUID: c.UUID}
+	r.Identity = reading.Identity{ServerID: uint32(self.Uint("id")), UUID: c.UUID}
 	r.ReadOnly = self.On("ro") || c.placement.storageReadOnly
 	r.Addresses, r.Cluster, r.HasBinlog = c.placement.addresses, c.placement.cluster, c.traits.logsBinlog
 	r.Clock, r.LogsUpdates = self.time("clock"), c.traits.logsBinlog && c.traits.logsUpdates
@@ -148,11 +148,11 @@ func (c *Conn) parseStatus(part statusPart, r *lag.Reading) error {
 		if r.LastWrites, err = position.ParseState(self.Text("state")); err != nil {
 			return err
 		}
-		r.Logged = lag.Maybe[position.Set]{Value: sets.read(self, "logged"), Known: c.traits.logsBinlog}
+		r.Logged = reading.Maybe[position.Set]{Value: sets.read(self, "logged"), Known: c.traits.logsBinlog}
 	case hasGTIDs && r.LogsUpdates:
-		r.Logged = lag.Some(r.Replayed)
+		r.Logged = reading.Some(r.Replayed)
 	case hasGTIDs:
-		r.Logged = lag.Some(r.Replayed.Only(func(s position.Stream) bool { return s.Origin() == c.UUID }))
+		r.Logged = reading.Some(r.Replayed.Only(func(s position.Stream) bool { return s.Origin() == c.UUID }))
 	}
 
 	if c.Flavor == MySQL && part == wholeStatus {
@@ -160,7 +160,7 @@ func (c *Conn) parseStatus(part statusPart, r *lag.Reading) error {
 		if err != nil {
 			return err
 		}
-		r.Committing = lag.Some(owned)
+		r.Committing = reading.Some(owned)
 	}
 
 	for _, row := range c.last.channels {
@@ -190,7 +190,7 @@ func parseOwned(text string) (position.Set, error) {
 
 // BinlogFile reads the end of the binlog. It waits for any commit that is being written there, so it wants a
 // connection of its own.
-func (c *Conn) BinlogFile(ctx context.Context) (at position.File, read lag.Bracket, err error) {
+func (c *Conn) BinlogFile(ctx context.Context) (at position.File, read reading.Bracket, err error) {
 	err = c.Do(ctx, ReadBinlogPosition, func(conn *sql.Conn) error {
 		read.Asked = time.Now()
 		at, err = c.BinlogEnd(ctx, conn)

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // Both queries give one row for each applier thread. A statement's start is read only to tell DDL, and is not kept.
@@ -33,8 +33,8 @@ WHERE p.user = 'system user' OR p.command IN ('Slave_SQL', 'Slave_worker')` // i
 
 // Work reads what the appliers of the named channels are doing. Only MySQL 8 and later, with performance_schema on,
 // say which thread serves which channel. Elsewhere each channel gets the evidence of all.
-func (c *Conn) Work(ctx context.Context, channels []string) (map[string]lag.Work, error) {
-	work := map[string]lag.Work{}
+func (c *Conn) Work(ctx context.Context, channels []string) (map[string]reading.Work, error) {
+	work := map[string]reading.Work{}
 	err := c.Do(ctx, ReadWork, func(conn *sql.Conn) error {
 		if c.IsMySQL(8, 0, 2) && c.traits.performanceSchema {
 			return c.workByChannel(ctx, conn, work)
@@ -59,7 +59,7 @@ func (c *Conn) TryWork(ctx context.Context) error {
 	})
 }
 
-func (c *Conn) workByChannel(ctx context.Context, conn *sql.Conn, work map[string]lag.Work) error {
+func (c *Conn) workByChannel(ctx context.Context, conn *sql.Conn, work map[string]reading.Work) error {
 	threads, err := Query(ctx, conn, workersSQL)
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func (c *Conn) workByChannel(ctx context.Context, conn *sql.Conn, work map[strin
 	return nil
 }
 
-func (c *Conn) workOfAll(ctx context.Context, conn *sql.Conn) (all lag.Work, err error) {
+func (c *Conn) workOfAll(ctx context.Context, conn *sql.Conn) (all reading.Work, err error) {
 	results, err := queryAll(ctx, conn, processListSQL)
 	if err != nil {
 		return all, err
@@ -107,10 +107,10 @@ func (c *Conn) workOfAll(ctx context.Context, conn *sql.Conn) (all lag.Work, err
 	return all, nil
 }
 
-func (c *Conn) workOf(ctx context.Context, conn *sql.Conn, thread Row) (lag.Work, error) {
-	w := lag.Work{Activity: activity(thread.Text("state"), thread.Text("statement"), thread.Text("trx"))}
+func (c *Conn) workOf(ctx context.Context, conn *sql.Conn, thread Row) (reading.Work, error) {
+	w := reading.Work{Activity: activity(thread.Text("state"), thread.Text("statement"), thread.Text("trx"))}
 	query := c.blockerSQL(thread)
-	if w.Activity != lag.WaitingForLock || query == "" {
+	if w.Activity != reading.WaitingForLock || query == "" {
 		return w, nil
 	}
 	if err := conn.QueryRowContext(ctx, query).Scan(&w.Blocker); !errors.Is(err, sql.ErrNoRows) {
@@ -149,18 +149,18 @@ var (
 	ddl          = regexp.MustCompile(`(?is)^(\s|/\*.*?\*/|(#|-- )[^\n]*\n)*(alter|create|drop|truncate|rename|optimize|repair|analyze)\b`)
 )
 
-func activity(state, statement, trx string) lag.Activity {
+func activity(state, statement, trx string) reading.Activity {
 	switch state = strings.ToLower(state); {
 	case trx == "LOCK WAIT" || lockState.MatchString(state):
-		return lag.WaitingForLock
+		return reading.WaitingForLock
 	case applyState.MatchString(state) && !ddl.MatchString(statement):
-		return lag.ApplyingRows
+		return reading.ApplyingRows
 	case strings.HasPrefix(state, "waiting") && !strings.Contains(state, "handler commit"), strings.Contains(state, "has read all"):
-		return lag.Idle
+		return reading.Idle
 	case ddl.MatchString(statement) || strings.Contains(state, "alter") || strings.Contains(state, "copy to tmp"):
-		return lag.RunningDDL
+		return reading.RunningDDL
 	case trx != "" || statement != "":
-		return lag.ApplyingRows
+		return reading.ApplyingRows
 	}
-	return lag.Idle
+	return reading.Idle
 }

@@ -4,16 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/errno"
 	"github.com/truelag/truelag/internal/position"
-)
-
-// The errors that the model's threads stop on.
-const (
-	errDuplicateKey  = 1062
-	errCannotSend    = 1236
-	errSameServerID  = 1593
-	errCannotConnect = 2003
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // checkpointPeriod is how often a parallel applier records its offset.
@@ -24,9 +17,9 @@ type channel struct {
 	name                 string
 	source               *server // whichever server has the address
 	byOffset, currentPos bool
-	named                lag.Identity // whom it last connected to
+	named                reading.Identity // whom it last connected to
 
-	receiver, applier lag.Thread
+	receiver, applier reading.Thread
 	// connection is the source's count of connections at which this one was made. It is dead once that has moved.
 	connection int
 	next       int             // the index in the source's binlog of the entry to send next
@@ -60,19 +53,19 @@ func (s *server) usesGTIDs(source *server) bool {
 // receive lets a receiver connect, and fetch what its network lets through.
 func (w *world) receive(s *server, c *channel) {
 	reachable := c.source.alive && s.network != Cut
-	if c.receiver.State == lag.ThreadRunning && s.network != Silent && (!reachable || c.connection != c.source.connections) {
-		c.receiver = lag.Thread{State: lag.ThreadConnecting, Errno: errCannotConnect}
+	if c.receiver.State == reading.ThreadRunning && s.network != Silent && (!reachable || c.connection != c.source.connections) {
+		c.receiver = reading.Thread{State: reading.ThreadConnecting, Errno: errno.CannotConnect}
 	}
-	if c.receiver.State == lag.ThreadConnecting && reachable && s.network != Silent {
+	if c.receiver.State == reading.ThreadConnecting && reachable && s.network != Silent {
 		s.connect(c)
 	}
-	if c.receiver.State != lag.ThreadRunning || s.network == Silent || (s.network == Slow && w.random.IntN(4) > 0) {
+	if c.receiver.State != reading.ThreadRunning || s.network == Silent || (s.network == Slow && w.random.IntN(4) > 0) {
 		return
 	}
 	for c.next < len(c.source.binlog) {
 		e := c.source.binlog[c.next]
 		if e.transaction != nil && !c.recheckStart(e.loggedAs.Stream) {
-			c.receiver = lag.Thread{State: lag.ThreadStopped, Errno: errCannotSend}
+			c.receiver = reading.Thread{State: reading.ThreadStopped, Errno: errno.CannotSend}
 			return
 		}
 		c.next++
@@ -125,11 +118,11 @@ func (s *server) isBeforeStart(c *channel, e entry) bool {
 func (s *server) connect(c *channel) {
 	source := c.source
 	c.named, c.connection, c.next = source.identity(), source.connections, 0
-	c.receiver = lag.Thread{State: lag.ThreadRunning}
+	c.receiver = reading.Thread{State: reading.ThreadRunning}
 	canSend := true
 	switch {
 	case source.id == s.id:
-		c.receiver = lag.Thread{State: lag.ThreadStopped, Errno: errSameServerID}
+		c.receiver = reading.Thread{State: reading.ThreadStopped, Errno: errno.SameServerID}
 	case c.byOffset:
 		c.next = 1 + slices.IndexFunc(source.binlog, func(e entry) bool { return e.end == c.lastRead.end && e.transaction == c.lastRead.transaction })
 		canSend = c.next > 0
@@ -140,7 +133,7 @@ func (s *server) connect(c *channel) {
 		canSend = have.Contains(source.purged) && have.Last(source.uuid).Seq < source.nextGTID().Seq
 	}
 	if !canSend {
-		c.receiver = lag.Thread{State: lag.ThreadStopped, Errno: errCannotSend}
+		c.receiver = reading.Thread{State: reading.ThreadStopped, Errno: errno.CannotSend}
 	}
 }
 
@@ -182,22 +175,22 @@ func (c *channel) recheckStart(domain position.Stream) bool {
 
 // startThreads is START REPLICA. MariaDB discards its relay log when both threads were stopped.
 func (s *server) startThreads(c *channel) {
-	bothStopped := c.receiver.State == lag.ThreadStopped && c.applier.State == lag.ThreadStopped
+	bothStopped := c.receiver.State == reading.ThreadStopped && c.applier.State == reading.ThreadStopped
 	if bothStopped && s.mariadb && !c.byOffset {
 		c.relay, c.lastRead, c.ioPos = nil, entry{end: c.applied}, s.slavePos
 		if c.currentPos {
 			c.ioPos = s.currentPos()
 		}
 	}
-	if c.receiver.State == lag.ThreadStopped {
-		c.receiver = lag.Thread{State: lag.ThreadConnecting}
+	if c.receiver.State == reading.ThreadStopped {
+		c.receiver = reading.Thread{State: reading.ThreadConnecting}
 	}
-	c.applier = lag.Thread{State: lag.ThreadRunning}
+	c.applier = reading.Thread{State: reading.ThreadRunning}
 }
 
 // apply lets an applier work through its relay log.
 func (w *world) apply(s *server, c *channel) {
-	for c.applier.State == lag.ThreadRunning && len(c.relay) > 0 {
+	for c.applier.State == reading.ThreadRunning && len(c.relay) > 0 {
 		e := c.relay[0]
 		if e.transaction != nil && (s.locked || !w.applyTransaction(s, c, e)) {
 			return
@@ -216,7 +209,7 @@ func (w *world) applyTransaction(s *server, c *channel, e entry) bool {
 	t, as := e.transaction, e.loggedAs
 	isRepeat := t.writer.id == s.id || (!s.mariadb && s.hasGTIDs && s.executed.Has(as))
 	if !isRepeat && s.rows.has(t) {
-		c.applier = lag.Thread{State: lag.ThreadStopped, Errno: errDuplicateKey}
+		c.applier = reading.Thread{State: reading.ThreadStopped, Errno: errno.DuplicateKey}
 		return false
 	}
 	if s.mariadb && c.source.mariadb {
@@ -244,7 +237,7 @@ func (w *world) applyTransaction(s *server, c *channel, e entry) bool {
 
 // shownOffset is Exec_Source_Log_Pos.
 func (c *channel) shownOffset(now time.Time) position.File {
-	if len(c.unrecorded) == 0 || c.applier.State != lag.ThreadRunning || now.Sub(c.movedAt) >= checkpointPeriod {
+	if len(c.unrecorded) == 0 || c.applier.State != reading.ThreadRunning || now.Sub(c.movedAt) >= checkpointPeriod {
 		c.recorded, c.unrecorded = c.applied, nil
 	}
 	return c.recorded

@@ -7,14 +7,15 @@ import (
 	"strconv"
 
 	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // Report is what truelag says of one server and one of its channels.
 type Report struct {
-	lag.Maybe[lag.Verdict]                   // unknown if it has no such series
-	Origin                 bool              // transactions start on it
-	Lost                   lag.Maybe[uint64] // for a server without a channel
-	Heartbeat, Pipeline    bool              // the heartbeat writer, or a pipeline, would choose it
+	reading.Maybe[lag.ChannelStatus]                       // unknown if it has no such series
+	Origin                           bool                  // transactions start on it
+	Lost                             reading.Maybe[uint64] // for a server without a channel
+	Heartbeat, Pipeline              bool                  // the heartbeat writer, or a pipeline, would choose it
 }
 
 // Condition is a claim about a Report, such as state=stalled or lag>2. A figure that is unknown is "none".
@@ -34,22 +35,22 @@ func (c Condition) String() string { return c.key + c.operator + c.value }
 
 const none = "none"
 
-func spell[T any](figure lag.Maybe[T]) string {
+func spell[T any](figure reading.Maybe[T]) string {
 	if !figure.Known {
 		return none
 	}
 	return fmt.Sprint(figure.Value)
 }
 
-func seconds(figure lag.Maybe[lag.Seconds]) string {
-	return spell(lag.Maybe[float64]{Value: float64(figure.Value), Known: figure.Known})
+func seconds(figure reading.Maybe[reading.Seconds]) string {
+	return spell(reading.Maybe[float64]{Value: float64(figure.Value), Known: figure.Known})
 }
 
 var figures = map[string]func(Report) string{
-	"state": func(r Report) string { return spell(lag.Maybe[lag.State]{Value: r.Value.State, Known: r.Known}) },
+	"state": func(r Report) string { return spell(reading.Maybe[lag.State]{Value: r.Value.State, Known: r.Known}) },
 	"cause": func(r Report) string { return r.Value.Cause.String() },
 	"source": func(r Report) string {
-		return spell(lag.Maybe[string]{Value: r.Value.Source, Known: r.Value.Source != ""})
+		return spell(reading.Maybe[string]{Value: r.Value.Source, Known: r.Value.Source != ""})
 	},
 	"lag":       func(r Report) string { return seconds(r.Value.Lag) },
 	"behind":    func(r Report) string { return spell(r.Value.Behind) },

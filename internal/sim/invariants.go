@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // Invariant is something that must hold after every evaluation.
@@ -37,7 +38,7 @@ func (w *world) violate(invariant Invariant, s *server, format string, args ...a
 	}
 }
 
-func describe(v *lag.Verdict) string {
+func describe(v *lag.ChannelStatus) string {
 	return fmt.Sprintf("truelag says %s, %s, lag %s ± %s, floor %s, by %s, lost %s %q",
 		v.State, v.Cause, spell(v.Lag), spell(v.Uncertainty), spell(v.Floor), v.Method, spell(v.Lost), v.Reason)
 }
@@ -72,13 +73,13 @@ func (w *world) checkInvariants() {
 }
 
 // rounding is far less than any interval.
-const rounding lag.Seconds = 1e-6
+const rounding reading.Seconds = 1e-6
 
-func (w *world) age(since time.Time) lag.Seconds {
+func (w *world) age(since time.Time) reading.Seconds {
 	if since.IsZero() {
 		return 0
 	}
-	return lag.InSeconds(w.now.Sub(since))
+	return reading.InSeconds(w.now.Sub(since))
 }
 
 // datable leaves out the transactions whose commit on their origin nothing leads back to.
@@ -101,7 +102,7 @@ func (w *world) datable(lacking transactionSet, s *server, c *channel, path []*s
 }
 
 // checkBounds allows for one thing: a replica may have caught up since it was last read.
-func (w *world) checkBounds(s *server, c *channel, path []*server, v *lag.Verdict) {
+func (w *world) checkBounds(s *server, c *channel, path []*server, v *lag.ChannelStatus) {
 	lacking := w.datable(w.certain(s, c, nil), s, c, path)
 	least := w.age(w.firstCommit(lacking))
 	if v.Lag.Known && v.Lag.Value+v.Uncertainty.Value+rounding < least {
@@ -132,11 +133,11 @@ func (w *world) checkBounds(s *server, c *channel, path []*server, v *lag.Verdic
 	}
 }
 
-func (w *world) checkHealth(s *server, path []*server, v *lag.Verdict) {
+func (w *world) checkHealth(s *server, path []*server, v *lag.ChannelStatus) {
 	if v.State != lag.CaughtUp {
 		return
 	}
-	var allowed lag.Seconds
+	var allowed reading.Seconds
 	var unsent uint64
 	for _, other := range w.verdicts {
 		if other.Server != s.name {
@@ -189,7 +190,7 @@ func (w *world) leftOutOnPurpose(s *server) (left transactionSet) {
 	return left.union(w.everSkipped).union(w.resetAway)
 }
 
-func (w *world) checkAlarm(s *server, c *channel, path []*server, v *lag.Verdict) {
+func (w *world) checkAlarm(s *server, c *channel, path []*server, v *lag.ChannelStatus) {
 	everDiverged := slices.ContainsFunc(path, func(above *server) bool { return above.everDiverged })
 	if v.Cause == lag.CauseDiverged && !everDiverged {
 		w.violate(NoFalseAlarm, s, "it has nothing that was dropped, and %s", describe(v))
@@ -222,7 +223,7 @@ func (w *world) isPlainlyWell() bool {
 			}
 		}
 		for _, c := range s.channels {
-			if c.wasInRing || w.now.Sub(c.calmSince) < w.settleTime() || c.applier.State != lag.ThreadRunning {
+			if c.wasInRing || w.now.Sub(c.calmSince) < w.settleTime() || c.applier.State != reading.ThreadRunning {
 				return false
 			}
 		}

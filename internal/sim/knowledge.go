@@ -6,6 +6,7 @@ import (
 
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // This file keeps account of what truelag has been shown. It is held only to that.
@@ -52,7 +53,7 @@ func (w *world) snapshot(s *server) snapshot {
 	for _, c := range s.channels {
 		snap.oldest = earliest(snap.oldest, w.oldestPossible(s, c))
 		// Two readings cannot tell a write just before a stop from one just after it.
-		c.promotionShown = (c.promotionShown || (!s.evidenceAt.IsZero() && !s.evidenceAt.Before(s.seen.at.Add(-w.lateness())))) && c.receiver.State == lag.ThreadStopped
+		c.promotionShown = (c.promotionShown || (!s.evidenceAt.IsZero() && !s.evidenceAt.Before(s.seen.at.Add(-w.lateness())))) && c.receiver.State == reading.ThreadStopped
 	}
 	snap.isReplica = s.isReplica()
 	for _, c := range s.removed {
@@ -135,7 +136,7 @@ func (s *server) noteWrite(t *transaction) {
 func (s *server) noteEvidenceOfPromotion(at time.Time) {
 	s.strandedFrom, s.evidenceAt = nil, at
 	for _, c := range s.channels {
-		c.promotionShown = c.promotionShown || c.receiver.State == lag.ThreadStopped
+		c.promotionShown = c.promotionShown || c.receiver.State == reading.ThreadStopped
 	}
 }
 
@@ -174,7 +175,7 @@ func (w *world) noteRemoval(s *server, c *channel) {
 			w.everSkipped = w.everSkipped.union(source.logged.minus(w.olderThan(source.logged, w.now.Add(-2*w.interval))))
 		}
 	}
-	c.relay, c.receiver.State = nil, lag.ThreadStopped
+	c.relay, c.receiver.State = nil, reading.ThreadStopped
 	s.removed = append(s.removed, c)
 }
 
@@ -261,10 +262,10 @@ func (w *world) updateKnowledge(s *server) {
 		above := upstream(s, c, false)
 		inView := w.inView(s) && w.allInView(above)
 		c.wasInRing = c.wasInRing && (s.isInRing(c) || !w.allInView(w.servers))
-		if inView && c.receiver.State == lag.ThreadRunning && c.connection == c.source.connections {
+		if inView && c.receiver.State == reading.ThreadRunning && c.connection == c.source.connections {
 			s.due = s.due.union(w.seenWritesAbove(c, []*server{s}))
 		}
-		isDrained := len(c.relay) == 0 && c.lastRead.end == c.source.binlogEnd() && c.receiver.State == lag.ThreadRunning
+		isDrained := len(c.relay) == 0 && c.lastRead.end == c.source.binlogEnd() && c.receiver.State == reading.ThreadRunning
 		if !inView || !isDrained || s.flaky || c.source.flaky || !c.source.alive || c.calmSince.IsZero() {
 			c.calmSince = w.now
 		}
@@ -289,7 +290,7 @@ func (w *world) seenWritesAbove(c *channel, below []*server) transactionSet {
 	source := c.source
 	seen := source.seen.ownWrites
 	for _, feed := range source.feeds(false) {
-		if feed.receiver.State == lag.ThreadRunning && !slices.Contains(below, feed.source) {
+		if feed.receiver.State == reading.ThreadRunning && !slices.Contains(below, feed.source) {
 			seen = seen.union(w.seenWritesAbove(feed, append(below, source)))
 		}
 	}

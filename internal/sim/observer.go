@@ -6,15 +6,16 @@ import (
 
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
-// observer does what internal/monitor does: it reads the servers each interval, and asks the tracker.
+// observer does what exporter/monitor does: it reads the servers each interval, and asks the tracker.
 type observer struct {
 	tracker        *lag.Tracker
 	startedAt      time.Time
 	unsteadyAt     time.Time // when a server was last hidden or flaky
 	inFlight       []reply
-	verdicts       []lag.Verdict
+	verdicts       []lag.ChannelStatus
 	pipelineSource string     // the server that a pipeline last chose
 	pipelineChoice string     // the one that it would choose now, if any
 	violation      *Violation // the first
@@ -32,8 +33,8 @@ type reply struct {
 	server   *server
 	arrives  time.Time
 	asked    time.Time
-	reading  lag.Reading
-	work     map[string]lag.Work
+	reading  reading.Reading
+	work     map[string]reading.Work
 	snapshot snapshot      // the truth at the moment of the reading
 	file     position.File // set for a reading of the binlog's end, in place of the others
 }
@@ -118,7 +119,7 @@ func (w *world) ask(s *server, asked time.Time) {
 	if asked.Sub(s.wholeAskedAt) >= filePeriod {
 		s.wholeAskedAt = asked
 	} else {
-		status.reading.Committing = lag.Maybe[position.Set]{} // it is read only once a second
+		status.reading.Committing = reading.Maybe[position.Set]{} // it is read only once a second
 	}
 	if s.needs.Work {
 		status.work = s.work()
@@ -148,7 +149,7 @@ func (w *world) deliver() {
 			break
 		}
 		arrived++
-		name, read := r.server.name, lag.Bracket{Asked: r.asked, Answered: r.arrives}
+		name, read := r.server.name, reading.Bracket{Asked: r.asked, Answered: r.arrives}
 		if !r.file.IsZero() {
 			w.tracker.ObserveFile(name, r.file, read)
 			continue
@@ -164,7 +165,7 @@ func (w *world) deliver() {
 }
 
 func (w *world) evaluate() {
-	w.verdicts = w.tracker.Rule(w.now)
+	w.verdicts = w.tracker.Evaluate(w.now)
 	for _, s := range w.servers {
 		if s.listed {
 			s.needs = w.tracker.Needs(s.name, w.now)
@@ -186,11 +187,11 @@ func (w *world) report(name, channel string) Report {
 	if !s.listed {
 		return Report{}
 	}
-	standing := w.tracker.Standing(name, w.now)
+	standing := w.tracker.MemberStatus(name, w.now)
 	r := Report{Origin: standing.Origin, Lost: standing.Lost, Heartbeat: s.needs.Beat, Pipeline: w.pipelineChoice == name}
 	for _, v := range w.verdicts {
 		if v.Server == name && v.Channel == channel {
-			r.Maybe = lag.Some(v)
+			r.Maybe = reading.Some(v)
 		}
 	}
 	return r

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // patience is how long an expectation may take to come true.
@@ -96,7 +97,7 @@ type Facts struct {
 }
 
 // ChannelFacts say how a channel's threads stand.
-type ChannelFacts struct{ Receiver, Applier lag.ThreadState }
+type ChannelFacts struct{ Receiver, Applier reading.ThreadState }
 
 // Settle lets the servers do all that they can, with no time passing. It returns the facts of those that are up.
 func (m *Model) Settle() map[string]Facts {

@@ -3,18 +3,18 @@ package sim
 import (
 	"time"
 
-	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // reading is what internal/server makes of the server's status at this moment.
-func (s *server) reading(now time.Time) lag.Reading {
-	r := lag.Reading{Identity: s.identity(), Clock: now, ReadOnly: s.readOnly, HasBinlog: true, LogsUpdates: s.logsUpdates}
+func (s *server) reading(now time.Time) reading.Reading {
+	r := reading.Reading{Identity: s.identity(), Clock: now, ReadOnly: s.readOnly, HasBinlog: true, LogsUpdates: s.logsUpdates}
 	switch {
 	case s.mariadb:
-		r.Logged, r.Replayed, r.LastWrites = lag.Some(with(position.Set{}, s.binlogPos...)), with(position.Set{}, s.slavePos...), s.binlogState
+		r.Logged, r.Replayed, r.LastWrites = reading.Some(with(position.Set{}, s.binlogPos...)), with(position.Set{}, s.slavePos...), s.binlogState
 	case s.hasGTIDs:
-		r.Logged, r.Replayed, r.Committing = lag.Some(s.executed), s.executed, lag.Some(position.Set{})
+		r.Logged, r.Replayed, r.Committing = reading.Some(s.executed), s.executed, reading.Some(position.Set{})
 		if !s.logsUpdates {
 			r.Logged.Value = s.executed.Only(func(stream position.Stream) bool { return stream == s.uuid })
 		}
@@ -28,8 +28,8 @@ func (s *server) reading(now time.Time) lag.Reading {
 	return r
 }
 
-func (s *server) channelReading(c *channel, applied position.Set, now time.Time) lag.Channel {
-	r := lag.Channel{
+func (s *server) channelReading(c *channel, applied position.Set, now time.Time) reading.Channel {
+	r := reading.Channel{
 		Name: c.name, Source: c.named, Address: c.source.address, Receiver: c.receiver, Applier: c.applier,
 		Received: position.Position{File: c.lastRead.end, GTIDs: applied}, Applied: position.Position{File: c.shownOffset(now), GTIDs: applied},
 		HasGTIDs: s.hasGTIDs, AutoPosition: !c.byOffset, Filtered: s.config.Has(Filter), SecondsBehind: s.secondsBehind(c, now),
@@ -50,30 +50,30 @@ func (s *server) channelReading(c *channel, applied position.Set, now time.Time)
 
 // inHand is the transaction that a running applier is busy with.
 func (c *channel) inHand() (entry, bool) {
-	if c.applier.State != lag.ThreadRunning || len(c.relay) == 0 || c.relay[0].transaction == nil {
+	if c.applier.State != reading.ThreadRunning || len(c.relay) == 0 || c.relay[0].transaction == nil {
 		return entry{}, false
 	}
 	return c.relay[0], true
 }
 
-func (s *server) secondsBehind(c *channel, now time.Time) lag.Maybe[lag.Seconds] {
+func (s *server) secondsBehind(c *channel, now time.Time) reading.Maybe[reading.Seconds] {
 	e, busy := c.inHand()
-	connected := c.receiver.State == lag.ThreadRunning
-	if c.applier.State != lag.ThreadRunning || (!connected && (s.mariadb || !busy)) {
-		return lag.Maybe[lag.Seconds]{}
+	connected := c.receiver.State == reading.ThreadRunning
+	if c.applier.State != reading.ThreadRunning || (!connected && (s.mariadb || !busy)) {
+		return reading.Maybe[reading.Seconds]{}
 	}
 	if !busy {
-		return lag.Some[lag.Seconds](0)
+		return reading.Some[reading.Seconds](0)
 	}
-	return lag.Some(lag.Seconds(now.Unix() - e.loggedAt.Unix()))
+	return reading.Some(reading.Seconds(now.Unix() - e.loggedAt.Unix()))
 }
 
 // work is what the appliers are doing. Only MySQL tells when the transaction in hand was committed.
-func (s *server) work() map[string]lag.Work {
-	all := map[string]lag.Work{}
+func (s *server) work() map[string]reading.Work {
+	all := map[string]reading.Work{}
 	for _, c := range s.channels {
 		if e, busy := c.inHand(); busy && s.locked {
-			work := lag.Work{Activity: lag.WaitingForLock}
+			work := reading.Work{Activity: reading.WaitingForLock}
 			if !s.mariadb {
 				work.Committed = e.at
 			}

@@ -2,7 +2,7 @@
 // It is pure, and is not shipped.
 //
 // A history is a Script. Draw makes one from a seed, and testdata has those that were written by hand.
-// Play runs one on the model and checks the invariants. internal/monitor plays the same scripts on real servers,
+// Play runs one on the model and checks the invariants. exporter/monitor plays the same scripts on real servers,
 // and checks that the model agrees with them.
 package sim
 

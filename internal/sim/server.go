@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // transaction is one commit, wherever it is.
@@ -114,11 +114,11 @@ type server struct {
 	visibility
 }
 
-func (s *server) identity() lag.Identity {
+func (s *server) identity() reading.Identity {
 	if s.mariadb {
-		return lag.Identity{ServerID: s.id}
+		return reading.Identity{ServerID: s.id}
 	}
-	return lag.Identity{ServerID: s.id, UUID: s.uuid.Origin()}
+	return reading.Identity{ServerID: s.id, UUID: s.uuid.Origin()}
 }
 
 func (s *server) domain() position.Stream {

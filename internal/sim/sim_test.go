@@ -48,7 +48,7 @@ func TestDrawnHistories(t *testing.T) {
 // logHistory prints what truelag says at each step. Ask for it with -seed=N -histories=1.
 func logHistory(t *testing.T, script Script, seed uint64) {
 	m := NewModel(seed)
-	m.trace = func(now time.Time, verdicts []lag.Verdict) {
+	m.trace = func(now time.Time, verdicts []lag.ChannelStatus) {
 		for _, v := range verdicts {
 			t.Logf("%s %s from %s: %s", now.Format("04:05.00"), v.Server, v.Source, describe(&v))
 		}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // This file says what each replica really lacks. It works on sets of transactions, and shares nothing with internal/lag.
@@ -87,7 +87,7 @@ func (w *world) passedOverAtConnect(s *server, c *channel) (skipped transactionS
 		return skipped
 	}
 	trial := *c
-	if c.receiver.State != lag.ThreadRunning {
+	if c.receiver.State != reading.ThreadRunning {
 		trial.ioPos, trial.next = s.slavePos, 0
 		trial.findStart()
 	}

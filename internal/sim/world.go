@@ -8,6 +8,7 @@ import (
 
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // world is the model: servers, their transactions and a clock.
@@ -22,7 +23,7 @@ type world struct {
 	everSkipped  transactionSet // some replica has passed over them, and no GTID shows it
 	resetAway    transactionSet // a MariaDB intermediate has them, and no longer in its binlog
 	lastUUID     byte
-	trace        func(time.Time, []lag.Verdict) // told of each evaluation, if set
+	trace        func(time.Time, []lag.ChannelStatus) // told of each evaluation, if set
 	observer
 }
 
@@ -74,7 +75,7 @@ func (w *world) boot(s *server) {
 	s.rotate(w.now)
 	for _, c := range s.channels {
 		c.named.ServerID, c.recorded, c.unrecorded = 0, c.applied, nil
-		c.receiver.State, c.applier.State = lag.ThreadStopped, lag.ThreadStopped
+		c.receiver.State, c.applier.State = reading.ThreadStopped, reading.ThreadStopped
 		s.startThreads(c)
 	}
 }
@@ -124,7 +125,7 @@ func (w *world) follow(s *server, step Step) {
 	if !source.alive || source == s || s.holdsCommits {
 		return
 	}
-	stopped := lag.Thread{State: lag.ThreadStopped}
+	stopped := reading.Thread{State: reading.ThreadStopped}
 	c := &channel{name: step.Channel(), source: source, currentPos: step.Has(CurrentPos), receiver: stopped, applier: stopped}
 	c.byOffset = step.Has(ByOffset) || !s.usesGTIDs(source)
 	if c.byOffset {
@@ -154,10 +155,10 @@ func (w *world) detach(s *server, step Step) {
 func (w *world) stop(s *server, step Step) {
 	for _, c := range s.channels {
 		if !step.Has(Applier) {
-			c.receiver.State = lag.ThreadStopped
+			c.receiver.State = reading.ThreadStopped
 		}
 		if !step.Has(Receiver) {
-			c.applier.State = lag.ThreadStopped
+			c.applier.State = reading.ThreadStopped
 		}
 	}
 }

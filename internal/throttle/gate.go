@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // Gate is Decide with a memory. Once it has been shut it lets clients through a few at a time, since all those that
@@ -40,7 +40,7 @@ const (
 )
 
 // Check answers one request.
-func (g *Gate) Check(t *snapshot.Topology, o Options, r Request, now time.Time) snapshot.Admission {
+func (g *Gate) Check(t *status.Topology, o Options, r Request, now time.Time) status.Admission {
 	a := Decide(t, o, r)
 	if slices.Contains(o.ExemptApps, r.App) {
 		return a
@@ -49,17 +49,17 @@ func (g *Gate) Check(t *snapshot.Topology, o Options, r Request, now time.Time) 
 		g.steer(origin, now)
 	}
 	switch ownLimit := r.MaxLag > 0; {
-	case a.Result == snapshot.ThrottleBusy:
+	case a.Result == status.ThrottleBusy:
 		if g.afterBusy.start(now) {
 			g.afterBusy.set(now, max(g.service, firstRate), burst(g.previous))
 		}
-	case a.Result != snapshot.ThrottleOK:
+	case a.Result != status.ThrottleOK:
 		if !ownLimit { // one reader's strict threshold must not slow the others
 			g.afterLag.start(now)
 			g.ramp = ramp{}
 		}
 	case (!ownLimit && !g.passesRamp(a.Value, now)) || (o.watches(r) && !g.afterBusy.allow(now)):
-		a.Result, a.Message = snapshot.ThrottlePaced, "the gate is reopening gradually; ask again"
+		a.Result, a.Message = status.ThrottlePaced, "the gate is reopening gradually; ask again"
 	default:
 		g.admitted++
 	}

@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/truelag/truelag/internal/lag"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/status"
 )
 
 // DefaultMaxLag is the lag past which writers are held back.
@@ -30,7 +31,7 @@ type Options struct {
 type Request struct {
 	App    string
 	Read   bool
-	MaxLag lag.Seconds // 0 or less is the configured one
+	MaxLag reading.Seconds // 0 or less is the configured one
 }
 
 // Watermark is the most threads that may be running on a server.
@@ -42,24 +43,24 @@ func Busy(running, configured, maxConnections uint64) bool {
 }
 
 // Decide applies the rule to a snapshot.
-func Decide(t *snapshot.Topology, o Options, r Request) snapshot.Admission {
-	limit := lag.InSeconds(cmp.Or(o.MaxLag, DefaultMaxLag))
+func Decide(t *status.Topology, o Options, r Request) status.Admission {
+	limit := reading.InSeconds(cmp.Or(o.MaxLag, DefaultMaxLag))
 	if r.MaxLag > 0 {
 		limit = r.MaxLag
 	}
 	byLag := decideByLag(t, o.Ignore, limit)
 	if slices.Contains(o.ExemptApps, r.App) {
-		return snapshot.Admission{Result: snapshot.ThrottleOK, Value: byLag.Value, Threshold: byLag.Threshold, Cause: lag.CauseNone}
+		return status.Admission{Result: status.ThrottleOK, Value: byLag.Value, Threshold: byLag.Threshold, Cause: lag.CauseNone}
 	}
-	if byLag.Result != snapshot.ThrottleOK || !o.watches(r) || ignoresOrigins(t, o) {
+	if byLag.Result != status.ThrottleOK || !o.watches(r) || ignoresOrigins(t, o) {
 		return byLag
 	}
 	switch origin, ok := busiestOrigin(t, o); {
 	case !ok:
-		return snapshot.Admission{Value: byLag.Value, Threshold: byLag.Threshold, Server: origin.name, Message: unknownLoad(t, origin.name)}
+		return status.Admission{Value: byLag.Value, Threshold: byLag.Threshold, Server: origin.name, Message: unknownLoad(t, origin.name)}
 	case Busy(origin.running, origin.watermark, 0):
-		return snapshot.Admission{
-			Result: snapshot.ThrottleBusy, Value: float64(origin.running), Threshold: float64(origin.watermark),
+		return status.Admission{
+			Result: status.ThrottleBusy, Value: float64(origin.running), Threshold: float64(origin.watermark),
 			Message: TooBusy, Server: origin.name, Cause: lag.CauseNone,
 		}
 	}
@@ -68,9 +69,9 @@ func Decide(t *snapshot.Topology, o Options, r Request) snapshot.Admission {
 
 func (o Options) watches(r Request) bool { return r.Read || !o.SelectsOnly }
 
-func decideByLag(t *snapshot.Topology, ignore []string, limit lag.Seconds) snapshot.Admission {
-	a := snapshot.Admission{Result: snapshot.ThrottleOK, Threshold: float64(limit), Cause: lag.CauseNone}
-	var worst, unknown *snapshot.Replica
+func decideByLag(t *status.Topology, ignore []string, limit reading.Seconds) status.Admission {
+	a := status.Admission{Result: status.ThrottleOK, Threshold: float64(limit), Cause: lag.CauseNone}
+	var worst, unknown *status.Replica
 	for i := range t.Replicas {
 		r := &t.Replicas[i]
 		most := r.Floor.Value
@@ -79,7 +80,7 @@ func decideByLag(t *snapshot.Topology, ignore []string, limit lag.Seconds) snaps
 		}
 		// The list can be long, so it is searched only for a replica that would change the answer.
 		worse, firstUnknown := float64(most) > a.Value, !r.Lag.Known && unknown == nil
-		if (!worse && !firstUnknown) || r.Kind == snapshot.KindPipeline || r.Delayed || slices.Contains(ignore, r.Server) {
+		if (!worse && !firstUnknown) || r.Kind == status.KindPipeline || r.Delayed || slices.Contains(ignore, r.Server) {
 			continue
 		}
 		if firstUnknown {
@@ -91,14 +92,14 @@ func decideByLag(t *snapshot.Topology, ignore []string, limit lag.Seconds) snaps
 	}
 	switch {
 	case a.Value > a.Threshold:
-		a.Result, a.Server, a.Cause = snapshot.ThrottleLag, worst.Server, worst.Cause
+		a.Result, a.Server, a.Cause = status.ThrottleLag, worst.Server, worst.Cause
 		bound := "up to"
 		if !worst.Lag.Known {
 			bound = "at least"
 		}
-		a.Message = fmt.Sprintf("Threshold exceeded: %s is %s %v behind", worst.Server, bound, lag.Seconds(a.Value))
+		a.Message = fmt.Sprintf("Threshold exceeded: %s is %s %v behind", worst.Server, bound, reading.Seconds(a.Value))
 	case unknown != nil:
-		a.Result, a.Server, a.Cause = snapshot.ThrottleUnknown, unknown.Server, unknown.Cause
+		a.Result, a.Server, a.Cause = status.ThrottleUnknown, unknown.Server, unknown.Cause
 		a.Message = fmt.Sprintf("the lag of %s is unknown: %s", unknown.Server, cmp.Or(serverNamed(t, unknown.Server).Error, unknown.Reason))
 	}
 	return a
@@ -112,10 +113,10 @@ type load struct {
 }
 
 // busiestOrigin leaves out an origin that is down: it may be a former one, and if not, lag is unknown anyway.
-func busiestOrigin(t *snapshot.Topology, o Options) (busiest load, ok bool) {
+func busiestOrigin(t *status.Topology, o Options) (busiest load, ok bool) {
 	for i := range t.Servers {
 		s := &t.Servers[i]
-		if s.Role != snapshot.RoleOrigin || !s.Up || slices.Contains(o.Ignore, s.Name) {
+		if s.Role != status.RoleOrigin || !s.Up || slices.Contains(o.Ignore, s.Name) {
 			continue
 		}
 		l := load{s.Name, s.ThreadsRunning.Value, Watermark(o.MaxThreadsRunning, s.Settings.MaxConnections.Value), s.ThreadsAt}
@@ -130,12 +131,12 @@ func busiestOrigin(t *snapshot.Topology, o Options) (busiest load, ok bool) {
 }
 
 // ignoresOrigins reports whether the operator has set aside every origin that could be read. Lag alone then decides.
-func ignoresOrigins(t *snapshot.Topology, o Options) bool {
+func ignoresOrigins(t *status.Topology, o Options) bool {
 	ignored := false
 	for i := range t.Servers {
 		s := &t.Servers[i]
 		switch {
-		case s.Role != snapshot.RoleOrigin:
+		case s.Role != status.RoleOrigin:
 		case slices.Contains(o.Ignore, s.Name):
 			ignored = true
 		case s.Up:
@@ -146,7 +147,7 @@ func ignoresOrigins(t *snapshot.Topology, o Options) bool {
 }
 
 // unknownLoad says why an origin's load is unknown. The name is empty if no origin answers.
-func unknownLoad(t *snapshot.Topology, origin string) string {
+func unknownLoad(t *status.Topology, origin string) string {
 	const message = "Threads_running of the origin is unknown"
 	if origin == "" {
 		for _, s := range t.Servers {
@@ -157,7 +158,7 @@ func unknownLoad(t *snapshot.Topology, origin string) string {
 		return message + ": no listed server is an origin; add the origin to the config"
 	}
 	for _, problem := range serverNamed(t, origin).Problems {
-		if problem.Kind == snapshot.QueryFails {
+		if problem.Kind == status.QueryFails {
 			return message + ": " + problem.String()
 		}
 	}
@@ -165,11 +166,11 @@ func unknownLoad(t *snapshot.Topology, origin string) string {
 }
 
 // serverNamed is zero for a name that is not a server's.
-func serverNamed(t *snapshot.Topology, name string) snapshot.Server {
+func serverNamed(t *status.Topology, name string) status.Server {
 	for i := range t.Servers {
 		if t.Servers[i].Name == name {
 			return t.Servers[i]
 		}
 	}
-	return snapshot.Server{}
+	return status.Server{}
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/internal/quote"
 )
 
 // alteration returns what follows ALTER TABLE and the table's name.
@@ -28,7 +28,7 @@ func (h *history) alteration(n name, t table) string {
 		{2, fixed("CONVERT TO CHARSET utf8mb4" + pick(h.Rand, []string{"", " COLLATE utf8mb4_unicode_ci"}))},
 		{3, fixed(pick(h.Rand, []string{"ENGINE=InnoDB", "FORCE", "COMMENT 'changed'", "AUTO_INCREMENT = 40", "DEFAULT CHARSET latin1", "ROW_FORMAT=DYNAMIC"}))},
 		{3, func() string { return "ADD " + strings.Join(h.foreignKey(n), "") }},
-		{1, fixed("DROP FOREIGN KEY " + server.Quote(n.table+"_ibfk_1"))},
+		{1, fixed("DROP FOREIGN KEY " + quote.Name(n.table+"_ibfk_1"))},
 		{1, fixed("ADD CHECK (parent <> 10)")},
 		{3, func() string { return h.changePrimaryKey(t) }},
 		{4, func() string { return h.changePartitions(t) }},
@@ -63,7 +63,7 @@ func (h *history) indexToDrop(t table) string {
 	if len(names) == 0 {
 		return "INDEX missing"
 	}
-	return "INDEX " + server.Quote(pick(h.Rand, names))
+	return "INDEX " + quote.Name(pick(h.Rand, names))
 }
 
 // widerTypes hold all values of the base type that they are listed under.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/truelag/truelag/replicator/rules"
+	"github.com/truelag/truelag/replicator/internal/rules"
 )
 
 // The audit table is the one that filters apply to. The model of a filter is a temporary table, on which

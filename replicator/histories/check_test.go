@@ -8,10 +8,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/internal/snapshot"
-	"github.com/truelag/truelag/replicator/verify"
-	"github.com/truelag/truelag/replicator/writer"
+	"github.com/truelag/truelag/internal/quote"
+	"github.com/truelag/truelag/internal/status"
+	"github.com/truelag/truelag/replicator/internal/verify"
+	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
 // This file holds the properties.
@@ -80,7 +80,7 @@ func (h *history) checkCounters() {
 // checkStop requires that a command failed because the pipeline has stopped, and that the target is then a past state of the source.
 func (h *history) checkStop(commandErr error) {
 	stats := h.pipeline.Stats()
-	require.Equal(h.t, snapshot.PipelineFailed, stats.State, "the pipeline neither caught up nor stopped: %v; %s", commandErr, stats.Error)
+	require.Equal(h.t, status.PipelineFailed, stats.State, "the pipeline neither caught up nor stopped: %v; %s", commandErr, stats.Error)
 	h.note("the pipeline has stopped: %s", stats.Error)
 	if h.rules.isZero() && h.now().rules.isZero() {
 		h.requireVerifySaysNoIfDifferent()
@@ -176,5 +176,5 @@ func (h *history) drawDamage() string {
 		{1, "ALTER TABLE %[1]s CONVERT TO CHARSET utf8mb4 COLLATE utf8mb4_bin"},
 		{1, "ALTER TABLE %[1]s MODIFY id BIGINT NOT NULL"},
 		{1, "DROP TABLE %[1]s"},
-	}), n.quoted(), server.Quote(c.name), h.value(c), h.indexToDrop(t))
+	}), n.quoted(), quote.Name(c.name), h.value(c), h.indexToDrop(t))
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/quote"
 	"github.com/truelag/truelag/internal/server"
 )
 
@@ -78,7 +79,7 @@ func (h *history) newName(prefix string) string {
 // spell names a table as people do: often without its database.
 func (h *history) spell(n name) string {
 	if n.database == h.client.database && chance(h.Rand, 70) {
-		return server.Quote(n.table)
+		return quote.Name(n.table)
 	}
 	return n.quoted()
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/truelag/truelag/replicator/rules"
+	"github.com/truelag/truelag/replicator/internal/rules"
 )
 
 // This file is a naive model of the rules. It maps whole states, and knows nothing of statements.

@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/snapshot"
+	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator"
-	"github.com/truelag/truelag/replicator/writer"
+	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
 // ownDatabase holds the checkpoint on a target.
@@ -108,7 +108,7 @@ func (h *history) pause() {
 	if chance(h.Rand, 50) {
 		h.restart()
 	}
-	lab.Wait(h.t, "the pipeline to say that it is paused", func() bool { return h.pipeline.Stats().State == snapshot.PipelinePaused })
+	lab.Wait(h.t, "the pipeline to say that it is paused", func() bool { return h.pipeline.Stats().State == status.PipelinePaused })
 	h.requireTargetAt(pausedAt, "the pipeline is paused")
 	require.NoError(h.t, h.pipeline.Resume())
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/internal/quote"
 )
 
 var (
@@ -87,7 +87,7 @@ func (h *history) newRows(t table, count int, id func() int) string {
 	columns := slices.DeleteFunc(t.writable(), func(c column) bool { return c.name != "id" && chance(h.Rand, 15) })
 	var names, rows []string
 	for _, c := range columns {
-		names = append(names, server.Quote(c.name))
+		names = append(names, quote.Name(c.name))
 	}
 	for range count {
 		var cells []string
@@ -106,9 +106,9 @@ func (h *history) newRows(t table, count int, id func() int) string {
 func (h *history) assignment(columns []column) string {
 	c := pick(h.Rand, columns)
 	if c.baseType() == "json" && chance(h.Rand, 50) {
-		return fmt.Sprintf("%s = JSON_SET(%[1]s, '$.k', %d)", server.Quote(c.name), h.IntN(5))
+		return fmt.Sprintf("%s = JSON_SET(%[1]s, '$.k', %d)", quote.Name(c.name), h.IntN(5))
 	}
-	return server.Quote(c.name) + " = " + h.value(c)
+	return quote.Name(c.name) + " = " + h.value(c)
 }
 
 func (h *history) condition() string {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/internal/quote"
 )
 
 const sequencePrefix = "seq"
@@ -93,7 +93,7 @@ func (h *history) renameTable(n name, _ table) {
 // changeOnline alters a table as gh-ost and pt-online-schema-change do. It reports whether the new table took its place.
 func (h *history) changeOnline(n name, alteration string) bool {
 	for _, t := range h.now().source.tables {
-		if strings.Contains(t.created, "REFERENCES "+server.Quote(n.table)) || strings.Contains(alteration, n.quoted()) {
+		if strings.Contains(t.created, "REFERENCES "+quote.Name(n.table)) || strings.Contains(alteration, n.quoted()) {
 			return false // the tools refuse a parent
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/quote"
 	"github.com/truelag/truelag/internal/server"
 )
 
@@ -20,7 +21,7 @@ import (
 type name struct{ database, table string }
 
 func (n name) String() string { return n.database + "." + n.table }
-func (n name) quoted() string { return server.Quote(n.database, n.table) }
+func (n name) quoted() string { return quote.Name(n.database, n.table) }
 
 type column struct {
 	name, dataType, collation                             string
@@ -210,7 +211,7 @@ func (r *reader) withFreshRows(s state) state {
 func selectAll(n name, t table) string {
 	var values []string
 	for _, c := range t.columns {
-		value := server.Quote(c.name)
+		value := quote.Name(c.name)
 		switch c.baseType() {
 		case "float", "double":
 			value += " * 1e0" // a FLOAT alone is shown rounded

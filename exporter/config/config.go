@@ -1,0 +1,187 @@
+// Package config reads the YAML config and MySQL option files into each package's own options.
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/truelag/truelag/exporter/monitor"
+	"github.com/truelag/truelag/heartbeat"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator"
+)
+
+// The defaults and limits.
+const (
+	defaultInterval = 100 * time.Millisecond
+
+	shortestInterval, longestInterval = 10 * time.Millisecond, time.Minute
+	longestName                       = 200
+)
+
+type fileKeys struct {
+	Topologies []topologyKeys `yaml:"topologies"`
+}
+
+type topologyKeys struct {
+	Name      string `yaml:"name"`
+	loginKeys `yaml:",inline"`
+	Interval  duration       `yaml:"interval"`
+	Servers   []serverKeys   `yaml:"servers"`
+	Heartbeat *heartbeatKeys `yaml:"heartbeat"`
+	Inspect   bool           `yaml:"inspect"`
+	Throttle  throttleKeys   `yaml:"throttle"`
+	Pipelines []pipelineKeys `yaml:"pipelines"`
+}
+
+type serverKeys struct {
+	Name         string `yaml:"name"`
+	endpointKeys `yaml:",inline"`
+}
+
+type heartbeatKeys struct {
+	Table    string   `yaml:"table"`
+	Write    bool     `yaml:"write"`
+	Interval duration `yaml:"interval"`
+	UTC      bool     `yaml:"utc"`
+}
+
+// loader turns keys into options.
+type loader struct {
+	dir        string // relative paths start here
+	syntaxOnly bool   // read no other file and no environment variable
+}
+
+// Load reads a config file and the files that it names.
+func Load(path string) ([]monitor.Options, error) { return loader{dir: filepath.Dir(path)}.load(path) }
+
+// Validate checks a config file alone, for a machine that does not have its secrets.
+func Validate(path string) error {
+	_, err := loader{syntaxOnly: true}.load(path)
+	return err
+}
+
+func (l loader) load(path string) ([]monitor.Options, error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	options, err := l.parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return options, nil
+}
+
+func (l loader) parse(text string) ([]monitor.Options, error) {
+	var keys fileKeys
+	root, err := decodeStrictly(text, &keys)
+	if err != nil {
+		return nil, err
+	}
+	at := root.key("topologies")
+	if len(keys.Topologies) == 0 {
+		return nil, at.errorf("there is none; `truelag init` writes a config to start from")
+	}
+	var all []monitor.Options
+	var pipelines []replicator.Options
+	names, servers := nameSet{}, 0
+	for i, t := range keys.Topologies {
+		if servers += len(t.Servers); servers > monitor.MaxServers {
+			return nil, at.item(i).errorf("more than %d servers; spread the topologies over several processes", monitor.MaxServers)
+		}
+		o, err := l.topology(t, at.item(i), names)
+		if err != nil {
+			return nil, err
+		}
+		for j, p := range o.Pipelines {
+			if err := checkApart(p, pipelines, at.item(i).key("pipelines").item(j)); err != nil {
+				return nil, err
+			}
+		}
+		all, pipelines = append(all, o), append(pipelines, o.Pipelines...)
+	}
+	return all, nil
+}
+
+func (l loader) topology(keys topologyKeys, at place, taken nameSet) (o monitor.Options, err error) {
+	if o.Name, err = taken.add(keys.Name, at.key("name")); err != nil {
+		return o, err
+	}
+	if o.Interval, err = keys.Interval.within(shortestInterval, longestInterval, defaultInterval, at.key("interval")); err != nil {
+		return o, err
+	}
+	defaults, err := l.login(login{}, keys.loginKeys, at)
+	if err != nil {
+		return o, err
+	}
+	members := nameSet{}
+	if o.Servers, err = l.servers(keys.Servers, defaults, at.key("servers"), members); err != nil {
+		return o, err
+	}
+	if o.Heartbeat, err = heartbeatOptions(keys.Heartbeat, at.key("heartbeat")); err != nil {
+		return o, err
+	}
+	if o.Throttle, err = throttleOptions(keys.Throttle, o.Servers, o.Interval, at.key("throttle")); err != nil {
+		return o, err
+	}
+	o.Inspect = keys.Inspect
+	o.Pipelines, err = l.pipelines(keys.Pipelines, defaults, o.Servers, at.key("pipelines"), members)
+	return o, err
+}
+
+func (l loader) servers(keys []serverKeys, defaults login, at place, taken nameSet) ([]server.Options, error) {
+	if len(keys) == 0 {
+		return nil, at.errorf("list at least one")
+	}
+	var servers []server.Options
+	addresses := map[string]bool{}
+	for i, k := range keys {
+		s, err := l.endpoint(defaults, k.endpointKeys, at.item(i))
+		if err != nil {
+			return nil, err
+		}
+		if addresses[s.Address] {
+			return nil, at.item(i).key("address").errorf("%s is listed twice", s.Address)
+		}
+		if s.Name, err = taken.add(cmp.Or(k.Name, s.Address), at.item(i).key("name")); err != nil {
+			return nil, err
+		}
+		servers, addresses[s.Address] = append(servers, s), true
+	}
+	return servers, nil
+}
+
+func heartbeatOptions(keys *heartbeatKeys, at place) (none reading.Maybe[heartbeat.Options], err error) {
+	if keys == nil {
+		return none, nil
+	}
+	o := heartbeat.Options{Write: keys.Write, UTC: keys.UTC}
+	schema, table, _ := strings.Cut(cmp.Or(keys.Table, "percona.heartbeat"), ".")
+	if o.Schema, o.Table = strings.Trim(schema, "` "), strings.Trim(table, "` "); o.Schema == "" || o.Table == "" {
+		return none, at.key("table").errorf("%q is not SCHEMA.TABLE", keys.Table)
+	}
+	o.Interval, err = keys.Interval.within(shortestInterval, longestInterval, time.Second, at.key("interval"))
+	return reading.Some(o), err
+}
+
+// nameSet holds names that must differ.
+type nameSet map[string]bool
+
+func (s nameSet) add(name string, at place) (string, error) {
+	switch name = strings.TrimSpace(name); {
+	case name == "":
+		return "", at.errorf("it is missing")
+	case len(name) > longestName || strings.ContainsFunc(name, func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }):
+		return "", at.errorf("%.40q must be printable text of at most %d bytes", name, longestName)
+	case s[name]:
+		return "", at.errorf("%q is used twice", name)
+	}
+	s[name] = true
+	return name, nil
+}

@@ -1,0 +1,175 @@
+// Package monitor samples servers in the background, runs the pipelines, and publishes what it finds as snapshots.
+package monitor
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/truelag/truelag/heartbeat"
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/internal/status"
+	"github.com/truelag/truelag/internal/throttle"
+	"github.com/truelag/truelag/replicator"
+)
+
+// MaxServers is how many servers one process can monitor.
+const MaxServers = 2000
+
+// Options describe one topology.
+type Options struct {
+	Name      string
+	Interval  time.Duration
+	Servers   []server.Options
+	Heartbeat reading.Maybe[heartbeat.Options]
+	Inspect   bool
+	Throttle  throttle.Options
+	Pipelines []replicator.Options
+
+	exporterWritesHeartbeat bool // the config has heartbeat.write, which Passive has turned off
+}
+
+// Passive returns the options without anything that writes, for a command that only looks.
+func (o Options) Passive() Options {
+	o.exporterWritesHeartbeat = o.configured().HeartbeatWrite
+	o.Heartbeat.Value.UTC = o.Heartbeat.Value.UTC || o.Heartbeat.Value.Write
+	o.Heartbeat.Value.Write, o.Pipelines = false, nil
+	return o
+}
+
+// Configure tells a tracker what the topology consists of, and how often it is read.
+func (o Options) Configure(tracker *lag.Tracker, interval time.Duration) {
+	beat := o.Heartbeat.Value
+	tracker.Configure(lag.Options{Interval: interval, BeatInterval: beat.Interval, BeatsInUTC: beat.UTC || beat.Write}, o.members())
+}
+
+func (o Options) configured() status.Configured {
+	return status.Configured{
+		Inspect:           o.Inspect,
+		Heartbeat:         o.Heartbeat.Known,
+		HeartbeatWrite:    o.Heartbeat.Value.Write || o.exporterWritesHeartbeat,
+		MaxThreadsRunning: o.Throttle.MaxThreadsRunning > 0,
+	}
+}
+
+func (o Options) members() (members []lag.Member) {
+	for _, s := range o.Servers {
+		member := lag.Member{Name: s.Name, Address: s.Address}
+		if slices.ContainsFunc(o.Pipelines, func(p replicator.Options) bool { return p.Target.Address == s.Address }) {
+			member.Kind = lag.PipelineTarget
+		}
+		members = append(members, member)
+	}
+	for _, p := range o.Pipelines {
+		members = append(members, lag.Member{Name: p.Name, Kind: lag.Pipeline})
+	}
+	return members
+}
+
+// Monitor watches any number of topologies.
+type Monitor struct {
+	// DeniedApps and IgnoredServers bear on the throttle of every topology.
+	DeniedApps, IgnoredServers Overrides
+
+	log        zerolog.Logger
+	applying   sync.Mutex
+	topologies atomic.Pointer[[]*topology]
+}
+
+// New returns a Monitor that watches nothing yet.
+func New(log zerolog.Logger) *Monitor {
+	m := &Monitor{log: log}
+	m.topologies.Store(&[]*topology{})
+	return m
+}
+
+// Apply makes the Monitor watch these topologies and no others. Servers that stay keep their timelines, and
+// pipelines whose options are the same keep running.
+func (m *Monitor) Apply(options []Options) {
+	m.applying.Lock()
+	defer m.applying.Unlock()
+	next := make([]*topology, len(options))
+	for _, t := range m.all() {
+		if i := slices.IndexFunc(options, func(o Options) bool { return o.Name == t.name }); i >= 0 {
+			next[i] = t
+		} else {
+			t.close()
+		}
+	}
+	for i, o := range options {
+		if next[i] == nil {
+			next[i] = newTopology(o.Name, m.log, &m.IgnoredServers)
+		}
+		next[i].apply(o)
+	}
+	m.topologies.Store(&next)
+}
+
+// Close stops all sampling and all pipelines, and waits for them.
+func (m *Monitor) Close() { m.Apply(nil) }
+
+func (m *Monitor) all() []*topology { return *m.topologies.Load() }
+
+func (m *Monitor) find(name string) (*topology, bool) {
+	for _, t := range m.all() {
+		if t.name == name {
+			return t, true
+		}
+	}
+	return nil, false
+}
+
+// Status answers from memory. It never waits for a server.
+func (m *Monitor) Status() status.Status {
+	s := status.Status{At: time.Now(), Topologies: []status.Topology{}}
+	for _, t := range m.all() {
+		s.Topologies = append(s.Topologies, t.current().Topology)
+	}
+	return s
+}
+
+// Settle waits until there is something to say: briefly if every replica is caught up, else for as long as most.
+func (m *Monitor) Settle(ctx context.Context, most time.Duration) {
+	unsettled := func(t status.Topology) bool {
+		return slices.ContainsFunc(t.Servers, func(s status.Server) bool { return s.Samples < 3 }) ||
+			slices.ContainsFunc(t.Replicas, func(r status.Replica) bool { return r.State != lag.CaughtUp || r.Behind.Value > 0 })
+	}
+	ctx, cancel := context.WithTimeout(ctx, most)
+	defer cancel()
+	for ticks := time.Tick(50 * time.Millisecond); ctx.Err() == nil && slices.ContainsFunc(m.Status().Topologies, unsettled); {
+		<-ticks
+	}
+}
+
+// Topology is Snapshot for one topology.
+func (m *Monitor) Topology(name string) (status.Topology, bool) {
+	t, ok := m.find(name)
+	if !ok {
+		return status.Topology{}, false
+	}
+	return t.current().Topology, true
+}
+
+// Episodes returns the latest episodes of every topology, newest first.
+func (m *Monitor) Episodes() []status.Episode {
+	episodes := []status.Episode{}
+	for _, t := range m.all() {
+		episodes = append(episodes, t.episodes()...)
+	}
+	slices.SortStableFunc(episodes, func(a, b status.Episode) int { return b.Start.Compare(a.Start) })
+	return episodes
+}
+
+// History returns a replica's last 15 minutes, one point a second, oldest first.
+func (m *Monitor) History(topology, server, channel string) (points []lag.Point) {
+	if t, ok := m.find(topology); ok {
+		t.track(func(tracker *lag.Tracker) { points = tracker.History(server, channel) })
+	}
+	return points
+}

@@ -1,0 +1,303 @@
+package monitor
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/truelag/truelag/heartbeat"
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/reading"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/internal/status"
+)
+
+// sampling is all that a sampler's work depends on.
+type sampling struct {
+	server.Options
+	interval  time.Duration
+	heartbeat reading.Maybe[heartbeat.Options]
+}
+
+func (o sampling) name() string { return o.Name }
+
+func (o Options) samplings() []sampling {
+	all := make([]sampling, len(o.Servers))
+	for i, s := range o.Servers {
+		all[i] = sampling{s, o.Interval, o.Heartbeat}
+	}
+	return all
+}
+
+// targets are the pipelines' targets, on which only the heartbeat is read. Each goes by its pipeline's name.
+func (o Options) targets() (all []sampling) {
+	beat := o.Passive().Heartbeat
+	for _, p := range o.Pipelines {
+		if p.Target.Name = p.Name; beat.Known {
+			all = append(all, sampling{p.Target, o.Interval, beat})
+		}
+	}
+	return all
+}
+
+// sampler reads one server.
+type sampler struct {
+	sampling
+	topology    *topology
+	log         zerolog.Logger
+	crew        *crew
+	connections *connections
+	laneFaults  sync.Map    // the lasting *server.Fault of each lane, by its name
+	answers     atomic.Bool // while it does not, only the status lane tries
+	needs       atomic.Pointer[lag.Needs]
+	facts
+}
+
+// facts are what is known of a server besides its lag. The topology's mutex guards them.
+type facts struct {
+	info        server.Info
+	channels    []reading.Channel
+	failure     string
+	samples     uint64
+	settings    reading.Settings
+	threads     uint64
+	threadsAt   time.Time
+	threadsLife time.Duration
+
+	fewConnections reading.Maybe[status.Problem]
+	retentionFault *server.Fault
+}
+
+const (
+	// These are for figures that cost the server more than a status reading and matter less.
+	slowPeriod     = time.Second
+	loadPeriod     = 5 * time.Second
+	settingsPeriod = 15 * time.Second
+)
+
+func newSampler(t *topology, o sampling) *sampler {
+	s := &sampler{sampling: o, topology: t, log: t.log.With().Str("server", o.Name).Logger(), crew: newCrew(), connections: newConnections(o.Options)}
+	s.needs.Store(&lag.Needs{})
+	return s
+}
+
+func startTargetSampler(t *topology, o sampling) *sampler {
+	s := newSampler(t, o)
+	s.answers.Store(true) // there is no status lane to say so
+	s.openHeartbeat(o.heartbeat.Value, o.inStep(lag.WorkInterval))
+	return s
+}
+
+func startSampler(t *topology, o sampling) *sampler {
+	s := newSampler(t, o)
+	slow, quick := o.inStep(slowPeriod), o.inStep(lag.WorkInterval)
+
+	s.open(o.interval, &lane{name: "status", group: statusGroup, ask: s.readStatus, failed: s.statusFailed, due: func() time.Duration { return o.interval }})
+	s.open(o.interval, &lane{name: "binlog", group: binlogGroup, ask: s.readBinlogFile, due: s.when(func(n lag.Needs) time.Duration {
+		return cmp.Or(onlyIf(n.Offsets, o.interval), onlyIf(n.Binlog, slow))
+	})})
+	s.open(quick, &lane{name: "applier", group: readingGroup, ask: s.readWork, due: s.when(func(n lag.Needs) time.Duration { return onlyIf(n.Work, quick) })})
+	s.open(quick, &lane{name: "load", group: readingGroup, ask: s.loadReader(), due: s.when(func(n lag.Needs) time.Duration {
+		return cmp.Or(onlyIf(n.Origin && t.gate.askedWithin(slowPeriod), gatePeriod), s.restingLoadPeriod())
+	})})
+	if beat, ok := o.heartbeat.Get(); ok {
+		s.openHeartbeat(beat, quick)
+	}
+	return s
+}
+
+// inStep rounds a period up to whole intervals, because waking the process costs more than a reading does.
+func (o sampling) inStep(period time.Duration) time.Duration {
+	return (period + o.interval - 1).Truncate(o.interval)
+}
+
+func onlyIf(needed bool, period time.Duration) time.Duration {
+	if !needed {
+		return 0
+	}
+	return period
+}
+
+func (s *sampler) when(period func(lag.Needs) time.Duration) func() time.Duration {
+	return func() time.Duration { return onlyIf(s.answers.Load(), period(*s.needs.Load())) }
+}
+
+func (s *sampler) options() sampling { return s.sampling }
+
+func (s *sampler) stop() {
+	s.crew.stop()
+	s.connections.close()
+}
+
+// keep records the outcome of a question, if it succeeded.
+func (s *sampler) keep(err error, record func(*lag.Tracker)) error {
+	if err == nil {
+		s.topology.track(record)
+	}
+	return err
+}
+
+func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
+	read := c.Sample
+	if s.heartbeat.Value.Write {
+		read = c.Status // the writer must learn at once that its server has become a replica
+	}
+	reading, err := read(ctx)
+	return s.keep(err, func(t *lag.Tracker) {
+		s.fitConnections(c)
+		s.answers.Store(true)
+		s.info, s.channels, s.failure = c.Info, reading.Channels, ""
+		s.samples++
+		for i := range reading.Channels {
+			reading.Channels[i].Checkpoint = s.settings.Checkpoint.Duration()
+		}
+		t.Observe(s.Name, reading)
+	})
+}
+
+// fitConnections keeps the lanes within the account's limit. It needs the topology's mutex.
+func (s *sampler) fitConnections(c *server.Conn) {
+	readers := BinlogReaders(s.needs.Load().Origin, s.topology.configured.Inspect, len(s.topology.pipelines))
+	budget := ConnectionBudget(c.ConnectionLimit(), readers)
+	s.connections.budget.Store(int64(budget))
+	s.fewConnections = reading.Maybe[status.Problem]{}
+	if c.ConnectionLimit() > 0 && (budget > 0 || s.connections.refused.Load()) {
+		s.fewConnections = reading.Some(FewConnections(c))
+	}
+}
+
+func (s *sampler) statusFailed(fault *server.Fault) {
+	s.answers.Store(false)
+	s.topology.track(func(*lag.Tracker) { s.failure = fault.Detail() })
+}
+
+func (s *sampler) readBinlogFile(ctx context.Context, c *server.Conn) error {
+	at, read, err := c.BinlogFile(ctx)
+	return s.keep(err, func(t *lag.Tracker) { t.ObserveFile(s.Name, at, read) })
+}
+
+func (s *sampler) readWork(ctx context.Context, c *server.Conn) error {
+	var channels []string
+	s.topology.track(func(*lag.Tracker) {
+		for _, channel := range s.channels {
+			channels = append(channels, channel.Name)
+		}
+	})
+	work, err := c.Work(ctx, channels)
+	return s.keep(err, func(t *lag.Tracker) { t.ObserveWork(s.Name, work, time.Now()) })
+}
+
+// restingLoadPeriod is how often Threads_running is read while nobody asks the throttle, whose first answer rests on it.
+func (s *sampler) restingLoadPeriod() time.Duration {
+	if s.needs.Load().Origin {
+		return s.inStep(slowPeriod)
+	}
+	return s.inStep(loadPeriod)
+}
+
+func (s *sampler) loadReader() func(context.Context, *server.Conn) error {
+	var settingsAt time.Time
+	return func(ctx context.Context, c *server.Conn) error {
+		threads, err := c.ThreadsRunning(ctx)
+		err = s.keep(err, func(*lag.Tracker) {
+			s.threads, s.threadsAt, s.threadsLife = threads, time.Now(), lag.Expiry(s.restingLoadPeriod())
+		})
+		if err != nil || time.Since(settingsAt) < settingsPeriod {
+			return err
+		}
+		settings, retention, err := c.Settings(ctx)
+		return s.keep(err, func(t *lag.Tracker) {
+			s.settings, settingsAt = settings, time.Now()
+			s.retentionFault = retention.Unknown
+			t.ObserveRetention(s.Name, retention.Retention)
+		})
+	}
+}
+
+func (s *sampler) openHeartbeat(o heartbeat.Options, period time.Duration) {
+	readerOn := perConnection(o, heartbeat.NewReader)
+	s.open(period, &lane{
+		name: "heartbeat", group: readingGroup,
+		due: s.when(func(lag.Needs) time.Duration { return period }),
+		ask: func(ctx context.Context, c *server.Conn) error {
+			beats, read, err := readerOn(c).Read(ctx)
+			return s.keep(err, func(t *lag.Tracker) { t.ObserveBeats(s.Name, beats, read) })
+		},
+	})
+	if !o.Write {
+		return
+	}
+	writerOn := perConnection(o, heartbeat.NewWriter)
+	s.open(o.Interval, &lane{
+		name: "heartbeat writer", group: binlogGroup,
+		due: s.when(func(n lag.Needs) time.Duration { return onlyIf(n.Beat, o.Interval) }),
+		ask: func(ctx context.Context, c *server.Conn) error { return writerOn(c).Write(ctx) },
+	})
+}
+
+// perConnection keeps a heartbeat's reader or writer for as long as its lane stays on one connection.
+func perConnection[T any](o heartbeat.Options, create func(heartbeat.Options, *server.Conn) T) func(*server.Conn) T {
+	var conn *server.Conn
+	var kept T
+	return func(c *server.Conn) T {
+		if c != conn {
+			conn, kept = c, create(o, c)
+		}
+		return kept
+	}
+}
+
+// describe needs the topology's mutex.
+func (s *sampler) describe(now time.Time) status.Server {
+	tracker := s.topology.tracker
+	d := status.Server{Name: s.Name, Address: s.Address, Up: tracker.Up(s.Name, now), Samples: s.samples, Settings: s.settings}
+	if !d.Up {
+		d.Error = cmp.Or(s.failure, "it does not answer")
+	}
+	if s.samples == 0 {
+		return d
+	}
+	d.Flavor, d.Version, d.Role = string(s.info.Flavor), s.info.Version.String(), status.RoleReplica
+	standing := tracker.MemberStatus(s.Name, now)
+	switch {
+	case standing.Origin:
+		d.Role = status.RoleOrigin
+	case standing.Followed:
+		d.Role = status.RoleIntermediate
+	}
+	d.Lost = standing.Lost
+	if d.Up {
+		d.Problems = s.problems(standing.Followed)
+	}
+	if d.Up && now.Sub(s.threadsAt) <= s.threadsLife {
+		d.ThreadsRunning, d.ThreadsAt = reading.Some(s.threads), s.threadsAt
+	}
+	return d
+}
+
+// problems needs the topology's mutex. Retention matters only on a server that is followed.
+func (s *sampler) problems(followed bool) (all []status.Problem) {
+	for _, value := range s.laneFaults.Range {
+		fault := value.(*server.Fault)
+		all = append(all, status.Problem{Kind: status.QueryFails, What: fault.What(), Fix: fault.Fix})
+	}
+	// Several lanes may fail to log in for one reason.
+	slices.SortFunc(all, func(a, b status.Problem) int { return cmp.Compare(a.What, b.What) })
+	all = slices.Compact(all)
+	if s.fewConnections.Known {
+		all = append(all, s.fewConnections.Value)
+	}
+	if followed && s.retentionFault != nil {
+		all = append(all, UnknownRetention(s.retentionFault))
+	}
+	return all
+}
+
+func UnknownRetention(fault *server.Fault) status.Problem {
+	return status.Problem{Kind: status.RetentionUnknown, What: "its replicas' binlog headroom is unknown: " + fault.What(), Fix: fault.Fix}
+}

@@ -1,0 +1,183 @@
+package lag
+
+import (
+	"time"
+
+	"github.com/truelag/truelag/internal/reading"
+)
+
+// ReplicaStatus is everything that is concluded about one channel. The zero value knows nothing.
+type ReplicaStatus struct {
+	Lag         reading.Maybe[reading.Seconds] `json:"lag_seconds"` // end to end, from the origin
+	Uncertainty reading.Maybe[reading.Seconds] `json:"lag_uncertainty_seconds"`
+	Peak        reading.Maybe[reading.Seconds] `json:"lag_peak_seconds"`   // over the last minute
+	Excess      reading.Maybe[reading.Seconds] `json:"excess_lag_seconds"` // Lag less the configured delay
+	Floor       reading.Maybe[reading.Seconds] `json:"lag_floor_seconds"`  // the least that Lag can be
+	Method      Method                         `json:"method"`             // what dated Lag
+
+	ByPosition  reading.Maybe[reading.Seconds] `json:"position_lag_seconds"`
+	ByHeartbeat reading.Maybe[reading.Seconds] `json:"heartbeat_lag_seconds"`
+	ByMySQL     reading.Maybe[reading.Seconds] `json:"mysql_lag_seconds"`
+
+	Hop     reading.Maybe[reading.Seconds] `json:"hop_lag_seconds"` // against the direct source: Receive + Apply
+	Receive reading.Maybe[reading.Seconds] `json:"receive_lag_seconds"`
+	Apply   reading.Maybe[reading.Seconds] `json:"apply_lag_seconds"`
+
+	ClockDiff          reading.Maybe[reading.Seconds] `json:"clock_diff_seconds"`
+	ClockDiffAtConnect reading.Maybe[reading.Seconds] `json:"clock_diff_at_connect_seconds"`
+	Delay              reading.Maybe[reading.Seconds] `json:"configured_delay_seconds"`
+	Delayed            bool                           `json:"delayed"` // on purpose, here or upstream; it holds while the server is down
+
+	Behind  reading.Maybe[uint64] `json:"transactions_behind"`
+	FileGap reading.Maybe[uint64] `json:"binlog_file_gap"`
+	Errant  reading.Maybe[uint64] `json:"errant_transactions"`
+	Lost    reading.Maybe[uint64] `json:"lost_transactions"`
+	Unsent  reading.Maybe[uint64] `json:"unsent_transactions"` // the source lists them, and has passed over them
+
+	ReceiverErrno reading.Maybe[uint16]          `json:"receiver_errno"`
+	ApplierErrno  reading.Maybe[uint16]          `json:"applier_errno"`
+	Headroom      reading.Maybe[reading.Seconds] `json:"binlog_headroom_seconds"`
+	CatchUp       reading.Maybe[reading.Seconds] `json:"catch_up_seconds"`
+
+	State       State  `json:"state"`
+	Cause       Cause  `json:"cause"`
+	Reason      string `json:"reason,omitempty"`      // for people: the error, or why Lag is unknown
+	Transaction string `json:"transaction,omitempty"` // the GTID that holds the applier up
+	Blocker     uint64 `json:"blocker,omitempty"`     // the connection whose lock it waits for
+
+	Anomalies Anomalies `json:"anomalies"`
+}
+
+// Flag is one anomaly on one channel.
+type Flag struct {
+	Anomaly  Anomaly `json:"name"`
+	Raised   bool    `json:"raised"` // stays up for a minute after the evidence ends
+	Episodes uint64  `json:"episodes"`
+}
+
+// Anomalies holds a Flag for each Anomaly, indexed by it.
+type Anomalies [len(AllAnomalies)]Flag
+
+// Raised lists the anomalies that are up.
+func (a Anomalies) Raised() []Anomaly {
+	var up []Anomaly
+	for i, flag := range a {
+		if flag.Raised {
+			up = append(up, Anomaly(i))
+		}
+	}
+	return up
+}
+
+// Episode is one spell of lag or breakage, or of one anomaly, on one channel.
+type Episode struct {
+	Server      string                         `json:"server"`
+	Channel     string                         `json:"channel"`
+	Anomaly     reading.Maybe[Anomaly]         `json:"anomaly"` // unknown for a spell of lag or breakage
+	Start       time.Time                      `json:"start"`
+	End         time.Time                      `json:"end,omitzero"` // zero while it lasts
+	Peak        reading.Maybe[reading.Seconds] `json:"peak_lag_seconds"`
+	Cause       Cause                          `json:"cause"` // the one under which lag rose most
+	Reason      string                         `json:"reason,omitempty"`
+	Transaction string                         `json:"transaction,omitempty"`
+	Blocker     uint64                         `json:"blocker,omitempty"`
+}
+
+// Point is one second of a channel's history. Each lag is the highest of that second.
+type Point struct {
+	Unix                  int64
+	Lag, Heartbeat, MySQL reading.Maybe[float32]
+	Evidence              [len(AllAnomalies)]bool // seen in this second, without the minute's hold
+}
+
+// State is where a replica is heading.
+type State uint8
+
+// The states.
+const (
+	StateUnknown State = iota
+	CaughtUp
+	CatchingUp
+	FallingBehind
+	Stalled
+	Stopped
+)
+
+// AllStates lists every State.
+var AllStates = [...]State{StateUnknown, CaughtUp, CatchingUp, FallingBehind, Stalled, Stopped}
+
+var stateNames = reading.Names[State]{"unknown", "caught_up", "catching_up", "falling_behind", "stalled", "stopped"}
+
+func (s State) String() string                   { return stateNames[s] }
+func (s State) MarshalText() ([]byte, error)     { return []byte(s.String()), nil }
+func (s *State) UnmarshalText(text []byte) error { return stateNames.Parse(text, s) }
+
+// Cause is why a replica is behind, or cannot be judged.
+type Cause uint8
+
+// The causes.
+const (
+	CauseUnknown Cause = iota
+	CauseNone
+	CauseSlowReceive
+	CauseSilentLink
+	CauseConnectionError
+	CauseSlowApply
+	CauseLockWait
+	CauseBigTransaction
+	CauseDDL
+	CauseApplyError
+	CauseThreadStopped
+	CauseConfiguredDelay
+	CauseThrottled
+	CauseUpstream
+	CauseDetached
+	CauseDiverged
+	causeCount
+)
+
+var causeNames = reading.Names[Cause]{
+	"unknown", "none", "slow_receive", "silent_link", "connection_error", "slow_apply", "lock_wait", "big_transaction",
+	"ddl", "apply_error", "thread_stopped", "configured_delay", "throttled", "upstream", "detached", "diverged",
+}
+
+func (c Cause) String() string                   { return causeNames[c] }
+func (c Cause) MarshalText() ([]byte, error)     { return []byte(c.String()), nil }
+func (c *Cause) UnmarshalText(text []byte) error { return causeNames.Parse(text, c) }
+
+// Anomaly is a way in which the `mysql` figure misleads.
+type Anomaly uint8
+
+// The anomalies.
+const (
+	FalseZero Anomaly = iota
+	ZeroFlapping
+	BigTransactionJump
+	ClockSkew
+)
+
+// AllAnomalies lists every Anomaly.
+var AllAnomalies = [...]Anomaly{FalseZero, ZeroFlapping, BigTransactionJump, ClockSkew}
+
+var anomalyNames = reading.Names[Anomaly]{"false_zero", "zero_flapping", "big_transaction_jump", "clock_skew"}
+
+func (a Anomaly) String() string                   { return anomalyNames[a] }
+func (a Anomaly) MarshalText() ([]byte, error)     { return []byte(a.String()), nil }
+func (a *Anomaly) UnmarshalText(text []byte) error { return anomalyNames.Parse(text, a) }
+
+// Method is a way of dating the oldest transaction that a replica lacks.
+type Method uint8
+
+// The methods.
+const (
+	NoMethod Method = iota
+	Position
+	Heartbeat
+	MySQL
+)
+
+var methodNames = reading.Names[Method]{"none", "position", "heartbeat", "mysql"}
+
+func (m Method) String() string                   { return methodNames[m] }
+func (m Method) MarshalText() ([]byte, error)     { return []byte(m.String()), nil }
+func (m *Method) UnmarshalText(text []byte) error { return methodNames.Parse(text, m) }

@@ -1,0 +1,98 @@
+// Package status is the immutable picture that the metrics, the JSON, the page, the CLI and the doctor all show.
+package status
+
+import (
+	"time"
+
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/reading"
+)
+
+// Status is everything that truelag knows at one moment.
+type Status struct {
+	At         time.Time  `json:"at"`
+	Topologies []Topology `json:"topologies"`
+}
+
+// Topology is one configured list of servers.
+type Topology struct {
+	Name           string              `json:"name"`
+	Servers        []Server            `json:"servers"`  // in the config's order
+	Replicas       []Replica           `json:"replicas"` // one for each channel, pipelines included
+	Pipelines      []Pipeline          `json:"pipelines"`
+	HeartbeatStale reading.Maybe[bool] `json:"heartbeat_stale"`
+	Inspections    Inspections         `json:"inspections,omitempty"`
+	Throttle       Throttle            `json:"throttle"`
+	Configured     Configured          `json:"configured"`
+}
+
+// Role is a server's place in its topology.
+type Role string
+
+// The roles.
+const (
+	RoleUnknown      Role = ""
+	RoleOrigin       Role = "origin"       // transactions start here
+	RoleIntermediate Role = "intermediate" // it follows, and is followed
+	RoleReplica      Role = "replica"
+)
+
+// Server is one configured server.
+type Server struct {
+	Name           string                `json:"name"`
+	Address        string                `json:"address"`
+	Up             bool                  `json:"up"`
+	Error          string                `json:"error,omitempty"` // why it is not up, with the fix where one is known
+	Flavor         string                `json:"flavor"`          // mysql or mariadb; empty until it has answered once
+	Version        string                `json:"version"`
+	Role           Role                  `json:"role"`
+	Samples        uint64                `json:"samples"`
+	ThreadsRunning reading.Maybe[uint64] `json:"threads_running"`
+	Lost           reading.Maybe[uint64] `json:"lost_transactions"` // for an origin, which has no channel to report them on
+	ThreadsAt      time.Time             `json:"-"`                 // when that was read
+	Settings       reading.Settings      `json:"settings"`
+	Problems       []Problem             `json:"problems,omitempty"`
+}
+
+// Kind is what does a replica's applying.
+type Kind string
+
+// The kinds.
+const (
+	KindNative   Kind = "native"
+	KindPipeline Kind = "pipeline"
+)
+
+// Replica is one channel of a server, or a pipeline.
+type Replica struct {
+	Server  string `json:"server"`
+	Channel string `json:"channel"`
+	Kind    Kind   `json:"kind"`
+	Source  string `json:"source"` // a server's name; empty if the source is not listed
+	lag.ReplicaStatus
+}
+
+// Episode is a lag.Episode with its topology.
+type Episode struct {
+	Topology string `json:"topology"`
+	lag.Episode
+	Culprit reading.Maybe[Transaction] `json:"big_transaction"` // known with `inspect: true`
+}
+
+// Check is one line of `truelag check`.
+type Check struct {
+	Subject string // a server's or a pipeline's name
+	What    string // what holds, or what is wrong
+	Result  CheckResult
+	Fix     string // for a verdict other than Passed
+}
+
+// CheckResult is how a check came out.
+type CheckResult uint8
+
+// The verdicts.
+const (
+	Failed CheckResult = iota
+	Warned             // truelag works, but tells less than it could
+	Passed
+)

@@ -1,0 +1,88 @@
+package checkpoint
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"github.com/truelag/truelag/internal/errno"
+	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/target"
+)
+
+// row is a checkpoint as it is stored.
+type row struct {
+	format         int
+	lineage        string
+	owner, commits uint64
+	place          ResumePosition
+	intent         []byte
+	settled        position.Set // a part of place
+}
+
+// Read returns a pipeline's checkpoint, and false if it has none.
+func Read(ctx context.Context, to *target.Server, pipeline string) (ResumePosition, bool, error) {
+	r, found, err := find(ctx, to, pipeline)
+	return r.place, found, err
+}
+
+func find(ctx context.Context, to *target.Server, pipeline string) (row, bool, error) {
+	r, err := read(ctx, to, pipeline)
+	if errors.Is(err, sql.ErrNoRows) || isAbsent(err) {
+		return row{}, false, nil
+	}
+	return r, err == nil, explain(to, err)
+}
+
+const fixRow = "put the row back as it was; or " + StartOver
+
+func read(ctx context.Context, to *target.Server, pipeline string) (r row, err error) {
+	from := " FROM truelag.checkpoint" + of(pipeline)
+	if err := to.DB.QueryRowContext(ctx, "SELECT format"+from).Scan(&r.format); err != nil {
+		return r, err
+	}
+	// One statement reads all the parts, because the owner may be moving them.
+	settledQuery := "(SELECT gtids FROM truelag.settled" + of(pipeline) + ")"
+	newer, known := map[int]string{
+		wholeFormat:   "'', NULL",
+		splitFormat:   settledQuery + ", NULL",
+		historyFormat: settledQuery + ", fingerprint",
+	}[r.format]
+	if !known {
+		return r, fault.Stopf("run the version of truelag that wrote it",
+			"the checkpoint has format %d, and this truelag knows none past %d", r.format, historyFormat)
+	}
+	var gtids, settled sql.NullString
+	var fingerprint []byte
+	p := &r.place
+	err = to.DB.QueryRowContext(ctx, "SELECT lineage, owner, commits, flavor, gtids, server, file, file_offset, intent, "+newer+from).
+		Scan(&r.lineage, &r.owner, &r.commits, &p.Flavor, &gtids, &p.Server, &p.File.Name, &p.File.Offset, &r.intent, &settled, &fingerprint)
+	if err != nil && server.Errno(err) != errno.NoTable {
+		return r, err
+	}
+	if !settled.Valid { // half a checkpoint must not pass for none
+		return r, fault.Stopf(fixRow, "the checkpoint, of format %d, has lost its row in truelag.settled", r.format)
+	}
+	if err := r.parse(gtids, settled.String, fingerprint); err != nil {
+		return r, fault.NewStop(err, fixRow)
+	}
+	return r, nil
+}
+
+func (r *row) parse(gtids sql.NullString, settled string, fingerprint []byte) error {
+	recent, err := position.ParseSet(gtids.String)
+	if err != nil {
+		return fmt.Errorf("the GTIDs in truelag.checkpoint cannot be read: %w", err)
+	}
+	if r.settled, err = position.ParseSet(settled); err != nil {
+		return fmt.Errorf("the GTIDs in truelag.settled cannot be read: %w", err)
+	}
+	if err := r.place.Last.UnmarshalText(fingerprint); err != nil {
+		return fmt.Errorf("the fingerprint in truelag.checkpoint cannot be read: %w", err)
+	}
+	r.place.ByGTID, r.place.GTIDs = gtids.Valid, recent.Union(r.settled)
+	return nil
+}

@@ -1,0 +1,167 @@
+package ddlexec
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/replicator/internal/ddl"
+	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/inventory"
+	"github.com/truelag/truelag/replicator/internal/rules"
+)
+
+// Outcome is what became of a statement.
+type Outcome struct {
+	// LeftOut says why the target did nothing.
+	LeftOut rules.Reason
+	// Ran is the statement as the target got it. It is nil if the target did something else in its place.
+	Ran *ddl.Statement
+}
+
+// Open loads the inventory, and lists the source if it answers. Otherwise the first statement does.
+// The earlier the source is listed, the less it can have dropped unseen.
+func (d *Executor) Open(ctx context.Context) (err error) {
+	if d.inventory, err = inventory.Load(ctx, d.Target, d.Pipeline, d.Store.Lineage(), d.Rules); err != nil {
+		return err
+	}
+	if d.Rules.IsZero() {
+		return nil
+	}
+	if _, _, err := d.Source.Connect(ctx); err != nil {
+		return nil //nolint:nilerr // a relay log can be applied while the source is down
+	}
+	return d.inventory.List(ctx, d.Source, d.Store.Place().ByGTID)
+}
+
+// Inventory holds the source's objects. The caller must commit what it saves together with the checkpoint.
+func (d *Executor) Inventory() *inventory.Inventory { return d.inventory }
+
+// Apply does on the target what a job's Logged statement does under the rules.
+// Nothing else may be writing, and the caller must commit the checkpoint next.
+func (d *Executor) Apply(ctx context.Context, job Job) (Outcome, error) {
+	source, err := d.begin(ctx, &job)
+	if err != nil {
+		return Outcome{}, err
+	}
+	if d.hasRun(job) {
+		d.inventory.Note(source.Effects(), true)
+		return Outcome{}, nil
+	}
+	isTemporary, err := d.isTemporary(ctx, job)
+	if err != nil {
+		return Outcome{}, err
+	}
+	if isTemporary {
+		job.Statement.Kind = ddl.Local
+	}
+	plan, err := d.plan(ctx, job)
+	if err == nil && plan.LeftOut == "" {
+		err = d.checkOverlap(ctx, job, source)
+	}
+	if err == nil && plan.LeftOut == "" {
+		err = d.follow(ctx, job, plan)
+	}
+	if err != nil {
+		return Outcome{}, err
+	}
+	d.note(job, source, plan.Statement != nil)
+	outcome := Outcome{LeftOut: plan.LeftOut}
+	if len(plan.Drops) == 0 {
+		outcome.Ran = plan.Statement
+	}
+	return outcome, nil
+}
+
+// Pass takes note of a statement that the operator skips. They have done by hand what the target needs of it.
+func (d *Executor) Pass(ctx context.Context, job Job) error {
+	source, err := d.begin(ctx, &job)
+	if err == nil {
+		d.note(job, source, true)
+	}
+	return err
+}
+
+// begin gives a job its Statement, and returns a copy that keeps the source's names.
+func (d *Executor) begin(ctx context.Context, job *Job) (source *ddl.Statement, err error) {
+	if err := d.inventory.List(ctx, d.Source, job.Before.ByGTID); err != nil {
+		return nil, err
+	}
+	if job.Statement, err = d.read(ctx, job.Logged); err != nil {
+		return nil, err
+	}
+	job.Source = job.Statement.Named(ddl.Subject)
+	if job.Logged.Errno != 0 && job.Statement.Verb == ddl.Drop && !d.Rules.IsZero() {
+		job.Statement.Guard() // the source lacked some of the objects
+	}
+	return d.read(ctx, job.Logged)
+}
+
+func (d *Executor) note(job Job, source *ddl.Statement, reachedTarget bool) {
+	session := sessionOf(job.ServerID, job.Logged)
+	if d.actsOnTemporary(session, job.Logged, source) {
+		d.inventory.NoteTemporary(session, source.Effects())
+	} else {
+		d.inventory.Note(source.Effects(), reachedTarget)
+	}
+}
+
+// read parses a statement, and spells its names as the source stores them.
+func (d *Executor) read(ctx context.Context, st *binlog.Statement) (*ddl.Statement, error) {
+	s := Parse(st, d.Target)
+	if !s.HasUpperCase() {
+		return s, nil
+	}
+	if d.sourceFolds == nil {
+		db, _, err := d.Source.Connect(ctx)
+		if err != nil {
+			return nil, err
+		}
+		var folds bool
+		if err := db.QueryRowContext(ctx, "SELECT @@lower_case_table_names = 1").Scan(&folds); err != nil {
+			return nil, fmt.Errorf("reading the source's lower_case_table_names: %w", err)
+		}
+		d.sourceFolds = &folds
+	}
+	if *d.sourceFolds {
+		s.FoldNames()
+	}
+	return s, nil
+}
+
+func (d *Executor) plan(ctx context.Context, job Job) (rules.Plan, error) {
+	if job.Statement.Kind == ddl.Trigger && d.NoTriggers {
+		return rules.Plan{LeftOut: rules.Trigger}, nil
+	}
+	f := &facts{Executor: d, ctx: ctx, at: job.Before}
+	plan, err := d.Rules.PlanFor(job.Statement, f)
+	if f.err != nil {
+		return plan, refusal(job, d.Target, f.err)
+	}
+	return plan, err
+}
+
+// follow carries out a plan.
+func (d *Executor) follow(ctx context.Context, job Job, plan rules.Plan) error {
+	if job.AfterRows {
+		return fault.Stopf("make its changes on the target by hand, then skip this transaction", "it holds DDL after other changes")
+	}
+	if err := d.prepareTarget(ctx, job, plan); err != nil || plan.Statement == nil {
+		return refusal(job, d.Target, err)
+	}
+	if plan.KeepsDatabase {
+		usual := d.Target.Collation(uint32(job.Logged.Session.ServerCollation))
+		job.Statement.ToAlterDatabase(usual.Charset, usual.Name)
+	}
+	// The source's events have already done their work, which arrives as rows.
+	if d.Target.IsMySQL(8, 2, 0) {
+		job.Statement.DisableEvent("DISABLE ON REPLICA")
+	} else {
+		job.Statement.DisableEvent("DISABLE ON SLAVE")
+	}
+	job.Shared = plan.Shared
+	if !d.Rules.IsZero() {
+		job.After = nil // after a crash the statement must be read again, for the inventory
+	}
+	return d.run(ctx, job)
+}

@@ -1,0 +1,139 @@
+// Package ddlexec runs the source's DDL on the target: exactly once, and in a session like the one that first ran it.
+package ddlexec
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/replicator/internal/checkpoint"
+	"github.com/truelag/truelag/replicator/internal/ddl"
+	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/inventory"
+	"github.com/truelag/truelag/replicator/internal/rules"
+	"github.com/truelag/truelag/replicator/internal/schema"
+	"github.com/truelag/truelag/replicator/internal/target"
+)
+
+// Executor runs statements for one owner of a pipeline. Call Recover and Open first.
+type Executor struct {
+	Pipeline string
+	Target   *target.Server
+	Source   Source
+	Store    *checkpoint.Store
+	Rules    rules.Rules
+	// NoTriggers leaves triggers out, for a writer that would fire them.
+	NoTriggers bool
+	// MayOverlap reports whether the target may already have the transaction after a place. It is nil outside safe mode.
+	MayOverlap func(checkpoint.ResumePosition) bool
+
+	// pending is an intent that Recover could not close.
+	pending    *intent
+	pendingRan bool
+
+	inventory   *inventory.Inventory
+	lookedBack  bool  // for temporary tables that are older than the pipeline
+	sourceFolds *bool // the source has lower_case_table_names=1; nil until it is asked
+	cache
+}
+
+// Source is the server whose statements are run.
+type Source interface {
+	schema.Source
+	// Scan reads its own binlog from a place to the present end, without the rows.
+	Scan(ctx context.Context, from checkpoint.ResumePosition, use func(*binlog.Transaction) error) error
+}
+
+// Parse reads a statement in its session's dialect.
+func Parse(st *binlog.Statement, to *target.Server) *ddl.Statement {
+	return ddl.Parse(st.Text, st.Database, ddl.Dialect{SQLMode: st.Session.SQLMode, Charset: to.Collation(uint32(st.Session.ClientCollation)).Charset})
+}
+
+// Job is a statement, and its place in the stream.
+type Job struct {
+	Logged *binlog.Statement
+	// Transaction, ServerID and Start are those of the transaction that holds it.
+	Transaction string
+	ServerID    uint32
+	Start       position.File
+	// Before and Past are the places on each side of that transaction.
+	Before, Past checkpoint.ResumePosition
+	// After is Past, or nil if more of the transaction follows the statement.
+	After *checkpoint.ResumePosition
+	// AfterRows says that the transaction has already written to the target, so that it can run no DDL.
+	AfterRows bool
+	// Started is told of the session that runs it.
+	Started func(*target.Conn)
+
+	// Apply sets the rest. Statement is Logged as the target should get it.
+	Statement *ddl.Statement
+	// Source is the source's name for the first object that it names.
+	Source ddl.Name
+	// Shared says that it alters a table which holds the rows of several source tables.
+	Shared bool
+}
+
+// hasRun reports whether the previous owner ran a job's statement, and did not move the checkpoint past it.
+func (d *Executor) hasRun(job Job) bool {
+	if d.pending == nil || d.pending.Transaction != job.Transaction {
+		return false
+	}
+	d.Store.KeepIntent = false
+	return d.pendingRan
+}
+
+// run runs a job's statement exactly once.
+func (d *Executor) run(ctx context.Context, job Job) error {
+	if in := d.pending; in != nil && in.Transaction == job.Transaction && in.Drops {
+		job.Statement.Guard()
+	}
+	adapted, err := d.adapt(ctx, job) // nil if the target needs no change
+	if err != nil || adapted == nil {
+		return refusal(job, d.Target, err)
+	}
+	job.Statement = adapted
+	conn, err := d.open(ctx, job)
+	if err != nil {
+		return refusal(job, d.Target, err)
+	}
+	defer conn.Close()
+	recorder, err := d.Target.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer recorder.Close()
+	if err := d.record(ctx, conn, recorder, job); err != nil {
+		return err
+	}
+	job.Started(conn)
+	err = conn.Exec(ctx, job.Statement.Text())
+	if !fault.IsRefusal(err) {
+		return err
+	}
+	if failedAlike(job, err) {
+		return nil // it failed part-way on the source too
+	}
+	// Whoever now changes the object by hand must not be taken for this statement.
+	if err := d.Store.SetIntent(ctx, recorder, nil); err != nil {
+		return err
+	}
+	return refusal(job, d.Target, err)
+}
+
+func (d *Executor) record(ctx context.Context, conn, recorder *target.Conn, job Job) error {
+	in := &intent{Transaction: job.Transaction, After: job.After, Drops: job.Statement.Verb == ddl.Drop && job.Statement.Kind != ddl.Shared}
+	ok, err := d.byGTID(ctx, conn, in)
+	if err == nil && !ok {
+		err = d.byDigests(ctx, job.Statement, in)
+	}
+	if err != nil {
+		return err
+	}
+	d.Store.KeepIntent = false
+	encoded, err := json.Marshal(in)
+	if err != nil {
+		return err
+	}
+	return d.Store.SetIntent(ctx, recorder, encoded)
+}

@@ -1,0 +1,178 @@
+package ddlexec
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/truelag/truelag/internal/quote"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/internal/ddl"
+	"github.com/truelag/truelag/replicator/internal/schema"
+	"github.com/truelag/truelag/replicator/internal/target"
+)
+
+// sameRowOrder reports whether an ALTER is known to meet the same rows in the same order on both servers.
+// InnoDB reads a table in the order of its primary key, so both must keep it there, in one piece, under one collation.
+func (d *Executor) sameRowOrder(ctx context.Context, job Job, j judge) (bool, error) {
+	name, key := job.Source, j.table.Key()
+	unevenSteps := j.likeness == otherFlavor && job.Logged.Session.AutoIncrementStep > 1
+	if key == nil || j.table.Engine != "InnoDB" || len(d.Rules.Map(name).Skip) > 0 || d.Target.IsTiDB() ||
+		unevenSteps || j.has(ddl.OrderBy, "ORDER") || job.Statement.Mentions("ENGINE") {
+		return false, nil
+	}
+	db, _, err := d.Source.Connect(ctx)
+	if err != nil {
+		return false, err
+	}
+	found, err := schema.Describe(ctx, db, []ddl.Name{name})
+	if err != nil {
+		return false, err
+	}
+	// The source's table is as this statement and later ones left it. If it is gone, it cannot speak against the target's.
+	source := found[name]
+	if source != nil && (source.Engine != "InnoDB" || !sameKeyCollations(j.table, source)) {
+		return false, nil
+	}
+	if !key.IsPrimary() {
+		if !sameOnlyUnique(j.table, source, job.Statement) {
+			return false, nil
+		}
+	} else if source != nil && !slices.Equal(keyNames(j.table), keyNames(source)) {
+		explained, err := d.Source.FindLater(ctx, d.Store.Place(), func(s *ddl.Statement) bool { return s.Changes(name) && mayChangeKey(s) })
+		if err != nil || !explained {
+			return false, err
+		}
+	}
+	if plain, err := isOnePieceAscending(ctx, db, name, key.Name); err != nil || !plain {
+		return false, err
+	}
+	return isOnePieceAscending(ctx, d.Target.DB, j.table.Name, key.Name)
+}
+
+// sameOnlyUnique reports whether both servers kept a table without a primary key in the order of one unique index.
+// InnoDB takes the first on NOT NULL columns. Which is first can differ after a dump, so there must be only one.
+func sameOnlyUnique(table, source *schema.Definition, s *ddl.Statement) bool {
+	// A primary key that the source has now must be the one that this statement added.
+	if source == nil || keyNames(source) != nil && !s.Mentions("PRIMARY") {
+		return false
+	}
+	ours := notNullUniques(table)
+	return len(ours) == 1 && slices.Equal(ours, notNullUniques(source))
+}
+
+// notNullUniques spells each unique index on NOT NULL columns, but for the primary key, as its name and its columns.
+func notNullUniques(table *schema.Definition) (indexes []string) {
+	for _, index := range table.Uniques {
+		if index.IsPrimary() || slices.ContainsFunc(index.Columns, func(i int) bool { return i < 0 || table.Columns[i].Nullable }) {
+			continue
+		}
+		names := []string{index.Name}
+		for _, i := range index.Columns {
+			names = append(names, table.Columns[i].Name)
+		}
+		indexes = append(indexes, fmt.Sprint(strings.ToLower(quote.Name(names...)), index.Prefix))
+	}
+	return indexes
+}
+
+func keyNames(table *schema.Definition) (names []string) {
+	if key := table.Key(); key != nil && key.IsPrimary() {
+		for _, i := range key.Columns {
+			names = append(names, strings.ToLower(table.Columns[i].Name))
+		}
+	}
+	return names
+}
+
+// mayChangeKey reports whether a statement can take a primary key from a table, or rename its columns.
+func mayChangeKey(s *ddl.Statement) bool {
+	return s.Verb != ddl.Alter || slices.ContainsFunc(s.Alteration().Clauses, func(c ddl.Clause) bool {
+		renames := (c.Kind == ddl.ChangeColumn || c.Kind == ddl.RenameColumn) && c.Name != c.NewName
+		return renames || c.Kind == ddl.DropColumn || c.Kind == ddl.RenameTable || c.Kind == ddl.DropIndex && strings.EqualFold(c.Name, ddl.PrimaryKey)
+	})
+}
+
+func sameKeyCollations(table, source *schema.Definition) bool {
+	normal := strings.NewReplacer("utf8mb3", "utf8")
+	return !slices.ContainsFunc(table.Key().Columns, func(i int) bool {
+		c := &table.Columns[i]
+		return c.Collation != "" && (!source.Has(c.Name) || normal.Replace(source.Column(c.Name).Collation) != normal.Replace(c.Collation))
+	})
+}
+
+// isOnePieceAscending reports whether a table has no partitions, and no DESC in its key, which older servers ignore.
+func isOnePieceAscending(ctx context.Context, q server.Querier, table ddl.Name, key string) (bool, error) {
+	rows, err := server.Query(ctx, q, fmt.Sprintf(`SELECT 1 FROM information_schema.partitions WHERE %s AND partition_name IS NOT NULL
+		UNION ALL SELECT 1 FROM information_schema.statistics WHERE %[1]s AND index_name = _utf8mb4 %[2]s AND collation = 'D'`, isTable(table), target.Literal(key)))
+	return len(rows) == 0, err
+}
+
+// isTable is the condition for one table in information_schema.
+func isTable(name ddl.Name) string {
+	return fmt.Sprintf("table_schema = _utf8mb4 %s AND table_name = _utf8mb4 %s", target.Literal(name.Schema), target.Literal(name.Table))
+}
+
+// partition is one partition, or subpartition, as information_schema shows it.
+type partition struct{ name, methods, expression, bounds string }
+
+func readPartitions(ctx context.Context, q server.Querier, table ddl.Name) ([]partition, error) {
+	rows, err := server.Query(ctx, q, `SELECT partition_name, partition_method, subpartition_method, partition_expression, partition_description
+		FROM information_schema.partitions WHERE partition_name IS NOT NULL AND `+isTable(table))
+	spelling := strings.NewReplacer("`", "", " ", "")
+	var partitions []partition
+	for _, row := range rows {
+		partitions = append(partitions, partition{
+			name:       strings.ToLower(row.Text("partition_name")),
+			methods:    row.Text("partition_method") + " " + row.Text("subpartition_method"),
+			expression: strings.ToLower(spelling.Replace(row.Text("partition_expression"))),
+			bounds:     spelling.Replace(row.Text("partition_description")),
+		})
+	}
+	return partitions, err
+}
+
+// samePartitions reports whether both servers are known to keep each row in the partition of the same name.
+// The source is ahead, so only the partitions that it still has can be compared.
+func (d *Executor) samePartitions(ctx context.Context, job Job, j judge) (bool, error) {
+	ours, err := readPartitions(ctx, d.Target.DB, j.table.Name)
+	if err != nil || len(ours) == 0 {
+		return true, err // without partitions the target refuses the statement
+	}
+	// KEY hashes by the server's own function. SYSTEM_TIME moves on to the next partition by the server's own count of rows.
+	if strings.Contains(ours[0].methods, "SYSTEM_TIME") || strings.Contains(ours[0].methods, "KEY") && j.likeness < sameFormats {
+		return false, nil
+	}
+	db, _, err := d.Source.Connect(ctx)
+	if err != nil {
+		return false, err
+	}
+	name := job.Source
+	theirs, err := readPartitions(ctx, db, name)
+	if err != nil || partitionsAgree(ours, theirs) {
+		return true, err
+	}
+	// A later statement that repartitions the table explains the difference.
+	return d.Source.FindLater(ctx, d.Store.Place(), func(s *ddl.Statement) bool { return s.Changes(name) && changesPartitions(s) })
+}
+
+func partitionsAgree(ours, theirs []partition) bool {
+	byHash := strings.Contains(ours[0].methods, "HASH") || strings.Contains(ours[0].methods, "KEY")
+	if len(theirs) > 0 && (theirs[0].methods != ours[0].methods || theirs[0].expression != ours[0].expression) {
+		return false
+	}
+	if len(theirs) > 0 && byHash && ours[0].bounds == "" && len(theirs) != len(ours) {
+		return false
+	}
+	return !slices.ContainsFunc(theirs, func(p partition) bool {
+		return slices.ContainsFunc(ours, func(o partition) bool { return o.name == p.name && o.bounds != p.bounds })
+	})
+}
+
+// changesPartitions reports whether a statement can change how a table's partitions are shown.
+func changesPartitions(s *ddl.Statement) bool {
+	return s.Verb != ddl.Alter || slices.ContainsFunc(s.Alteration().Clauses, func(c ddl.Clause) bool {
+		return c.Kind == ddl.Repartition || c.Kind == ddl.RenameTable || c.Kind == ddl.RenameColumn || c.Kind == ddl.ChangeColumn
+	})
+}

@@ -1,0 +1,125 @@
+package ddlexec
+
+import (
+	"context"
+	"strings"
+
+	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/internal/ddl"
+	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/target"
+)
+
+// likeness says how close the server that ran a statement is to the target. The closer, the more they compute alike.
+type likeness uint8
+
+const (
+	otherFlavor likeness = iota
+	sameFlavor
+	// sameFormats is two versions of MariaDB, or of MySQL from 8.0 on. They also spell JSON and geometry alike.
+	sameFormats
+	// sameSeries is the same flavour and the same first two numbers of the version.
+	sameSeries
+)
+
+// isMySQL8 reports whether MySQL 8.0 or later logged a statement. The source may have been upgraded since.
+func isMySQL8(s *binlog.Session) bool { return s.UTF8MB4Collation != 0 }
+
+// loggedLikeness is what the log alone shows, which is never sameSeries.
+func loggedLikeness(s *binlog.Session, to *target.Server) likeness {
+	switch {
+	case s.MariaDB != (to.Flavor == server.MariaDB), to.IsTiDB():
+		return otherFlavor
+	case isMySQL8(s) != to.IsMySQL(8, 0, 0):
+		return sameFlavor
+	}
+	return sameFormats
+}
+
+var (
+	// reservedIn80 were plain names in MySQL 5.7.
+	reservedIn80 = strings.Fields(`CUME_DIST DENSE_RANK EMPTY EXCEPT FIRST_VALUE GROUPING GROUPS INTERSECT JSON_TABLE LAG LAST_VALUE
+		LATERAL LEAD NTH_VALUE NTILE OF OVER PERCENT_RANK RANK RECURSIVE ROW_NUMBER SYSTEM WINDOW`)
+	// reservedInTables were keywords in 5.7 too, but only as names can they be part of a table's definition.
+	reservedInTables = []string{"CUBE", "FUNCTION", "ROW", "ROWS"}
+	// reservedIn84 were plain names in MySQL 8.0.
+	reservedIn84 = []string{"MANUAL", "PARALLEL", "QUALIFY", "TABLESAMPLE"}
+)
+
+// mariaDBCollations gives MariaDB's nearest to each of MySQL 8's usual collations. Like those, they count trailing spaces
+// and tell emoji apart. MariaDB's default does neither, so a unique key would refuse rows that the source holds.
+var mariaDBCollations = map[string]string{
+	"utf8mb4_0900_ai_ci": "utf8mb4_uca1400_nopad_ai_ci", "utf8mb4_0900_as_ci": "utf8mb4_uca1400_nopad_as_ci",
+	"utf8mb4_0900_as_cs": "utf8mb4_uca1400_nopad_as_cs", "utf8mb4_0900_bin": "utf8mb4_nopad_bin",
+}
+
+func hasUCA1400(to *target.Server) bool {
+	return to.Flavor == server.MariaDB && to.Version.AtLeast(10, 10, 1)
+}
+
+// respell edits what the target could refuse, where that cannot change the result.
+func (d *Executor) respell(ctx context.Context, job Job) error {
+	s, session := job.Statement, &job.Logged.Session
+	const oracle, emptyStringIsNull = 1 << 9, 1 << 32
+	definesColumns := s.Kind == ddl.Table && (s.Verb == ddl.Create || s.Verb == ddl.Alter)
+	if definesColumns && session.MariaDB && d.Target.Flavor != server.MariaDB && session.SQLMode&(oracle|emptyStringIsNull) != 0 {
+		return fault.Stopf(fixByHand, "the statement ran with sql_mode ORACLE or EMPTY_STRING_IS_NULL, and would mean something else to the target")
+	}
+	if s.Kind == ddl.Table && s.Replaces && d.Target.Flavor != server.MariaDB {
+		if err := d.withoutOrReplace(ctx, s); err != nil {
+			return err
+		}
+	}
+	// Whether a change can be made in place depends on the version, and on how the table was changed before.
+	s.FreeHints()
+	if definesColumns && !session.MariaDB && !isMySQL8(session) && loggedLikeness(session, d.Target) < sameFormats {
+		s.DropChecks() // MySQL 5.7 ignores them, and so its rows can break them
+	}
+	if isMySQL8(session) && hasUCA1400(d.Target) {
+		s.ReplaceWords(mariaDBCollations)
+		nameDefaultCollation(s, session)
+	}
+	if session.MariaDB || !d.Target.IsMySQL(8, 0, 0) {
+		return nil
+	}
+	if !isMySQL8(session) {
+		s.QuoteWords(reservedIn80)
+		if s.Kind == ddl.Table {
+			s.QuoteWords(reservedInTables)
+		}
+	}
+	if !d.Target.IsMySQL(8, 4, 0) || !s.Mentions(reservedIn84...) {
+		return nil
+	}
+	_, source, err := d.Source.Connect(ctx)
+	if err == nil && (!isMySQL8(session) || !source.IsMySQL(8, 4, 0)) {
+		s.QuoteWords(reservedIn84)
+	}
+	return err
+}
+
+// nameDefaultCollation gives a bare CHARSET utf8mb4 MariaDB's nearest to the collation that it meant on MySQL 8.
+// It leaves alone a statement that may choose a collation itself, or name the character set in an expression.
+func nameDefaultCollation(s *ddl.Statement, session *binlog.Session) {
+	const usualDefault = 255 // utf8mb4_0900_ai_ci
+	defines := s.Kind == ddl.Table || s.Kind == ddl.Database
+	if defines && session.UTF8MB4Collation == usualDefault && !s.Mentions("COLLATE", "BINARY", "CAST", "AS", "USING") {
+		s.ReplaceWords(map[string]string{"utf8mb4": "utf8mb4 COLLATE " + mariaDBCollations["utf8mb4_0900_ai_ci"]})
+	}
+}
+
+// withoutOrReplace takes MariaDB's OR REPLACE out of a CREATE TABLE that has nothing to replace.
+// An old table is not dropped first, because it would be lost if the target then refused the new one.
+func (d *Executor) withoutOrReplace(ctx context.Context, s *ddl.Statement) error {
+	old, err := d.describe(ctx, s)
+	if err != nil {
+		return err
+	}
+	if old != nil {
+		return fault.Stopf("drop the table on the target and resume; or "+fixByHand,
+			"the source replaced the table, and the target has no CREATE OR REPLACE TABLE").On(old.Name)
+	}
+	s.KeepExisting()
+	return nil
+}

@@ -1,0 +1,119 @@
+package ddlexec
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/truelag/truelag/internal/quote"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/internal/ddl"
+	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/schema"
+	"github.com/truelag/truelag/replicator/internal/target"
+)
+
+// shownColumn is a column as SHOW describes it. Unlike information_schema, SHOW also sees a temporary table.
+type shownColumn struct {
+	schema.Type
+	nullable bool
+	// fill stands for the value that it gives a row that has none: its default, its expression, NULL or its type's zero.
+	fill string
+}
+
+// shownColumns holds a table's columns by their names in lower case.
+type shownColumns map[string]shownColumn
+
+func (s shownColumns) get(name string) (shownColumn, bool) {
+	c, ok := s[strings.ToLower(name)]
+	return c, ok
+}
+
+const trialTable = "truelag.trial"
+
+// tryColumns has the target say what the statement's column definitions mean. It applies them to an empty temporary table
+// with the shard's columns, so that two spellings of one type or default come out equal.
+func (d *Executor) tryColumns(ctx context.Context, job Job, m *merger) error {
+	trial := trialClauses(job.Statement, m.before[m.shard])
+	if len(trial) == 0 {
+		return nil
+	}
+	var collation string
+	if err := d.Target.DB.QueryRowContext(ctx, "SELECT table_collation FROM information_schema.tables WHERE "+isTable(m.table.Name)).Scan(&collation); err != nil {
+		return err
+	}
+	conn, err := d.open(ctx, job)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	var columns []string
+	for _, c := range m.before[m.shard].Columns {
+		columns = append(columns, job.Statement.Quote(c.Target)+" AS "+job.Statement.Quote(c.Name))
+	}
+	for _, statement := range []string{
+		fmt.Sprintf("CREATE TEMPORARY TABLE %s ENGINE=InnoDB COLLATE=%s SELECT %s FROM %s LIMIT 0",
+			trialTable, collation, strings.Join(columns, ", "), job.Statement.Quote(m.table.Schema, m.table.Table)),
+		"ALTER TABLE " + trialTable + " " + strings.Join(trial, ", "),
+		"SET NAMES utf8mb4, sql_mode = ''",
+	} {
+		if err := conn.Exec(ctx, statement); fault.IsRefusal(err) {
+			m.stopf(fixShard, "the target refused a trial of its column definitions: %w", err)
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	if m.wanted, err = showColumns(ctx, conn, trialTable); err != nil {
+		return err
+	}
+	m.existing, err = showColumns(ctx, conn, m.table.Quoted())
+	return err
+}
+
+// trialClauses returns the clauses on columns, or none if no column gets a definition.
+func trialClauses(s *ddl.Statement, shape schema.Shape) (trial []string) {
+	defines := false
+	for _, c := range s.Alteration().Clauses {
+		if c.Kind == ddl.DropColumn || c.Kind == ddl.RenameColumn {
+			trial = append(trial, c.Text)
+		}
+		if c.Kind == ddl.AddColumn || (c.Kind == ddl.ChangeColumn || c.Kind == ddl.SetDefault) && shape.Named(c.Name) >= 0 {
+			trial, defines = append(trial, c.Text), true
+		}
+		if c.Column.AutoIncrement {
+			trial = append(trial, "ADD KEY ("+s.Quote(c.NewName)+")")
+		}
+	}
+	if !defines {
+		return nil
+	}
+	return trial
+}
+
+func showColumns(ctx context.Context, conn *target.Conn, table string) (shownColumns, error) {
+	created, err := server.Query(ctx, conn, "SHOW CREATE TABLE "+table)
+	if err != nil {
+		return nil, err
+	}
+	lines := strings.Split(created[0].Text("create table"), "\n")
+	rows, err := server.Query(ctx, conn, "SHOW FULL COLUMNS FROM "+table)
+	columns := shownColumns{}
+	for _, row := range rows {
+		name := row.Text("field")
+		charset, _, _ := strings.Cut(row.Text("collation"), "_")
+		c := shownColumn{Type: schema.Type{Full: row.Text("type"), Charset: schema.NormalCharset(charset)}, nullable: row.Text("null") == "YES"}
+		c.fill = fmt.Sprint("nullable ", c.nullable)
+		if value, ok := row.Lookup("default"); ok {
+			c.fill = "default " + value
+		}
+		line := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "  "+quote.Name(name)+" ") })
+		if strings.Contains(row.Text("extra"), " GENERATED") && line >= 0 {
+			_, expression, _ := strings.Cut(lines[line], " GENERATED ALWAYS ")
+			c.fill = strings.TrimSuffix(expression, ",")
+		}
+		columns[strings.ToLower(name)] = c
+	}
+	return columns, err
+}

@@ -1,0 +1,175 @@
+// Package inventory remembers which objects the source has, as of a pipeline's position.
+//
+// The binlog does not say what a DROP DATABASE dropped, whose trigger a DROP TRIGGER was, or whether a table is temporary.
+// So the source is listed when the pipeline starts, and each later statement updates that list. It is kept on the target,
+// and changes in the same transaction as the checkpoint.
+package inventory
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/replicator/internal/ddl"
+	"github.com/truelag/truelag/replicator/internal/grants"
+	"github.com/truelag/truelag/replicator/internal/rules"
+	"github.com/truelag/truelag/replicator/internal/target"
+)
+
+// Inventory is for one goroutine, and for one run of a pipeline.
+type Inventory struct {
+	to       *target.Server
+	pipeline string
+	// generation tells this inventory from one of an earlier checkpoint, or of other rules.
+	generation uint64
+	rules      rules.Rules
+
+	entries map[ddl.Object]entry
+	// tables lists the replicated tables by where they go.
+	tables map[ddl.Name][]ddl.Name
+	// unsaved holds the objects whose entries have changed since Save.
+	unsaved   map[ddl.Object]bool
+	installed bool
+
+	// listed is set once List has run. The fields below it are known from then on.
+	listed     bool
+	grants     grants.Set
+	foldsNames bool // the source ignores the case of names
+}
+
+// entry is what is known of one object.
+type entry struct {
+	LeftOut bool `json:"left_out,omitempty"`
+	// Retired marks a table that an online schema change has replaced.
+	Retired bool `json:"retired,omitempty"`
+	// Created says that the pipeline saw its CREATE, and so has seen all that was ever in it or on it.
+	Created bool `json:"created,omitempty"`
+	// Hosts are the names that a trigger's table has had.
+	Hosts []string `json:"hosts,omitempty"`
+	// End is only in the entry of firstListing. It is where the source's binlog ended then.
+	End *position.Position `json:"end,omitempty"`
+}
+
+// firstListing is no object of the source's. Its entry says when the source was first listed.
+var firstListing = ddl.Object{Type: "FIRST LISTING"}
+
+func (v *Inventory) key(o ddl.Object) ddl.Object {
+	switch {
+	case v.foldsNames:
+		o.Name = o.Folded()
+	case o.Type == ddl.ViewObject: // DROP DATABASE looks it up by the target's spelling
+		o.Table = v.to.Stored(o.Name).Table
+	case isRoutineOrEvent(o.Type):
+		o.Table = strings.ToLower(o.Table)
+	}
+	return o
+}
+
+func isRoutineOrEvent(t ddl.ObjectType) bool {
+	return slices.Contains([]ddl.ObjectType{"PROCEDURE", "FUNCTION", "PACKAGE", "PACKAGE BODY", "LIBRARY", ddl.EventObject}, t)
+}
+
+func (v *Inventory) get(o ddl.Object) (entry, bool) {
+	e, found := v.entries[v.key(o)]
+	return e, found
+}
+
+func (v *Inventory) put(o ddl.Object, e entry) {
+	o = v.key(o)
+	v.unindex(o)
+	v.entries[o], v.unsaved[o] = e, true
+	v.index(o, e)
+}
+
+func (v *Inventory) remove(o ddl.Object) {
+	o = v.key(o)
+	if _, found := v.entries[o]; found {
+		v.unindex(o)
+		delete(v.entries, o)
+		v.unsaved[o] = true
+	}
+}
+
+func (v *Inventory) destination(name ddl.Name) ddl.Name { return v.to.Stored(v.rules.Map(name).To) }
+
+func (v *Inventory) index(o ddl.Object, e entry) {
+	if o.Type == ddl.TableObject && !e.LeftOut {
+		to := v.destination(o.Name)
+		v.tables[to] = append(v.tables[to], o.Name)
+	}
+}
+
+func (v *Inventory) unindex(o ddl.Object) {
+	if o.Type == ddl.TableObject {
+		to := v.destination(o.Name)
+		v.tables[to] = slices.DeleteFunc(v.tables[to], func(name ddl.Name) bool { return name == o.Name })
+		if len(v.tables[to]) == 0 {
+			delete(v.tables, to)
+		}
+	}
+}
+
+// Tables lists the source's tables that are known to lead to a table of the target's.
+func (v *Inventory) Tables(to ddl.Name) []ddl.Name { return slices.Clone(v.tables[v.to.Stored(to)]) }
+
+// SawRows notes a table whose rows are in the log. It may have been made where no binlog shows it.
+func (v *Inventory) SawRows(name ddl.Name) {
+	o := ddl.Object{Type: ddl.TableObject, Name: name}
+	if _, found := v.get(o); !found && !v.rules.IsZero() && v.rules.Map(name).LeftOut == "" {
+		v.put(o, entry{})
+	}
+}
+
+// Find reports whether an object is in the inventory, and as what.
+func (v *Inventory) Find(o ddl.Object) (rules.Presence, bool) {
+	e, found := v.get(o)
+	switch {
+	case e.LeftOut:
+		return rules.NotReplicated, true
+	case e.Retired:
+		return rules.Retired, true
+	}
+	return rules.Present, found
+}
+
+// HasTrigger reports whether a trigger in the inventory may be on a table.
+func (v *Inventory) HasTrigger(table ddl.Name) bool { return len(v.triggersOn(table)) > 0 }
+
+func (v *Inventory) triggersOn(table ddl.Name) (triggers []ddl.Object) {
+	table = v.key(ddl.Object{Type: ddl.TableObject, Name: table}).Name
+	for o, e := range v.entries {
+		if o.Type == ddl.TriggerObject && o.Schema == table.Schema && slices.Contains(e.Hosts, table.Table) {
+			triggers = append(triggers, o)
+		}
+	}
+	return triggers
+}
+
+// SawCreate reports whether the pipeline has seen an object made. Then it knows all that is in it, or on it.
+func (v *Inventory) SawCreate(o ddl.Object) bool {
+	e, _ := v.get(o)
+	return e.Created
+}
+
+// CanSee reports whether the source's account would have been shown an object. For a trigger, the name is its table's.
+func (v *Inventory) CanSee(o ddl.Object) bool {
+	switch o.Type {
+	case ddl.DatabaseObject:
+		return v.grants.OnDatabase("SELECT", o.Schema)
+	case ddl.TableObject, ddl.ViewObject:
+		return v.grants.OnTable("SELECT", o.Name)
+	case ddl.TriggerObject:
+		return v.grants.OnTable("TRIGGER", o.Name)
+	case ddl.EventObject:
+		return v.grants.OnDatabase("EVENT", o.Schema)
+	}
+	return v.grants.Global("SELECT") || v.grants.OnDatabase("EXECUTE", o.Schema)
+}
+
+// FirstListed returns where the source's binlog ended when it was first listed. What it dropped before that was never listed.
+func (v *Inventory) FirstListed() position.Position {
+	if end := v.entries[firstListing].End; end != nil {
+		return *end
+	}
+	return position.Position{}
+}

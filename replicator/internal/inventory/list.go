@@ -1,0 +1,158 @@
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/internal/ddl"
+	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/grants"
+	"github.com/truelag/truelag/replicator/internal/rules"
+	"github.com/truelag/truelag/replicator/internal/schema"
+	"github.com/truelag/truelag/replicator/internal/target"
+)
+
+// Listed is an object that a server shows. Host is the table of a trigger.
+type Listed struct {
+	ddl.Object
+	Host string
+}
+
+// lists gives the query for each kind of object, and the column that holds its database.
+var lists = []struct{ query, database string }{
+	{"SELECT 'DATABASE' AS type, schema_name AS db, '' AS name FROM information_schema.schemata", "schema_name"},
+	{"SELECT IF(table_type = 'VIEW', 'VIEW', 'TABLE') AS type, table_schema AS db, table_name AS name FROM information_schema.tables", "table_schema"},
+	{"SELECT routine_type AS type, routine_schema AS db, routine_name AS name FROM information_schema.routines", "routine_schema"},
+	{"SELECT 'EVENT' AS type, event_schema AS db, event_name AS name FROM information_schema.events", "event_schema"},
+	{"SELECT 'TRIGGER' AS type, trigger_schema AS db, trigger_name AS name, event_object_table AS host FROM information_schema.triggers", "trigger_schema"},
+}
+
+// ListDatabase returns a database, and then all that is in it. It returns nothing if there is no such database.
+func ListDatabase(ctx context.Context, q server.Querier, database string) ([]Listed, error) {
+	all, err := list(ctx, q, " = _utf8mb4 "+target.Literal(database))
+	// Some servers compare these names in any letter case.
+	return slices.DeleteFunc(all, func(o Listed) bool { return o.Schema != database }), err
+}
+
+// list returns the objects whose database meets the rest of a condition.
+func list(ctx context.Context, q server.Querier, condition string) (all []Listed, err error) {
+	for _, l := range lists {
+		rows, err := server.Query(ctx, q, l.query+" WHERE "+l.database+condition)
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
+			name := ddl.Name{Schema: row.Text("db"), Table: row.Text("name")}
+			all = append(all, Listed{ddl.Object{Type: ddl.ObjectType(row.Text("type")), Name: name}, row.Text("host")})
+		}
+	}
+	return all, nil
+}
+
+// listTime is how long a source may take to list its objects. It may have gone silent, and another taken its place.
+const listTime = 2 * time.Minute
+
+// List adds what the source has now, and stores it. It does so once in a run, since the account may have been given more to see.
+// Call it before any Note. ByGTID says how the pipeline counts its position.
+func (v *Inventory) List(ctx context.Context, source schema.Source, byGTID bool) error {
+	if v.listed || v.rules.IsZero() {
+		return nil
+	}
+	db, info, err := source.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, listTime)
+	defer cancel()
+	err = v.addSource(ctx, db)
+	if _, wasListed := v.get(firstListing); err == nil && !wasListed {
+		err = v.markFirstListing(ctx, db, info, byGTID)
+	}
+	if err != nil {
+		return fmt.Errorf("listing the source's objects: %w", err)
+	}
+	v.listed = true
+	return v.saveNow(ctx)
+}
+
+func (v *Inventory) addSource(ctx context.Context, db server.Querier) (err error) {
+	if v.grants, err = grants.Read(ctx, db); err != nil {
+		return err
+	}
+	if err := db.QueryRowContext(ctx, "SELECT @@lower_case_table_names <> 0").Scan(&v.foldsNames); err != nil {
+		return err
+	}
+	objects, err := list(ctx, db, rules.NotSystem)
+	for _, o := range objects {
+		if _, found := v.get(o.Object); !found && !v.SawCreate(ddl.Object{Type: ddl.DatabaseObject, Name: ddl.Name{Schema: o.Schema}}) {
+			v.add(o)
+		}
+	}
+	return err
+}
+
+// add keeps every view and trigger, because a change in statement format can reach a replicated table through any of them.
+func (v *Inventory) add(o Listed) {
+	switch o.Type {
+	case ddl.DatabaseObject:
+		v.put(o.Object, entry{})
+	case ddl.TableObject:
+		v.SawRows(o.Name)
+	case ddl.ViewObject:
+		v.put(o.Object, entry{LeftOut: !v.rules.Verbatim(o.Name)})
+	case ddl.TriggerObject:
+		host := v.key(ddl.Object{Type: ddl.TableObject, Name: ddl.Name{Schema: o.Schema, Table: o.Host}})
+		v.put(o.Object, entry{LeftOut: !v.rules.Verbatim(host.Name), Hosts: []string{host.Table}})
+	default:
+		if v.rules.ProgramsLeftOut(o.Schema) == "" {
+			v.put(o.Object, entry{})
+		}
+	}
+}
+
+// markFirstListing records a position that is past the drop of every object that the listing missed.
+func (v *Inventory) markFirstListing(ctx context.Context, db server.Querier, info server.Info, byGTID bool) (err error) {
+	if err := v.awaitDrops(ctx, db); err != nil {
+		return err
+	}
+	var end position.Position
+	if byGTID {
+		end.GTIDs, err = info.LoggedGTIDs(ctx, db)
+	} else {
+		end.File, err = info.BinlogEnd(ctx, db)
+	}
+	if fault.IsDenial(err) {
+		return fmt.Errorf("%w; run: GRANT REPLICATION CLIENT ON *.* TO %s", err, info.Account)
+	}
+	if err == nil {
+		v.put(firstListing, entry{End: &end})
+	}
+	return err
+}
+
+// awaitDrops waits for DDL that has removed a table from the source, and has yet to be logged. It holds the table's lock until then.
+func (v *Inventory) awaitDrops(ctx context.Context, db server.Querier) error {
+	onTarget, err := schema.Tables(ctx, v.to.DB)
+	if err != nil {
+		return err
+	}
+	for _, table := range onTarget {
+		if len(v.Tables(table)) > 0 {
+			continue
+		}
+		for _, origin := range v.rules.Origins(table) {
+			if strings.ContainsAny(origin.String(), "*?") {
+				continue
+			}
+			if _, err := schema.Exists(ctx, db, origin); err != nil && !fault.IsRefusal(err) {
+				return err
+			}
+		}
+	}
+	return nil
+}

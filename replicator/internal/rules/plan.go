@@ -1,0 +1,225 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/truelag/truelag/replicator/internal/ddl"
+)
+
+// Plan is what the target does for one statement of the source.
+type Plan struct {
+	// LeftOut says why it does nothing.
+	LeftOut Reason
+	// Drops lists objects that it drops first, if they exist.
+	Drops []ddl.Object
+	// Carries are done next.
+	Carries []Carry
+	// Statement comes last. It is nil if nothing more is needed.
+	Statement *ddl.Statement
+	// Shared says that the Statement alters a table which holds the rows of several source tables.
+	Shared bool
+	// KeepsDatabase says that the Statement creates a database which the target has kept. That one must get its defaults.
+	KeepsDatabase bool
+}
+
+// Carry copies the rows that only From has into To, which is about to take its place. Both are the target's names.
+type Carry struct{ From, To ddl.Name }
+
+// planner applies the rules to each effect of one statement.
+type planner struct {
+	Rules
+	Plan
+	facts   Facts
+	effects []ddl.Effect
+}
+
+// PlanFor decides what becomes of a statement, or returns a Stop. It edits the statement, unless no rule touches it.
+func (r Rules) PlanFor(s *ddl.Statement, facts Facts) (Plan, error) {
+	p := &planner{Rules: r, Plan: Plan{Statement: s}, facts: facts, effects: s.Effects()}
+	reason, err := p.statement(s)
+	if reason != "" || err != nil {
+		return Plan{LeftOut: reason}, err
+	}
+	return p.Plan, nil
+}
+
+// Rewrite edits a statement that creates an object for an empty target, or says why it is left out.
+func (r Rules) Rewrite(s *ddl.Statement) (Reason, error) {
+	plan, err := r.PlanFor(s, noFacts{})
+	return plan.LeftOut, err
+}
+
+func (p *planner) statement(s *ddl.Statement) (Reason, error) {
+	switch {
+	case s.Kind == ddl.Account:
+		return Account, nil
+	case s.Kind == ddl.Local && s.MayCallFunction:
+		return "", callsFunction()
+	case s.Kind == ddl.Local:
+		return Local, nil
+	case s.Kind == ddl.Data:
+		return p.data(s)
+	case len(p.effects) == 0:
+		return "", nil
+	case s.Kind == ddl.Database:
+		return p.database(s)
+	}
+	reasons := make([]Reason, len(p.effects))
+	for i, e := range p.effects {
+		var err error
+		if reasons[i], err = p.effect(e); err != nil {
+			return "", err
+		}
+	}
+	return p.edit(s, reasons)
+}
+
+// effect says why an effect is left out, or returns a Stop.
+func (p *planner) effect(e ddl.Effect) (Reason, error) {
+	switch e.Type {
+	case ddl.TableObject:
+		return p.tableEffect(e)
+	case ddl.ViewObject:
+		return p.viewEffect(e), nil
+	case ddl.TriggerObject:
+		return p.triggerEffect(e), nil
+	}
+	return p.programEffect(e)
+}
+
+// edit makes the statement do only the effects that have no reason to be left out.
+func (p *planner) edit(s *ddl.Statement, reasons []Reason) (Reason, error) {
+	someLeftOut := cmp.Or(reasons...) != ""
+	switch {
+	case !slices.Contains(reasons, ""):
+		return reasons[len(reasons)-1], nil
+	case s.Kind == ddl.Table && s.Verb == ddl.Rename:
+		p.editRename(s, reasons)
+		return "", nil
+	case s.Verb == ddl.Maintain, s.Verb == ddl.Drop && (s.Kind == ddl.Table || s.Kind == ddl.View):
+		p.editList(s, reasons)
+		return "", nil
+	case someLeftOut && p.effects[0].Action == ddl.Drops:
+		return p.editReplacement(s, reasons[0] == "")
+	case someLeftOut:
+		return "", partly(p.effects[0].Name)
+	}
+	if s.Kind == ddl.Table {
+		p.editTable(s)
+	}
+	return "", nil
+}
+
+// editReplacement handles a statement that drops and creates one object, where only one of the two is to be done.
+func (p *planner) editReplacement(s *ddl.Statement, drops bool) (Reason, error) {
+	object := p.effects[0].Object
+	if drops {
+		p.Drops, p.Statement = append(p.Drops, object), nil
+		return "", nil
+	}
+	if p.wouldReplaceOwn(object) {
+		return "", replacesOwn(object)
+	}
+	if s.Kind == ddl.View {
+		s.CreateOrReplace()
+		return "", nil
+	}
+	s.KeepExisting()
+	if s.Kind == ddl.Table {
+		p.editTable(s)
+	}
+	return "", nil
+}
+
+// wouldReplaceOwn reports whether the target has an object of its own where the source creates one.
+func (p *planner) wouldReplaceOwn(o ddl.Object) bool {
+	switch o.Type {
+	case ddl.TableObject:
+		return p.has(o) == Absent && !p.shares(o.Name) && p.facts.TargetType(p.Map(o.Name).To) != ""
+	case ddl.TriggerObject:
+		return p.facts.TargetTrigger(o.Name) != ddl.Name{}
+	}
+	return slices.ContainsFunc(p.facts.TargetObjects(o.Schema), func(other ddl.Object) bool {
+		return other.Type == o.Type && other.Folded() == o.Folded()
+	})
+}
+
+// editTable gives a statement on one table the target's names.
+func (p *planner) editTable(s *ddl.Statement) {
+	subject := s.Refs[0].Name
+	if s.Verb == ddl.Create && p.mayExist(subject) {
+		s.Guard()
+	}
+	// Once a name moves, all are spelled in full: the default database may be missing on the target.
+	if slices.ContainsFunc(s.Refs, func(ref ddl.Ref) bool { return p.Map(ref.Name).To != ref.Name }) {
+		for i, ref := range s.Refs {
+			s.SetName(i, p.Map(ref.Name).To)
+		}
+	}
+}
+
+// editList handles a statement that has one effect for each of its names.
+func (p *planner) editList(s *ddl.Statement, reasons []Reason) {
+	var kept []ddl.Ref
+	mayBeMissing := false
+	for i, ref := range s.Refs {
+		if reasons[i] != "" {
+			continue
+		}
+		// The rename that would have made a working table may have been left out or skipped.
+		mayBeMissing = mayBeMissing || s.Kind == ddl.View || workingName.MatchString(ref.Table)
+		ref.Name = p.Map(ref.Name).To
+		kept = append(kept, ref)
+	}
+	setList(s, kept)
+	if s.Verb == ddl.Drop && mayBeMissing && !p.IsZero() {
+		s.Guard()
+	}
+}
+
+func (p *planner) editRename(s *ddl.Statement, reasons []Reason) {
+	refs, isKept := slices.Clone(s.Refs), make([]bool, len(s.Refs))
+	for i, e := range p.effects {
+		at := p.Map(e.Name).To
+		for n, step := range e.Steps {
+			next := p.Map(s.Refs[step+1].Name)
+			// A name that the table only passes through must be free, and in a database that the target has.
+			if n < len(e.Steps)-1 && (next.LeftOut != "" || next.Merged) {
+				next.To = ddl.Name{Schema: at.Schema, Table: s.Refs[step+1].Table}
+			}
+			refs[step].Name, refs[step+1].Name, at = at, next.To, next.To
+			isKept[step], isKept[step+1] = reasons[i] == "", reasons[i] == ""
+		}
+	}
+	var kept []ddl.Ref
+	for i, ref := range refs {
+		if isKept[i] {
+			kept = append(kept, ref)
+		}
+	}
+	setList(s, kept)
+}
+
+func setList(s *ddl.Statement, refs []ddl.Ref) {
+	if !slices.Equal(refs, s.Refs) {
+		s.SetList(refs)
+	}
+}
+
+// has says whether the source has an object. Without rules the target is a plain copy, so no object there is its own.
+func (p *planner) has(o ddl.Object) Presence {
+	if p.IsZero() {
+		return Present
+	}
+	return p.facts.SourceHas(o)
+}
+
+// dropsNothing reports whether a drop found nothing on the source that had reached the target.
+func (p *planner) dropsNothing(e ddl.Effect) bool {
+	if e.Action != ddl.Drops {
+		return false
+	}
+	presence := p.has(e.Object)
+	return presence == NotReplicated || e.Optional && presence == Absent
+}

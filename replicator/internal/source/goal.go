@@ -1,0 +1,114 @@
+package source
+
+import (
+	"context"
+
+	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/internal/checkpoint"
+)
+
+// Goal is the end of the source's binlog at one moment.
+type Goal struct {
+	position.Position
+	// Writable says that the source is not read-only, and Replicating that its own applier runs.
+	Writable, Replicating bool
+
+	mark string // of the server whose offset it is
+}
+
+// Goal reads the source's present end.
+func (s *Source) Goal(ctx context.Context) (Goal, error) {
+	fresh := s.Fresh()
+	defer fresh.Close()
+	p, err := fresh.peer(ctx)
+	if err != nil {
+		return Goal{}, Named(p.options, err)
+	}
+	// The settings were read first, so a source that they show as closed has nothing past this end.
+	goal := Goal{Writable: p.vars["read_only"] == "OFF", Replicating: p.replicating, mark: p.Mark}
+	goal.Position, err = End(ctx, p.db, p.Info)
+	return goal, Named(p.options, err)
+}
+
+// Fresh returns a Source for queries only, which shares no connection with s. The caller must close it.
+// An old connection may lead to a server that the address has left, and keeps the privileges that it logged in with.
+func (s *Source) Fresh() *Source {
+	s.poolMu.Lock()
+	defer s.poolMu.Unlock()
+	return &Source{Topology: s.Topology, options: s.options}
+}
+
+// MayBeReached is a quick test that needs no server. It is true of every place that has reached the goal, and of some others:
+// MariaDB's numbers can go back, a transaction can lack a GTID, and an offset can be another server's.
+func (g Goal) MayBeReached(at checkpoint.ResumePosition) bool {
+	return at.Covers(g.Position) || at.Flavor == server.MariaDB && at.File.Compare(g.File) >= 0
+}
+
+// Reached asks the source whether a place is in its history, with no transaction left between it and a goal.
+// It returns ErrMoved if the goal was read on another server.
+func (s *Source) Reached(ctx context.Context, at checkpoint.ResumePosition, goal Goal) (bool, error) {
+	fresh := s.Fresh()
+	defer fresh.Close()
+	p, err := fresh.peer(ctx)
+	if err != nil {
+		return false, Named(p.options, err)
+	}
+	if p.Mark != goal.mark {
+		return false, ErrMoved
+	}
+	if err := p.continues(at); err != nil || !goal.MayBeReached(at) {
+		return false, Named(p.options, err)
+	}
+	next, err := p.nextAfter(ctx, at)
+	if err != nil {
+		return false, Named(p.options, explain(ctx, err, p.db, p.Info, at))
+	}
+	afterGoal := binlog.CheckOffsets(next) == nil && next.Compare(goal.File) >= 0
+	return next.IsZero() || afterGoal, nil
+}
+
+// nextAfter proves a place, and returns where the first transaction after it starts. That is zero if there is none.
+func (p peer) nextAfter(ctx context.Context, at checkpoint.ResumePosition) (position.File, error) {
+	if next, sure, err := p.nextAfterLast(ctx, at); sure || err != nil {
+		return next, err
+	}
+	if err := p.prove(ctx, at); err != nil {
+		return position.File{}, err
+	}
+	if at.ByGTID {
+		_, next, err := p.resumePoint(ctx, at.GTIDs)
+		return next, err
+	}
+	var next position.File
+	err := p.scanFile(ctx, at.File, func(t *binlog.Transaction) error {
+		if t.Outcome == binlog.Idle {
+			return nil
+		}
+		next = t.Start
+		return errFound
+	})
+	return next, err
+}
+
+// nextAfterLast is the quick way, for a source that still has the place's last transaction where the pipeline read it.
+// To find a GTID set instead, the server would read a whole file.
+func (p peer) nextAfterLast(ctx context.Context, at checkpoint.ResumePosition) (next position.File, sure bool, err error) {
+	if !at.Last.IsTransaction() || at.Last.LoggedBy != p.ServerID {
+		return next, false, nil
+	}
+	err = p.scanFile(ctx, at.Last.Start, func(t *binlog.Transaction) error {
+		switch {
+		case t.Outcome == binlog.Idle:
+			return nil
+		case t.Start == at.Last.Start:
+			sure = t.Digest == at.Last.Digest
+			return nil
+		}
+		// It may have been applied earlier, from a server that had the two in the other order.
+		next, sure = t.Start, sure && !at.GTIDs.Has(t.GTID)
+		return errFound
+	})
+	return next, sure && err == nil, unlessUnreadable(err)
+}

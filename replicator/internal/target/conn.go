@@ -1,0 +1,189 @@
+package target
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/dustin/go-humanize"
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/truelag/truelag/replicator/internal/fault"
+)
+
+// Conn is a session of its own. Statements are queued and travel together, and the first to fail ends the rest.
+type Conn struct {
+	*sql.Conn
+	Server *Server
+	ID     uint64
+	// OnTrip, if set, is told how long each round trip took.
+	OnTrip func(time.Duration)
+
+	script     []byte
+	statements int
+	checks     []check
+	busySince  atomic.Int64 // time since epoch; 0 when no statement is in flight
+
+	imitates bool
+	// queuedCharset is the client's character set after all that is queued, or empty if that is not known.
+	queuedCharset string
+	charsetSent   bool
+}
+
+// check judges how many rows one queued statement affected.
+type check struct {
+	statement int
+	judge     func(rows int64) error
+}
+
+var epoch = time.Now()
+
+// Connect opens a session for rows.
+func (s *Server) Connect(ctx context.Context) (*Conn, error) {
+	c, err := s.connect(ctx, s.DB)
+	if err == nil && !s.logsStatements {
+		// Without gap locks, workers collide only on the rows that they share.
+		c.Queue("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
+	}
+	return c, err
+}
+
+// ConnectSingle opens a session that refuses more than one statement at a time, for the source's own text.
+func (s *Server) ConnectSingle(ctx context.Context) (*Conn, error) { return s.connect(ctx, s.single) }
+
+func (s *Server) connect(ctx context.Context, pool *sql.DB) (*Conn, error) {
+	conn, err := pool.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := &Conn{Conn: conn, Server: s}
+	if err := conn.QueryRowContext(ctx, "SELECT CONNECTION_ID()").Scan(&c.ID); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close disconnects, which undoes any open transaction and frees the session's locks.
+func (c *Conn) Close() { Disconnect(c.Conn) }
+
+// Disconnect closes a connection instead of returning it to its pool, so that its session's state goes with it.
+func Disconnect(conn *sql.Conn) {
+	_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+	_ = conn.Close()
+}
+
+// TripSize is about the most that is sent at once. More would save little, and cost memory on both sides.
+func (c *Conn) TripSize() int { return min(1<<20, c.Server.MaxPacket/2) }
+
+// Queue adds a short statement.
+func (c *Conn) Queue(statement string) {
+	c.script = append(append(c.script, statement...), ';')
+	c.statements++
+}
+
+// CheckSize returns a Stop if a statement is too large for the server, which would just drop the connection.
+func (c *Conn) CheckSize(size int) error {
+	if size+spare > c.Server.MaxPacket {
+		return fault.Stopf("raise max_allowed_packet on the target, then resume",
+			"a row needs a statement of %s, and the target's max_allowed_packet is %s",
+			humanize.IBytes(uint64(size+spare)), humanize.IBytes(uint64(c.Server.MaxPacket)))
+	}
+	return nil
+}
+
+// spare is the room in a packet for the short statements before a long one, such as BEGIN.
+const spare = 1 << 10
+
+// Append adds a statement of about the given size, which build appends to a buffer; build may call Expect.
+// It first sends what is queued if the two would be too much for one trip.
+func (c *Conn) Append(ctx context.Context, size int, build func([]byte) []byte) error {
+	if err := c.CheckSize(size); err != nil {
+		return err
+	}
+	if len(c.script) > spare/2 && len(c.script)+size > c.TripSize() {
+		if err := c.Flush(ctx); err != nil {
+			return err
+		}
+	}
+	c.script = append(build(c.script), ';')
+	c.statements++
+	if len(c.script) >= c.TripSize() {
+		return c.Flush(ctx)
+	}
+	return nil
+}
+
+// Expect has the next statement's count of affected rows judged when it has run.
+// The statements after it in the same trip run whatever the verdict, so COMMIT must travel alone.
+func (c *Conn) Expect(judge func(rows int64) error) {
+	c.checks = append(c.checks, check{c.statements, judge})
+}
+
+// Flush sends what is queued.
+func (c *Conn) Flush(ctx context.Context) error {
+	if c.statements == 0 {
+		return nil
+	}
+	defer c.Discard()
+	// The driver copies the text before it returns, and keeps no reference to it.
+	counts, err := c.trip(ctx, unsafe.String(&c.script[0], len(c.script)-1))
+	c.charsetSent = c.charsetSent || err == nil
+	for _, check := range c.checks {
+		if err == nil {
+			err = check.judge(counts[check.statement])
+		}
+	}
+	return err
+}
+
+// Discard drops what is queued.
+func (c *Conn) Discard() {
+	if !c.charsetSent {
+		c.queuedCharset = ""
+	}
+	if cap(c.script) > 4*c.TripSize() {
+		c.script = nil
+	}
+	c.script, c.statements, c.checks = c.script[:0], 0, c.checks[:0]
+}
+
+// Exec sends one statement alone. Nothing may be queued.
+func (c *Conn) Exec(ctx context.Context, statement string) error {
+	_, err := c.trip(ctx, statement)
+	return err
+}
+
+// Rollback drops what is queued and undoes the open transaction.
+func (c *Conn) Rollback(ctx context.Context) error {
+	c.Discard()
+	return c.Exec(ctx, "ROLLBACK")
+}
+
+func (c *Conn) trip(ctx context.Context, statements string) (counts []int64, err error) {
+	start := time.Since(epoch)
+	c.busySince.Store(int64(start))
+	err = c.Raw(func(conn any) error {
+		result, err := conn.(driver.ExecerContext).ExecContext(ctx, statements, nil)
+		if err == nil {
+			counts = result.(mysql.Result).AllRowsAffected()
+		}
+		return err
+	})
+	c.busySince.Store(0)
+	if c.OnTrip != nil {
+		c.OnTrip(time.Since(epoch) - start)
+	}
+	return counts, err
+}
+
+// Busy is how long the trip in flight has taken so far, or 0. Any goroutine may ask.
+func (c *Conn) Busy() time.Duration {
+	if since := c.busySince.Load(); since != 0 {
+		return time.Since(epoch) - time.Duration(since)
+	}
+	return 0
+}

@@ -1,0 +1,192 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+
+	"github.com/truelag/truelag/internal/server"
+	"github.com/truelag/truelag/replicator/internal/ddl"
+	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/rules"
+	"github.com/truelag/truelag/replicator/internal/spelling"
+)
+
+// Kind is a sort of schema object, as SHOW CREATE names it.
+type Kind string
+
+// The kinds. A routine has the kind that its server gives it, such as procedure, function or package body.
+const (
+	Database Kind = "database"
+	Table    Kind = "table"
+	Sequence Kind = "sequence"
+	View     Kind = "view"
+	Trigger  Kind = "trigger"
+	Event    Kind = "event"
+)
+
+// routine stands for all the kinds of routine.
+const routine Kind = "routine"
+
+// family gives Table for all that grants and rules treat as a table, and routine for each kind of routine.
+func (k Kind) family() Kind {
+	switch k {
+	case Sequence, View:
+		return Table
+	case Database, Table, Trigger, Event:
+		return k
+	}
+	return routine
+}
+
+// Object is a database, or something in one.
+type Object struct {
+	Kind Kind
+	Name ddl.Name
+}
+
+func (o Object) String() string {
+	if o.Kind == Table {
+		return o.Name.String()
+	}
+	return string(o.Kind) + " " + o.Name.String()
+}
+
+// entry is all that a server says of one object.
+type entry struct {
+	Object
+	// These come from information_schema.
+	table       string // a trigger's
+	firingOrder string // a trigger's
+	status      string // an event's
+	collation   string // a database's default
+	// These come from SHOW CREATE. If that was refused, unreadable says why.
+	text, sqlMode, timeZone string
+	unreadable              string
+}
+
+// listings are the queries that list a server's objects. Each gives a kind, a database and a name.
+var listings = []string{
+	`SELECT 'database' AS kind, schema_name AS db, '' AS name, default_collation_name AS default_collation
+		FROM information_schema.schemata WHERE schema_name`,
+	`SELECT IF(table_type IN ('VIEW', 'SEQUENCE'), table_type, 'table') AS kind, table_schema AS db, table_name AS name
+		FROM information_schema.tables WHERE table_schema`,
+	`SELECT 'trigger' AS kind, trigger_schema AS db, trigger_name AS name, event_object_table, action_order
+		FROM information_schema.triggers WHERE trigger_schema`,
+	`SELECT routine_type AS kind, routine_schema AS db, routine_name AS name FROM information_schema.routines WHERE routine_schema`,
+	`SELECT 'event' AS kind, event_schema AS db, event_name AS name, status FROM information_schema.events WHERE event_schema`,
+}
+
+// catalog reads the objects of one server.
+type catalog struct {
+	conn *sql.Conn
+	info server.Info
+	// defaultCollations is by character set.
+	defaultCollations map[string]string
+	runsEvents        bool
+}
+
+// openCatalog returns a catalog whose connection the caller must disconnect.
+func openCatalog(ctx context.Context, db *sql.DB, info server.Info) (*catalog, error) {
+	setup := "SET sql_mode = '', sql_quote_show_create = 1"
+	if info.IsMySQL(8, 0, 30) {
+		setup += ", show_gipk_in_create_table_and_information_schema = 1"
+	}
+	charsets, err := server.Query(ctx, db, "SELECT character_set_name, default_collate_name FROM information_schema.character_sets")
+	if err != nil {
+		return nil, err
+	}
+	vars, err := server.Variables(ctx, db, "event_scheduler")
+	if err != nil {
+		return nil, err
+	}
+	c := &catalog{info: info, defaultCollations: map[string]string{}, runsEvents: vars["event_scheduler"] == "ON"}
+	for _, row := range charsets {
+		c.defaultCollations[spelling.Collation(row.Text("character_set_name"))] = spelling.Collation(row.Text("default_collate_name"))
+	}
+	c.conn, err = session(ctx, db, setup)
+	return c, err
+}
+
+// list returns the objects that the account can see, without their definitions.
+func (c *catalog) list(ctx context.Context) ([]*entry, error) {
+	var entries []*entry
+	for _, query := range listings {
+		rows, err := server.Query(ctx, c.conn, query+rules.NotSystem+" ORDER BY 2, 3")
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
+			entries = append(entries, &entry{
+				Object: Object{Kind(strings.ToLower(row.Text("kind"))), ddl.Name{Schema: row.Text("db"), Table: row.Text("name")}},
+				table:  row.Text("event_object_table"), firingOrder: row.Text("action_order"),
+				status: row.Text("status"), collation: spelling.Collation(row.Text("default_collation")),
+			})
+		}
+	}
+	return entries, nil
+}
+
+// show adds the definitions to some entries.
+func (c *catalog) show(ctx context.Context, entries []*entry) error {
+	for _, e := range entries {
+		if e.Kind == Database {
+			continue
+		}
+		rows, err := server.Query(ctx, c.conn, fmt.Sprintf("SHOW CREATE %s %s", e.Kind, e.Name.Quoted()))
+		switch {
+		case fault.IsDenial(err) && e.Kind == View:
+			e.unreadable = fmt.Sprintf("run GRANT SELECT, SHOW VIEW ON %s TO %s", e.Name.Quoted(), c.info.Account)
+		case fault.IsRefusal(err):
+			e.unreadable = server.Mask(err)
+		case err != nil:
+			return err
+		case len(rows) > 0:
+			e.read(rows[0])
+		}
+		if e.text == "" && e.unreadable == "" { // A routine's body is NULL for an account that may only call it.
+			e.unreadable = "run " + routineGrant(c.info)
+		}
+	}
+	return nil
+}
+
+func (e *entry) read(row server.Row) {
+	column := "create " + string(e.Kind)
+	switch e.Kind {
+	case Trigger:
+		column = "sql original statement"
+	case Sequence:
+		column = "create table"
+	}
+	e.text, e.sqlMode, e.timeZone = row.Text(column), row.Text("sql_mode"), row.Text("time_zone")
+	e.collation = cmp.Or(e.collation, spelling.Collation(row.Text("database collation")))
+}
+
+// definition returns the parts of an entry that has been shown.
+func (e *entry) definition(r spelling.Reader) spelling.Definition {
+	var d spelling.Definition
+	switch e.Kind {
+	case Database:
+		d = spelling.Definition{{Traits: spelling.Traits{spelling.DefaultCollation: e.collation}}}
+	case Table:
+		d = r.Table(e.text)
+	case Sequence:
+		d = r.Sequence(e.text)
+	case View:
+		d = r.View(e.text)
+	case Trigger:
+		d = r.Trigger(e.text, e.sqlMode)
+		d[0].Traits[spelling.FiringOrder] = e.firingOrder
+	case Event:
+		d = r.Event(e.text, e.sqlMode)
+		d[0].Traits[spelling.TimeZone] = e.timeZone
+	default:
+		keyword, _, _ := strings.Cut(string(e.Kind), " ")
+		d = r.Routine(keyword, e.text, e.sqlMode)
+		d[0].Traits[spelling.DefaultCollation] = e.collation // Its parameters and variables take it.
+	}
+	return d
+}

@@ -1,0 +1,162 @@
+package verify
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/truelag/truelag/internal/quote"
+	"github.com/truelag/truelag/replicator/internal/ddl"
+	"github.com/truelag/truelag/replicator/internal/schema"
+)
+
+// digestOf returns an expression for the hash of some values.
+func digestOf(values []string) string {
+	return "CAST(CONV(LEFT(SHA2(CONCAT(" + strings.Join(append([]string{"''"}, values...), ", ") + "), 256), 15), 16, 10) AS UNSIGNED)"
+}
+
+// bytesOf returns an expression for a value's exact bytes that shows where they end.
+func bytesOf(c *schema.Column) string {
+	value := quote.Name(c.Name)
+	switch c.DataType {
+	case "float", "double":
+		value = "POINT(" + value + ", 0)" // It holds the number's eight bytes. Servers print some numbers differently.
+	case "enum", "set", "bit":
+		value = "CAST(" + value + " AS UNSIGNED)"
+	case "year", "tinyint", "smallint", "mediumint", "int", "bigint", "decimal":
+		value += " + 0" // without ZEROFILL
+	case "json":
+		value = "CONVERT(" + value + " USING utf8mb4)"
+	}
+	// CAST and CONCAT give NULL for a result over max_allowed_packet, so a value that can be large is hashed first.
+	if c.Bytes >= 1<<16-1 || slices.Contains(unsized, c.DataType) {
+		return "IFNULL(CAST(SHA2(" + value + ", 256) AS BINARY), 'N')"
+	}
+	return fmt.Sprintf("IFNULL(CONCAT(LENGTH(CAST(%s AS BINARY)), ':', CAST(%[1]s AS BINARY)), 'N')", value)
+}
+
+// unsized are the large types for which servers list no size.
+var unsized = []string{
+	"json", "geometry", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon", "geometrycollection", "geomcollection",
+}
+
+// tally stands for the rows in a range. It does not depend on their order, and those of shards add up.
+type tally struct {
+	rows   int64
+	hashes big.Int
+	// each counts the rows by hash. It is kept only for a table that is one part of the target's.
+	each map[uint64]int32
+}
+
+// maxKeptHashes bounds tally.each to about 100 MiB. Only a table without a key has that many rows in one range.
+const maxKeptHashes = 4_000_000
+
+var errTooManyRows = errors.New("it has no key, and too many rows to look for each among those of the filtered shards")
+
+// sourceTally reads a range of all the source's tables.
+func (t *table) sourceTally(ctx context.Context, conn *sql.Conn, r keyRange) (*tally, error) {
+	if !t.isPart {
+		return t.sum(ctx, conn, r, t.from...)
+	}
+	total := &tally{each: map[uint64]int32{}}
+	err := t.eachHash(ctx, conn, r, t.from[0], func(hash uint64) {
+		total.rows++
+		if total.rows <= maxKeptHashes {
+			total.each[hash]++
+		}
+	})
+	if total.rows > maxKeptHashes {
+		return nil, errTooManyRows
+	}
+	return total, err
+}
+
+// matches reads a range of the target's table, and compares it with the source's tally, which it may have to wait for.
+func (t *table) matches(ctx context.Context, conn *sql.Conn, r keyRange, source func() (*tally, error)) (rows int64, equal bool, err error) {
+	if !t.isPart {
+		got, err := t.sum(ctx, conn, r, t.to)
+		want, sourceErr := source()
+		if err := errors.Join(sourceErr, err); err != nil {
+			return 0, false, err
+		}
+		return got.rows, got.rows == want.rows && got.hashes.Cmp(&want.hashes) == 0, nil
+	}
+	want, err := source()
+	if err != nil {
+		return 0, false, err
+	}
+	missing, found := maps.Clone(want.each), int64(0)
+	err = t.eachHash(ctx, conn, r, t.to, func(hash uint64) {
+		rows++
+		if missing[hash] > 0 {
+			missing[hash]--
+			found++
+		}
+	})
+	return rows, found == want.rows, err
+}
+
+func (t *table) sum(ctx context.Context, conn *sql.Conn, r keyRange, names ...ddl.Name) (*tally, error) {
+	total, term := &tally{}, new(big.Int)
+	for _, name := range names {
+		if t.readsJSON {
+			err := t.eachHash(ctx, conn, r, name, func(hash uint64) {
+				total.rows++
+				total.hashes.Add(&total.hashes, term.SetUint64(hash))
+			})
+			if err != nil {
+				return nil, err
+			}
+			continue
+		}
+		var rows int64
+		var text string
+		if err := conn.QueryRowContext(ctx, "SELECT COUNT(*), IFNULL(SUM("+t.digest+"), 0)"+t.where(name, r)).Scan(&rows, &text); err != nil {
+			return nil, err
+		}
+		if _, ok := term.SetString(text, 10); !ok {
+			return nil, fmt.Errorf("the checksum of %s is not a number", name)
+		}
+		total.rows += rows
+		total.hashes.Add(&total.hashes, term)
+	}
+	return total, nil
+}
+
+// eachHash fetches a hash for each row. The documents in t.json come whole, and are hashed here.
+func (t *table) eachHash(ctx context.Context, conn *sql.Conn, r keyRange, name ddl.Name, use func(uint64)) error {
+	query := "SELECT " + t.digestWithoutJSON
+	values := make([]sql.RawBytes, 1+len(t.json))
+	into := []any{&values[0]}
+	for i, c := range t.json {
+		query += ", " + quote.Name(c.name)
+		into = append(into, &values[1+i])
+	}
+	rows, err := conn.QueryContext(ctx, query+t.where(name, r))
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	var row []byte
+	for rows.Next() {
+		if err := rows.Scan(into...); err != nil {
+			return err
+		}
+		row = append(row[:0], values[0]...)
+		for i, c := range t.json {
+			row = append(row, ';')
+			if values[1+i] != nil {
+				row = c.appendDocument(row, values[1+i])
+			}
+		}
+		use(xxhash.Sum64(row))
+	}
+	return rows.Err()
+}
