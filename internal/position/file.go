@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// File is a place in one server's binlog. The zero value is unknown.
+// File is a file name and an offset in one server's binlog. The zero value is unknown.
 type File struct {
 	Name   string `json:"name"`
 	Offset uint64 `json:"offset"`
@@ -16,13 +16,14 @@ type File struct {
 // IsZero reports whether f is unknown.
 func (f File) IsZero() bool { return f.Name == "" }
 
-// Index is the number that ends the file's name, or 0 if there is none.
+// Index returns the number that ends the file's name, or 0 if there is none.
 func (f File) Index() uint64 {
-	n, _ := strconv.ParseUint(f.Name[strings.LastIndexByte(f.Name, '.')+1:], 10, 63)
-	return n
+	suffix := f.Name[strings.LastIndexByte(f.Name, '.')+1:]
+	index, _ := strconv.ParseUint(suffix, 10, 63)
+	return index
 }
 
-// Compare orders two places by number, since binlog.1000000 follows binlog.999999.
+// Compare orders two positions by file number and then by offset. Names would sort wrongly, since binlog.1000000 follows binlog.999999.
 func (f File) Compare(o File) int {
 	if f.Name == o.Name {
 		return cmp.Compare(f.Offset, o.Offset)
@@ -37,13 +38,13 @@ func (f File) String() string {
 	return fmt.Sprintf("%s:%d", f.Name, f.Offset)
 }
 
-// Position is a place in a history, in either notation or both.
+// Position is a point in a server's history, given as GTIDs, as a file offset, or as both.
 type Position struct {
 	GTIDs Set  `json:"gtids"`
 	File  File `json:"file"`
 }
 
-// String prefers GTIDs, which mean the same on every server.
+// String returns the GTIDs if there are any, because they mean the same on every server.
 func (p Position) String() string {
 	if p.GTIDs.IsEmpty() {
 		return p.File.String()

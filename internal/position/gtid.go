@@ -1,4 +1,5 @@
-// Package position describes places in a server's history: GTID sets of both flavours, and binlog file offsets.
+// Package position describes points in a server's history: the GTID sets of MySQL and MariaDB, and binlog file offsets.
+// It does no I/O. The monitor and the pipeline both build on it.
 package position
 
 import (
@@ -11,7 +12,7 @@ import (
 // Stream names one numbered sequence of transactions: a UUID and tag on MySQL, a domain on MariaDB.
 type Stream struct {
 	UUID    [16]byte
-	Tag     string // lower case; empty for an untagged GTID
+	Tag     string // The tag is in lower case, and is empty for an untagged GTID.
 	Domain  uint32
 	MariaDB bool
 }
@@ -26,13 +27,14 @@ func (s Stream) compare(o Stream) int {
 	return cmp.Or(cmp.Compare(s.Tag, o.Tag), cmp.Compare(s.Domain, o.Domain))
 }
 
-// Origin is the server_uuid of the MySQL server that writes the stream.
+// Origin returns the server_uuid of the MySQL server that writes the stream.
 func (s Stream) Origin() string { return string(s.appendUUID(nil)) }
 
 func (s Stream) appendUUID(b []byte) []byte {
 	start := 0
 	for _, end := range [...]int{4, 6, 8, 10} {
-		b = append(hex.AppendEncode(b, s.UUID[start:end]), '-')
+		b = hex.AppendEncode(b, s.UUID[start:end])
+		b = append(b, '-')
 		start = end
 	}
 	return hex.AppendEncode(b, s.UUID[start:])
@@ -42,13 +44,13 @@ func (s Stream) appendUUID(b []byte) []byte {
 type GTID struct {
 	Stream
 	Seq    uint64
-	Server uint32 // MariaDB only: the server that wrote it
+	Server uint32 // On MariaDB, this is the server_id of the server that wrote the transaction.
 }
 
 // IsZero reports whether g names no transaction.
 func (g GTID) IsZero() bool { return g.Seq == 0 }
 
-// String spells g as its server does.
+// String formats g as its server does.
 func (g GTID) String() string {
 	if g.IsZero() {
 		return ""
@@ -58,12 +60,16 @@ func (g GTID) String() string {
 
 func (g GTID) append(b []byte) []byte {
 	if g.MariaDB {
-		b = append(strconv.AppendUint(b, uint64(g.Domain), 10), '-')
-		b = append(strconv.AppendUint(b, uint64(g.Server), 10), '-')
+		b = strconv.AppendUint(b, uint64(g.Domain), 10)
+		b = append(b, '-')
+		b = strconv.AppendUint(b, uint64(g.Server), 10)
+		b = append(b, '-')
 	} else {
-		b = append(g.appendUUID(b), ':')
+		b = g.appendUUID(b)
+		b = append(b, ':')
 		if g.Tag != "" {
-			b = append(append(b, g.Tag...), ':')
+			b = append(b, g.Tag...)
+			b = append(b, ':')
 		}
 	}
 	return strconv.AppendUint(b, g.Seq, 10)

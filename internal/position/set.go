@@ -10,48 +10,51 @@ import (
 //
 // A MariaDB position, such as 0-1-100, is the set of all numbers up to 100 in domain 0.
 type Set struct {
-	runs []run // sorted by stream; none is empty
+	streams []streamSet // The entries are sorted by stream, and none is empty.
 }
 
-type run struct {
-	stream Stream
-	spans  spans
-	server uint32 // MariaDB only: who wrote the highest number
+// streamSet is the part of a Set that belongs to one stream.
+type streamSet struct {
+	stream    Stream
+	intervals intervals
+	server    uint32 // On MariaDB, this is the server_id that wrote the highest number.
 }
 
 func (s Set) find(stream Stream) (int, bool) {
-	return slices.BinarySearchFunc(s.runs, stream, func(r run, t Stream) int { return r.stream.compare(t) })
+	return slices.BinarySearchFunc(s.streams, stream, func(r streamSet, t Stream) int { return r.stream.compare(t) })
 }
 
 // IsEmpty reports whether s holds no transaction.
-func (s Set) IsEmpty() bool { return len(s.runs) == 0 }
+func (s Set) IsEmpty() bool { return len(s.streams) == 0 }
 
 // IsMariaDB reports whether s is a MariaDB position. An empty set is of neither flavour.
-func (s Set) IsMariaDB() bool { return len(s.runs) > 0 && s.runs[0].stream.MariaDB }
+func (s Set) IsMariaDB() bool { return len(s.streams) > 0 && s.streams[0].stream.MariaDB }
 
 // Has reports whether s holds g.
 func (s Set) Has(g GTID) bool {
 	have, _ := s.seek(g.Stream)
-	return have.covers(span{g.Seq, g.Seq})
+	return have.covers(interval{g.Seq, g.Seq})
 }
 
-// seek drops the runs before a stream, and returns that stream's spans with the runs after it. Sets that are compared
+// seek returns the intervals of a stream, and the part of s that sorts after that stream. Sets that are compared
 // mostly have the same streams, so a walk through both seldom has to search.
-func (s Set) seek(stream Stream) (spans, Set) {
-	i, ok := 0, len(s.runs) > 0 && s.runs[0].stream == stream
-	if !ok {
-		if i, ok = s.find(stream); !ok {
-			return nil, Set{s.runs[i:]}
-		}
+func (s Set) seek(stream Stream) (intervals, Set) {
+	if len(s.streams) > 0 && s.streams[0].stream == stream {
+		return s.streams[0].intervals, Set{s.streams[1:]}
 	}
-	return s.runs[i].spans, Set{s.runs[i+1:]}
+	i, found := s.find(stream)
+	if !found {
+		return nil, Set{s.streams[i:]}
+	}
+	return s.streams[i].intervals, Set{s.streams[i+1:]}
 }
 
 // Contains reports whether s holds all of o.
 func (s Set) Contains(o Set) bool {
-	for i := range o.runs {
-		var have spans
-		if have, s = s.seek(o.runs[i].stream); !have.contains(o.runs[i].spans) {
+	for i := range o.streams {
+		var have intervals
+		have, s = s.seek(o.streams[i].stream)
+		if !have.contains(o.streams[i].intervals) {
 			return false
 		}
 	}
@@ -60,8 +63,8 @@ func (s Set) Contains(o Set) bool {
 
 // Equal reports whether s and o hold the same transactions.
 func (s Set) Equal(o Set) bool {
-	return slices.EqualFunc(s.runs, o.runs, func(a, b run) bool {
-		return a.stream == b.stream && slices.Equal(a.spans, b.spans)
+	return slices.EqualFunc(s.streams, o.streams, func(a, b streamSet) bool {
+		return a.stream == b.stream && slices.Equal(a.intervals, b.intervals)
 	})
 }
 
@@ -71,11 +74,12 @@ func (s Set) Minus(o Set) Set {
 		return s
 	}
 	var out Set
-	for _, r := range s.runs {
-		var theirs spans
+	for _, r := range s.streams {
+		var theirs intervals
 		theirs, o = o.seek(r.stream)
-		if r.spans = r.spans.minus(theirs); len(r.spans) > 0 {
-			out.runs = append(out.runs, r)
+		r.intervals = r.intervals.minus(theirs)
+		if len(r.intervals) > 0 {
+			out.streams = append(out.streams, r)
 		}
 	}
 	return out
@@ -92,56 +96,68 @@ func (s Set) Union(o Set) Set {
 	case o.Contains(s):
 		return o
 	}
-	return fromRuns(slices.Concat(s.runs, o.runs))
+	return newSet(slices.Concat(s.streams, o.streams))
 }
 
-// fromRuns sorts runs and joins those of one stream. It does not write to their spans.
-func fromRuns(runs []run) Set {
-	slices.SortStableFunc(runs, func(a, b run) int { return a.stream.compare(b.stream) })
-	out := runs[:0]
-	for len(runs) > 0 {
-		if len(runs) == 1 || runs[0].stream != runs[1].stream {
-			out, runs = append(out, runs[0]), runs[1:]
-			continue
+// newSet sorts the entries and joins those of one stream. It does not write to their intervals, which other sets may share.
+func newSet(streams []streamSet) Set {
+	slices.SortStableFunc(streams, func(a, b streamSet) int { return a.stream.compare(b.stream) })
+	out := streams[:0]
+	for len(streams) > 0 {
+		count := 1
+		for count < len(streams) && streams[count].stream == streams[0].stream {
+			count++
 		}
-		joined, top := run{stream: runs[0].stream}, uint64(0)
-		for ; len(runs) > 0 && runs[0].stream == joined.stream; runs = runs[1:] {
-			joined.spans = append(joined.spans, runs[0].spans...)
-			if last := runs[0].spans.last(); last > top {
-				top, joined.server = last, runs[0].server
-			}
-		}
-		joined.spans = merged(joined.spans)
-		out = append(out, joined)
+		out = append(out, join(streams[:count]))
+		streams = streams[count:]
 	}
 	return Set{out}
 }
 
-// Only returns the part of s in the streams that keep accepts.
-func (s Set) Only(keep func(Stream) bool) Set {
-	return Set{slices.DeleteFunc(slices.Clone(s.runs), func(r run) bool { return !keep(r.stream) })}
+// join returns the union of entries that belong to the same stream.
+func join(entries []streamSet) streamSet {
+	if len(entries) == 1 {
+		return entries[0]
+	}
+	joined := streamSet{stream: entries[0].stream}
+	var highest uint64
+	for _, entry := range entries {
+		joined.intervals = append(joined.intervals, entry.intervals...)
+		if entry.intervals.last() > highest {
+			highest = entry.intervals.last()
+			joined.server = entry.server
+		}
+	}
+	joined.intervals = merged(joined.intervals)
+	return joined
 }
 
-// Count is the number of transactions in s. On MariaDB, where numbers can be skipped, it is an upper bound.
+// Only returns the part of s in the streams that keep accepts.
+func (s Set) Only(keep func(Stream) bool) Set {
+	unwanted := func(r streamSet) bool { return !keep(r.stream) }
+	return Set{slices.DeleteFunc(slices.Clone(s.streams), unwanted)}
+}
+
+// Count returns the number of transactions in s. On MariaDB, where numbers can be skipped, it is an upper bound.
 func (s Set) Count() uint64 {
 	var n uint64
-	for _, r := range s.runs {
-		for _, sp := range r.spans {
-			n += sp.last - sp.first + 1
+	for _, r := range s.streams {
+		for _, in := range r.intervals {
+			n += in.last - in.first + 1
 		}
 	}
 	return n
 }
 
-// Streams is the number of UUIDs and tags, or of domains, in s.
-func (s Set) Streams() int { return len(s.runs) }
+// Streams returns the number of UUIDs and tags, or of domains, in s.
+func (s Set) Streams() int { return len(s.streams) }
 
 // Ranges yields the first and last transaction of each unbroken range, in order.
 func (s Set) Ranges() iter.Seq2[GTID, GTID] {
 	return func(yield func(first, last GTID) bool) {
-		for _, r := range s.runs {
-			for _, sp := range r.spans {
-				if !yield(GTID{r.stream, sp.first, r.server}, GTID{r.stream, sp.last, r.server}) {
+		for _, r := range s.streams {
+			for _, in := range r.intervals {
+				if !yield(GTID{r.stream, in.first, r.server}, GTID{r.stream, in.last, r.server}) {
 					return
 				}
 			}
@@ -155,14 +171,14 @@ func (s Set) Last(stream Stream) GTID {
 	if !ok {
 		return GTID{}
 	}
-	return GTID{stream, s.runs[i].spans.last(), s.runs[i].server}
+	return GTID{stream, s.streams[i].intervals.last(), s.streams[i].server}
 }
 
-// String spells s as its server does. MariaDB's spelling has only the highest number of each domain.
+// String formats s as its server does. MariaDB's format has only the highest number of each domain.
 func (s Set) String() string {
 	var b []byte
-	for i, r := range s.runs {
-		sameUUID := i > 0 && !r.stream.MariaDB && s.runs[i-1].stream.UUID == r.stream.UUID
+	for i, r := range s.streams {
+		sameUUID := i > 0 && !r.stream.MariaDB && s.streams[i-1].stream.UUID == r.stream.UUID
 		if i > 0 && !sameUUID {
 			b = append(b, ',')
 		}
@@ -174,12 +190,15 @@ func (s Set) String() string {
 			b = r.stream.appendUUID(b)
 		}
 		if r.stream.Tag != "" {
-			b = append(append(b, ':'), r.stream.Tag...)
+			b = append(b, ':')
+			b = append(b, r.stream.Tag...)
 		}
-		for _, sp := range r.spans {
-			b = strconv.AppendUint(append(b, ':'), sp.first, 10)
-			if sp.last > sp.first {
-				b = strconv.AppendUint(append(b, '-'), sp.last, 10)
+		for _, in := range r.intervals {
+			b = append(b, ':')
+			b = strconv.AppendUint(b, in.first, 10)
+			if in.last > in.first {
+				b = append(b, '-')
+				b = strconv.AppendUint(b, in.last, 10)
 			}
 		}
 	}

@@ -1,4 +1,5 @@
-// Package quote makes names safe to put in SQL. It is pure.
+// Package quote makes the names of tables, columns and accounts safe to put in SQL.
+// It does no I/O. Every package that builds a statement uses it.
 package quote
 
 import "strings"
@@ -12,11 +13,11 @@ func Name(parts ...string) string {
 	return strings.Join(quoted, ".")
 }
 
-// Account spells an account for a GRANT.
+// Account quotes an account as 'user'@'host', for a GRANT.
 func Account(user, host string) string {
 	quote := func(s string) string {
 		if strings.ContainsAny(s, `'\`) {
-			return Name(s) // backticks mean the same in every sql_mode
+			return Name(s) // Backticks mean the same in every sql_mode, and backslashes do not.
 		}
 		return "'" + s + "'"
 	}

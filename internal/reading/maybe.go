@@ -29,7 +29,8 @@ func (m Maybe[T]) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON reads a figure, or null.
 func (m *Maybe[T]) UnmarshalJSON(data []byte) error {
-	if *m = (Maybe[T]{Known: string(data) != "null"}); !m.Known {
+	*m = Maybe[T]{Known: string(data) != "null"}
+	if !m.Known {
 		return nil
 	}
 	return json.Unmarshal(data, &m.Value)
@@ -43,15 +44,16 @@ var Never = Seconds(math.Inf(1))
 
 const neverJSON = `"+Inf"`
 
-// InSeconds converts d.
+// InSeconds converts a Duration to Seconds.
 func InSeconds(d time.Duration) Seconds { return Seconds(d.Seconds()) }
 
-// Duration converts a finite s.
+// Duration converts s, which must be finite, to a Duration.
 func (s Seconds) Duration() time.Duration { return time.Duration(float64(s) * float64(time.Second)) }
 
-// String is s for people: 0.25s, 14.2s, 3m20s, never.
+// String formats s for people to read: 0.25s, 14.2s, 3m20s, never.
 func (s Seconds) String() string {
-	switch size := math.Abs(float64(s)); {
+	size := math.Abs(float64(s))
+	switch {
 	case s == Never:
 		return "never"
 	case size >= 60:
@@ -64,12 +66,13 @@ func (s Seconds) String() string {
 	return "0s"
 }
 
-// MarshalJSON writes milliseconds' precision, and Never as "+Inf", for which JSON has no number.
+// MarshalJSON rounds s to milliseconds. It writes Never as "+Inf", for which JSON has no number.
 func (s Seconds) MarshalJSON() ([]byte, error) {
 	if s == Never {
 		return []byte(neverJSON), nil
 	}
-	return json.Marshal(math.Round(float64(s)*1e3)/1e3 + 0) // -0 becomes 0
+	rounded := math.Round(float64(s)*1e3) / 1e3
+	return json.Marshal(rounded + 0) // Adding 0 turns -0 into 0.
 }
 
 // UnmarshalJSON is the inverse of MarshalJSON.

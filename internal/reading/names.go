@@ -5,10 +5,10 @@ import (
 	"slices"
 )
 
-// Names spells the values of an enumeration, in order.
+// Names lists the names of an enumeration's values, in the order of the values.
 type Names[T ~uint8] []string
 
-// Parse sets into to the value that text names.
+// Parse finds the value that text names, and stores it in *into.
 func (n Names[T]) Parse(text []byte, into *T) error {
 	i := slices.Index(n, string(text))
 	if i < 0 {

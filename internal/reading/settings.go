@@ -1,12 +1,12 @@
 package reading
 
-// Settings are the server variables that advice and the throttle rest on.
+// Settings are the server variables that the doctor's advice and the throttle depend on.
 type Settings struct {
 	MaxConnections     Maybe[uint64] `json:"max_connections"`
-	ApplierWorkers     Maybe[uint64] `json:"applier_workers"` // 0 or 1 is serial
-	Checkpoint         Seconds       `json:"-"`               // how often the parallel applier records its offset; 0 if it is always current
+	ApplierWorkers     Maybe[uint64] `json:"applier_workers"` // With 0 or 1, the applier is serial.
+	Checkpoint         Seconds       `json:"-"`               // The parallel applier records its offset this often. 0 means that it is always current.
 	BinlogFormat       string        `json:"binlog_format"`
-	DependencyTracking string        `json:"dependency_tracking"` // COMMIT_ORDER, WRITESET...; empty on MariaDB
+	DependencyTracking string        `json:"dependency_tracking"` // This is COMMIT_ORDER, WRITESET or the like, and is empty on MariaDB.
 	GroupCommitDelay   Maybe[uint64] `json:"group_commit_delay_microseconds"`
 
 	// RetentionSetting names the setting by which the server purges its binlog. It is empty if the server purges nothing.

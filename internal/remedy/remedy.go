@@ -1,10 +1,11 @@
-// Package remedy has the error that an operator sees: what went wrong, and what to do about it. It is pure.
+// Package remedy has the error that an operator sees: what went wrong, and what to do about it.
+// It does no I/O. The errors of the monitor and of the pipeline are both built on it.
 package remedy
 
-// Problem is an error with its way out. The monitor's faults and a pipeline's stops each add where it happened.
+// Problem is an error together with its fix. The monitor's faults and a pipeline's stops each add where it happened.
 type Problem struct {
 	Cause error
-	Fix   string // empty if none is known
+	Fix   string // Fix is empty if none is known.
 }
 
 func (p *Problem) Error() string {
@@ -16,7 +17,7 @@ func (p *Problem) Error() string {
 
 func (p *Problem) Unwrap() error { return p.Cause }
 
-// Reword returns an error with other words, through which errors.Is and errors.As still find err.
+// Reword returns an error with a new message, through which errors.Is and errors.As still find err.
 func Reword(words string, err error) error { return reworded{words, err} }
 
 type reworded struct {
