@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/truelag/truelag/internal/position"
@@ -20,25 +21,71 @@ import (
 type WaitReport struct {
 	// Reached was the end of the source's binlog when the wait began.
 	Reached position.Position
-	// Warning says that the source still takes writes. It is empty if it does not.
+	// Warning says why more transactions may still come. It is empty if none can.
 	Warning string
 }
 
 // Wait is for a cut-over. It reads the end of the source's binlog, and returns once the checkpoint is there,
-// as read through a new connection to the target's address.
+// as read through a new connection to the target's address. Unless the options name the source,
+// that server must also still be the origin.
 //
-// It then raises each AUTO_INCREMENT counter on the target that is below the source's.
+// It also raises each AUTO_INCREMENT counter on the target that is below the source's.
 // Rows do not carry all of a counter: a rolled-back insert moves it and logs nothing.
+//
+// If ctx has a deadline, Wait keeps trying while the source is unknown, unreachable or not the origin.
+// Without a deadline it returns such an error at once.
 func (p *Pipeline) Wait(ctx context.Context) (WaitReport, error) {
+	_, hasDeadline := ctx.Deadline()
+	pause := fault.NewBackOff()
+	var lastErr error
+	for {
+		report, err := p.waitOnce(ctx)
+		switch {
+		case errors.Is(err, source.ErrMoved):
+			continue
+		case !isPassingSourceError(err) || !hasDeadline:
+			return report, err
+		case ctx.Err() == nil || lastErr == nil:
+			// An attempt that the deadline cut short says less than the one before it.
+			lastErr = err
+		}
+		if err := fault.Sleep(ctx, pause.NextBackOff()); err != nil {
+			return WaitReport{}, fmt.Errorf("%w: %w", lastErr, err)
+		}
+	}
+}
+
+// isPassingSourceError reports whether err is a fault of the source that may end without an operator.
+func isPassingSourceError(err error) bool {
+	return isSourceError(err) && !fault.IsRefusal(err)
+}
+
+func isSourceError(err error) bool {
+	_, ok := errors.AsType[*source.Error](err)
+	return ok
+}
+
+func (p *Pipeline) waitOnce(ctx context.Context) (WaitReport, error) {
 	goal, err := p.await(ctx, p.targetHasReached)
 	if err != nil {
 		return WaitReport{}, err
+	}
+	var unanswered []string
+	if p.options.Source == "" {
+		unanswered, err = p.source.ConfirmOrigin(ctx, goal, p.options.Name)
+		if err != nil {
+			return WaitReport{}, err
+		}
 	}
 	now, err := p.source.Goal(ctx)
 	if err != nil {
 		return WaitReport{}, err
 	}
-	return WaitReport{Reached: goal.Position, Warning: stillWritten(goal, now)}, nil
+	report := WaitReport{Reached: goal.Position, Warning: stillWritten(goal, now)}
+	if report.Warning == "" && len(unanswered) > 0 {
+		report.Warning = "cannot ask " + strings.Join(unanswered, ", ") + ". Before a cut-over, make sure that no other server has become the origin"
+	}
+	return report, nil
 }
 
 // stillWritten compares two readings of the source, and says why more may come after the first.
@@ -120,9 +167,8 @@ func (p *Pipeline) seemsAt(goal source.Goal) bool {
 // isFinal reports whether waiting cannot cure an error in a proof.
 // A pipeline that is applying meets a fault of the source's itself, and then says so with more detail.
 func (p *Pipeline) isFinal(err error) bool {
-	_, ofSource := errors.AsType[*source.Error](err)
 	idle := p.isStandby() || p.apply.Status().Paused
-	return fault.AsStop(err) != nil && (idle || !ofSource)
+	return fault.AsStop(err) != nil && (idle || !isSourceError(err))
 }
 
 // notReached says how far the pipeline got, if err is the end of the caller's patience.

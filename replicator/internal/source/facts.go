@@ -16,10 +16,20 @@ import (
 type Facts struct {
 	server.Info
 	HasGTIDs bool
-	Mark     string // see loop.Mark
-	vars     map[string]string
-	// replicating says that its own applier runs, as far as the account can see.
+	// Mark tells the server from every other. See loop.Mark.
+	Mark string
+	vars map[string]string
+	// hasChannel says that the server has a source of its own, and replicating says that an applier runs.
+	// Both are false if the account may not read replica status. Then channelsErr holds the server's refusal.
+	hasChannel  bool
 	replicating bool
+	channelsErr error
+}
+
+func (f Facts) isWritable() bool { return f.vars["read_only"] == "OFF" }
+
+func (f Facts) isClusterNode() bool {
+	return f.vars["wsrep_on"] == "ON" || f.vars["group_replication_group_name"] != ""
 }
 
 // Inspect asks a source for its Facts.
@@ -28,7 +38,8 @@ func Inspect(ctx context.Context, q server.Querier) (f Facts, err error) {
 		return f, err
 	}
 	f.vars, err = server.Variables(ctx, q,
-		"log_bin", "binlog_format", "gtid_mode", "log_slave_updates", "log_replica_updates", "read_only", "gtid_slave_pos")
+		"log_bin", "binlog_format", "gtid_mode", "log_slave_updates", "log_replica_updates",
+		"read_only", "gtid_slave_pos", "wsrep_on", "group_replication_group_name")
 	if err != nil {
 		return f, err
 	}
@@ -37,11 +48,13 @@ func Inspect(ctx context.Context, q server.Querier) (f Facts, err error) {
 	}
 	f.HasGTIDs = f.Flavor == server.MariaDB || f.vars["gtid_mode"] == "ON"
 	channels, err := server.Query(ctx, q, f.ReplicaStatusSQL())
+	f.hasChannel = len(channels) > 0
 	for _, channel := range channels {
 		f.replicating = f.replicating || channel.Text("replica_sql_running") == "Yes"
 	}
 	if fault.IsDenial(err) {
-		err = nil
+		f.channelsErr = err
+		return f, nil
 	}
 	return f, err
 }

@@ -27,7 +27,7 @@ func (s *Source) Goal(ctx context.Context) (Goal, error) {
 		return Goal{}, Named(p.options, err)
 	}
 	// The settings were read first, so a source that they show as closed has nothing past this end.
-	goal := Goal{Writable: p.vars["read_only"] == "OFF", Replicating: p.replicating, mark: p.Mark}
+	goal := Goal{Writable: p.isWritable(), Replicating: p.replicating, mark: p.Mark}
 	goal.Position, err = End(ctx, p.db, p.Info)
 	return goal, Named(p.options, err)
 }

@@ -109,12 +109,7 @@ func (s *Source) DB() (*sql.DB, server.Options, error) {
 	case options.Address == "":
 		return nil, options, errUnknown
 	}
-	config, err := options.Driver()
-	if err != nil {
-		return nil, options, err
-	}
-	config.Params, config.InterpolateParams, config.MultiStatements, config.ReadTimeout = server.Session(nil), true, true, time.Hour
-	pool, err := server.Open(config)
+	pool, err := openPool(options)
 	if err != nil {
 		return nil, options, err
 	}
@@ -123,6 +118,18 @@ func (s *Source) DB() (*sql.DB, server.Options, error) {
 	}
 	s.pool, s.options = pool, options
 	return pool, options, nil
+}
+
+func openPool(options server.Options) (*sql.DB, error) {
+	config, err := options.Driver()
+	if err != nil {
+		return nil, err
+	}
+	config.Params = server.Session(nil)
+	config.InterpolateParams = true
+	config.MultiStatements = true
+	config.ReadTimeout = time.Hour
+	return server.Open(config)
 }
 
 // dropIdle closes a pool's idle connections, which may lead to a server that the address has since left.
