@@ -26,30 +26,47 @@ func ReadForeignKeys(ctx context.Context, q server.Querier) (ForeignKeys, error)
 	rows, err := server.Query(ctx, q, `SELECT constraint_schema, table_name, unique_constraint_schema, referenced_table_name,
 		IFNULL(unique_constraint_name, '') = '' /*!80000 AND FALSE */ AS lacks_index, delete_rule, update_rule
 		FROM information_schema.referential_constraints WHERE constraint_schema`+rules.NotSystem)
-	action := func(rule string) string {
-		if rule == "RESTRICT" || rule == "NO ACTION" {
-			return ""
-		}
-		return rule
+	if err != nil {
+		return nil, err
 	}
 	keys := ForeignKeys{}
 	for _, row := range rows {
 		k := ForeignKey{
 			Child:    ddl.Name{Schema: row.Text("constraint_schema"), Table: row.Text("table_name")},
 			Parent:   ddl.Name{Schema: row.Text("unique_constraint_schema"), Table: row.Text("referenced_table_name")},
-			OnDelete: action(row.Text("delete_rule")), OnUpdate: action(row.Text("update_rule")),
+			OnDelete: cascadingAction(row.Text("delete_rule")),
+			OnUpdate: cascadingAction(row.Text("update_rule")),
+		}
+		// MariaDB hides the parent's name here from an account whose only global right on tables is SELECT,
+		// even if it has all rights on the parent's database.
+		if k.Parent.Table == "" {
+			return readForeignKeysFromDDL(ctx, q)
 		}
 		// A table can lose the index that it refers to itself by. The constraint then does nothing,
 		// and MariaDB lists it or not by when it last opened the table.
 		// MySQL 8 does not let that happen, and names no index that is not unique.
 		if k.Child == k.Parent && row.On("lacks_index") {
-			k.OnDelete, k.OnUpdate = "", ""
+			k.OnDelete = ""
+			k.OnUpdate = ""
 		}
-		for _, end := range slices.Compact([]ddl.Name{k.Child.Folded(), k.Parent.Folded()}) {
-			keys[end] = append(keys[end], k)
-		}
+		keys.add(k)
 	}
-	return keys, err
+	return keys, nil
+}
+
+// cascadingAction returns a constraint's rule, or "" if the rule changes no row.
+func cascadingAction(rule string) string {
+	if rule == "RESTRICT" || rule == "NO ACTION" {
+		return ""
+	}
+	return rule
+}
+
+// add lists a constraint under its child and under its parent.
+func (keys ForeignKeys) add(k ForeignKey) {
+	for _, end := range slices.Compact([]ddl.Name{k.Child.Folded(), k.Parent.Folded()}) {
+		keys[end] = append(keys[end], k)
+	}
 }
 
 // family returns a table and all that constraints tie to it, however remotely.

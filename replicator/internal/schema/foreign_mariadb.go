@@ -3,7 +3,6 @@ package schema
 import (
 	"context"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/truelag/truelag/internal/quote"
@@ -14,8 +13,8 @@ import (
 	"github.com/truelag/truelag/replicator/internal/rules"
 )
 
-// foreignKeys reads the source's constraints. MariaDB lists their actions only to an account that can do more than read.
-// Any other has to find them in each child's CREATE statement.
+// foreignKeys reads the source's constraints. MariaDB lists their actions in information_schema only to an account
+// that can do more than read, which a source's account often cannot.
 func (p *Present) foreignKeys(ctx context.Context) (ForeignKeys, error) {
 	if p.info.Flavor != server.MariaDB {
 		return ReadForeignKeys(ctx, p.db)
@@ -27,29 +26,36 @@ func (p *Present) foreignKeys(ctx context.Context) (ForeignKeys, error) {
 	if held.Global("TRIGGER") {
 		return ReadForeignKeys(ctx, p.db)
 	}
-	rows, err := server.Query(ctx, p.db, `SELECT DISTINCT table_schema, table_name, constraint_name, referenced_table_schema, referenced_table_name
+	return readForeignKeysFromDDL(ctx, p.db)
+}
+
+// readForeignKeysFromDDL reads MariaDB's constraints from each child's CREATE statement, for which SELECT is enough.
+func readForeignKeysFromDDL(ctx context.Context, q server.Querier) (ForeignKeys, error) {
+	rows, err := server.Query(ctx, q, `SELECT DISTINCT table_schema, table_name, constraint_name, referenced_table_schema, referenced_table_name
 		FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL AND table_schema`+rules.NotSystem)
 	if err != nil {
 		return nil, err
 	}
 	keys := ForeignKeys{}
 	for _, row := range rows {
-		k := ForeignKey{Child: NameIn(row), Parent: ddl.Name{Schema: row.Text("referenced_table_schema"), Table: row.Text("referenced_table_name")}}
-		created, err := server.Query(ctx, p.db, "SHOW CREATE TABLE "+k.Child.Quoted())
+		k := ForeignKey{
+			Child:  NameIn(row),
+			Parent: ddl.Name{Schema: row.Text("referenced_table_schema"), Table: row.Text("referenced_table_name")},
+		}
+		created, err := server.Query(ctx, q, "SHOW CREATE TABLE "+k.Child.Quoted())
 		if fault.IsRefusal(err) {
-			continue // it has just been dropped, or the account sees only some of its columns
-		} else if err != nil {
+			continue // The table has just been dropped, or the account sees only some of its columns.
+		}
+		if err != nil {
 			return nil, err
 		}
 		k.readActions(created[0].Text("create table"), row.Text("constraint_name"))
-		for _, end := range slices.Compact([]ddl.Name{k.Child.Folded(), k.Parent.Folded()}) {
-			keys[end] = append(keys[end], k)
-		}
+		keys.add(k)
 	}
 	return keys, nil
 }
 
-// constraintEnd matches the parent's columns and the actions.
+// constraintEnd matches the end of a constraint's line. Its groups are the parent's columns and the two actions.
 var constraintEnd = regexp.MustCompile("\\((`[^(]*`)\\)(?: ON DELETE (?:(CASCADE|SET NULL)|NO ACTION|RESTRICT))?(?: ON UPDATE (?:(CASCADE|SET NULL)|NO ACTION|RESTRICT))?,?$")
 
 // readActions finds a constraint in its child's CREATE statement.
@@ -63,6 +69,7 @@ func (k *ForeignKey) readActions(created, constraint string) {
 	// A table's reference to itself does nothing once it has lost the index that it refers to.
 	index := regexp.MustCompile(`(?m)^  (?:PRIMARY |UNIQUE )?KEY .*\(` + regexp.QuoteMeta(strings.ReplaceAll(found[1], "`, `", "`,`")))
 	if k.Child != k.Parent || index.MatchString(created) {
-		k.OnDelete, k.OnUpdate = found[2], found[3]
+		k.OnDelete = found[2]
+		k.OnUpdate = found[3]
 	}
 }
