@@ -13,21 +13,21 @@ type ColumnSpec struct {
 	// Sizes are the numbers in parentheses after the type.
 	Sizes    []int
 	Unsigned bool
-	Charset  string // empty unless the definition names one
+	Charset  string // This is empty unless the definition names a character set.
 
-	// Null and NotNull say which of those it spells out.
+	// Null and NotNull say that the definition has the words NULL or NOT NULL.
 	Null, NotNull bool
 	AutoIncrement bool
-	SelfUpdating  bool // ON UPDATE CURRENT_TIMESTAMP
+	SelfUpdating  bool // The column has ON UPDATE CURRENT_TIMESTAMP.
 	// Constrained says that the definition also adds a key, a foreign key or a check.
 	Constrained bool
-	// RowPeriod says that it is the start or the end of a MariaDB row's version.
+	// RowPeriod says that the column is the start or the end of a MariaDB row's version.
 	RowPeriod bool
 	// Default and Generated are nil if the column has none.
 	Default, Generated *Expression
 	Stored             bool
 
-	// First and After give its place. If neither is set, a new column goes last, and an old one stays.
+	// First and After give the column's place. If neither is set, a new column goes last, and an old one stays.
 	First bool
 	After string
 
@@ -46,6 +46,7 @@ func (c ColumnSpec) Size(i int) int {
 // Moves reports whether the definition gives the column a place.
 func (c ColumnSpec) Moves() bool { return c.First || c.After != "" }
 
+// typeSynonyms gives the name that information_schema shows for each other name of a type.
 var typeSynonyms = map[string]string{
 	"bool": "tinyint", "boolean": "tinyint", "int1": "tinyint", "int2": "smallint", "int3": "mediumint", "middleint": "mediumint",
 	"integer": "int", "int4": "int", "int8": "bigint", "serial": "bigint",
@@ -53,24 +54,26 @@ var typeSynonyms = map[string]string{
 	"character": "char", "nchar": "char", "nvarchar": "varchar", "varcharacter": "varchar", "long": "mediumtext",
 }
 
-func (ts *tokens) columnSpec() (c ColumnSpec) {
+func (ts *tokenList) columnSpec() (c ColumnSpec) {
 	whole := *ts
 	ts.columnType(&c)
 	for ts.more() && !ts.peek(0).is("FIRST", "AFTER") {
 		ts.columnAttribute(&c)
 	}
 	definition := whole.cut(len(whole.list) - len(ts.list))
-	c.Text, c.First = definition.spell(), ts.accept("FIRST")
+	c.Text = definition.sqlText()
+	c.First = ts.accept("FIRST")
 	if ts.accept("AFTER") {
 		c.After = ts.name()
 	}
 	return c
 }
 
-func (ts *tokens) columnType(c *ColumnSpec) {
+func (ts *tokenList) columnType(c *ColumnSpec) {
 	national := ts.accept("NATIONAL") || ts.peek(0).is("NCHAR", "NVARCHAR")
 	if ts.peek(0).is("SERIAL") {
-		c.Unsigned, c.NotNull, c.AutoIncrement, c.Constrained = true, true, true, true
+		c.Unsigned = true
+		c.setSerial()
 	}
 	c.Type = strings.ToLower(ts.name())
 	if usual, ok := typeSynonyms[c.Type]; ok {
@@ -84,7 +87,8 @@ func (ts *tokens) columnType(c *ColumnSpec) {
 	}
 	ts.accept("PRECISION")
 	for _, t := range ts.group().list {
-		if size, err := strconv.Atoi(t.text); err == nil && t.kind == wordToken {
+		size, err := strconv.Atoi(t.text)
+		if err == nil && t.kind == wordToken {
 			c.Sizes = append(c.Sizes, size)
 		}
 	}
@@ -93,8 +97,15 @@ func (ts *tokens) columnType(c *ColumnSpec) {
 	}
 }
 
+// setSerial does what SERIAL means: NOT NULL AUTO_INCREMENT UNIQUE.
+func (c *ColumnSpec) setSerial() {
+	c.NotNull = true
+	c.AutoIncrement = true
+	c.Constrained = true
+}
+
 // columnAttribute reads one attribute, or passes over a token that says nothing of the column's values.
-func (ts *tokens) columnAttribute(c *ColumnSpec) {
+func (ts *tokenList) columnAttribute(c *ColumnSpec) {
 	switch {
 	case ts.accept("UNSIGNED", "ZEROFILL"):
 		c.Unsigned = true
@@ -105,7 +116,7 @@ func (ts *tokens) columnAttribute(c *ColumnSpec) {
 	case ts.accept("NULL"):
 		c.Null = true
 	case ts.acceptAll("SERIAL", "DEFAULT", "VALUE"):
-		c.NotNull, c.AutoIncrement, c.Constrained = true, true, true
+		c.setSerial()
 	case ts.accept("AUTO_INCREMENT"):
 		c.AutoIncrement = true
 	case ts.accept("DEFAULT"):
@@ -123,14 +134,15 @@ func (ts *tokens) columnAttribute(c *ColumnSpec) {
 		ts.accept("KEY")
 		c.Constrained = true
 	case ts.accept("PRIMARY", "KEY"):
-		c.Constrained, c.NotNull = true, true
+		c.Constrained = true
+		c.NotNull = true
 	case ts.accept("REFERENCES"):
 		c.Constrained = true
 		ts.skipReference()
 	case ts.accept("CHECK"):
 		c.Constrained = true
 	case ts.accept("CONSTRAINT", "COLLATE") && !ts.peek(0).is("CHECK"):
-		ts.take() // its name, which may be spelled like an attribute
+		ts.take() // This is the constraint's or the collation's name, which may look like an attribute.
 	case ts.peek(0).is("("):
 		ts.group()
 	default:
@@ -139,7 +151,7 @@ func (ts *tokens) columnAttribute(c *ColumnSpec) {
 }
 
 // skipReference passes over what follows REFERENCES. Its actions are spelled like a column's attributes.
-func (ts *tokens) skipReference() {
+func (ts *tokenList) skipReference() {
 	ts.name()
 	ts.group()
 	if ts.accept("MATCH") {
@@ -155,7 +167,7 @@ func (ts *tokens) skipReference() {
 var afterDefault = strings.Fields(`NOT NULL DEFAULT ON AUTO_INCREMENT SERIAL UNIQUE PRIMARY KEY COMMENT COLLATE CHECK CONSTRAINT REFERENCES
 	FIRST AFTER INVISIBLE VISIBLE COLUMN_FORMAT STORAGE SRID WITH WITHOUT COMPRESSED ENGINE_ATTRIBUTE SECONDARY_ENGINE_ATTRIBUTE`)
 
-func (ts *tokens) defaultValue() *Expression {
+func (ts *tokenList) defaultValue() *Expression {
 	n := 1
 	for n < len(ts.list) && (ts.list[n].depth > ts.list[0].depth || !ts.list[n].is(afterDefault...)) {
 		n++
@@ -180,8 +192,8 @@ func (e *Expression) IsConstant() bool {
 	return len(e.Functions)+len(e.Words) == 0 && !slices.ContainsFunc(e.Signs, isOperator)
 }
 
-// expression takes all the tokens.
-func (ts *tokens) expression() *Expression {
+// expression takes all the tokens, and sorts them into an Expression.
+func (ts *tokenList) expression() *Expression {
 	e := &Expression{}
 	for ts.more() {
 		t := ts.take()
@@ -189,10 +201,10 @@ func (ts *tokens) expression() *Expression {
 		case isLiteral(t, ts.peek(0)), t.is("(", ")", ",", "."):
 		case t.kind == signToken:
 			e.Signs = append(e.Signs, t.text)
-		case ts.peek(0).is("(", "."): // a name before a dot is a database's or a sequence's, so no known function has it
-			e.Functions = append(e.Functions, strings.ToUpper(ts.decode(t.text)))
+		case ts.peek(0).is("(", "."): // A name before a dot is a database's or a sequence's, so it counts as an unknown function.
+			e.Functions = append(e.Functions, strings.ToUpper(ts.dialect.decode(t.text)))
 		default:
-			e.Words = append(e.Words, strings.ToUpper(ts.decode(t.text)))
+			e.Words = append(e.Words, strings.ToUpper(ts.dialect.decode(t.text)))
 		}
 	}
 	return e
@@ -203,8 +215,8 @@ func isLiteral(t, next token) bool {
 	if t.kind != wordToken {
 		return t.kind == stringToken
 	}
-	isNumber := func(t token) bool { return t.kind == wordToken && t.text[0] >= '0' && t.text[0] <= '9' }
+	isNumber := func(t token) bool { return t.kind == wordToken && isDigit(t.text[0]) }
 	introduces := t.text[0] == '_' && (next.kind == stringToken || isNumber(next) || next.is("X", "B"))
-	return isNumber(t) || introduces || t.is("NULL", "TRUE", "FALSE") ||
-		next.kind == stringToken && t.is("X", "B", "N", "DATE", "TIME", "TIMESTAMP")
+	givesType := next.kind == stringToken && t.is("X", "B", "N", "DATE", "TIME", "TIMESTAMP")
+	return isNumber(t) || introduces || givesType || t.is("NULL", "TRUE", "FALSE")
 }

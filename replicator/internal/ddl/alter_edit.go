@@ -8,13 +8,9 @@ import (
 	"github.com/truelag/truelag/internal/quote"
 )
 
-// Quote spells a name for SQL, in the statement's character set.
+// Quote returns a name in quotes, in the statement's character set.
 func (s *Statement) Quote(name ...string) string {
-	quoted := quote.Name(name...)
-	if encoded, err := s.dialect.encoding().NewEncoder().String(quoted); err == nil {
-		return encoded
-	}
-	return quoted
+	return s.dialect.encode(quote.Name(name...))
 }
 
 // WithClauses returns an ALTER TABLE of the same table, with other clauses. Their text is in the statement's character set.
@@ -35,7 +31,7 @@ func (s *Statement) FreeHints() {
 // QuoteWords puts quotes around each of words, outside the parts that have been edited.
 // The caller knows that they were no keywords on the source.
 func (s *Statement) QuoteWords(words []string) {
-	all := s.tokens()
+	all := s.tokenize()
 	for i, t := range all.list {
 		edited := func(e edit) bool { return e.start <= t.start && t.end <= e.end }
 		isVariable := i > 0 && all.list[i-1].is("@")
@@ -45,12 +41,12 @@ func (s *Statement) QuoteWords(words []string) {
 	}
 }
 
-// timeLiteral matches every way to spell a moment, and some numbers too.
+// timeLiteral matches every way to write a date and time, and some numbers too.
 var timeLiteral = regexp.MustCompile(`^\d[-+/:.^@%*_ T\d]{4,}$`)
 
-// TimeLiterals returns the strings and numbers that a server could read as a moment. They hold no quote and no backslash.
+// TimeLiterals returns the strings and numbers that a server could read as a date and time. They hold no quote and no backslash.
 func (s *Statement) TimeLiterals() (literals []string) {
-	all := s.tokens()
+	all := s.tokenize()
 	for i, t := range all.list {
 		followsDefault := i > 0 && all.list[i-1].is("DEFAULT")
 		isArgument := i > 1 && all.list[i-2].is("UNIX_TIMESTAMP")
@@ -63,7 +59,7 @@ func (s *Statement) TimeLiterals() (literals []string) {
 
 // Mentions reports whether the statement has any of words, outside quotes.
 func (s *Statement) Mentions(words ...string) bool {
-	all := s.tokens()
+	all := s.tokenize()
 	return slices.ContainsFunc(words, all.has)
 }
 
@@ -74,29 +70,34 @@ func (s *Statement) Changes(table Name) bool {
 	}
 	return slices.ContainsFunc(s.Refs, func(ref Ref) bool {
 		isOnlyRead := ref.Role == Model || ref.Role == Read || ref.Role == Sequence
-		return !isOnlyRead && strings.EqualFold(ref.Schema, table.Schema) && (s.Kind == Database || strings.EqualFold(ref.Table, table.Table))
+		coversTable := s.Kind == Database || strings.EqualFold(ref.Table, table.Table)
+		return !isOnlyRead && strings.EqualFold(ref.Schema, table.Schema) && coversTable
 	})
 }
 
 // DropChecks removes the CHECK constraints from a CREATE TABLE or an ALTER TABLE, for a source that read them and ignored them.
 func (s *Statement) DropChecks() {
-	all := s.tokens()
+	all := s.tokenize()
 	for i, t := range all.list {
 		if !t.is("CHECK") || !all.peek(i+1).is("(") {
 			continue
 		}
-		condition := tokens{s, all.list[i+1:]}
-		first, last := i, i+condition.groupSize()
+		condition := tokenList{s, all.list[i+1:]}
+		first := i
+		last := i + condition.groupSize()
 		for back := 1; back <= min(2, i); back++ {
 			if all.list[i-back].is("CONSTRAINT") {
 				first = i - back
 			}
 		}
-		before, after := all.peek(max(first-1, 0)), all.peek(last+1)
-		where, text := span{all.list[first].start, all.list[last].end}, " "
+		before := all.peek(max(first-1, 0))
+		after := all.peek(last + 1)
+		where := span{all.list[first].start, all.list[last].end}
+		text := " "
 		switch {
 		case before.is("ADD"):
-			where.start, text = before.start, " ALGORITHM=DEFAULT " // a clause that does nothing
+			where.start = before.start
+			text = " ALGORITHM=DEFAULT " // This clause does nothing, and keeps the commas around it valid.
 		case before.is(","):
 			where.start = before.start
 		case before.is("(") && after.is(","):
@@ -106,10 +107,11 @@ func (s *Statement) DropChecks() {
 	}
 }
 
-// ReplaceWords replaces each word that is a key of the map, in lower case.
+// ReplaceWords replaces each unquoted word that is a key of the map. The keys are in lower case.
 func (s *Statement) ReplaceWords(with map[string]string) {
-	for _, t := range s.tokens().list {
-		if word, ok := with[strings.ToLower(t.text)]; ok && t.kind == wordToken {
+	for _, t := range s.tokenize().list {
+		word, ok := with[strings.ToLower(t.text)]
+		if ok && t.kind == wordToken {
 			s.replace(span{t.start, t.end}, word)
 		}
 	}

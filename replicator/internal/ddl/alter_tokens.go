@@ -5,15 +5,15 @@ import (
 	"strings"
 )
 
-// tokens is a part of a statement, which is read from its front.
-type tokens struct {
+// tokenList is a part of a statement. Its methods take tokens from the front.
+type tokenList struct {
 	*Statement
 	list []token
 }
 
-// tokens splits the whole statement, as it was logged.
-func (s *Statement) tokens() tokens {
-	all := tokens{Statement: s}
+// tokenize splits the whole statement, as it was logged.
+func (s *Statement) tokenize() tokenList {
+	all := tokenList{Statement: s}
 	l := lexer{Dialect: s.dialect, text: s.text}
 	for t := l.next(); t.kind != endToken; t = l.next() {
 		all.list = append(all.list, t)
@@ -21,10 +21,10 @@ func (s *Statement) tokens() tokens {
 	return all
 }
 
-func (ts *tokens) more() bool { return len(ts.list) > 0 }
+func (ts *tokenList) more() bool { return len(ts.list) > 0 }
 
 // peek returns the i-th token from the front, or the end token.
-func (ts *tokens) peek(i int) token {
+func (ts *tokenList) peek(i int) token {
 	if i >= len(ts.list) {
 		return token{}
 	}
@@ -32,21 +32,21 @@ func (ts *tokens) peek(i int) token {
 }
 
 // cut takes up to n tokens.
-func (ts *tokens) cut(n int) tokens {
+func (ts *tokenList) cut(n int) tokenList {
 	n = max(min(n, len(ts.list)), 0)
-	front := tokens{ts.Statement, ts.list[:n:n]}
+	front := tokenList{ts.Statement, ts.list[:n:n]}
 	ts.list = ts.list[n:]
 	return front
 }
 
-func (ts *tokens) take() token {
+func (ts *tokenList) take() token {
 	t := ts.peek(0)
 	ts.cut(1)
 	return t
 }
 
 // accept takes the next token if it is one of words.
-func (ts *tokens) accept(words ...string) bool {
+func (ts *tokenList) accept(words ...string) bool {
 	found := ts.peek(0).is(words...)
 	if found {
 		ts.take()
@@ -55,7 +55,7 @@ func (ts *tokens) accept(words ...string) bool {
 }
 
 // acceptAll takes the next tokens if they are all of words, in order.
-func (ts *tokens) acceptAll(words ...string) bool {
+func (ts *tokenList) acceptAll(words ...string) bool {
 	for i, word := range words {
 		if !ts.peek(i).is(word) {
 			return false
@@ -65,29 +65,22 @@ func (ts *tokens) acceptAll(words ...string) bool {
 	return true
 }
 
-func (ts *tokens) has(word string) bool {
+func (ts *tokenList) has(word string) bool {
 	return slices.ContainsFunc(ts.list, func(t token) bool { return t.is(word) })
 }
 
 // name takes the name of a column or an index. Older servers let the table's name come before it.
-func (ts *tokens) name() string {
+func (ts *tokenList) name() string {
 	ts.accept(".")
 	last := ts.take()
 	for ts.accept(".") {
 		last = ts.take()
 	}
-	return ts.decode(last.text)
-}
-
-func (ts *tokens) decode(text string) string {
-	if decoded, err := ts.dialect.encoding().NewDecoder().String(text); err == nil {
-		return decoded
-	}
-	return text
+	return ts.dialect.decode(last.text)
 }
 
 // groupSize counts the tokens from the opening parenthesis at the front to its match.
-func (ts *tokens) groupSize() int {
+func (ts *tokenList) groupSize() int {
 	n := 1
 	for n < len(ts.list) && ts.list[n].depth > ts.list[0].depth {
 		n++
@@ -96,7 +89,7 @@ func (ts *tokens) groupSize() int {
 }
 
 // group takes a pair of parentheses, and returns what lies between them. It is empty if none is at the front.
-func (ts *tokens) group() tokens {
+func (ts *tokenList) group() tokenList {
 	if !ts.peek(0).is("(") {
 		return ts.cut(0)
 	}
@@ -105,7 +98,7 @@ func (ts *tokens) group() tokens {
 	return whole.cut(len(whole.list) - 1)
 }
 
-func (ts tokens) splitAtCommas() (items []tokens) {
+func (ts tokenList) splitAtCommas() (items []tokenList) {
 	for ts.more() {
 		depth := ts.list[0].depth
 		end := slices.IndexFunc(ts.list, func(t token) bool { return t.depth == depth && t.is(",") })
@@ -118,8 +111,8 @@ func (ts tokens) splitAtCommas() (items []tokens) {
 	return items
 }
 
-// spell returns the tokens' text without comments, since a clause may hold only one end of a versioned comment.
-func (ts *tokens) spell() string {
+// sqlText returns the tokens' text without comments, since a clause may hold only one end of a versioned comment.
+func (ts *tokenList) sqlText() string {
 	var b strings.Builder
 	for i, t := range ts.list {
 		if i > 0 && t.start != ts.list[i-1].end {
@@ -130,7 +123,7 @@ func (ts *tokens) spell() string {
 	return b.String()
 }
 
-func (ts *tokens) span() span {
+func (ts *tokenList) span() span {
 	if !ts.more() {
 		return span{}
 	}

@@ -21,7 +21,7 @@ func (s *Statement) SetDefiner(user, host string) {
 	afterVerb := slices.IndexFunc(tokens, func(t Token) bool { return t.Start >= s.verbAt.end })
 	tokens = tokens[afterVerb:]
 	noun := slices.IndexFunc(tokens, func(t Token) bool { return t.Is("EVENT") })
-	const accountAt = 2 // after DEFINER and =
+	const accountAt = 2 // The account comes after DEFINER and =.
 	isCurrent := noun > accountAt && (tokens[accountAt].Is("CURRENT_USER") || tokens[accountAt].Is("CURRENT_ROLE"))
 	switch {
 	case noun == 0:

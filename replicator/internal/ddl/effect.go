@@ -8,10 +8,10 @@ import (
 // ObjectType is the noun that DROP takes for an object.
 type ObjectType string
 
-// Each kind of routine is a type too, such as PROCEDURE.
+// These are the fixed types. The noun of a routine, such as PROCEDURE, is a type too.
 const (
 	DatabaseObject ObjectType = "DATABASE"
-	TableObject    ObjectType = "TABLE" // also a sequence
+	TableObject    ObjectType = "TABLE" // A sequence has this type too.
 	ViewObject     ObjectType = "VIEW"
 	TriggerObject  ObjectType = "TRIGGER"
 	EventObject    ObjectType = "EVENT"
@@ -53,7 +53,7 @@ type Effect struct {
 	Action Action
 	Object
 	To Name
-	// Optional says that it may have done nothing, because of IF EXISTS, IF NOT EXISTS or OR REPLACE.
+	// Optional says that the action may have done nothing, because of IF EXISTS, IF NOT EXISTS or OR REPLACE.
 	Optional bool
 	// Host is the table of a trigger that is created.
 	Host Name
@@ -75,10 +75,11 @@ func (s *Statement) Effects() []Effect {
 	case Rename:
 		return s.renames()
 	}
-	action := map[Verb]Action{Drop: Drops, Truncate: Truncates, Maintain: Alters}[s.Verb]
+	actions := map[Verb]Action{Drop: Drops, Truncate: Truncates, Maintain: Alters}
+	action := actions[s.Verb]
 	var effects []Effect
 	for _, ref := range s.Refs {
-		effects = append(effects, Effect{Action: action, Object: Object{s.Type, ref.Name}, Optional: s.guarded})
+		effects = append(effects, Effect{Action: action, Object: Object{s.Type, ref.Name}, Optional: s.hasIfExists})
 	}
 	return effects
 }
@@ -94,7 +95,7 @@ func (s *Statement) Named(role Role) Name {
 }
 
 func (s *Statement) creation(subject Object) []Effect {
-	create := Effect{Action: Creates, Object: subject, Optional: s.guarded, Host: s.Named(Host)}
+	create := Effect{Action: Creates, Object: subject, Optional: s.hasIfExists, Host: s.Named(Host)}
 	if s.Replaces {
 		return []Effect{{Action: Drops, Object: subject, Optional: true}, create}
 	}
@@ -102,7 +103,7 @@ func (s *Statement) creation(subject Object) []Effect {
 }
 
 func (s *Statement) alteration(subject Object) []Effect {
-	if s.Kind == View { // the view is defined anew
+	if s.Kind == View { // ALTER VIEW defines the view anew.
 		return []Effect{{Action: Drops, Object: subject}, {Action: Creates, Object: subject}}
 	}
 	effects := []Effect{{Action: Alters, Object: subject}}
@@ -121,7 +122,7 @@ func (s *Statement) alteration(subject Object) []Effect {
 		return effects
 	}
 	if len(a.Clauses) == 1 {
-		effects = nil // it only renames
+		effects = nil // The statement only renames the table.
 	}
 	return append(effects, Effect{Action: Renames, Object: subject, To: to})
 }
@@ -132,7 +133,7 @@ func setsBlackhole(words []Token) bool {
 	return slices.ContainsFunc(words, isEngine) && slices.ContainsFunc(words, isBlackhole)
 }
 
-// partitionEffects reads a clause that no other change can accompany.
+// partitionEffects returns the effects of a clause that removes or moves a partition's rows. Such a clause stands alone in its ALTER.
 func (s *Statement) partitionEffects(subject Object, words []Token) []Effect {
 	partner := Object{TableObject, s.Named(Partner)}
 	out := Effect{Action: MovesRows, Object: subject, To: partner.Name}
@@ -166,7 +167,7 @@ func (s *Statement) renames() []Effect {
 	return effects
 }
 
-// EmptiesMemoryTable reports whether the statement is spelled as MySQL 5.7 logs that a restart has emptied a MEMORY table.
+// EmptiesMemoryTable reports whether the statement is the DELETE that MySQL 5.7 logs when a restart has emptied a MEMORY table.
 func (s *Statement) EmptiesMemoryTable() bool {
 	return s.Kind == Data && len(s.Refs) == 1 && s.text == "DELETE FROM "+s.Quote(s.Refs[0].Schema, s.Refs[0].Table)
 }

@@ -10,15 +10,16 @@ import (
 // Dialect holds the session settings that change how a statement is split into words.
 type Dialect struct {
 	SQLMode uint64
-	Charset string // the client's; empty means UTF-8
+	Charset string // This is the client's character set. Empty means UTF-8.
 }
 
+// These are the bits of sql_mode that the lexer obeys.
 const (
 	ansiQuotes         = 1 << 2
 	noBackslashEscapes = 1 << 20
 )
 
-// webNames gives the character sets whose names differ from the WHATWG's.
+// webNames gives the name that package htmlindex has for each character set that MySQL names otherwise.
 var webNames = map[string]string{
 	"cp932": "sjis", "ujis": "euc-jp", "eucjpms": "euc-jp", "euckr": "euc-kr", "koi8r": "koi8-r", "koi8u": "koi8-u",
 	"latin7": "iso-8859-13", "tis620": "tis-620", "macroman": "macintosh",
@@ -29,13 +30,33 @@ func (d Dialect) encoding() encoding.Encoding {
 	if web, ok := webNames[name]; ok {
 		name = web
 	}
-	if e, err := htmlindex.Get(name); err == nil {
-		return e
+	e, err := htmlindex.Get(name)
+	if err != nil {
+		return encoding.Nop
 	}
-	return encoding.Nop
+	return e
 }
 
-// width is the size of the character that b starts, where its second byte could pass for a quote or a backslash.
+// encode converts UTF-8 to the client's character set. Text that cannot be converted stays as it is.
+func (d Dialect) encode(text string) string {
+	encoded, err := d.encoding().NewEncoder().String(text)
+	if err != nil {
+		return text
+	}
+	return encoded
+}
+
+// decode converts text in the client's character set to UTF-8. Text that cannot be converted stays as it is.
+func (d Dialect) decode(text string) string {
+	decoded, err := d.encoding().NewDecoder().String(text)
+	if err != nil {
+		return text
+	}
+	return decoded
+}
+
+// width returns how many bytes the lexer must take together from b on.
+// In some character sets, the second byte of a character can look like a quote or a backslash.
 func (d Dialect) width(b byte) int {
 	switch d.Charset {
 	case "gbk", "gb18030", "big5":
@@ -55,18 +76,19 @@ type tokenKind uint8
 const (
 	endToken tokenKind = iota
 	wordToken
-	nameToken // in quotes
+	nameToken // This is a name in quotes.
 	stringToken
 	signToken
 )
 
 type token struct {
 	kind       tokenKind
-	text       string // a name's is unquoted
+	text       string // A name or a string is held without its quotes.
 	start, end int
-	depth      int // in parentheses
+	depth      int // This counts the parentheses that are open before the token.
 }
 
+// is reports whether t is one of some keywords or signs, in any letter case.
 func (t token) is(words ...string) bool {
 	for _, word := range words {
 		if (t.kind == wordToken || t.kind == signToken) && strings.EqualFold(t.text, word) {
@@ -76,12 +98,14 @@ func (t token) is(words ...string) bool {
 	return false
 }
 
-// lexer yields tokens on demand: a statement's kind shows in its first few, and its text can be huge.
+// lexer yields tokens one at a time, because a statement can be huge and its first few words show its kind.
 type lexer struct {
 	Dialect
 	text      string
 	at, depth int
-	versioned bool // inside /*! ... */, which the source ran: it logs the others as plain comments
+	// versioned says that the lexer is inside /*! ... */. The source ran that text, since it logs
+	// the versioned comments that it did not run as plain comments.
+	versioned bool
 }
 
 func (l *lexer) next() token {
@@ -91,38 +115,49 @@ func (l *lexer) next() token {
 		t.end = t.start
 		return t
 	}
-	switch b := l.text[l.at]; {
+	b := l.text[l.at]
+	switch {
 	case b == '`' || b == '"' && l.SQLMode&ansiQuotes != 0:
-		t.kind, t.text = nameToken, strings.ReplaceAll(l.quoted(b, false), string([]byte{b, b}), string(b))
+		t.kind = nameToken
+		quote := string(b)
+		t.text = strings.ReplaceAll(l.quoted(b, false), quote+quote, quote)
 	case b == '\'' || b == '"':
-		t.kind, t.text = stringToken, l.quoted(b, l.SQLMode&noBackslashEscapes == 0)
+		t.kind = stringToken
+		t.text = l.quoted(b, l.SQLMode&noBackslashEscapes == 0)
 	case isWordByte(b):
 		for l.at < len(l.text) && isWordByte(l.text[l.at]) {
 			l.step()
 		}
-		t.kind, t.text = wordToken, l.text[t.start:l.at]
+		t.kind = wordToken
+		t.text = l.text[t.start:l.at]
 	default:
 		l.at++
-		t.kind, t.text = signToken, l.text[t.start:l.at]
+		t.kind = signToken
+		t.text = l.text[t.start:l.at]
 		l.depth += strings.Count(t.text, "(") - strings.Count(t.text, ")")
 	}
 	t.end = l.at
 	return t
 }
 
+// step passes over one character.
 func (l *lexer) step() { l.at = min(l.at+l.width(l.text[l.at]), len(l.text)) }
 
 func isWordByte(b byte) bool {
-	return b >= 0x80 || b == '_' || b == '$' || b >= '0' && b <= '9' || b|0x20 >= 'a' && b|0x20 <= 'z'
+	isLetter := b >= 'a' && b <= 'z' || b >= 'A' && b <= 'Z'
+	return isLetter || isDigit(b) || b >= 0x80 || b == '_' || b == '$'
 }
+
+func isDigit(b byte) bool { return b >= '0' && b <= '9' }
 
 // quoted returns what lies between the quote at l.at and its match.
 func (l *lexer) quoted(quote byte, escapes bool) string {
 	l.at++
 	for start := l.at; l.at < len(l.text); l.step() {
-		b, last := l.text[l.at], l.at == len(l.text)-1
+		b := l.text[l.at]
+		isLast := l.at == len(l.text)-1
 		switch {
-		case !last && (b == '\\' && escapes || b == quote && l.text[l.at+1] == quote):
+		case !isLast && (b == '\\' && escapes || b == quote && l.text[l.at+1] == quote):
 			l.at++
 		case b == quote:
 			l.at++
@@ -132,21 +167,26 @@ func (l *lexer) quoted(quote byte, escapes bool) string {
 	return ""
 }
 
+// skipSpace passes over white space and comments.
 func (l *lexer) skipSpace() {
 	for l.at < len(l.text) {
-		switch rest := l.text[l.at:]; {
+		rest := l.text[l.at:]
+		switch {
 		case rest[0] <= ' ':
 			l.at++
 		case rest[0] == '#' || strings.HasPrefix(rest, "--") && (len(rest) == 2 || rest[2] <= ' '):
 			l.skipPast("\n")
 		case strings.HasPrefix(rest, "/*!") || strings.HasPrefix(rest, "/*M!"):
 			l.skipPast("!")
-			l.at, l.versioned = len(l.text)-len(strings.TrimLeft(l.text[l.at:], "0123456789")), true
+			afterVersion := strings.TrimLeft(l.text[l.at:], "0123456789")
+			l.at = len(l.text) - len(afterVersion)
+			l.versioned = true
 		case strings.HasPrefix(rest, "/*"):
 			l.at += 2
 			l.skipPast("*/")
 		case l.versioned && strings.HasPrefix(rest, "*/"):
-			l.at, l.versioned = l.at+2, false
+			l.at += 2
+			l.versioned = false
 		default:
 			return
 		}

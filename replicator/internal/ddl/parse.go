@@ -4,23 +4,30 @@ import "strings"
 
 // Parse reads a statement that ran with the given default database.
 func Parse(text, database string, dialect Dialect) *Statement {
-	p := parser{lexer: lexer{Dialect: dialect, text: text}, database: database, Statement: &Statement{text: text, dialect: dialect}}
+	p := parser{
+		Statement: &Statement{text: text, dialect: dialect},
+		lexer:     lexer{Dialect: dialect, text: text},
+		database:  database,
+	}
 	p.advance()
 	p.statement()
 	return p.Statement
 }
 
+// parser fills in a Statement. Each of its methods reads the part of the grammar that it is named for.
 type parser struct {
 	*Statement
 	lexer    lexer
 	database string
-	token    token // the next one
-	lastEnd  int   // of the token before it
+	token    token // This is the next token to be read.
+	lastEnd  int   // This is where the token before it ends.
 }
 
+// advance returns the next token, and moves past it.
 func (p *parser) advance() token {
 	t := p.token
-	p.lastEnd, p.token = t.end, p.lexer.next()
+	p.lastEnd = t.end
+	p.token = p.lexer.next()
 	return t
 }
 
@@ -63,12 +70,12 @@ func (p *parser) statement() {
 		p.object(Rename)
 	case "TRUNCATE":
 		p.accept("TABLE")
-		p.Kind, p.Verb, p.Type = Table, Truncate, TableObject
+		p.setTableVerb(Truncate)
 		p.name(Subject)
 	case "ANALYZE", "OPTIMIZE", "REPAIR":
 		if p.accept("TABLE", "TABLES", "VIEW") {
-			p.Kind, p.Verb, p.Type = Table, Maintain, TableObject
-			p.list()
+			p.setTableVerb(Maintain)
+			p.nameList()
 		}
 	case "GRANT", "REVOKE":
 		p.Kind = Account
@@ -85,7 +92,13 @@ func (p *parser) statement() {
 	}
 }
 
-// data finds the table of a statement that plainly changes only one.
+func (p *parser) setTableVerb(verb Verb) {
+	p.Kind = Table
+	p.Type = TableObject
+	p.Verb = verb
+}
+
+// data reads an INSERT, REPLACE, UPDATE or DELETE. It names a Subject only if the statement plainly changes one table.
 func (p *parser) data(verb token) {
 	p.skipAll("LOW_PRIORITY", "DELAYED", "HIGH_PRIORITY", "QUICK", "IGNORE", "INTO")
 	if verb.is("DELETE") && !p.accept("FROM") {
@@ -99,7 +112,8 @@ func (p *parser) data(verb token) {
 	p.query()
 }
 
-var objects = map[string]Kind{
+// kindsByNoun gives the Kind for each word that can follow CREATE, ALTER, DROP or RENAME.
+var kindsByNoun = map[string]Kind{
 	"DATABASE": Database, "SCHEMA": Database, "TABLE": Table, "TABLES": Table, "SEQUENCE": Table, "INDEX": Table,
 	"VIEW": View, "TRIGGER": Trigger, "EVENT": Event, "PROCEDURE": Routine, "FUNCTION": Routine, "PACKAGE": Routine, "LIBRARY": Routine,
 	"TABLESPACE": Shared, "LOGFILE": Shared, "REFERENCE": Shared, "USER": Account, "ROLE": Account,
@@ -112,15 +126,15 @@ func (p *parser) object(verb Verb) {
 	noun := p.noun()
 	if p.accept("IF") {
 		p.skipAll("NOT", "EXISTS")
-		p.guarded = true
+		p.hasIfExists = true
 	}
-	p.guardAt = p.token.start
+	p.ifExistsAt = p.token.start
 	switch {
 	case noun.is("INDEX"):
 		p.Verb = Alter
-		p.after("ON", Subject)
+		p.nameAfter("ON", Subject)
 	case noun.is("TEMPORARY"):
-		p.list()
+		p.nameList()
 		for p.more() && !p.token.is("SELECT") {
 			p.advance()
 		}
@@ -145,11 +159,12 @@ func (p *parser) noun() (noun token) {
 		noun = p.advance()
 		switch {
 		case noun.is("REPLACE") && previous.is("OR"):
-			p.Replaces, p.orReplace = true, span{previous.start, noun.end}
-		case noun.is("=", "@", "."): // an algorithm or a definer, which may be spelled like a noun
+			p.Replaces = true
+			p.orReplace = span{previous.start, noun.end}
+		case noun.is("=", "@", "."): // An algorithm or a definer follows, and it may look like a noun.
 			p.advance()
 		case noun.kind == wordToken:
-			p.Kind = objects[strings.ToUpper(noun.text)]
+			p.Kind = kindsByNoun[strings.ToUpper(noun.text)]
 		}
 	}
 	p.Type = objectTypes[p.Kind]
@@ -167,12 +182,14 @@ func (p *parser) noun() (noun token) {
 
 func (p *parser) routine() {
 	p.name(Subject)
-	if p.token.is("RETURNS") { // it has no parameters, so it is from a shared library
-		p.Kind, p.Type = Local, ""
+	if p.token.is("RETURNS") { // A function with no list of parameters is loaded from a shared library.
+		p.Kind = Local
+		p.Type = ""
 	}
 }
 
-func (p *parser) after(word string, role Role) {
+// nameAfter reads the name that follows the next occurrence of a word.
+func (p *parser) nameAfter(word string, role Role) {
 	if p.seek(word) {
 		p.advance()
 		p.name(role)
@@ -183,9 +200,7 @@ func (p *parser) identifier() string { return p.decoded(p.advance()).text }
 
 // decoded returns a token with its text in UTF-8.
 func (p *parser) decoded(t token) token {
-	if text, err := p.dialect.encoding().NewDecoder().String(t.text); err == nil {
-		t.text = text
-	}
+	t.text = p.dialect.decode(t.text)
 	return t
 }
 
@@ -195,12 +210,13 @@ func (p *parser) peek() token {
 	return ahead.next()
 }
 
+// name reads an object's name, with or without its database, and adds it to Refs.
 func (p *parser) name(role Role) {
 	ref := Ref{Role: role, span: span{start: p.token.start}}
 	p.accept(".")
 	ref.Name = Name{p.database, p.identifier()}
 	if role == Parent && len(p.Refs) > 0 {
-		ref.Schema = p.Refs[0].Schema // a parent is looked for beside its child
+		ref.Schema = p.Refs[0].Schema // A server looks for a parent in its child's database.
 	}
 	if p.accept(".") {
 		ref.Name = Name{ref.Table, p.identifier()}
@@ -209,15 +225,17 @@ func (p *parser) name(role Role) {
 	p.Refs = append(p.Refs, ref)
 }
 
-func (p *parser) list() {
+// nameList reads names with commas between them, or the pairs of a RENAME.
+func (p *parser) nameList() {
 	for more := true; more; more = p.accept(",") {
 		p.name(Subject)
 		if p.Verb == Rename {
-			p.after("TO", NewName)
+			p.nameAfter("TO", NewName)
 		}
 	}
 }
 
+// databaseName reads a database's name. ALTER DATABASE may leave it out, and then means the default database.
 func (p *parser) databaseName() {
 	ref := Ref{Name: Name{Schema: p.database}, span: span{p.token.start, p.token.start}}
 	if p.Verb != Alter || !p.token.is("DEFAULT", "CHARACTER", "CHARSET", "COLLATE", "ENCRYPTION", "READ", "COMMENT") {
@@ -231,7 +249,7 @@ func (p *parser) trigger() {
 	p.name(Subject)
 	if p.Verb == Create {
 		p.database = p.Refs[0].Schema
-		p.after("ON", Host)
+		p.nameAfter("ON", Host)
 	}
 }
 
@@ -242,7 +260,7 @@ func (p *parser) event() {
 	}
 	p.seek("RENAME", "ENABLE", "DISABLE", "COMMENT", "DO")
 	if p.accept("RENAME") {
-		p.after("TO", NewName)
+		p.nameAfter("TO", NewName)
 		p.seek("ENABLE", "DISABLE", "COMMENT", "DO")
 	}
 	if p.token.is("ENABLE") {
@@ -254,7 +272,7 @@ func (p *parser) event() {
 
 func (p *parser) table() {
 	if p.Verb == Drop || p.Verb == Rename {
-		p.list()
+		p.nameList()
 		return
 	}
 	p.name(Subject)
@@ -269,7 +287,7 @@ func (p *parser) table() {
 	}
 	for p.more() {
 		if p.Verb == Create && p.token.is("SELECT") {
-			p.Kind = Data // row format logs the definition alone
+			p.Kind = Data // This is statement format, since row format logs the definition without its SELECT.
 			p.query()
 			return
 		}
@@ -279,17 +297,19 @@ func (p *parser) table() {
 	}
 }
 
+// tableClause notes what a token of a CREATE TABLE or an ALTER TABLE says of other tables and of the clock.
 func (p *parser) tableClause(t token) {
 	switch {
 	case t.is("."):
-		p.advance() // a keyword after a dot is a name
+		p.advance() // A keyword after a dot is a name.
 	case t.is("FOREIGN", "CONSTRAINT"):
 		p.ForeignKeys = true
 	case t.is("REFERENCES"):
 		p.ForeignKeys = true
 		p.name(Parent)
 	case p.Verb == Create && t.is("START") && p.token.is("TRANSACTION"):
-		p.replace(span{t.start, p.token.end}, "") // it would forbid a checkpoint in the same transaction
+		// MySQL adds these words to a CREATE ... SELECT. They would forbid a checkpoint in the same transaction.
+		p.replace(span{t.start, p.token.end}, "")
 	case p.Verb == Alter && t.is("CURRENT_TIMESTAMP", "NOW", "LOCALTIME", "LOCALTIMESTAMP", "CURDATE", "CURRENT_DATE", "CURTIME", "CURRENT_TIME"):
 		p.UsesClock = true
 	case p.Verb == Alter && t.is("RENAME") && !p.token.is("COLUMN", "INDEX", "KEY"):

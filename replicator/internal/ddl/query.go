@@ -8,26 +8,29 @@ import (
 // oracle is the bit of MariaDB's sql_mode under which q.nextval uses the sequence q.
 const oracle = 1 << 9
 
-// scope is where a query stands at one depth of parentheses.
+// scope is the state of a queryReader at one depth of parentheses.
 type scope struct {
-	selects    bool // it has a SELECT, so a FROM is no part of a function such as EXTRACT
+	selects    bool // The scope has a SELECT, so a FROM in it is not part of a function such as EXTRACT.
 	inWith     bool
 	inFrom     bool
-	wantsTable bool // the next name is a table's or, in a WITH, a common table expression's
+	wantsTable bool // The next name is that of a table or, in a WITH, of a common table expression.
 }
 
 // queryReader finds the tables that a query reads and the functions that it calls.
 type queryReader struct {
 	*parser
-	scopes     []scope
-	common     map[string]bool // the common table expressions, in lower case
-	qualifiers map[string]bool // the words before a dot, in lower case
-	fromWords  []token         // the other words of FROM clauses, among which are the aliases
+	scopes []scope
+	// cteNames holds the names of the common table expressions, in lower case.
+	cteNames map[string]bool
+	// qualifiers holds the words that come before a dot, in lower case.
+	qualifiers map[string]bool
+	// fromWords holds the words of FROM clauses that name no table. The aliases are among them.
+	fromWords []token
 }
 
 // query reads the rest of the statement.
 func (p *parser) query() {
-	q := queryReader{parser: p, scopes: []scope{{}}, common: map[string]bool{}, qualifiers: map[string]bool{}}
+	q := queryReader{parser: p, scopes: []scope{{}}, cteNames: map[string]bool{}, qualifiers: map[string]bool{}}
 	for p.more() {
 		if !q.keyword() && !p.sequence() {
 			q.operand()
@@ -42,9 +45,10 @@ func (p *parser) query() {
 
 func (q *queryReader) scope() *scope { return &q.scopes[len(q.scopes)-1] }
 
-// keyword reads a token that gives the query its structure, and reports whether the next one was such.
+// keyword reads the next token if it gives the query its structure, and reports whether it did.
 func (q *queryReader) keyword() bool {
-	s, t := q.scope(), q.token
+	s := q.scope()
+	t := q.token
 	switch {
 	case t.is("("):
 		joins := s.inFrom && s.wantsTable
@@ -62,7 +66,7 @@ func (q *queryReader) keyword() bool {
 		s.wantsTable = true
 	case t.is("WHERE", "GROUP", "HAVING", "WINDOW", "ORDER", "LIMIT", "UNION", "EXCEPT", "INTERSECT", "VALUES", "UPDATE"):
 		*s = scope{selects: s.selects}
-	case t.is("FOR"): // the JOIN, ORDER or GROUP of an index hint may follow
+	case t.is("FOR"): // The JOIN, ORDER or GROUP of an index hint may follow.
 		q.advance()
 	case !t.is("RECURSIVE", "LATERAL"):
 		return false
@@ -73,7 +77,9 @@ func (q *queryReader) keyword() bool {
 
 // operand reads a name, or passes over any other token.
 func (q *queryReader) operand() {
-	s, t, next := q.scope(), q.token, q.peek()
+	s := q.scope()
+	t := q.token
+	next := q.peek()
 	isName := t.kind == wordToken || t.kind == nameToken
 	wantsTable := s.wantsTable && isName
 	s.wantsTable = false
@@ -82,12 +88,12 @@ func (q *queryReader) operand() {
 		return
 	}
 	t = q.decoded(t)
-	isCommon := q.common[strings.ToLower(t.text)] && !next.is(".")
+	isCTE := q.cteNames[strings.ToLower(t.text)] && !next.is(".")
 	switch {
 	case wantsTable && s.inWith:
-		q.common[strings.ToLower(t.text)] = true
+		q.cteNames[strings.ToLower(t.text)] = true
 		q.aliases = append(q.aliases, t)
-	case wantsTable && isCommon:
+	case wantsTable && isCTE:
 		q.aliases = append(q.aliases, t)
 	case wantsTable && !t.is("DUAL") && !next.is("("):
 		q.name(Read)
@@ -120,7 +126,7 @@ func (q *queryReader) qualifiedName() {
 }
 
 // builtIn lists words that can stand before a parenthesis, and never name a stored function there.
-// It need not be complete: any other word is taken for one.
+// It need not be complete: any other word is taken for a stored function.
 var builtIn = slices.Concat(
 	strings.Fields("AND OR NOT XOR IN ON AS BY USING EXISTS ALL ANY VALUE ROW INDEX KEY PARTITION CASE WHEN THEN ELSE LIKE BETWEEN INTERVAL DISTINCT"),
 	strings.Fields("CAST CONVERT BINARY CHAR DECIMAL IF IFNULL ISNULL NULLIF COALESCE GREATEST LEAST"),
@@ -129,11 +135,11 @@ var builtIn = slices.Concat(
 	strings.Fields("NOW CURRENT_TIMESTAMP UTC_TIMESTAMP UNIX_TIMESTAMP FROM_UNIXTIME CURDATE DATE DATE_ADD DATE_SUB DATE_FORMAT"),
 )
 
-// sequence reads the use of one of MariaDB's sequences, and reports whether one was next.
+// sequence reads the use of a MariaDB sequence if one is next, and reports whether it did.
 func (p *parser) sequence() bool {
 	start := *p
 	switch {
-	case p.token.is("KEY", "INDEX", "UNIQUE") && p.peek().is("NEXTVAL", "LASTVAL", "SETVAL"): // the name of an index
+	case p.token.is("KEY", "INDEX", "UNIQUE") && p.peek().is("NEXTVAL", "LASTVAL", "SETVAL"): // Here the word names an index.
 		p.advance()
 		p.advance()
 		return true

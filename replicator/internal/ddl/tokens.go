@@ -17,7 +17,7 @@ type Token struct {
 // TokenKind is the sort of a Token.
 type TokenKind uint8
 
-// The kinds of Token. A sign is always one byte.
+// These are the kinds of Token. A sign is always one byte.
 const (
 	Word       = TokenKind(wordToken)
 	QuotedName = TokenKind(nameToken)
