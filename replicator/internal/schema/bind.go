@@ -17,9 +17,10 @@ import (
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
-// FixTable is the way out when the two sides disagree on a table.
+// FixTable is the remedy when the two sides disagree on a table.
 const FixTable = "make the target's table like the source's, then resume; or exclude the table"
 
+// differs returns the Stop for a table on which the two sides disagree.
 func differs(err error) error {
 	return fault.Stopf(FixTable, "the table differs on the target: %w", err)
 }
@@ -40,7 +41,7 @@ func CheckWritable(to *target.Server, name ddl.Name, found *Definition) error {
 }
 
 // bind sets b.Table, or says why the rows of a table in the log cannot be written.
-func (c *Catalog) bind(ctx context.Context, log *binlog.Table, b *Binding, w *witness) (err error) {
+func (c *Catalog) bind(ctx context.Context, log *binlog.Table, b *Binding, cr *comparer) (err error) {
 	k := c.tables[b.To]
 	if k == nil {
 		return CheckWritable(c.Target, b.To, nil)
@@ -48,43 +49,47 @@ func (c *Catalog) bind(ctx context.Context, log *binlog.Table, b *Binding, w *wi
 	if err := CheckWritable(c.Target, b.To, k.definition); err != nil {
 		return err
 	}
-	if err := w.checkHidden(ctx, log); err != nil {
+	if err := cr.checkHidden(ctx, log); err != nil {
 		return err
 	}
-	if b.Merged || w.shapes[nameOf(log)] != nil || len(c.Shapes.Shards(b.To)) > 1 {
-		if b.reshaping, err = w.reshaping(ctx, log, k.definition); err != nil {
+	isShard := b.Merged || cr.shapes[nameOf(log)] != nil || len(c.Shapes.Shards(b.To)) > 1
+	if isShard {
+		if b.reshaping, err = cr.reshapingFor(ctx, log, k.definition); err != nil {
 			return err
 		}
 	}
 	if b.reshaping != nil {
 		b.Table = c.table(k, b.reshaping.To, b.reshaping.columns)
-	} else if b.Table, err = w.sameTable(ctx, log, k); err != nil {
+	} else {
+		b.Table, err = cr.bindUnchanged(ctx, log, k)
+	}
+	if err != nil {
 		return err
 	}
-	if b.Table, err = w.withTraits(ctx, b.Table, nameOf(log), w.sourceTables[nameOf(log)]); err != nil {
+	if b.Table, err = cr.withTraits(ctx, b.Table, nameOf(log), cr.sourceTables[nameOf(log)]); err != nil {
 		return err
 	}
 	return c.Writer.Accept(b.Table)
 }
 
-// sameTable binds rows that the target's table takes as they are.
-func (w *witness) sameTable(ctx context.Context, log *binlog.Table, k *known) (*Table, error) {
+// bindUnchanged binds rows that the target's table takes as they are, with no reshaping.
+func (cr *comparer) bindUnchanged(ctx context.Context, log *binlog.Table, k *cachedTable) (*Table, error) {
 	d := k.definition
-	names, err := w.confirm(ctx, log, d)
+	names, err := cr.confirm(ctx, log, d)
 	if err != nil {
 		return nil, err
 	}
-	columns, err := w.columns(log, d, w.sourceTables[nameOf(log)], names)
+	columns, err := cr.columns(log, d, cr.sourceTables[nameOf(log)], names)
 	log = d.withScales(log, columns)
 	for i, column := range columns {
 		if err == nil {
-			err = d.Columns[column].compareLogged(log, i, w.Target, w.Writer.NamesColumns())
+			err = d.Columns[column].compareLogged(log, i, cr.Target, cr.Writer.NamesColumns())
 		}
 	}
 	if err != nil {
 		return nil, differs(err)
 	}
-	return w.table(k, log, columns), nil
+	return cr.table(k, log, columns), nil
 }
 
 // columns finds the target's column for each visible one in the log. Source may be nil, or from a later time.
@@ -107,37 +112,45 @@ func (c *Catalog) columns(log *binlog.Table, d, source *Definition, names []stri
 	return d.match(names, c.Writer.NamesColumns())
 }
 
-// witness compares target tables with the source's present ones. The binlog alone cannot show swapped
+// comparer compares the target's tables with the source's current ones. The binlog alone cannot show swapped
 // columns, reordered ENUM members or a missing cascade, and on some servers not even a sign or a character set.
-type witness struct {
+type comparer struct {
 	*Catalog
 	*Present
-	shapes map[ddl.Name]*ShapeChange // what is saved of the shards among the tables
+	shapes map[ddl.Name]*ShapeChange // This is what is saved of those tables that are shards.
 }
 
-func (c *Catalog) witness(ctx context.Context, names []ddl.Name, at checkpoint.ResumePosition) (w *witness, err error) {
-	w = &witness{Catalog: c}
-	if w.Present, err = ReadPresent(ctx, c.Source, names, at); err != nil || c.sourceKeys != nil {
-		return w, err
+// newComparer reads some of the source's tables, and the source's foreign keys unless they are cached.
+func (c *Catalog) newComparer(ctx context.Context, names []ddl.Name, at checkpoint.ResumePosition) (*comparer, error) {
+	present, err := ReadPresent(ctx, c.Source, names, at)
+	if err != nil {
+		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, sourceAnswerTime)
+	cr := &comparer{Catalog: c, Present: present}
+	if c.sourceKeys != nil {
+		return cr, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, sourceTimeout)
 	defer cancel()
-	if c.sourceKeys, err = w.foreignKeys(ctx); err != nil {
+	if c.sourceKeys, err = cr.foreignKeys(ctx); err != nil {
 		return nil, fmt.Errorf("reading the source's foreign keys: %w", err)
 	}
-	return w, nil
+	return cr, nil
 }
 
 // confirm proves that the target's table is as the source's was, and returns the names of the columns that the source's had.
 // The source is ahead, so what is compared is the target's table as the DDL in between will leave it.
-func (w *witness) confirm(ctx context.Context, log *binlog.Table, d *Definition) ([]string, error) {
+func (cr *comparer) confirm(ctx context.Context, log *binlog.Table, d *Definition) ([]string, error) {
 	name := nameOf(log)
-	source := w.sourceTables[name]
+	source := cr.sourceTables[name]
 	// A table that agrees with the source's present one, and with the log's number of columns, needs no look at the backlog.
 	if source != nil && d.Compare(source, true) == nil && len(source.Columns)+source.hiddenColumns() == len(log.Columns) {
-		return source.names(), w.confirmCascades(ctx, name, d)
+		return source.names(), cr.confirmCascades(ctx, name, d)
 	}
-	past, err := w.past(ctx, name, guess{names: d.names(), compare: func(i int, now *Column) error { return d.Columns[i].compare(now) }})
+	past, err := cr.reconstruct(ctx, name, assumedColumns{
+		names:   d.names(),
+		compare: func(i int, now *Column) error { return d.Columns[i].compare(now) },
+	})
 	switch {
 	case err != nil:
 		return nil, err
@@ -146,29 +159,31 @@ func (w *witness) confirm(ctx context.Context, log *binlog.Table, d *Definition)
 	case source == nil:
 		return past.names(), nil
 	}
-	return past.names(), w.confirmCascades(ctx, name, d)
+	return past.names(), cr.confirmCascades(ctx, name, d)
 }
 
 // confirmCascades accepts a difference only if DDL that is still to come may explain it. After that DDL they are compared again.
-func (w *witness) confirmCascades(ctx context.Context, name ddl.Name, d *Definition) (err error) {
-	if w.compareCascades(name, d.Name) == nil {
+func (cr *comparer) confirmCascades(ctx context.Context, name ddl.Name, d *Definition) (err error) {
+	if cr.compareCascades(name, d.Name) == nil {
 		return nil
 	}
 	// The source's constraints may have been read long ago.
-	keys, err := w.foreignKeys(ctx)
+	keys, err := cr.foreignKeys(ctx)
 	if err != nil {
 		return err
 	}
-	w.sourceKeys = keys
-	problem := w.compareCascades(name, d.Name)
+	cr.sourceKeys = keys
+	problem := cr.compareCascades(name, d.Name)
 	if problem == nil {
 		return nil
 	}
-	involved, refersToItself := []ddl.Name{name}, false
-	for _, k := range slices.Concat(w.sourceKeys[name.Folded()], w.targetKeys[d.Folded()]) {
-		involved, refersToItself = append(involved, k.Child, k.Parent), refersToItself || k.Child == k.Parent
+	involved := []ddl.Name{name}
+	refersToItself := false
+	for _, k := range slices.Concat(cr.sourceKeys[name.Folded()], cr.targetKeys[d.Folded()]) {
+		involved = append(involved, k.Child, k.Parent)
+		refersToItself = refersToItself || k.Child == k.Parent
 	}
-	explained, err := w.Source.FindLater(ctx, w.at, func(s *ddl.Statement) bool {
+	explained, err := cr.Source.FindLater(ctx, cr.at, func(s *ddl.Statement) bool {
 		// A table's reference to itself comes and goes with the index that it refers to.
 		return slices.ContainsFunc(involved, s.Changes) && (refersToItself || mayChangeForeignKeys(s))
 	})
@@ -187,14 +202,16 @@ func mayChangeForeignKeys(s *ddl.Statement) bool {
 	})
 }
 
-// FixRules is the way out when the rules cut a cascade.
+// FixRules is the remedy when the rules treat the parent and the child of a cascade differently.
 const FixRules = "make the rules treat both tables alike"
 
-func (w *witness) compareCascades(name, to ddl.Name) error {
-	if err := w.sourceKeys.checkRules(w.Rules, name); err != nil {
+// compareCascades returns an error unless the same cascades start at a source's table and at the target's table that it goes to.
+func (cr *comparer) compareCascades(name, to ddl.Name) error {
+	if err := cr.sourceKeys.checkRules(cr.Rules, name); err != nil {
 		return fault.NewStop(err, FixRules)
 	}
-	source, target := w.sourceKeys.cascadesFrom(name, w.Rules), w.targetKeys.cascadesFrom(to, rules.Rules{})
+	source := cr.sourceKeys.cascadesFrom(name, cr.Rules)
+	target := cr.targetKeys.cascadesFrom(to, rules.Rules{})
 	for _, k := range source {
 		if !slices.Contains(target, k) {
 			return fmt.Errorf("the cascading foreign key from %s is missing there, or has other actions", k.Child)
@@ -208,19 +225,19 @@ func (w *witness) compareCascades(name, to ddl.Name) error {
 	return nil
 }
 
-// checkHidden handles a table or columns that the source does not list: they have been dropped since, or the account cannot see them.
-func (w *witness) checkHidden(ctx context.Context, log *binlog.Table) error {
-	listed := w.sourceTables[nameOf(log)]
+// checkHidden returns a Stop if the source's account cannot see a table or some of its columns.
+// The source may also fail to list them because they have been dropped since, which is no fault.
+func (cr *comparer) checkHidden(ctx context.Context, log *binlog.Table) error {
+	listed := cr.sourceTables[nameOf(log)]
 	if listed != nil && len(listed.Columns)+listed.hiddenColumns() >= len(log.Columns) {
 		return nil
 	}
 	if log.Columns[0].Name != "" {
-		return nil // the log says enough
+		return nil // The binlog names the columns, so the source need not.
 	}
-	_, err := server.Query(ctx, w.db, "SELECT * FROM "+nameOf(log).Quoted()+" LIMIT 0")
-
+	_, err := server.Query(ctx, cr.db, "SELECT * FROM "+nameOf(log).Quoted()+" LIMIT 0")
 	if fault.IsDenial(err) || server.Errno(err) == errno.ColumnDenied {
-		return fault.Stopf(fmt.Sprintf("on the source run GRANT SELECT ON %s.* TO %s, then resume", quote.Name(log.Schema), w.info.Account),
+		return fault.Stopf(fmt.Sprintf("on the source run GRANT SELECT ON %s.* TO %s, then resume", quote.Name(log.Schema), cr.info.Account),
 			"the source's account cannot see the table or some of its columns, so they cannot be compared with the target's")
 	}
 	if fault.IsRefusal(err) {

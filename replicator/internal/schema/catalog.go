@@ -22,29 +22,29 @@ type Source interface {
 	Connect(ctx context.Context) (server.Querier, server.Info, error)
 	// ChangesLater reports whether the log holds DDL on any of the tables after a position.
 	ChangesLater(ctx context.Context, after checkpoint.ResumePosition, tables ...ddl.Name) (bool, error)
-	// FindLater passes match each such statement, on any table, until it returns true. It reports whether it did.
+	// FindLater calls match with each DDL statement after a position, until match returns true. It reports whether that happened.
 	FindLater(ctx context.Context, after checkpoint.ResumePosition, match func(*ddl.Statement) bool) (bool, error)
 }
 
 // Writer is what the catalog has to know of the writer.
 type Writer interface {
-	// NamesColumns says that it sends values by column name, and converts JSON between the flavours.
+	// NamesColumns says that the writer sends values by column name, and converts JSON between the flavours.
 	NamesColumns() bool
-	// Accept returns a Stop for a table that it cannot write exactly.
+	// Accept returns a Stop for a table that the writer cannot write exactly.
 	Accept(*Table) error
 }
 
 // Binding is what becomes of the rows of one table in the binlog.
 type Binding struct {
 	rules.Mapping
-	Table *Table      // nil if the rows are left out, or with Stop
-	Stop  *fault.Stop // why they cannot be written
+	Table *Table      // Table is nil if the rows are left out, or if Stop is set.
+	Stop  *fault.Stop // Stop says why the rows cannot be written.
 
-	reshaping *reshaping // nil unless it is a shard that differs from the merged table
+	reshaping *reshaping // This is nil unless the table is a shard that differs from the merged table.
 }
 
 // Catalog knows the target's tables as of the pipeline's position: DDL reaches both in the same order.
-// It is for one goroutine, but for Recheck.
+// Only one goroutine may use it, except that any may call Recheck.
 type Catalog struct {
 	Target *target.Server
 	Source Source
@@ -53,15 +53,15 @@ type Catalog struct {
 	Shapes ShapeStore
 
 	bindings map[*binlog.Table]*Binding
-	tables   map[ddl.Name]*known // by the name that the rules give
+	tables   map[ddl.Name]*cachedTable // The key is the name that the rules give.
 	groups   map[ddl.Name]int
-	// Each is nil until it is needed.
+	// Each set of foreign keys is nil until it is needed.
 	targetKeys, sourceKeys ForeignKeys
 	recheck                recheck
 }
 
-// known is a target table that has been read.
-type known struct {
+// cachedTable is a target table that has been read, with a Table for each layout of rows that has been bound to it.
+type cachedTable struct {
 	definition *Definition
 	layouts    []*Table
 }
@@ -82,25 +82,29 @@ func (c *Catalog) Learn(ctx context.Context, logs []*binlog.Table, at checkpoint
 			c.bindings[log] = &Binding{Mapping: m}
 			continue
 		}
-		wanted, sourceNames, targetNames = append(wanted, log), append(sourceNames, nameOf(log)), append(targetNames, m.To)
+		wanted = append(wanted, log)
+		sourceNames = append(sourceNames, nameOf(log))
+		targetNames = append(targetNames, m.To)
 	}
 	if len(wanted) == 0 {
 		return nil
 	}
 	var reading errgroup.Group
 	reading.Go(func() error { return c.read(ctx, targetNames) })
-	witness, err := c.witness(ctx, sourceNames, at)
+	cr, err := c.newComparer(ctx, sourceNames, at)
 	if err = cmp.Or(reading.Wait(), err); err != nil {
 		return err
 	}
-	if witness.shapes, err = c.Shapes.Load(ctx, slices.DeleteFunc(sourceNames, c.isAlone)); err != nil {
+	if cr.shapes, err = c.Shapes.Load(ctx, slices.DeleteFunc(sourceNames, c.isAlone)); err != nil {
 		return err
 	}
 	for _, log := range wanted {
 		b := &Binding{Mapping: c.Rules.Map(nameOf(log))}
-		err = c.bind(ctx, log, b, witness)
-		if b.Stop = fault.AsStop(err); b.Stop != nil {
-			b.Table, b.Stop = nil, b.Stop.On(b.To)
+		err = c.bind(ctx, log, b, cr)
+		stop := fault.AsStop(err)
+		if stop != nil {
+			b.Table = nil
+			b.Stop = stop.On(b.To)
 		} else if err != nil {
 			return err
 		}
@@ -120,7 +124,8 @@ func (c *Catalog) read(ctx context.Context, names []ddl.Name) (err error) {
 		if c.targetKeys, err = ReadForeignKeys(ctx, c.Target.DB); err != nil {
 			return err
 		}
-		c.tables, c.groups = map[ddl.Name]*known{}, map[ddl.Name]int{}
+		c.tables = map[ddl.Name]*cachedTable{}
+		c.groups = map[ddl.Name]int{}
 	}
 	// The digests come first. If a table changes between the two reads, its first write then finds that out.
 	stored := make([]ddl.Name, len(names))
@@ -136,10 +141,12 @@ func (c *Catalog) read(ctx context.Context, names []ddl.Name) (err error) {
 		return err
 	}
 	for i, name := range names {
-		if d := cmp.Or(found[name], found[stored[i]]); d == nil {
+		d := cmp.Or(found[name], found[stored[i]])
+		old := c.tables[name]
+		if d == nil {
 			delete(c.tables, name)
-		} else if old := c.tables[name]; old == nil || !reflect.DeepEqual(old.definition, d) {
-			c.tables[name] = &known{definition: d}
+		} else if old == nil || !reflect.DeepEqual(old.definition, d) {
+			c.tables[name] = &cachedTable{definition: d}
 			c.recheck.keep(d, digests[i], "")
 		}
 	}
@@ -147,12 +154,12 @@ func (c *Catalog) read(ctx context.Context, names []ddl.Name) (err error) {
 }
 
 // table returns the one Table for a layout of a target table.
-func (c *Catalog) table(k *known, log *binlog.Table, columns []int) *Table {
+func (c *Catalog) table(k *cachedTable, log *binlog.Table, columns []int) *Table {
 	sameStorage := func(a, b binlog.Column) bool { return a.Storage == b.Storage && a.Nullable == b.Nullable }
 	name := k.definition.Folded()
 	if _, ok := c.groups[name]; !ok {
 		group := len(c.groups)
-		for _, member := range c.targetKeys.family(name) {
+		for _, member := range c.targetKeys.linkedTables(name) {
 			c.groups[member] = group
 		}
 	}
@@ -193,10 +200,16 @@ func (c *Catalog) Forget(s *ddl.Statement) {
 }
 
 // Overfull reports whether it is time for ForgetAll. Each reconnection to the source brings new bindings.
-func (c *Catalog) Overfull() bool { return len(c.bindings) > 1<<17 }
+func (c *Catalog) Overfull() bool {
+	const maxBindings = 1 << 17
+	return len(c.bindings) > maxBindings
+}
 
 // ForgetAll drops everything. No batch may be open.
 func (c *Catalog) ForgetAll() {
 	c.recheck.forget(nil)
-	c.bindings, c.tables, c.targetKeys, c.sourceKeys = nil, nil, nil, nil
+	c.bindings = nil
+	c.tables = nil
+	c.targetKeys = nil
+	c.sourceKeys = nil
 }

@@ -22,11 +22,11 @@ var storages = map[string]binlog.Storage{
 	"enum": {Type: binlog.TypeEnum}, "set": {Type: binlog.TypeSet}, "json": {Type: binlog.TypeJSON, Length: 4},
 	"tinyblob": blob(1), "blob": blob(2), "mediumblob": blob(3), "longblob": blob(4),
 	"tinytext": blob(1), "text": blob(2), "mediumtext": blob(3), "longtext": blob(4),
-	"geometry": shape, "point": shape, "linestring": shape, "polygon": shape, "multipoint": shape,
-	"multilinestring": shape, "multipolygon": shape, "geometrycollection": shape, "geomcollection": shape,
+	"geometry": geometryStorage, "point": geometryStorage, "linestring": geometryStorage, "polygon": geometryStorage, "multipoint": geometryStorage,
+	"multilinestring": geometryStorage, "multipolygon": geometryStorage, "geometrycollection": geometryStorage, "geomcollection": geometryStorage,
 }
 
-var shape = binlog.Storage{Type: binlog.TypeGeometry, Length: 4}
+var geometryStorage = binlog.Storage{Type: binlog.TypeGeometry, Length: 4}
 
 func blob(lengthBytes int) binlog.Storage {
 	return binlog.Storage{Type: binlog.TypeBlob, Length: lengthBytes}
@@ -40,30 +40,31 @@ var sameStorage = map[binlog.Type]binlog.Type{
 
 // holds reports whether c stores exactly the values that are logged in the given way.
 func (c *Column) holds(logged binlog.Storage) bool {
-	if _, known := storages[c.DataType]; !known {
+	if _, ok := storages[c.DataType]; !ok {
 		return c.DataType == "vector" && (logged.Type == binlog.TypeVector || logged.Type == binlog.TypeVarchar)
 	}
 	if logged.Type == binlog.TypeCompressedVarchar {
-		logged.Length-- // its header byte
+		logged.Length-- // The logged length includes a header byte.
 	}
 	if usual, ok := sameStorage[logged.Type]; ok {
 		logged.Type = usual
 	}
 	want := c.storage()
 	if want.Type == binlog.TypeEnum || want.Type == binlog.TypeSet {
-		want.Length = logged.Length // the members are compared instead
+		want.Length = logged.Length // The members are compared instead of the length.
 	}
 	return want == logged
 }
 
-// storage is how a server would log c.
+// storage returns the type and the size with which a server would log c.
 func (c *Column) storage() binlog.Storage {
 	s := storages[c.DataType]
 	switch s.Type {
 	case binlog.TypeChar, binlog.TypeVarchar:
 		s.Length = max(s.Length, int(c.Bytes))
 	case binlog.TypeDecimal, binlog.TypeBit:
-		s.Length, s.Scale = c.Precision, c.Scale
+		s.Length = c.Precision
+		s.Scale = c.Scale
 	case binlog.TypeTime, binlog.TypeDateTime, binlog.TypeTimestamp:
 		s.Scale = c.Scale
 	case binlog.TypeEnum:
@@ -80,19 +81,24 @@ func (c *Column) storage() binlog.Storage {
 // isJSONText reports whether c is what MariaDB calls JSON.
 func (c *Column) isJSONText() bool { return c.DataType == "longtext" && c.Charset == "utf8mb4" }
 
-// compareLogged checks a target column against all that the binlog says of the source's.
+// compareLogged checks a target column against all that the binlog says of the source's i-th column.
+// Converts says that the writer converts JSON between the flavours.
 func (c *Column) compareLogged(log *binlog.Table, i int, server *target.Server, converts bool) error {
 	logged := &log.Columns[i]
-	if converts && (logged.Type == binlog.TypeJSON && c.isJSONText() || logged.Storage == blob(4) && c.DataType == "json") {
+	jsonToText := logged.Type == binlog.TypeJSON && c.isJSONText()
+	textToJSON := logged.Storage == blob(4) && c.DataType == "json"
+	if converts && (jsonToText || textToJSON) {
 		return nil
 	}
 	charset := server.Collation(logged.Collation).Charset
+	// MariaDB logs a character set for these types, but lists none.
+	isPacked := c.DataType == "uuid" || c.DataType == "inet6" || c.DataType == "inet4"
 	switch {
 	case !c.holds(logged.Storage):
 		return fmt.Errorf("column %s is %s on the target, and column %d of the source's rows has another type or size", c.Name, c.typeName(), i+1)
 	case log.HasSigns && logged.Type.IsInteger() && logged.Unsigned != c.Unsigned:
 		return fmt.Errorf("column %s is UNSIGNED on only one side", c.Name)
-	case charset != "" && NormalCharset(charset) != c.Charset && storages[c.DataType].Length < 16 && c.DataType != "inet4":
+	case charset != "" && NormalCharset(charset) != c.Charset && !isPacked:
 		return fmt.Errorf("column %s has character set %s on the source and %s on the target", c.Name, charset, c.charsetName())
 	case logged.Labels != nil && !sameLabels(logged.Labels, c.labels()):
 		return fmt.Errorf("column %s has other members, or another order of them, on the target", c.Name)
@@ -102,13 +108,13 @@ func (c *Column) compareLogged(log *binlog.Table, i int, server *target.Server, 
 
 // sameLabels lets the target have more members at the end. Only ASCII reads the same in the log and in SQL.
 func sameLabels(source, target []string) bool {
-	exotic := func(r rune) bool { return r == 0 || r > unicode.MaxASCII }
+	readsDifferently := func(r rune) bool { return r == 0 || r > unicode.MaxASCII }
 	return len(target) >= len(source) && slices.EqualFunc(source, target[:len(source)], func(a, b string) bool {
-		return a == b || strings.ContainsFunc(a, exotic)
+		return a == b || strings.ContainsFunc(a, readsDifferently)
 	})
 }
 
-// typeName leaves out an ENUM's members, which are values.
+// typeName returns c's type for a message. It leaves out an ENUM's members, because they are the user's data.
 func (c *Column) typeName() string {
 	if strings.Contains(c.FullType, "'") {
 		return c.DataType
@@ -125,12 +131,15 @@ func (c *Column) charsetName() string {
 
 // compare checks a target column against the source's definition of it.
 func (c *Column) compare(source *Column) error {
-	sourceLabels, labels := source.labels(), c.labels()
+	sourceLabels := source.labels()
+	labels := c.labels()
+	otherType := storages[source.DataType] != storages[c.DataType] || source.Unsigned != c.Unsigned
+	otherLength := source.Bytes != c.Bytes && sourceLabels == nil && source.Charset == c.Charset
+	otherDigits := source.Scale != c.Scale || source.DataType == "decimal" && source.Precision != c.Precision
 	switch {
 	case source.DataType == "json" && c.isJSONText(), source.isJSONText() && c.DataType == "json":
-	case storages[source.DataType] != storages[c.DataType] || source.Unsigned != c.Unsigned ||
-		source.Bytes != c.Bytes && sourceLabels == nil && source.Charset == c.Charset,
-		source.Scale != c.Scale, source.DataType == "decimal" && source.Precision != c.Precision:
+	// These are the two flavours' forms of JSON.
+	case otherType, otherLength, otherDigits:
 		return fmt.Errorf("column %s is %s on the source and %s on the target", c.Name, source.typeName(), c.typeName())
 	case source.Charset != c.Charset:
 		return fmt.Errorf("column %s has character set %s on the source and %s on the target", c.Name, source.charsetName(), c.charsetName())
@@ -183,7 +192,7 @@ func (d *Definition) names() (names []string) {
 // hiddenColumns counts the columns that MariaDB logs but does not list.
 func (d *Definition) hiddenColumns() (n int) {
 	if d.Type == "SYSTEM VERSIONED" && !slices.ContainsFunc(d.Columns, func(c Column) bool { return c.RowPeriod }) {
-		n = 2
+		n = 2 // These are the start and the end of a row's version.
 	}
 	for _, x := range d.Uniques {
 		if x.Hashed && d.Engine != "MEMORY" {

@@ -13,7 +13,7 @@ import (
 	"github.com/truelag/truelag/replicator/internal/fault"
 )
 
-// Each server shows a column's default in its own way. This file brings them to one.
+// Each server shows a column's default in its own way. This file converts them to one form.
 
 // literal matches a number or a string of bits.
 var literal = regexp.MustCompile(`^(?:-?[\d.]+(?:e[-+]?\d+)?|b'[01]*')$`)
@@ -21,7 +21,8 @@ var literal = regexp.MustCompile(`^(?:-?[\d.]+(?:e[-+]?\d+)?|b'[01]*')$`)
 // readMariaDBDefault reads a default that is shown as SQL.
 func (c *Column) readMariaDBDefault(shown sql.NullString) {
 	c.HasDefault = shown.Valid && shown.String != "NULL"
-	c.Default, c.DefaultIsExpression = "", false
+	c.Default = ""
+	c.DefaultIsExpression = false
 	quoted := quotedLabel.FindStringSubmatch(shown.String)
 	switch {
 	case !c.HasDefault:
@@ -35,12 +36,14 @@ func (c *Column) readMariaDBDefault(shown sql.NullString) {
 
 // readMySQLDefault reads a default that is shown as the value itself. MySQL 8 shows binary strings in hexadecimal.
 func (c *Column) readMySQLDefault(shown sql.NullString, extra string, isMySQL8 bool) {
-	c.HasDefault, c.Default = shown.Valid, shown.String
+	c.HasDefault = shown.Valid
+	c.Default = shown.String
 	isClock := (c.DataType == "timestamp" || c.DataType == "datetime") && strings.HasPrefix(c.Default, "CURRENT_TIMESTAMP")
 	c.DefaultIsExpression = isClock || strings.Contains(extra, "DEFAULT_GENERATED")
 	c.defaultInOtherZone = isMySQL8 && c.DataType == "timestamp" && c.HasDefault && !c.DefaultIsExpression && !strings.HasPrefix(c.Default, "0000")
 	if isMySQL8 && !c.DefaultIsExpression && strings.HasSuffix(c.DataType, "binary") {
-		if value, err := hex.DecodeString(strings.TrimPrefix(c.Default, "0x")); err == nil {
+		value, err := hex.DecodeString(strings.TrimPrefix(c.Default, "0x"))
+		if err == nil {
 			c.Default = string(value)
 		}
 	}
@@ -55,17 +58,19 @@ func (d *Definition) readTimestampDefaults(ctx context.Context, q server.Querier
 	var name, statement string
 	err := q.QueryRowContext(ctx, "SHOW CREATE TABLE "+d.Quoted()).Scan(&name, &statement)
 	if fault.IsRefusal(err) {
-		return nil // it has just been dropped, or the account may only see some columns
+		return nil // The table has just been dropped, or the account may only see some columns.
 	}
 	tokens := tokenize(statement)
 	column := -1
 	for i := 1; i < len(tokens); i++ {
-		previous, token := tokens[i-1], tokens[i]
+		previous := tokens[i-1]
+		token := tokens[i]
 		switch {
 		case previous.Kind == ddl.QuotedName:
 			column = d.column(previous.Text)
 		case previous.Is("DEFAULT") && token.Kind == ddl.String && column >= 0 && d.Columns[column].defaultInOtherZone:
-			d.Columns[column].Default, d.Columns[column].defaultInOtherZone = token.Text, false
+			d.Columns[column].Default = token.Text
+			d.Columns[column].defaultInOtherZone = false
 		}
 	}
 	return err

@@ -1,4 +1,3 @@
-// Package schema pairs each table in the binlog with its table on the target, and proves that the two agree.
 package schema
 
 import (
@@ -12,15 +11,15 @@ import (
 // Definition is a table as one server describes it.
 type Definition struct {
 	ddl.Name
-	Type     string // BASE TABLE, VIEW, SEQUENCE or SYSTEM VERSIONED
+	Type     string // This is BASE TABLE, VIEW, SEQUENCE or SYSTEM VERSIONED.
 	Engine   string
 	Columns  []Column
-	Uniques  []Index // the primary key first, if there is one
+	Uniques  []Index // The primary key comes first, if there is one.
 	Triggers int
 
 	// IndexExpressions are the parts of its functional indexes.
 	IndexExpressions []string
-	// Checks counts its CHECK constraints, but for those that come with MariaDB's JSON type.
+	// Checks counts its CHECK constraints, except those that come with MariaDB's JSON type.
 	Checks      int
 	Partitioned bool
 }
@@ -28,27 +27,28 @@ type Definition struct {
 // Column is one column of a Definition.
 type Column struct {
 	Name               string
-	DataType           string // such as varchar
-	FullType           string // such as varchar(20), or enum('a','b')
-	Charset, Collation string // empty for binary and for other types
-	Bytes              int64  // the most that a string holds
+	DataType           string // An example is varchar.
+	FullType           string // Examples are varchar(20) and enum('a','b').
+	Charset, Collation string // Both are empty unless the column holds text.
+	Bytes              int64  // This is a string's maximum length.
 	Precision, Scale   int
 	Nullable           bool
 	Unsigned           bool
 	AutoIncrement      bool
 	Generated, Virtual bool
-	RowPeriod          bool // the start or the end of a MariaDB row's version
-	SelfUpdating       bool // ON UPDATE CURRENT_TIMESTAMP
+	RowPeriod          bool // The column is the start or the end of a MariaDB row's version.
+	SelfUpdating       bool // The column has ON UPDATE CURRENT_TIMESTAMP.
 	Indexed            bool
 
 	// Expression is that of a generated column, as the server prints it. A RowPeriod column has none.
 	Expression string
-	// HasDefault says that it has a default other than NULL.
+	// HasDefault says that the column has a default other than NULL.
 	HasDefault bool
 	// Default is that value, with no quotes, or else the expression that yields it.
 	Default             string
 	DefaultIsExpression bool
-	defaultInOtherZone  bool
+	// defaultInOtherZone says that Default is a TIMESTAMP as MySQL 8 lists it, in an unknown time zone.
+	defaultInOtherZone bool
 }
 
 // IsStoredGenerated reports whether the server computes the column's value and keeps it in the row.
@@ -57,14 +57,15 @@ func (c *Column) IsStoredGenerated() bool { return c.Expression != "" && !c.Virt
 // Index is a unique index.
 type Index struct {
 	Name    string
-	Columns []int // -1 for an expression
-	Prefix  bool  // it holds only the start of some value
-	Hashed  bool  // MariaDB keeps it in a hidden column
+	Columns []int // A part that is an expression is -1.
+	Prefix  bool  // The index holds only the start of some value.
+	Hashed  bool  // MariaDB keeps the index in a hidden column.
 }
 
 // IsPrimary reports whether x is the primary key.
 func (x Index) IsPrimary() bool { return x.Name == "PRIMARY" }
 
+// column returns the number of the column that has a name, or -1.
 func (d *Definition) column(name string) int {
 	return slices.IndexFunc(d.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
 }
@@ -72,11 +73,12 @@ func (d *Definition) column(name string) int {
 // Column returns the column of a name, which d must have.
 func (d *Definition) Column(name string) *Column { return &d.Columns[d.column(name)] }
 
-// Key returns the index that names each row, or nil.
+// Key returns the index that identifies each row, or nil.
 func (d *Definition) Key() *Index {
+	cannotIdentify := func(c int) bool { return c < 0 || d.Columns[c].Nullable || d.Columns[c].Virtual }
 	for i, x := range d.Uniques {
-		loose := func(c int) bool { return c < 0 || d.Columns[c].Nullable || d.Columns[c].Virtual }
-		if (x.IsPrimary() || !x.Prefix && !x.Hashed) && !slices.ContainsFunc(x.Columns, loose) {
+		holdsWholeValues := !x.Prefix && !x.Hashed
+		if (x.IsPrimary() || holdsWholeValues) && !slices.ContainsFunc(x.Columns, cannotIdentify) {
 			return &d.Uniques[i]
 		}
 	}

@@ -24,7 +24,7 @@ func Describe(ctx context.Context, q server.Querier, names []ddl.Name) (map[ddl.
 	found := definitions{}
 	for schema, tables := range bySchema {
 		err := found.read(ctx, q, schema, tables, showKey)
-		if server.Errno(err) == errno.UnknownVariable { // TiDB runs a versioned comment whatever its version is
+		if server.Errno(err) == errno.UnknownVariable { // TiDB runs a versioned comment whatever its version is.
 			err = found.read(ctx, q, schema, tables, "%s")
 		}
 		if err != nil {
@@ -50,10 +50,11 @@ const showKey = "SET @truelag = 0 /*!80030 , show_gipk_in_create_table_and_infor
 
 type definitions map[ddl.Name]*Definition
 
-// view is what one view of information_schema says of tables.
+// view is a query of one view of information_schema, and the way to add its rows to the definitions.
 type view struct {
 	name, schemaColumn, tableColumn string
-	columns, rest                   string // of the query
+	// columns is the query's select list, and rest is what follows its WHERE clause.
+	columns, rest string
 	// Each row's columns are scanned into these, and then add is called.
 	into []any
 	add  func(*Definition)
@@ -62,7 +63,8 @@ type view struct {
 // read adds the tables of one database. Script is a format with a place for the queries.
 func (found definitions) read(ctx context.Context, q server.Querier, schema string, tables []any, script string) error {
 	if len(tables) > 1 {
-		tables = append(tables, "") // else MariaDB takes names that differ only in case for one, and looks up that one alone
+		// Without another name in the list, MariaDB takes names that differ only in case for one, and looks up that one alone.
+		tables = append(tables, "")
 	}
 	views := []view{tableView(), columnView(), indexView(), triggerView(), checkView()}
 	var queries []string
@@ -70,7 +72,8 @@ func (found definitions) read(ctx context.Context, q server.Querier, schema stri
 	for _, v := range views {
 		queries = append(queries, fmt.Sprintf("SELECT %s, %s, %s FROM information_schema.%s WHERE %[1]s = ? AND %[2]s IN (?%[5]s) %[6]s",
 			v.schemaColumn, v.tableColumn, v.columns, v.name, strings.Repeat(",?", len(tables)-1), v.rest))
-		args = append(append(args, schema), tables...)
+		args = append(args, schema)
+		args = append(args, tables...)
 	}
 	rows, err := q.QueryContext(ctx, fmt.Sprintf(script, strings.Join(queries, ";")), args...)
 	if err != nil {
@@ -109,13 +112,14 @@ func tableView() view {
 		name: "tables", schemaColumn: "table_schema", tableColumn: "table_name", columns: "table_type, engine, create_options",
 		into: []any{&kind, &engine, &options},
 		add: func(t *Definition) {
-			t.Type, t.Engine = kind.String, engine.String
+			t.Type = kind.String
+			t.Engine = engine.String
 			t.Partitioned = strings.Contains(options.String, "partitioned")
 		},
 	}
 }
 
-// Each of these is true on the servers that run its comment.
+// Each of these SQL expressions is true on the servers that run its comment.
 const (
 	onMariaDB = "/*M! 1 + */ 0"
 	onMySQL8  = "/*!80000 1 + */ 0"
@@ -141,7 +145,8 @@ func columnView() view {
 		add: func(t *Definition) {
 			c.Charset = NormalCharset(c.Charset)
 			c.Unsigned = !strings.Contains(c.FullType, "'") && strings.Contains(c.FullType, "unsigned")
-			c.AutoIncrement, c.Virtual = strings.Contains(extra, "auto_increment"), strings.Contains(extra, "VIRTUAL")
+			c.AutoIncrement = strings.Contains(extra, "auto_increment")
+			c.Virtual = strings.Contains(extra, "VIRTUAL")
 			c.SelfUpdating = strings.Contains(strings.ToLower(extra), "on update")
 			c.Generated = c.Expression != ""
 			c.RowPeriod = c.Expression == "ROW START" || c.Expression == "ROW END"
@@ -183,7 +188,8 @@ func indexView() view {
 				t.Uniques = append(t.Uniques, Index{Name: index, Hashed: hashed})
 			}
 			x := &t.Uniques[len(t.Uniques)-1]
-			x.Columns, x.Prefix = append(x.Columns, number), x.Prefix || prefix
+			x.Columns = append(x.Columns, number)
+			x.Prefix = x.Prefix || prefix
 		},
 	}
 }
@@ -195,7 +201,8 @@ func checkView() view {
 		rest: "AND constraint_type = 'CHECK'", into: []any{&name},
 		add: func(t *Definition) {
 			// MariaDB names a column's own check after the column.
-			if i := t.column(name); i < 0 || !t.Columns[i].isJSONText() {
+			i := t.column(name)
+			if i < 0 || !t.Columns[i].isJSONText() {
 				t.Checks++
 			}
 		},

@@ -36,8 +36,9 @@ var stableCalls = map[string][]string{
 
 func tokenize(expression string) []ddl.Token { return ddl.Tokens(expression, ddl.Dialect{}) }
 
-// openTokens returns an expression's tokens, less the stableCalls and the columns that are only tested for NULL.
-func (d *Definition) openTokens(expression string) (open []ddl.Token) {
+// tokensToCheck returns an expression's tokens without the parts that are known to be stable:
+// the stableCalls, and the time columns that are only tested for NULL.
+func (d *Definition) tokensToCheck(expression string) (kept []ddl.Token) {
 	// A virtual column stands for its own expression, which may be NULL or not by the session.
 	isColumnOf := func(token ddl.Token, types []string) bool {
 		i := d.column(token.Text)
@@ -48,13 +49,14 @@ func (d *Definition) openTokens(expression string) (open []ddl.Token) {
 		switch {
 		case len(rest) >= 4 && rest[1].Is("(") && rest[3].Is(")") && isColumnOf(rest[2], stableCalls[strings.ToLower(rest[0].Text)]):
 			rest = rest[4:]
-		case len(rest) >= 2 && rest[1].Is("is") && isColumnOf(rest[0], timeTypes) && startsOperand(open):
+		case len(rest) >= 2 && rest[1].Is("is") && isColumnOf(rest[0], timeTypes) && startsOperand(kept):
 			rest = rest[1:]
 		default:
-			open, rest = append(open, rest[0]), rest[1:]
+			kept = append(kept, rest[0])
+			rest = rest[1:]
 		}
 	}
-	return open
+	return kept
 }
 
 // startsOperand reports whether the token after these begins an operand, and so is not the right side of an operator.
@@ -64,7 +66,7 @@ func startsOperand(tokens []ddl.Token) bool {
 
 // isStable reports whether an expression over d's columns is known to give one result in every session.
 func (d *Definition) isStable(expression string) bool {
-	tokens := d.openTokens(expression)
+	tokens := d.tokensToCheck(expression)
 	for i, token := range tokens {
 		// A character set or a collation is named after these.
 		isName := i > 0 && (tokens[i-1].Is("charset") || tokens[i-1].Is("using") || tokens[i-1].Is("collate"))
@@ -98,7 +100,7 @@ func isIntroducer(token ddl.Token) bool {
 // usesZone reports whether an expression over d's columns may depend on the session's time zone.
 func (d *Definition) usesZone(expression string) bool {
 	hasTimestamp := slices.ContainsFunc(d.Columns, func(c Column) bool { return c.DataType == "timestamp" })
-	return slices.ContainsFunc(d.openTokens(expression), func(token ddl.Token) bool {
+	return slices.ContainsFunc(d.tokensToCheck(expression), func(token ddl.Token) bool {
 		i := d.column(token.Text)
 		switch {
 		case token.Kind == ddl.String:
@@ -106,7 +108,7 @@ func (d *Definition) usesZone(expression string) bool {
 		case i >= 0:
 			return d.columnUsesZone(&d.Columns[i])
 		case token.Kind == ddl.QuotedName:
-			return hasTimestamp // MySQL 8 garbles names that are not ASCII here
+			return hasTimestamp // MySQL 8 garbles names that are not ASCII here.
 		}
 		return slices.ContainsFunc(zoneFunctions, token.Is)
 	})

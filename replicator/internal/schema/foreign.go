@@ -69,14 +69,16 @@ func (keys ForeignKeys) add(k ForeignKey) {
 	}
 }
 
-// family returns a table and all that constraints tie to it, however remotely.
-func (keys ForeignKeys) family(name ddl.Name) []ddl.Name {
-	members, seen := []ddl.Name{name.Folded()}, map[ddl.Name]bool{name.Folded(): true}
+// linkedTables returns a table and all the tables that foreign keys link to it, directly or through others.
+func (keys ForeignKeys) linkedTables(name ddl.Name) []ddl.Name {
+	members := []ddl.Name{name.Folded()}
+	seen := map[ddl.Name]bool{name.Folded(): true}
 	for i := 0; i < len(members); i++ {
 		for _, k := range keys[members[i]] {
 			for _, end := range []ddl.Name{k.Child.Folded(), k.Parent.Folded()} {
 				if !seen[end] {
-					members, seen[end] = append(members, end), true
+					members = append(members, end)
+					seen[end] = true
 				}
 			}
 		}
@@ -84,7 +86,7 @@ func (keys ForeignKeys) family(name ddl.Name) []ddl.Name {
 	return members
 }
 
-// CheckRules refuses rules that cut one of the cascades.
+// CheckRules refuses rules that treat the parent and the child of a cascade differently.
 func (keys ForeignKeys) CheckRules(r rules.Rules) error {
 	for name := range keys {
 		if err := keys.checkRules(r, name); err != nil {
@@ -110,7 +112,8 @@ func (keys ForeignKeys) checkRules(r rules.Rules, name ddl.Name) error {
 func (keys ForeignKeys) cascadesFrom(parent ddl.Name, r rules.Rules) (cascades []ForeignKey) {
 	for _, k := range keys[parent.Folded()] {
 		if k.Cascades() && k.From(parent) {
-			k.Child, k.Parent = r.Map(k.Child).To.Folded(), r.Map(k.Parent).To.Folded()
+			k.Child = r.Map(k.Child).To.Folded()
+			k.Parent = r.Map(k.Parent).To.Folded()
 			cascades = append(cascades, k)
 		}
 	}

@@ -22,7 +22,8 @@ func CheckIndexZone(ctx context.Context, source server.Querier, table ddl.Name, 
 	query := "SELECT @@global.time_zone, " + fmt.Sprintf(sameAt, year, "01-15") + " AND " + fmt.Sprintf(sameAt, year, "07-15")
 	var global string
 	var same sql.NullBool
-	if err := source.QueryRowContext(ctx, query, logged, logged).Scan(&global, &same); err != nil || same.Bool {
+	err := source.QueryRowContext(ctx, query, logged, logged).Scan(&global, &same)
+	if err != nil || same.Bool {
 		return err
 	}
 	return fault.Stopf("run SET GLOBAL time_zone on the source with the zone that the application uses, rebuild the table's indexes on the target "+

@@ -16,8 +16,8 @@ type Offsets []Period
 
 // Period is a time with one offset. It lasts until the next begins.
 type Period struct {
-	From    int64 // in Unix seconds
-	Minutes int   // east of UTC
+	From    int64 // From is in Unix seconds.
+	Minutes int   // Minutes is the offset east of UTC.
 }
 
 const (
@@ -51,8 +51,9 @@ func offsetAt(unixSeconds string) string {
 	return fmt.Sprintf("TIMESTAMPDIFF(MINUTE, %s, CONVERT_TZ(%[1]s, '+00:00', 'SYSTEM'))", utc)
 }
 
-// readChanges takes so many steps from each start, and returns the moments whose offset is not that of one step before.
+// readChanges takes a number of equal steps from each start, and returns the moments whose offset is not that of one step before.
 func readChanges(ctx context.Context, q server.Querier, starts []int64, step, steps int) ([]Period, error) {
+	// Not every server can generate a series, so the steps are counted by a join of three tables of digits.
 	base := int(math.Cbrt(float64(steps))) + 1
 	digits := make([]int64, base)
 	for i := range digits {
@@ -86,7 +87,7 @@ func numberTable(numbers []int64) string {
 	return "(" + strings.Join(selects, " UNION ALL ") + ")"
 }
 
-// Between returns the periods that overlap a time, cut to its start. Two zones agree on that time if these are equal.
+// Between returns the periods that overlap a range of time, cut to its start. Two zones agree on that range if these are equal.
 func (o Offsets) Between(from, to int64) Offsets {
 	var overlap Offsets
 	for i, p := range o {
@@ -102,12 +103,14 @@ func (o Offsets) Equal(other Offsets) bool { return slices.Equal(o, other) }
 
 // Fixed returns the offset as SET time_zone takes it, or "" if the periods have more than one.
 func (o Offsets) Fixed() string {
-	minutes, sign := o[0].Minutes, '+'
+	minutes := o[0].Minutes
 	if slices.ContainsFunc(o, func(p Period) bool { return p.Minutes != minutes }) {
 		return ""
 	}
+	sign := '+'
 	if minutes < 0 {
-		minutes, sign = -minutes, '-'
+		minutes = -minutes
+		sign = '-'
 	}
 	return fmt.Sprintf("%c%02d:%02d", sign, minutes/60, minutes%60)
 }

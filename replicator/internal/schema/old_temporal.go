@@ -28,7 +28,8 @@ func (b *Binding) Split(c *binlog.Change) (*binlog.Change, *fault.Stop) {
 	}
 	sameType := func(a, b binlog.Column) bool { return a.Type == b.Type }
 	if slices.EqualFunc(c.Table.Columns, b.Table.Log.Columns, sameType) {
-		if split, err := c.SplitBy(b.Table.Log); err == nil {
+		split, err := c.SplitBy(b.Table.Log)
+		if err == nil {
 			return split, nil
 		}
 	}

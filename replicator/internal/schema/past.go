@@ -12,7 +12,7 @@ import (
 	"github.com/truelag/truelag/replicator/internal/ddl"
 )
 
-// Present is the source's tables as they are now. With the DDL in the backlog, it shows how they were at an earlier place.
+// Present is the source's tables as they are now. With the DDL in the backlog, it shows how they were at an earlier position.
 type Present struct {
 	source Source
 	db     server.Querier
@@ -25,10 +25,10 @@ type Present struct {
 	backlogIsWhole bool
 }
 
-// sourceAnswerTime bounds a query, since the source may have gone silent and another taken its place.
-const sourceAnswerTime = 2 * time.Minute
+// sourceTimeout bounds a query, since the source may have gone silent and another taken its place.
+const sourceTimeout = 2 * time.Minute
 
-// ReadPresent reads some of the source's tables, to learn how they were at a place.
+// ReadPresent reads some of the source's tables, to learn how they were at a position.
 func ReadPresent(ctx context.Context, source Source, names []ddl.Name, at checkpoint.ResumePosition) (p *Present, err error) {
 	p = &Present{source: source, at: at, sourceTables: map[ddl.Name]*Definition{}}
 	if p.db, p.info, err = source.Connect(ctx); err != nil {
@@ -38,7 +38,7 @@ func ReadPresent(ctx context.Context, source Source, names []ddl.Name, at checkp
 }
 
 func (p *Present) read(ctx context.Context, names ...ddl.Name) error {
-	ctx, cancel := context.WithTimeout(ctx, sourceAnswerTime)
+	ctx, cancel := context.WithTimeout(ctx, sourceTimeout)
 	defer cancel()
 	found, err := Describe(ctx, p.db, names)
 	if err != nil {
@@ -89,20 +89,21 @@ func (t pastTable) names() (names []string) {
 	return names
 }
 
-// guess is a list of columns that a table may have had.
-type guess struct {
+// assumedColumns is a list of columns that a table may have had.
+type assumedColumns struct {
 	names []string
-	// compare judges the i-th against the source's present column, if no DDL has redefined it.
+	// compare checks the i-th column against the source's current one. It is called only if no DDL has redefined the column.
 	compare func(i int, now *Column) error
 	// confirms, if set, says whether an agreement on names leaves no doubt.
 	confirms func(pastTable) bool
 }
 
-// past tests the guess that a table had the named columns, or some of them, in that order. It carries them
+// reconstruct tests the assumption that a table had the named columns, or some of them, in that order. It carries them
 // through the backlog's DDL and compares the result with the source's table.
-func (p *Present) past(ctx context.Context, name ddl.Name, g guess) (pastTable, error) {
-	for names := []ddl.Name{name}; ; {
-		result, unread, err := p.tryPast(ctx, newProjection(name, g.names), g)
+func (p *Present) reconstruct(ctx context.Context, name ddl.Name, g assumedColumns) (pastTable, error) {
+	names := []ddl.Name{name}
+	for {
+		result, unread, err := p.replayBacklog(ctx, newProjection(name, g.names), g)
 		if err != nil || unread == (ddl.Name{}) {
 			return result, err
 		}
@@ -114,13 +115,14 @@ func (p *Present) past(ctx context.Context, name ddl.Name, g guess) (pastTable, 
 	}
 }
 
-// tryPast returns a name instead of a result if the table was renamed to one that has not been read.
+// replayBacklog applies the backlog's DDL to a list of columns, and compares the list with the source's table.
+// It returns a name instead of a result if the table was renamed to one that has not been read.
 //
 // The source's table was read at some unknown point of the backlog. So it is compared after each statement,
 // and the last agreement counts. One that leaves no column over is final.
-func (p *Present) tryPast(ctx context.Context, table *projection, g guess) (result pastTable, unread ddl.Name, err error) {
+func (p *Present) replayBacklog(ctx context.Context, table *projection, g assumedColumns) (result pastTable, unread ddl.Name, err error) {
 	agreed := false
-	judge := func() (final bool) {
+	compareWithSource := func() (final bool) {
 		now, read := p.sourceTables[table.name]
 		if !read {
 			unread = table.name
@@ -129,14 +131,15 @@ func (p *Present) tryPast(ctx context.Context, table *projection, g guess) (resu
 		if now == nil {
 			return false
 		}
-		latest := table.against(now, g.compare)
+		latest := table.compareWith(now, g.compare)
 		if latest.problem == nil || !agreed {
-			result, agreed = latest, latest.problem == nil
+			result = latest
+			agreed = latest.problem == nil
 		}
 		return latest.problem == nil && len(table.columns) == len(now.Columns) && (g.confirms == nil || g.confirms(latest))
 	}
 	result = table.unchecked()
-	if judge() {
+	if compareWithSource() {
 		return result, unread, nil
 	}
 	_, err = p.FindLater(ctx, func(s *ddl.Statement) bool {
@@ -149,12 +152,12 @@ func (p *Present) tryPast(ctx context.Context, table *projection, g guess) (resu
 			result = table.unchecked()
 			return true
 		}
-		return judge()
+		return compareWithSource()
 	})
 	return result, unread, err
 }
 
-// Backlog returns all the DDL on tables that the log now holds after the place.
+// Backlog returns all the DDL on tables that the log now holds after the position.
 func (p *Present) Backlog(ctx context.Context) ([]*ddl.Statement, error) {
 	p.backlogIsWhole = false
 	_, err := p.FindLater(ctx, func(*ddl.Statement) bool { return false })

@@ -48,7 +48,7 @@ func TestPastOfATableThatIsRenamedBetweenTwoReads(t *testing.T) {
 
 	present, err := ReadPresent(t.Context(), source, []ddl.Name{name}, checkpoint.ResumePosition{})
 	require.NoError(t, err)
-	past, err := present.past(t.Context(), name, guess{
+	past, err := present.reconstruct(t.Context(), name, assumedColumns{
 		names:   []string{"a"},
 		compare: func(i int, now *Column) error { return before[name].Columns[i].compare(now) },
 	})

@@ -8,11 +8,12 @@ import (
 	"github.com/truelag/truelag/replicator/internal/ddl"
 )
 
-// projection carries a list of columns through DDL.
+// projection is a table's list of columns, as a series of DDL statements changes it.
 type projection struct {
 	name    ddl.Name
 	dropped bool
-	start   []string
+	// start names the columns before the first statement.
+	start []string
 	// addedLater marks the columns at the start that a statement adds. The table cannot have had them.
 	addedLater []bool
 	// droppedLater marks those that a statement drops, which proves that the table had them.
@@ -20,12 +21,13 @@ type projection struct {
 	columns      []projected
 }
 
+// projected is one column of a projection.
 type projected struct {
 	name string
 	// origin is its index at the start, or -1 if a statement added it.
 	origin    int
 	redefined bool
-	converted bool // to another character set, if it is text
+	converted bool // A CONVERT TO has given it another character set, if it is text.
 }
 
 func newProjection(name ddl.Name, columns []string) *projection {
@@ -40,7 +42,7 @@ func (p *projection) find(name string) int {
 	return slices.IndexFunc(p.columns, func(c projected) bool { return strings.EqualFold(c.name, name) })
 }
 
-// apply takes a statement that names the table.
+// apply changes the list as a statement that names the table does.
 func (p *projection) apply(s *ddl.Statement) {
 	isSubject := s.Refs[0].Folded() == p.name.Folded()
 	switch {
@@ -59,11 +61,13 @@ func (p *projection) apply(s *ddl.Statement) {
 	}
 }
 
-// alter does as a server does. Drops and changes use the names from before the statement. Then come the places, in order.
+// alter applies clauses in a server's order. Drops and changes come first, and use the names from before the statement.
+// Then each new or moved column is put in its place.
 func (p *projection) alter(clauses []ddl.Clause) {
 	var kept []projected
 	for _, c := range p.columns {
-		if after, stays := alterColumn(c, clauses); stays {
+		after, stays := alterColumn(c, clauses)
+		if stays {
 			kept = append(kept, after)
 		} else if c.origin >= 0 {
 			p.droppedLater[c.origin] = true
@@ -94,7 +98,8 @@ func alterColumn(column projected, clauses []ddl.Clause) (after projected, stays
 		case named && c.Kind == ddl.RenameColumn:
 			after.name = c.NewName
 		case named && c.Kind == ddl.ChangeColumn:
-			after.name, after.redefined = c.NewName, true
+			after.name = c.NewName
+			after.redefined = true
 		case c.Kind == ddl.ConvertCharset:
 			after.converted = true
 		}
@@ -106,9 +111,10 @@ func alterColumn(column projected, clauses []ddl.Clause) (after projected, stays
 func (p *projection) place(column projected, spec ddl.ColumnSpec) {
 	p.columns = slices.DeleteFunc(p.columns, func(c projected) bool { return strings.EqualFold(c.name, column.name) })
 	at := len(p.columns)
+	previous := p.find(spec.After)
 	if spec.First {
 		at = 0
-	} else if previous := p.find(spec.After); previous >= 0 {
+	} else if previous >= 0 {
 		at = previous + 1
 	}
 	p.columns = slices.Insert(p.columns, at, column)
@@ -122,8 +128,8 @@ func (p *projection) unchecked() (t pastTable) {
 	return t
 }
 
-// against compares the columns with a table of the source's. Each of its columns must be there, in the same order.
-func (p *projection) against(now *Definition, compare func(int, *Column) error) (t pastTable) {
+// compareWith compares the columns with a table of the source's. Each of its columns must be there, in the same order.
+func (p *projection) compareWith(now *Definition, compare func(int, *Column) error) (t pastTable) {
 	for i, name := range p.start {
 		t.columns = append(t.columns, pastColumn{name: name, had: p.droppedLater[i]})
 	}
@@ -136,14 +142,16 @@ func (p *projection) against(now *Definition, compare func(int, *Column) error) 
 	}
 	matches, err := listed.match(now.names(), true)
 	for i, match := range matches {
-		c, source := p.columns[match], &now.Columns[i]
+		c := p.columns[match]
+		source := &now.Columns[i]
 		if c.origin < 0 {
 			continue
 		}
 		t.columns[c.origin].had = true
 		isText := source.Charset != "" || source.isString()
 		if err == nil && !c.redefined && (!c.converted || !isText) {
-			t.columns[c.origin].now, err = source, compare(c.origin, source)
+			t.columns[c.origin].now = source
+			err = compare(c.origin, source)
 		}
 	}
 	t.problem = err

@@ -42,35 +42,37 @@ func (b *Binding) Reshape(c *binlog.Change) (*binlog.Change, *fault.Stop) {
 	return reshaped, nil
 }
 
-// reshaping returns nil for a shard that is just like the merged table.
-func (w *witness) reshaping(ctx context.Context, log *binlog.Table, merged *Definition) (*reshaping, error) {
+// reshapingFor works out how to convert a shard's rows. It returns nil for a shard that is just like the merged table.
+func (cr *comparer) reshapingFor(ctx context.Context, log *binlog.Table, merged *Definition) (*reshaping, error) {
 	name := nameOf(log)
 	var saved *Shape
-	if change := w.shapes[name]; change != nil {
+	change := cr.shapes[name]
+	if change != nil {
 		saved = &change.After
 	}
-	shape, err := w.Shape(ctx, name, merged, saved)
+	shape, err := cr.Shape(ctx, name, merged, saved)
 	if err != nil {
 		return nil, err
 	}
 	if shape, err = shape.withLoggedNames(log, merged); err != nil {
 		return nil, differs(err)
 	}
-	if shape.isWhole(merged) {
+	if shape.equalsMerged(merged) {
 		return nil, nil
 	}
-	r, err := w.newReshaping(log, merged, shape)
+	r, err := cr.newReshaping(log, merged, shape)
 	if fault.AsStop(err) != nil {
 		return nil, err
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, differs(err)
 	}
 	// Before any DDL on a shard, the columns that it lacks are the target's own.
 	r.ambiguous = saved != nil && slices.ContainsFunc(r.columns, func(i int) bool { return shape.Feeding(merged.Columns[i].Name) < 0 })
-	if w.sourceTables[name] == nil {
+	if cr.sourceTables[name] == nil {
 		return r, nil
 	}
-	return r, w.confirmCascades(ctx, name, merged)
+	return r, cr.confirmCascades(ctx, name, merged)
 }
 
 // withLoggedNames returns the shape with the columns that the log names, if it does.
@@ -92,8 +94,8 @@ func (s Shape) withLoggedNames(log *binlog.Table, merged *Definition) (Shape, er
 	return named, nil
 }
 
-// isWhole reports whether a shard is just like the merged table, so that its rows need no reshaping.
-func (s Shape) isWhole(merged *Definition) bool {
+// equalsMerged reports whether a shard is just like the merged table, so that its rows need no reshaping.
+func (s Shape) equalsMerged(merged *Definition) bool {
 	same := func(a, b ShardColumn) bool {
 		return strings.EqualFold(a.Name, b.Name) && a.Name == a.Target && a.sameAs(b.Type)
 	}
@@ -112,15 +114,17 @@ func (c *Catalog) newReshaping(log *binlog.Table, merged *Definition, shape Shap
 	var columns []binlog.ReshapedColumn
 	var names []string
 	for i := range merged.Columns {
-		to, origin := &merged.Columns[i], shape.Feeding(merged.Columns[i].Name)
+		to := &merged.Columns[i]
+		origin := shape.Feeding(to.Name)
 		if origin < 0 && (to.AutoIncrement || to.Generated) {
-			continue // a server fills such a column only if the layout does not have it
+			continue // A server fills such a column only if the layout does not have it.
 		}
 		column, err := c.reshapedColumn(to, log, origin, shape)
 		if err != nil {
 			return nil, err
 		}
-		columns, names = append(columns, column), append(names, to.Name)
+		columns = append(columns, column)
+		names = append(names, to.Name)
 	}
 	r.Reshaper = binlog.NewReshaper(log, columns)
 	var err error
@@ -130,26 +134,32 @@ func (c *Catalog) newReshaping(log *binlog.Table, merged *Definition, shape Shap
 	return r, nil
 }
 
+// reshapedColumn says how to fill one of the merged table's columns. Origin is the shard's column for it, or -1.
 func (c *Catalog) reshapedColumn(to *Column, log *binlog.Table, origin int, shape Shape) (binlog.ReshapedColumn, error) {
 	column := binlog.ReshapedColumn{Column: binlog.Column{Storage: to.storage(), Nullable: to.Nullable}, Origin: origin}
-	if _, known := storages[to.DataType]; origin < 0 && !known {
+	_, isKnownType := storages[to.DataType]
+	if origin < 0 && !isKnownType {
 		return column, fmt.Errorf("a shard lacks column %s, and truelag cannot leave out one of type %s", to.Name, to.DataType)
 	}
 	if origin < 0 {
 		column.Zeroed = !to.Nullable && !to.HasDefault
 		return column, nil
 	}
-	from, logged := shape.Columns[origin], log.Columns[origin]
-	column.Nullable, column.Signed = logged.Nullable, logged.Type.IsInteger() && !from.parse().unsigned
+	from := shape.Columns[origin]
+	logged := log.Columns[origin]
+	column.Nullable = logged.Nullable
+	column.Signed = logged.Type.IsInteger() && !from.parse().unsigned
 	mismatch := to.compareLogged(log, origin, c.Target, c.Writer.NamesColumns())
 	charset := c.Target.Collation(logged.Collation).Charset
+	otherSign := log.HasSigns && logged.Type.IsInteger() && logged.Unsigned == column.Signed
+	otherCharset := charset != "" && NormalCharset(charset) != from.Charset
+	otherMembers := logged.Labels != nil && !sameLabels(logged.Labels, to.labels())
 	switch {
 	case !from.Fits(to.Type()):
 		return column, fmt.Errorf("column %s is %s there, which cannot hold this shard's values as they are", to.Name, to.typeName())
 	case mismatch == nil && logged.Type != binlog.TypeEnum && logged.Type != binlog.TypeSet:
 		column.Storage = logged.Storage
-	case !logged.WidensTo(column.Storage), log.HasSigns && logged.Type.IsInteger() && logged.Unsigned == column.Signed,
-		charset != "" && NormalCharset(charset) != from.Charset, logged.Labels != nil && !sameLabels(logged.Labels, to.labels()):
+	case !logged.WidensTo(column.Storage), otherSign, otherCharset, otherMembers:
 		return column, cmp.Or(mismatch, fmt.Errorf("column %s has fewer members there", to.Name))
 	}
 	return column, nil

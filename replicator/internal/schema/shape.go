@@ -86,18 +86,18 @@ func (d *Definition) shape() (s Shape) {
 }
 
 // Shape finds how a shard was. Saved is what was noted at the last DDL on the merged table, or nil.
-// Nothing is taken on trust, since an operator may have skipped DDL: each guess must lead to the shard as it is now.
+// Nothing is taken on trust, since an operator may have skipped DDL: each candidate must lead to the shard as it is now.
 func (p *Present) Shape(ctx context.Context, shard ddl.Name, merged *Definition, saved *Shape) (Shape, error) {
-	guesses := []Shape{merged.shape()}
+	candidates := []Shape{merged.shape()}
 	if saved != nil {
-		guesses[0].Stale = saved.Stale
+		candidates[0].Stale = saved.Stale
 		if !slices.ContainsFunc(saved.Columns, func(c ShardColumn) bool { return !merged.Has(c.Target) }) {
-			guesses = slices.Insert(guesses, 0, *saved)
+			candidates = slices.Insert(candidates, 0, *saved)
 		}
 	}
 	var problem error
-	for _, shape := range guesses {
-		past, err := p.past(ctx, shard, shape.guess(merged))
+	for _, shape := range candidates {
+		past, err := p.reconstruct(ctx, shard, shape.assumed(merged))
 		if err != nil || past.problem == nil {
 			return shape.narrowed(past, merged), err
 		}
@@ -113,12 +113,13 @@ func (p *Present) Shape(ctx context.Context, shard ddl.Name, merged *Definition,
 	if changes || now == nil || slices.ContainsFunc(now.Columns, missing) {
 		return Shape{}, differs(fmt.Errorf("for shard %s, %w", shard, problem))
 	}
-	return Shape{Columns: now.shape().Columns, Stale: guesses[0].Stale}, nil
+	return Shape{Columns: now.shape().Columns, Stale: candidates[0].Stale}, nil
 }
 
-// guess lets a shard's types differ from the shape's. If they do, only the whole backlog shows whether they did back then.
-func (s Shape) guess(merged *Definition) guess {
-	return guess{
+// assumed returns the assumption that a shard had this shape. It lets the shard's types differ from the shape's.
+// If they do, only the whole backlog shows whether they did back then.
+func (s Shape) assumed(merged *Definition) assumedColumns {
+	return assumedColumns{
 		names:   s.names(),
 		compare: func(i int, now *Column) error { return merged.Column(s.Columns[i].Target).compareGenerated(now) },
 		confirms: func(past pastTable) bool {
@@ -135,9 +136,11 @@ func (s Shape) narrowed(past pastTable, merged *Definition) Shape {
 	for i, c := range past.columns {
 		column := s.Columns[i]
 		if c.now != nil {
-			column.Type, column.Nullable = c.now.Type(), c.now.Nullable
-		} else if column.Full == "" { // an operator made this change by hand
-			column.Type, column.Nullable = merged.Column(column.Target).Type(), merged.Column(column.Target).Nullable
+			column.Type = c.now.Type()
+			column.Nullable = c.now.Nullable
+		} else if column.Full == "" { // An operator made this change by hand.
+			column.Type = merged.Column(column.Target).Type()
+			column.Nullable = merged.Column(column.Target).Nullable
 		}
 		if c.had {
 			kept.Columns = append(kept.Columns, column)

@@ -58,7 +58,8 @@ func (s ShapeStore) Load(ctx context.Context, shards []ddl.Name) (map[ddl.Name]*
 	}
 	saved := map[ddl.Name]*ShapeChange{}
 	for _, row := range rows {
-		shard, change := ddl.Name{Schema: row.Text("shard_db"), Table: row.Text("shard_name")}, &ShapeChange{}
+		shard := ddl.Name{Schema: row.Text("shard_db"), Table: row.Text("shard_name")}
+		change := &ShapeChange{}
 		if err := json.Unmarshal([]byte(row.Text("shape")), change); err != nil {
 			return nil, fault.Stopf("restore its row in truelag.shapes", "the shape of shard %s cannot be read: %w", shard, err)
 		}
@@ -90,8 +91,9 @@ func (s ShapeStore) Save(ctx context.Context, changes map[ddl.Name]ShapeChange) 
 		if err != nil {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, fmt.Sprintf("REPLACE INTO truelag.shapes VALUES (%s, %s, %s, %s)",
-			target.Literal(s.Pipeline), shardKey(shard), target.Literal(s.Lineage), target.Literal(string(encoded)))); err != nil {
+		statement := fmt.Sprintf("REPLACE INTO truelag.shapes VALUES (%s, %s, %s, %s)",
+			target.Literal(s.Pipeline), shardKey(shard), target.Literal(s.Lineage), target.Literal(string(encoded)))
+		if _, err := tx.ExecContext(ctx, statement); err != nil {
 			return err
 		}
 	}

@@ -24,16 +24,16 @@ type Traits struct {
 
 // withTraits gives a table its Traits. It returns a copy if the table already has others, as those of another shard.
 // Source is nil if the source no longer has the table.
-func (w *witness) withTraits(ctx context.Context, t *Table, name ddl.Name, source *Definition) (*Table, error) {
+func (cr *comparer) withTraits(ctx context.Context, t *Table, name ddl.Name, source *Definition) (*Table, error) {
 	traits := Traits{
-		ComputesOtherwise: w.computesOtherwise(t, source),
+		ComputesOtherwise: cr.computesOtherwise(t, source),
 		DivergentDefaults: otherDefaults(t, source),
-		ForeignKeys:       w.targetKeys[t.Folded()],
-		CascadesTwice:     w.targetKeys.CascadesTwice(t.Name),
+		ForeignKeys:       cr.targetKeys[t.Folded()],
+		CascadesTwice:     cr.targetKeys.CascadesTwice(t.Name),
 	}
 	if traits.DivergentDefaults != nil {
 		// The source's defaults are those of today. After any DDL that is still to come they are compared again.
-		later, err := w.Source.ChangesLater(ctx, w.at, name)
+		later, err := cr.Source.ChangesLater(ctx, cr.at, name)
 		if err != nil {
 			return nil, err
 		}
@@ -47,16 +47,17 @@ func (w *witness) withTraits(ctx context.Context, t *Table, name ddl.Name, sourc
 	if t.hasTraits {
 		t = new(*t)
 	}
-	t.Traits, t.hasTraits = traits, true
+	t.Traits = traits
+	t.hasTraits = true
 	t.Reorderable = t.Reorderable && !t.NeedsProof()
 	return t, nil
 }
 
-func (w *witness) computesOtherwise(t *Table, source *Definition) bool {
+func (cr *comparer) computesOtherwise(t *Table, source *Definition) bool {
 	if !slices.ContainsFunc(t.Logged, (*Column).IsStoredGenerated) {
 		return false
 	}
-	sameRelease := w.info.Flavor == w.Target.Flavor && slices.Equal(w.info.Version[:2], w.Target.Version[:2])
+	sameRelease := cr.info.Flavor == cr.Target.Flavor && slices.Equal(cr.info.Version[:2], cr.Target.Version[:2])
 	if source == nil || !sameRelease {
 		return true
 	}
@@ -66,12 +67,14 @@ func (w *witness) computesOtherwise(t *Table, source *Definition) bool {
 	})
 }
 
+// otherDefaults returns the numbers of the logged columns that Definition.OtherDefaults names.
 func otherDefaults(t *Table, source *Definition) (columns []int) {
 	if source == nil {
 		return nil
 	}
 	for _, name := range t.OtherDefaults(source) {
-		if i := t.LoggedColumn(name); i >= 0 {
+		i := t.LoggedColumn(name)
+		if i >= 0 {
 			columns = append(columns, i)
 		}
 	}
@@ -81,7 +84,8 @@ func otherDefaults(t *Table, source *Definition) (columns []int) {
 // OtherDefaults names the columns of a target's table that would not get the source's value if an insert's image lacked them.
 func (d *Definition) OtherDefaults(source *Definition) (names []string) {
 	for _, c := range d.Columns {
-		if i := source.column(c.Name); i >= 0 && !c.sameDefault(&source.Columns[i]) {
+		i := source.column(c.Name)
+		if i >= 0 && !c.sameDefault(&source.Columns[i]) {
 			names = append(names, c.Name)
 		}
 	}
@@ -91,7 +95,7 @@ func (d *Definition) OtherDefaults(source *Definition) (names []string) {
 func (c *Column) sameDefault(source *Column) bool {
 	switch {
 	case c.Generated || source.DefaultIsExpression || source.AutoIncrement:
-		return true // the source logs these values, or the target computes them
+		return true // The source logs these values, or the target computes them.
 	case c.DefaultIsExpression || c.AutoIncrement || c.HasDefault != source.HasDefault:
 		return false
 	case c.HasDefault:

@@ -44,45 +44,49 @@ var (
 	charsets     = []string{"ascii", "utf8mb3", "utf8mb4"}
 )
 
-// rank returns how much later than from a list has to, and false unless it has both.
-func rank(list []string, from, to string) (int, bool) {
-	i, j := slices.Index(list, from), slices.Index(list, to)
+// stepsWider returns how many places after from a list has to. It returns false unless the list has both.
+func stepsWider(list []string, from, to string) (int, bool) {
+	i := slices.Index(list, from)
+	j := slices.Index(list, to)
 	return j - i, i >= 0 && j >= 0
 }
 
 // Fits reports whether every value of t is a value of another type too, unchanged.
 func (t Type) Fits(other Type) bool {
-	from, to := t.parse(), other.parse()
+	from := t.parse()
+	to := other.parse()
 	isJSON := func(p parsedType, t Type) bool {
 		return p.name == "json" || p.name == "longtext" && t.Charset == "utf8mb4"
 	}
 	if from.name == "json" || to.name == "json" {
 		return isJSON(from, t) && isJSON(to, other)
 	}
-	if wider, ok := rank(charsets, t.Charset, other.Charset); t.Charset != other.Charset && (!ok || wider < 0) {
+	wider, ok := stepsWider(charsets, t.Charset, other.Charset)
+	if t.Charset != other.Charset && (!ok || wider < 0) {
 		return false
 	}
-	if wider, ok := rank(integerTypes, from.name, to.name); ok {
+	wider, ok = stepsWider(integerTypes, from.name, to.name)
+	if ok {
 		return from.unsigned == to.unsigned && wider >= 0 || from.unsigned && wider > 0
 	}
 	return from.fitsString(to) || from.name == to.name && from.fitsSameType(to)
 }
 
 func (p parsedType) fitsString(to parsedType) bool {
-	const mostBytesInCharacter = 4
+	const maxBytesPerCharacter = 4
 	holds := func(list []string, bytes int) bool {
 		i := slices.Index(list, to.name)
 		return i >= 0 && bytes < 1<<(8*(i+1))
 	}
 	switch p.name {
 	case "char", "varchar":
-		return to.name == "varchar" && p.size <= to.size || holds(textTypes, p.size*mostBytesInCharacter)
+		return to.name == "varchar" && p.size <= to.size || holds(textTypes, p.size*maxBytesPerCharacter)
 	case "varbinary":
 		return to.name == "varbinary" && p.size <= to.size || holds(blobTypes, p.size)
 	}
-	wider, ok := rank(textTypes, p.name, to.name)
+	wider, ok := stepsWider(textTypes, p.name, to.name)
 	if !ok {
-		wider, ok = rank(blobTypes, p.name, to.name)
+		wider, ok = stepsWider(blobTypes, p.name, to.name)
 	}
 	return ok && wider >= 0
 }
