@@ -34,7 +34,7 @@ func fill(v reflect.Value, name string) {
 	case reflect.Struct:
 		for field, value := range v.Fields() {
 			if field.IsExported() {
-				fill(value, name+field.Name)
+				fill(value, name+stableName(field))
 			}
 		}
 	case reflect.Slice:
@@ -63,6 +63,15 @@ func fill(v reflect.Value, name string) {
 	case reflect.Float32, reflect.Float64:
 		v.SetFloat(float64(number) / 4)
 	}
+}
+
+// stableName is a field's name in JSON where it has one, so that renaming it in Go leaves the golden file as it is.
+func stableName(field reflect.StructField) string {
+	name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+	if name == "-" || name == "" && !field.Anonymous {
+		return field.Name
+	}
+	return name
 }
 
 func everything() status.Status {

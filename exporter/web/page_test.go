@@ -116,3 +116,21 @@ func TestChart(t *testing.T) {
 	assert.Equal(t, "−15m", long.Times[0].Label)
 	assert.Contains(t, long.Lag, " 5", "a small chart must keep the peaks")
 }
+
+func TestPageShowsLostAndUnsentTransactions(t *testing.T) {
+	replica := replicaIn("db2", lag.CaughtUp, lag.CauseNone, 0)
+	replica.Lost = reading.Some[uint64](3)
+	replica.Unsent = reading.Some[uint64](7)
+	whole := replicaIn("db3", lag.CaughtUp, lag.CauseNone, 0)
+	whole.Lost = reading.Some[uint64](0)
+	whole.Unsent = reading.Some[uint64](0)
+	promoted := status.Server{Name: "db0", Up: true, Role: status.RoleOrigin, Lost: reading.Some[uint64](5)}
+	page := fixedFleet{topology: status.Topology{
+		Name: "shop", Servers: []status.Server{promoted}, Replicas: []status.Replica{replica, whole},
+	}}.render(t)
+
+	assert.Contains(t, page, `<b>db0</b> 5 lost`)
+	assert.Regexp(t, `(?s)data-server="db2".*>3 lost<.*>7 unsent<.*data-server="db3"`, page)
+	assert.NotContains(t, page, "0 lost")
+	assert.NotContains(t, page, "0 unsent")
+}
