@@ -54,7 +54,7 @@ func (p *Pipeline) run(ctx context.Context) error {
 	definer.NoTriggers = w.FiresTriggers()
 	catalog := &schema.Catalog{Target: to, Source: definer.Source, Rules: o.Rules, Writer: w, Shapes: definer.Shapes()}
 	applier := &apply.Applier{
-		Workers: o.Workers, BatchRows: o.Batch, MaxThreadsRunning: o.MaxThreadsRunning, SafeMode: o.SafeMode,
+		Workers: o.Workers, BatchRows: o.Batch, MaxThreadsRunning: o.MaxThreadsRunning, InOverlap: definer.MayOverlap,
 		State: p.apply, Queue: waiting, Target: to, Store: definer.Store, DDL: definer, Meter: p.meter,
 		Catalog: catalog, Writer: writer.Rechecking(w, catalog),
 	}

@@ -85,7 +85,7 @@ func (p *Pipeline) Stats() status.Pipeline {
 	applying, receiving, o := p.apply.Status(), p.source.Status(), p.options
 	s := status.Pipeline{
 		Name: o.Name, Source: receiving.Name, Target: o.Target.Address, SafeMode: o.SafeMode,
-		Workers: o.Workers, ActiveWorkers: applying.Width, BatchLimit: o.Batch, QueueRows: applying.QueueRows,
+		Workers: o.Workers, ActiveWorkers: applying.ActiveWorkers, BatchLimit: o.Batch, QueueRows: applying.QueueRows,
 	}
 	s.State, s.Error = state(ph, applying, receiving)
 	if stop := fault.AsStop(ph.err); stop != nil {

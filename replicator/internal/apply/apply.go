@@ -1,7 +1,3 @@
-// Package apply takes transactions from the queue and commits them on the target, in batches and in order.
-//
-// One planner cuts the batches. Each worker at once writes the rows of its batch that no earlier open batch
-// touches, waits for its turn, writes the rest, moves the checkpoint and commits.
 package apply
 
 import (
@@ -9,8 +5,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/truelag/truelag/replicator/internal/batch"
 	"github.com/truelag/truelag/replicator/internal/checkpoint"
+	"github.com/truelag/truelag/replicator/internal/commitorder"
 	"github.com/truelag/truelag/replicator/internal/ddlexec"
 	"github.com/truelag/truelag/replicator/internal/meter"
 	"github.com/truelag/truelag/replicator/internal/queue"
@@ -19,13 +15,14 @@ import (
 	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
-// Applier is one run from a claimed checkpoint. Set all the exported fields, and call Run once.
+// Applier wires one run from a claimed checkpoint. Set its fields, and call Run once.
 type Applier struct {
 	Workers, BatchRows int
 	// MaxThreadsRunning is the load on the target above which no new batch starts; 0 is its max_connections.
 	MaxThreadsRunning int
-	// SafeMode applies rows one source change at a time, over data that may be ahead of them.
-	SafeMode bool
+	// InOverlap is set only in safe mode, in which rows are written in source order.
+	// It reports whether the target may already have the transaction after a position.
+	InOverlap func(checkpoint.ResumePosition) bool
 
 	State   *State
 	Queue   *queue.Queue
@@ -35,53 +32,83 @@ type Applier struct {
 	DDL     *ddlexec.Executor
 	Writer  writer.Writer
 	Meter   *meter.Meter
-
-	jobs chan *job
-
-	// The planner's own.
-	tracker *checkpoint.Tracker // stands after the last transaction that was handed over
-	planner batch.Planner
-	flood   flood
-
-	// State.mu guards these.
-	open    []*job // in commit order
-	cleared bool   // the oldest job needs the target to itself
 }
 
 // Run applies until ctx ends or an error. After a Stop, all that came before the transaction to blame has been committed.
 // It calls ready once it has connected.
 func (a *Applier) Run(ctx context.Context, ready func()) error {
-	a.jobs, a.tracker = make(chan *job, a.Workers), checkpoint.NewTracker(a.Store.Place())
-	workers, err := a.connect(ctx)
+	run := &activeRun{queue: a.Queue, order: commitorder.New[*job]()}
+	workers, err := a.connectWorkers(ctx, run)
 	defer closeAll(workers)
 	if err != nil {
 		return err
 	}
 	a.State.SetApplied(a.Store.Place())
-	a.State.locked(func() { a.State.applier, a.State.throttled = a, false })
-	defer a.State.locked(func() {
-		for _, j := range a.open {
-			close(j.done)
-		}
-		a.State.applier = nil
-	})
+	a.State.run.Store(run)
+	defer a.State.run.Store(nil)
+	defer run.order.Clear()
 	ready()
 
+	// No more jobs are ever open than there are workers, so the planner never blocks on this channel.
+	jobs := make(chan *job, a.Workers)
+	planner := a.newPlanner(run, jobs)
+	watchdog := a.newWatchdog(run)
 	group, ctx := errgroup.WithContext(ctx)
 	for _, w := range workers {
-		group.Go(func() error { return w.work(ctx) })
+		group.Go(func() error { return w.run(ctx, jobs) })
 	}
-	group.Go(func() error { return a.watch(ctx) })
-	group.Go(func() error { return a.plan(ctx) })
+	group.Go(func() error { return watchdog.run(ctx) })
+	group.Go(func() error { return planner.run(ctx) })
 	return group.Wait()
 }
 
-func (a *Applier) connect(ctx context.Context) ([]*worker, error) {
+func (a *Applier) newPlanner(run *activeRun, jobs chan<- *job) *planner {
+	return &planner{
+		batchRows:   a.BatchRows,
+		inOverlap:   a.InOverlap,
+		queue:       a.Queue,
+		jobs:        jobs,
+		order:       run.order,
+		operator:    &a.State.Controls,
+		throttled:   &run.throttled,
+		concurrency: a.State.concurrency,
+		redo:        &a.State.redo,
+		catalog:     a.Catalog,
+		router:      router{catalog: a.Catalog, ddl: a.DDL, meter: a.Meter},
+		ddl:         a.DDL,
+		store:       a.Store,
+		meter:       a.Meter,
+		tracker:     checkpoint.NewTracker(a.Store.Place()),
+	}
+}
+
+func (a *Applier) newWatchdog(run *activeRun) *watchdog {
+	return &watchdog{
+		target:            a.Target,
+		maxThreadsRunning: a.MaxThreadsRunning,
+		order:             run.order,
+		throttled:         &run.throttled,
+		concurrency:       a.State.concurrency,
+		meter:             a.Meter,
+	}
+}
+
+func (a *Applier) connectWorkers(ctx context.Context, run *activeRun) ([]*worker, error) {
 	var group errgroup.Group
 	workers := make([]*worker, a.Workers)
 	for i := range workers {
-		workers[i] = &worker{Applier: a, number: i}
-		group.Go(func() error { return workers[i].connect(ctx) })
+		workers[i] = &worker{
+			number:      i,
+			order:       run.order,
+			concurrency: a.State.concurrency,
+			applied:     &a.State.applied,
+			redo:        &a.State.redo,
+			queue:       a.Queue,
+			store:       a.Store,
+			rules:       a.Catalog.Rules,
+			meter:       a.Meter,
+		}
+		group.Go(func() error { return workers[i].connect(ctx, a.Target, a.Writer) })
 	}
 	return workers, group.Wait()
 }

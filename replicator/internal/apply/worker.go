@@ -2,124 +2,140 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/truelag/truelag/internal/errno"
 	"github.com/truelag/truelag/internal/quote"
+	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/internal/batch"
 	"github.com/truelag/truelag/replicator/internal/checkpoint"
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/meter"
+	"github.com/truelag/truelag/replicator/internal/queue"
+	"github.com/truelag/truelag/replicator/internal/rules"
 	"github.com/truelag/truelag/replicator/internal/target"
 	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
-// worker owns one connection, and takes one job at a time.
+// worker owns one connection to the target, and takes one job at a time.
 type worker struct {
-	*Applier
-	number   int
-	conn     *target.Conn
-	session  writer.Session
-	inTarget time.Duration // since its last commit
+	number  int
+	conn    *target.Conn
+	session writer.Session
+	// timeInTarget is the time that its round trips have taken since its last commit.
+	timeInTarget time.Duration
+
+	order       *commitOrder
+	concurrency *concurrencyLimit
+	applied     *watched[reading.Maybe[checkpoint.ResumePosition]]
+	redo        *watched[string]
+	queue       *queue.Queue
+	// store may be used only while the worker's job is first.
+	store *checkpoint.Store
+	rules rules.Rules
+	meter *meter.Meter
 }
 
-func (w *worker) connect(ctx context.Context) (err error) {
-	if w.conn, err = w.Target.Connect(ctx); err != nil {
+func (w *worker) connect(ctx context.Context, to *target.Server, rowWriter writer.Writer) (err error) {
+	w.conn, err = to.Connect(ctx)
+	if err != nil {
 		return err
 	}
-	if err := w.Store.Enlist(ctx, w.conn, w.number); err != nil {
+	if err := w.store.Enlist(ctx, w.conn, w.number); err != nil {
 		return err
 	}
-	w.session, err = w.Writer.Attach(ctx, w.conn)
+	w.session, err = rowWriter.Attach(ctx, w.conn)
 	w.conn.OnTrip = func(d time.Duration) {
-		w.inTarget += d
-		w.Meter.Statement.Observe(d)
+		w.timeInTarget += d
+		w.meter.Statement.Observe(d)
 	}
 	return err
 }
 
-func (w *worker) work(ctx context.Context) error {
+// run writes jobs until ctx ends or one of them fails.
+func (w *worker) run(ctx context.Context, jobs <-chan *job) error {
 	for {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case j := <-w.jobs:
-			start, write := time.Now(), w.writeBatch
-			if j.stream != nil {
-				write = w.writeStream
-			}
-			w.State.mu.Lock()
-			j.conn, j.inDDL = w.conn, false
-			w.State.mu.Unlock()
-			if err := write(ctx, j); err != nil {
+		case j := <-jobs:
+			start := time.Now()
+			j.conn.Store(w.conn)
+			j.runsDDL.Store(false)
+			if err := j.content.write(ctx, w, j); err != nil {
 				return err
 			}
-			w.Meter.Transaction.Since(start)
-			w.leave(j)
+			w.meter.Transaction.Since(start)
+			w.concurrency.noteCommit()
+			w.order.Finish()
 		}
 	}
 }
 
+// commit moves the checkpoint in the open transaction, calls write if it is not nil, and commits. The job must be first.
 func (w *worker) commit(ctx context.Context, after checkpoint.ResumePosition, tally meter.Tally, write func() error) error {
-	if err := w.Store.Commit(ctx, w.conn, after, write); err != nil {
+	if err := w.store.Commit(ctx, w.conn, after, write); err != nil {
 		return err
 	}
-	w.Meter.Committed(w.number, tally, w.inTarget)
-	w.inTarget = 0
-	w.State.SetApplied(after)
+	w.meter.Committed(w.number, tally, w.timeInTarget)
+	w.timeInTarget = 0
+	w.applied.set(reading.Some(after))
 	return nil
 }
 
-// writeNow sends runs and waits for the result.
-func (w *worker) writeNow(ctx context.Context, runs []batch.Run) error {
+// rollBackEarly undoes a job's early writes, and lets the first job know that their locks are free.
+func (w *worker) rollBackEarly(ctx context.Context, j *job) error {
+	if err := w.conn.Rollback(ctx); err != nil {
+		return err
+	}
+	w.order.RolledBack(j)
+	return nil
+}
+
+// noteConflict counts work that has to be done again because jobs met, and lowers the number of open jobs.
+func (w *worker) noteConflict(reason meter.Retry) {
+	w.meter.Retried(reason)
+	w.concurrency.noteConflict()
+}
+
+// canRedo reports whether the connection has survived an error, so that the work can be rolled back and tried in another way.
+func canRedo(err error) bool { return fault.IsRefusal(err) || fault.IsConflict(err) }
+
+// writeAndFlush sends runs, and waits for the result.
+func (w *worker) writeAndFlush(ctx context.Context, runs []batch.Run) error {
 	if err := w.session.Write(ctx, runs); err != nil {
 		return err
 	}
 	return w.conn.Flush(ctx)
 }
 
-// canRedo reports whether the connection has survived an error, so that the work can be rolled back and tried in another way.
-func canRedo(err error) bool { return fault.IsRefusal(err) || fault.IsConflict(err) }
-
-var errYielded = errors.New("an earlier batch needed its locks")
-
-// awaitTurn returns errYielded if the job must first undo its early writes.
-func awaitTurn(ctx context.Context, j *job) error {
-	select {
-	case <-j.turn:
-		return nil
-	case <-j.yield:
-		return errYielded
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 // writeEach sends one run at a time, so that a refusal can name its table.
 func (w *worker) writeEach(ctx context.Context, runs []batch.Run) error {
 	for i := range runs {
-		if err := w.writeNow(ctx, runs[i:i+1]); fault.IsRefusal(err) {
-			return w.explain(err, &runs[i]).On(runs[i].Table.Name)
-		} else if err != nil {
+		err := w.writeAndFlush(ctx, runs[i:i+1])
+		if fault.IsRefusal(err) {
+			return w.explainRefusal(err, &runs[i]).On(runs[i].Table.Name)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w *worker) explain(err error, run *batch.Run) *fault.Stop {
+// explainRefusal returns the Stop for a run that the target has refused.
+func (w *worker) explainRefusal(err error, run *batch.Run) *fault.Stop {
 	if stop := fault.AsStop(err); stop != nil {
 		return stop
 	}
 	fix := "repair the target's table or its row, then resume; or skip this transaction. `pipeline verify` finds what differs"
-	if server.Errno(err) == errno.DuplicateKey && w.Catalog.Rules.RoutesTo(run.Table.Name) {
+	if server.Errno(err) == errno.DuplicateKey && w.rules.RoutesTo(run.Table.Name) {
 		fix = "if the routes merge shards into this table, their keys collide and must be made distinct; otherwise " + fix
 	}
 	if fault.IsDenial(err) {
-		fix = fmt.Sprintf("run GRANT ALL ON %s.* TO %s on the target, then resume", quote.Name(run.Table.Schema), w.Target.Account)
+		fix = fmt.Sprintf("run GRANT ALL ON %s.* TO %s on the target, then resume", quote.Name(run.Table.Schema), w.conn.Server.Account)
 	}
 	return fault.Stopf(fix, "the target refused the %s: %w", run.Op, err)
 }

@@ -7,78 +7,109 @@ import (
 
 	"github.com/truelag/truelag/replicator/internal/batch"
 	"github.com/truelag/truelag/replicator/internal/checkpoint"
+	"github.com/truelag/truelag/replicator/internal/commitorder"
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/meter"
 )
 
-func (w *worker) writeBatch(ctx context.Context, j *job) error {
-	b := j.batch
-	defer w.Queue.Release(b.cost)
-	wroteEarly, err := w.writeEarly(ctx, j)
+// write writes the early rows, waits for the job's turn, and commits with the late rows.
+func (b *batchJob) write(ctx context.Context, w *worker, j *job) error {
+	defer w.queue.Release(b.cost)
+	wroteEarly, err := b.writeEarly(ctx, w, j)
 	if err != nil {
 		return err
 	}
-	if err = w.finish(ctx, j, wroteEarly); !canRedo(err) {
-		return err
+	if wroteEarly {
+		err = b.commitRuns(ctx, w, j, b.Late)
+	} else {
+		err = b.commitAll(ctx, w, j)
 	}
-	// An error is real only when the oldest batch gets it alone, and in source order.
-	if err := errors.Join(w.conn.Rollback(ctx), w.alone(ctx, j)); err != nil {
-		return err
+	if canRedo(err) {
+		return b.redoAlone(ctx, w, j, err)
 	}
-	if fault.IsConflict(err) {
-		w.conflict(meter.Conflict)
-		if err = w.finish(ctx, j, false); !fault.IsRefusal(err) {
-			return err
-		}
-		if err := w.conn.Rollback(ctx); err != nil {
-			return err
-		}
-	}
-	w.Meter.Retried(meter.Reordered)
-	for reason, n := range j.tally.Skipped {
-		w.Meter.Skipped(reason, n)
-	}
-	return w.narrow(ctx, b, 0, len(b.transactions))
+	return err
 }
 
-// writeEarly returns in the job's turn, and reports whether its early rows are written.
-func (w *worker) writeEarly(ctx context.Context, j *job) (bool, error) {
-	if len(j.batch.Early) > 0 && w.goEarly(j) {
-		w.conn.Queue("BEGIN")
-		err := w.writeNow(ctx, j.batch.Early)
-		if err == nil {
-			err = awaitTurn(ctx, j)
-		} else if canRedo(err) {
-			w.conflict(meter.EarlyWrite)
-			err = errYielded
-		}
-		if !errors.Is(err, errYielded) {
-			return true, err
-		}
-		if err := w.conn.Rollback(ctx); err != nil {
-			return false, err
-		}
-		w.letGo(j)
+// writeEarly returns in the job's turn. It reports whether the early rows are written, in a transaction that is still open.
+func (b *batchJob) writeEarly(ctx context.Context, w *worker, j *job) (bool, error) {
+	if len(b.Early) == 0 || !w.order.StartEarly(j) {
+		return false, w.order.AwaitTurn(ctx, j)
 	}
-	return false, await(ctx, j.turn)
+	w.conn.Queue("BEGIN")
+	err := w.writeAndFlush(ctx, b.Early)
+	if err == nil {
+		err = w.order.AwaitTurn(ctx, j)
+	}
+	switch {
+	case err == nil:
+		return true, nil
+	case canRedo(err):
+		w.noteConflict(meter.EarlyWrite)
+	case !errors.Is(err, commitorder.ErrPreempted):
+		return false, err
+	}
+	if err := w.rollBackEarly(ctx, j); err != nil {
+		return false, err
+	}
+	return false, w.order.AwaitTurn(ctx, j)
 }
 
-func (w *worker) finish(ctx context.Context, j *job, wroteEarly bool) error {
-	runs := j.batch.Late
-	if !wroteEarly {
-		w.conn.Queue("BEGIN")
-		runs = append(slices.Clip(j.batch.Early), runs...)
-	}
+// commitAll writes the whole plan in a new transaction, and commits.
+func (b *batchJob) commitAll(ctx context.Context, w *worker, j *job) error {
+	w.conn.Queue("BEGIN")
+	return b.commitRuns(ctx, w, j, append(slices.Clip(b.Early), b.Late...))
+}
+
+func (b *batchJob) commitRuns(ctx context.Context, w *worker, j *job, runs []batch.Run) error {
 	return w.commit(ctx, j.after, j.tally, func() error { return w.session.Write(ctx, runs) })
 }
 
-// narrow commits some of a batch's transactions in source order, halving until it finds one that cannot be.
-func (w *worker) narrow(ctx context.Context, b *wholeBatch, from, to int) error {
-	items, tracker := b.items[b.starts[from]:b.starts[to]], checkpoint.NewTracker(w.Store.Place())
-	tally := meter.Tally{Transactions: to - from}
+// redoAlone follows an error of the first job. The cause may be another job's locks, or the order that the plan gave the rows.
+// So it tries again with no other job holding locks, and then in source order.
+func (b *batchJob) redoAlone(ctx context.Context, w *worker, j *job, cause error) error {
+	if err := errors.Join(w.conn.Rollback(ctx), w.order.AwaitExclusive(ctx, j)); err != nil {
+		return err
+	}
+	if fault.IsConflict(cause) {
+		w.noteConflict(meter.Conflict)
+		if err := b.commitAll(ctx, w, j); !fault.IsRefusal(err) {
+			return err
+		}
+		if err := w.conn.Rollback(ctx); err != nil {
+			return err
+		}
+	}
+	w.meter.Retried(meter.Reordered)
+	for reason, n := range j.tally.Skipped {
+		w.meter.Skipped(reason, n)
+	}
+	return b.bisect(ctx, w, 0, len(b.transactions))
+}
+
+// bisect commits transactions[from:to] in source order. If the target refuses them, it commits each half by itself,
+// until it comes to the one transaction that is to blame.
+func (b *batchJob) bisect(ctx context.Context, w *worker, from, to int) error {
+	err := b.commitInSourceOrder(ctx, w, from, to)
+	if !fault.IsRefusal(err) || to-from == 1 {
+		return fault.Blame(err, b.transactions[from].ID())
+	}
+	if err := w.conn.Rollback(ctx); err != nil {
+		return err
+	}
+	middle := (from + to) / 2
+	if err := b.bisect(ctx, w, from, middle); err != nil {
+		return err
+	}
+	return b.bisect(ctx, w, middle, to)
+}
+
+func (b *batchJob) commitInSourceOrder(ctx context.Context, w *worker, from, to int) error {
+	tracker := checkpoint.NewTracker(w.store.Place())
 	for _, t := range b.transactions[from:to] {
 		tracker.Pass(t)
 	}
+	items := b.items[b.starts[from]:b.starts[to]]
+	tally := meter.Tally{Transactions: to - from}
 	for _, item := range items {
 		tally.Rows[item.Op] += item.Count
 	}
@@ -87,16 +118,5 @@ func (w *worker) narrow(ctx context.Context, b *wholeBatch, from, to int) error 
 		write = w.writeEach
 	}
 	w.conn.Queue("BEGIN")
-	err := w.commit(ctx, tracker.Place(), tally, func() error { return write(ctx, batch.InOrder(items)) })
-	if !fault.IsRefusal(err) || to-from == 1 {
-		return fault.Blame(err, b.transactions[from].ID())
-	}
-	if err := w.conn.Rollback(ctx); err != nil {
-		return err
-	}
-	half := (from + to) / 2
-	if err := w.narrow(ctx, b, from, half); err != nil {
-		return err
-	}
-	return w.narrow(ctx, b, half, to)
+	return w.commit(ctx, tracker.Place(), tally, func() error { return write(ctx, batch.InOrder(items)) })
 }
