@@ -1,58 +1,73 @@
-// Package collector presents snapshots as Prometheus metrics. It asks no server anything.
+// Package collector presents a status as Prometheus metrics. It never queries a server, so a scrape cannot hang on one. Package
+// web serves it at /metrics and /probe.
+//
+// # Adding a metric
+//
+// Each file holds the metrics of one subject: replica.go, server.go (with those of a topology), pipeline.go and inspection.go.
+//
+//  1. Put the value in the subject's struct in package status. Make it a reading.Maybe if it can be unknown.
+//  2. Declare the metric at the top of the subject's file, as in perReplica.gauge(name, help). The name gets the
+//     prefix truelag_.
+//  3. Send it in that file's collect function. Use sendIfKnown for a reading.Maybe, so that an unknown value has no
+//     series.
+//  4. Run `go test ./collector -update`, which rewrites the golden file and the tables in the manual.
 package collector
 
 import (
+	"slices"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/status"
 )
 
-// Collector is a prometheus.Collector of whatever snapshot its function returns.
+// Collector is a prometheus.Collector. It calls its function once for each scrape.
 type Collector func() status.Status
 
-// Describe sends every metric that Collect can.
+// Describe sends the description of every metric that Collect can send.
 func (Collector) Describe(ch chan<- *prometheus.Desc) {
-	for _, m := range catalogue {
+	for _, m := range allMetrics {
 		ch <- m.desc
 	}
 }
 
-// Collect takes one snapshot and sends its metrics. A figure that is unknown has no series.
+// Collect takes one status and sends its metrics. A value that is unknown has no series.
 func (c Collector) Collect(ch chan<- prometheus.Metric) {
 	for _, t := range c().Topologies {
-		out := sink{ch, []string{t.Name}}
+		out := emitter{ch: ch, labels: []string{t.Name}}
 		collectTopology(out, t)
 		for i := range t.Servers {
-			collectServer(out.with(t.Servers[i].Name), &t.Servers[i])
+			collectServer(out.withLabels(t.Servers[i].Name), &t.Servers[i])
 		}
 		for i := range t.Replicas {
-			collectReplica(out.with(t.Replicas[i].Server, t.Replicas[i].Channel), &t.Replicas[i])
+			collectReplica(out.withLabels(t.Replicas[i].Server, t.Replicas[i].Channel), &t.Replicas[i])
 		}
 		for i := range t.Pipelines {
-			collectPipeline(out.with(t.Pipelines[i].Name), &t.Pipelines[i])
+			collectPipeline(out.withLabels(t.Pipelines[i].Name), &t.Pipelines[i])
 		}
 		for i := range t.Inspections {
-			collectInspection(out.with(t.Inspections[i].Server), &t.Inspections[i])
+			collectInspection(out.withLabels(t.Inspections[i].Server), &t.Inspections[i])
 		}
 	}
 }
 
-// metric is one family.
+// metric is one metric family.
 type metric struct {
 	desc *prometheus.Desc
 	kind prometheus.ValueType
 }
 
-// catalogue lists every metric, as the package's variables are initialised.
-var catalogue []metric
+// allMetrics lists every metric. Each declaration adds itself when the package's variables are initialised.
+var allMetrics []metric
 
-// scope is the labels that the metrics of one kind of thing share.
+// scope is the names of the labels that all the metrics of one subject share.
 type scope []string
 
 func (s scope) define(kind prometheus.ValueType, name, help string, labels ...string) metric {
-	m := metric{prometheus.NewDesc("truelag_"+name, help, append(s[:len(s):len(s)], labels...), nil), kind}
-	catalogue = append(catalogue, m)
+	desc := prometheus.NewDesc("truelag_"+name, help, slices.Concat([]string(s), labels), nil)
+	m := metric{desc: desc, kind: kind}
+	allMetrics = append(allMetrics, m)
 	return m
 }
 
@@ -64,30 +79,32 @@ func (s scope) counter(name, help string, labels ...string) metric {
 	return s.define(prometheus.CounterValue, name, help, labels...)
 }
 
-// sink sends the series of one thing, with the label values of its scope.
-type sink struct {
+// emitter sends the series of one subject. It holds the values of the labels in that subject's scope.
+type emitter struct {
 	ch     chan<- prometheus.Metric
 	labels []string
 }
 
-func (s sink) with(labels ...string) sink {
-	return sink{s.ch, append(s.labels[:len(s.labels):len(s.labels)], labels...)}
+func (out emitter) withLabels(labels ...string) emitter {
+	return emitter{ch: out.ch, labels: slices.Concat(out.labels, labels)}
 }
 
-func (s sink) send(m metric, value float64, labels ...string) {
-	s.ch <- prometheus.MustNewConstMetric(m.desc, m.kind, value, s.with(labels...).labels...)
+func (out emitter) send(m metric, value float64, labels ...string) {
+	out.ch <- prometheus.MustNewConstMetric(m.desc, m.kind, value, append(slices.Clip(out.labels), labels...)...)
 }
 
-func (s sink) flag(m metric, on bool, labels ...string) {
+// sendBool sends 1 for true and 0 for false.
+func (out emitter) sendBool(m metric, on bool, labels ...string) {
 	var value float64
 	if on {
 		value = 1
 	}
-	s.send(m, value, labels...)
+	out.send(m, value, labels...)
 }
 
-func sendKnown[T ~float64 | ~uint64 | ~uint16 | ~int](s sink, m metric, figure reading.Maybe[T], labels ...string) {
-	if figure.Known {
-		s.send(m, float64(figure.Value), labels...)
+// sendIfKnown sends nothing for an unknown value, because a 0 would read as "all is well".
+func sendIfKnown[T ~float64 | ~uint64 | ~uint16 | ~int](out emitter, m metric, value reading.Maybe[T], labels ...string) {
+	if value.Known {
+		out.send(m, float64(value.Value), labels...)
 	}
 }

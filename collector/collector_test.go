@@ -45,7 +45,8 @@ func fill(v reflect.Value, name string) {
 			fill(v.Index(i), name+strings.Repeat("+", i))
 		}
 	case reflect.Map:
-		key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
+		key := reflect.New(v.Type().Key()).Elem()
+		value := reflect.New(v.Type().Elem()).Elem()
 		fill(key, name)
 		fill(value, name)
 		v.Set(reflect.MakeMap(v.Type()))
@@ -102,7 +103,7 @@ func TestEveryMetricIsInTheGoldenFileAndPassesPromtool(t *testing.T) {
 	golden, err := os.ReadFile("testdata/metrics.golden")
 	require.NoError(t, err)
 	assert.Equal(t, string(golden), text, "if the change is meant, run: go test ./collector -update")
-	assert.Len(t, catalogue, strings.Count(text, "# HELP"), "a metric is defined but never sent")
+	assert.Len(t, allMetrics, strings.Count(text, "# HELP"), "a metric is defined but never sent")
 
 	promtool := lab.Command(t, "promtool", "check", "metrics")
 	promtool.Stdin = strings.NewReader(text)

@@ -7,13 +7,13 @@ import (
 )
 
 var (
-	parallelism  = perServer.gauge("binlog_parallelism", "The speed-up that this many workers could reach on the origin's last minute of binlog.", "workers")
-	hottestShare = perServer.gauge("binlog_hottest_row_ratio", "The hottest row's share of the row changes in the origin's last minute of binlog.")
-	mostRows     = perServer.gauge("binlog_largest_transaction_rows", "The most row changes in one transaction, in the last minute or two.")
-	mostBytes    = perServer.gauge("binlog_largest_transaction_bytes", "The most binlog of one transaction, in the last minute or two.")
+	parallelism             = perServer.gauge("binlog_parallelism", "The speed-up that this many workers could reach on the origin's last minute of binlog.", "workers")
+	hottestShare            = perServer.gauge("binlog_hottest_row_ratio", "The hottest row's share of the row changes in the origin's last minute of binlog.")
+	largestTransactionRows  = perServer.gauge("binlog_largest_transaction_rows", "The most row changes in one transaction, in the last minute or two.")
+	largestTransactionBytes = perServer.gauge("binlog_largest_transaction_bytes", "The most binlog of one transaction, in the last minute or two.")
 )
 
-func collectInspection(out sink, i *status.Inspection) {
+func collectInspection(out emitter, i *status.Inspection) {
 	workload, ok := i.Workload.Get()
 	if !ok {
 		return
@@ -22,6 +22,6 @@ func collectInspection(out sink, i *status.Inspection) {
 		out.send(parallelism, s.Factor, strconv.Itoa(s.Workers))
 	}
 	out.send(hottestShare, workload.HottestShare)
-	out.send(mostRows, float64(i.MostRows))
-	out.send(mostBytes, float64(i.MostBytes))
+	out.send(largestTransactionRows, float64(i.MostRows))
+	out.send(largestTransactionBytes, float64(i.MostBytes))
 }

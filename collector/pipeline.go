@@ -35,28 +35,28 @@ var (
 	stageDuration = perPipeline.define(prometheus.UntypedValue, "pipeline_stage_duration_seconds", "Time taken by each stage.", "stage")
 )
 
-func collectPipeline(out sink, p *status.Pipeline) {
+func collectPipeline(out emitter, p *status.Pipeline) {
 	for _, state := range status.PipelineStates {
-		out.flag(pipelineState, p.State == state, string(state))
+		out.sendBool(pipelineState, p.State == state, string(state))
 	}
-	out.flag(safeMode, p.SafeMode)
-	sendKnown(out, idealQPS, p.Recent.IdealQPS)
-	sendKnown(out, batchRows, p.Recent.BatchRows)
+	out.sendBool(safeMode, p.SafeMode)
+	sendIfKnown(out, idealQPS, p.Recent.IdealQPS)
+	sendIfKnown(out, batchRows, p.Recent.BatchRows)
 	out.send(batchLimit, float64(p.BatchLimit))
 	out.send(queueRows, float64(p.QueueRows))
 	out.send(workers, float64(p.Workers))
 	out.send(activeWorkers, float64(p.ActiveWorkers))
-	sendKnown(out, stageFileGap, p.ApplyFileGap, "apply")
+	sendIfKnown(out, stageFileGap, p.ApplyFileGap, "apply")
 	if p.Relay != nil {
-		sendKnown(out, stageFileGap, p.Relay.FileGap, "relay")
+		sendIfKnown(out, stageFileGap, p.Relay.FileGap, "relay")
 		out.send(relayBytes, float64(p.Relay.Bytes))
 		out.send(relayLimit, float64(p.Relay.MaxBytes))
-		out.flag(relayWaiting, p.Relay.Waiting != "")
+		out.sendBool(relayWaiting, p.Relay.Waiting != "")
 	}
 	collectTotals(out, &p.Totals)
 }
 
-func collectTotals(out sink, t *status.PipelineTotals) {
+func collectTotals(out emitter, t *status.PipelineTotals) {
 	out.send(eventsRead, float64(t.Events))
 	out.send(rowsCompacted, float64(t.Compacted))
 	out.send(transactions, float64(t.Transactions))
@@ -69,6 +69,6 @@ func collectTotals(out sink, t *status.PipelineTotals) {
 		out.send(workerRows, float64(n), strconv.Itoa(worker))
 	}
 	for stage, h := range t.Stages {
-		out.ch <- prometheus.MustNewConstHistogram(stageDuration.desc, h.Count, h.Seconds, h.Buckets, out.with(stage).labels...)
+		out.ch <- prometheus.MustNewConstHistogram(stageDuration.desc, h.Count, h.Seconds, h.Buckets, out.withLabels(stage).labels...)
 	}
 }

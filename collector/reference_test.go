@@ -18,7 +18,7 @@ var descParts = regexp.MustCompile(`fqName: "(\w+)", help: "(.*?)", .*variableLa
 // referenceTable lists the metrics whose labels start with those of a scope, and with no longer scope's.
 func referenceTable(text string, s scope) string {
 	table := "| metric | type | other labels | meaning |\n|---|---|---|---|\n"
-	for _, m := range catalogue {
+	for _, m := range allMetrics {
 		parts := descParts.FindStringSubmatch(m.desc.String())
 		name, help, labels := parts[1], parts[2], parts[3]+","
 		var shared string

@@ -16,21 +16,22 @@ var (
 	throttleChecks = perTopology.counter("throttle_checks_total", "Throttle checks, by answer.", "result")
 )
 
-func collectServer(out sink, s *status.Server) {
-	out.flag(serverUp, s.Up)
+func collectServer(out emitter, s *status.Server) {
+	out.sendBool(serverUp, s.Up)
 	out.send(serverSamples, float64(s.Samples))
-	sendKnown(out, threadsRunning, s.ThreadsRunning)
+	sendIfKnown(out, threadsRunning, s.ThreadsRunning)
 	if s.Lost.Value > 0 {
-		sendKnown(out.with(""), lost, s.Lost)
+		// A promoted server has no channel, so its series gets an empty channel label.
+		sendIfKnown(out.withLabels(""), lost, s.Lost)
 	}
 	if s.Role != status.RoleUnknown {
 		out.send(serverInfo, 1, s.Flavor, s.Version, string(s.Role))
 	}
 }
 
-func collectTopology(out sink, t status.Topology) {
+func collectTopology(out emitter, t status.Topology) {
 	if stale, ok := t.HeartbeatStale.Get(); ok {
-		out.flag(heartbeatStale, stale)
+		out.sendBool(heartbeatStale, stale)
 	}
 	for _, result := range status.AllThrottleResults {
 		out.send(throttleChecks, float64(t.Throttle.Checks[result]), result.String())

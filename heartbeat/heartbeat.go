@@ -1,4 +1,5 @@
-// Package heartbeat reads the heartbeat tables of pt-heartbeat and Vitess, and writes pt-heartbeat's.
+// Package heartbeat reads the heartbeat tables of pt-heartbeat and Vitess, and writes pt-heartbeat's. The monitor runs a Reader
+// on each server and, if the config asks for it, a Writer on the origin. Package lag turns the rows into lag.
 package heartbeat
 
 import (
@@ -19,20 +20,20 @@ import (
 // Options say where the heartbeat is and who writes it.
 type Options struct {
 	Schema, Table string
-	Write         bool          // truelag writes it
-	Interval      time.Duration // between beats
-	UTC           bool          // its writer is known to use UTC
+	Write         bool          // If this is set, truelag itself writes the heartbeat.
+	Interval      time.Duration // This is the time between two heartbeats.
+	UTC           bool          // If this is set, the heartbeat's writer is known to use UTC.
 }
 
 func (o Options) table() string { return quote.Name(o.Schema, o.Table) }
 
-// Reading is what it takes to read the heartbeat.
+// Reading returns the action of reading the heartbeat, with the grants that it needs.
 func (o Options) Reading() server.Action {
-	// On the schema, because a grant on a table that is not there yet is refused.
+	// The grant is on the schema, because the server refuses a grant on a table that does not exist yet.
 	return server.Action{Name: "read the heartbeat", Grants: o.grants("SELECT")}
 }
 
-// Writing is what it takes to write the heartbeat.
+// Writing returns the action of writing the heartbeat, with the grants that it needs.
 func (o Options) Writing() server.Action {
 	return server.Action{Name: "write the heartbeat", Grants: o.grants("SELECT", "CREATE", "INSERT", "UPDATE")}
 }
@@ -50,29 +51,30 @@ func (o Options) grants(privileges ...string) func(server.Info) []string {
 // Reader reads the table on one server.
 type Reader struct {
 	Options
-	conn  *server.Conn
-	query string // empty until the table has been found
-	next  time.Time
+	conn       *server.Conn
+	query      string    // The query is empty until the table has been found.
+	nextLookup time.Time // A missing table is not looked for again before this time.
 }
 
 // NewReader returns a Reader that uses conn.
 func NewReader(o Options, conn *server.Conn) *Reader { return &Reader{Options: o, conn: conn} }
 
 const (
-	// mostRows allows for the rows that old primaries leave behind.
-	mostRows = 64
-	// lookAgain is how often a missing table is looked for.
-	lookAgain = time.Second
+	// maxRows leaves room for the rows that former origins have left behind.
+	maxRows = 64
+	// tableLookupInterval is how often a missing table is looked for.
+	tableLookupInterval = time.Second
 )
 
-// Read returns the newest rows. A table that is not there has none.
+// Read returns the newest rows, and when they were read. It returns no rows if the table does not exist.
 func (r *Reader) Read(ctx context.Context) (beats []reading.Beat, read reading.Bracket, err error) {
 	err = r.conn.Do(ctx, r.Reading(), func(conn *sql.Conn) error {
-		if err := r.find(ctx, conn); err != nil {
+		if err := r.findTable(ctx, conn); err != nil {
 			return err
 		}
 		var rows []server.Row
-		if read.Asked = time.Now(); r.query != "" {
+		read.Asked = time.Now()
+		if r.query != "" {
 			if rows, err = server.Query(ctx, conn, r.query); err != nil {
 				r.query = ""
 				return err
@@ -88,23 +90,25 @@ func (r *Reader) Read(ctx context.Context) (beats []reading.Beat, read reading.B
 // Found reports whether the last Read found the table.
 func (r *Reader) Found() bool { return r.query != "" }
 
-// find looks in the catalogue, so that a missing table makes no statement fail.
-func (r *Reader) find(ctx context.Context, conn *sql.Conn) error {
-	if r.query != "" || time.Now().Before(r.next) {
+// findTable sets the query once the table exists. It looks in information_schema, so that a missing table makes no statement
+// fail.
+func (r *Reader) findTable(ctx context.Context, conn *sql.Conn) error {
+	if r.query != "" || time.Now().Before(r.nextLookup) {
 		return nil
 	}
 	var columns sql.NullString
-	if err := conn.QueryRowContext(ctx, "SELECT GROUP_CONCAT(LOWER(column_name)) FROM information_schema.columns "+
-		"WHERE table_schema = ? AND table_name = ?", r.Schema, r.Table).Scan(&columns); err != nil {
+	const listColumns = "SELECT GROUP_CONCAT(LOWER(column_name)) FROM information_schema.columns WHERE table_schema = ? AND table_name = ?"
+	if err := conn.QueryRowContext(ctx, listColumns, r.Schema, r.Table).Scan(&columns); err != nil {
 		return err
 	}
-	switch names := strings.Split(columns.String, ","); {
+	names := strings.Split(columns.String, ",")
+	switch {
 	case !columns.Valid:
-		r.next = time.Now().Add(lookAgain)
+		r.nextLookup = time.Now().Add(tableLookupInterval)
 	case !slices.Contains(names, "ts"):
 		return fmt.Errorf("%s has no column ts", r.table())
 	case slices.Contains(names, "server_id"):
-		r.query = fmt.Sprintf("SELECT server_id, ts FROM %s ORDER BY ts DESC LIMIT %d", r.table(), mostRows)
+		r.query = fmt.Sprintf("SELECT server_id, ts FROM %s ORDER BY ts DESC LIMIT %d", r.table(), maxRows)
 	default:
 		r.query = fmt.Sprintf("SELECT MAX(ts) AS ts FROM %s", r.table())
 	}
@@ -127,7 +131,7 @@ func parseRows(rows []server.Row) ([]reading.Beat, error) {
 		beats = append(beats, reading.Beat{ServerID: uint32(row.Uint("server_id")), Stamp: stamp})
 	}
 	if len(beats) > 0 {
-		return beats, nil // a stray row must not hide the live one
+		return beats, nil // One unreadable row must not hide the live one.
 	}
 	return nil, failure
 }
@@ -136,7 +140,8 @@ func parseRows(rows []server.Row) ([]reading.Beat, error) {
 // Vitess's Unix nanoseconds. No spelling has a zone, so the result is in UTC whatever its writer meant.
 func ParseStamp(text string) (time.Time, error) {
 	text = strings.TrimSpace(text)
-	if nanoseconds, err := strconv.ParseUint(text, 10, 63); err == nil {
+	nanoseconds, err := strconv.ParseUint(text, 10, 63)
+	if err == nil {
 		return time.Unix(0, int64(nanoseconds)).UTC(), nil
 	}
 	stamp, err := time.Parse(time.DateTime, strings.Replace(text, "T", " ", 1))

@@ -35,7 +35,8 @@ func FuzzParseStamp(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if stamp, err := ParseStamp(text); err == nil {
+		stamp, err := ParseStamp(text)
+		if err == nil {
 			again, err := ParseStamp(stamp.Format("2006-01-02T15:04:05.999999999"))
 			require.NoError(t, err)
 			require.True(t, stamp.Equal(again))

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/rs/zerolog"
@@ -19,20 +18,21 @@ import (
 func addAcknowledge(app *kingpin.Application, all commands) {
 	cmd := app.Command("acknowledge", "Clear a server's removed channel, lost transactions or divergence. The exporter needs --web.enable-admin-api.")
 	name := cmd.Arg("server", "TOPOLOGY/SERVER.").Required().String()
-	address := cmd.Flag("url", "The exporter's address.").Envar(urlEnv).Default("http://" + defaultAddress).String()
+	client := addURLFlag(cmd)
 	all[cmd.FullCommand()] = func(ctx context.Context, _ zerolog.Logger) error {
-		return acknowledge(ctx, exporter(*address), strings.TrimSpace(*name))
+		return acknowledge(ctx, *client, strings.TrimSpace(*name))
 	}
 }
 
-func acknowledge(ctx context.Context, e exporter, name string) error {
+func acknowledge(ctx context.Context, e exporterClient, name string) error {
 	topology, server, _ := strings.Cut(name, "/")
 	if topology == "" || server == "" {
 		return usagef("name the server as TOPOLOGY/SERVER, not as %.100q", name)
 	}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	body, err := e.call(ctx, http.MethodPost, web.AcknowledgePath(url.PathEscape(topology), url.PathEscape(server)), nil)
+	path := web.AcknowledgePath(url.PathEscape(topology), url.PathEscape(server))
+	body, err := e.call(ctx, http.MethodPost, path, nil)
 	if err != nil {
 		return err
 	}

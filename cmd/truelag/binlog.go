@@ -19,7 +19,7 @@ import (
 	"github.com/truelag/truelag/internal/server"
 )
 
-// binlogCommand is `truelag binlog`: its flags, and then its work.
+// binlogCommand holds the flags of `truelag binlog`, and its state while it runs.
 type binlogCommand struct {
 	config.Flags
 	files                           []string
@@ -29,14 +29,14 @@ type binlogCommand struct {
 
 	inspector *inspect.Inspector
 	grouper   inspect.Groups
-	out       *bufio.Writer // keeps its first error for Flush
+	out       *bufio.Writer // The writer keeps its first error and returns it from Flush, so single writes go unchecked.
 }
 
 func addBinlog(app *kingpin.Application, all commands) {
 	c := &binlogCommand{}
 	cmd := app.Command("binlog", "Report a binlog's parallelism, big transactions, busy tables and hot rows.")
 	cmd.Arg("file", "Binlog files or relay logs, in order.").StringsVar(&c.files)
-	serverFlags(cmd, &c.Flags, "The server to read from; with files, the one to ask for primary keys.")
+	addServerFlags(cmd, &c.Flags, "The server to read from; with files, the one to ask for primary keys.")
 	cmd.Flag("gtid", "Read all that is not in this GTID set, instead of starting now.").PlaceHolder("SET").IsSetByUser(&c.hasGTID).StringVar(&c.gtid)
 	cmd.Flag("follow", "Keep reading, with a report after each --duration.").BoolVar(&c.follow)
 	cmd.Flag("duration", "How much of a live binlog a report covers.").Default("10s").DurationVar(&c.duration)
@@ -63,11 +63,13 @@ func (c *binlogCommand) run(ctx context.Context) error {
 	if err := c.validate(); err != nil {
 		return err
 	}
-	c.out, c.inspector, c.grouper.Emit = bufio.NewWriter(os.Stdout), inspect.New(nil), c.groupPrinter()
+	c.out = bufio.NewWriter(os.Stdout)
+	c.inspector = inspect.New(nil)
+	c.grouper.Emit = c.groupPrinter()
 	if !c.Given() {
 		return c.finish(c.readFiles(ctx))
 	}
-	o, err := topologyOf(c.Flags)
+	o, err := topologyFromFlags(c.Flags)
 	if err != nil {
 		return err
 	}
@@ -95,12 +97,19 @@ func (c *binlogCommand) add(t *binlog.Transaction) {
 }
 
 func (c *binlogCommand) tail(source server.Options) (inspect.Tail, error) {
-	tail := inspect.Tail{Source: source, Follow: c.follow || !c.hasGTID, Each: c.add, Period: c.duration, Tick: func() {}}
+	tail := inspect.Tail{
+		Source: source,
+		Follow: c.follow || !c.hasGTID,
+		Each:   c.add,
+		Period: c.duration,
+		Tick:   func() {},
+	}
 	set, err := position.ParseSet(c.gtid)
 	if err != nil {
 		return tail, usagef("--gtid: %w", err)
 	}
-	tail.After.Value, tail.After.Known = set, c.hasGTID
+	tail.After.Value = set
+	tail.After.Known = c.hasGTID
 	return tail, nil
 }
 
@@ -110,21 +119,28 @@ func (c *binlogCommand) readServer(interrupted context.Context, tail inspect.Tai
 	switch {
 	case c.follow:
 		tail.Tick = func() {
-			if report, ok := c.inspector.Cut(); ok && c.print(report) != nil {
-				stop()
+			report, ok := c.inspector.Cut()
+			if !ok {
+				return
+			}
+			if err := c.print(report); err != nil {
+				stop() // The final print returns this error again.
 			}
 		}
 	case !c.hasGTID:
 		fmt.Fprintf(os.Stderr, "Reading what %s commits in the next %v.\n", printable(tail.Source.Name), c.duration)
 		tail.Tick = stop
 	}
-	if err := tail.Run(ctx); err != nil || tail.Follow {
+	if err := tail.Run(ctx); err != nil {
 		return err
 	}
-	return interruption(interrupted)
+	if tail.Follow {
+		return nil // A live binlog has no end, so an interrupt is no failure.
+	}
+	return checkInterrupted(interrupted)
 }
 
-func interruption(ctx context.Context) error {
+func checkInterrupted(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return errors.New("interrupted before the end")
 	}

@@ -20,17 +20,18 @@ func (c *binlogCommand) readFiles(ctx context.Context) error {
 		}
 		size += info.Size()
 	}
-	look := progressbar.OptionShowBytes(true)
-	if c.groups && isTerminal(os.Stdout) { // they are printed along the way, and would tear the bar
-		look = progressbar.OptionSetVisibility(false)
+	barOption := progressbar.OptionShowBytes(true)
+	if c.groups && isTerminal(os.Stdout) {
+		// Groups are printed while the files are read, and their lines would break up the bar.
+		barOption = progressbar.OptionSetVisibility(false)
 	}
-	bar := newProgressBar(size, look)
+	bar := newProgressBar(size, barOption)
 	defer bar.Close()
 	files := binlog.Files{
 		Names: c.files,
 		Open: func(name string) (io.ReadCloser, error) {
 			file, err := os.Open(name)
-			return watchedFile{file, ctx, bar}, err
+			return progressReader{file, ctx, bar}, err
 		},
 		OnPartial: func(name string) {
 			fmt.Fprintf(os.Stderr, "%s begins inside a transaction, whose rest is left out. Give the relay log before it too.\n", printable(name))
@@ -39,18 +40,18 @@ func (c *binlogCommand) readFiles(ctx context.Context) error {
 	return files.Read(c.add)
 }
 
-// watchedFile moves the progress bar, and ends at an interrupt.
-type watchedFile struct {
+// progressReader moves the progress bar as a file is read, and fails once the user interrupts.
+type progressReader struct {
 	io.ReadCloser
 	ctx context.Context
 	bar *progressbar.ProgressBar
 }
 
-func (w watchedFile) Read(p []byte) (int, error) {
-	if err := interruption(w.ctx); err != nil {
+func (w progressReader) Read(p []byte) (int, error) {
+	if err := checkInterrupted(w.ctx); err != nil {
 		return 0, err
 	}
 	n, err := w.ReadCloser.Read(p)
-	_ = w.bar.Add(n) // it objects to a pipe or a growing file, which outrun their size
+	_ = w.bar.Add(n) // Add fails once a pipe or a growing file passes its first size, which does no harm.
 	return n, err
 }

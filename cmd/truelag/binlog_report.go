@@ -13,8 +13,8 @@ import (
 	"github.com/truelag/truelag/internal/status"
 )
 
-// shownRows is the length of each table of a report. The JSON has the rest.
-const shownRows = 10
+// maxTableRows is the most rows that a table of the report shows. The JSON has all of them.
+const maxTableRows = 10
 
 func renderReport(out io.Writer, r inspect.Report) {
 	if r.Transactions == 0 {
@@ -34,7 +34,7 @@ func renderReport(out io.Writer, r inspect.Report) {
 	renderTransactions(out, "Biggest transactions", r.Biggest)
 	renderTransactions(out, "Longest transactions", r.Longest)
 	renderTables(out, r.Tables)
-	section(out, "Hot rows", "table\tkey\tchanges\tshare", r.HotRows, func(h inspect.HotRow) []string {
+	renderSection(out, "Hot rows", "table\tkey\tchanges\tshare", r.HotRows, func(h inspect.HotRow) []string {
 		return []string{h.Table, h.Key, comma(h.Changes), fmt.Sprintf("%.1f%%", 100*h.Share)}
 	})
 	fmt.Fprintln(out)
@@ -45,7 +45,7 @@ func renderParallelism(out io.Writer, w status.Workload) {
 		fmt.Fprintf(out, "\n%s\n  This binlog has no logical clock, so a replica must apply it serially, or by database.\n", bold("Parallelism"))
 		return
 	}
-	section(out, "Parallelism", "workers\tspeed-up, at most", w.Speedups, func(s status.Speedup) []string {
+	renderSection(out, "Parallelism", "workers\tspeed-up, at most", w.Speedups, func(s status.Speedup) []string {
 		return []string{fmt.Sprint(s.Workers), fmt.Sprintf("%.1fx", s.Factor)}
 	})
 	if w.Clock == status.GroupCommit {
@@ -54,7 +54,7 @@ func renderParallelism(out io.Writer, w status.Workload) {
 }
 
 func renderTransactions(out io.Writer, title string, all []status.Transaction) {
-	section(out, title, "transaction\trows\tsize\tran for\ttables", all[:min(len(all), shownRows/2)], func(t status.Transaction) []string {
+	renderSection(out, title, "transaction\trows\tsize\tran for\ttables", all[:min(len(all), maxTableRows/2)], func(t status.Transaction) []string {
 		tables := strings.Join(t.Tables, ", ")
 		if tables == "" {
 			tables = "(no rows)"
@@ -68,25 +68,26 @@ func renderTables(out io.Writer, all []inspect.TableLoad) {
 	cells := func(t inspect.TableLoad) []string {
 		return []string{t.Name, comma(t.Inserts), comma(t.Updates), comma(t.Deletes), humanize.IBytes(t.Bytes)}
 	}
-	section(out, "Busiest tables", heading, all, cells)
+	renderSection(out, "Busiest tables", heading, all, cells)
 
 	var keyless []inspect.TableLoad
 	unknown := 0
 	for _, t := range all {
-		if hasKey, known := t.HasKey.Get(); !known {
+		switch {
+		case !t.HasKey.Known:
 			unknown++
-		} else if !hasKey {
+		case !t.HasKey.Value:
 			keyless = append(keyless, t)
 		}
 	}
-	section(out, "Tables changed without a primary key", heading, keyless, cells)
+	renderSection(out, "Tables changed without a primary key", heading, keyless, cells)
 	if unknown > 0 {
 		fmt.Fprintf(out, "  Keys unknown for %d of %d tables: that takes binlog_row_metadata=FULL, or --server and a privilege on them.\n", unknown, len(all))
 	}
 }
 
-// section prints a titled table.
-func section[T any](out io.Writer, title, heading string, rows []T, cells func(T) []string) {
+// renderSection prints a titled table.
+func renderSection[T any](out io.Writer, title, heading string, rows []T, cells func(T) []string) {
 	fmt.Fprintf(out, "\n%s\n", bold(title))
 	if len(rows) == 0 {
 		fmt.Fprintln(out, "  none found")
@@ -94,15 +95,16 @@ func section[T any](out io.Writer, title, heading string, rows []T, cells func(T
 	}
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(w, "  "+heading)
-	for _, row := range rows[:min(len(rows), shownRows)] {
+	for _, row := range rows[:min(len(rows), maxTableRows)] {
 		line := cells(row)
 		for i := range line {
 			line[i] = printable(line[i])
 		}
 		fmt.Fprintln(w, "  "+strings.Join(line, "\t"))
 	}
-	_ = w.Flush() // out keeps the error
-	if more := len(rows) - shownRows; more > 0 {
+	_ = w.Flush() // The caller gets any error when it flushes out.
+	more := len(rows) - maxTableRows
+	if more > 0 {
 		fmt.Fprintf(out, "  and %d more\n", more)
 	}
 }

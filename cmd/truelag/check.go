@@ -14,7 +14,7 @@ import (
 
 func addCheck(app *kingpin.Application, all commands) {
 	cmd := app.Command("check", "Test the config, connections, grants and settings, and print the fix for each failure. It writes nothing.")
-	in := inputFlags(cmd)
+	in := addConfigFlags(cmd)
 	configOnly := cmd.Flag("config-only", "Check only the config file: connect to nothing, and read no password or certificate.").Bool()
 	all[cmd.FullCommand()] = func(ctx context.Context, _ zerolog.Logger) error {
 		if *configOnly {
@@ -24,7 +24,7 @@ func addCheck(app *kingpin.Application, all commands) {
 	}
 }
 
-func checkConfig(in *inputs) error {
+func checkConfig(in *configSource) error {
 	if in.file == "" || in.Given() {
 		return usagef("--config-only takes --config.file alone")
 	}
@@ -35,7 +35,7 @@ func checkConfig(in *inputs) error {
 	return nil
 }
 
-func checkServers(ctx context.Context, in *inputs) error {
+func checkServers(ctx context.Context, in *configSource) error {
 	options, err := in.load()
 	if err != nil {
 		return err

@@ -21,9 +21,9 @@ import (
 func addInit(app *kingpin.Application, all commands) {
 	cmd := app.Command("init", "Find a server's sources and replicas, and print a config with the least GRANTs. It writes nothing.")
 	var flags config.Flags
-	serverFlags(cmd, &flags, "Any server of the topology. The servers that it names are tried with the same login.")
+	addServerFlags(cmd, &flags, "Any server of the topology. The servers that it names are tried with the same login.")
 	all[cmd.FullCommand()] = func(ctx context.Context, _ zerolog.Logger) error {
-		o, err := topologyOf(flags)
+		o, err := topologyFromFlags(flags)
 		if err != nil {
 			return err
 		}
@@ -32,8 +32,9 @@ func addInit(app *kingpin.Application, all commands) {
 			return err
 		}
 		fmt.Print(starterConfig(found))
-		if !isTerminal(os.Stdout) { // the config's own comments would go unread
-			for _, gap := range gaps(found) {
+		if !isTerminal(os.Stdout) {
+			// The output goes to a file, where the user may never read the comments that say this.
+			for _, gap := range discoveryWarnings(found) {
 				fmt.Fprintln(os.Stderr, gap)
 			}
 		}
@@ -41,7 +42,7 @@ func addInit(app *kingpin.Application, all commands) {
 	}
 }
 
-// starterConfig is a config with the SQL in its comments, so that the whole output can be saved as it is.
+// starterConfig returns a config with the SQL in its comments, so that the whole output can be saved as it is.
 func starterConfig(found discovery.Result) string {
 	var b strings.Builder
 	b.WriteString("# Create the account on the origin, from where it replicates. Narrow '%' to truelag's host.\n")
@@ -61,15 +62,15 @@ func starterConfig(found discovery.Result) string {
 	for _, s := range found.Servers {
 		fmt.Fprintf(&b, "      - {name: %s, address: %s}\n", strconv.Quote(shortName(s.Address, found)), strconv.Quote(s.Address))
 	}
-	for _, gap := range gaps(found) {
+	for _, gap := range discoveryWarnings(found) {
 		fmt.Fprintf(&b, "      # %s\n", gap)
 	}
 	fmt.Fprintf(&b, "    # To name the tables behind lag, set inspect: true, and GRANT REPLICATION SLAVE, REFERENCES ON *.* TO %s.\n", account)
 	return b.String()
 }
 
-// gaps says, a line each, what the list of servers may lack.
-func gaps(found discovery.Result) (lines []string) {
+// discoveryWarnings returns one line for each reason why the list of servers may be incomplete.
+func discoveryWarnings(found discovery.Result) (lines []string) {
 	for _, missed := range found.Unreached {
 		lines = append(lines, "not reached: "+printable(missed.Error()))
 	}
@@ -79,14 +80,17 @@ func gaps(found discovery.Result) (lines []string) {
 	return append(lines, "A source does not list a replica that is stopped or disconnected. Add any that is missing, or give it as another --server.")
 }
 
-// shortName leaves out the port, unless that is what tells two servers apart.
+// shortName returns the host without the port, unless another server has the same host.
 func shortName(address string, found discovery.Result) string {
 	host, _, err := net.SplitHostPort(address)
-	if err != nil || slices.ContainsFunc(found.Servers, func(s discovery.Found) bool {
-		other, _, _ := net.SplitHostPort(s.Address)
-		return other == host && s.Address != address
-	}) {
+	if err != nil {
 		return address
+	}
+	for _, other := range found.Servers {
+		otherHost, _, _ := net.SplitHostPort(other.Address)
+		if otherHost == host && other.Address != address {
+			return address
+		}
 	}
 	return host
 }

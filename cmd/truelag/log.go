@@ -21,10 +21,12 @@ func (f *logFlags) logger() zerolog.Logger {
 	log := zerolog.New(os.Stderr)
 	if f.format == "text" {
 		log = log.Output(zerolog.ConsoleWriter{
-			Out: os.Stderr, NoColor: !isTerminal(os.Stderr), TimeFormat: "2006-01-02T15:04:05.000Z07:00",
+			Out:           os.Stderr,
+			NoColor:       !isTerminal(os.Stderr),
+			TimeFormat:    "2006-01-02T15:04:05.000Z07:00",
 			FormatMessage: func(message any) string { return printable(fmt.Sprint(message)) },
 		})
 	}
-	least, _ := zerolog.ParseLevel(f.level)
-	return log.Level(least).With().Timestamp().Logger()
+	level, _ := zerolog.ParseLevel(f.level)
+	return log.Level(level).With().Timestamp().Logger()
 }

@@ -1,4 +1,7 @@
 // Command truelag is a replication lag monitor and Prometheus exporter for MySQL and MariaDB.
+//
+// This package only parses flags, connects the other packages and prints their results. Each subcommand has a file of its name,
+// with an add function that declares its flags. newCommandLine lists those functions.
 package main
 
 import (
@@ -21,10 +24,10 @@ type command func(ctx context.Context, log zerolog.Logger) error
 // commands holds each command under its full name, such as "pipeline pause".
 type commands map[string]command
 
-// errFinding is exit code 1 for a command that has already printed what is wrong.
+// errFinding makes the process exit with 1 and print nothing more. A command returns it after printing what is wrong.
 var errFinding = errors.New("something is wrong")
 
-// usageError is exit code 2.
+// usageError is a mistake on the command line. It makes the process exit with 2.
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
@@ -43,7 +46,7 @@ func main() {
 	os.Exit(1)
 }
 
-// commandLine is every command and flag.
+// commandLine holds every command and flag.
 type commandLine struct {
 	*kingpin.Application
 	commands
@@ -51,11 +54,15 @@ type commandLine struct {
 }
 
 func newCommandLine() *commandLine {
-	if build, ok := debug.ReadBuildInfo(); ok && version.Version == "" {
+	build, ok := debug.ReadBuildInfo()
+	if ok && version.Version == "" {
 		version.Version = build.Main.Version
 	}
-	c := &commandLine{Application: kingpin.New("truelag", "A replication lag monitor and Prometheus exporter for MySQL and MariaDB."), commands: commands{}}
-	c.UsageWriter(os.Stdout).Version(version.Print("truelag")).HelpFlag.Short('h')
+	app := kingpin.New("truelag", "A replication lag monitor and Prometheus exporter for MySQL and MariaDB.")
+	app.UsageWriter(os.Stdout)
+	app.Version(version.Print("truelag"))
+	app.HelpFlag.Short('h')
+	c := &commandLine{Application: app, commands: commands{}}
 	c.log.addTo(c.Application)
 	for _, add := range []func(*kingpin.Application, commands){addRun, addCheck, addInit, addStatus, addDoctor, addAcknowledge, addBinlog, addPipeline} {
 		add(c.Application, c.commands)
@@ -74,6 +81,7 @@ func (c *commandLine) execute(args []string) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
+	// After the first signal the default handling returns, so that a second one ends the process at once.
+	context.AfterFunc(ctx, stop)
 	return c.commands[name](ctx, c.log.logger())
 }

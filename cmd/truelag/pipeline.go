@@ -16,20 +16,23 @@ import (
 	"github.com/truelag/truelag/replicator"
 )
 
-// pipelineCommand is a request to a running exporter.
+// pipelineCommand is one subcommand of `truelag pipeline`, with its arguments.
 type pipelineCommand struct {
-	verb, name, url string
-	gtid            string
-	configFile      string
-	timeout         time.Duration
+	verb       string
+	name       string
+	client     *exporterClient
+	gtid       string
+	configFile string
+	timeout    time.Duration
 }
 
 func addPipeline(app *kingpin.Application, all commands) {
 	group := app.Command("pipeline", "Control a pipeline of a running exporter, which needs --web.enable-admin-api.")
 	add := func(verb, help string, run func(context.Context, *pipelineCommand) error) (*kingpin.CmdClause, *pipelineCommand) {
-		cmd, c := group.Command(verb, help), &pipelineCommand{verb: verb}
+		cmd := group.Command(verb, help)
+		c := &pipelineCommand{verb: verb}
 		cmd.Arg("name", "The pipeline's name, or TOPOLOGY/NAME.").Required().StringVar(&c.name)
-		cmd.Flag("url", "The exporter's address.").Envar(urlEnv).Default("http://" + defaultAddress).StringVar(&c.url)
+		c.client = addURLFlag(cmd)
 		all[cmd.FullCommand()] = func(ctx context.Context, _ zerolog.Logger) error { return run(ctx, c) }
 		return cmd, c
 	}
@@ -52,38 +55,42 @@ func controlPipeline(ctx context.Context, c *pipelineCommand) error {
 	if err != nil {
 		return err
 	}
-	c.say(done.Done)
+	c.printResult(done.Done)
 	if done.Warning != "" {
-		c.say(done.Warning)
+		c.printResult(done.Warning)
 	}
 	return nil
 }
 
-func (c *pipelineCommand) say(text string) {
+func (c *pipelineCommand) printResult(text string) {
 	fmt.Printf("%s: %s\n", printable(c.name), printable(text))
 }
 
-// send makes the request, passes on any progress, and returns the last word.
+// send makes the request, passes each progress report on, and returns the final reply.
 func (c *pipelineCommand) send(ctx context.Context, progress func(replicator.VerifyProgress)) (web.PipelineReply, error) {
 	query := url.Values{}
 	if c.gtid != "" {
 		query.Set("gtid", c.gtid)
 	}
 	if c.timeout > 0 {
-		// The exporter can say how far it got. This deadline is for one that does not answer.
+		// The exporter applies the timeout itself, so that it can say how far it got. The later deadline here is for an
+		// exporter that does not answer.
 		query.Set("timeout", c.timeout.String())
 		var cancel func()
 		ctx, cancel = context.WithTimeout(ctx, c.timeout+2*time.Second)
 		defer cancel()
 	}
-	body, err := exporter(c.url).call(ctx, http.MethodPost, web.PipelinePath(url.PathEscape(c.name), c.verb), query)
+	path := web.PipelinePath(url.PathEscape(c.name), c.verb)
+	body, err := c.client.call(ctx, http.MethodPost, path, query)
 	if err != nil {
 		return web.PipelineReply{}, err
 	}
 	defer body.Close()
-	for lines := json.NewDecoder(body); ; {
+	lines := json.NewDecoder(body)
+	for {
 		var reply web.PipelineReply
-		switch err := lines.Decode(&reply); {
+		err := lines.Decode(&reply)
+		switch {
 		case err != nil:
 			return web.PipelineReply{}, fmt.Errorf("the exporter's reply broke off: %w", err)
 		case reply.Error != "":

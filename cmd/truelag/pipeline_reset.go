@@ -11,7 +11,7 @@ import (
 	"github.com/truelag/truelag/replicator"
 )
 
-// resetPipeline asks the exporter or, with a config file, goes to the target itself.
+// resetPipeline asks the running exporter. If a config file is given, it connects to the target itself instead.
 func resetPipeline(ctx context.Context, c *pipelineCommand) error {
 	if c.configFile == "" {
 		return controlPipeline(ctx, c)
@@ -28,18 +28,19 @@ func resetPipeline(ctx context.Context, c *pipelineCommand) error {
 	if err != nil {
 		return fmt.Errorf("target %s: %s", options.Target.Address, server.Mask(err))
 	}
-	c.say(report.String())
+	c.printResult(report.String())
 	return nil
 }
 
-// findPipeline takes NAME or TOPOLOGY/NAME.
+// findPipeline finds a pipeline by NAME or by TOPOLOGY/NAME.
 func findPipeline(topologies []monitor.Options, name string) (found replicator.Options, err error) {
 	var matches []string
 	for _, topology := range topologies {
 		for _, pipeline := range topology.Pipelines {
 			full := topology.Name + "/" + pipeline.Name
 			if name == full || name == pipeline.Name {
-				found, matches = pipeline, append(matches, full)
+				found = pipeline
+				matches = append(matches, full)
 			}
 		}
 	}

@@ -18,11 +18,13 @@ func verifyPipeline(ctx context.Context, c *pipelineCommand) error {
 	bar := newProgressBar(0, progressbar.OptionSetDescription("comparing rows"), progressbar.OptionShowCount())
 	result := verifyResult{objects: map[string]*objectResult{}}
 	_, err := c.send(ctx, func(p replicator.VerifyProgress) {
-		if line := result.add(p); line != "" {
+		line := result.add(p)
+		if line != "" {
 			_ = bar.Clear()
 			fmt.Println(line)
 		}
-		bar.ChangeMax64(max(p.TotalRows, p.Rows) + 1) // the total is an estimate, and a full bar would end
+		// The total is only an estimate. The bar is kept short of full, because a full bar stops drawing.
+		bar.ChangeMax64(max(p.TotalRows, p.Rows) + 1)
 		_ = bar.Set64(p.Rows)
 	})
 	_ = bar.Clear()
@@ -43,7 +45,7 @@ func verifyPipeline(ctx context.Context, c *pipelineCommand) error {
 type verifyResult struct {
 	last                   replicator.VerifyProgress
 	differences, unchecked int
-	objects                map[string]*objectResult // those that are not proved equal, by name
+	objects                map[string]*objectResult // These are the objects that are not proved equal, by name.
 }
 
 type objectResult struct {
@@ -52,7 +54,7 @@ type objectResult struct {
 	unchecked  bool
 }
 
-// add returns the line to print for a report, if there is one.
+// add counts one report. It returns the line to print for it, which may be empty.
 func (r *verifyResult) add(p replicator.VerifyProgress) string {
 	r.last = p
 	switch {

@@ -23,20 +23,21 @@ import (
 
 func addRun(app *kingpin.Application, all commands) {
 	cmd := app.Command("run", "Run the exporter.")
-	in := inputFlags(cmd)
+	in := addConfigFlags(cmd)
 	listen := kingpinflag.AddFlags(cmd, defaultAddress)
 	admin := cmd.Flag("web.enable-admin-api", "Serve pipeline control, throttle control, reload and pprof.").Bool()
 	all[cmd.FullCommand()] = func(ctx context.Context, log zerolog.Logger) error { return run(ctx, log, in, listen, *admin) }
 }
 
-func run(ctx context.Context, log zerolog.Logger, in *inputs, listen *toolkit.FlagConfig, admin bool) error {
+func run(ctx context.Context, log zerolog.Logger, in *configSource, listen *toolkit.FlagConfig, admin bool) error {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	options, err := in.load()
 	if err != nil {
 		return err
 	}
-	if err := toolkit.Validate(*listen.WebConfigFile); err != nil { // before a pipeline has begun to write
+	// The web config is checked first, so that a mistake in it ends the process before any pipeline has begun to write.
+	if err := toolkit.Validate(*listen.WebConfigFile); err != nil {
 		return fmt.Errorf("--web.config.file: %w", err)
 	}
 	log.Info().Str("version", version.Version).Bool("admin_api", admin).Msg("starting")
@@ -44,40 +45,41 @@ func run(ctx context.Context, log zerolog.Logger, in *inputs, listen *toolkit.Fl
 	defer m.Close()
 	m.Apply(options)
 
-	config := &reloader{log: log, in: in, monitor: m}
+	config := &reloader{log: log, source: in, monitor: m}
 	server := web.NewServer(web.Options{Monitor: m, Admin: admin, Config: config})
 	failed := make(chan error, 1)
 	go func() { failed <- toolkit.ListenAndServe(server, listen, slog.New(zerolog.NewSlogHandler(log))) }()
 	for {
 		select {
 		case <-hangups:
-			_ = config.Reload() // it has logged any error
+			_ = config.Reload() // Reload has logged any error.
 		case err := <-failed:
 			return fmt.Errorf("cannot serve: %w", err)
 		case <-ctx.Done():
 			grace, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-			_ = server.Shutdown(grace) // a client that is still waiting must not make this a failure
+			_ = server.Shutdown(grace) // A client that is still waiting must not turn the shutdown into a failure.
 			cancel()
 			return nil
 		}
 	}
 }
 
-// reloader hands the monitor a fresh reading of the config.
+// reloader reads the config again and gives it to the monitor.
 type reloader struct {
 	log     zerolog.Logger
-	in      *inputs
+	source  *configSource
 	monitor *monitor.Monitor
 
-	one     sync.Mutex
+	mu      sync.Mutex // SIGHUP and the admin API may ask for a reload at the same time.
 	refused atomic.Bool
 }
 
 func (r *reloader) Reload() error {
-	r.one.Lock()
-	defer r.one.Unlock()
-	options, err := r.in.load()
-	if r.refused.Store(err != nil); err != nil {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	options, err := r.source.load()
+	r.refused.Store(err != nil)
+	if err != nil {
 		r.log.Error().Err(err).Msg("cannot reload; the old config stays")
 		return err
 	}

@@ -15,16 +15,17 @@ import (
 	"github.com/truelag/truelag/internal/status"
 )
 
-// statusSettle is long enough to tell a silent link from a slow one, and rising lag from falling.
-const statusSettle = 3500 * time.Millisecond
+// statusWatchTime is how long status watches the servers when there is no exporter. It is long enough to tell a silent link
+// from a slow one, and rising lag from falling lag.
+const statusWatchTime = 3500 * time.Millisecond
 
 func addStatus(app *kingpin.Application, all commands) {
 	cmd := app.Command("status", "Print each topology as a tree, with lag, state, cause and flags.")
-	v := viewFlags(cmd)
+	v := addStatusSourceFlags(cmd)
 	watch := cmd.Flag("watch", "Print it again every second.").Bool()
 	asJSON := cmd.Flag("json", "Print what /api/v1/status serves, on one line.").Bool()
 	all[cmd.FullCommand()] = func(ctx context.Context, _ zerolog.Logger) error {
-		if err := v.open(ctx, statusSettle); err != nil {
+		if err := v.open(ctx, statusWatchTime); err != nil {
 			return err
 		}
 		defer v.close()
@@ -35,29 +36,35 @@ func addStatus(app *kingpin.Application, all commands) {
 	}
 }
 
-func showStatus(ctx context.Context, v *view, asJSON bool) error {
-	s, err := v.look(ctx)
+func showStatus(ctx context.Context, v *statusSource, asJSON bool) error {
+	s, err := v.fetch(ctx)
 	if err != nil {
 		return err
 	}
-	if err := printStatus(s, asJSON, ""); err != nil || allWell(s) {
+	if err := printStatus(s, asJSON, ""); err != nil {
 		return err
 	}
-	return errFinding
+	if !isHealthy(s) {
+		return errFinding
+	}
+	return nil
 }
 
-func watchStatus(ctx context.Context, v *view, asJSON bool) error {
+func watchStatus(ctx context.Context, v *statusSource, asJSON bool) error {
 	separator := "\n"
 	if isTerminal(os.Stdout) {
-		separator = "\x1b[H\x1b[2J"
+		separator = "\x1b[H\x1b[2J" // This clears the screen.
 	}
-	for ticks := time.Tick(time.Second); ctx.Err() == nil; {
-		if s, err := v.look(ctx); err == nil {
-			if err := printStatus(s, asJSON, separator+s.At.Local().Format(time.DateTime)+"\n"); err != nil {
+	ticks := time.Tick(time.Second)
+	for ctx.Err() == nil {
+		s, err := v.fetch(ctx)
+		if err == nil {
+			heading := separator + s.At.Local().Format(time.DateTime) + "\n"
+			if err := printStatus(s, asJSON, heading); err != nil {
 				return err
 			}
 		} else if ctx.Err() == nil {
-			printError(err) // the exporter may only be restarting
+			printError(err) // The watch goes on, because the exporter may only be restarting.
 		}
 		select {
 		case <-ticks:
@@ -75,10 +82,13 @@ func printStatus(s status.Status, asJSON bool, heading string) error {
 	return err
 }
 
-func allWell(s status.Status) bool {
-	return !slices.ContainsFunc(s.Topologies, func(t status.Topology) bool {
-		return t.HeartbeatStale.Value ||
-			slices.ContainsFunc(t.Servers, func(s status.Server) bool { return !s.Up }) ||
-			slices.ContainsFunc(t.Replicas, func(r status.Replica) bool { return r.State != lag.CaughtUp })
-	})
+func isHealthy(s status.Status) bool {
+	isDown := func(s status.Server) bool { return !s.Up }
+	isNotCaughtUp := func(r status.Replica) bool { return r.State != lag.CaughtUp }
+	for _, t := range s.Topologies {
+		if t.HeartbeatStale.Value || slices.ContainsFunc(t.Servers, isDown) || slices.ContainsFunc(t.Replicas, isNotCaughtUp) {
+			return false
+		}
+	}
+	return true
 }

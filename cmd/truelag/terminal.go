@@ -22,7 +22,7 @@ var (
 	bold   = color.New(color.Bold).Sprint
 )
 
-// printable spells out control characters, so that a name or an error from a server cannot drive the terminal.
+// printable escapes control characters, so that a name or an error from a server cannot send commands to the terminal.
 func printable(text string) string {
 	var b strings.Builder
 	for _, r := range text {
@@ -41,8 +41,11 @@ func printError(err error) { fmt.Fprintln(os.Stderr, "truelag:", printable(err.E
 
 // newProgressBar draws on standard error, if that is a terminal.
 func newProgressBar(total int64, more ...progressbar.Option) *progressbar.ProgressBar {
-	return progressbar.NewOptions64(max(total, 1), append([]progressbar.Option{
-		progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetVisibility(isTerminal(os.Stderr)),
-		progressbar.OptionThrottle(100 * time.Millisecond), progressbar.OptionClearOnFinish(),
-	}, more...)...)
+	options := []progressbar.Option{
+		progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionSetVisibility(isTerminal(os.Stderr)),
+		progressbar.OptionThrottle(100 * time.Millisecond),
+		progressbar.OptionClearOnFinish(),
+	}
+	return progressbar.NewOptions64(max(total, 1), append(options, more...)...)
 }

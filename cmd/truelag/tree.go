@@ -11,19 +11,29 @@ import (
 	"github.com/truelag/truelag/internal/status"
 )
 
-// treeRow is a line of the table: name, lag, state, cause, mysql, heartbeat, notes.
-type treeRow struct {
-	cells [7]string
-	paint func(...any) string // for the state
-}
+// These are the columns of the table, in order.
+const (
+	nameColumn = iota
+	lagColumn
+	stateColumn
+	causeColumn
+	mysqlColumn
+	heartbeatColumn
+	notesColumn
+	columnCount
+)
 
-const stateColumn = 2
+// treeRow is one line of the table.
+type treeRow struct {
+	cells      [columnCount]string
+	colorState func(...any) string
+}
 
 // tree lays out one topology, each replica under its source.
 type tree struct {
 	status.Topology
 	followers map[string][]status.Replica
-	expanded  map[string]bool // a server's followers are shown once, also in a ring
+	expanded  map[string]bool // The followers of these servers have been added. A ring would otherwise repeat for ever.
 	rows      []treeRow
 }
 
@@ -32,7 +42,7 @@ func renderTrees(s status.Status) string {
 	for _, topology := range s.Topologies {
 		t := tree{Topology: topology, followers: map[string][]status.Replica{}, expanded: map[string]bool{}}
 		t.layOut()
-		pages = append(pages, t.render())
+		pages = append(pages, t.renderTable()+t.renderFooter())
 	}
 	return strings.Join(pages, "\n")
 }
@@ -40,20 +50,23 @@ func renderTrees(s status.Status) string {
 func (t *tree) layOut() {
 	follows := map[string]bool{}
 	for _, r := range t.Replicas {
-		t.followers[r.Source], follows[r.Server] = append(t.followers[r.Source], r), true
+		t.followers[r.Source] = append(t.followers[r.Source], r)
+		follows[r.Server] = true
 	}
 	for _, s := range t.Servers {
 		if !follows[s.Name] {
 			t.addRoot(s)
 		}
 	}
+	// A replica whose source is not listed has no row to stand under.
 	for _, r := range t.followers[""] {
 		t.addReplica(r, "", "")
 	}
-	// What is left is a ring, which is entered at an origin if it has one.
+	// Any server that is left is part of a ring. A ring is drawn from its origin, if it has one.
 	for _, wantOrigin := range []bool{true, false} {
 		for _, s := range t.Servers {
-			if !t.expanded[s.Name] && len(t.followers[s.Name]) > 0 && (s.Role == status.RoleOrigin || !wantOrigin) {
+			isLeft := !t.expanded[s.Name] && len(t.followers[s.Name]) > 0
+			if isLeft && (s.Role == status.RoleOrigin || !wantOrigin) {
 				t.addRoot(s)
 			}
 		}
@@ -61,12 +74,17 @@ func (t *tree) layOut() {
 }
 
 func (t *tree) addRoot(s status.Server) {
-	row := treeRow{[7]string{0: s.Name, stateColumn: string(s.Role), 6: s.Flavor + " " + s.Version}, fmt.Sprint}
+	row := treeRow{colorState: fmt.Sprint}
+	row.cells[nameColumn] = s.Name
+	row.cells[stateColumn] = string(s.Role)
+	row.cells[notesColumn] = s.Flavor + " " + s.Version
 	if s.Lost.Value > 0 {
-		row.cells[6] += fmt.Sprintf(", %d lost", s.Lost.Value)
+		row.cells[notesColumn] += fmt.Sprintf(", %d lost", s.Lost.Value)
 	}
 	if !s.Up {
-		row.cells[stateColumn], row.cells[6], row.paint = "down", s.Error, red
+		row.cells[stateColumn] = "down"
+		row.cells[notesColumn] = s.Error
+		row.colorState = red
 	}
 	t.rows = append(t.rows, row)
 	t.addFollowers(s.Name, "")
@@ -94,24 +112,31 @@ func (t *tree) addReplica(r status.Replica, branch, indent string) {
 	if r.Kind == status.KindPipeline {
 		name += " (pipeline)"
 	}
-	shown := cmp.Or(figure(r.Lag), "?")
+	lagText := cmp.Or(formatIfKnown(r.Lag), "?")
 	if !r.Lag.Known && r.Floor.Value > 0 {
-		shown = "≥" + r.Floor.Value.String()
+		lagText = "≥" + r.Floor.Value.String()
 	}
-	paint := red
+	colorState := red
 	switch r.State {
 	case lag.CaughtUp:
-		paint = green
+		colorState = green
 	case lag.CatchingUp, lag.FallingBehind:
-		paint = yellow
+		colorState = yellow
 	}
-	t.rows = append(t.rows, treeRow{[7]string{
-		name, shown, r.State.String(), r.Cause.String(), cmp.Or(figure(r.ByMySQL), "-"), cmp.Or(figure(r.ByHeartbeat), "-"), t.notes(r),
-	}, paint})
+	cells := [columnCount]string{
+		nameColumn:      name,
+		lagColumn:       lagText,
+		stateColumn:     r.State.String(),
+		causeColumn:     r.Cause.String(),
+		mysqlColumn:     cmp.Or(formatIfKnown(r.ByMySQL), "-"),
+		heartbeatColumn: cmp.Or(formatIfKnown(r.ByHeartbeat), "-"),
+		notesColumn:     t.notes(r),
+	}
+	t.rows = append(t.rows, treeRow{cells: cells, colorState: colorState})
 	t.addFollowers(r.Server, indent)
 }
 
-func figure(m reading.Maybe[reading.Seconds]) string {
+func formatIfKnown(m reading.Maybe[reading.Seconds]) string {
 	if !m.Known {
 		return ""
 	}
@@ -120,21 +145,21 @@ func figure(m reading.Maybe[reading.Seconds]) string {
 
 func (t *tree) notes(r status.Replica) string {
 	var notes []string
-	note := func(when bool, format string, args ...any) {
-		if when {
+	noteIf := func(condition bool, format string, args ...any) {
+		if condition {
 			notes = append(notes, fmt.Sprintf(format, args...))
 		}
 	}
 	for _, anomaly := range r.Anomalies.Raised() {
-		note(true, "%s", anomaly)
+		notes = append(notes, anomaly.String())
 	}
-	note(r.Delay.Value > 0, "delayed by %s", r.Delay.Value)
-	note(r.State == lag.CatchingUp, "catches up in %s", r.CatchUp.Value)
-	note(r.Blocker != 0, "blocked by connection %d", r.Blocker)
-	note(r.Transaction != "", "at %s", r.Transaction)
-	note(r.Errant.Value > 0, "%d errant", r.Errant.Value)
-	note(r.Lost.Value > 0, "%d lost", r.Lost.Value)
-	note(r.Unsent.Value > 0, "%d unsent", r.Unsent.Value)
+	noteIf(r.Delay.Value > 0, "delayed by %s", r.Delay.Value)
+	noteIf(r.State == lag.CatchingUp, "catches up in %s", r.CatchUp.Value)
+	noteIf(r.Blocker != 0, "blocked by connection %d", r.Blocker)
+	noteIf(r.Transaction != "", "at %s", r.Transaction)
+	noteIf(r.Errant.Value > 0, "%d errant", r.Errant.Value)
+	noteIf(r.Lost.Value > 0, "%d lost", r.Lost.Value)
+	noteIf(r.Unsent.Value > 0, "%d unsent", r.Unsent.Value)
 	reason := r.Reason
 	if r.Kind == status.KindPipeline && r.State == lag.Stopped {
 		reason = "see below"
@@ -144,14 +169,18 @@ func (t *tree) notes(r status.Replica) string {
 			reason = s.Error
 		}
 	}
-	note(reason != "", "%s", reason)
+	noteIf(reason != "", "%s", reason)
 	return strings.Join(notes, ", ")
 }
 
-// render pads before it paints, because colour codes take no room.
-func (t *tree) render() string {
-	rows := append([]treeRow{{[7]string{t.Name, "LAG", "STATE", "CAUSE", "MYSQL", "HEARTBEAT", "NOTES"}, fmt.Sprint}}, t.rows...)
-	var widths [7]int
+// renderTable pads the cells before it colours them, because colour codes take no room on the screen.
+func (t *tree) renderTable() string {
+	heading := treeRow{
+		cells:      [columnCount]string{t.Name, "LAG", "STATE", "CAUSE", "MYSQL", "HEARTBEAT", "NOTES"},
+		colorState: fmt.Sprint,
+	}
+	rows := append([]treeRow{heading}, t.rows...)
+	var widths [columnCount]int
 	for i := range rows {
 		for c, cell := range rows[i].cells {
 			rows[i].cells[c] = printable(cell)
@@ -160,16 +189,22 @@ func (t *tree) render() string {
 	}
 	var b strings.Builder
 	for i, row := range rows {
-		for c := range widths[:len(widths)-1] {
+		for c := range widths[:notesColumn] {
 			row.cells[c] = fmt.Sprintf("%-*s", widths[c], row.cells[c])
 		}
-		row.cells[stateColumn] = row.paint(row.cells[stateColumn])
+		row.cells[stateColumn] = row.colorState(row.cells[stateColumn])
 		line := strings.TrimRight(strings.Join(row.cells[:], "  "), " ")
 		if i == 0 {
 			line = bold(line)
 		}
 		b.WriteString(line + "\n")
 	}
+	return b.String()
+}
+
+// renderFooter returns the lines below the table: each pipeline's state, and any problem of a server or the heartbeat.
+func (t *tree) renderFooter() string {
+	var b strings.Builder
 	for _, p := range t.Pipelines {
 		line := fmt.Sprintf("Pipeline %s into %s is %s", p.Name, p.Target, p.State)
 		if at, ok := p.Checkpoint.Get(); ok {

@@ -12,30 +12,34 @@ import (
 
 var hostName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
 
-// parseAddress gives HOST:PORT or unix://PATH for those, a host alone, an IPv6 address or a socket's path.
-// Its errors never quote the text, which may be a connection string with a password.
+// parseAddress returns an address as HOST:PORT or unix://PATH. It also accepts a host alone, an IPv6 address, and a
+// socket's path. Its errors never quote the text, which may be a connection string with a password.
 func parseAddress(text, defaultPort string) (string, error) {
 	text = strings.TrimSpace(text)
-	if path := strings.TrimPrefix(text, "unix://"); strings.HasPrefix(path, "/") && !strings.Contains(path, "?") {
-		return "unix://" + path, nil
+	socket := strings.TrimPrefix(text, "unix://")
+	if strings.HasPrefix(socket, "/") && !strings.Contains(socket, "?") {
+		return "unix://" + socket, nil
 	}
 	host, port, err := net.SplitHostPort(text)
 	if err != nil {
-		host, port = strings.Trim(text, "[]"), cmp.Or(defaultPort, "3306")
+		host = strings.Trim(text, "[]")
+		port = cmp.Or(defaultPort, "3306")
 	}
-	_, notIP := netip.ParseAddr(host)
-	number, err := strconv.ParseUint(strings.TrimSpace(port), 10, 16)
+	_, ipErr := netip.ParseAddr(host)
+	isIP := ipErr == nil
+	isHost := isIP || hostName.MatchString(host)
+	portNumber, portErr := strconv.ParseUint(strings.TrimSpace(port), 10, 16)
 	switch {
 	case text == "":
 		return "", errors.New("it is missing")
 	case strings.ContainsAny(text, "@="):
 		return "", errors.New("give HOST:PORT alone; the user and the password have settings of their own")
-	case notIP != nil && !hostName.MatchString(host), strings.Contains(text, "/"):
+	case !isHost || strings.Contains(text, "/"):
 		return "", errors.New("it is not HOST:PORT, [IPV6]:PORT or unix:///PATH")
-	case err != nil || number == 0:
+	case portErr != nil || portNumber == 0:
 		return "", errors.New("the port is not a number from 1 to 65535")
-	case notIP == nil && !strings.HasPrefix(text, "[") && strings.HasSuffix(host, ":3306"):
+	case isIP && !strings.HasPrefix(text, "[") && strings.HasSuffix(host, ":3306"):
 		return "", errors.New("it may or may not end in a port; write [IPV6]:PORT")
 	}
-	return net.JoinHostPort(host, strconv.FormatUint(number, 10)), nil
+	return net.JoinHostPort(host, strconv.FormatUint(portNumber, 10)), nil
 }

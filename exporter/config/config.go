@@ -1,4 +1,8 @@
-// Package config reads the YAML config and MySQL option files into each package's own options.
+// Package config reads the YAML config, the command line's server flags and MySQL option files, and returns the options of the
+// monitor and its pipelines. Only cmd/truelag imports it, so no other package knows the file's format.
+//
+// Each type whose name ends in Keys mirrors one section of the YAML file. A loader checks those keys and converts them. Every
+// error names the line and the key, and none quotes a value that may be a password.
 package config
 
 import (
@@ -16,12 +20,13 @@ import (
 	"github.com/truelag/truelag/replicator"
 )
 
-// The defaults and limits.
+// These are the defaults and the limits of a topology's keys.
 const (
 	defaultInterval = 100 * time.Millisecond
 
-	shortestInterval, longestInterval = 10 * time.Millisecond, time.Minute
-	longestName                       = 200
+	minInterval  = 10 * time.Millisecond
+	maxInterval  = time.Minute
+	maxNameBytes = 200
 )
 
 type fileKeys struct {
@@ -53,8 +58,8 @@ type heartbeatKeys struct {
 
 // loader turns keys into options.
 type loader struct {
-	dir        string // relative paths start here
-	syntaxOnly bool   // read no other file and no environment variable
+	dir        string // Relative paths start in this directory.
+	syntaxOnly bool   // If this is set, no other file and no environment variable is read.
 }
 
 // Load reads a config file and the files that it names.
@@ -90,9 +95,11 @@ func (l loader) parse(text string) ([]monitor.Options, error) {
 	}
 	var all []monitor.Options
 	var pipelines []replicator.Options
-	names, servers := nameSet{}, 0
+	names := nameSet{}
+	serverCount := 0
 	for i, t := range keys.Topologies {
-		if servers += len(t.Servers); servers > monitor.MaxServers {
+		serverCount += len(t.Servers)
+		if serverCount > monitor.MaxServers {
 			return nil, at.item(i).errorf("more than %d servers; spread the topologies over several processes", monitor.MaxServers)
 		}
 		o, err := l.topology(t, at.item(i), names)
@@ -100,20 +107,21 @@ func (l loader) parse(text string) ([]monitor.Options, error) {
 			return nil, err
 		}
 		for j, p := range o.Pipelines {
-			if err := checkApart(p, pipelines, at.item(i).key("pipelines").item(j)); err != nil {
+			if err := checkNothingShared(p, pipelines, at.item(i).key("pipelines").item(j)); err != nil {
 				return nil, err
 			}
 		}
-		all, pipelines = append(all, o), append(pipelines, o.Pipelines...)
+		all = append(all, o)
+		pipelines = append(pipelines, o.Pipelines...)
 	}
 	return all, nil
 }
 
-func (l loader) topology(keys topologyKeys, at place, taken nameSet) (o monitor.Options, err error) {
+func (l loader) topology(keys topologyKeys, at location, taken nameSet) (o monitor.Options, err error) {
 	if o.Name, err = taken.add(keys.Name, at.key("name")); err != nil {
 		return o, err
 	}
-	if o.Interval, err = keys.Interval.within(shortestInterval, longestInterval, defaultInterval, at.key("interval")); err != nil {
+	if o.Interval, err = keys.Interval.parseInRange(minInterval, maxInterval, defaultInterval, at.key("interval")); err != nil {
 		return o, err
 	}
 	defaults, err := l.login(login{}, keys.loginKeys, at)
@@ -135,7 +143,7 @@ func (l loader) topology(keys topologyKeys, at place, taken nameSet) (o monitor.
 	return o, err
 }
 
-func (l loader) servers(keys []serverKeys, defaults login, at place, taken nameSet) ([]server.Options, error) {
+func (l loader) servers(keys []serverKeys, defaults login, at location, taken nameSet) ([]server.Options, error) {
 	if len(keys) == 0 {
 		return nil, at.errorf("list at least one")
 	}
@@ -152,36 +160,44 @@ func (l loader) servers(keys []serverKeys, defaults login, at place, taken nameS
 		if s.Name, err = taken.add(cmp.Or(k.Name, s.Address), at.item(i).key("name")); err != nil {
 			return nil, err
 		}
-		servers, addresses[s.Address] = append(servers, s), true
+		servers = append(servers, s)
+		addresses[s.Address] = true
 	}
 	return servers, nil
 }
 
-func heartbeatOptions(keys *heartbeatKeys, at place) (none reading.Maybe[heartbeat.Options], err error) {
+func heartbeatOptions(keys *heartbeatKeys, at location) (reading.Maybe[heartbeat.Options], error) {
+	var none reading.Maybe[heartbeat.Options]
 	if keys == nil {
 		return none, nil
 	}
 	o := heartbeat.Options{Write: keys.Write, UTC: keys.UTC}
 	schema, table, _ := strings.Cut(cmp.Or(keys.Table, "percona.heartbeat"), ".")
-	if o.Schema, o.Table = strings.Trim(schema, "` "), strings.Trim(table, "` "); o.Schema == "" || o.Table == "" {
+	o.Schema = strings.Trim(schema, "` ")
+	o.Table = strings.Trim(table, "` ")
+	if o.Schema == "" || o.Table == "" {
 		return none, at.key("table").errorf("%q is not SCHEMA.TABLE", keys.Table)
 	}
-	o.Interval, err = keys.Interval.within(shortestInterval, longestInterval, time.Second, at.key("interval"))
+	var err error
+	o.Interval, err = keys.Interval.parseInRange(minInterval, maxInterval, time.Second, at.key("interval"))
 	return reading.Some(o), err
 }
 
-// nameSet holds names that must differ.
+// nameSet holds the names that are in use, where no two may be the same.
 type nameSet map[string]bool
 
-func (s nameSet) add(name string, at place) (string, error) {
-	switch name = strings.TrimSpace(name); {
+func (s nameSet) add(name string, at location) (string, error) {
+	name = strings.TrimSpace(name)
+	switch {
 	case name == "":
 		return "", at.errorf("it is missing")
-	case len(name) > longestName || strings.ContainsFunc(name, func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }):
-		return "", at.errorf("%.40q must be printable text of at most %d bytes", name, longestName)
+	case len(name) > maxNameBytes || strings.ContainsFunc(name, isUnprintable):
+		return "", at.errorf("%.40q must be printable text of at most %d bytes", name, maxNameBytes)
 	case s[name]:
 		return "", at.errorf("%q is used twice", name)
 	}
 	s[name] = true
 	return name, nil
 }
+
+func isUnprintable(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }

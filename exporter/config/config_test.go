@@ -132,7 +132,7 @@ func TestAFaultNamesItsLineAndCause(t *testing.T) {
 		edit("2s", "1s"):                                       "the gate would flap",
 		clean + "    user: again\n":                            `line 11: mapping key "user" already defined at line 3`,
 		clean + "---\n" + clean:                                "line 11: a second YAML document",
-		clean + strings.Repeat("#", largestFile):               "larger than the limit of 4 MiB",
+		clean + strings.Repeat("#", maxFileBytes):              "larger than the limit of 4 MiB",
 		edit("    servers:\n", "    servers:\n"+strings.Repeat("      - {}\n", monitor.MaxServers)): "more than 2000 servers",
 	} {
 		_, err := loadWith(t, config)

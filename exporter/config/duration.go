@@ -8,16 +8,18 @@ import (
 // duration is a span of time as people type it: 100ms, 1 s, 2M. It stays text until its key's limits are known.
 type duration string
 
-func (d duration) within(least, most, otherwise time.Duration, at place) (time.Duration, error) {
+// parseInRange parses the duration and checks it against its limits. A key that is left out gets defaultValue.
+func (d duration) parseInRange(minimum, maximum, defaultValue time.Duration, at location) (time.Duration, error) {
 	if d == "" {
-		return otherwise, nil
+		return defaultValue, nil
 	}
-	parsed, err := time.ParseDuration(strings.ToLower(strings.Join(strings.Fields(string(d)), "")))
+	withoutSpaces := strings.Join(strings.Fields(string(d)), "")
+	parsed, err := time.ParseDuration(strings.ToLower(withoutSpaces))
 	switch {
 	case err != nil:
 		return 0, at.errorf("%q is not a number with a unit, such as 100ms or 1.5s", d)
-	case parsed < least || parsed > most:
-		return 0, at.errorf("%v is not between %v and %v", parsed, least, most)
+	case parsed < minimum || parsed > maximum:
+		return 0, at.errorf("%v is not between %v and %v", parsed, minimum, maximum)
 	}
 	return parsed, nil
 }

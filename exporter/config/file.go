@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const largestFile = 4 << 20
+const maxFileBytes = 4 << 20
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
@@ -24,20 +24,21 @@ func readText(path string) (string, error) {
 		return "", err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(encoding.Nop.NewDecoder())), largestFile+1))
+	decoded := transform.NewReader(f, unicode.BOMOverride(encoding.Nop.NewDecoder()))
+	text, err := io.ReadAll(io.LimitReader(decoded, maxFileBytes+1))
 	switch {
 	case err != nil:
 		return "", err
-	case len(text) > largestFile:
-		return "", fmt.Errorf("%s is larger than the limit of %d MiB", path, largestFile>>20)
+	case len(text) > maxFileBytes:
+		return "", fmt.Errorf("%s is larger than the limit of %d MiB", path, maxFileBytes>>20)
 	case slices.Contains(text, 0):
 		return "", fmt.Errorf("%s holds NUL bytes; save it as UTF-8 text", path)
 	}
 	return lineEnds.Replace(string(text)), nil
 }
 
-// path resolves a path in the config.
-func (l loader) path(name string) string {
+// resolvePath expands ~/ in a path, and makes a relative path start in the loader's directory.
+func (l loader) resolvePath(name string) string {
 	if rest, ok := strings.CutPrefix(name, "~/"); ok {
 		home, _ := os.UserHomeDir()
 		return filepath.Join(home, rest)
@@ -48,10 +49,10 @@ func (l loader) path(name string) string {
 	return filepath.Join(l.dir, name)
 }
 
-// read returns nothing for a file that is not named.
-func (l loader) read(name string) (string, error) {
+// readOptionalFile returns an empty text if no file is named, or if only the syntax is being checked.
+func (l loader) readOptionalFile(name string) (string, error) {
 	if name == "" || l.syntaxOnly {
 		return "", nil
 	}
-	return readText(l.path(name))
+	return readText(l.resolvePath(name))
 }

@@ -1,44 +1,43 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"os"
 	"os/user"
 
 	"github.com/truelag/truelag/exporter/monitor"
-	"github.com/truelag/truelag/internal/server"
 )
 
 // PasswordEnv holds the password when there is no config file. No flag does, because other users can read flags.
 const PasswordEnv = "TRUELAG_PASSWORD"
 
-// Flags stand in for a config file.
+// Flags are the command line's flags that take the place of a config file.
 type Flags struct {
 	Servers []string
 	User    string
 	MyCnf   string
 }
 
-// Given reports whether any was set.
+// Given reports whether any of the flags was set.
 func (f Flags) Given() bool { return len(f.Servers) > 0 || f.User != "" || f.MyCnf != "" }
 
-// Topology is one topology called "default", whose servers are named by their addresses.
-// As for the mysql client, the login falls back on ~/.my.cnf and then on the name of the system's user.
+// Topology returns one topology called "default", whose servers are named by their addresses. As in the mysql client, the login
+// falls back on ~/.my.cnf, and then on the name of the operating system's user.
 func (f Flags) Topology() (monitor.Options, error) {
 	var l loader
-	keys := loginKeys{User: f.User, MyCnf: cmp.Or(f.MyCnf, ownOptionFile())}
+	keys := loginKeys{User: f.User, MyCnf: f.MyCnf}
 	if _, ok := os.LookupEnv(PasswordEnv); ok {
 		keys.PasswordEnv = PasswordEnv
 	}
-	var base login
-	if me, err := user.Current(); err == nil {
-		base = login{Options: server.Options{User: me.Username}}
-	}
-	defaults, err := l.login(base, keys, place{})
+	base, err := f.fallbackLogin()
 	if err != nil {
 		return monitor.Options{}, err
 	}
+	defaults, err := l.login(base, keys, location{})
+	if err != nil {
+		return monitor.Options{}, err
+	}
+	// Without --server there is still one server, whose address comes from the option file.
 	servers := make([]serverKeys, max(len(f.Servers), 1))
 	for i, address := range f.Servers {
 		servers[i].Address = address
@@ -47,18 +46,31 @@ func (f Flags) Topology() (monitor.Options, error) {
 		return monitor.Options{}, errors.New("name a server with --server=HOST:PORT")
 	}
 	o := monitor.Options{Name: "default", Interval: defaultInterval}
-	o.Servers, err = l.servers(servers, defaults, place{path: "--server"}, nameSet{})
+	o.Servers, err = l.servers(servers, defaults, location{path: "--server"}, nameSet{})
 	return o, err
 }
 
-// ownOptionFile is ~/.my.cnf, unless that is missing or has nothing for truelag. Any other fault in it is for the user to see.
-func ownOptionFile() string {
-	path := loader{}.path("~/.my.cnf")
-	if _, err := os.Stat(path); err != nil {
-		return ""
+// fallbackLogin is the login that the flags override: the operating system's user, and then ~/.my.cnf unless the flags
+// name another option file. That file may be missing or have nothing for truelag. Any other fault in it is an error.
+func (f Flags) fallbackLogin() (login, error) {
+	var base login
+	me, err := user.Current()
+	if err == nil {
+		base.User = me.Username
 	}
-	if _, err := (loader{}).optionFile(login{}, path); errors.Is(err, errNoOptions) {
-		return ""
+	var l loader
+	path := l.resolvePath("~/.my.cnf")
+	if f.MyCnf != "" || !exists(path) {
+		return base, nil
 	}
-	return path
+	fromFile, err := l.applyOptionFile(base, path)
+	if errors.Is(err, errNoOptions) {
+		return base, nil
+	}
+	return fromFile, err
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/truelag/truelag/internal/server"
 )
 
-// loginKeys may stand on a topology, as defaults, and on each server.
+// loginKeys can be set on a topology, where they are the defaults, and on each server.
 type loginKeys struct {
 	User         string   `yaml:"user"`
 	Password     *string  `yaml:"password"`
@@ -27,15 +27,15 @@ type endpointKeys struct {
 	loginKeys `yaml:",inline"`
 }
 
-// login is server options that may still lack an address.
+// login holds a server's options while they are being collected. It may still lack an address.
 type login struct {
 	server.Options
-	port    string // for an address that has none
-	partial bool   // an option file that was not read may have had more
+	port    string // This port is used for an address that has none.
+	partial bool   // An option file was not read, so it may hold the user or the address that seems to be missing.
 }
 
-// endpoint lays a server's keys over the defaults. The result has no name yet.
-func (l loader) endpoint(defaults login, keys endpointKeys, at place) (server.Options, error) {
+// endpoint applies one server's keys on top of the defaults. The result has no name yet.
+func (l loader) endpoint(defaults login, keys endpointKeys, at location) (server.Options, error) {
 	o, err := l.login(defaults, keys.loginKeys, at)
 	if err != nil {
 		return o.Options, err
@@ -43,6 +43,7 @@ func (l loader) endpoint(defaults login, keys endpointKeys, at place) (server.Op
 	address := cmp.Or(keys.Address, o.Address)
 	switch {
 	case o.partial && address == "":
+		// The address is in the unread option file. A placeholder that is unique to this key lets the other checks go on.
 		address = fmt.Sprintf("unix:///%s", at.path)
 	case o.User == "" && !o.partial:
 		return o.Options, at.errorf("it has no user; set user or my_cnf, here or on the topology")
@@ -53,18 +54,20 @@ func (l loader) endpoint(defaults login, keys endpointKeys, at place) (server.Op
 	return o.Options, nil
 }
 
-// runOn finds a password that has become part of a user's name, which errors quote.
-var runOn = regexp.MustCompile(`(?i)\Wpassword\s*[:=]`)
+// passwordInUserName matches a password that a missing line break has joined to the user's name. Such a name must be refused,
+// because errors quote the user's name.
+var passwordInUserName = regexp.MustCompile(`(?i)\Wpassword\s*[:=]`)
 
-// login lays an option file, and then the other keys, over base.
-func (l loader) login(base login, keys loginKeys, at place) (o login, err error) {
+// login applies an option file, and then the other keys, on top of base.
+func (l loader) login(base login, keys loginKeys, at location) (o login, err error) {
 	o = base
 	if keys.MyCnf != "" {
-		if o, err = l.optionFile(o, keys.MyCnf); err != nil {
+		if o, err = l.applyOptionFile(o, keys.MyCnf); err != nil {
 			return o, at.key("my_cnf").errorf("%w", err)
 		}
 	}
-	if o.User = cmp.Or(strings.TrimSpace(keys.User), o.User); runOn.MatchString(o.User) {
+	o.User = cmp.Or(strings.TrimSpace(keys.User), o.User)
+	if passwordInUserName.MatchString(o.User) {
 		return o, at.errorf("the user's name runs on into a password; put each on a line of its own")
 	}
 	if o.Password, err = l.password(o.Password, keys, at); err != nil {
@@ -82,15 +85,17 @@ func (l loader) login(base login, keys loginKeys, at place) (o login, err error)
 	return o, nil
 }
 
-func (l loader) password(otherwise server.Secret, keys loginKeys, at place) (server.Secret, error) {
-	inline, file, env := keys.Password != nil, keys.PasswordFile != "", keys.PasswordEnv != ""
+func (l loader) password(inherited server.Secret, keys loginKeys, at location) (server.Secret, error) {
+	inline := keys.Password != nil
+	file := keys.PasswordFile != ""
+	env := keys.PasswordEnv != ""
 	switch {
-	case inline && (file || env) || file && env:
+	case inline && file, inline && env, file && env:
 		return "", at.errorf("set only one of password, password_file and password_env")
 	case inline:
 		return server.Secret(*keys.Password), nil
 	case file && !l.syntaxOnly:
-		password, err := readPassword(l.path(keys.PasswordFile))
+		password, err := readPassword(l.resolvePath(keys.PasswordFile))
 		if err != nil {
 			return "", at.key("password_file").errorf("%w", err)
 		}
@@ -102,17 +107,19 @@ func (l loader) password(otherwise server.Secret, keys loginKeys, at place) (ser
 		}
 		return server.Secret(value), nil
 	}
-	return otherwise, nil
+	return inherited, nil
 }
 
 // readPassword returns a file's only line that is not blank.
 func readPassword(path string) (server.Secret, error) {
 	text, err := readText(path)
+	if err != nil {
+		return "", err
+	}
 	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return strings.TrimSpace(line) == "" })
 	switch {
-	case err != nil:
-		return "", err
-	case len(lines) == 0: // a reload must not trade a working login for a file that is being rewritten
+	case len(lines) == 0:
+		// The file may be in the middle of a rewrite, and a reload must not replace a working password with nothing.
 		return "", fmt.Errorf(`%s is empty; for an account without a password, write password: ""`, path)
 	case len(lines) > 1:
 		return "", fmt.Errorf("%s has several lines; it must hold the password alone", path)

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// clientOptionNames are the options that truelag reads, each with its shortest form that MariaDB's client takes.
+// clientOptionNames are the options that truelag reads, each with the shortest abbreviation that MariaDB's client accepts.
 var clientOptionNames = []struct{ name, shortest string }{
 	{"user", "us"}, {"password", "pas"}, {"host", "ho"}, {"port", "po"}, {"socket", "so"}, {"protocol", "prot"},
 	{"ssl", "ssl"}, {"ssl-mode", "ssl-m"}, {"ssl-ca", "ssl-ca"}, {"ssl-capath", "ssl-cap"}, {"ssl-cert", "ssl-ce"},
@@ -17,7 +17,7 @@ var clientOptionNames = []struct{ name, shortest string }{
 
 var optionName = regexp.MustCompile(`^[\w.-]+$`)
 
-// set takes one line of a group. Its errors never quote the line, which may hold a password.
+// set stores one line of a group. Its errors never quote the line, which may hold a password.
 func (o clientOptions) set(line string) error {
 	written, value, hasValue := strings.Cut(line, "=")
 	written = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(written)), "_", "-")
@@ -27,7 +27,8 @@ func (o clientOptions) set(line string) error {
 	written = strings.TrimPrefix(written, "loose-")
 	name, err := fullOptionName(written)
 	if name != "password" {
-		value = strings.TrimSpace(value) // pasted text brings no-break spaces, which only a password may really have
+		// Pasted text often has no-break spaces around it. Only in a password can they be meant.
+		value = strings.TrimSpace(value)
 	}
 	value = unquote(strings.Trim(value, blanks))
 
@@ -37,21 +38,22 @@ func (o clientOptions) set(line string) error {
 		name, err = fullOptionName(rest)
 		value = fmt.Sprint(isOn(value) == (prefix == "enable"))
 		if name == "password" {
-			value, hasValue = "", true
+			value = ""
+			hasValue = true
 		}
 	}
 	switch {
 	case name == "":
 		o[written] = value
 	case name == "password" && !hasValue:
-		delete(o, name) // the client would ask for it, so it must come from elsewhere
+		delete(o, name) // The mysql client would prompt for the password, so here it must come from elsewhere.
 	default:
 		o[name] = value
 	}
 	return err
 }
 
-// fullOptionName is empty for an option that truelag does not read.
+// fullOptionName expands an abbreviation. It returns an empty name for an option that truelag does not read.
 func fullOptionName(written string) (string, error) {
 	var candidates []string
 	for _, option := range clientOptionNames {

@@ -56,8 +56,9 @@ type filterKeys struct {
 	Skip   []string `yaml:"skip"`
 }
 
-// pipelines takes the topology's login and servers, and the names that are taken in it.
-func (l loader) pipelines(keys []pipelineKeys, defaults login, servers []server.Options, at place, taken nameSet) (all []replicator.Options, err error) {
+// pipelines converts a topology's pipelines. A target inherits the login in defaults. The set taken holds the names of the
+// topology's servers, which a pipeline must not reuse.
+func (l loader) pipelines(keys []pipelineKeys, defaults login, servers []server.Options, at location, taken nameSet) (all []replicator.Options, err error) {
 	for i, k := range keys {
 		at := at.item(i)
 		o, err := l.pipeline(k, at)
@@ -73,7 +74,7 @@ func (l loader) pipelines(keys []pipelineKeys, defaults login, servers []server.
 		if o.Source != "" && !slices.ContainsFunc(servers, func(s server.Options) bool { return s.Name == o.Source }) {
 			return nil, at.key("source").errorf("the topology has no server called %q", o.Source)
 		}
-		if err := checkApart(o, all, at); err != nil {
+		if err := checkNothingShared(o, all, at); err != nil {
 			return nil, err
 		}
 		all = append(all, o)
@@ -81,8 +82,8 @@ func (l loader) pipelines(keys []pipelineKeys, defaults login, servers []server.
 	return all, nil
 }
 
-// checkApart refuses a pipeline that would share with another what only one can have.
-func checkApart(o replicator.Options, others []replicator.Options, at place) error {
+// checkNothingShared refuses a pipeline that would share its checkpoint or its relay directory with another.
+func checkNothingShared(o replicator.Options, others []replicator.Options, at location) error {
 	for _, other := range others {
 		switch {
 		case o.Name == other.Name && o.Target.Address == other.Target.Address:
@@ -94,12 +95,17 @@ func checkApart(o replicator.Options, others []replicator.Options, at place) err
 	return nil
 }
 
-func (l loader) pipeline(k pipelineKeys, at place) (o replicator.Options, err error) {
-	o = replicator.Options{Source: strings.TrimSpace(k.Source), ServerID: k.ServerID, SafeMode: k.SafeMode, MaxThreadsRunning: int(k.MaxThreadsRunning)}
-	if o.Workers, err = count(k.Workers, replicator.MaxWorkers, at.key("workers")); err != nil {
+func (l loader) pipeline(k pipelineKeys, at location) (o replicator.Options, err error) {
+	o = replicator.Options{
+		Source:            strings.TrimSpace(k.Source),
+		ServerID:          k.ServerID,
+		SafeMode:          k.SafeMode,
+		MaxThreadsRunning: int(k.MaxThreadsRunning),
+	}
+	if o.Workers, err = countInRange(k.Workers, replicator.MaxWorkers, at.key("workers")); err != nil {
 		return o, err
 	}
-	if o.Batch, err = count(k.Batch, replicator.MaxBatch, at.key("batch")); err != nil {
+	if o.Batch, err = countInRange(k.Batch, replicator.MaxBatch, at.key("batch")); err != nil {
 		return o, err
 	}
 	o.Writer = replicator.WriterKind(strings.ToLower(strings.TrimSpace(k.Writer)))
@@ -118,21 +124,22 @@ func (l loader) pipeline(k pipelineKeys, at place) (o replicator.Options, err er
 	return o, err
 }
 
-// count returns 0 for a key that is left out.
-func count(n *int, most int, at place) (int, error) {
+// countInRange checks a count against its maximum. It returns 0, which means the default, for a key that is left out.
+func countInRange(n *int, maximum int, at location) (int, error) {
 	if n == nil {
 		return 0, nil
 	}
-	if *n < 1 || *n > most {
-		return 0, at.errorf("%d is not between 1 and %d", *n, most)
+	if *n < 1 || *n > maximum {
+		return 0, at.errorf("%d is not between 1 and %d", *n, maximum)
 	}
 	return *n, nil
 }
 
-func (l loader) start(k startKeys, at place) (s replicator.Start, err error) {
-	file, dump := strings.TrimSpace(k.File), strings.TrimSpace(k.Dump)
+func (l loader) start(k startKeys, at location) (s replicator.Start, err error) {
+	file := strings.TrimSpace(k.File)
+	dump := strings.TrimSpace(k.Dump)
 	switch {
-	case k.GTID != nil && (file != "" || dump != "") || file != "" && dump != "":
+	case k.GTID != nil && file != "", k.GTID != nil && dump != "", file != "" && dump != "":
 		return s, at.errorf("set only one of gtid, file and dump")
 	case (file == "") != (k.Position == 0):
 		return s, at.errorf("file and position go together; a file's first event is at position 4")
@@ -141,7 +148,8 @@ func (l loader) start(k startKeys, at place) (s replicator.Start, err error) {
 	case file != "":
 		s.File = position.File{Name: filepath.Base(file), Offset: k.Position}
 	case dump != "":
-		s.Dump = l.path(dump) // not read here: it may be long gone once there is a checkpoint
+		// The dump is not read here, because it may have been deleted once the pipeline has a checkpoint.
+		s.Dump = l.resolvePath(dump)
 	case k.GTID != nil:
 		s.ByGTID = true
 		if s.GTIDs, err = position.ParseSet(*k.GTID); err != nil {
@@ -151,30 +159,31 @@ func (l loader) start(k startKeys, at place) (s replicator.Start, err error) {
 	return s, nil
 }
 
-func (l loader) relay(k relayKeys, at place) (r replicator.Relay, err error) {
-	const least = 1 << 20
+func (l loader) relay(k relayKeys, at location) (r replicator.Relay, err error) {
+	const minSize = 1 << 20
 	if strings.TrimSpace(k.Dir) == "" {
 		return r, at.errorf("it needs a dir")
 	}
-	if r.Dir = filepath.Clean(l.path(strings.TrimSpace(k.Dir))); k.MaxSize == "" {
+	r.Dir = filepath.Clean(l.resolvePath(strings.TrimSpace(k.Dir)))
+	if k.MaxSize == "" {
 		return r, nil
 	}
 	size, err := humanize.ParseBytes(strings.TrimSpace(k.MaxSize))
-	if err != nil || size < least || size > math.MaxInt64 {
+	if err != nil || size < minSize || size > math.MaxInt64 {
 		return r, at.key("max_size").errorf("%q is not a size of 1MiB or more, such as 10GiB", k.MaxSize)
 	}
 	r.MaxSize = int64(size)
 	return r, nil
 }
 
-func (k pipelineKeys) rules(at place) (r replicator.Rules, err error) {
+func (k pipelineKeys) rules(at location) (r replicator.Rules, err error) {
 	if k.Include != nil && len(k.Include) == 0 {
 		return r, at.key("include").errorf("an empty list could mean everything or nothing; leave the key out for everything")
 	}
-	if r.Include, err = patterns(k.Include, at.key("include")); err != nil {
+	if r.Include, err = parsePatterns(k.Include, at.key("include")); err != nil {
 		return r, err
 	}
-	if r.Exclude, err = patterns(k.Exclude, at.key("exclude")); err != nil {
+	if r.Exclude, err = parsePatterns(k.Exclude, at.key("exclude")); err != nil {
 		return r, err
 	}
 	for i, keys := range k.Routes {
@@ -196,7 +205,7 @@ func (k pipelineKeys) rules(at place) (r replicator.Rules, err error) {
 	return r, nil
 }
 
-func patterns(texts []string, at place) (all []replicator.Pattern, err error) {
+func parsePatterns(texts []string, at location) (all []replicator.Pattern, err error) {
 	for i, text := range texts {
 		pattern, err := replicator.ParsePattern(text)
 		if err != nil {

@@ -17,9 +17,9 @@ type throttleKeys struct {
 	Ignore            []string `yaml:"ignore"`
 }
 
-func throttleOptions(keys throttleKeys, servers []server.Options, interval time.Duration, at place) (o throttle.Options, err error) {
+func throttleOptions(keys throttleKeys, servers []server.Options, interval time.Duration, at location) (o throttle.Options, err error) {
 	o = throttle.Options{MaxThreadsRunning: keys.MaxThreadsRunning, ExemptApps: keys.ExemptApps, Ignore: keys.Ignore}
-	if o.MaxLag, err = keys.MaxLag.within(time.Millisecond, 24*time.Hour, throttle.DefaultMaxLag, at.key("max_lag")); err != nil {
+	if o.MaxLag, err = keys.MaxLag.parseInRange(time.Millisecond, 24*time.Hour, throttle.DefaultMaxLag, at.key("max_lag")); err != nil {
 		return o, err
 	}
 	if keys.MaxLag != "" && o.MaxLag < 2*interval {

@@ -26,7 +26,8 @@ var tlsModes = map[string]server.TLSMode{
 func (l loader) tls(keys tlsKeys, defaultMode server.TLSMode) (server.TLS, error) {
 	t := server.TLS{Mode: defaultMode, ServerName: keys.ServerName, Legacy: keys.Legacy}
 	if keys.Mode != "" {
-		mode, ok := tlsModes[strings.ReplaceAll(strings.ToLower(strings.TrimSpace(keys.Mode)), "-", "_")]
+		name := strings.ToLower(strings.TrimSpace(keys.Mode))
+		mode, ok := tlsModes[strings.ReplaceAll(name, "-", "_")]
 		if !ok {
 			return t, fmt.Errorf("mode %q is not disabled, preferred, required, verify_ca or verify_identity", keys.Mode)
 		}
@@ -35,16 +36,19 @@ func (l loader) tls(keys tlsKeys, defaultMode server.TLSMode) (server.TLS, error
 	if (keys.CertFile == "") != (keys.KeyFile == "") {
 		return t, errors.New("a client certificate and its key go together")
 	}
-	ca, err1 := l.read(keys.CAFile)
-	cert, err2 := l.read(keys.CertFile)
-	key, err3 := l.read(keys.KeyFile)
-	if err := cmp.Or(err1, err2, err3); err != nil {
+	ca, caErr := l.readOptionalFile(keys.CAFile)
+	cert, certErr := l.readOptionalFile(keys.CertFile)
+	key, keyErr := l.readOptionalFile(keys.KeyFile)
+	if err := cmp.Or(caErr, certErr, keyErr); err != nil {
 		return t, err
 	}
 	if keys.CAFile != "" && ca == "" && !l.syntaxOnly {
-		return t, fmt.Errorf("%s is empty", keys.CAFile) // or the system's authorities would be trusted instead
+		// With an empty list, the system's certificate authorities would be trusted instead.
+		return t, fmt.Errorf("%s is empty", keys.CAFile)
 	}
-	t.CA, t.Cert, t.Key = ca, cert, server.Secret(key)
+	t.CA = ca
+	t.Cert = cert
+	t.Key = server.Secret(key)
 	_, err := server.Options{TLS: t}.TLSConfig()
 	return t, err
 }

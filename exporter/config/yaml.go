@@ -10,32 +10,34 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// decodeStrictly refuses unknown keys. It returns the document's root, for errors that name a line.
-func decodeStrictly(text string, into *fileKeys) (place, error) {
+// decodeStrictly decodes the config and refuses unknown keys. It returns the document's root, so that later errors can name a
+// line.
+func decodeStrictly(text string, into *fileKeys) (location, error) {
 	var root yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &root); err != nil {
-		return place{}, reword(err, text)
+		return location{}, reword(err, text)
 	}
 	if len(root.Content) == 0 || root.Content[0].Tag == nullTag {
-		return place{}, errors.New("it is empty; `truelag init` writes a config to start from")
+		return location{}, errors.New("it is empty; `truelag init` writes a config to start from")
 	}
 	if err := checkQuoting(&root); err != nil {
-		return place{}, err
+		return location{}, err
 	}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(into); err != nil {
-		return place{}, reword(err, text)
+		return location{}, reword(err, text)
 	}
 	for {
 		var extra yaml.Node
-		switch err := decoder.Decode(&extra); {
+		err := decoder.Decode(&extra)
+		switch {
 		case errors.Is(err, io.EOF):
-			return place{node: root.Content[0]}, nil
+			return location{node: root.Content[0]}, nil
 		case err != nil:
-			return place{}, reword(err, text)
+			return location{}, reword(err, text)
 		case extra.Content[0].Tag != nullTag:
-			return place{}, fmt.Errorf("line %d: a second YAML document would be ignored; list every topology in the first", extra.Line)
+			return location{}, fmt.Errorf("line %d: a second YAML document would be ignored; list every topology in the first", extra.Line)
 		}
 	}
 }
@@ -43,20 +45,22 @@ func decodeStrictly(text string, into *fileKeys) (place, error) {
 const nullTag = "!!null"
 
 var (
-	plainKey = regexp.MustCompile(`^(<<|[\w.-]+)$`)
-	unspaced = regexp.MustCompile(`^[a-z_]+:`)
+	plainKey        = regexp.MustCompile(`^(<<|[\w.-]+)$`)
+	keyWithoutSpace = regexp.MustCompile(`^[a-z_]+:`)
 )
 
-// checkQuoting refuses what YAML makes of a value that needed quotes: it drops part of it, or takes it for a key, which
-// an error would then show. A bare `tls:` or `include:` is refused too, since it would do the opposite of what it says.
+// checkQuoting refuses a value that needed quotes. YAML either drops part of such a value or reads it as a key, and an error
+// about that key would then show a password. A bare `tls:` or `include:` is refused too, because it would do the opposite of
+// what it seems to say.
 func checkQuoting(n *yaml.Node) error {
 	if n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str" {
 		return fmt.Errorf("line %d: a value starts with !; put it in quotes", n.Line)
 	}
 	for i := 0; n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
-		key, value := n.Content[i], n.Content[i+1]
+		key := n.Content[i]
+		value := n.Content[i+1]
 		switch {
-		case unspaced.MatchString(key.Value):
+		case keyWithoutSpace.MatchString(key.Value):
 			return fmt.Errorf("line %d: put a space after the key's colon", key.Line)
 		case !plainKey.MatchString(key.Value):
 			return fmt.Errorf("line %d: expected KEY: VALUE; put quotes around a value that holds a comma or a colon", key.Line)
@@ -72,7 +76,7 @@ func checkQuoting(n *yaml.Node) error {
 	return nil
 }
 
-// rewordings put the library's messages in the user's terms. They drop the value that it quotes, which may be a password.
+// rewordings put the YAML library's messages in the user's terms. They drop any quoted value, which may be a password.
 var rewordings = []struct {
 	from *regexp.Regexp
 	to   string
@@ -91,8 +95,8 @@ var rewordings = []struct {
 	{regexp.MustCompile(`found character that cannot start any token`), "$0; put the value in quotes"},
 }
 
-// misreported are faults of typing and pasting that the library reports as something else.
-var misreported = []struct {
+// commonTypos are mistakes in typing and pasting for which the YAML library gives a misleading message.
+var commonTypos = []struct {
 	pattern *regexp.Regexp
 	message string
 }{
@@ -102,8 +106,9 @@ var misreported = []struct {
 }
 
 func reword(err error, text string) error {
-	for _, fault := range misreported {
-		if at := fault.pattern.FindStringIndex(text); at != nil {
+	for _, fault := range commonTypos {
+		at := fault.pattern.FindStringIndex(text)
+		if at != nil {
 			return fmt.Errorf(fault.message, 1+strings.Count(text[:at[0]], "\n"))
 		}
 	}

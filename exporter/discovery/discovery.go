@@ -1,4 +1,5 @@
-// Package discovery finds the servers of a topology, by walking replication from one of them.
+// Package discovery finds the servers of a topology by following replication up and down from one of them. `truelag init` turns
+// the result into a config. The running exporter does not use it: it watches only the servers that are listed.
 package discovery
 
 import (
@@ -13,11 +14,11 @@ import (
 	"github.com/truelag/truelag/internal/server"
 )
 
-// Found is a server that Discover logged in to.
+// Found is a server that Walk has logged in to.
 type Found struct {
 	Address string
 	Info    server.Info
-	Actions []server.Action // what monitoring it takes
+	Actions []server.Action // Monitoring the server needs the grants of these actions.
 
 	channels   []reading.Channel
 	neighbours server.Neighbours
@@ -28,53 +29,57 @@ type Found struct {
 type Result struct {
 	Servers   []Found
 	Unreached []error
-	Unseen    []string // why the walk may have missed a server
+	Unseen    []string // Each line is a reason why the walk may have missed a server.
 }
 
-// Walk walks up and down from the given servers, with the first one's login.
-func Walk(ctx context.Context, start []server.Options) (d Result, err error) {
+// Walk visits the given servers, then their sources and replicas, and so on. It uses the first server's login for all.
+// It fails if one of the given servers cannot be read. Any other such server is listed in Result.Unreached.
+func Walk(ctx context.Context, start []server.Options) (Result, error) {
+	var result Result
+	var toVisit []string
 	tried := map[string]bool{}
-	var round []string
 	for _, s := range start {
-		round, tried[s.Address] = append(round, s.Address), true
+		toVisit = append(toVisit, s.Address)
+		tried[s.Address] = true
 	}
-	for first := true; len(round) > 0; first = false {
+	for isFirstRound := true; len(toVisit) > 0; isFirstRound = false {
 		if len(tried) > monitor.MaxServers {
-			return d, fmt.Errorf("there are more than %d addresses to try; set report_host on the replicas, or write the config by hand", monitor.MaxServers)
+			return result, fmt.Errorf("there are more than %d addresses to try; set report_host on the replicas, or write the config by hand", monitor.MaxServers)
 		}
-		visits := visitAll(ctx, start[0], round)
-		round = nil
+		visits := visitAll(ctx, start[0], toVisit)
+		toVisit = nil
 		for _, found := range visits {
 			switch {
-			case found.err != nil && first:
-				return d, found.err
+			case found.err != nil && isFirstRound:
+				return result, found.err
 			case found.err != nil:
-				d.Unreached = append(d.Unreached, found.err)
-			case !d.has(found) && (first || d.adjoins(found)):
-				d.Servers = append(d.Servers, found)
+				result.Unreached = append(result.Unreached, found.err)
+			case !result.has(found) && (isFirstRound || result.isLinkedTo(found)):
+				result.Servers = append(result.Servers, found)
 				for _, address := range found.neighbours.Addresses {
 					if !tried[address] {
-						round, tried[address] = append(round, address), true
+						toVisit = append(toVisit, address)
+						tried[address] = true
 					}
 				}
 			}
 		}
 	}
-	for _, s := range d.Servers {
-		d.Unseen = append(d.Unseen, d.unseenFrom(s)...)
+	for _, s := range result.Servers {
+		result.Unseen = append(result.Unseen, result.missingNeighbours(s)...)
 	}
-	return d, nil
+	return result, nil
 }
 
-// unseenFrom says what may be missing around a server.
-func (d Result) unseenFrom(f Found) (unseen []string) {
+// missingNeighbours lists the signs that a source or a replica of this server was not found.
+func (r Result) missingNeighbours(f Found) (unseen []string) {
 	for _, c := range f.channels {
-		if !slices.ContainsFunc(d.Servers, func(source Found) bool { return source.isSourceOf(c) }) {
+		if !slices.ContainsFunc(r.Servers, func(source Found) bool { return source.isSourceOf(c) }) {
 			unseen = append(unseen, fmt.Sprintf("%s: its source at %s was not found", f.Address, c.Address))
 		}
 	}
 	connected := 0
-	for _, replica := range d.Servers {
+	for _, replica := range r.Servers {
 		for _, c := range replica.channels {
 			if c.Receiver.State == reading.ThreadRunning && f.isSourceOf(c) {
 				connected++
@@ -83,8 +88,9 @@ func (d Result) unseenFrom(f Found) (unseen []string) {
 	}
 	readers := f.neighbours.Readers
 	if len(readers) > connected {
+		hosts := slices.Compact(slices.Sorted(slices.Values(readers)))
 		unseen = append(unseen, fmt.Sprintf("%s: connections that read its binlog: %d, from %s; replicas found among them: %d",
-			f.Address, len(readers), strings.Join(slices.Compact(slices.Sorted(slices.Values(readers))), ", "), connected))
+			f.Address, len(readers), strings.Join(hosts, ", "), connected))
 	}
 	for _, err := range f.neighbours.Hidden {
 		unseen = append(unseen, err.Error())
@@ -92,7 +98,8 @@ func (d Result) unseenFrom(f Found) (unseen []string) {
 	return unseen
 }
 
-// isSourceOf goes by the address for a channel that has never connected, since that does not know its source's identity.
+// isSourceOf compares identities. A channel that has never connected does not know its source's identity, so for that one it
+// compares addresses.
 func (f Found) isSourceOf(c reading.Channel) bool {
 	if c.Source == (reading.Identity{}) {
 		return c.Address == f.Address
@@ -104,13 +111,14 @@ func (f Found) follows(source Found) bool {
 	return slices.ContainsFunc(f.channels, source.isSourceOf)
 }
 
-func (d Result) has(f Found) bool {
-	return slices.ContainsFunc(d.Servers, func(o Found) bool { return o.Info.Identity == f.Info.Identity })
+func (r Result) has(f Found) bool {
+	return slices.ContainsFunc(r.Servers, func(o Found) bool { return o.Info.Identity == f.Info.Identity })
 }
 
-// adjoins weeds out a server that merely listens at an address that was guessed.
-func (d Result) adjoins(f Found) bool {
-	return slices.ContainsFunc(d.Servers, func(o Found) bool { return f.follows(o) || o.follows(f) })
+// isLinkedTo reports whether f is a source or a replica of a server already found. Some addresses are guessed, and an unrelated
+// server may be listening at one.
+func (r Result) isLinkedTo(f Found) bool {
+	return slices.ContainsFunc(r.Servers, func(o Found) bool { return f.follows(o) || o.follows(f) })
 }
 
 func visitAll(ctx context.Context, login server.Options, addresses []string) []Found {
@@ -118,7 +126,8 @@ func visitAll(ctx context.Context, login server.Options, addresses []string) []F
 	var visitors sync.WaitGroup
 	for i, address := range addresses {
 		o := login
-		o.Name, o.Address = address, address
+		o.Name = address
+		o.Address = address
 		visitors.Go(func() { visits[i] = visit(ctx, o) })
 	}
 	visitors.Wait()

@@ -12,7 +12,8 @@ import (
 )
 
 func TestDiscoveryRefusesTooManyAddresses(t *testing.T) {
-	start, dir := make([]server.Options, monitor.MaxServers+1), t.TempDir()
+	start := make([]server.Options, monitor.MaxServers+1)
+	dir := t.TempDir()
 	for i := range start {
 		start[i].Address = fmt.Sprintf("unix://%s/%d", dir, i)
 	}

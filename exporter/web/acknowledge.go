@@ -2,7 +2,7 @@ package web
 
 import "net/http"
 
-// AcknowledgePath is the address that clears a server's acknowledged faults.
+// AcknowledgePath returns the path at which an operator acknowledges a server's faults. Both names must be escaped.
 func AcknowledgePath(topology, server string) string {
 	return "/api/v1/acknowledge/" + topology + "/" + server
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/truelag/truelag/internal/reading"
 )
 
-// pageFuncs spell figures for the templates.
+// pageFuncs format values for the templates.
 var pageFuncs = template.FuncMap{
 	"words": func(name fmt.Stringer) string { return words(name.String()) },
 	"seconds": func(s reading.Maybe[reading.Seconds]) string {
@@ -26,7 +26,7 @@ var pageFuncs = template.FuncMap{
 	"millis":  func(seconds float64) string { return humanize.FtoaWithDigits(1000*seconds, 1) + " ms" },
 	"percent": func(part, whole float64) string { return fmt.Sprintf("%.0f%%", 100*min(1, part/max(whole, 1e-9))) },
 	"bytes":   func(n int64) string { return humanize.IBytes(uint64(n)) },
-	// Advice marks commands with backticks: of these pieces, every second one is code.
+	// Advice marks commands with backticks, so every second piece is code.
 	"pieces": func(advice string) []string { return strings.Split(advice, "`") },
 	"odd":    func(i int) bool { return i%2 == 1 },
 }

@@ -39,7 +39,8 @@ func (fixedFleet) History(_, _, _ string) []lag.Point {
 }
 
 func (f fixedFleet) render(t *testing.T) string {
-	mux, reply := http.NewServeMux(), httptest.NewRecorder()
+	mux := http.NewServeMux()
+	reply := httptest.NewRecorder()
 	addPage(mux, f)
 	mux.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
 	require.Equal(t, http.StatusOK, reply.Code, reply.Body.String())
@@ -75,7 +76,9 @@ func TestPagePutsTheWorstFirst(t *testing.T) {
 func TestPageKeepsTextAsText(t *testing.T) {
 	const hostile = `"><img src=x onerror=alert(1)>` + "`<b>`"
 	r := replicaIn(hostile, lag.Stopped, lag.CauseApplyError, 1)
-	r.Channel, r.Source, r.Reason = hostile, hostile, hostile
+	r.Channel = hostile
+	r.Source = hostile
+	r.Reason = hostile
 	page := fixedFleet{
 		status.Topology{
 			Name: hostile, Replicas: []status.Replica{r},

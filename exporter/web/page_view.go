@@ -11,12 +11,12 @@ import (
 )
 
 const (
-	// In a fleet of more replicas than this, a healthy one gets a small card.
+	// If there are more replicas than smallFleet, each healthy one gets a small card.
 	smallFleet = 4
-	// mostLargeCards bounds the page when a whole fleet is in trouble.
-	mostLargeCards = 12
-	// mostListed bounds the findings and the episodes.
-	mostListed = 15
+	// maxLargeCards limits the size of the page when every replica is in trouble.
+	maxLargeCards = 12
+	// maxListItems limits the lists of findings and episodes.
+	maxListItems = 15
 )
 
 // worstFirst is the order of states on the page.
@@ -24,11 +24,11 @@ var worstFirst = []lag.State{lag.Stopped, lag.Stalled, lag.StateUnknown, lag.Fal
 
 type pageView struct {
 	At         time.Time
-	Period     time.Duration // between refreshes
+	Period     time.Duration // This is the time between two refreshes.
 	Tally      []stateCount
 	Topologies []topologyView
-	Findings   listed[doctor.Finding]
-	Episodes   listed[status.Episode]
+	Findings   shortList[doctor.Finding]
+	Episodes   shortList[status.Episode]
 }
 
 type stateCount struct {
@@ -36,28 +36,28 @@ type stateCount struct {
 	Count int
 }
 
-// listed is the head of a list, and how many more there are.
-type listed[T any] struct {
+// shortList is the first items of a list, and the number of those left out.
+type shortList[T any] struct {
 	Items []T
 	More  int
 }
 
-func head[T any](all []T) listed[T] {
-	n := min(len(all), mostListed)
-	return listed[T]{all[:n], len(all) - n}
+func shorten[T any](all []T) shortList[T] {
+	n := min(len(all), maxListItems)
+	return shortList[T]{all[:n], len(all) - n}
 }
 
 type topologyView struct {
 	*status.Topology
-	Shown []status.Server // those that no card stands for, or that are down
+	Shown []status.Server // These servers get a chip in the header: origins, those that are down, and those without a card.
 	Cards []*card
 }
 
-// card is one replica.
+// card is the panel that shows one channel of a replica.
 type card struct {
 	*status.Replica
 	Topology string
-	Path     []string // from the origin down to its source
+	Path     []string // The path names the servers from the origin down to the replica's source.
 	Pipeline *status.Pipeline
 	Small    bool
 	Chart    chart
@@ -65,22 +65,27 @@ type card struct {
 
 func newPageView(source pageSource) pageView {
 	s := source.Status()
-	v := pageView{At: s.At, Findings: head(doctor.Examine(s)), Episodes: head(source.Episodes())}
+	v := pageView{At: s.At, Findings: shorten(doctor.Examine(s)), Episodes: shorten(source.Episodes())}
 	var all []*card
 	for i := range s.Topologies {
 		t := newTopologyView(&s.Topologies[i])
-		v.Topologies, all = append(v.Topologies, t), append(all, t.Cards...)
+		v.Topologies = append(v.Topologies, t)
+		all = append(all, t.Cards...)
 	}
 	slices.SortStableFunc(v.Topologies, compareTopologies)
 	slices.SortStableFunc(all, compareCards)
 	for i, c := range all {
-		c.Small = c.Pipeline == nil && (i >= mostLargeCards || len(all) > smallFleet && c.calm())
+		isOneOfManyHealthy := len(all) > smallFleet && c.isHealthy()
+		c.Small = c.Pipeline == nil && (i >= maxLargeCards || isOneOfManyHealthy)
 		c.Chart = newChart(source.History(c.Topology, c.Server, c.Channel), s.At, c.Small)
-		if n := len(v.Tally); n == 0 || v.Tally[n-1].State != c.State {
+		// The cards are sorted by state, so each state is one run of cards.
+		n := len(v.Tally)
+		if n == 0 || v.Tally[n-1].State != c.State {
 			v.Tally = append(v.Tally, stateCount{State: c.State})
 		}
 		v.Tally[len(v.Tally)-1].Count++
 	}
+	// A larger page costs more to render, so it is refreshed less often.
 	v.Period = 2*time.Second + time.Duration(len(all))*15*time.Millisecond
 	return v
 }
@@ -92,17 +97,17 @@ func newTopologyView(t *status.Topology) topologyView {
 		sources[r.Server] = r.Source
 	}
 	for _, s := range t.Servers {
-		if _, hasCard := sources[s.Name]; !hasCard || !s.Up || s.Role == status.RoleOrigin {
+		_, hasCard := sources[s.Name]
+		if !hasCard || !s.Up || s.Role == status.RoleOrigin {
 			v.Shown = append(v.Shown, s)
 		}
 	}
 	for i := range t.Replicas {
 		c := &card{Replica: &t.Replicas[i], Topology: t.Name}
-		for above := c.Source; above != "" && above != c.Server && !slices.Contains(c.Path, above); above = sources[above] {
-			c.Path = slices.Insert(c.Path, 0, above)
-		}
-		if i := slices.IndexFunc(t.Pipelines, func(p status.Pipeline) bool { return p.Name == c.Server }); i >= 0 {
-			c.Pipeline = &t.Pipelines[i]
+		c.Path = pathFromOrigin(c.Replica, sources)
+		pipeline := slices.IndexFunc(t.Pipelines, func(p status.Pipeline) bool { return p.Name == c.Server })
+		if pipeline >= 0 {
+			c.Pipeline = &t.Pipelines[pipeline]
 		}
 		v.Cards = append(v.Cards, c)
 	}
@@ -110,34 +115,63 @@ func newTopologyView(t *status.Topology) topologyView {
 	return v
 }
 
-func (c *card) calm() bool { return c.State == lag.CaughtUp && len(c.Anomalies.Raised()) == 0 }
-
-// compareCards puts the worst first. Healthy replicas keep the config's order, so that they do not jump about.
-func compareCards(a, b *card) int {
-	rank := func(c *card) []float64 {
-		var waits, behind float64
-		if c.Cause == lag.CauseUpstream {
-			waits = 1
+// pathFromOrigin lists the servers above a replica, with the origin first. In a ring it stops before a server would repeat.
+func pathFromOrigin(r *status.Replica, sources map[string]string) []string {
+	var path []string
+	for above := r.Source; above != ""; above = sources[above] {
+		if above == r.Server || slices.Contains(path, above) {
+			break
 		}
-		if c.State != lag.CaughtUp {
-			behind = float64(int(max(c.Lag.Value, c.Floor.Value)))
-		}
-		return []float64{float64(slices.Index(worstFirst, c.State)), waits, -behind, -float64(len(c.Anomalies.Raised()))}
+		path = slices.Insert(path, 0, above)
 	}
-	return slices.Compare(rank(a), rank(b))
+	return path
 }
 
+func (c *card) isHealthy() bool { return c.State == lag.CaughtUp && len(c.Anomalies.Raised()) == 0 }
+
+// compareCards puts the worst first. Healthy replicas keep the config's order, so that they do not move at each refresh.
+func compareCards(a, b *card) int {
+	return cmp.Or(
+		cmp.Compare(slices.Index(worstFirst, a.State), slices.Index(worstFirst, b.State)),
+		trueFirst(a.Cause != lag.CauseUpstream, b.Cause != lag.CauseUpstream),
+		cmp.Compare(b.wholeSecondsBehind(), a.wholeSecondsBehind()),
+		cmp.Compare(len(b.Anomalies.Raised()), len(a.Anomalies.Raised())),
+	)
+}
+
+func (c *card) wholeSecondsBehind() int {
+	if c.State == lag.CaughtUp {
+		return 0
+	}
+	return int(max(c.Lag.Value, c.Floor.Value))
+}
+
+// trueFirst is a comparison that sorts true before false.
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+// compareTopologies sorts by the worst replica, and then puts a topology with an unreachable server first.
 func compareTopologies(a, b topologyView) int {
-	down := func(t topologyView) int {
-		return min(0, slices.IndexFunc(t.Servers, func(s status.Server) bool { return !s.Up }))
+	return cmp.Or(compareCards(a.worstCard(), b.worstCard()), trueFirst(a.hasServerDown(), b.hasServerDown()))
+}
+
+// worstCard counts a topology without replicas as one that is caught up.
+func (t topologyView) worstCard() *card {
+	if len(t.Cards) == 0 {
+		return &card{Replica: &status.Replica{ReplicaStatus: lag.ReplicaStatus{State: lag.CaughtUp}}}
 	}
-	worst := func(t topologyView) *card {
-		if len(t.Cards) == 0 {
-			return &card{Replica: &status.Replica{ReplicaStatus: lag.ReplicaStatus{State: lag.CaughtUp}}}
-		}
-		return t.Cards[0]
-	}
-	return cmp.Or(compareCards(worst(a), worst(b)), cmp.Compare(down(b), down(a)))
+	return t.Cards[0]
+}
+
+func (t topologyView) hasServerDown() bool {
+	return slices.ContainsFunc(t.Servers, func(s status.Server) bool { return !s.Up })
 }
 
 // HasCause reports whether the cause says more than the state does.
@@ -145,7 +179,8 @@ func (c *card) HasCause() bool { return c.Cause != lag.CauseNone && c.Cause != l
 
 // Worst is the finding to put at the top, if any calls for action.
 func (v pageView) Worst() *doctor.Finding {
-	if all := v.Findings.Items; len(all) > 0 && all[0].Severity > doctor.Note {
+	all := v.Findings.Items
+	if len(all) > 0 && all[0].Severity > doctor.Note {
 		return &all[0]
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"time"
 
@@ -19,11 +18,11 @@ import (
 type PipelineReply struct {
 	Progress *replicator.VerifyProgress `json:"progress,omitempty"`
 	Done     string                     `json:"done,omitempty"`
-	Warning  string                     `json:"warning,omitempty"` // beside Done
+	Warning  string                     `json:"warning,omitempty"` // A warning comes only together with Done.
 	Error    string                     `json:"error,omitempty"`
 }
 
-// PipelinePath is where a pipeline takes a command. The name must be escaped.
+// PipelinePath returns the path at which a pipeline takes a command. The name must be escaped.
 func PipelinePath(name, command string) string { return "/api/v1/pipelines/" + name + "/" + command }
 
 // pipelineCall is one command in progress.
@@ -33,7 +32,7 @@ type pipelineCall struct {
 	report  func(replicator.VerifyProgress)
 }
 
-// pipelineCommand returns what to say if it succeeds.
+// pipelineCommand carries out one command. Its reply is sent only if there is no error.
 type pipelineCommand func(context.Context, pipelineCall) (PipelineReply, error)
 
 var pipelineCommands = map[string]pipelineCommand{
@@ -59,16 +58,16 @@ var pipelineCommands = map[string]pipelineCommand{
 	},
 }
 
-func (r *routes) pipelineRoutes() {
+func (r *routes) addPipelineRoutes() {
 	for name, command := range pipelineCommands {
-		r.admin("POST "+PipelinePath("{name}", name), func(w http.ResponseWriter, req *http.Request) { r.command(w, req, command) })
+		r.handleAdmin("POST "+PipelinePath("{name}", name), func(w http.ResponseWriter, req *http.Request) { r.runPipelineCommand(w, req, command) })
 	}
 }
 
-// command runs for as long as the client waits, or its ?timeout= allows.
-func (r *routes) command(w http.ResponseWriter, req *http.Request, command pipelineCommand) {
+// runPipelineCommand runs a command for as long as the client waits, or as long as its ?timeout= allows.
+func (r *routes) runPipelineCommand(w http.ResponseWriter, req *http.Request, runPipelineCommand pipelineCommand) {
 	p, err := r.Monitor.Pipeline(req.PathValue("name"))
-	timeout, badTimeout := time.ParseDuration(cmp.Or(req.FormValue("timeout"), "0"))
+	timeout, timeoutErr := time.ParseDuration(cmp.Or(req.FormValue("timeout"), "0"))
 	switch {
 	case errors.Is(err, monitor.ErrNoPipeline):
 		writeJSON(w, http.StatusNotFound, PipelineReply{Error: err.Error()})
@@ -76,14 +75,20 @@ func (r *routes) command(w http.ResponseWriter, req *http.Request, command pipel
 	case err != nil:
 		writeJSON(w, http.StatusBadRequest, PipelineReply{Error: err.Error()})
 		return
-	case badTimeout != nil || timeout < 0:
+	case timeoutErr != nil || timeout < 0:
 		writeJSON(w, http.StatusBadRequest, PipelineReply{Error: "the timeout must be a time such as 90s"})
 		return
 	}
-	ctx, cancel := context.WithTimeout(req.Context(), cmp.Or(timeout, math.MaxInt64))
-	defer cancel()
+	ctx := req.Context()
+	if timeout > 0 {
+		// Only a timeout that was asked for sets a deadline, because Wait retries an unreachable source until the deadline.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
 	replies := newReplyStream(w)
-	done, err := command(ctx, pipelineCall{p, req, func(progress replicator.VerifyProgress) { replies.send(PipelineReply{Progress: &progress}) }})
+	report := func(progress replicator.VerifyProgress) { replies.send(PipelineReply{Progress: &progress}) }
+	done, err := runPipelineCommand(ctx, pipelineCall{Pipeline: p, request: req, report: report})
 	if err != nil {
 		replies.send(PipelineReply{Error: server.Mask(err)})
 		return
@@ -100,7 +105,8 @@ type replyStream struct {
 
 func newReplyStream(w http.ResponseWriter) *replyStream {
 	s := &replyStream{w: w, control: http.NewResponseController(w)}
-	_ = s.control.SetReadDeadline(time.Time{}) // when it passes, the server takes the client for gone
+	// The read deadline is lifted too, because net/http cancels the request when it passes.
+	_ = s.control.SetReadDeadline(time.Time{})
 	_ = s.control.SetWriteDeadline(time.Time{})
 	w.Header().Set("Content-Type", "application/json")
 	return s
@@ -112,7 +118,7 @@ func (s *replyStream) send(reply PipelineReply) {
 		s.w.WriteHeader(http.StatusConflict)
 	}
 	s.begun = true
-	_ = json.NewEncoder(s.w).Encode(reply) // if the client has gone, the request's context ends
+	_ = json.NewEncoder(s.w).Encode(reply) // If the client has gone, the request's context ends the command.
 	_ = s.control.Flush()
 	_ = s.control.SetWriteDeadline(time.Time{})
 }

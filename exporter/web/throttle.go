@@ -1,6 +1,7 @@
 package web
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"net/http"
@@ -15,22 +16,24 @@ import (
 	"github.com/truelag/truelag/internal/throttle"
 )
 
-// throttleRoutes speak freno's protocol, with a topology as the store.
-func (r *routes) throttleRoutes() {
-	for suffix, missing := range map[string]int{"": http.StatusNotFound, "-if-exists": http.StatusOK} {
-		r.mux.HandleFunc("/check"+suffix+"/{app}/{type}/{store}", r.check(false, missing))
-		r.mux.HandleFunc("/check-read"+suffix+"/{app}/{type}/{store}/{threshold}", r.check(true, missing))
+// addThrottleRoutes serves freno's protocol. What freno calls a store is a topology here.
+func (r *routes) addThrottleRoutes() {
+	// The routes that end in -if-exists let a client through when the topology is unknown.
+	for suffix, statusIfMissing := range map[string]int{"": http.StatusNotFound, "-if-exists": http.StatusOK} {
+		r.mux.HandleFunc("/check"+suffix+"/{app}/{type}/{store}", r.checkHandler(false, statusIfMissing))
+		r.mux.HandleFunc("/check-read"+suffix+"/{app}/{type}/{store}/{threshold}", r.checkHandler(true, statusIfMissing))
 	}
-	apps, servers := &r.Monitor.DeniedApps, &r.Monitor.IgnoredServers
-	r.admin("POST /throttle-app/{name}/ttl/{ttl}", override(apps))
-	r.admin("POST /unthrottle-app/{name}", override(apps))
-	r.admin("POST /skip-host/{name}/ttl/{ttl}", r.ofServer(override(servers)))
-	r.admin("POST /recover-host/{name}", override(servers))
-	r.mux.HandleFunc("GET /throttled-apps", listing(apps))
-	r.mux.HandleFunc("GET /skipped-hosts", listing(servers))
+	apps := &r.Monitor.DeniedApps
+	servers := &r.Monitor.IgnoredServers
+	r.handleAdmin("POST /throttle-app/{name}/ttl/{ttl}", setOverride(apps))
+	r.handleAdmin("POST /unthrottle-app/{name}", setOverride(apps))
+	r.handleAdmin("POST /skip-host/{name}/ttl/{ttl}", r.requireListedServer(setOverride(servers)))
+	r.handleAdmin("POST /recover-host/{name}", setOverride(servers))
+	r.mux.HandleFunc("GET /throttled-apps", listOverrides(apps))
+	r.mux.HandleFunc("GET /skipped-hosts", listOverrides(servers))
 }
 
-// checkReply is freno's body, and then what truelag adds.
+// checkReply has the fields of freno's reply. Server and Cause are truelag's additions.
 type checkReply struct {
 	StatusCode       int
 	Value, Threshold float64
@@ -48,9 +51,9 @@ var checkStatus = [len(status.AllThrottleResults)]int{
 	status.ThrottleDenied:  http.StatusExpectationFailed,
 }
 
-func (r *routes) check(read bool, missing int) http.HandlerFunc {
+func (r *routes) checkHandler(isRead bool, statusIfMissing int) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
-		reply := r.answer(req, read, missing)
+		reply := r.answerCheck(req, isRead, statusIfMissing)
 		switch {
 		case req.Method == http.MethodHead:
 			w.WriteHeader(reply.StatusCode)
@@ -62,15 +65,16 @@ func (r *routes) check(read bool, missing int) http.HandlerFunc {
 	}
 }
 
-func (r *routes) answer(req *http.Request, read bool, missing int) checkReply {
+func (r *routes) answerCheck(req *http.Request, isRead bool, statusIfMissing int) checkReply {
 	if req.Method != http.MethodGet && req.Method != http.MethodHead {
 		return checkReply{StatusCode: http.StatusMethodNotAllowed, Message: "a check is a GET or a HEAD"}
 	}
-	if fromWebPage(req) { // a check uses up a turn
+	if fromWebPage(req) {
+		// A check takes a token from the gate, so a web page could starve the real clients.
 		return checkReply{StatusCode: http.StatusForbidden, Message: "the throttle does not take checks from web pages"}
 	}
-	request := throttle.Request{App: req.PathValue("app"), Read: read}
-	if read {
+	request := throttle.Request{App: req.PathValue("app"), Read: isRead}
+	if isRead {
 		seconds, err := strconv.ParseFloat(req.PathValue("threshold"), 64)
 		if err != nil || math.IsNaN(seconds) || math.IsInf(seconds, 0) {
 			return checkReply{StatusCode: http.StatusInternalServerError, Message: "the threshold must be a number of seconds, such as 0.5"}
@@ -78,11 +82,11 @@ func (r *routes) answer(req *http.Request, read bool, missing int) checkReply {
 		request.MaxLag = reading.Seconds(seconds)
 	}
 	if req.PathValue("type") != "mysql" {
-		return checkReply{StatusCode: missing, Message: "No such metric: the store type must be mysql"}
+		return checkReply{StatusCode: statusIfMissing, Message: "No such metric: the store type must be mysql"}
 	}
 	a, ok := r.Monitor.Admit(req.PathValue("store"), request)
 	if !ok {
-		return checkReply{StatusCode: missing, Message: fmt.Sprintf("No such metric: no topology is called %.100q", req.PathValue("store"))}
+		return checkReply{StatusCode: statusIfMissing, Message: fmt.Sprintf("No such metric: no topology is called %.100q", req.PathValue("store"))}
 	}
 	reply := checkReply{StatusCode: checkStatus[a.Result], Value: a.Value, Threshold: a.Threshold, Message: a.Message, Server: a.Server}
 	if a.Cause != lag.CauseNone {
@@ -92,38 +96,48 @@ func (r *routes) answer(req *http.Request, read bool, missing int) checkReply {
 }
 
 const (
-	longestOverride = 30 * 24 * time.Hour
-	longestName     = 200
+	maxOverrideTTL = 30 * 24 * time.Hour
+	maxNameBytes   = 200
 )
 
-// override sets a name aside for the path's ttl, or takes it back if the path has none.
-func override(list *monitor.Overrides) http.HandlerFunc {
+// setOverride adds the path's name to the list for the path's ttl. If the path has no ttl, it removes the name.
+func setOverride(list *monitor.Overrides) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
-		var ttl time.Duration
-		var err error
-		if text := req.PathValue("ttl"); text != "" {
-			if ttl, err = time.ParseDuration(text); err != nil {
-				ttl, err = time.ParseDuration(text + "m") // freno's bare minutes
-			}
-			if err != nil || ttl <= 0 || ttl > longestOverride {
-				http.Error(w, "the ttl must be minutes, or a time such as 90s, of at most 30 days", http.StatusBadRequest)
-				return
-			}
-		}
-		if name := req.PathValue("name"); len(name) > longestName {
-			err = fmt.Errorf("the name is longer than %d bytes", longestName)
-		} else {
-			err = list.Add(name, ttl)
-		}
-		if err != nil {
+		if err := addOverride(list, req.PathValue("name"), req.PathValue("ttl")); err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		listing(list)(w, req)
+		listOverrides(list)(w, req)
 	}
 }
 
-func listing(list *monitor.Overrides) http.HandlerFunc {
+func addOverride(list *monitor.Overrides, name, ttlText string) error {
+	ttl, err := parseTTL(ttlText)
+	if err != nil {
+		return err
+	}
+	if len(name) > maxNameBytes {
+		return fmt.Errorf("the name is longer than %d bytes", maxNameBytes)
+	}
+	return list.Add(name, ttl)
+}
+
+// parseTTL returns 0 for an empty text. As in freno, a number without a unit counts minutes.
+func parseTTL(text string) (time.Duration, error) {
+	if text == "" {
+		return 0, nil
+	}
+	ttl, err := time.ParseDuration(text)
+	if err != nil {
+		ttl, err = time.ParseDuration(text + "m")
+	}
+	if err != nil || ttl <= 0 || ttl > maxOverrideTTL {
+		return 0, errors.New("the ttl must be minutes, or a time such as 90s, of at most 30 days")
+	}
+	return ttl, nil
+}
+
+func listOverrides(list *monitor.Overrides) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		type entry struct{ ExpireAt time.Time }
 		entries := map[string]entry{}
@@ -134,8 +148,8 @@ func listing(list *monitor.Overrides) http.HandlerFunc {
 	}
 }
 
-// ofServer keeps a mistyped name from seeming to work.
-func (r *routes) ofServer(next http.HandlerFunc) http.HandlerFunc {
+// requireListedServer refuses a name that no topology lists, so that a mistyped name does not seem to work.
+func (r *routes) requireListedServer(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
 		for _, t := range r.Monitor.Status().Topologies {
 			if slices.ContainsFunc(t.Servers, func(s status.Server) bool { return s.Name == req.PathValue("name") }) {

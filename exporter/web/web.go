@@ -1,4 +1,7 @@
-// Package web is truelag's HTTP interface. Every reply comes from memory.
+// Package web is the exporter's HTTP interface: metrics, the JSON API, the status page, the throttle and the admin API.
+// Requests that only read are answered from the monitor's memory, so they never wait for a MySQL server.
+//
+// NewServer adds every route. A route that changes state is added with handleAdmin, which guards it.
 package web
 
 import (
@@ -17,22 +20,22 @@ import (
 	"github.com/truelag/truelag/internal/status"
 )
 
-// The limits on what a client can make truelag hold.
+// These limit the memory and the time that one client can take up.
 const (
-	mostBytes    = 64 << 10 // of a request's headers, and of its body
-	readTimeout  = 10 * time.Second
-	writeTimeout = time.Minute
-	idleTimeout  = 5 * time.Minute
+	maxRequestBytes = 64 << 10 // This applies to a request's headers, and again to its body.
+	readTimeout     = 10 * time.Second
+	writeTimeout    = time.Minute
+	idleTimeout     = 5 * time.Minute
 )
 
 // Options are what the handlers need.
 type Options struct {
 	Monitor *monitor.Monitor
-	Admin   bool // serve what changes state, and pprof
+	Admin   bool // If this is set, the routes that change state are served, and so is pprof.
 	Config  Reloader
 }
 
-// Reloader reads the config again, and remembers how that went.
+// Reloader reads the config again, and remembers whether the last attempt was refused.
 type Reloader interface {
 	Reload() error
 	Refused() bool
@@ -47,32 +50,44 @@ type routes struct {
 // NewServer returns a server with all the routes.
 func NewServer(o Options) *http.Server {
 	r := &routes{o, http.NewServeMux()}
-	r.mux.Handle("GET /metrics", metricsOf(collector.Collector(o.Monitor.Status), reloadGauge(o.Config),
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), version.NewCollector("truelag")))
+	r.mux.Handle("GET /metrics", metricsHandler(
+		collector.Collector(o.Monitor.Status),
+		reloadGauge(o.Config),
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		version.NewCollector("truelag"),
+	))
 	r.mux.HandleFunc("GET /probe", r.probe)
-	r.mux.HandleFunc("GET /api/v1/status", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, o.Monitor.Status()) })
-	r.mux.HandleFunc("GET /api/v1/episodes", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, o.Monitor.Episodes()) })
-	// Neither depends on MySQL: an exporter that is restarted for its servers' faults cannot report them.
+	r.mux.HandleFunc("GET /api/v1/status", func(w http.ResponseWriter, _ *http.Request) {
+		writeJSON(w, http.StatusOK, o.Monitor.Status())
+	})
+	r.mux.HandleFunc("GET /api/v1/episodes", func(w http.ResponseWriter, _ *http.Request) {
+		writeJSON(w, http.StatusOK, o.Monitor.Episodes())
+	})
+	// The health checks do not depend on MySQL. An exporter that was restarted for its servers' faults could not report them.
 	r.mux.HandleFunc("GET /-/healthy", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "healthy") })
 	r.mux.HandleFunc("GET /-/ready", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ready") })
 	addPage(r.mux, o.Monitor)
-	r.admin("POST "+AcknowledgePath("{topology}", "{server}"), r.acknowledge)
-	r.throttleRoutes()
-	r.pipelineRoutes()
-	r.processRoutes()
+	r.handleAdmin("POST "+AcknowledgePath("{topology}", "{server}"), r.acknowledge)
+	r.addThrottleRoutes()
+	r.addPipelineRoutes()
+	r.addProcessRoutes()
 	return &http.Server{
-		Handler: http.MaxBytesHandler(r.mux, mostBytes), MaxHeaderBytes: mostBytes,
-		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
+		Handler:        http.MaxBytesHandler(r.mux, maxRequestBytes),
+		MaxHeaderBytes: maxRequestBytes,
+		ReadTimeout:    readTimeout,
+		WriteTimeout:   writeTimeout,
+		IdleTimeout:    idleTimeout,
 	}
 }
 
-func metricsOf(all ...prometheus.Collector) http.Handler {
+func metricsHandler(all ...prometheus.Collector) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(all...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }
 
-// reloadGauge makes up for SIGHUP having no reply.
+// reloadGauge reports the result of the last reload, because whoever sends SIGHUP gets no reply.
 func reloadGauge(config Reloader) prometheus.Collector {
 	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "truelag_config_last_reload_successful", Help: "0 if the last reload was refused, so that an older config is in force.",
@@ -84,7 +99,8 @@ func reloadGauge(config Reloader) prometheus.Collector {
 	})
 }
 
-// probe takes only configured names, so that nobody can have truelag send its password to an address of their choice.
+// probe serves the metrics of one topology. It accepts only configured names, so that nobody can make truelag send its password
+// to an address of their choice.
 func (r *routes) probe(w http.ResponseWriter, req *http.Request) {
 	name := req.URL.Query().Get("target")
 	t, ok := r.Monitor.Topology(name)
@@ -94,7 +110,7 @@ func (r *routes) probe(w http.ResponseWriter, req *http.Request) {
 	case !ok:
 		http.Error(w, fmt.Sprintf("no topology is called %.100q", name), http.StatusNotFound)
 	default:
-		metricsOf(collector.Collector(func() status.Status {
+		metricsHandler(collector.Collector(func() status.Status {
 			return status.Status{Topologies: []status.Topology{t}}
 		})).ServeHTTP(w, req)
 	}
@@ -103,5 +119,5 @@ func (r *routes) probe(w http.ResponseWriter, req *http.Request) {
 func writeJSON[T any](w http.ResponseWriter, status int, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // fails only when the client has gone
+	_ = json.NewEncoder(w).Encode(body) // This fails only when the client has gone.
 }

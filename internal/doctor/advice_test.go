@@ -22,14 +22,18 @@ func TestAdviceNeverNamesASettingThatIsInForce(t *testing.T) {
 	}
 	serialOn57 := func(f fixture) {
 		f.inspected(3, 4, 4)
-		f.db2.Settings.ApplierWorkers, f.db2.Version = serial, "5.7.20"
+		f.db2.Settings.ApplierWorkers = serial
+		f.db2.Version = "5.7.20"
 	}
 	commitOrder := func(f fixture) {
 		f.inspected(1.1, 1.1, 1.1)
 		f.db1.Version = "5.7.44"
 		f.db1.Settings = reading.Settings{DependencyTracking: "COMMIT_ORDER", Variables: map[string]string{"transaction_write_set_extraction": "OFF"}}
 	}
-	unknown := func(f fixture) { f.native.ReplicaStatus, f.native.Source = lag.ReplicaStatus{}, "" }
+	unknown := func(f fixture) {
+		f.native.ReplicaStatus = lag.ReplicaStatus{}
+		f.native.Source = ""
+	}
 	inspecting := func(f fixture) { f.Configured.Inspect = true }
 
 	for _, c := range []struct {
@@ -88,7 +92,8 @@ func TestHeadroomAdviceNamesTheSourcesOwnSetting(t *testing.T) {
 	} {
 		f := healthy()
 		fallBehind(f.native, lag.CauseSlowReceive)
-		f.native.Headroom, f.db1.Settings.RetentionSetting = secs(0), setting
+		f.native.Headroom = secs(0)
+		f.db1.Settings.RetentionSetting = setting
 		assert.Contains(t, f.advice(), want)
 	}
 }

@@ -10,82 +10,83 @@ import (
 	"github.com/truelag/truelag/internal/lag"
 )
 
-// byCause explains a native replica's cause.
-func (p patient) byCause() []Finding {
-	switch p.Cause {
+// explainCause returns the findings for a native replica's lag.Cause. A new cause gets its case here.
+func (c replicaContext) explainCause() []Finding {
+	switch c.Cause {
 	case lag.CauseApplyError:
-		return find(Critical, "apply_error", "the applier has stopped on an error", applyErrorAdvice(p.ApplierErrno.Value), p.Reason, p.progress())
+		return oneFinding(Critical, "apply_error", "the applier has stopped on an error", applyErrorAdvice(c.ApplierErrno.Value), c.Reason, c.lagEvidence())
 	case lag.CauseConnectionError:
-		if p.isRefusedForUnsent() {
-			return find(Critical, "connection_error", "its source refuses it, because it lacks GTIDs that were never sent", unsentAdvice, p.Reason, p.progress())
+		if c.isRefusedForUnsent() {
+			return oneFinding(Critical, "connection_error", "its source refuses it, because it lacks GTIDs that were never sent", unsentAdvice, c.Reason, c.lagEvidence())
 		}
-		return find(Critical, "connection_error", "it cannot fetch from its source", connectionAdvice(p.ReceiverErrno.Value), p.Reason, p.progress())
+		return oneFinding(Critical, "connection_error", "it cannot fetch from its source", connectionAdvice(c.ReceiverErrno.Value), c.Reason, c.lagEvidence())
 	case lag.CauseThreadStopped:
-		return find(Critical, "thread_stopped", "replication was stopped, with no error",
-			"Unless a backup or maintenance is under way, run "+p.statement("START %s")+".", p.Reason, p.progress())
+		return oneFinding(Critical, "thread_stopped", "replication was stopped, with no error",
+			"Unless a backup or maintenance is under way, run "+c.statement("START %s")+".", c.Reason, c.lagEvidence())
 	case lag.CauseDetached:
-		return find(Critical, "detached", "it has no source, so its data may be going stale",
+		return oneFinding(Critical, "detached", "it has no source, so its data may be going stale",
 			"Take it out of the read pool and point it at its source. If it has left for good, remove it from the config. "+
-				"If it needs no source, run "+p.acknowledgeCommand()+".", p.Reason, p.progress())
+				"If it needs no source, run "+c.acknowledgeCommand()+".", c.Reason, c.lagEvidence())
 	case lag.CauseSilentLink:
-		return p.silentLink("Reconnect with " + p.statement("STOP %s IO_THREAD") + "; " + p.statement("START %s IO_THREAD") +
-			", and look for a firewall or proxy that drops packets. A lower " + p.variable("replica_net_timeout") + " finds a dead link sooner.")
+		return c.silentLink("Reconnect with " + c.statement("STOP %s IO_THREAD") + "; " + c.statement("START %s IO_THREAD") +
+			", and look for a firewall or proxy that drops packets. A lower " + c.variableName("replica_net_timeout") + " finds a dead link sooner.")
 	case lag.CauseSlowReceive:
-		return p.slowReceive("Check the bandwidth to " + p.sourceName() + " and its load." + p.compressionAdvice())
+		return c.slowReceive("Check the bandwidth to " + c.sourceName() + " and its load." + c.compressionAdvice())
 	case lag.CauseLockWait:
-		return p.lockWait()
+		return c.lockWait()
 	case lag.CauseBigTransaction:
-		return p.bigTransaction()
+		return c.bigTransaction()
 	case lag.CauseDDL:
-		return find(Warning, "ddl", "it is running a schema change, and all that follows waits",
+		return oneFinding(Warning, "ddl", "it is running a schema change, and all that follows waits",
 			"Let it finish: it takes about as long as it did on the source. Next time use gh-ost, with truelag as its throttle.",
-			p.progress(), when(p.Transaction != "", "transaction %s", p.Transaction))
+			c.lagEvidence(), formatIf(c.Transaction != "", "transaction %s", c.Transaction))
 	case lag.CauseSlowApply:
-		return p.slowApply()
+		return c.slowApply()
 	case lag.CauseConfiguredDelay:
-		return find(Note, "configured_delay", "it is behind on purpose", "Nothing. Alerts and the throttle leave the delay out.",
-			fmt.Sprintf("lag is %v, and the configured delay %v", p.Lag.Value, p.Delay.Value))
+		return oneFinding(Note, "configured_delay", "it is behind on purpose", "Nothing. Alerts and the throttle leave the delay out.",
+			fmt.Sprintf("lag is %v, and the configured delay %v", c.Lag.Value, c.Delay.Value))
 	}
-	return p.doubt()
+	return c.explainUnknown()
 }
 
-// doubt covers a replica whose lag, or its cause, cannot be told.
-func (p patient) doubt() []Finding {
+// explainUnknown handles a replica whose lag cannot be measured, or whose cause is unknown.
+func (c replicaContext) explainUnknown() []Finding {
 	switch {
-	case p.Cause == lag.CauseDiverged:
-		return find(Critical, "diverged", "it follows a history that its source no longer has",
-			"Its source was reset or restored. Rebuild it from a fresh backup. If that has been done, run "+p.acknowledgeCommand()+".", p.Reason, p.progress())
-	case p.Cause != lag.CauseUnknown:
+	case c.Cause == lag.CauseDiverged:
+		return oneFinding(Critical, "diverged", "it follows a history that its source no longer has",
+			"Its source was reset or restored. Rebuild it from a fresh backup. If that has been done, run "+c.acknowledgeCommand()+".", c.Reason, c.lagEvidence())
+	case c.Cause != lag.CauseUnknown:
 		return nil
-	case p.State == lag.Stalled:
-		return find(Critical, "stalled", "it makes no progress, for a reason that truelag cannot see",
-			"SHOW PROCESSLIST shows what the applier waits for. Also check for a full disk.", p.Reason, p.progress())
+	case c.State == lag.Stalled:
+		return oneFinding(Critical, "stalled", "it makes no progress, for a reason that truelag cannot see",
+			"SHOW PROCESSLIST shows what the applier waits for. Also check for a full disk.", c.Reason, c.lagEvidence())
 	}
-	return find(Warning, "lag_unknown", "its lag cannot be measured", p.unknownLagAdvice(), p.Reason, p.progress())
+	return oneFinding(Warning, "lag_unknown", "its lag cannot be measured", c.unknownLagAdvice(), c.Reason, c.lagEvidence())
 }
 
-func (p patient) acknowledgeCommand() string {
-	return fmt.Sprintf("`truelag acknowledge %s/%s`", p.topology.Name, p.Server)
+func (c replicaContext) acknowledgeCommand() string {
+	return fmt.Sprintf("`truelag acknowledge %s/%s`", c.topology.Name, c.Server)
 }
 
-func (p patient) unknownLagAdvice() string {
-	// A reason that knows its fix ends with it.
-	if _, fix, hasFix := strings.Cut(p.Reason, "; "); hasFix && fix != "" {
+func (c replicaContext) unknownLagAdvice() string {
+	// Where package lag knows the fix, it puts it at the end of the reason, after a semicolon.
+	_, fix, hasFix := strings.Cut(c.Reason, "; ")
+	if hasFix && fix != "" {
 		return strings.ToUpper(fix[:1]) + fix[1:] + "."
 	}
 	advice := "Run `truelag check`, which tests the connections and the grants"
 	switch {
-	case p.Source == "":
+	case c.Source == "":
 		advice = "List its source in the config and make it reachable"
-	case !p.servers[p.Source].Up:
-		advice = "Make " + p.Source + " reachable"
+	case !c.servers[c.Source].Up:
+		advice = "Make " + c.Source + " reachable"
 	}
-	return advice + when(!p.topology.Configured.Heartbeat, ", or add a heartbeat") + "."
+	return advice + formatIf(!c.topology.Configured.Heartbeat, ", or add a heartbeat") + "."
 }
 
-func (p patient) compressionAdvice() string {
-	missing := notInForce(p.server(), "replica_compressed_protocol=ON")
-	return when(len(missing) > 0, " %s sends less.", strings.Join(missing, ""))
+func (c replicaContext) compressionAdvice() string {
+	missing := missingSettings(c.server(), "replica_compressed_protocol=ON")
+	return formatIf(len(missing) > 0, " %s sends less.", strings.Join(missing, ""))
 }
 
 func applyErrorAdvice(number uint16) string {
@@ -108,39 +109,42 @@ func connectionAdvice(number uint16) string {
 	return "Check that the source is up, and that this server can reach it."
 }
 
-// blockage is critical only once it has lasted: brief ones are part of a normal day.
-func (p patient) blockage() Severity {
-	if p.State == lag.Stalled {
+// blockedSeverity is Critical only once the replica has stalled, because short waits are part of a normal day.
+func (c replicaContext) blockedSeverity() Severity {
+	if c.State == lag.Stalled {
 		return Critical
 	}
 	return Warning
 }
 
-func (p patient) silentLink(advice string) []Finding {
-	return find(p.blockage(), "silent_link", "its connection is open, but nothing arrives", advice, p.progress(), p.split())
+func (c replicaContext) silentLink(advice string) []Finding {
+	return oneFinding(c.blockedSeverity(), "silent_link", "its connection is open, but nothing arrives", advice, c.lagEvidence(), c.lagSplitEvidence())
 }
 
-func (p patient) slowReceive(advice string, evidence ...string) []Finding {
-	return find(Warning, "slow_receive", "the binlog arrives slower than it is written: the network or the source is the limit", advice,
-		append([]string{p.progress(), p.split()}, evidence...)...)
+func (c replicaContext) slowReceive(advice string, evidence ...string) []Finding {
+	return oneFinding(Warning, "slow_receive", "the binlog arrives slower than it is written: the network or the source is the limit", advice,
+		append([]string{c.lagEvidence(), c.lagSplitEvidence()}, evidence...)...)
 }
 
-func (p patient) lockWait() []Finding {
+func (c replicaContext) lockWait() []Finding {
 	advice := "Find the oldest open transaction or LOCK TABLES in SHOW PROCESSLIST, and end it."
-	if p.Blocker != 0 {
-		advice = fmt.Sprintf("Look at connection %d, and if it can be ended, run KILL %[1]d.", p.Blocker)
+	if c.Blocker != 0 {
+		advice = fmt.Sprintf("Look at connection %d, and if it can be ended, run KILL %[1]d.", c.Blocker)
 	}
-	return find(p.blockage(), "lock_wait", "the applier waits for a lock", advice,
-		p.progress(), when(p.Blocker != 0, "connection %d holds the lock", p.Blocker), when(p.Transaction != "", "transaction %s waits", p.Transaction))
+	return oneFinding(c.blockedSeverity(), "lock_wait", "the applier waits for a lock", advice,
+		c.lagEvidence(), formatIf(c.Blocker != 0, "connection %d holds the lock", c.Blocker), formatIf(c.Transaction != "", "transaction %s waits", c.Transaction))
 }
 
-func (p patient) bigTransaction() []Finding {
-	culprit, named := p.topology.Inspections.Culprit(p.Transaction, p.now, p.behind()).Get()
-	// A small transaction is slow too when each of its rows costs a scan.
-	return slices.Concat(p.keyless(culprit.Tables), find(Warning, "big_transaction", "one big transaction holds up all that follows",
-		"Let it finish: stopping would roll it back. Have the job commit every few thousand rows, and ask the throttle in between."+
-			when(!named, " %s", p.inspectAdvice("name its table")),
-		p.progress(), when(p.Transaction != "", "transaction %s", p.Transaction), when(named, "%v", culprit)), p.unknownKeys(culprit.Tables))
+func (c replicaContext) bigTransaction() []Finding {
+	culprit, named := c.topology.Inspections.Culprit(c.Transaction, c.now, c.lagOrFloor()).Get()
+	advice := "Let it finish: stopping would roll it back. Have the job commit every few thousand rows, and ask the throttle in between."
+	if !named {
+		advice += " " + c.inspectAdvice("name its table")
+	}
+	big := oneFinding(Warning, "big_transaction", "one big transaction holds up all that follows", advice,
+		c.lagEvidence(), formatIf(c.Transaction != "", "transaction %s", c.Transaction), formatIf(named, "%v", culprit))
+	// A missing key comes first: even a small transaction is slow when each of its rows costs a table scan.
+	return slices.Concat(c.keylessTables(culprit.Tables), big, c.tablesWithUnknownKeys(culprit.Tables))
 }
 
-func (p patient) sourceName() string { return cmp.Or(p.Source, "its source") }
+func (c replicaContext) sourceName() string { return cmp.Or(c.Source, "its source") }

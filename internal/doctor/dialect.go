@@ -9,66 +9,72 @@ import (
 	"github.com/truelag/truelag/internal/status"
 )
 
-// Advice is in the words of the server that it is for, so that it can be pasted.
+// This file writes advice in the SQL dialect of the server that it is for, so that the reader can paste it.
 
 func isMariaDB(s status.Server) bool { return s.Flavor == "mariadb" }
 
-func isMySQL(s status.Server, atLeast ...int) bool {
+func isMySQLAtLeast(s status.Server, atLeast ...int) bool {
 	var v [3]int
-	_, _ = fmt.Sscanf(s.Version, "%d.%d.%d", &v[0], &v[1], &v[2]) // an unknown version counts as old
+	_, _ = fmt.Sscanf(s.Version, "%d.%d.%d", &v[0], &v[1], &v[2]) // An unknown version counts as an old one.
 	return !isMariaDB(s) && slices.Compare(v[:], atLeast) >= 0
 }
 
-// variable spells a name that is given as in MySQL 8.4.
-func (p patient) variable(name string) string { return spell(p.server(), name) }
+// variableName takes a variable's name in MySQL 8.4, and returns its name on this replica.
+func (c replicaContext) variableName(name string) string { return inDialect(c.server(), name) }
 
-// notInForce spells those of the settings, each NAME=VALUE, that the server does not have already.
-func notInForce(s status.Server, settings ...string) (missing []string) {
+// missingSettings takes settings as NAME=VALUE, and returns those that the server lacks, in its own dialect.
+func missingSettings(s status.Server, settings ...string) (missing []string) {
 	for _, setting := range settings {
 		name, value, _ := strings.Cut(setting, "=")
 		if s.Settings.Variables[name] != value {
-			missing = append(missing, spell(s, setting))
+			missing = append(missing, inDialect(s, setting))
 		}
 	}
 	return missing
 }
 
-func spell(s status.Server, name string) string {
-	if isMySQL(s, 8, 0, 26) {
+func inDialect(s status.Server, name string) string {
+	if isMySQLAtLeast(s, 8, 0, 26) {
 		return name
 	}
 	return strings.Replace(name, "replica", "slave", 1)
 }
 
-// statement puts the server's word for a replica in place of %s, and names the channel.
-func (p patient) statement(format string) string {
-	replica, channel := "SLAVE", "'"+strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(p.Channel)+"'"
-	if isMySQL(p.server(), 8, 0, 22) {
-		replica = "REPLICA"
+// statement formats a replication statement for this channel. The %s in format becomes REPLICA or SLAVE.
+func (c replicaContext) statement(format string) string {
+	keyword := "SLAVE"
+	if isMySQLAtLeast(c.server(), 8, 0, 22) {
+		keyword = "REPLICA"
 	}
+	quotedChannel := "'" + strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(c.Channel) + "'"
 	switch {
-	case p.Channel == reading.GroupChannel: // its threads start and stop only with the group
+	case c.Channel == reading.GroupChannel:
+		// The threads of Group Replication start and stop only with the group.
 		verb, _, _ := strings.Cut(format, " ")
 		return verb + " GROUP_REPLICATION"
-	case p.Channel == "":
-		return fmt.Sprintf(format, replica)
-	case isMariaDB(p.server()):
-		return fmt.Sprintf(format, replica+" "+channel)
+	case c.Channel == "":
+		return fmt.Sprintf(format, keyword)
+	case isMariaDB(c.server()):
+		return fmt.Sprintf(format, keyword+" "+quotedChannel)
 	}
-	return fmt.Sprintf(format, replica) + " FOR CHANNEL " + channel
+	return fmt.Sprintf(format, keyword) + " FOR CHANNEL " + quotedChannel
 }
 
-// setWorkers is the statements that give the replica a parallel applier.
-func (p patient) setWorkers(n int) string {
-	settings := fmt.Sprintf("%s=%d", p.variable("replica_parallel_workers"), n)
-	switch s := p.server(); {
+// setWorkersSQL returns the statements that give the replica n applier workers.
+func (c replicaContext) setWorkersSQL(n int) string {
+	settings := fmt.Sprintf("%s=%d", c.variableName("replica_parallel_workers"), n)
+	s := c.server()
+	switch {
 	case isMariaDB(s):
 		return fmt.Sprintf("STOP ALL SLAVES; SET GLOBAL slave_parallel_threads=%d; START ALL SLAVES", n)
-	case !isMySQL(s, 8, 0, 27):
-		settings = strings.Join(append([]string{settings}, notInForce(s, "replica_parallel_type=LOGICAL_CLOCK", "replica_preserve_commit_order=ON")...), ", ")
+	case !isMySQLAtLeast(s, 8, 0, 27):
+		for _, setting := range missingSettings(s, "replica_parallel_type=LOGICAL_CLOCK", "replica_preserve_commit_order=ON") {
+			settings += ", " + setting
+		}
 	}
-	if p.Channel != reading.GroupChannel {
-		p.Replica = &status.Replica{Server: p.Server} // the settings need every channel stopped
+	if c.Channel != reading.GroupChannel {
+		// The settings need every channel to be stopped, so the statements must name none.
+		c.Replica = &status.Replica{Server: c.Server}
 	}
-	return fmt.Sprintf("%s; SET GLOBAL %s; %s", p.statement("STOP %s SQL_THREAD"), settings, p.statement("START %s SQL_THREAD"))
+	return fmt.Sprintf("%s; SET GLOBAL %s; %s", c.statement("STOP %s SQL_THREAD"), settings, c.statement("START %s SQL_THREAD"))
 }

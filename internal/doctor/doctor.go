@@ -1,7 +1,20 @@
-// Package doctor reads a snapshot and says what is wrong, the evidence, and what to do next. It is pure.
+// Package doctor reads a status and says what is wrong, what the evidence is, and what to do next. It does no I/O. `truelag
+// doctor` and the status page both show its findings.
 //
-// It asks first whether anything is stopped. Of what runs, it asks whether the trouble is throughput or
-// latency, and then which stage is the limit.
+// It asks first whether anything is stopped. For a replica that runs, it asks whether the trouble is throughput or latency, and
+// then which stage is the limit.
+//
+// # Adding a cause
+//
+// The doctor only explains a cause. Package lag decides which cause a replica has.
+//
+//  1. Add the lag.Cause and its name in package lag, with the rule that detects it.
+//  2. Add a case to explainCause in cause.go. It returns a finding with a new code, the evidence and the advice.
+//  3. If a pipeline can have the cause too, add a case to explainRunning in pipeline.go.
+//  4. Add a row to the table `branches` in doctor_test.go, and describe the code in the manual. A test fails until
+//     both are there.
+//
+// A finding that is not a cause of lag belongs in risk.go if it is about one replica, and in topology.go otherwise.
 package doctor
 
 import (
@@ -18,15 +31,16 @@ import (
 // Finding is one thing that is wrong, or worth knowing.
 type Finding struct {
 	Severity Severity `json:"severity"`
-	Code     string   `json:"code"` // stable, for scripts; docs/diagnosis.md lists them
+	Code     string   `json:"code"` // Codes never change, because scripts read them. The manual lists them.
 	Topology string   `json:"topology"`
-	Server   string   `json:"server,omitempty"` // a server's or a pipeline's name
+	Server   string   `json:"server,omitempty"` // Server is the name of a server or of a pipeline.
 	Channel  string   `json:"channel,omitempty"`
 	Summary  string   `json:"summary"`
 	Evidence []string `json:"evidence"`
 	Advice   string   `json:"advice"`
 
-	weight reading.Seconds // orders findings of one severity
+	// weight orders the findings of one severity. The heaviest comes first.
+	weight reading.Seconds
 }
 
 // Subject names what a finding is about.
@@ -43,11 +57,11 @@ func (f Finding) Subject() string {
 // Severity is how bad a Finding is.
 type Severity uint8
 
-// The severities.
+// These are the severities, from the mildest to the worst.
 const (
-	Note     Severity = iota // nothing to do here
-	Warning                  // slow, or at risk
-	Critical                 // nothing is being applied
+	Note     Severity = iota // There is nothing to do.
+	Warning                  // Replication is slow, or data is at risk.
+	Critical                 // Nothing is being applied.
 )
 
 var severityNames = reading.Names[Severity]{"note", "warning", "critical"}
@@ -60,7 +74,7 @@ func (s *Severity) UnmarshalText(text []byte) error { return severityNames.Parse
 func Examine(s status.Status) []Finding {
 	all := []Finding{}
 	for i := range s.Topologies {
-		all = append(all, newWard(&s.Topologies[i], s.At).examine()...)
+		all = append(all, newTopologyIndex(&s.Topologies[i], s.At).examine()...)
 	}
 	slices.SortStableFunc(all, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(b.Severity, a.Severity), cmp.Compare(b.weight, a.weight))
@@ -68,37 +82,46 @@ func Examine(s status.Status) []Finding {
 	return all
 }
 
-func (w *ward) examine() []Finding {
-	t, found := w.topology, w.unreachableServers()
+func (index *topologyIndex) examine() []Finding {
+	t := index.topology
+	found := index.unreachableServers()
 	for i := range t.Replicas {
-		if p := (patient{&t.Replicas[i], w}); !p.unreachable() {
-			found = append(found, p.examine()...)
+		replica := replicaContext{&t.Replicas[i], index}
+		if !replica.unreachable() {
+			found = append(found, replica.examine()...)
 		}
 	}
 	for _, s := range t.Servers {
 		found = append(found, lostTransactions(t.Name, s.Name, s.Lost)...)
 	}
-	found = slices.Concat(found, w.anomalies(), waitingUpstream(t), standbys(t), throttle(t.Throttle), topologyFaults(t))
+	found = slices.Concat(found, index.anomalies(), waitingUpstream(t), standbyPipelines(t), throttleFindings(t.Throttle), topologyFaults(t))
 	for i := range found {
 		found[i].Topology = t.Name
 	}
 	return found
 }
 
-// find makes a finding. Evidence that is empty is left out.
-func find(severity Severity, code, summary, advice string, evidence ...string) []Finding {
+// newFinding leaves out any evidence that is empty, so that callers can pass the results of formatIf.
+func newFinding(severity Severity, code, summary, advice string, evidence ...string) Finding {
 	evidence = slices.DeleteFunc(evidence, func(e string) bool { return e == "" })
-	return []Finding{{Severity: severity, Code: code, Summary: summary, Evidence: evidence, Advice: advice}}
+	return Finding{Severity: severity, Code: code, Summary: summary, Evidence: evidence, Advice: advice}
 }
 
-// when formats evidence that is not always there.
-func when(known bool, format string, args ...any) string {
-	if !known {
+// oneFinding returns a list of one finding. Each check returns a list, which is nil when the check finds nothing.
+func oneFinding(severity Severity, code, summary, advice string, evidence ...string) []Finding {
+	return []Finding{newFinding(severity, code, summary, advice, evidence...)}
+}
+
+// formatIf returns the formatted text if the condition holds, and an empty string otherwise.
+func formatIf(condition bool, format string, args ...any) string {
+	if !condition {
 		return ""
 	}
 	return fmt.Sprintf(format, args...)
 }
 
-func count[N int | uint64 | float64](n N) string { return humanize.Comma(int64(float64(n) + 0.5)) }
-func percent(share float64) string               { return fmt.Sprintf("%.0f%%", 100*share) }
-func millis(seconds float64) string              { return humanize.FtoaWithDigits(1000*seconds, 1) + " ms" }
+func formatCount[N int | uint64 | float64](n N) string {
+	return humanize.Comma(int64(float64(n) + 0.5))
+}
+func formatPercent(share float64) string  { return fmt.Sprintf("%.0f%%", 100*share) }
+func formatMillis(seconds float64) string { return humanize.FtoaWithDigits(1000*seconds, 1) + " ms" }

@@ -50,7 +50,11 @@ func healthy() fixture {
 func secs(s reading.Seconds) reading.Maybe[reading.Seconds] { return reading.Some(s) }
 
 func fallBehind(r *status.Replica, cause lag.Cause) {
-	r.Lag, r.State, r.Cause, r.Receive, r.Apply = secs(40), lag.FallingBehind, cause, secs(1), secs(39)
+	r.Lag = secs(40)
+	r.State = lag.FallingBehind
+	r.Cause = cause
+	r.Receive = secs(1)
+	r.Apply = secs(39)
 	if cause == lag.CauseSlowReceive || cause == lag.CauseSilentLink {
 		r.Receive, r.Apply = r.Apply, r.Receive
 	}
@@ -79,8 +83,11 @@ func (f fixture) backlog(rows, seconds float64) {
 	fallBehind(f.dw, lag.CauseSlowApply)
 	r := &f.run.Recent
 	f.run.QueueRows = 20000
-	r.QueueRows, r.BatchRows, r.QPS = 20000, reading.Some(rows), 4*rows/seconds
-	r.IdealQPS, r.WorkerRows = reading.Some(r.QPS), []float64{r.QPS / 4, r.QPS / 4, r.QPS / 4, r.QPS / 4}
+	r.QueueRows = 20000
+	r.BatchRows = reading.Some(rows)
+	r.QPS = 4 * rows / seconds
+	r.IdealQPS = reading.Some(r.QPS)
+	r.WorkerRows = []float64{r.QPS / 4, r.QPS / 4, r.QPS / 4, r.QPS / 4}
 	f.stage("transaction", seconds, 4)
 	f.stage("statement", seconds/2, 3.5)
 }
@@ -93,7 +100,11 @@ func (f fixture) retuned() {
 
 func cause(c lag.Cause) func(fixture) { return func(f fixture) { fallBehind(f.native, c) } }
 func state(s status.PipelineState) func(fixture) {
-	return func(f fixture) { f.run.State, f.run.Error, f.run.FailedAt = s, "the reason", "u:7" }
+	return func(f fixture) {
+		f.run.State = s
+		f.run.Error = "the reason"
+		f.run.FailedAt = "u:7"
+	}
 }
 func anomaly(a lag.Anomaly) func(fixture) {
 	return func(f fixture) { f.native.Anomalies[a] = lag.Flag{Anomaly: a, Raised: true, Episodes: 3} }
@@ -108,10 +119,14 @@ var branches = []struct {
 }{
 	{"healthy", "", "", func(fixture) {}},
 	{"origin down", "server_unreachable connection_error", "refused", func(f fixture) {
-		f.db1.Up, f.db1.Error = false, "connection refused"
+		f.db1.Up = false
+		f.db1.Error = "connection refused"
 		fallBehind(f.native, lag.CauseConnectionError)
 	}},
-	{"replica down", "server_unreachable", "db2", func(f fixture) { f.db2.Up, f.native.ReplicaStatus = false, lag.ReplicaStatus{} }},
+	{"replica down", "server_unreachable", "db2", func(f fixture) {
+		f.db2.Up = false
+		f.native.ReplicaStatus = lag.ReplicaStatus{}
+	}},
 	{"duplicate key", "apply_error", "data differs", func(f fixture) { cause(lag.CauseApplyError)(f); f.native.ApplierErrno = reading.Some[uint16](1062) }},
 	{"missing table", "apply_error", "schema differs", func(f fixture) { cause(lag.CauseApplyError)(f); f.native.ApplierErrno = reading.Some[uint16](1146) }},
 	{"other error", "apply_error", "Last_SQL_Error", cause(lag.CauseApplyError)},
@@ -125,15 +140,19 @@ var branches = []struct {
 	}},
 	{"stopped", "thread_stopped", "START REPLICA.", func(f fixture) {
 		cause(lag.CauseThreadStopped)(f)
-		f.native.State, f.native.Behind = lag.Stopped, reading.Some[uint64](9)
+		f.native.State = lag.Stopped
+		f.native.Behind = reading.Some[uint64](9)
 	}},
 	{"stopped channel on 5.7", "thread_stopped", "START SLAVE FOR CHANNEL 'o''k'", func(f fixture) {
 		cause(lag.CauseThreadStopped)(f)
-		f.db2.Version, f.native.Channel = "5.7.20", "o'k"
+		f.db2.Version = "5.7.20"
+		f.native.Channel = "o'k"
 	}},
 	{"silent connection on MariaDB", "silent_link", "STOP SLAVE 'eu' IO_THREAD", func(f fixture) {
 		cause(lag.CauseSilentLink)(f)
-		f.db2.Flavor, f.db2.Version, f.native.Channel = "mariadb", "10.11.6", "eu"
+		f.db2.Flavor = "mariadb"
+		f.db2.Version = "10.11.6"
+		f.native.Channel = "eu"
 	}},
 	{"detached", "detached", "lag is unknown", func(f fixture) { f.native.ReplicaStatus = lag.ReplicaStatus{Cause: lag.CauseDetached} }},
 	{"diverged", "diverged", "Rebuild", cause(lag.CauseDiverged)},
@@ -146,7 +165,8 @@ var branches = []struct {
 	{"a lasting lock is", "lock_wait raise_batch", "db2", func(f fixture) {
 		cause(lag.CauseLockWait)(f)
 		f.backlog(5000, 0.1)
-		f.dw.Lag, f.native.State = secs(90), lag.Stalled
+		f.dw.Lag = secs(90)
+		f.native.State = lag.Stalled
 	}},
 	{"ddl", "ddl", "gh-ost", cause(lag.CauseDDL)},
 	{"delay", "configured_delay", "on purpose", cause(lag.CauseConfiguredDelay)},
@@ -155,7 +175,8 @@ var branches = []struct {
 		i := f.inspected(4, 16, 64)
 		i.Big = []status.Transaction{{ID: "u:7", Rows: 500000, Bytes: 1e8, Tables: []string{"shop.orders"}}, {ID: "u:9", At: now, Bytes: 2e8}}
 		i.Keyless = []status.Keyless{{Table: "shop.other", Last: now}}
-		f.native.Cause, f.native.Transaction = lag.CauseBigTransaction, "u:7"
+		f.native.Cause = lag.CauseBigTransaction
+		f.native.Transaction = "u:7"
 	}},
 	{"scans that look like a big transaction", "keyless_table big_transaction", "shop.log: 900 rows", func(f fixture) {
 		f.inspected(4, 16, 64).Keyless = []status.Keyless{{Table: "shop.log", Rows: 900, Last: now.Add(-40 * time.Second)}}
@@ -172,26 +193,33 @@ var branches = []struct {
 	{"serial, not inspected", "serial_applier", "replica_parallel_workers=16", func(f fixture) { cause(lag.CauseSlowApply)(f); f.db2.Settings.ApplierWorkers = serial }},
 	{"serial on 5.7", "serial_applier", "slave_parallel_workers=4, slave_parallel_type=LOGICAL_CLOCK", func(f fixture) {
 		f.inspected(3, 4, 4)
-		f.db2.Settings.ApplierWorkers, f.db2.Version = serial, "5.7.20"
+		f.db2.Settings.ApplierWorkers = serial
+		f.db2.Version = "5.7.20"
 	}},
 	{"serial on MariaDB, whose log shows no parallelism", "serial_applier", "slave_parallel_threads=16", func(f fixture) {
 		f.inspected(1, 1, 1).Workload.Value.Clock = status.GroupCommit
-		f.db2.Settings.ApplierWorkers, f.db2.Flavor = serial, "mariadb"
+		f.db2.Settings.ApplierWorkers = serial
+		f.db2.Flavor = "mariadb"
 	}},
 	{"too few workers", "too_few_workers", "14.0x with 16 workers, against 3.9x", func(f fixture) { f.inspected(3.9, 14, 40) }},
 	{"too few workers, two hops down", "too_few_workers", "workers=16", func(f fixture) { f.inspected(3.9, 14, 40); f.native.Source = "dw" }},
 	{"commit order on 8.0", "low_parallelism", "=WRITESET", func(f fixture) {
 		f.inspected(1.1, 1.1, 1.1)
-		f.db1.Version, f.db1.Settings.DependencyTracking, f.db2.Settings.ApplierWorkers = "8.0.33", "COMMIT_ORDER", serial
+		f.db1.Version = "8.0.33"
+		f.db1.Settings.DependencyTracking = "COMMIT_ORDER"
+		f.db2.Settings.ApplierWorkers = serial
 	}},
 	{"commit order on old 5.7", "low_parallelism", "set binlog_group_commit_sync_delay=1000 and binlog_group_commit_sync_no_delay_count", func(f fixture) {
 		f.inspected(1.1, 1.1, 1.1)
-		f.db1.Version, f.db1.Settings.DependencyTracking = "5.7.20", "COMMIT_ORDER"
+		f.db1.Version = "5.7.20"
+		f.db1.Settings.DependencyTracking = "COMMIT_ORDER"
 	}},
 	{"true dependencies", "low_parallelism", "do depend", func(f fixture) { f.inspected(1.1, 1.1, 1.1) }},
 	{"flash sale", "hot_row", "one row of shop.stock takes 90%", func(f fixture) {
 		w := &f.inspected(1.1, 1.1, 1.1).Workload.Value
-		w.HottestTable, w.HottestShare, f.db2.Settings.ApplierWorkers = "shop.stock", 0.9, serial
+		w.HottestTable = "shop.stock"
+		w.HottestShare = 0.9
+		f.db2.Settings.ApplierWorkers = serial
 	}},
 	{"upstream", "thread_stopped upstream", "db2", func(f fixture) {
 		cause(lag.CauseThreadStopped)(f)
@@ -213,7 +241,10 @@ var branches = []struct {
 	{"jump", "big_transaction_jump", "chunks", anomaly(lag.BigTransactionJump)},
 	{"skew", "clock_skew", "differ by -30.0s", func(f fixture) { anomaly(lag.ClockSkew)(f); f.native.ClockDiff = secs(-30) }},
 	{"heartbeat", "heartbeat_stale", "pt-heartbeat", func(f fixture) { f.HeartbeatStale = reading.Some(true) }},
-	{"heartbeat that truelag writes", "heartbeat_stale", "`truelag run` is running", func(f fixture) { f.HeartbeatStale, f.Configured.HeartbeatWrite = reading.Some(true), true }},
+	{"heartbeat that truelag writes", "heartbeat_stale", "`truelag run` is running", func(f fixture) {
+		f.HeartbeatStale = reading.Some(true)
+		f.Configured.HeartbeatWrite = true
+	}},
 	{"truelag's own problems", "query_fails few_connections retention_unknown", "db1", func(f fixture) {
 		for _, kind := range []status.ProblemKind{status.FewConnections, status.RetentionUnknown, status.QueryFails} {
 			f.db1.Problems = append(f.db1.Problems, status.Problem{Kind: kind, What: "the cause"})
@@ -234,7 +265,10 @@ var branches = []struct {
 	{"paused", "pipeline_paused", "resume dw", state(status.PipelinePaused)},
 	{"retrying", "pipeline_retrying", "the reason", state(status.PipelineRetrying)},
 	{"throttled", "pipeline_throttled", "max_threads_running", state(status.PipelineThrottled)},
-	{"standby", "pipeline_standby", "another instance", func(f fixture) { f.run.State, f.Replicas = status.PipelineStandby, f.Replicas[:1] }},
+	{"standby", "pipeline_standby", "another instance", func(f fixture) {
+		f.run.State = status.PipelineStandby
+		f.Replicas = f.Replicas[:1]
+	}},
 	{"locked target", "lock_wait", "dw", func(f fixture) { fallBehind(f.dw, lag.CauseLockWait) }},
 	{"ddl on the target", "ddl", "dw", func(f fixture) { fallBehind(f.dw, lag.CauseDDL) }},
 	{"silent source", "silent_link", "reconnects by itself", func(f fixture) { fallBehind(f.dw, lag.CauseSilentLink) }},
@@ -283,14 +317,16 @@ var branches = []struct {
 	{"relay full", "raise_batch relay_full", "batch", func(f fixture) { f.backlog(5000, 0.1); f.run.Relay = &status.Relay{Waiting: "at max_size"} }},
 
 	{"long transactions", "lower_batch", "batch: 1000", func(f fixture) {
-		f.dw.Lag, f.run.Recent.BatchRows = secs(3), reading.Some(4000.)
+		f.dw.Lag = secs(3)
+		f.run.Recent.BatchRows = reading.Some(4000.)
 		f.stage("transaction", 2, 1)
 	}},
 	{"slow small commits", "slow_commit", "800 ms", func(f fixture) { f.dw.Lag = secs(1); f.stage("transaction", 0.8, 1) }},
 	{"late relay", "slow_relay", "700 ms", func(f fixture) { f.dw.Lag = secs(1); f.stage("relay_write", 0.7, 0.1) }},
 	{"long transactions that have caught up", "", "", func(f fixture) { f.stage("transaction", 2, 1) }},
 	{"far target", "distant_target", "round trip takes 200 ms", func(f fixture) {
-		f.run.TargetRoundTrip, f.dw.Lag = reading.Some(0.2), secs(0.7)
+		f.run.TargetRoundTrip = reading.Some(0.2)
+		f.dw.Lag = secs(0.7)
 		f.stage("transaction", 0.4, 1)
 	}},
 }
@@ -303,7 +339,8 @@ func TestBranches(t *testing.T) {
 			var codes, texts []string
 			for _, found := range f.examine() {
 				text := strings.Join(append([]string{found.Subject(), found.Summary, found.Advice}, found.Evidence...), "\n")
-				codes, texts = append(codes, found.Code), append(texts, text)
+				codes = append(codes, found.Code)
+				texts = append(texts, text)
 				assert.NotEmpty(t, found.Evidence)
 				assert.NotEmpty(t, found.Advice)
 				assert.NotRegexp(t, `%!|NaN|Inf`, text)
@@ -341,7 +378,7 @@ func TestEveryCodeHasABranchAndIsDocumented(t *testing.T) {
 	for _, path := range sources {
 		source, err := os.ReadFile(path)
 		require.NoError(t, err)
-		for _, code := range regexp.MustCompile(`find\([\w.()]+, "(\w+)"`).FindAllStringSubmatch(string(source), -1) {
+		for _, code := range regexp.MustCompile(`(?:new|one)Finding\([\w.()]+, "(\w+)"`).FindAllStringSubmatch(string(source), -1) {
 			assert.Contains(t, strings.Fields(tested), code[1])
 			assert.True(t, strings.Contains(string(manual), "`"+code[1]+"`"), "%s is not in the manual", code[1])
 		}
@@ -352,9 +389,12 @@ func BenchmarkTwoThousandSlowReplicas(b *testing.B) {
 	f := healthy()
 	fallBehind(f.native, lag.CauseSlowApply)
 	for i := range 2000 {
-		server, replica := *f.db2, *f.native
-		server.Name, replica.Server = strconv.Itoa(i), strconv.Itoa(i)
-		f.Servers, f.Replicas = append(f.Servers, server), append(f.Replicas, replica)
+		server := *f.db2
+		replica := *f.native
+		server.Name = strconv.Itoa(i)
+		replica.Server = strconv.Itoa(i)
+		f.Servers = append(f.Servers, server)
+		f.Replicas = append(f.Replicas, replica)
 	}
 	for b.Loop() {
 		require.Len(b, f.examine(), 2001)

@@ -6,7 +6,7 @@ import (
 	"github.com/truelag/truelag/internal/status"
 )
 
-// serverProblems reports what hinders truelag itself on servers that answer.
+// serverProblems reports what hinders truelag's own queries on servers that are up.
 func serverProblems(t *status.Topology) (found []Finding) {
 	for _, s := range t.Servers {
 		for _, problem := range s.Problems {
@@ -22,11 +22,11 @@ func problemFinding(p status.Problem) Finding {
 	advice := "To mend it, " + cmp.Or(p.Fix, "start with `truelag check`, which tests each of truelag's queries")
 	switch p.Kind {
 	case status.FewConnections:
-		return find(Note, "few_connections", "truelag's account has a low limit on connections", advice, p.What)[0]
+		return newFinding(Note, "few_connections", "truelag's account has a low limit on connections", advice, p.What)
 	case status.RetentionUnknown:
-		return find(Note, "retention_unknown", "truelag cannot tell how long it keeps its binlog", advice, p.What)[0]
+		return newFinding(Note, "retention_unknown", "truelag cannot tell how long it keeps its binlog", advice, p.What)
 	}
-	return find(Warning, "query_fails", "one of truelag's queries fails on it", advice, p.What)[0]
+	return newFinding(Warning, "query_fails", "one of truelag's queries fails on it", advice, p.What)
 }
 
 func heartbeatAdvice(t *status.Topology) string {

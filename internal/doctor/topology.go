@@ -12,16 +12,17 @@ import (
 	"github.com/truelag/truelag/internal/status"
 )
 
-// unreachableServers come first of all: the faults of their replicas follow from them.
-func (w *ward) unreachableServers() (found []Finding) {
-	for _, s := range w.topology.Servers {
+// unreachableServers get the highest weight, because the faults of their replicas follow from them.
+func (index *topologyIndex) unreachableServers() (found []Finding) {
+	for _, s := range index.topology.Servers {
 		if s.Up {
 			continue
 		}
-		f := find(Critical, "server_unreachable", "truelag cannot read this server",
+		f := newFinding(Critical, "server_unreachable", "truelag cannot read this server",
 			"Check that it runs and can be reached. `truelag check` tests the login and the grants.",
-			s.Error, fmt.Sprintf("%s readings since truelag started; replicas that follow it: %d", count(s.Samples), w.followers[s.Name]))[0]
-		f.Server, f.weight = s.Name, reading.Never
+			s.Error, fmt.Sprintf("%s readings since truelag started; replicas that follow it: %d", formatCount(s.Samples), index.followers[s.Name]))
+		f.Server = s.Name
+		f.weight = reading.Never
 		found = append(found, f)
 	}
 	return found
@@ -37,9 +38,9 @@ func waitingUpstream(t *status.Topology) (found []Finding) {
 	}
 	for _, source := range slices.Sorted(maps.Keys(waiting)) {
 		names := waiting[source]
-		f := find(Note, "upstream", "its replicas are behind only because it is",
+		f := newFinding(Note, "upstream", "its replicas are behind only because it is",
 			fmt.Sprintf("Work on %s or what it follows, and they will catch up.", source),
-			fmt.Sprintf("%d waiting: %s", len(names), some(names)))[0]
+			fmt.Sprintf("%d waiting: %s", len(names), listFirstFew(names)))
 		f.Server = source
 		found = append(found, f)
 	}
@@ -48,24 +49,24 @@ func waitingUpstream(t *status.Topology) (found []Finding) {
 
 func topologyFaults(t *status.Topology) (found []Finding) {
 	if t.HeartbeatStale.Value {
-		found = find(Warning, "heartbeat_stale", "the heartbeat has stopped, so tools that read it report lag that is not there",
+		found = oneFinding(Warning, "heartbeat_stale", "the heartbeat has stopped, so tools that read it report lag that is not there",
 			heartbeatAdvice(t),
 			"the row is old on the origin itself")
 	}
 	for _, i := range t.Inspections {
 		if i.Error != "" {
-			found = append(found, find(Warning, "inspection_failed", "the binlog of "+i.Server+" cannot be inspected, so findings name no tables",
+			found = append(found, oneFinding(Warning, "inspection_failed", "the binlog of "+i.Server+" cannot be inspected, so findings name no tables",
 				"Remove the cause, or set `inspect: false`.", i.Error)...)
 		}
 	}
 	return append(found, serverProblems(t)...)
 }
 
-// standbys have no lag of their own to examine.
-func standbys(t *status.Topology) (found []Finding) {
+// standbyPipelines gives a note for each pipeline that another instance runs. Such a pipeline has no lag to examine here.
+func standbyPipelines(t *status.Topology) (found []Finding) {
 	for _, p := range t.Pipelines {
 		if p.State == status.PipelineStandby {
-			f := find(Note, "pipeline_standby", "another instance runs this pipeline", "Ask that instance. This one takes over if it dies.", "target: "+p.Target)[0]
+			f := newFinding(Note, "pipeline_standby", "another instance runs this pipeline", "Ask that instance. This one takes over if it dies.", "target: "+p.Target)
 			f.Server = p.Name
 			found = append(found, f)
 		}
@@ -73,16 +74,16 @@ func standbys(t *status.Topology) (found []Finding) {
 	return found
 }
 
-// throttle tells of a shut gate once somebody waits at it, and of a busy origin in any case.
-func throttle(t status.Throttle) []Finding {
+// throttleFindings reports a shut throttle only if some client asks it. It reports a busy origin in any case.
+func throttleFindings(t status.Throttle) []Finding {
 	switch {
 	case t.Result == status.ThrottleBusy:
-		return find(Warning, "origin_busy", t.Server+" is over its watermark of running threads",
-			"Look for a hot row or a slow query in its processlist."+when(!t.InUse, " No client asks the throttle, so nothing holds the load back."),
-			fmt.Sprintf("%s threads are running, and the watermark is %s", count(t.Value), count(t.Threshold)))
+		return oneFinding(Warning, "origin_busy", t.Server+" is over its watermark of running threads",
+			"Look for a hot row or a slow query in its processlist."+formatIf(!t.InUse, " No client asks the throttle, so nothing holds the load back."),
+			fmt.Sprintf("%s threads are running, and the watermark is %s", formatCount(t.Value), formatCount(t.Threshold)))
 	case t.InUse && (t.Result == status.ThrottleLag || t.Result == status.ThrottleUnknown):
-		why := when(t.Result == status.ThrottleLag, "%s counts as %v behind, and the limit is %v", t.Server, reading.Seconds(t.Value), reading.Seconds(t.Threshold))
-		return find(Warning, "throttle_shut", "the throttle is shut, and the jobs that ask it are waiting",
+		why := formatIf(t.Result == status.ThrottleLag, "%s counts as %v behind, and the limit is %v", t.Server, reading.Seconds(t.Value), reading.Seconds(t.Threshold))
+		return oneFinding(Warning, "throttle_shut", "the throttle is shut, and the jobs that ask it are waiting",
 			throttleAdvice(t),
 			cmp.Or(why, t.Message))
 	}
@@ -96,11 +97,11 @@ func throttleAdvice(t status.Throttle) string {
 	return fmt.Sprintf("Cure %s. If it should not hold jobs back, add it to the throttle's `ignore`.", cmp.Or(t.Server, "the missing reading"))
 }
 
-// some lists the first few names.
-func some(names []string) string {
-	const most = 5
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+// listFirstFew joins the first few names, and says how many more there are.
+func listFirstFew(names []string) string {
+	const maxNames = 5
+	if len(names) > maxNames {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNames], ", "), len(names)-maxNames)
 	}
 	return strings.Join(names, ", ")
 }

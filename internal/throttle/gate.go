@@ -9,34 +9,35 @@ import (
 	"github.com/truelag/truelag/internal/status"
 )
 
-// Gate is Decide with a memory. Once it has been shut it lets clients through a few at a time, since all those that
-// were waiting would at once bring back what shut it. It is not safe for concurrent use.
+// Gate answers as Decide does, but remembers its refusals. After a refusal it admits clients a few at a time, because all the
+// waiting clients together would at once bring back the lag or the load. It is not safe for concurrent use.
 type Gate struct {
 	afterLag  pacer
 	afterBusy pacer
 	ramp      ramp
 
-	previous load
-	admitted float64 // since previous
-	service  float64 // requests that the origin finishes each second, smoothed
+	previous    originLoad // This is the last reading of the busiest origin.
+	admitted    float64    // This counts the requests admitted since that reading.
+	serviceRate float64    // This is how many requests the origin finishes each second, smoothed.
 }
 
 const (
-	// After lag, which answers slowly, the rate starts low. At each step it doubles, or halves if lag has risen by more
-	// than its noise. A job that is much faster than its replica would otherwise overshoot at every reopening.
-	firstRate = 20.0
-	mostRate  = 1e7
-	rampStep  = 250 * time.Millisecond
-	lagNoise  = 0.1
+	// Lag reacts slowly to load, so after a refusal for lag the rate starts at minRate requests a second. At each rampStep it
+	// doubles, or halves if the lag has risen by more than lagNoise seconds. Without this, a job that is much faster than its
+	// replica would overshoot at every reopening.
+	minRate  = 20.0
+	maxRate  = 1e7
+	rampStep = 250 * time.Millisecond
+	lagNoise = 0.1
 
-	// After a busy spell the rate is the origin's own, corrected so as to reach this share of the watermark
-	// within horizon. A standing queue keeps the origin from idling between readings.
-	setPoint  = 0.7
-	horizon   = 60 * time.Millisecond
-	smoothing = 0.3
+	// After a refusal for load, the rate is the origin's own service rate, corrected so that Threads_running reaches targetShare of
+	// the watermark within correctionTime. The resulting short queue keeps the origin busy between readings.
+	targetShare    = 0.7
+	correctionTime = 60 * time.Millisecond
+	smoothing      = 0.3
 
-	// calm is how long pacing must have refused nobody before it ends.
-	calm = 2 * time.Second
+	// pacingEndsAfter is how long a pacer must have refused nobody before it stops pacing.
+	pacingEndsAfter = 2 * time.Second
 )
 
 // Check answers one request.
@@ -45,74 +46,95 @@ func (g *Gate) Check(t *status.Topology, o Options, r Request, now time.Time) st
 	if slices.Contains(o.ExemptApps, r.App) {
 		return a
 	}
-	if origin, ok := busiestOrigin(t, o); ok && !origin.at.Equal(g.previous.at) {
-		g.steer(origin, now)
+	origin, ok := busiestOrigin(t, o)
+	if ok && !origin.at.Equal(g.previous.at) {
+		g.updateBusyRate(origin, now)
 	}
-	switch ownLimit := r.MaxLag > 0; {
+	switch {
 	case a.Result == status.ThrottleBusy:
-		if g.afterBusy.start(now) {
-			g.afterBusy.set(now, max(g.service, firstRate), burst(g.previous))
+		began := g.afterBusy.noteRefusal(now)
+		if began {
+			g.afterBusy.setRate(now, max(g.serviceRate, minRate), burst(g.previous))
 		}
 	case a.Result != status.ThrottleOK:
-		if !ownLimit { // one reader's strict threshold must not slow the others
-			g.afterLag.start(now)
+		// One reader's own strict limit must not slow the other clients.
+		if !r.hasOwnLimit() {
+			g.afterLag.noteRefusal(now)
 			g.ramp = ramp{}
 		}
-	case (!ownLimit && !g.passesRamp(a.Value, now)) || (o.watches(r) && !g.afterBusy.allow(now)):
-		a.Result, a.Message = status.ThrottlePaced, "the gate is reopening gradually; ask again"
+	case !g.passesPacers(o, r, a.Value, now):
+		a.Result = status.ThrottlePaced
+		a.Message = "the gate is reopening gradually; ask again"
 	default:
 		g.admitted++
 	}
 	return a
 }
 
-// ramp is the rate after lag, as last set. It is zero while lag refuses.
+func (r Request) hasOwnLimit() bool { return r.MaxLag > 0 }
+
+// passesPacers takes a token from each pacer that applies to the request.
+func (g *Gate) passesPacers(o Options, r Request, lag float64, now time.Time) bool {
+	if !r.hasOwnLimit() && !g.passesRamp(lag, now) {
+		return false
+	}
+	return !o.limitsThreadsFor(r) || g.afterBusy.allow(now)
+}
+
+// ramp is the last step of the reopening after lag: its time, the rate that it set, and the lag at that time. It is zero while
+// requests are refused for lag.
 type ramp struct {
 	at             time.Time
 	perSecond, lag float64
 }
 
 func (g *Gate) passesRamp(lag float64, now time.Time) bool {
-	if r := &g.ramp; g.afterLag.bucket != nil && now.Sub(r.at) >= rampStep {
+	r := &g.ramp
+	if g.afterLag.bucket != nil && now.Sub(r.at) >= rampStep {
 		factor := 2.0
 		if lag > r.lag+lagNoise {
 			factor = 0.5
 		}
-		*r = ramp{now, min(max(r.perSecond*factor, firstRate), mostRate), lag}
+		perSecond := min(max(r.perSecond*factor, minRate), maxRate)
+		*r = ramp{at: now, perSecond: perSecond, lag: lag}
 		// A client that waits 100 ms when refused must find that time's tokens saved up.
-		g.afterLag.set(now, r.perSecond, int(r.perSecond/10))
+		g.afterLag.setRate(now, r.perSecond, int(r.perSecond/10))
 	}
 	return g.afterLag.allow(now)
 }
 
-// steer sets the rate from a new reading. What was admitted and is not running any more has been served.
-func (g *Gate) steer(origin load, now time.Time) {
-	if elapsed := origin.at.Sub(g.previous.at).Seconds(); origin.name == g.previous.name && elapsed > 0 {
+// updateBusyRate sets the rate from a new reading. A request that was admitted and is no longer running has been served.
+func (g *Gate) updateBusyRate(origin originLoad, now time.Time) {
+	elapsed := origin.at.Sub(g.previous.at).Seconds()
+	if origin.name == g.previous.name && elapsed > 0 {
 		served := max(0, g.admitted-float64(origin.running)+float64(g.previous.running))
-		g.service += smoothing * (served/elapsed - g.service)
+		g.serviceRate += smoothing * (served/elapsed - g.serviceRate)
 	}
-	g.previous, g.admitted = origin, 0
-	room := setPoint*float64(origin.watermark) - float64(origin.running)
-	g.afterBusy.set(now, max(g.service+room/horizon.Seconds(), firstRate), burst(origin))
+	g.previous = origin
+	g.admitted = 0
+	room := targetShare*float64(origin.watermark) - float64(origin.running)
+	g.afterBusy.setRate(now, max(g.serviceRate+room/correctionTime.Seconds(), minRate), burst(origin))
 }
 
-func burst(origin load) int { return 1 + int(origin.watermark/2) }
+func burst(origin originLoad) int { return 1 + int(origin.watermark/2) }
 
-// pacer is a token bucket that exists from a refusal until calm returns.
+// pacer is a token bucket that exists from a refusal until pacingEndsAfter has passed without another.
 type pacer struct {
-	bucket  *rate.Limiter
-	refused time.Time
+	bucket      *rate.Limiter
+	lastRefusal time.Time
 }
 
-// start notes a refusal, and reports whether pacing begins with it.
-func (p *pacer) start(now time.Time) (begins bool) {
-	if p.refused, begins = now, p.bucket == nil; begins {
-		p.bucket = rate.NewLimiter(firstRate, 1)
+// noteRefusal records a refusal, and reports whether pacing begins with it.
+func (p *pacer) noteRefusal(now time.Time) bool {
+	p.lastRefusal = now
+	if p.bucket != nil {
+		return false
 	}
-	return begins
+	p.bucket = rate.NewLimiter(minRate, 1)
+	return true
 }
 
-func (p *pacer) set(now time.Time, perSecond float64, burst int) {
+func (p *pacer) setRate(now time.Time, perSecond float64, burst int) {
 	if p.bucket != nil {
 		p.bucket.SetLimitAt(now, rate.Limit(perSecond))
 		p.bucket.SetBurstAt(now, burst)
@@ -120,13 +142,13 @@ func (p *pacer) set(now time.Time, perSecond float64, burst int) {
 }
 
 func (p *pacer) allow(now time.Time) bool {
-	if p.bucket == nil || now.Sub(p.refused) > calm {
+	if p.bucket == nil || now.Sub(p.lastRefusal) > pacingEndsAfter {
 		p.bucket = nil
 		return true
 	}
 	if p.bucket.AllowN(now, 1) {
 		return true
 	}
-	p.refused = now
+	p.lastRefusal = now
 	return false
 }

@@ -1,4 +1,7 @@
-// Package throttle is the admission rule: whether a server should be given more work. It is pure.
+// Package throttle decides whether a client may give a topology more work. It reads no clock and does no I/O.
+//
+// Decide refuses when lag or Threads_running is over its limit. Gate adds a gradual reopening after a refusal. The monitor
+// keeps one Gate for each topology, and package web serves its answers in freno's protocol.
 package throttle
 
 import (
@@ -21,17 +24,17 @@ const TooBusy = "MySQL Server is too busy"
 // Options are a topology's limits. The zero value has the defaults.
 type Options struct {
 	MaxLag            time.Duration
-	MaxThreadsRunning uint64 // 0 is the server's max_connections
-	SelectsOnly       bool   // the watermark holds back reads, and not writes
+	MaxThreadsRunning uint64 // If this is 0, the server's max_connections is the limit.
+	SelectsOnly       bool   // If this is set, MaxThreadsRunning holds back reads but not writes.
 	ExemptApps        []string
-	Ignore            []string // servers whose lag and load do not count
+	Ignore            []string // The lag and the load of these servers do not count.
 }
 
 // Request is one client's question.
 type Request struct {
 	App    string
 	Read   bool
-	MaxLag reading.Seconds // 0 or less is the configured one
+	MaxLag reading.Seconds // If this is 0 or less, the configured limit applies.
 }
 
 // Watermark is the most threads that may be running on a server.
@@ -42,7 +45,7 @@ func Busy(running, configured, maxConnections uint64) bool {
 	return running > Watermark(configured, maxConnections)
 }
 
-// Decide applies the rule to a snapshot.
+// Decide answers a request from a topology's status alone. It checks the lag first, and then the origin's load.
 func Decide(t *status.Topology, o Options, r Request) status.Admission {
 	limit := reading.InSeconds(cmp.Or(o.MaxLag, DefaultMaxLag))
 	if r.MaxLag > 0 {
@@ -52,12 +55,13 @@ func Decide(t *status.Topology, o Options, r Request) status.Admission {
 	if slices.Contains(o.ExemptApps, r.App) {
 		return status.Admission{Result: status.ThrottleOK, Value: byLag.Value, Threshold: byLag.Threshold, Cause: lag.CauseNone}
 	}
-	if byLag.Result != status.ThrottleOK || !o.watches(r) || ignoresOrigins(t, o) {
+	if byLag.Result != status.ThrottleOK || !o.limitsThreadsFor(r) || ignoresOrigins(t, o) {
 		return byLag
 	}
-	switch origin, ok := busiestOrigin(t, o); {
+	origin, ok := busiestOrigin(t, o)
+	switch {
 	case !ok:
-		return status.Admission{Value: byLag.Value, Threshold: byLag.Threshold, Server: origin.name, Message: unknownLoad(t, origin.name)}
+		return status.Admission{Value: byLag.Value, Threshold: byLag.Threshold, Server: origin.name, Message: whyLoadIsUnknown(t, origin.name)}
 	case Busy(origin.running, origin.watermark, 0):
 		return status.Admission{
 			Result: status.ThrottleBusy, Value: float64(origin.running), Threshold: float64(origin.watermark),
@@ -67,64 +71,83 @@ func Decide(t *status.Topology, o Options, r Request) status.Admission {
 	return byLag
 }
 
-func (o Options) watches(r Request) bool { return r.Read || !o.SelectsOnly }
+// limitsThreadsFor reports whether the limit on Threads_running applies to a request.
+func (o Options) limitsThreadsFor(r Request) bool { return r.Read || !o.SelectsOnly }
 
 func decideByLag(t *status.Topology, ignore []string, limit reading.Seconds) status.Admission {
 	a := status.Admission{Result: status.ThrottleOK, Threshold: float64(limit), Cause: lag.CauseNone}
 	var worst, unknown *status.Replica
 	for i := range t.Replicas {
 		r := &t.Replicas[i]
-		most := r.Floor.Value
+		assumedLag := r.Floor.Value
 		if r.Lag.Known {
-			most = r.Lag.Value + r.Uncertainty.Value
+			assumedLag = r.Lag.Value + r.Uncertainty.Value
 		}
-		// The list can be long, so it is searched only for a replica that would change the answer.
-		worse, firstUnknown := float64(most) > a.Value, !r.Lag.Known && unknown == nil
-		if (!worse && !firstUnknown) || r.Kind == status.KindPipeline || r.Delayed || slices.Contains(ignore, r.Server) {
+		isWorse := float64(assumedLag) > a.Value
+		isFirstUnknown := !r.Lag.Known && unknown == nil
+		if !isWorse && !isFirstUnknown {
 			continue
 		}
-		if firstUnknown {
+		// The ignore list can be long, so it is searched only for a replica that would change the answer.
+		if r.Kind == status.KindPipeline || r.Delayed || slices.Contains(ignore, r.Server) {
+			continue
+		}
+		if isFirstUnknown {
 			unknown = r
 		}
-		if worse {
-			worst, a.Value = r, float64(most)
+		if isWorse {
+			worst = r
+			a.Value = float64(assumedLag)
 		}
 	}
 	switch {
 	case a.Value > a.Threshold:
-		a.Result, a.Server, a.Cause = status.ThrottleLag, worst.Server, worst.Cause
+		a.Result = status.ThrottleLag
+		a.Server = worst.Server
+		a.Cause = worst.Cause
 		bound := "up to"
 		if !worst.Lag.Known {
 			bound = "at least"
 		}
 		a.Message = fmt.Sprintf("Threshold exceeded: %s is %s %v behind", worst.Server, bound, reading.Seconds(a.Value))
 	case unknown != nil:
-		a.Result, a.Server, a.Cause = status.ThrottleUnknown, unknown.Server, unknown.Cause
-		a.Message = fmt.Sprintf("the lag of %s is unknown: %s", unknown.Server, cmp.Or(serverNamed(t, unknown.Server).Error, unknown.Reason))
+		a.Result = status.ThrottleUnknown
+		a.Server = unknown.Server
+		a.Cause = unknown.Cause
+		reason := cmp.Or(serverNamed(t, unknown.Server).Error, unknown.Reason)
+		a.Message = fmt.Sprintf("the lag of %s is unknown: %s", unknown.Server, reason)
 	}
 	return a
 }
 
-// load is one reading of an origin against its watermark.
-type load struct {
+// originLoad is one reading of an origin's Threads_running, with the limit that applies to it.
+type originLoad struct {
 	name               string
 	running, watermark uint64
 	at                 time.Time
 }
 
-// busiestOrigin leaves out an origin that is down: it may be a former one, and if not, lag is unknown anyway.
-func busiestOrigin(t *status.Topology, o Options) (busiest load, ok bool) {
+// busiestOrigin returns the origin that is nearest to its watermark. It leaves out an origin that is down: that may be a former
+// origin, and if it is not, the lag is unknown anyway.
+func busiestOrigin(t *status.Topology, o Options) (busiest originLoad, ok bool) {
 	for i := range t.Servers {
 		s := &t.Servers[i]
 		if s.Role != status.RoleOrigin || !s.Up || slices.Contains(o.Ignore, s.Name) {
 			continue
 		}
-		l := load{s.Name, s.ThreadsRunning.Value, Watermark(o.MaxThreadsRunning, s.Settings.MaxConnections.Value), s.ThreadsAt}
+		l := originLoad{
+			name:      s.Name,
+			running:   s.ThreadsRunning.Value,
+			watermark: Watermark(o.MaxThreadsRunning, s.Settings.MaxConnections.Value),
+			at:        s.ThreadsAt,
+		}
 		if !s.ThreadsRunning.Known || l.watermark == 0 {
 			return l, false
 		}
+		// This compares running/watermark of the two servers without dividing.
 		if !ok || l.running*busiest.watermark > busiest.running*l.watermark {
-			busiest, ok = l, true
+			busiest = l
+			ok = true
 		}
 	}
 	return busiest, ok
@@ -146,8 +169,8 @@ func ignoresOrigins(t *status.Topology, o Options) bool {
 	return ignored
 }
 
-// unknownLoad says why an origin's load is unknown. The name is empty if no origin answers.
-func unknownLoad(t *status.Topology, origin string) string {
+// whyLoadIsUnknown explains a missing Threads_running. The argument origin is empty if no origin answers.
+func whyLoadIsUnknown(t *status.Topology, origin string) string {
 	const message = "Threads_running of the origin is unknown"
 	if origin == "" {
 		for _, s := range t.Servers {
@@ -165,7 +188,7 @@ func unknownLoad(t *status.Topology, origin string) string {
 	return message
 }
 
-// serverNamed is zero for a name that is not a server's.
+// serverNamed returns the zero Server if the topology has no server of that name.
 func serverNamed(t *status.Topology, name string) status.Server {
 	for i := range t.Servers {
 		if t.Servers[i].Name == name {

@@ -134,8 +134,10 @@ func TestTheGateHoldsAnyServerNearItsWatermarkAndKeepsItBusy(t *testing.T) {
 				}
 			}
 			done := min(running, perMillisecond)
-			if running -= done; ms >= 1500 {
-				served, most = served+done, max(most, running)
+			running -= done
+			if ms >= 1500 {
+				served = served + done
+				most = max(most, running)
 			}
 		}
 		require.LessOrEqual(t, most, 2*o.MaxThreadsRunning)

@@ -7,29 +7,29 @@ import (
 	"github.com/truelag/truelag/exporter/monitor"
 )
 
-// serverFlags adds the flags that name servers and say how to log in.
-func serverFlags(cmd *kingpin.CmdClause, into *config.Flags, help string) {
+// addServerFlags adds the flags that name servers and say how to log in.
+func addServerFlags(cmd *kingpin.CmdClause, into *config.Flags, help string) {
 	cmd.Flag("server", help).PlaceHolder("HOST:PORT").StringsVar(&into.Servers)
 	cmd.Flag("user", "The user for --server. The password comes from $"+config.PasswordEnv+" or the option file.").StringVar(&into.User)
 	cmd.Flag("config.my-cnf", "A MySQL option file with the login for --server. The default is ~/.my.cnf.").PlaceHolder("FILE").StringVar(&into.MyCnf)
 }
 
-// inputs are a config file, or the flags that stand in for one.
-type inputs struct {
+// configSource is where a command gets its servers: a config file, or the flags that take its place.
+type configSource struct {
 	file string
 	config.Flags
 }
 
-func inputFlags(cmd *kingpin.CmdClause) *inputs {
-	in := &inputs{}
+func addConfigFlags(cmd *kingpin.CmdClause) *configSource {
+	in := &configSource{}
 	cmd.Flag("config.file", "The YAML config.").PlaceHolder("FILE").StringVar(&in.file)
-	serverFlags(cmd, &in.Flags, "A server to monitor without a config file. Repeat it for each server.")
+	addServerFlags(cmd, &in.Flags, "A server to monitor without a config file. Repeat it for each server.")
 	return in
 }
 
-func (in *inputs) given() bool { return in.file != "" || in.Given() }
+func (in *configSource) given() bool { return in.file != "" || in.Given() }
 
-func (in *inputs) load() ([]monitor.Options, error) {
+func (in *configSource) load() ([]monitor.Options, error) {
 	switch {
 	case in.file != "" && in.Given():
 		return nil, usagef("--config.file has its own servers and logins; leave out --server, --user and --config.my-cnf")
@@ -38,11 +38,11 @@ func (in *inputs) load() ([]monitor.Options, error) {
 	case !in.Given():
 		return nil, usagef("give --config.file=FILE, or --server=HOST:PORT for each server")
 	}
-	o, err := topologyOf(in.Flags)
+	o, err := topologyFromFlags(in.Flags)
 	return []monitor.Options{o}, err
 }
 
-func topologyOf(flags config.Flags) (monitor.Options, error) {
+func topologyFromFlags(flags config.Flags) (monitor.Options, error) {
 	o, err := flags.Topology()
 	if err != nil {
 		return o, usageError{err}

@@ -12,25 +12,36 @@ import (
 	"strings"
 	"time"
 
+	"github.com/alecthomas/kingpin/v2"
+
 	"github.com/truelag/truelag/internal/status"
 )
 
 const (
 	defaultAddress = "127.0.0.1:10306"
-	// urlEnv stands in for --url. An address with a password belongs there, because other users can read flags.
+	// urlEnv can take the place of --url. An address with a password belongs there, because other users can read flags.
 	urlEnv = "TRUELAG_URL"
+	// requestTimeout limits a request that the exporter answers from memory.
+	requestTimeout = 10 * time.Second
 )
 
-// exporter is the address of a running truelag. It may lack its scheme, or end in /metrics.
-type exporter string
+// exporterClient calls the HTTP API of a running truelag. Its value is the address as the user gave it, which may lack its
+// scheme or end in /metrics.
+type exporterClient string
 
-func (e exporter) url(path string, query url.Values) (*url.URL, error) {
+// addURLFlag declares --url for a command that always needs a running exporter.
+func addURLFlag(cmd *kingpin.CmdClause) *exporterClient {
+	address := cmd.Flag("url", "The exporter's address.").Envar(urlEnv).Default("http://" + defaultAddress).String()
+	return (*exporterClient)(address)
+}
+
+func (e exporterClient) url(path string, query url.Values) (*url.URL, error) {
 	base := strings.TrimSpace(string(e))
 	if !strings.Contains(base, "://") {
 		base = "http://" + base
 	}
 	u, err := url.Parse(strings.TrimSuffix(base, "/metrics"))
-	// A password's bare / or # would move part of it out of the reach of Redacted.
+	// An unescaped / or # in a password puts the rest of it in the path or the fragment, where URL.Redacted would not hide it.
 	if err != nil || u.Host == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
 		return nil, usagef("--url is not an address such as http://%s; any password in it must be percent-encoded", defaultAddress)
 	}
@@ -38,8 +49,8 @@ func (e exporter) url(path string, query url.Values) (*url.URL, error) {
 	return u.JoinPath(path), nil
 }
 
-// call returns the body of a reply in JSON, whatever its status.
-func (e exporter) call(ctx context.Context, method, path string, query url.Values) (io.ReadCloser, error) {
+// call makes a request. If the reply is JSON, it returns the body, whatever the status code is.
+func (e exporterClient) call(ctx context.Context, method, path string, query url.Values) (io.ReadCloser, error) {
 	u, err := e.url(path, query)
 	if err != nil {
 		return nil, err
@@ -66,8 +77,8 @@ func (e exporter) call(ctx context.Context, method, path string, query url.Value
 	return nil, fmt.Errorf("%s: %s, and no JSON; is that truelag?", u.Redacted(), resp.Status)
 }
 
-func (e exporter) status(ctx context.Context) (s status.Status, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+func (e exporterClient) status(ctx context.Context) (s status.Status, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	body, err := e.call(ctx, http.MethodGet, "/api/v1/status", nil)
 	if err != nil {
@@ -77,7 +88,8 @@ func (e exporter) status(ctx context.Context) (s status.Status, err error) {
 	if err := json.NewDecoder(body).Decode(&s); err != nil {
 		return s, fmt.Errorf("cannot read the exporter's reply: %w", err)
 	}
-	if len(s.Topologies) == 0 { // or another program's JSON would pass for a clean bill
+	if len(s.Topologies) == 0 {
+		// Without this check, another program's JSON would read as "nothing is wrong".
 		return s, errors.New("the reply has no topology; is that truelag?")
 	}
 	return s, nil

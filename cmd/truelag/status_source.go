@@ -15,26 +15,28 @@ import (
 	"github.com/truelag/truelag/internal/status"
 )
 
-// view is where a command that only looks gets its snapshots: a running exporter, or the servers themselves.
-type view struct {
-	*inputs
+// statusSource is where `status` and `doctor` get a status: from a running exporter, or from the servers themselves.
+type statusSource struct {
+	*configSource
 	url     string
-	monitor *monitor.Monitor // nil with an exporter
+	monitor *monitor.Monitor // The monitor is nil when an exporter is asked.
 }
 
-func viewFlags(cmd *kingpin.CmdClause) *view {
-	v := &view{inputs: inputFlags(cmd)}
+func addStatusSourceFlags(cmd *kingpin.CmdClause) *statusSource {
+	v := &statusSource{configSource: addConfigFlags(cmd)}
+	// Unlike addURLFlag, this has no default: the environment variable counts only when no servers are given.
 	cmd.Flag("url", "Ask a running exporter, such as "+defaultAddress+". It knows more: pipelines, and the last minutes. ($"+urlEnv+")").StringVar(&v.url)
 	return v
 }
 
-// open must come before look. Without an exporter it watches the servers for about as long as settle.
-func (v *view) open(ctx context.Context, settle time.Duration) error {
+// open must be called before fetch. Without an exporter, it watches the servers for about watchTime.
+func (v *statusSource) open(ctx context.Context, watchTime time.Duration) error {
 	if !v.given() {
-		if v.url = cmp.Or(v.url, os.Getenv(urlEnv)); v.url == "" {
+		v.url = cmp.Or(v.url, os.Getenv(urlEnv))
+		if v.url == "" {
 			return usagef("give --url=%s for a running exporter, --config.file=FILE, or --server=HOST:PORT for each server", defaultAddress)
 		}
-		_, err := exporter(v.url).url("", nil)
+		_, err := exporterClient(v.url).url("", nil)
 		return err
 	}
 	if v.url != "" {
@@ -44,7 +46,7 @@ func (v *view) open(ctx context.Context, settle time.Duration) error {
 	if err != nil {
 		return err
 	}
-	// So that "all is well" is not taken to cover them.
+	// Without this notice, the user might think that "nothing is wrong" covers the pipelines too.
 	if slices.ContainsFunc(options, func(o monitor.Options) bool { return len(o.Pipelines) > 0 }) {
 		fmt.Fprintln(os.Stderr, "Pipelines are not examined: only the exporter that runs them can tell. Give its address as --url.")
 	}
@@ -53,18 +55,18 @@ func (v *view) open(ctx context.Context, settle time.Duration) error {
 	}
 	v.monitor = monitor.New(zerolog.Nop())
 	v.monitor.Apply(options)
-	v.monitor.Settle(ctx, settle)
+	v.monitor.Settle(ctx, watchTime)
 	return nil
 }
 
-func (v *view) look(ctx context.Context) (status.Status, error) {
+func (v *statusSource) fetch(ctx context.Context) (status.Status, error) {
 	if v.monitor == nil {
-		return exporter(v.url).status(ctx)
+		return exporterClient(v.url).status(ctx)
 	}
 	return v.monitor.Status(), nil
 }
 
-func (v *view) close() {
+func (v *statusSource) close() {
 	if v.monitor != nil {
 		v.monitor.Close()
 	}
