@@ -28,7 +28,7 @@ func startReplicated(t *testing.T, replicas int) []*lab.Server {
 	return servers
 }
 
-func acknowledge(t *testing.T, e *lab.Exporter, name string) outcome {
+func acknowledge(t *testing.T, e *lab.Exporter, name string) commandResult {
 	t.Helper()
 	return truelag(t, "acknowledge", name, "--url="+e.URL)
 }
@@ -38,17 +38,17 @@ func TestARemovedChannelIsReportedUntilItIsAcknowledged(t *testing.T) {
 	servers := startReplicated(t, 2)
 	detached := servers[1]
 	name := "lab/" + detached.Name()
-	e := export(t, lab.Config(servers...), "--web.enable-admin-api")
-	awaitRuling(t, e, detached.Name(), "caught up", isCaughtUp)
+	e := startExporter(t, lab.Config(servers...), "--web.enable-admin-api")
+	awaitReplica(t, e, detached.Name(), "caught up", isCaughtUp)
 
 	detached.Replica("STOP REPLICA")
 	detached.Replica("RESET REPLICA ALL")
 	isDetached := func(r status.Replica) bool { return r.Cause == lag.CauseDetached }
-	before := awaitRuling(t, e, detached.Name(), "detached", isDetached)
+	before := awaitReplica(t, e, detached.Name(), "detached", isDetached)
 
 	e.Signal(syscall.SIGHUP)
 	lab.Wait(t, "the reload", func() bool { return strings.Contains(e.Log(), "config reloaded") })
-	after := awaitRuling(t, e, detached.Name(), "still detached", isDetached)
+	after := awaitReplica(t, e, detached.Name(), "still detached", isDetached)
 	assert.Equal(t, before.Reason, after.Reason, "the reload forgot that the channel was removed")
 	assert.Contains(t, truelag(t, "doctor", "--url="+e.URL).stdout, "`truelag acknowledge "+name+"`")
 
@@ -69,7 +69,7 @@ func TestARemovedChannelIsReportedUntilItIsAcknowledged(t *testing.T) {
 	}
 	require.True(t, isDetached(e.Replica(detached.Name())), "a wrong name cleared the fault")
 
-	assert.Equal(t, outcome{stdout: name + ": cleared a missing source\n"}, acknowledge(t, e, name))
+	assert.Equal(t, commandResult{stdout: name + ": cleared a missing source\n"}, acknowledge(t, e, name))
 	assert.NotContains(t, e.Get("/metrics"), `cause="detached"`)
 	lab.Wait(t, "status to find all well", func() bool { return truelag(t, "status", "--url="+e.URL).code == 0 })
 
@@ -81,16 +81,17 @@ func TestARemovedChannelIsReportedUntilItIsAcknowledged(t *testing.T) {
 func TestAPromotedServerReportsLostTransactionsUntilTheyAreAcknowledged(t *testing.T) {
 	t.Parallel()
 	servers := startReplicated(t, 1)
-	old, promoted := servers[0], servers[1]
+	old := servers[0]
+	promoted := servers[1]
 	name := "lab/" + promoted.Name()
-	e := export(t, lab.Config(servers...), "--web.enable-admin-api")
-	awaitRuling(t, e, promoted.Name(), "caught up", isCaughtUp)
+	e := startExporter(t, lab.Config(servers...), "--web.enable-admin-api")
+	awaitReplica(t, e, promoted.Name(), "caught up", isCaughtUp)
 
 	promoted.Replica("STOP REPLICA")
 	for range 3 {
 		old.Exec("INSERT INTO shop.orders VALUES ()")
 	}
-	awaitRuling(t, e, promoted.Name(), "three behind", func(r status.Replica) bool { return r.Behind == reading.Some[uint64](3) })
+	awaitReplica(t, e, promoted.Name(), "three behind", func(r status.Replica) bool { return r.Behind == reading.Some[uint64](3) })
 	old.Kill()
 	promoted.Replica("RESET REPLICA ALL")
 	promoted.Exec("SET GLOBAL read_only = OFF")
@@ -107,7 +108,7 @@ func TestAPromotedServerReportsLostTransactionsUntilTheyAreAcknowledged(t *testi
 	assert.Equal(t, 1, strings.Count(findings, evidence), findings)
 	assert.Contains(t, findings, "`truelag acknowledge "+name+"`")
 
-	assert.Equal(t, outcome{stdout: name + ": cleared lost transactions\n"}, acknowledge(t, e, name))
+	assert.Equal(t, commandResult{stdout: name + ": cleared lost transactions\n"}, acknowledge(t, e, name))
 	assert.NotContains(t, e.Get("/metrics"), series)
 	assert.NotContains(t, truelag(t, "status", "--url="+e.URL).stdout, " lost")
 	assert.NotContains(t, truelag(t, "doctor", "--url="+e.URL).stdout, evidence)

@@ -22,7 +22,8 @@ func TestBinlogCommand(t *testing.T) {
 	s := lab.Start(t, lab.MySQL84)
 	const hostile = "shop.`\x1b[2J\ttea`"
 	s.Exec("CREATE DATABASE shop; CREATE TABLE shop.stock (id INT PRIMARY KEY, n INT); CREATE TABLE " + hostile + " (n INT); FLUSH BINARY LOGS")
-	before, first := s.GTIDs(), filepath.Join(s.DataDir, s.BinlogFile().Name)
+	before := s.GTIDs()
+	first := filepath.Join(s.DataDir, s.BinlogFile().Name)
 	s.Exec(repeated(100, "INSERT INTO shop.stock VALUES (%d, 0)") + "INSERT INTO " + hostile + " VALUES (1); FLUSH BINARY LOGS")
 	second := filepath.Join(s.DataDir, s.BinlogFile().Name)
 	s.Exec(repeated(99, "UPDATE shop.stock SET n = %d WHERE id = 42") + "FLUSH BINARY LOGS")
@@ -63,7 +64,8 @@ func TestBinlogCommand(t *testing.T) {
 		cmd.Env = append(cmd.Env, "HOME="+t.TempDir())
 		pipe, err := cmd.StdoutPipe()
 		require.NoError(t, err)
-		process, reports := lab.Background(t, cmd), json.NewDecoder(bufio.NewReader(pipe))
+		process := lab.Background(t, cmd)
+		reports := json.NewDecoder(bufio.NewReader(pipe))
 		var r inspect.Report
 		require.NoError(t, reports.Decode(&r))
 		s.Exec("DELETE FROM shop.stock")

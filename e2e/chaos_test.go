@@ -18,12 +18,12 @@ import (
 	"github.com/truelag/truelag/replicator"
 )
 
-// chaos is a pipeline between two servers, with a fault at hand on every side.
+// chaos is a pipeline between two servers, with a way to inject a fault on every side.
 type chaos struct {
 	*testing.T
 	source, target *lab.Server
-	link           *lab.Link // to the source
-	trap           *lab.Trap // before the target
+	link           *lab.Link // The pipeline reaches the source through this link.
+	trap           *lab.Trap // The pipeline reaches the target through this proxy.
 	// Each instance has a relay directory of its own.
 	config, standbyConfig string
 	exporter              *lab.Exporter
@@ -50,11 +50,11 @@ func TestChaos(t *testing.T) {
 		t.Run(fmt.Sprintf("%+v", run), func(t *testing.T) {
 			t.Parallel()
 			c := startChaos(t, run)
-			stop := c.work()
+			stop := c.startClients()
 			random := rand.New(rand.NewPCG(uint64(i), 0))
 			for range run.faults {
-				c.progress()
-				time.Sleep(time.Duration(random.IntN(20_000)) * time.Microsecond) // so that faults fall at every point of a batch
+				c.awaitProgress()
+				time.Sleep(time.Duration(random.IntN(20_000)) * time.Microsecond) // Faults then fall at every point of a batch.
 				c.inject(random.IntN(20))
 			}
 			c.freezeOwner()
@@ -88,15 +88,17 @@ func startChaos(t *testing.T, run chaosRun) *chaos {
 	for id := 1; id < chaosAccounts; id++ {
 		c.source.Exec("INSERT INTO bank.accounts VALUES (?, 0)", id)
 	}
-	c.config, c.standbyConfig = config(), config()
-	c.exporter = export(t, c.config, "--web.enable-admin-api")
+	c.config = config()
+	c.standbyConfig = config()
+	c.exporter = startExporter(t, c.config, "--web.enable-admin-api")
 	return c
 }
 
 const chaosAccounts = 50
 
-// work writes to the source and reads the target until stop. Errors are expected of both, as they are being killed.
-func (c *chaos) work() (stop func()) {
+// startClients writes to the source and reads the target until stop is called. Both may fail, because the servers are being
+// killed.
+func (c *chaos) startClients() (stop func()) {
 	var done atomic.Bool
 	var workers sync.WaitGroup
 	var reads, torn atomic.Int64
@@ -110,7 +112,8 @@ func (c *chaos) work() (stop func()) {
 	for range 2 {
 		loop(3*time.Millisecond, func() {
 			from := rand.IntN(chaosAccounts - 1)
-			to, amount := from+1+rand.IntN(chaosAccounts-1-from), rand.IntN(100)
+			to := from + 1 + rand.IntN(chaosAccounts-1-from)
+			amount := rand.IntN(100)
 			_, _ = c.source.DB.Exec(`BEGIN; UPDATE bank.accounts SET balance = balance - ? WHERE id = ?; INSERT INTO bank.journal VALUES (?, REPEAT('j', 300));
 				UPDATE bank.accounts SET balance = balance + ? WHERE id = ?; INSERT INTO bank.journal VALUES (?, ''); COMMIT`, amount, from, amount, amount, to, -amount)
 		})
@@ -134,8 +137,8 @@ func (c *chaos) work() (stop func()) {
 	}
 }
 
-// progress waits until the pipeline has committed something more.
-func (c *chaos) progress() {
+// awaitProgress waits until the pipeline has committed something more.
+func (c *chaos) awaitProgress() {
 	before := pipelineOf(c.exporter).Totals.Transactions
 	lab.Wait(c, "the pipeline to go on", func() bool {
 		p := pipelineOf(c.exporter)
@@ -148,7 +151,7 @@ func (c *chaos) inject(roll int) {
 	switch {
 	case roll < 7:
 		c.exporter.Kill()
-		c.exporter = export(c.T, c.config, "--web.enable-admin-api")
+		c.exporter = startExporter(c.T, c.config, "--web.enable-admin-api")
 	case roll < 14:
 		c.trap.LoseReplyTo([]string{"COMMIT", "RENAME"}[roll%2])
 		lab.Wait(c, "the reply to be lost", c.trap.Sprung)
@@ -159,22 +162,22 @@ func (c *chaos) inject(roll int) {
 	case roll == 18:
 		c.target.Restart()
 	default:
-		c.source.Shutdown() // after kill -9 it could lack a transaction that it has sent
+		c.source.Shutdown() // After kill -9, the source could lack a transaction that it has already sent.
 		c.source.Restart()
 	}
 }
 
 // freezeOwner stops the owner until a standby has taken over, and then lets it wake.
 func (c *chaos) freezeOwner() {
-	c.progress()
+	c.awaitProgress()
 	frozen := c.exporter
-	c.exporter = export(c.T, c.standbyConfig, "--web.enable-admin-api")
+	c.exporter = startExporter(c.T, c.standbyConfig, "--web.enable-admin-api")
 	lab.Wait(c, "a standby", func() bool { return pipelineOf(c.exporter).State == status.PipelineStandby })
 	frozen.Signal(syscall.SIGSTOP)
-	c.progress()
+	c.awaitProgress()
 	frozen.Signal(syscall.SIGCONT)
 	lab.Wait(c, "the old owner to stand by", func() bool { return pipelineOf(frozen).State == status.PipelineStandby })
-	c.progress()
+	c.awaitProgress()
 }
 
 func (c *chaos) compare() {

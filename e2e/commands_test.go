@@ -29,7 +29,9 @@ func TestTheFirstTenMinutes(t *testing.T) {
 		t.Run(string(v), func(t *testing.T) {
 			t.Parallel()
 			servers := lab.StartAll(t, v, 3)
-			source, middle, leaf := servers[0], servers[1], servers[2]
+			source := servers[0]
+			middle := servers[1]
+			leaf := servers[2]
 			middle.Follow(source)
 			leaf.Follow(middle)
 			settle := func() { middle.CatchUp(source); leaf.CatchUp(middle) }
@@ -39,7 +41,8 @@ func TestTheFirstTenMinutes(t *testing.T) {
 			for _, s := range servers {
 				assert.Contains(t, started.stdout, fmt.Sprintf("address: %q}", s.Address))
 			}
-			file, env := "--config.file="+lab.WriteFile(t, "truelag.yaml", started.stdout), []string{"TRUELAG_PASSWORD=choose a password"}
+			file := "--config.file=" + lab.WriteFile(t, "truelag.yaml", started.stdout)
+			env := []string{"TRUELAG_PASSWORD=choose a password"}
 
 			refused := truelagWith(t, env, "check", file)
 			assert.Equal(t, 1, refused.code)
@@ -69,7 +72,7 @@ func TestTheFirstTenMinutes(t *testing.T) {
 			assert.Contains(t, granted.stdout, "ok    "+leaf.Address+": follows "+middle.Address)
 			assert.Contains(t, granted.stdout, "run: SET GLOBAL read_only = ON;")
 
-			var healthy outcome
+			var healthy commandResult
 			lab.Wait(t, "status to find all well", func() bool { healthy = truelagWith(t, env, "status", file); return healthy.code == 0 })
 			assert.Regexp(t, fmt.Sprintf(`(?m)^%s +origin .*\n└─ %s +0s +caught_up +none +0s .*\n   └─ %s +0s +caught_up`, source.Address, middle.Address, leaf.Address), healthy.stdout)
 			assert.NotContains(t, healthy.stdout, "\x1b")
@@ -80,10 +83,10 @@ func TestTheFirstTenMinutes(t *testing.T) {
 func TestStatusOfARunningExporter(t *testing.T) {
 	t.Parallel()
 	p := lab.StartPair(t, lab.MariaDB, lab.Channel{})
-	e := export(t, lab.Config(p.Source, p.Replica))
-	awaitRuling(t, e, p.Replica.Name(), "caught up", isCaughtUp)
+	e := startExporter(t, lab.Config(p.Source, p.Replica))
+	awaitReplica(t, e, p.Replica.Name(), "caught up", isCaughtUp)
 	p.Link.Silence()
-	awaitRuling(t, e, p.Replica.Name(), "stalled", func(r status.Replica) bool { return r.State == lag.Stalled })
+	awaitReplica(t, e, p.Replica.Name(), "stalled", func(r status.Replica) bool { return r.State == lag.Stalled })
 
 	lab.Wait(t, "the tree to show the fault", func() bool {
 		tree := truelag(t, "status", "--url="+e.Address)
@@ -93,7 +96,8 @@ func TestStatusOfARunningExporter(t *testing.T) {
 	watch := lab.Command(t, binary, "status", "--watch", "--json", "--url="+e.URL+"/metrics")
 	out, err := watch.StdoutPipe()
 	require.NoError(t, err)
-	process, lines := lab.Background(t, watch), json.NewDecoder(out)
+	process := lab.Background(t, watch)
+	lines := json.NewDecoder(out)
 	var first, second status.Status
 	require.NoError(t, lines.Decode(&first))
 	require.NoError(t, lines.Decode(&second))
@@ -109,7 +113,8 @@ func TestLogins(t *testing.T) {
 	certificates := lab.NewCertificates(t, "db.example")
 	s := lab.Start(t, lab.MySQL84, "--ssl-ca="+certificates.CA, "--ssl-cert="+certificates.Cert, "--ssl-key="+certificates.Key)
 	s.MonitorAccount()
-	stranger, login := lab.NewCertificates(t, "db.example"), "password_file: "+lab.WriteFile(t, "secret", password+"\n")
+	stranger := lab.NewCertificates(t, "db.example")
+	login := "password_file: " + lab.WriteFile(t, "secret", password+"\n")
 	client := fmt.Sprintf("cert_file: %s, key_file: %s", certificates.Cert, certificates.Key)
 	included := lab.WriteFile(t, "login.cnf", "[client]\nuser=truelag\npassword=\""+password+"\"\n")
 	optionFile := func(more string) string {
@@ -155,7 +160,7 @@ func TestCheckOfTheHeartbeatWritesNothing(t *testing.T) {
 	truelag(t, "status", file)
 	assert.Empty(t, s.GTIDs().String())
 
-	e := export(t, config)
+	e := startExporter(t, config)
 	lab.Wait(t, "the heartbeat", func() bool { return e.Status().Topologies[0].HeartbeatStale == reading.Some(false) })
 }
 

@@ -129,7 +129,7 @@ func TestComposeStack(t *testing.T) {
 	assert.Zero(t, truelag(t, "check", "--config-only", "--config.file="+dir+"/truelag.yaml").code)
 
 	config := onLoopback.Replace(lab.ReadFile(t, dir+"/truelag.yaml"))
-	e := export(t, config)
+	e := startExporter(t, config)
 	healthy := lab.Poll(func() bool {
 		require.NotContains(t, e.Log(), "ERR")
 		s := e.Status()
@@ -144,7 +144,7 @@ func TestComposeStack(t *testing.T) {
 func TestShippedGrantsAreEnough(t *testing.T) {
 	t.Parallel()
 	files := map[lab.Version]string{lab.MySQL57: "mysql-5.7", lab.MySQL80: "mysql", lab.MySQL84: "mysql", lab.MySQL9: "mysql", lab.MariaDB: "mariadb"}
-	for _, v := range lab.Versions(lab.MySQL57, lab.MariaDB) { // the Compose stack covers 8.4
+	for _, v := range lab.Versions(lab.MySQL57, lab.MariaDB) { // TestComposeStack covers MySQL 8.4.
 		t.Run(string(v), func(t *testing.T) {
 			s := lab.Start(t, v)
 			grants := lab.ReadFile(t, "../deploy/grants/"+files[v]+".sql")

@@ -21,8 +21,9 @@ func awaitDiagnosis(t *testing.T, e *lab.Exporter, code string) string {
 	var found []doctor.Finding
 	first := func() bool { return len(found) > 0 && found[0].Code == code }
 	lab.Poll(func() bool {
-		// Asking in process first spares a busy machine hundreds of commands.
-		if found = doctor.Examine(e.Status()); first() {
+		// The doctor is first called in this process, so that polling does not start hundreds of commands.
+		found = doctor.Examine(e.Status())
+		if first() {
 			require.NoError(t, json.Unmarshal([]byte(truelag(t, "doctor", "--json", "--url="+e.URL).stdout), &found))
 		}
 		return first()
@@ -34,7 +35,7 @@ func awaitDiagnosis(t *testing.T, e *lab.Exporter, code string) string {
 	return fmt.Sprint(found[0])
 }
 
-func awaitCleanBill(t *testing.T, e *lab.Exporter, replica string) {
+func awaitNoFindings(t *testing.T, e *lab.Exporter, replica string) {
 	t.Helper()
 	lab.Wait(t, "a healthy start", func() bool {
 		s := e.Status()
@@ -60,20 +61,21 @@ func repeated(n int, format string) string {
 func TestDoctorOnANativeReplica(t *testing.T) {
 	t.Parallel()
 	servers := lab.StartAll(t, lab.MySQL84, 2)
-	source, replica := servers[0], servers[1]
-	link := slowlyLinked(t, replica, source)
+	source := servers[0]
+	replica := servers[1]
+	link := followOverLink(t, replica, source)
 	source.Exec(`CREATE DATABASE shop; CREATE TABLE shop.orders (id INT PRIMARY KEY); CREATE TABLE shop.stock (sku VARCHAR(20) PRIMARY KEY, n INT);
 		INSERT INTO shop.stock VALUES ('secret-sku', 0); CREATE TABLE shop.log (n INT, seen INT); SET cte_max_recursion_depth = 100000;
 		INSERT INTO shop.log WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 50000) SELECT n, 0 FROM r`)
 	source.ExecUnlogged("ALTER TABLE shop.log ADD KEY (n)")
 	load := lab.StartLoad(t, source)
 
-	// Each fault meets an exporter of its own, so that none sees the traces of another.
+	// Each fault gets a new exporter, which remembers nothing of the faults before it.
 	fault := func(name string, play func(*testing.T, *lab.Exporter)) {
 		t.Run(name, func(t *testing.T) {
 			replica.CatchUp(source)
-			e := export(t, lab.Config(source, replica)+"    inspect: true\n")
-			awaitCleanBill(t, e, replica.Name())
+			e := startExporter(t, lab.Config(source, replica)+"    inspect: true\n")
+			awaitNoFindings(t, e, replica.Name())
 			play(t, e)
 		})
 	}
@@ -125,7 +127,8 @@ func TestDoctorOnANativeReplica(t *testing.T) {
 			found := doctor.Examine(e.Status())
 			require.NotEmpty(t, found)
 			statements, ok := strings.CutPrefix(found[0].Advice, "Run: ")
-			if ok = ok && strings.Contains(fmt.Sprint(found[0].Evidence), "the binlog allows"); ok {
+			ok = ok && strings.Contains(fmt.Sprint(found[0].Evidence), "the binlog allows")
+			if ok {
 				replica.Exec(statements)
 			}
 			return ok
@@ -141,7 +144,7 @@ func TestDoctorOnANativeReplica(t *testing.T) {
 		assert.Contains(t, e.Get("/"), "200,000 rows")
 	})
 	fault("stopped, without an exporter", func(t *testing.T, e *lab.Exporter) {
-		assert.Equal(t, outcome{stdout: "Nothing is wrong. Servers examined: 2; replicas and pipelines: 1.\n"}, truelag(t, "doctor", "--url="+e.URL))
+		assert.Equal(t, commandResult{stdout: "Nothing is wrong. Servers examined: 2; replicas and pipelines: 1.\n"}, truelag(t, "doctor", "--url="+e.URL))
 		replica.Replica("STOP REPLICA SQL_THREAD")
 		defer replica.Replica("START REPLICA")
 		out := truelag(t, "doctor", "--user=root", "--server="+source.Address, "--server="+replica.Address)
@@ -164,15 +167,17 @@ func TestDoctorOnANativeReplica(t *testing.T) {
 func TestDoctorOnAPipeline(t *testing.T) {
 	t.Parallel()
 	servers := lab.StartAll(t, lab.MySQL84, 2)
-	source, target := servers[0], servers[1]
+	source := servers[0]
+	target := servers[1]
 	source.Exec("CREATE DATABASE shop; CREATE TABLE shop.orders (id INT PRIMARY KEY AUTO_INCREMENT, pad LONGTEXT)")
-	fromSource, toTarget := lab.NewLink(t, source.Address), lab.NewLink(t, target.Address)
+	fromSource := lab.NewLink(t, source.Address)
+	toTarget := lab.NewLink(t, target.Address)
 	config := strings.Replace(lab.Config(source), source.Address, fromSource.Address, 1) + "    inspect: true\n"
 
 	fault := func(name, keys string, play func(*testing.T, *lab.Exporter)) {
 		t.Run(name, func(t *testing.T) {
-			e := export(t, config+pipelineKeys(toTarget.Address, keys), "--web.enable-admin-api")
-			awaitCleanBill(t, e, "dw")
+			e := startExporter(t, config+pipelineKeys(toTarget.Address, keys), "--web.enable-admin-api")
+			awaitNoFindings(t, e, "dw")
 			defer fromSource.Heal()
 			defer toTarget.Heal()
 			play(t, e)

@@ -17,7 +17,7 @@ import (
 	"github.com/truelag/truelag/internal/status"
 )
 
-func awaitRuling(t *testing.T, e *lab.Exporter, name, what string, holds func(status.Replica) bool) (r status.Replica) {
+func awaitReplica(t *testing.T, e *lab.Exporter, name, what string, holds func(status.Replica) bool) (r status.Replica) {
 	t.Helper()
 	require.True(t, lab.Poll(func() bool { r = e.Replica(name); return holds(r) }), "%s: %+v\n%s", what, r, e.Log())
 	return r
@@ -25,7 +25,7 @@ func awaitRuling(t *testing.T, e *lab.Exporter, name, what string, holds func(st
 
 func isCaughtUp(r status.Replica) bool { return r.State == lag.CaughtUp }
 
-func ask(t *testing.T, method, url string) (status int, body string) {
+func request(t *testing.T, method, url string) (status int, body string) {
 	t.Helper()
 	status, body, err := lab.Request(method, url, nil)
 	require.NoError(t, err)
@@ -34,11 +34,12 @@ func ask(t *testing.T, method, url string) (status int, body string) {
 
 func TestPrometheusScrapesAnExporterStartedWithFlagsAlone(t *testing.T) {
 	t.Parallel()
-	p, down := lab.StartPair(t, lab.MariaDB, lab.Channel{}), lab.FreeAddress(t)
+	p := lab.StartPair(t, lab.MariaDB, lab.Channel{})
+	down := lab.FreeAddress(t)
 	e := lab.StartExporter(t, binary, "--config.my-cnf="+lab.WriteFile(t, "my.cnf", "[client]\nuser=root"),
 		"--server="+p.Source.Address, "--server="+p.Replica.Address, "--server="+down)
 	prometheus := lab.StartPrometheus(t, e.Address)
-	awaitRuling(t, e, p.Replica.Address, "caught up", isCaughtUp)
+	awaitReplica(t, e, p.Replica.Address, "caught up", isCaughtUp)
 	p.Link.Silence()
 	lab.Wait(t, "Prometheus to have the false zero", func() bool {
 		return len(prometheus.Query(`truelag_lag_seconds > 2 and ignoring(method) truelag_lag_by_method_seconds{method="mysql"} == 0
@@ -64,8 +65,8 @@ func TestPrometheusScrapesAnExporterStartedWithFlagsAlone(t *testing.T) {
 func TestTheNumberOfSeriesStaysFlatUnderManyErrors(t *testing.T) {
 	t.Parallel()
 	p := lab.StartPair(t, lab.MariaDB, lab.Channel{})
-	e := export(t, lab.Config(p.Source, p.Replica))
-	awaitRuling(t, e, p.Replica.Name(), "caught up", isCaughtUp)
+	e := startExporter(t, lab.Config(p.Source, p.Replica))
+	awaitReplica(t, e, p.Replica.Name(), "caught up", isCaughtUp)
 	p.Replica.Exec("SET GLOBAL slave_ddl_exec_mode = STRICT")
 	seen := map[string]bool{}
 	var first int
@@ -81,7 +82,7 @@ func TestTheNumberOfSeriesStaysFlatUnderManyErrors(t *testing.T) {
 	} {
 		p.Replica.ExecUnlogged(fault.onReplica)
 		p.Source.Exec(fault.statement)
-		awaitRuling(t, e, p.Replica.Name(), fault.statement, func(r status.Replica) bool {
+		awaitReplica(t, e, p.Replica.Name(), fault.statement, func(r status.Replica) bool {
 			return r.ApplierErrno.Value == fault.errno && r.Errant.Known && r.Headroom.Known && r.FileGap.Known && r.Lag.Known
 		})
 		for line := range strings.Lines(e.Get("/probe?target=lab")) {
@@ -94,23 +95,24 @@ func TestTheNumberOfSeriesStaysFlatUnderManyErrors(t *testing.T) {
 			first = len(seen)
 		}
 		p.Replica.Exec("STOP SLAVE; SET GLOBAL sql_slave_skip_counter = 1; START SLAVE")
-		awaitRuling(t, e, p.Replica.Name(), "caught up", isCaughtUp)
+		awaitReplica(t, e, p.Replica.Name(), "caught up", isCaughtUp)
 	}
 	assert.Len(t, seen, first)
 }
 
 func TestReloadKeepsTimelinesAndPipelines(t *testing.T) {
 	t.Parallel()
-	p, target := lab.StartPair(t, lab.MariaDB, lab.Channel{}), lab.Start(t, lab.MariaDB)
+	p := lab.StartPair(t, lab.MariaDB, lab.Channel{})
+	target := lab.Start(t, lab.MariaDB)
 	config := lab.Config(p.Source, p.Replica) + fmt.Sprintf("    heartbeat: {write: true, interval: 200ms}\n    pipelines: [{name: copy, target: {address: %q, user: root}, start: {gtid: ''}}]\n", target.Address)
 	path := lab.WriteFile(t, "truelag.yaml", config)
 	e := lab.StartExporter(t, binary, "--config.file="+path, "--web.enable-admin-api")
-	awaitRuling(t, e, "copy", "all three lags", func(r status.Replica) bool {
+	awaitReplica(t, e, "copy", "all three lags", func(r status.Replica) bool {
 		return isCaughtUp(r) && r.Kind == status.KindPipeline && r.ByPosition.Known && r.ByHeartbeat.Known && r.ByMySQL.Known && r.ClockDiffAtConnect.Known
 	})
-	awaitRuling(t, e, p.Replica.Name(), "caught up", isCaughtUp)
+	awaitReplica(t, e, p.Replica.Name(), "caught up", isCaughtUp)
 	p.Replica.Replica("STOP REPLICA")
-	awaitRuling(t, e, p.Replica.Name(), "behind", func(r status.Replica) bool { return r.Lag.Value > 1 })
+	awaitReplica(t, e, p.Replica.Name(), "behind", func(r status.Replica) bool { return r.Lag.Value > 1 })
 	dumps := func() string {
 		return p.Source.Text("SELECT MAX(id) FROM information_schema.processlist WHERE command = 'Binlog Dump'")
 	}
@@ -122,20 +124,20 @@ func TestReloadKeepsTimelinesAndPipelines(t *testing.T) {
 	e.Signal(syscall.SIGHUP)
 	lab.Wait(t, "the reload", func() bool { return len(e.Status().Topologies) == 2 })
 	// Only the old timeline can date what a stopped replica lacks.
-	awaitRuling(t, e, p.Replica.Name(), "still dated", func(r status.Replica) bool { return r.ByPosition.Value > 1.5 })
+	awaitReplica(t, e, p.Replica.Name(), "still dated", func(r status.Replica) bool { return r.ByPosition.Value > 1.5 })
 	assert.Equal(t, reader, dumps(), "the pipeline reconnected")
 
 	probe := e.Get("/probe?target=second")
 	assert.Contains(t, probe, `server="dw"`)
 	assert.NotContains(t, probe, `topology="lab"`)
-	status, _ := ask(t, http.MethodGet, e.URL+"/probe?target="+p.Source.Address)
+	status, _ := request(t, http.MethodGet, e.URL+"/probe?target="+p.Source.Address)
 	assert.Equal(t, http.StatusNotFound, status)
 
 	assert.Contains(t, e.Get("/metrics"), "\ntruelag_config_last_reload_successful 1\n")
 	require.NoError(t, os.WriteFile(path, []byte("topologies:\n  - nme: x"), 0o600))
 	e.Signal(syscall.SIGHUP)
 	lab.Wait(t, "the refusal", func() bool { return strings.Contains(e.Log(), "the old config stays") })
-	status, body := ask(t, http.MethodPost, e.URL+"/-/reload")
+	status, body := request(t, http.MethodPost, e.URL+"/-/reload")
 	assert.Equal(t, http.StatusInternalServerError, status)
 	assert.Contains(t, body, `line 2: unknown key "nme"`)
 	assert.Len(t, e.Status().Topologies, 2)

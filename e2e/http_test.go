@@ -19,15 +19,16 @@ import (
 	"github.com/truelag/truelag/internal/status"
 )
 
-// adminPaths end on the ones whose effect touched sees.
+// adminPaths are the routes that need the admin API. The last four have an effect that changesMade can see.
 var adminPaths = []string{
 	"/unthrottle-app/a", "/recover-host/db1", "/api/v1/pipelines/dw/resume", "/api/v1/pipelines/dw/skip",
 	"/api/v1/pipelines/dw/wait?timeout=1ms", "/api/v1/pipelines/dw/verify",
+	"/api/v1/pipelines/dw/reset", "/api/v1/acknowledge/lab/db1",
 	"/throttle-app/a/ttl/1", "/skip-host/db1/ttl/1", "/api/v1/pipelines/dw/pause", "/-/reload",
 }
 
-// exportIdle starts an exporter whose servers are down. Then it changes the config's file, so that a reload would show.
-func exportIdle(t *testing.T, args ...string) *lab.Exporter {
+// startIdleExporter starts an exporter whose servers are down. Then it changes the config's file, so that a reload would show.
+func startIdleExporter(t *testing.T, args ...string) *lab.Exporter {
 	config := fmt.Sprintf("topologies:\n  - name: lab\n    user: root\n    servers: [{name: db1, address: %q}]\n", lab.FreeAddress(t)) + pipelineKeys(lab.FreeAddress(t))
 	path := lab.WriteFile(t, "truelag.yaml", config)
 	e := lab.StartExporter(t, binary, append(args, "--config.file="+path)...)
@@ -35,8 +36,8 @@ func exportIdle(t *testing.T, args ...string) *lab.Exporter {
 	return e
 }
 
-// touched lists what has been changed.
-func touched(e *lab.Exporter) (changes []string) {
+// changesMade lists the admin requests that have taken effect.
+func changesMade(e *lab.Exporter) (changes []string) {
 	for change, done := range map[string]bool{
 		"app": e.Get("/throttled-apps") != "{}\n", "host": e.Get("/skipped-hosts") != "{}\n",
 		"pause": pipelineOf(e).State == status.PipelinePaused, "reload": len(e.Status().Topologies) > 1,
@@ -54,7 +55,7 @@ func send(t *testing.T, e *lab.Exporter, request string) int {
 	require.NoError(t, err)
 	defer conn.Close()
 	require.NoError(t, conn.SetDeadline(time.Now().Add(lab.Patience)))
-	_, _ = io.WriteString(conn, request) // a refusal may come before the end
+	_, _ = io.WriteString(conn, request) // The write may fail, because the server can refuse the request before its end.
 	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	if err != nil {
 		require.NotErrorIs(t, err, os.ErrDeadlineExceeded)
@@ -66,26 +67,26 @@ func send(t *testing.T, e *lab.Exporter, request string) int {
 
 func TestNothingChangesStateWithoutTheAdminAPI(t *testing.T) {
 	t.Parallel()
-	e := exportIdle(t)
+	e := startIdleExporter(t)
 	for _, path := range adminPaths {
-		status, body := ask(t, http.MethodPost, e.URL+path)
+		status, body := request(t, http.MethodPost, e.URL+path)
 		assert.Equal(t, http.StatusForbidden, status, path)
 		assert.Contains(t, body, "--web.enable-admin-api")
 		for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPut, http.MethodDelete, http.MethodOptions} {
-			status, _ = ask(t, method, e.URL+path)
+			status, _ = request(t, method, e.URL+path)
 			assert.Equal(t, http.StatusMethodNotAllowed, status, "%s %s", method, path)
 		}
 	}
-	status, _ := ask(t, http.MethodGet, e.URL+"/debug/pprof/heap")
+	status, _ := request(t, http.MethodGet, e.URL+"/debug/pprof/heap")
 	assert.Equal(t, http.StatusForbidden, status)
 	assert.Contains(t, truelag(t, "pipeline", "pause", "dw", "--url="+e.URL).stderr, "the admin API is off")
-	assert.Empty(t, touched(e))
+	assert.Empty(t, changesMade(e))
 	assert.Equal(t, "healthy\n", e.Get("/-/healthy"))
 }
 
 func TestNoWebPageCanUseTheAdminAPI(t *testing.T) {
 	t.Parallel()
-	e := exportIdle(t, "--web.enable-admin-api")
+	e := startIdleExporter(t, "--web.enable-admin-api")
 	_, port, _ := net.SplitHostPort(e.Address)
 	paths := "['" + strings.Join(adminPaths, "', '") + "']"
 
@@ -121,20 +122,26 @@ func TestNoWebPageCanUseTheAdminAPI(t *testing.T) {
 		page.await("window.statuses")
 		assert.Equal(t, "403", page.eval("statuses"))
 	})
-	assert.Empty(t, touched(e))
+	assert.Empty(t, changesMade(e))
 
 	t.Run("an operator can", func(t *testing.T) {
 		assert.NotEmpty(t, e.Get("/debug/pprof/heap"))
 		for _, path := range adminPaths[len(adminPaths)-4:] {
-			assert.Equal(t, http.StatusOK, send(t, e, "POST "+path+" HTTP/1.1\r\nHost: localhost:"+port+"\r\n\r\n"), path)
+			want := http.StatusOK
+			if strings.HasSuffix(path, "/pause") {
+				// The pause takes effect, but the reply is an error, because the target is down and cannot record it.
+				want = http.StatusConflict
+			}
+			assert.Equal(t, want, send(t, e, "POST "+path+" HTTP/1.1\r\nHost: localhost:"+port+"\r\n\r\n"), path)
 		}
-		lab.Wait(t, "each change to show", func() bool { return len(touched(e)) == 4 })
+		lab.Wait(t, "each change to show", func() bool { return len(changesMade(e)) == 4 })
 	})
 }
 
 func TestRequestsAreLimitedInSizeAndTime(t *testing.T) {
 	t.Parallel()
-	e, padding := exportIdle(t, "--web.enable-admin-api"), strings.Repeat("x", 100<<10)
+	e := startIdleExporter(t, "--web.enable-admin-api")
+	padding := strings.Repeat("x", 100<<10)
 	const form = "POST /-/reload HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/x-www-form-urlencoded\r\nContent-Length: 102400\r\n\r\n"
 	assert.Equal(t, http.StatusRequestHeaderFieldsTooLarge, send(t, e, "GET /metrics HTTP/1.1\r\nHost: localhost\r\nPadding: "+padding+"\r\n\r\n"))
 	assert.Equal(t, http.StatusBadRequest, send(t, e, form+padding))
@@ -143,17 +150,18 @@ func TestRequestsAreLimitedInSizeAndTime(t *testing.T) {
 	go func() { defer close(unfinishedBody); unfinishedBody <- send(t, e, form) }()
 	assert.Zero(t, send(t, e, "GET /metrics HTTP/1.1\r\nHost: localhost\r\n"), "unfinished headers")
 	assert.Equal(t, http.StatusBadRequest, <-unfinishedBody)
-	assert.Empty(t, touched(e))
+	assert.Empty(t, changesMade(e))
 }
 
 func TestCommandsReachAnExporterBehindTLSAndAPassword(t *testing.T) {
 	t.Parallel()
-	certificates, address := lab.NewCertificates(t, "localhost"), lab.FreeAddress(t)
-	const hash = "$2b$04$abcdefghijklmnopqrstuux1xldIMZ95v8jSLOpqCBZ5kZ5M/8v4G" // of p@ss
+	certificates := lab.NewCertificates(t, "localhost")
+	address := lab.FreeAddress(t)
+	const hash = "$2b$04$abcdefghijklmnopqrstuux1xldIMZ95v8jSLOpqCBZ5kZ5M/8v4G" // This is the bcrypt hash of p@ss.
 	web := fmt.Sprintf("tls_server_config: {cert_file: %s, key_file: %s}\nbasic_auth_users: {dba: %q}", certificates.Cert, certificates.Key, hash)
 	lab.Background(t, lab.Command(t, binary, "run", "--web.listen-address="+address, "--web.config.file="+lab.WriteFile(t, "web.yaml", web),
 		"--config.my-cnf="+lab.WriteFile(t, "my.cnf", "[client]\nuser=root"), "--server="+lab.FreeAddress(t)))
-	status := func(login string) outcome {
+	status := func(login string) commandResult {
 		url := "https://" + login + strings.Replace(address, "127.0.0.1", "localhost", 1)
 		return truelagWith(t, []string{"SSL_CERT_FILE=" + certificates.CA, "TRUELAG_URL=" + url}, "status")
 	}

@@ -35,32 +35,33 @@ func TestMain(m *testing.M) {
 	}))
 }
 
-// outcome is how a command ended.
-type outcome struct {
+// commandResult is the output and the exit code of a command.
+type commandResult struct {
 	stdout, stderr string
 	code           int
 }
 
 // truelag runs a command to its end.
-func truelag(t *testing.T, args ...string) outcome {
+func truelag(t *testing.T, args ...string) commandResult {
 	t.Helper()
 	return truelagWith(t, nil, args...)
 }
 
-// truelagWith adds to the environment. The home directory is empty, so that no ~/.my.cnf is read.
-func truelagWith(t *testing.T, env []string, args ...string) outcome {
+// truelagWith runs a command with more environment variables. The home directory is empty, so that no ~/.my.cnf is read.
+func truelagWith(t *testing.T, env []string, args ...string) commandResult {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
 	cmd := lab.Command(t, binary, args...)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	cmd.Env = slices.Concat(cmd.Env, []string{"HOME=" + t.TempDir(), "GORACE=atexit_sleep_ms=0"}, env)
 	err := cmd.Run()
 	require.NotNil(t, cmd.ProcessState, err)
-	return outcome{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+	return commandResult{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }
 
-// export starts the exporter on a config.
-func export(t *testing.T, config string, args ...string) *lab.Exporter {
+// startExporter starts the exporter on a config.
+func startExporter(t *testing.T, config string, args ...string) *lab.Exporter {
 	t.Helper()
 	return lab.StartExporter(t, binary, append(args, "--config.file="+lab.WriteFile(t, "truelag.yaml", config))...)
 }

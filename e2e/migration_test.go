@@ -28,7 +28,7 @@ const (
 	initCommand    = "--init-command='SET " + keepCollations + " restrict_fk_on_non_standard_key = OFF'"
 )
 
-// versionChanges are those of the page's last table, as pairs for a Replacer.
+// versionChanges returns the changes in the page's last table, as pairs for a strings.Replacer.
 func (m *migration) versionChanges() []string {
 	const (
 		applier  = "REPLICATION_APPLIER, SESSION_VARIABLES_ADMIN"
@@ -64,7 +64,7 @@ func (m *migration) example(part string) string {
 }
 
 // shell runs commands in which the hosts old and new stand for the lab's servers.
-func (m *migration) shell(script string) outcome {
+func (m *migration) shell(script string) commandResult {
 	prelude := fmt.Sprintf("set -eo pipefail\ntruelag() { %s \"$@\"; }\n", binary)
 	for _, tool := range []string{"mysql", "mysqldump"} {
 		prelude += fmt.Sprintf("%s() { host=$2; shift 2; %[1]s_$host \"$@\"; }\n", tool)
@@ -73,14 +73,15 @@ func (m *migration) shell(script string) outcome {
 		}
 	}
 	cmd := lab.Command(m, "bash", "-c", prelude+script)
-	cmd.Dir, cmd.Env = m.dir, lab.Command(m, m.old.Version.Tool(m, "mysql")).Env // with the path of the client's libraries
+	cmd.Dir = m.dir
+	cmd.Env = lab.Command(m, m.old.Version.Tool(m, "mysql")).Env // This environment has the path of the client's libraries.
 	cmd.Env = append(cmd.Env, "HOME="+m.dir, "GORACE=atexit_sleep_ms=0")
 	if m.exporter != nil {
 		cmd.Env = append(cmd.Env, "TRUELAG_URL="+m.exporter.URL)
 	}
 	out, err := cmd.CombinedOutput()
 	require.NotNil(m, cmd.ProcessState, err)
-	return outcome{stdout: string(out), code: cmd.ProcessState.ExitCode()}
+	return commandResult{stdout: string(out), code: cmd.ProcessState.ExitCode()}
 }
 
 func (m *migration) succeeds(script string) string {

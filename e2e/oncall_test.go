@@ -22,8 +22,8 @@ func pipelineKeys(address string, more ...string) string {
 	return "    pipelines:\n      - {" + strings.Join(keys, ", ") + "}\n"
 }
 
-// slowlyLinked makes a serial replica, whose Seconds_Behind_Source says 0 on a slow link, and returns that link.
-func slowlyLinked(t *testing.T, replica, source *lab.Server) *lab.Link {
+// followOverLink makes a serial replica, whose Seconds_Behind_Source says 0 on a slow link, and returns that link.
+func followOverLink(t *testing.T, replica, source *lab.Server) *lab.Link {
 	link := lab.NewLink(t, source.Address)
 	replica.FollowOn(source, lab.Channel{Via: link})
 	replica.SetApplierWorkers(0)
@@ -36,13 +36,15 @@ const quarterRate = 30_000
 func TestASlowLinkPagesOnceAndFillsTheDashboards(t *testing.T) {
 	t.Parallel()
 	servers := lab.StartAll(t, lab.MySQL84, 3)
-	source, replica, target := servers[0], servers[1], servers[2]
-	link := slowlyLinked(t, replica, source)
+	source := servers[0]
+	replica := servers[1]
+	target := servers[2]
+	link := followOverLink(t, replica, source)
 	lab.StartLoad(t, source)
 	// The pipeline has a topology of its own, so that a busy machine cannot add it to the page.
 	feed := strings.Replace(lab.Config(source), "topologies:\n  - name: lab", "  - name: feed", 1) +
 		pipelineKeys(target.Address, fmt.Sprintf("relay: {dir: %q}", t.TempDir()), `include: ["lab.*"]`)
-	exporter := export(t, lab.Config(source, replica)+"    inspect: true\n    heartbeat: {table: percona.heartbeat, write: true}\n"+feed)
+	exporter := startExporter(t, lab.Config(source, replica)+"    inspect: true\n    heartbeat: {table: percona.heartbeat, write: true}\n"+feed)
 	lab.Wait(t, "a healthy start", func() bool { return exporter.Replica(replica.Name()).State == lag.CaughtUp })
 	prometheus := lab.StartPrometheus(t, exporter.Address)
 	prometheus.AwaitScrape()
@@ -65,8 +67,8 @@ func TestASlowLinkPagesOnceAndFillsTheDashboards(t *testing.T) {
 	assert.Contains(t, pages[0].Alerts[0].Annotations["description"], "Cause: slow_receive.")
 }
 
-// board is the parts of a dashboard that hold queries.
-type board struct {
+// dashboard holds the parts of a Grafana dashboard that contain queries.
+type dashboard struct {
 	Panels []struct {
 		Title   string
 		Targets []struct{ Expr string }
@@ -82,7 +84,7 @@ func checkDashboards(t *testing.T, prometheus *lab.Prometheus, replica string) {
 	for name, topology := range map[string]string{"fleet": ".*", "replica": "lab", "pipeline": "feed"} {
 		text, err := os.ReadFile(filepath.Join("../mixins/generated/dashboards", "truelag-"+name+".json"))
 		require.NoError(t, err)
-		var b board
+		var b dashboard
 		require.NoError(t, json.Unmarshal(text, &b))
 		variables := strings.NewReplacer("$job", "truelag", "$topology", topology, "$server", replica, "$channel", ".*", "$pipeline", "dw", "$__rate_interval", "5s")
 		returned := func(what, expr string) []lab.Sample {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"debug/elf"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -31,7 +32,8 @@ func makeDist(t *testing.T) (dist string) {
 
 func TestPackages(t *testing.T) {
 	t.Parallel()
-	dist, root := makeDist(t), t.TempDir()
+	dist := makeDist(t)
+	root := t.TempDir()
 	require.NoError(t, os.MkdirAll(filepath.Join(root, "var/lib/dpkg"), 0o755))
 	dpkg := func(args ...string) {
 		// dpkg wants ldconfig on its PATH. The package's scripts make no user under another root.
@@ -53,7 +55,7 @@ func TestPackages(t *testing.T) {
 	assert.FileExists(t, filepath.Join(root, "usr/share/truelag/mixin/dashboards/truelag-fleet.json"))
 	assert.Contains(t, lab.ReadFile(t, filepath.Join(dist, "SHA256SUMS")), ".rpm\n")
 
-	t.Run("at work", func(t *testing.T) { putToWork(t, installed) })
+	t.Run("at work", func(t *testing.T) { exerciseInstalledBinary(t, installed) })
 	t.Run("unit", func(t *testing.T) {
 		text := lab.ReadFile(t, filepath.Join(root, "usr/lib/systemd/system/truelag.service"))
 		unit := lab.WriteFile(t, "truelag.service", strings.ReplaceAll(text, "/usr/bin/truelag", installed))
@@ -82,39 +84,47 @@ func TestPackages(t *testing.T) {
 	assert.NoDirExists(t, filepath.Join(root, "etc/truelag"))
 }
 
-// It takes what is committed, so it also finds a file that the build needs and git lacks.
+// This test builds only what is committed, so it also finds a file that the build needs and git lacks.
 func TestGoInstallFromAClone(t *testing.T) {
 	if !lab.Full() {
 		t.Skip("it compiles truelag again; run make test-full")
 	}
 	t.Parallel()
-	clone, bin := filepath.Join(t.TempDir(), "truelag"), t.TempDir()
+	clone := filepath.Join(t.TempDir(), "truelag")
+	bin := t.TempDir()
 	lab.Output(t, lab.Command(t, "git", "clone", "..", clone))
 	install := lab.Command(t, "go", "-C", clone, "install", "./cmd/truelag")
 	install.Env = append(install.Env, "GOBIN="+bin)
 	lab.Output(t, install)
 	require.NoError(t, os.RemoveAll(clone))
-	putToWork(t, filepath.Join(bin, "truelag"))
+	exerciseInstalledBinary(t, filepath.Join(bin, "truelag"))
 }
 
-// putToWork has an installed binary find and monitor a pair, and run a pipeline with a relay log, in a directory of its own.
-func putToWork(t *testing.T, installed string) {
-	p, target, dir := lab.StartPair(t, lab.MariaDB, lab.Channel{}), lab.Start(t, lab.MariaDB), t.TempDir()
-	run := func(args ...string) string {
+// exerciseInstalledBinary has an installed binary find and monitor a pair, and run a pipeline with a relay log, in a directory of its own.
+func exerciseInstalledBinary(t *testing.T, installed string) {
+	p := lab.StartPair(t, lab.MariaDB, lab.Channel{})
+	target := lab.Start(t, lab.MariaDB)
+	dir := t.TempDir()
+	command := func(args ...string) *exec.Cmd {
 		cmd := lab.Command(t, installed, args...)
-		cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir}
-		return lab.Output(t, cmd)
+		cmd.Dir = dir
+		cmd.Env = []string{"HOME=" + dir}
+		return cmd
 	}
-	config := strings.Replace(run("init", "--user=root", "--server="+p.Source.Address, "--server="+p.Replica.Address),
-		"user: truelag\n    password_env: TRUELAG_PASSWORD", "user: root", 1) + pipelineKeys(target.Address, "relay: {dir: relay}")
+	run := func(args ...string) string { return lab.Output(t, command(args...)) }
+	// Only standard output is the config, as with `truelag init > truelag.yaml`. The warnings go to standard error.
+	starter, err := command("init", "--user=root", "--server="+p.Source.Address, "--server="+p.Replica.Address).Output()
+	require.NoError(t, err)
+	config := strings.Replace(string(starter), "user: truelag\n    password_env: TRUELAG_PASSWORD", "user: root", 1)
+	config += pipelineKeys(target.Address, "relay: {dir: relay}")
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "truelag.yaml"), []byte(config), 0o600))
 	run("check", "--config.file=truelag.yaml")
 
 	e := lab.StartExporter(t, installed, "--config.file="+filepath.Join(dir, "truelag.yaml"), "--web.enable-admin-api")
-	awaitRuling(t, e, p.Replica.Address, "caught up", isCaughtUp)
-	awaitRuling(t, e, "dw", "caught up", isCaughtUp)
+	awaitReplica(t, e, p.Replica.Address, "caught up", isCaughtUp)
+	awaitReplica(t, e, "dw", "caught up", isCaughtUp)
 	p.Link.Silence()
-	awaitRuling(t, e, p.Replica.Address, "behind", func(r status.Replica) bool { return r.Lag.Value > 0.5 })
+	awaitReplica(t, e, p.Replica.Address, "behind", func(r status.Replica) bool { return r.Lag.Value > 0.5 })
 	assert.Contains(t, e.Get("/page/style.css"), ".card")
 
 	p.Load.Pause()

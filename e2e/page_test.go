@@ -33,13 +33,13 @@ func openTab(t *testing.T, url string) tab {
 	program := lab.Command(t, lab.DebianFile(t, "usr/lib/chromium/chromium"))
 	for i, setting := range program.Env {
 		if strings.HasPrefix(setting, "LD_LIBRARY_PATH=") {
-			program.Env[i] += ":" + lab.DebianFile(t, "usr/lib/*/pulseaudio") // a library of Chromium's lies there
+			program.Env[i] += ":" + lab.DebianFile(t, "usr/lib/*/pulseaudio") // One of Chromium's libraries is there.
 		}
 	}
 	options := []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(program.Path), chromedp.Env(program.Env...), chromedp.WSURLReadTimeout(lab.Patience),
 		chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun,
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // it will not start as root otherwise
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // Chromium does not start as root otherwise.
 		chromedp.Flag("host-resolver-rules", "MAP "+otherSite+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 	}
 	for _, name := range []string{"disable-background-networking", "disable-component-update", "disable-sync", "disable-quic", "disable-dev-shm-usage"} {
@@ -68,7 +68,7 @@ func (p tab) await(js string) {
 	}
 }
 
-func (p tab) shoot(name string) {
+func (p tab) screenshot(name string) {
 	if *screenshots != "" {
 		picture, err := chromedp.Run(p.ctx, chromedp.FullScreenshot(100))
 		require.NoError(p.t, err)
@@ -79,12 +79,14 @@ func (p tab) shoot(name string) {
 func TestStatusPageDuringASlowLink(t *testing.T) {
 	t.Parallel()
 	servers := lab.StartAll(t, lab.MySQL84, 3)
-	source, replica, target := servers[0], servers[1], servers[2]
-	link := slowlyLinked(t, replica, source)
+	source := servers[0]
+	replica := servers[1]
+	target := servers[2]
+	link := followOverLink(t, replica, source)
 	lab.StartLoad(t, source)
-	exporter := export(t, lab.Config(source, replica)+"    inspect: true\n    heartbeat: {table: percona.heartbeat, write: true}\n"+pipelineKeys(target.Address))
+	exporter := startExporter(t, lab.Config(source, replica)+"    inspect: true\n    heartbeat: {table: percona.heartbeat, write: true}\n"+pipelineKeys(target.Address))
 
-	// It is loaded once: all that follows arrives by its own refreshing.
+	// The page is loaded only once. Everything after that must arrive by its own refreshing.
 	page := openTab(t, exporter.URL)
 	page.await(`$("#tally").innerText.includes("2 caught up") && $("#findings .empty")`)
 	page.await(`/QPS\s+[1-9][\d,]* of an ideal/.test($("[data-server=dw]").innerText)`)
@@ -97,24 +99,24 @@ func TestStatusPageDuringASlowLink(t *testing.T) {
 	page.await(card + `?.querySelector("path.true").getBBox().height > 60 && ` + card + `.querySelector("path.heartbeat").getBBox().height > 0`)
 	assert.Contains(t, page.eval(`$("#episodes").innerText`), "going on")
 	assert.Equal(t, "", page.eval(`performance.getEntriesByType("resource").map(r => r.name).filter(n => !n.startsWith(location.origin))`))
-	page.shoot("light")
+	page.screenshot("light")
 
 	background := `getComputedStyle(document.body).backgroundColor`
 	light := page.eval(background)
 	page.eval(`$("#theme").click()`)
 	assert.NotEqual(t, light, page.eval(background))
-	page.shoot("dark")
+	page.screenshot("dark")
 
 	require.NoError(t, chromedp.Do(page.ctx, chromedp.EmulateViewport(360, 740)))
 	assert.Equal(t, "0", page.eval(`document.documentElement.scrollWidth - document.documentElement.clientWidth`), "a phone scrolls sideways")
-	page.shoot("phone")
+	page.screenshot("phone")
 
 	require.NoError(t, chromedp.Do(page.ctx, chromedp.SendKeys(chromedp.CSS("#filter"), "pipeline")))
 	assert.Equal(t, "dw", page.eval(`[...document.querySelectorAll(".card:not([hidden])")].map(c => c.dataset.server)`))
 
 	exporter.Signal(syscall.SIGSTOP)
 	page.await(`$("body.stale #stale:not([hidden])")?.innerText.includes("s old")`)
-	page.shoot("stale")
+	page.screenshot("stale")
 	exporter.Signal(syscall.SIGCONT)
 	page.await(`$("body:not(.stale) #stale[hidden]") && $(".card[hidden]")`)
 }

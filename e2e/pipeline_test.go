@@ -14,8 +14,9 @@ func pipelineOf(e *lab.Exporter) status.Pipeline { return e.Status().Topologies[
 func TestPipelineIsAReplica(t *testing.T) {
 	t.Parallel()
 	servers := lab.StartAll(t, lab.MariaDB, 2)
-	source, target := servers[0], servers[1]
-	e := export(t, lab.Config(source)+fmt.Sprintf(`    heartbeat: {table: percona.heartbeat, write: true, interval: 100ms}
+	source := servers[0]
+	target := servers[1]
+	e := startExporter(t, lab.Config(source)+fmt.Sprintf(`    heartbeat: {table: percona.heartbeat, write: true, interval: 100ms}
     pipelines: [{name: copy, target: {address: %q}, start: {gtid: %q}}]
 `, target.Address, source.GTIDs()))
 	load := lab.StartLoad(t, source)

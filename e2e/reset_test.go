@@ -14,13 +14,14 @@ import (
 func TestPipelineReset(t *testing.T) {
 	t.Parallel()
 	servers := lab.StartAll(t, lab.MariaDB, 2)
-	source, target := servers[0], servers[1]
+	source := servers[0]
+	target := servers[1]
 	config := lab.Config(source) + fmt.Sprintf("    pipelines: [{name: move, target: {address: %q}, start: {gtid: %q}}]\n", target.Address, source.GTIDs())
 	byFile := []string{"pipeline", "reset", "lab/move", "--config.file=" + lab.WriteFile(t, "truelag.yaml", config)}
 	source.Exec("CREATE DATABASE d; CREATE TABLE d.t (n INT); INSERT INTO d.t VALUES (1)")
 
-	e := export(t, config, "--web.enable-admin-api")
-	command := func(verb string) outcome { return truelag(t, "pipeline", verb, "move", "--url="+e.URL) }
+	e := startExporter(t, config, "--web.enable-admin-api")
+	command := func(verb string) commandResult { return truelag(t, "pipeline", verb, "move", "--url="+e.URL) }
 	caughtUp := func() {
 		lab.Wait(t, "the pipeline to run", func() bool { return pipelineOf(e).State == status.PipelineRunning })
 		waited := command("wait")
@@ -34,7 +35,7 @@ func TestPipelineReset(t *testing.T) {
 
 	e.Kill()
 	target.Exec("DELETE FROM truelag.checkpoint; DROP DATABASE d")
-	e = export(t, config, "--web.enable-admin-api")
+	e = startExporter(t, config, "--web.enable-admin-api")
 	assert.Contains(t, command("reset").stdout, "begins again from `start`")
 	caughtUp()
 
@@ -42,6 +43,6 @@ func TestPipelineReset(t *testing.T) {
 	target.Exec("DROP DATABASE d")
 	assert.Contains(t, truelag(t, "pipeline", "reset", "typo", byFile[3]).stderr, `no pipeline called "typo"`)
 	assert.Contains(t, truelag(t, byFile...).stdout, source.GTIDs().String())
-	e = export(t, config, "--web.enable-admin-api")
+	e = startExporter(t, config, "--web.enable-admin-api")
 	caughtUp()
 }

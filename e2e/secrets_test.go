@@ -34,24 +34,25 @@ var planted = func() *regexp.Regexp {
 func assertNoSecret(t *testing.T, where, text string) {
 	t.Helper()
 	assert.NotEmpty(t, text, where)
-	if at := planted.FindStringIndex(text); at != nil {
+	at := planted.FindStringIndex(text)
+	if at != nil {
 		t.Errorf("%s gives away a secret: %s", where, text[max(0, at[0]-200):at[1]])
 	}
 }
 
-// secretKeeper is an exporter that watches a native replica, and runs a pipeline with each writer.
-type secretKeeper struct {
+// secretsFixture is an exporter that watches a native replica, and runs a pipeline with each writer.
+type secretsFixture struct {
 	*lab.Exporter
-	config          string // its path
+	config          string // This is the path of the config file.
 	source, replica *lab.Server
-	copies          []*lab.Server // the replica and the targets
+	copies          []*lab.Server // These are the replica and the targets.
 }
 
 var writers = []string{"rows", "sql"}
 
-func startSecretKeeper(t *testing.T, v lab.Version) secretKeeper {
+func startSecretsFixture(t *testing.T, v lab.Version) secretsFixture {
 	servers := lab.StartAll(t, v, 4, "--loose-binlog-rows-query-log-events=ON")
-	k := secretKeeper{source: servers[0], replica: servers[1], copies: servers[1:]}
+	k := secretsFixture{source: servers[0], replica: servers[1], copies: servers[1:]}
 	for _, s := range servers {
 		s.ExecUnlogged("CREATE USER keeper IDENTIFIED BY 'hushhush-right'; GRANT ALL ON *.* TO keeper")
 	}
@@ -88,20 +89,20 @@ func startSecretKeeper(t *testing.T, v lab.Version) secretKeeper {
 	return k
 }
 
-func (k secretKeeper) awaitCaughtUp(t *testing.T) {
+func (k secretsFixture) awaitCaughtUp(t *testing.T) {
 	t.Helper()
 	k.replica.CatchUp(k.source)
 	for _, name := range writers {
-		status, body := ask(t, http.MethodPost, k.URL+"/api/v1/pipelines/"+name+"/wait?timeout=1m")
+		status, body := request(t, http.MethodPost, k.URL+"/api/v1/pipelines/"+name+"/wait?timeout=1m")
 		require.Equal(t, http.StatusOK, status, body)
 	}
 	for _, name := range append([]string{"replica"}, writers...) {
-		awaitRuling(t, k.Exporter, name, "caught up", isCaughtUp)
+		awaitReplica(t, k.Exporter, name, "caught up", isCaughtUp)
 	}
 }
 
-// search reads all that the exporter serves and logs, and what the commands print, the given ones included.
-func (k secretKeeper) search(t *testing.T, commands ...[]string) {
+// assertNoSecretAnywhere reads all that the exporter serves and logs, and what the commands print, the given ones included.
+func (k secretsFixture) assertNoSecretAnywhere(t *testing.T, commands ...[]string) {
 	t.Helper()
 	var running sync.WaitGroup
 	url := "--url=" + k.URL
@@ -112,7 +113,7 @@ func (k secretKeeper) search(t *testing.T, commands ...[]string) {
 		})
 	}
 	for _, path := range []string{"/", "/metrics", "/probe?target=lab", "/api/v1/status", "/api/v1/episodes", "/check/a/mysql/lab", "/check/a/mysql/env"} {
-		_, body := ask(t, http.MethodGet, k.URL+path)
+		_, body := request(t, http.MethodGet, k.URL+path)
 		assertNoSecret(t, path, body)
 	}
 	running.Wait()
@@ -122,7 +123,7 @@ func (k secretKeeper) search(t *testing.T, commands ...[]string) {
 // plantedFault is a statement on the source that its copies cannot apply, because they have drifted.
 type plantedFault struct {
 	name, drift, statement, repair string
-	errno                          uint16 // on the native replica
+	errno                          uint16 // The native replica stops with this error.
 }
 
 var plantedFaults = []plantedFault{
@@ -140,19 +141,19 @@ var plantedFaults = []plantedFault{
 		"SET binlog_format = STATEMENT; INSERT INTO shop.people VALUES ('hushhush-e', NULL, 'hushhush-note-e')", "DELETE FROM shop.people WHERE name = 'hushhush-e'", 1062},
 }
 
-func (k secretKeeper) play(t *testing.T, f plantedFault) {
+func (k secretsFixture) injectFault(t *testing.T, f plantedFault) {
 	for _, s := range k.copies {
 		s.ExecUnlogged(f.drift)
 	}
 	k.source.Script(f.statement)
-	awaitRuling(t, k.Exporter, "replica", "an error", func(r status.Replica) bool {
+	awaitReplica(t, k.Exporter, "replica", "an error", func(r status.Replica) bool {
 		return r.State == lag.Stopped && r.ApplierErrno.Value == f.errno
 	})
 	pipeline := func(i int) status.Pipeline { return k.Status().Topologies[0].Pipelines[i] }
 	for i, name := range writers {
 		require.True(t, lab.Poll(func() bool { return pipeline(i).State == status.PipelineFailed }), "%s: %+v", name, pipeline(i))
 	}
-	k.search(t, []string{"check", "--config.file=" + k.config}, []string{"pipeline", "wait", "sql", "--timeout=50ms", "--url=" + k.URL})
+	k.assertNoSecretAnywhere(t, []string{"check", "--config.file=" + k.config}, []string{"pipeline", "wait", "sql", "--timeout=50ms", "--url=" + k.URL})
 
 	for _, s := range k.copies {
 		s.ExecUnlogged(f.repair)
@@ -163,7 +164,7 @@ func (k secretKeeper) play(t *testing.T, f plantedFault) {
 		if strings.Contains(f.statement, "binlog_format") {
 			command = "skip?gtid=" + pipeline(i).FailedAt
 		}
-		code, body := ask(t, http.MethodPost, k.URL+"/api/v1/pipelines/"+name+"/"+command)
+		code, body := request(t, http.MethodPost, k.URL+"/api/v1/pipelines/"+name+"/"+command)
 		require.Equal(t, http.StatusOK, code, body)
 		lab.Wait(t, name+" to run again", func() bool { return pipeline(i).State == status.PipelineRunning })
 	}
@@ -171,15 +172,15 @@ func (k secretKeeper) play(t *testing.T, f plantedFault) {
 }
 
 func TestNoSecretIsGivenAway(t *testing.T) {
-	// Not t.Setenv, which rules out t.Parallel. No other test reads these.
+	// t.Setenv cannot be used with t.Parallel. No other test reads these variables.
 	require.NoError(t, errors.Join(os.Setenv("RIGHT_PASSWORD", "hushhush-right"), os.Setenv("WRONG_PASSWORD", "hushhush-wrong")))
 	t.Parallel()
 	for _, v := range lab.Versions(lab.MySQL84) {
 		t.Run(string(v), func(t *testing.T) {
-			k := startSecretKeeper(t, v)
+			k := startSecretsFixture(t, v)
 			t.Run("statements that succeed, and a hot row", k.hotRow)
 			for _, f := range plantedFaults {
-				t.Run(f.name, func(t *testing.T) { k.play(t, f) })
+				t.Run(f.name, func(t *testing.T) { k.injectFault(t, f) })
 			}
 			t.Run("queries that hold locks", k.lockHolders)
 			t.Run("verify", k.verify)
@@ -188,7 +189,7 @@ func TestNoSecretIsGivenAway(t *testing.T) {
 	}
 }
 
-func (k secretKeeper) hotRow(t *testing.T) {
+func (k secretsFixture) hotRow(t *testing.T) {
 	k.source.Script(`CREATE USER guest IDENTIFIED BY 'hushhush'; USE shop;
 		CREATE TABLE odd (id INT PRIMARY KEY, e ENUM('hushhush'), g GEOMETRY COMMENT 'hushhush');
 		CREATE PROCEDURE p() SELECT 'hushhush'; CREATE VIEW w AS SELECT 'hushhush' AS n FROM people;
@@ -197,10 +198,10 @@ func (k secretKeeper) hotRow(t *testing.T) {
 		` + repeated(300, "UPDATE people SET note = 'hushhush-%d' WHERE name = 'hushhush-b'") + "UPDATE people SET note = 'hushhush-note-b' WHERE name = 'hushhush-b'")
 	k.awaitCaughtUp(t)
 	lab.Wait(t, "the hot row", func() bool { return strings.Contains(k.Get("/"), "one row of shop.people takes") })
-	k.search(t)
+	k.assertNoSecretAnywhere(t)
 }
 
-func (k secretKeeper) lockHolders(t *testing.T) {
+func (k secretsFixture) lockHolders(t *testing.T) {
 	var sleepers sync.WaitGroup
 	holders := map[*lab.Server]*lab.Session{}
 	for _, s := range k.copies {
@@ -211,10 +212,10 @@ func (k secretKeeper) lockHolders(t *testing.T) {
 	}
 	k.source.Exec("UPDATE shop.people SET note = 'hushhush-blocked' WHERE name = 'hushhush-a'")
 	for _, name := range append([]string{"replica"}, writers...) {
-		awaitRuling(t, k.Exporter, name, "held up", func(r status.Replica) bool { return r.Lag.Value > 2 && r.State == lag.Stalled })
+		awaitReplica(t, k.Exporter, name, "held up", func(r status.Replica) bool { return r.Lag.Value > 2 && r.State == lag.Stalled })
 	}
 	file := "--config.file=" + k.config
-	k.search(t, []string{"status", file}, []string{"doctor", file}, []string{"check", file})
+	k.assertNoSecretAnywhere(t, []string{"status", file}, []string{"doctor", file}, []string{"check", file})
 	for s, holder := range holders {
 		s.Exec(fmt.Sprint("KILL ", holder.ID))
 	}
@@ -223,27 +224,27 @@ func (k secretKeeper) lockHolders(t *testing.T) {
 }
 
 // The key ranges that verify is asked for go to the one who asked, and are kept nowhere.
-func (k secretKeeper) verify(t *testing.T) {
+func (k secretsFixture) verify(t *testing.T) {
 	k.copies[1].Exec("UPDATE shop.people SET note = 'hushhush-drift' WHERE name = 'hushhush-a'")
 	out := truelag(t, "pipeline", "verify", "rows", "--url="+k.URL)
 	assert.Contains(t, out.stdout, "differs: shop.people: `name` ")
 	assertNoSecret(t, "verify, but for its keys", regexp.MustCompile("`name` [<=>]+ \"hushhush-\\w\"").ReplaceAllString(out.stdout+out.stderr, ""))
-	k.search(t)
+	k.assertNoSecretAnywhere(t)
 }
 
-func (k secretKeeper) malformedInput(t *testing.T) {
+func (k secretsFixture) malformedInput(t *testing.T) {
 	for _, keys := range []string{
 		"password hushhush", "password: a,hushhush", `password: "hushhush`, "password: *hushhush", "password_env: hushhush", "pasword: hushhush",
 		"address: 'keeper:hushhush@tcp(" + k.source.Address + ")/'", "password_file: " + lab.WriteFile(t, "two", "hushhush\nhushhush"),
 		"my_cnf: " + lab.WriteFile(t, "my.cnf", "password=hushhush"), "my_cnf: " + lab.WriteFile(t, "my.cnf", "[client password=hushhush"),
 	} {
 		require.NoError(t, os.WriteFile(k.config, []byte("topologies: [{name: lab, user: keeper, servers: [{name: db, "+keys+"}]}]"), 0o600))
-		status, body := ask(t, http.MethodPost, k.URL+"/-/reload")
+		status, body := request(t, http.MethodPost, k.URL+"/-/reload")
 		assert.Equal(t, http.StatusInternalServerError, status, keys)
 		assertNoSecret(t, keys, body)
 	}
 	server := "--server=" + k.source.Address
-	k.search(t,
+	k.assertNoSecretAnywhere(t,
 		[]string{"check", "--config.file=" + k.config}, []string{"check", "--user=keeper", server}, []string{"init", "--user=keeper", server},
 		[]string{"binlog", "--user=keeper", server}, []string{"check", server, "--password=hushhush"}, []string{"check", server, "-phushhush"},
 		[]string{"check", "--server=keeper:hushhush@" + k.source.Address}, []string{"status", "--url=http://keeper:hushhush@" + lab.FreeAddress(t)},

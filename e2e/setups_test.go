@@ -29,7 +29,7 @@ func TestCommandsOnAnOrdinarySetup(t *testing.T) {
 	})
 
 	t.Run("checks go on while the origin is skipped", func(t *testing.T) {
-		e := export(t, lab.Config(p.Source, p.Replica), "--web.enable-admin-api")
+		e := startExporter(t, lab.Config(p.Source, p.Replica), "--web.enable-admin-api")
 		status, _, err := lab.Request(http.MethodPost, e.URL+"/skip-host/"+p.Source.Name()+"/ttl/10", nil)
 		require.Equal(t, http.StatusOK, status, err)
 		lab.Wait(t, "a check to pass", func() bool {

@@ -27,9 +27,9 @@ type frenoReply struct {
 func TestThrottle(t *testing.T) {
 	t.Parallel()
 	p := lab.StartPair(t, lab.MariaDB, lab.Channel{})
-	e := export(t, lab.Config(p.Source, p.Replica)+"    throttle: {max_threads_running: 8, exempt_apps: [dba]}\n", "--web.enable-admin-api")
+	e := startExporter(t, lab.Config(p.Source, p.Replica)+"    throttle: {max_threads_running: 8, exempt_apps: [dba]}\n", "--web.enable-admin-api")
 	get := func(path string) (reply frenoReply) {
-		status, body := ask(t, http.MethodGet, e.URL+path)
+		status, body := request(t, http.MethodGet, e.URL+path)
 		require.NoError(t, json.Unmarshal([]byte(body), &reply), body)
 		require.Equal(t, status, reply.StatusCode)
 		return reply
@@ -43,7 +43,7 @@ func TestThrottle(t *testing.T) {
 		return reply
 	}
 	post := func(path string) int {
-		status, _ := ask(t, http.MethodPost, e.URL+path)
+		status, _ := request(t, http.MethodPost, e.URL+path)
 		return status
 	}
 	const check = "/check/job/mysql/lab"
@@ -59,12 +59,12 @@ func TestThrottle(t *testing.T) {
 	})
 	t.Run("a false zero shuts it", func(t *testing.T) {
 		p.Link.Silence()
-		r := awaitRuling(t, e, p.Replica.Name(), "a false zero", func(r status.Replica) bool { return r.Lag.Value > 2 && r.Cause == lag.CauseSilentLink })
+		r := awaitReplica(t, e, p.Replica.Name(), "a false zero", func(r status.Replica) bool { return r.Lag.Value > 2 && r.Cause == lag.CauseSilentLink })
 		assert.Equal(t, reading.Some[reading.Seconds](0), r.ByMySQL)
 		reply := await(check, 429, "Threshold exceeded")
 		assert.Equal(t, []string{p.Replica.Name(), "silent_link"}, []string{reply.Server, reply.Cause})
 		assert.Greater(t, reply.Value, 2.0)
-		status, _ := ask(t, http.MethodHead, e.URL+check)
+		status, _ := request(t, http.MethodHead, e.URL+check)
 		assert.NotEqual(t, 200, status)
 		assert.Equal(t, 200, get("/check/dba/mysql/lab").StatusCode)
 		await("/check-read/job/mysql/lab/3600", 200, "")

@@ -19,9 +19,9 @@ var _ = register("advice", "Follow the doctor's advice on a badly tuned pipeline
 })
 
 const (
-	adviceRows  = 1_500_000
-	adviceSteps = 3
-	adviceSpell = 4 * time.Second
+	adviceRows        = 1_500_000
+	adviceSteps       = 3
+	adviceMeasureTime = 4 * time.Second
 )
 
 func benchAdvice(r *run) {
@@ -70,7 +70,7 @@ func followAdvice(r *run, source *lab.Server, roundTrip time.Duration, tuning ma
 	}
 }
 
-// measureDrain waits until the pipeline writes with that tuning, and returns its rows a second.
+// measureDrain waits until the pipeline writes with the given settings, and returns how many rows it applies each second.
 func measureDrain(r *run, e *lab.Exporter, tuning map[string]int) float64 {
 	applied := func() float64 {
 		p := e.Status().Topologies[0].Pipelines[0]
@@ -80,7 +80,8 @@ func measureDrain(r *run, e *lab.Exporter, tuning map[string]int) float64 {
 		return float64(p.Totals.Rows["insert"])
 	}
 	lab.Wait(r, "the pipeline to write", func() bool { return applied() > 0 })
-	before, start := applied(), time.Now()
-	time.Sleep(adviceSpell)
+	before := applied()
+	start := time.Now()
+	time.Sleep(adviceMeasureTime)
 	return (applied() - before) / time.Since(start).Seconds()
 }

@@ -21,17 +21,21 @@ var _ = register("cost", "Measure what monitoring costs: each reading, a large f
 		size := cmd.Flag("servers", "The size of the fleet.").Default("200").Int()
 		length := cmd.Flag("fleet-time", "How long to watch the fleet.").Default("20s").Duration()
 		return func(r *run) {
+			benchmarks := map[string]func(*run){
+				"reading": benchReading,
+				"source":  benchSource,
+				"fleet":   func(r *run) { benchFleet(r, *size, *length) },
+			}
 			for _, part := range *parts {
-				r.part(map[string]func(*run){
-					"reading": benchReading, "source": benchSource, "fleet": func(r *run) { benchFleet(r, *size, *length) },
-				}[part])
+				r.part(benchmarks[part])
 			}
 		}
 	})
 
 const samplesTotal = "truelag_server_samples_total{"
 
-// benchReading uses MySQL 8.0, the newest that Debian's mysqld_exporter can read. Both read ten times a second.
+// benchReading compares the CPU that one reading costs truelag and mysqld_exporter. Both read ten times a second. It uses MySQL
+// 8.0, the newest version that Debian's mysqld_exporter can read.
 func benchReading(r *run) {
 	const length = 10 * time.Second
 	p := startSerialPair(r, lab.MySQL80)
@@ -48,13 +52,15 @@ func benchReading(r *run) {
 		"--no-collect.global_status", "--no-collect.global_variables", "--no-collect.info_schema.innodb_cmp",
 		"--no-collect.info_schema.innodb_cmpmem", "--no-collect.info_schema.query_response_time")
 	cmd.Env = append(cmd.Env, "DATA_SOURCE_NAME=truelag:"+lab.MonitorPassword+"@tcp("+p.Replica.Address+")/")
-	peer, url := lab.Background(r, cmd), "http://"+address+"/metrics"
+	peer := lab.Background(r, cmd)
+	url := "http://" + address + "/metrics"
 	lab.Wait(r, "mysqld_exporter to read the replica", func() bool {
 		_, page, _ := lab.Request(http.MethodGet, url, nil)
 		return strings.Contains(page, "mysql_slave_status_seconds_behind_master")
 	})
 	const readings = length / (100 * time.Millisecond)
-	before, ticks := processCPU(r, peer.PID()), time.Tick(100*time.Millisecond)
+	before := processCPU(r, peer.PID())
+	ticks := time.Tick(100 * time.Millisecond)
 	for range readings {
 		<-ticks
 		fetch(r, url)
@@ -62,7 +68,8 @@ func benchReading(r *run) {
 	tableRow("mysqld_exporter, replica status only", milliseconds((processCPU(r, peer.PID())-before)/readings), "-", "-")
 }
 
-// costOfTruelag watches the pair several times over, because waking the process costs the same for any number.
+// costOfTruelag lists the same pair in several topologies. Waking the process costs the same for any number of servers, so the
+// cost of one reading falls as that number grows.
 func costOfTruelag(r *run, p lab.Pair, pairs int, length time.Duration) {
 	config := "topologies:\n"
 	for i := range pairs {
@@ -80,19 +87,21 @@ func costOfTruelag(r *run, p lab.Pair, pairs int, length time.Duration) {
 		}
 		return cpu
 	}
-	readings, before := -sumOf(e.Get("/metrics"), samplesTotal), spent()
+	readingsBefore := sumOf(e.Get("/metrics"), samplesTotal)
+	before := spent()
 	time.Sleep(length)
 	after := spent()
-	readings += sumOf(e.Get("/metrics"), samplesTotal)
+	readings := sumOf(e.Get("/metrics"), samplesTotal) - readingsBefore
 	each := func(i int, n float64) string { return milliseconds((after[i] - before[i]) / time.Duration(n)) }
 	if pairs == 1 {
 		tableRow("truelag, 2 servers", each(0, readings), each(1, readings/2), each(2, readings/2))
-	} else { // a server that answers several at once does so from a warm cache, which would flatter
+	} else {
+		// The servers' cost is left out. A server that answers several readings at once has a warm cache, and would look too cheap.
 		tableRow(fmt.Sprintf("truelag, %d servers", 2*pairs), each(0, readings), "-", "-")
 	}
 }
 
-// benchFleet has a tenth of its names lead to a real server that is frozen.
+// benchFleet measures truelag on many listed servers. A tenth of the names lead to a real server that is frozen.
 func benchFleet(r *run, size int, length time.Duration) {
 	p := startSerialPair(r, lab.MariaDB, "--max-connections=10000")
 	hung := lab.Start(r, lab.MariaDB)
@@ -105,7 +114,9 @@ func benchFleet(r *run, size int, length time.Duration) {
 
 	times := map[string][]time.Duration{}
 	paths := []string{"/metrics", "/api/v1/status", "/"}
-	start, cpu, readings := time.Now(), processCPU(r, e.PID()), sumOf(e.Get("/metrics"), samplesTotal)
+	start := time.Now()
+	cpu := processCPU(r, e.PID())
+	readings := sumOf(e.Get("/metrics"), samplesTotal)
 	for ticks := time.Tick(time.Second); time.Since(start) < length; <-ticks {
 		for _, path := range paths {
 			asked := time.Now()
@@ -113,7 +124,8 @@ func benchFleet(r *run, size int, length time.Duration) {
 			times[path] = append(times[path], time.Since(asked))
 		}
 	}
-	readings, cpu = sumOf(e.Get("/metrics"), samplesTotal)-readings, processCPU(r, e.PID())-cpu
+	readings = sumOf(e.Get("/metrics"), samplesTotal) - readings
+	cpu = processCPU(r, e.PID()) - cpu
 	tableHead(fmt.Sprintf("%d servers, %d of them hung, for %v, with each page fetched once a second", size, size/10, length), "figure", "value")
 	tableRow("readings of each live server a second", fmt.Sprintf("%.1f", readings/time.Since(start).Seconds()/float64(size-size/10)))
 	tableRow("CPU", fmt.Sprintf("%.0f%% of a core", 100*cpu.Seconds()/time.Since(start).Seconds()))
@@ -123,7 +135,8 @@ func benchFleet(r *run, size int, length time.Duration) {
 	}
 }
 
-// benchSource suspends truelag for a random half of each pair of short spells, so that drift hits both sides alike.
+// benchSource measures what monitoring costs the source's own clients. It compares many pairs of short periods. truelag is
+// suspended in one period of each pair, chosen at random, so that any drift affects both sides alike.
 func benchSource(r *run) {
 	p := startSerialPair(r, lab.MySQL84, "--innodb-buffer-pool-size=512M", "--innodb-redo-log-capacity=1G")
 	sysbench := func(args ...string) *exec.Cmd {
@@ -137,19 +150,22 @@ func benchSource(r *run) {
 	e := startTruelag(r, lab.Config(p.Source, p.Replica))
 	signals := [2]syscall.Signal{syscall.SIGSTOP, syscall.SIGCONT}
 
-	const pairs, slice = 100, 300 * time.Millisecond
+	const pairs = 100
+	const period = 300 * time.Millisecond
 	load := lab.Background(r, sysbench("run", "--threads=4", "--time=0"))
 	var sum, squares float64
 	for range pairs {
 		var rates [2]float64
 		for _, watched := range rand.Perm(2) {
 			e.Signal(signals[watched])
-			start, before := time.Now(), p.Source.GTIDs().Count()
-			time.Sleep(slice)
+			start := time.Now()
+			before := p.Source.GTIDs().Count()
+			time.Sleep(period)
 			rates[watched] = float64(p.Source.GTIDs().Count()-before) / time.Since(start).Seconds()
 		}
 		change := 200 * (rates[1] - rates[0]) / (rates[1] + rates[0])
-		sum, squares = sum+change, squares+change*change
+		sum += change
+		squares += change * change
 	}
 	load.Kill()
 	var stalls [2][]time.Duration
@@ -159,7 +175,7 @@ func benchSource(r *run) {
 	}
 	mean := sum / pairs
 	tableHead("The source's own work", "figure", "monitored, against unmonitored")
-	tableRow(fmt.Sprintf("sysbench `oltp_write_only` in %d pairs of %v: mean and 95%% interval", pairs, slice),
+	tableRow(fmt.Sprintf("sysbench `oltp_write_only` in %d pairs of %v: mean and 95%% interval", pairs, period),
 		fmt.Sprintf("%+.1f%% ± %.1f%%", mean, 2*math.Sqrt((squares/pairs-mean*mean)/pairs)))
 	tableRow("slowest small commit beside an UPDATE of 131,072 rows: median of 6",
 		milliseconds(quantile(stalls[1], 0.5))+" against "+milliseconds(quantile(stalls[0], 0.5)))

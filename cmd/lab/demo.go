@@ -18,7 +18,7 @@ import (
 var _ = register("demo", "Play a healthy spell, a slow link and a big transaction, and show what truelag makes of them.",
 	func(cmd *kingpin.CmdClause) func(*run) {
 		version := cmd.Flag("server", "The server to use, instead of the one on PATH or in the cache.").Enum(versionNames()...)
-		return func(r *run) { playDemo(r, lab.Version(*version)) }
+		return func(r *run) { runDemo(r, lab.Version(*version)) }
 	})
 
 const demoPipeline = "pipeline"
@@ -30,12 +30,12 @@ type demo struct {
 	link       *lab.Link
 	load       *lab.Load
 	exporter   *lab.Exporter
-	prometheus *lab.Prometheus // nil if it cannot be had
-	pages      int             // how many have been shown
+	prometheus *lab.Prometheus // This is nil if Prometheus is not installed.
+	pages      int             // This counts the notifications from Alertmanager that have been printed.
 	started    time.Time
 }
 
-func playDemo(r *run, v lab.Version) {
+func runDemo(r *run, v lab.Version) {
 	if v == "" {
 		v = lab.AnyVersion(r)
 	}
@@ -49,7 +49,8 @@ func playDemo(r *run, v lab.Version) {
 	d.scene("Healthy: 50 commits a second.")
 	d.show(3*time.Second, func(r status.Replica) bool { return r.ByHeartbeat.Known })
 
-	if v == lab.MySQL9 { // it has no serial applier, and its parallel one tells the truth on a slow link
+	if v == lab.MySQL9 {
+		// MySQL 9 has no serial applier, and its parallel applier reports the right lag on a slow link.
 		d.scene("Silent link: the replica gets nothing. Watch `mysql` stay at 0.")
 		d.link.Silence()
 	} else {
@@ -68,14 +69,15 @@ func playDemo(r *run, v lab.Version) {
 	d.show(8*time.Second, func(r status.Replica) bool { return r.Anomalies[lag.BigTransactionJump].Raised })
 	d.show(2*time.Second, caughtUp)
 
-	fmt.Printf("\nSeconds_Behind misled, and truelag flagged it: %s.\n", flagNames(d.exporter.Replica(d.replica.Name())))
+	fmt.Printf("\nSeconds_Behind misled, and truelag flagged it: %s.\n", anomalyNames(d.exporter.Replica(d.replica.Name())))
 }
 
 func caughtUp(r status.Replica) bool { return r.State == lag.CaughtUp }
 
 func startDemo(r *run, v lab.Version) (d *demo, update string) {
 	servers := lab.StartAll(r, v, 3)
-	source, target := servers[0], servers[2]
+	source := servers[0]
+	target := servers[2]
 	d = &demo{run: r, replica: servers[1], link: lab.NewLink(r, source.Address)}
 	d.replica.Exec("SET GLOBAL read_only = ON")
 	d.replica.FollowOn(source, lab.Channel{Via: d.link})
@@ -89,7 +91,7 @@ func startDemo(r *run, v lab.Version) (d *demo, update string) {
       - {name: %s, target: {address: %q, user: root}, start: {gtid: %q}}
 `, demoPipeline, target.Address, start)
 	d.replica.CatchUp(source)
-	d.exporter = lab.StartExporter(r, truelag(), "--config.file="+lab.WriteFile(r, "truelag.yaml", config))
+	d.exporter = startTruelag(r, config)
 	lab.Wait(r, "the pipeline to catch up", func() bool { return caughtUp(d.exporter.Replica(demoPipeline)) })
 	if lab.HavePrometheus() {
 		d.prometheus = lab.StartPrometheus(r, d.exporter.Address)
@@ -105,21 +107,25 @@ func (d *demo) scene(title string) {
 	fmt.Printf(demoRow, "time", "truth", "position", "heartbeat", "mysql", "cause", "pipeline", "flags")
 }
 
-// show prints a row each second, and whenever `mysql` leaps or a flag rises, for at least that long and until done.
-func (d *demo) show(least time.Duration, done func(status.Replica) bool) {
+// show prints a row each second, and also whenever Seconds_Behind jumps or an anomaly is raised. It goes on for at least
+// minTime, and then until done returns true.
+func (d *demo) show(minTime time.Duration, done func(status.Replica) bool) {
 	var printed status.Replica
 	var printedAt time.Time
 	for start := time.Now(); ; time.Sleep(50 * time.Millisecond) {
 		r := d.exporter.Replica(d.replica.Name())
-		if time.Since(printedAt) >= time.Second || flagNames(r) != flagNames(printed) || r.ByMySQL.Value > printed.ByMySQL.Value+1 {
-			printed, printedAt = r, time.Now()
+		hasJumped := r.ByMySQL.Value > printed.ByMySQL.Value+1
+		if time.Since(printedAt) >= time.Second || anomalyNames(r) != anomalyNames(printed) || hasJumped {
+			printed = r
+			printedAt = time.Now()
 			fmt.Printf(demoRow, fmt.Sprintf("%.0fs", time.Since(d.started).Seconds()), fmt.Sprintf("%.2f", d.load.Truth(d.replica)),
 				cell(r.ByPosition, 2), cell(r.ByHeartbeat, 2), cell(r.ByMySQL, 0), r.Cause,
-				cell(d.exporter.Replica(demoPipeline).Lag, 2), color.YellowString("%s", flagNames(r)))
+				cell(d.exporter.Replica(demoPipeline).Lag, 2), color.YellowString("%s", anomalyNames(r)))
 			d.showPages()
 		}
-		switch elapsed := time.Since(start); {
-		case elapsed >= least && done(printed):
+		elapsed := time.Since(start)
+		switch {
+		case elapsed >= minTime && done(printed):
 			return
 		case elapsed > lab.Patience:
 			fmt.Fprint(os.Stderr, d.exporter.Log())
@@ -147,7 +153,7 @@ func cell(m reading.Maybe[reading.Seconds], digits int) string {
 	return fmt.Sprintf("%.*f", digits, m.Value)
 }
 
-func flagNames(r status.Replica) string {
+func anomalyNames(r status.Replica) string {
 	var names []string
 	for _, a := range r.Anomalies.Raised() {
 		names = append(names, a.String())

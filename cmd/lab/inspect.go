@@ -32,18 +32,19 @@ func benchInspect(r *run, size int) {
 	mysqlbinlog := func() *exec.Cmd {
 		return lab.Command(r, lab.MySQL84.Tool(r, "mysqlbinlog"), "--no-defaults", "-v", path)
 	}
-	// This also brings the file into the page cache, for both.
+	// This run also brings the file into the page cache, so that neither timed run has to read the disk.
 	want := countVerbose(r, mysqlbinlog())
 
 	var printed bytes.Buffer
 	ours := lab.Command(r, truelag(), "binlog", "--json", path)
 	ours.Stdout = &printed
 	ourTime, ourMemory := timeCommand(r, ours)
-	theirTime, theirMemory := timeCommand(r, mysqlbinlog()) // into /dev/null
+	theirTime, theirMemory := timeCommand(r, mysqlbinlog()) // Its output is discarded.
 
 	var report inspect.Report
 	lab.Must(r, json.Unmarshal(printed.Bytes(), &report))
-	if got := (logCounts{report.Transactions, report.Inserts, report.Updates, report.Deletes}); got != want {
+	got := (logCounts{report.Transactions, report.Inserts, report.Updates, report.Deletes})
+	if got != want {
 		r.Fatalf("truelag counts %+v, and mysqlbinlog %+v", got, want)
 	}
 	fmt.Printf("%s of oltp_write_only; both count %+v\n\n", humanize.IBytes(report.Bytes), want)
@@ -52,7 +53,7 @@ func benchInspect(r *run, size int) {
 	fmt.Printf("| truelag binlog | %.1f (%.1fx) | %s |\n", ourTime.Seconds(), theirTime.Seconds()/ourTime.Seconds(), ourMemory)
 }
 
-// recordOLTP writes the transactions of a short sysbench run again and again: a real run that long would take minutes.
+// recordOLTP writes a binlog of the given size by repeating a short sysbench run. A real run of that length would take minutes.
 func recordOLTP(r *run, path string, size int) {
 	s := lab.Start(r, lab.MySQL84)
 	s.Exec("CREATE DATABASE IF NOT EXISTS sbtest")
@@ -66,9 +67,11 @@ func recordOLTP(r *run, path string, size int) {
 	lab.Must(r, err)
 
 	// The magic number, the format and the list of earlier GTIDs come only once.
-	head := 4
+	const magicSize = 4
+	const eventSizeOffset = 9
+	head := magicSize
 	for range 2 {
-		head += int(binary.LittleEndian.Uint32(recorded[head+9:]))
+		head += int(binary.LittleEndian.Uint32(recorded[head+eventSizeOffset:]))
 	}
 	file, err := os.Create(path)
 	lab.Must(r, err)
@@ -87,7 +90,8 @@ func countVerbose(r *run, mysqlbinlog *exec.Cmd) (c logCounts) {
 	lab.Must(r, mysqlbinlog.Start())
 	lines := bufio.NewScanner(out)
 	for lines.Scan() {
-		switch line := lines.Bytes(); {
+		line := lines.Bytes()
+		switch {
 		case bytes.HasPrefix(line, []byte("### INSERT")):
 			c.inserts++
 		case bytes.HasPrefix(line, []byte("### UPDATE")):
@@ -103,12 +107,14 @@ func countVerbose(r *run, mysqlbinlog *exec.Cmd) (c logCounts) {
 	return c
 }
 
-// timeCommand reads the peak memory from /proc: the figure that wait gives includes this process's own.
+// timeCommand runs a command, and returns its time and its peak memory. It reads the memory from /proc, because the figure from
+// wait includes this process's own.
 func timeCommand(r *run, cmd *exec.Cmd) (took time.Duration, peakMemory string) {
 	var peakKiB uint64
-	start, process := time.Now(), lab.Background(r, cmd)
+	start := time.Now()
+	process := lab.Background(r, cmd)
 	for ; !process.Exited(); time.Sleep(10 * time.Millisecond) {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID())) // it may have just ended
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID())) // The process may have just ended.
 		_, peak, _ := bytes.Cut(status, []byte("VmHWM:"))
 		_, _ = fmt.Sscan(string(peak), &peakKiB)
 	}

@@ -24,7 +24,7 @@ var _ = register("lag", "Measure the error of truelag, Seconds_Behind and pt-hea
 		}
 	})
 
-// accuracy compares three monitors with the truth, on one pair.
+// accuracy compares three ways to measure lag with the true lag, on one source and its replica.
 type accuracy struct {
 	*run
 	lab.Pair
@@ -74,30 +74,32 @@ func benchLag(r *run, v lab.Version, length time.Duration) {
 	clock := a.Replica.FakeClock()
 	a.Replica.Restart()
 	a.Replica.SetApplierWorkers(0)
-	a.settle()
+	a.awaitRecovery()
 	clock.Shift(-30 * time.Second)
 	lab.Wait(r, "the clock to step", func() bool { return a.Replica.Int("SELECT UNIX_TIMESTAMP()") < time.Now().Unix()-20 })
 	locked("replica's clock set back 30 s, table locked")
 }
 
-// compare samples at random moments while the fault lasts. A missing figure counts as 0, as it would in an alert.
-func (a accuracy) compare(fault string, lasts func() bool, mend func()) {
+// compare takes samples at random moments while the fault lasts. A missing value counts as 0, as it would in an alert.
+func (a accuracy) compare(fault string, lasts func() bool, repair func()) {
 	var peak float64
 	var errors [3][]float64
 	for lasts() {
 		time.Sleep(rand.N(20 * time.Millisecond))
 		for i, figure := range []func() float64{a.truelag, a.secondsBehind, a.ptHeartbeat} {
-			reported, truth := figure(), float64(a.Load.Truth(a.Replica))
-			peak, errors[i] = max(peak, truth), append(errors[i], math.Abs(reported-truth))
+			reported := figure()
+			truth := float64(a.Load.Truth(a.Replica))
+			peak = max(peak, truth)
+			errors[i] = append(errors[i], math.Abs(reported-truth))
 		}
 	}
 	p99 := func(i int) string { return fmt.Sprintf("%.2f", quantile(errors[i], 0.99)) }
 	tableRow(fault, fmt.Sprintf("%.1f", peak), p99(0), p99(1), p99(2))
-	mend()
-	a.settle()
+	repair()
+	a.awaitRecovery()
 }
 
-func (a accuracy) settle() {
+func (a accuracy) awaitRecovery() {
 	a.Replica.CatchUp(a.Source)
 	lab.Wait(a, "the pair to recover", func() bool {
 		r := a.exporter.Replica(a.Replica.Name())
@@ -113,7 +115,7 @@ func (a accuracy) secondsBehind() float64 {
 	return float64(a.Replica.Rows(a.Replica.Info.ReplicaStatusSQL())[0].Uint("seconds_behind_source"))
 }
 
-// ptHeartbeat is the replica's clock less the row's time, which is how mysqld_exporter's figures are used.
+// ptHeartbeat returns the replica's clock minus the row's time, which is how mysqld_exporter's metrics are used.
 func (a accuracy) ptHeartbeat() float64 {
 	micros, _ := strconv.ParseFloat(a.Replica.Text("SELECT TIMESTAMPDIFF(MICROSECOND, MAX(ts), UTC_TIMESTAMP(6)) FROM percona.heartbeat"), 64)
 	return micros / 1e6

@@ -1,4 +1,5 @@
-// Command lab plays the demo and runs the benchmarks, on real servers. It is not shipped.
+// Command lab runs the demo and the benchmarks on real servers, which package internal/lab starts. It is not shipped. Each file
+// adds its own subcommand with register.
 package main
 
 import (
@@ -19,7 +20,7 @@ var app = kingpin.New("lab", "Plays truelag's demo and runs its benchmarks, on r
 // commands holds each command under its name. Each file adds its own with register.
 var commands = map[string]func(*run){}
 
-// register adds a command. define declares its flags and returns its work.
+// register adds a command. The function define declares the command's flags, and returns the function that runs it.
 func register(name, help string, define func(*kingpin.CmdClause) func(*run)) *kingpin.CmdClause {
 	cmd := app.Command(name, help)
 	commands[name] = define(cmd)
@@ -30,7 +31,8 @@ func main() {
 	command := commands[kingpin.MustParse(app.Parse(os.Args[1:]))]
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	signal.Ignore(syscall.SIGPIPE) // dying of a closed standard output would leave the data directories behind
+	// If a closed standard output killed the process, the servers' data directories would be left behind.
+	signal.Ignore(syscall.SIGPIPE)
 	go func() {
 		<-interrupts
 		whole.Fatalf("interrupted")
@@ -39,7 +41,7 @@ func main() {
 	whole.clean()
 }
 
-// run is the lab.T of a command, or of a part of one.
+// run takes the place of testing.T for package lab. It collects the cleanups of a command, or of one part of a command.
 type run struct {
 	mu       sync.Mutex
 	cleanups []func()
@@ -47,7 +49,7 @@ type run struct {
 
 var (
 	whole   run
-	failing sync.Mutex // never unlocked: only the first failure is the cause
+	failing sync.Mutex // This is never unlocked, so that only the first failure is printed.
 )
 
 func (*run) Helper() {}
@@ -76,7 +78,7 @@ func (r *run) clean() {
 	}
 }
 
-// part runs work, and then ends the servers and all else that it started.
+// part runs work, and then stops the servers and everything else that work has started.
 func (r *run) part(work func(*run)) {
 	part := &run{}
 	r.Cleanup(part.clean)

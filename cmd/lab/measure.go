@@ -25,9 +25,11 @@ func versionNames() (names []string) {
 	return names
 }
 
-// quantile is by nearest rank.
+// quantile uses the nearest-rank method, so it always returns one of the values.
 func quantile[T ~float64 | ~int64](values []T, q float64) T {
-	return slices.Sorted(slices.Values(values))[max(0, int(math.Ceil(q*float64(len(values))))-1)]
+	sorted := slices.Sorted(slices.Values(values))
+	rank := int(math.Ceil(q * float64(len(values))))
+	return sorted[max(0, rank-1)]
 }
 
 // tableRow prints a row of a Markdown table.
@@ -56,7 +58,7 @@ func fetch(r *run, url string) string {
 	return string(body)
 }
 
-// sumOf adds up the series of a metrics page that start with prefix. None gives 0.
+// sumOf adds up the series of a metrics page that start with prefix. It returns 0 if there is none.
 func sumOf(page, prefix string) (sum float64) {
 	for line := range strings.Lines(page) {
 		if strings.HasPrefix(line, prefix) {
@@ -69,6 +71,7 @@ func sumOf(page, prefix string) (sum float64) {
 
 // processCPU reads another process's CPU clock, which is finer than the ticks in /proc.
 func processCPU(r *run, pid int) time.Duration {
+	// Linux builds the id of a process's CPU clock from the inverted pid and the kind of clock.
 	const scheduled = 2
 	var ts unix.Timespec
 	lab.Must(r, unix.ClockGettime(int32(^pid<<3|scheduled), &ts))
@@ -111,7 +114,7 @@ func aliases(r *run, name string, s *lab.Server, n int) string {
 	return lines.String()
 }
 
-// startSerialPair has a serial applier, so that figures compare across versions.
+// startSerialPair starts a source and a replica with a serial applier, so that results can be compared across versions.
 func startSerialPair(r *run, v lab.Version, flags ...string) lab.Pair {
 	p := lab.StartPair(r, v, lab.Channel{}, flags...)
 	p.Replica.SetApplierWorkers(0)
@@ -119,7 +122,7 @@ func startSerialPair(r *run, v lab.Version, flags ...string) lab.Pair {
 	return p
 }
 
-// watchPair starts truelag on the pair, and waits until it finds all well.
+// watchPair starts truelag on the pair, and waits until it reports the replica as caught up.
 func watchPair(r *run, p lab.Pair) *lab.Exporter {
 	e := startTruelag(r, lab.Config(p.Source, p.Replica))
 	lab.Wait(r, "truelag to find the replica caught up", func() bool { return caughtUp(e.Replica(p.Replica.Name())) })

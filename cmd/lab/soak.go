@@ -24,19 +24,19 @@ var _ = register("soak", "Run everything at once under random faults, and check 
 		length := cmd.Flag("for", "How long.").Default("30m").Duration()
 		version := cmd.Flag("server", "The server to use.").Default(string(lab.MySQL84)).Enum(versionNames()...)
 		seed := cmd.Flag("seed", "It picks the faults.").Default("1").Uint64()
-		return func(r *run) { startSoak(r, lab.Version(*version), *seed).play(*length) }
+		return func(r *run) { startSoak(r, lab.Version(*version), *seed).injectFaults(*length) }
 	})
 
 // soak is a source with two native replicas in a chain, and two pipelines.
 type soak struct {
 	*run
 	lab.Pair
-	random     *rand.Rand
-	followers  map[string]*lab.Server // by the name that truelag gives their lag
-	exporter   *lab.Exporter
-	config     func(batch int) string
-	configFile string
-	judged     int // readings that were compared with the truth while it was behind
+	random          *rand.Rand
+	followers       map[string]*lab.Server // The key is the name under which truelag reports the follower's lag.
+	exporter        *lab.Exporter
+	config          func(batch int) string
+	configFile      string
+	checkedReadings int // This counts the readings that were checked while a follower was truly behind.
 }
 
 func startSoak(r *run, v lab.Version, seed uint64) *soak {
@@ -64,15 +64,16 @@ func startSoak(r *run, v lab.Version, seed uint64) *soak {
 	}
 	s.configFile = lab.WriteFile(r, "truelag.yaml", s.config(5000))
 	s.exporter = lab.StartExporter(r, truelag(), "--config.file="+s.configFile, "--web.enable-admin-api")
-	s.recover()
+	s.awaitRecovery()
 	return s
 }
 
-// work is one step of one of the clients that run throughout.
-func (s *soak) work(_ context.Context, client int) {
+// clientStep is one step of one of the clients that run throughout.
+func (s *soak) clientStep(_ context.Context, client int) {
 	switch client {
 	case 0:
-		from, to := rand.N(25), 25+rand.N(25)
+		from := rand.N(25)
+		to := 25 + rand.N(25)
 		s.Source.Exec(`BEGIN; UPDATE lab.account SET balance = balance - 7, tag = NULL WHERE id = ?;
 			UPDATE lab.account SET balance = balance + 7, tag = IF(tag IS NULL, id, NULL) WHERE id = ?;
 			INSERT INTO lab.journal VALUES (?, UUID()); DELETE FROM lab.journal WHERE account = ? LIMIT 2; COMMIT`, from, to, from, rand.N(25))
@@ -93,8 +94,8 @@ func (s *soak) work(_ context.Context, client int) {
 	}
 }
 
-// faults each start something, and return how to end it.
-func (s *soak) faults(name string, victim *lab.Server) map[string]func() (mend func()) {
+// faults returns the faults by name. Each function starts its fault, and returns the function that ends it.
+func (s *soak) faults(name string, victim *lab.Server) map[string]func() (repair func()) {
 	post := func(action string) {
 		_, _, _ = lab.Request(http.MethodPost, s.exporter.URL+"/api/v1/pipelines/rows/"+action, nil)
 	}
@@ -113,7 +114,7 @@ func (s *soak) faults(name string, victim *lab.Server) map[string]func() (mend f
 		},
 		"restart": func() func() {
 			if strings.HasPrefix(name, "db") {
-				victim.Shutdown() // a native replica with these settings does not survive kill -9 whole
+				victim.Shutdown() // With these settings, a native replica can lose data on kill -9.
 			}
 			victim.Kill()
 			return func() { victim.Restart("--read-only=" + fmt.Sprint(strings.HasPrefix(name, "db"))) }
@@ -131,27 +132,30 @@ func (s *soak) faults(name string, victim *lab.Server) map[string]func() (mend f
 	}
 }
 
-func (s *soak) play(length time.Duration) {
+func (s *soak) injectFaults(length time.Duration) {
 	var load sync.WaitGroup
-	load.Go(func() { clients(4, length, s.work) })
+	load.Go(func() { runClients(4, length, s.clientStep) })
 	gauges := []string{"go_goroutines ", "process_open_fds ", "process_resident_memory_bytes "}
-	readings, counts := map[string][]float64{}, map[string]int{}
+	readings := map[string][]float64{}
+	counts := map[string]int{}
 	for end := time.Now().Add(length); time.Now().Before(end); {
 		name := slices.Sorted(maps.Keys(s.followers))[s.random.IntN(len(s.followers))]
 		faults := s.faults(name, s.followers[name])
 		fault := slices.Sorted(maps.Keys(faults))[s.random.IntN(len(faults))]
 		fmt.Printf("%s %s (%s)\n", time.Now().Format(time.TimeOnly), fault, name)
 		counts[fault]++
-		mend := faults[fault]()
-		var down *lab.Server // it cannot be asked for the truth
+		repair := faults[fault]()
+		var down *lab.Server // A server that is down cannot be asked for its true lag.
 		if fault == "freeze" || fault == "restart" {
 			down = s.followers[name]
 		}
-		for until := time.Now().Add(time.Duration(2+s.random.IntN(5)) * time.Second); time.Now().Before(until); time.Sleep(100 * time.Millisecond) {
-			s.judgeLag(down)
+		until := time.Now().Add(time.Duration(2+s.random.IntN(5)) * time.Second)
+		for time.Now().Before(until) {
+			s.checkLagIsNotZero(down)
+			time.Sleep(100 * time.Millisecond)
 		}
-		mend()
-		s.recover()
+		repair()
+		s.awaitRecovery()
 		page := s.exporter.Get("/metrics")
 		for _, gauge := range gauges {
 			readings[gauge] = append(readings[gauge], sumOf(page, gauge))
@@ -161,34 +165,40 @@ func (s *soak) play(length time.Duration) {
 	s.Load.Pause()
 	s.compareData()
 
-	fmt.Printf("\nFaults: %v\nThe data are identical. Lag was never 0 in %d readings of a replica that was behind.\n", counts, s.judged)
+	fmt.Printf("\nFaults: %v\nThe data are identical. Lag was never 0 in %d readings of a replica that was behind.\n", counts, s.checkedReadings)
 	tableHead("Medians, taken after each recovery", "gauge", "second third", "last third")
 	for _, gauge := range gauges {
 		all := readings[gauge]
-		middle, last := quantile(all[len(all)/3:2*len(all)/3], 0.5), quantile(all[2*len(all)/3:], 0.5)
-		if tableRow("`"+strings.TrimSpace(gauge)+"`", fmt.Sprintf("%.0f", middle), fmt.Sprintf("%.0f", last)); last > 1.25*middle {
+		middle := quantile(all[len(all)/3:2*len(all)/3], 0.5)
+		last := quantile(all[2*len(all)/3:], 0.5)
+		tableRow("`"+strings.TrimSpace(gauge)+"`", fmt.Sprintf("%.0f", middle), fmt.Sprintf("%.0f", last))
+		if last > 1.25*middle {
 			s.Fatalf("%s has grown", gauge)
 		}
 	}
 }
 
-// judgeLag takes the truth on both sides of the reading. A reading stays good for a second, so it must be more than that.
-func (s *soak) judgeLag(down *lab.Server) {
+// checkLagIsNotZero fails if truelag reports 0 for a follower that is behind. It measures the true lag both before and after
+// the reading. A reading stays valid for a second, so the true lag must be more than that.
+func (s *soak) checkLagIsNotZero(down *lab.Server) {
 	for name, follower := range s.followers {
 		if follower == down {
 			continue
 		}
-		before, r, after := s.Load.Truth(follower), s.exporter.Replica(name), s.Load.Truth(follower)
+		before := s.Load.Truth(follower)
+		r := s.exporter.Replica(name)
+		after := s.Load.Truth(follower)
 		if min(before, after) < 1.5 {
 			continue
 		}
-		if s.judged++; r.Lag == reading.Some[reading.Seconds](0) {
+		s.checkedReadings++
+		if r.Lag == reading.Some[reading.Seconds](0) {
 			s.Fatalf("%s is %v behind, and its lag is 0: %+v", name, after, r)
 		}
 	}
 }
 
-func (s *soak) recover() {
+func (s *soak) awaitRecovery() {
 	for name := range s.followers {
 		if !lab.Poll(func() bool { return caughtUp(s.exporter.Replica(name)) }) {
 			s.Fatalf("%s did not recover: %+v\n%s", name, s.exporter.Replica(name), s.exporter.Log())

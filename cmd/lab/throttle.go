@@ -24,8 +24,9 @@ var _ = register("throttle", "Measure the throttle: how fast it acts, a bulk job
 		all := []string{"gate", "bulk", "sale", "checks"}
 		parts := cmd.Arg("part", "Which to run. The default is all.").Default(all...).Enums(all...)
 		return func(r *run) {
+			benchmarks := map[string]func(*run){"gate": benchGate, "bulk": benchBulkJob, "sale": benchFlashSale, "checks": benchChecks}
 			for _, part := range *parts {
-				r.part(map[string]func(*run){"gate": benchGate, "bulk": benchBulkJob, "sale": benchFlashSale, "checks": benchChecks}[part])
+				r.part(benchmarks[part])
 			}
 		}
 	})
@@ -42,7 +43,7 @@ const checkPath = "/check/bench/mysql/lab"
 
 var checkClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1000}}
 
-// mayProceed asks as gh-ost does.
+// mayProceed asks the throttle with a HEAD request, as gh-ost does.
 func mayProceed(base string) bool {
 	resp, err := checkClient.Head(base + checkPath)
 	if err != nil {
@@ -52,8 +53,8 @@ func mayProceed(base string) bool {
 	return resp.StatusCode == http.StatusOK
 }
 
-// clients runs work in a loop on n goroutines, for that long.
-func clients(n int, length time.Duration, work func(ctx context.Context, client int)) {
+// runClients calls work in a loop on each of n goroutines, until length has passed.
+func runClients(n int, length time.Duration, work func(ctx context.Context, client int)) {
 	ctx, cancel := context.WithTimeout(context.Background(), length)
 	defer cancel()
 	var all sync.WaitGroup
@@ -87,7 +88,7 @@ func benchGate(r *run) {
 	tableHead("The gate's delay after true lag passes 1 s: range of 5 runs; negative is early", "fault", "shutting", "reopening")
 	for _, fault := range []struct {
 		name  string
-		start func() (mend func())
+		start func() (repair func())
 	}{
 		{"slow link, `Seconds_Behind` at 0", func() func() { p.Link.Slow(lab.LoadBytesPerSecond / 4); return p.Link.Heal }},
 		{"table locked", func() func() {
@@ -98,10 +99,10 @@ func benchGate(r *run) {
 		var shutting, reopening []time.Duration
 		for range 5 {
 			lab.Wait(r, "the gate to open", func() bool { return mayProceed(e.URL) })
-			mend := fault.start()
+			repair := fault.start()
 			shutting = append(shutting, delay(true))
 			time.Sleep(rand.N(time.Second))
-			mend()
+			repair()
 			reopening = append(reopening, delay(false))
 			time.Sleep(time.Second + rand.N(100*time.Millisecond))
 		}
@@ -112,14 +113,20 @@ func benchGate(r *run) {
 	}
 }
 
-// shutByLag tells that from being paced, which a client that asks this often would be.
+// shutByLag reports whether the throttle refuses because of lag. The status code cannot tell, because a client that asks this
+// often is also refused by pacing.
 func shutByLag(r *run, e *lab.Exporter) bool {
 	return strings.Contains(fetch(r, e.URL+checkPath), "Threshold exceeded")
 }
 
 // benchBulkJob rewrites a table in chunks, faster than the replica's link can carry them.
 func benchBulkJob(r *run) {
-	const length, chunk, chunkBytes, linkBytes = 22 * time.Second, 500, 500 * 222, 2 << 20
+	const (
+		length     = 22 * time.Second
+		chunk      = 500
+		chunkBytes = chunk * 222
+		linkBytes  = 2 << 20
+	)
 	tableHead(fmt.Sprintf("A bulk job in chunks of %d rows, for %v, over a link of 2 MiB/s; max_lag is 1 s", chunk, length),
 		"the job's own speed", "asks first", "rows a second", "peak true lag", "peak in the last third")
 	for _, job := range []struct {
@@ -134,12 +141,14 @@ func benchBulkJob(r *run) {
 			p.Link.Slow(linkBytes)
 			var rows int
 			var peak, latePeak reading.Seconds
-			start, pace := time.Now(), time.Tick(time.Second*chunkBytes/time.Duration(job.overload*linkBytes))
-			clients(2, length, func(_ context.Context, client int) {
+			start := time.Now()
+			pace := time.Tick(time.Second * chunkBytes / time.Duration(job.overload*linkBytes))
+			runClients(2, length, func(_ context.Context, client int) {
 				switch {
 				case client == 0:
 					truth := p.Load.Truth(p.Replica)
-					if peak = max(peak, truth); time.Since(start) > length*2/3 {
+					peak = max(peak, truth)
+					if time.Since(start) > length*2/3 {
 						latePeak = max(latePeak, truth)
 					}
 					time.Sleep(10 * time.Millisecond)
@@ -159,7 +168,8 @@ func benchBulkJob(r *run) {
 
 // benchFlashSale has every client update one row.
 func benchFlashSale(r *run) {
-	const length, watermark = 5 * time.Second, 32
+	const length = 5 * time.Second
+	const watermark = 32
 	source := lab.Start(r, lab.MySQL84)
 	source.Exec("CREATE DATABASE lab; CREATE TABLE lab.stock (id INT PRIMARY KEY, sold BIGINT); INSERT INTO lab.stock VALUES (1, 0)")
 	source.DB.SetMaxIdleConns(1000)
@@ -175,11 +185,12 @@ func benchFlashSale(r *run) {
 				time.Sleep(rand.N(time.Second))
 				return
 			}
-			if source.Exec("UPDATE lab.stock SET sold = sold + 1 WHERE id = 1"); ctx.Err() == nil {
+			source.Exec("UPDATE lab.stock SET sold = sold + 1 WHERE id = 1")
+			if ctx.Err() == nil {
 				sold.Add(1)
 			}
 		}
-		clients(n+1, length, func(ctx context.Context, client int) {
+		runClients(n+1, length, func(ctx context.Context, client int) {
 			if client > 0 {
 				buy(ctx, client)
 				return
@@ -191,32 +202,34 @@ func benchFlashSale(r *run) {
 		})
 		return []string{fmt.Sprintf("%.0f", float64(sold.Load())/length.Seconds()), fmt.Sprintf("%.0f", quantile(running, 0.99))}
 	}
-	clients(500, time.Second, func(context.Context, int) { source.Exec("DO SLEEP(0.5)") }) // opens the connections
+	runClients(500, time.Second, func(context.Context, int) { source.Exec("DO SLEEP(0.5)") }) // This opens the connections.
 	tableHead(fmt.Sprintf("A flash sale on one row, %v each; the watermark is %d, and a refused client waits up to 1 s", length, watermark),
 		"commits", "clients", "unthrottled, a second", "p99 `Threads_running`", "throttled, a second", "p99 `Threads_running`")
 	for _, commits := range []string{"not synced", "synced"} {
 		for _, n := range []int{16, 100, 500} {
 			tableRow(slices.Concat([]string{commits, fmt.Sprint(n)}, sale(n, false), sale(n, true))...)
 		}
-		source.Exec("SET GLOBAL sync_binlog = 1, GLOBAL innodb_flush_log_at_trx_commit = 1") // MySQL's defaults
+		source.Exec("SET GLOBAL sync_binlog = 1, GLOBAL innodb_flush_log_at_trx_commit = 1") // These are MySQL's defaults.
 	}
 }
 
 func benchChecks(r *run) {
-	const connections, length = 16, 2 * time.Second
+	const connections = 16
+	const length = 2 * time.Second
 	p := startSerialPair(r, lab.MariaDB)
 	self, err := os.Executable()
 	lab.Must(r, err)
 	address := lab.FreeAddress(r)
 	lab.Background(r, lab.Command(r, self, "empty-handler", address))
-	names, urls := []string{"truelag", "an empty Go handler"}, []string{watchPair(r, p).URL, "http://" + address}
+	names := []string{"truelag", "an empty Go handler"}
+	urls := []string{watchPair(r, p).URL, "http://" + address}
 
 	var rates, tails [2][]float64
 	for round := range 6 {
 		var times [connections][]float64
 		url := urls[round%2]
 		lab.Wait(r, "a check to pass", func() bool { return mayProceed(url) })
-		clients(connections, length, func(_ context.Context, client int) {
+		runClients(connections, length, func(_ context.Context, client int) {
 			start := time.Now()
 			mayProceed(url)
 			times[client] = append(times[client], time.Since(start).Seconds()*1e3)
@@ -225,7 +238,8 @@ func benchChecks(r *run) {
 		for _, t := range times {
 			all = append(all, t...)
 		}
-		rates[round%2], tails[round%2] = append(rates[round%2], float64(len(all))/length.Seconds()), append(tails[round%2], quantile(all, 0.99))
+		rates[round%2] = append(rates[round%2], float64(len(all))/length.Seconds())
+		tails[round%2] = append(tails[round%2], quantile(all, 0.99))
 	}
 	tableHead(fmt.Sprintf("Checks over %d connections, with the client on the same machine: median of 3 runs", connections), "server", "checks a second", "p99")
 	for i, name := range names {

@@ -33,7 +33,8 @@ func benchWidth(r *run, chosen []string, times int) {
 		if slices.Contains(chosen, a.name) {
 			r.part(func(r *run) {
 				in := a.build(r, a.usual*times)
-				head, columns = append(head, in.title), append(columns, slices.Concat(in.timeCommands(), in.timeExporter()))
+				head = append(head, in.title)
+				columns = append(columns, slices.Concat(in.timeCommands(), in.timeExporter()))
 			})
 		}
 	}
@@ -82,17 +83,21 @@ func (in *input) timeCommands() (figures []figure) {
 	return figures
 }
 
-// command must succeed, except that check rightly objects to a server that is listed twice.
+// command runs truelag, which must succeed. The exception is `check` on aliases, which rightly objects to a server that is
+// listed twice.
 func (in *input) command(args ...string) {
 	cmd := lab.Command(in.run, truelag(), args...)
-	cmd.Env = append(cmd.Env, "HOME="+in.source.DataDir) // which has no .my.cnf
-	if out, err := cmd.CombinedOutput(); err != nil && (!in.aliased || args[0] != "check") {
+	cmd.Env = append(cmd.Env, "HOME="+in.source.DataDir) // That directory has no .my.cnf.
+	out, err := cmd.CombinedOutput()
+	mayFail := in.aliased && args[0] == "check"
+	if err != nil && !mayFail {
 		in.run.Fatalf("%s, truelag %s: %v\n%.2000s", in.title, args[0], err, out)
 	}
 }
 
 func (in *input) timeExporter() (figures []figure) {
-	r, start := in.run, time.Now()
+	r := in.run
+	start := time.Now()
 	e := startTruelag(r, in.config)
 	lab.Wait(r, "every channel to be caught up", func() bool {
 		replicas := e.Status().Topologies[0].Replicas
@@ -100,7 +105,8 @@ func (in *input) timeExporter() (figures []figure) {
 	})
 	figures = append(figures, figure{"`run`, until all is caught up", milliseconds(time.Since(start))})
 
-	cpu, start := processCPU(r, e.PID()), time.Now()
+	cpu := processCPU(r, e.PID())
+	start = time.Now()
 	time.Sleep(2 * time.Second)
 	figures = append(figures, figure{"`run`, of a core", fmt.Sprintf("%.1f%%", 100*float64(processCPU(r, e.PID())-cpu)/float64(time.Since(start)))})
 
@@ -117,13 +123,13 @@ func (in *input) timeExporter() (figures []figure) {
 		figures = append(figures, figure{"`" + path + "`", medianTime(21, func() { fetch(r, e.URL+path) })})
 	}
 	if in.write != nil {
-		in.haveInspected(e)
+		in.awaitInspection(e)
 	}
 	return append(figures, figure{"`run`, peak memory", fmt.Sprintf("%.0f MiB", peakMiB(r, e.PID()))})
 }
 
-// haveInspected has the exporter follow the wide part of the binlog as it is written.
-func (in *input) haveInspected(e *lab.Exporter) {
+// awaitInspection writes the wide part of the binlog again, and waits until the exporter has inspected it.
+func (in *input) awaitInspection(e *lab.Exporter) {
 	inspected := func() (transactions uint64) {
 		for _, i := range e.Status().Topologies[0].Inspections {
 			transactions += i.Workload.Value.Transactions
@@ -131,7 +137,8 @@ func (in *input) haveInspected(e *lab.Exporter) {
 		return transactions
 	}
 	lab.Wait(in.run, "the inspector to connect", func() bool { return inspected() > 0 })
-	before, logged := inspected(), in.source.GTIDs()
+	before := inspected()
+	logged := in.source.GTIDs()
 	in.write()
 	written := in.source.GTIDs().Minus(logged).Count()
 	lab.Wait(in.run, "the inspector to catch up", func() bool { return inspected() >= before+written })

@@ -29,12 +29,12 @@ var axes = []struct {
 type input struct {
 	run      *run
 	title    string
-	source   *lab.Server // whose binlog is read, and where init starts
+	source   *lab.Server // This server's binlog is read, and init starts from it.
 	config   string
 	channels int
-	purged   string // the GTIDs that are in none of the source's files
+	purged   string // These GTIDs are in none of the source's binlog files.
 	aliased  bool
-	write    func() // if set, it commits the wide part again, for the exporter to inspect
+	write    func() // If this is set, it commits the wide part again, for the exporter to inspect.
 }
 
 func isBehind(r status.Replica) bool { return !caughtUp(r) }
@@ -52,7 +52,7 @@ func pairInput(title string, r *run, p lab.Pair) *input {
 	return newInput(title, r, 1, p.Source, p.Replica)
 }
 
-// writtenInput is a pair whose width lies in its binlog.
+// writtenInput returns a pair that is wide in what its binlog holds.
 func writtenInput(title string, r *run, p lab.Pair, write func()) *input {
 	write()
 	in := pairInput(title, r, p)
@@ -70,7 +70,7 @@ func serversInput(r *run, n int) *input {
 	return newInput(fmt.Sprint(n, " servers"), r, n-1, servers...)
 }
 
-// namesInput goes past the number of servers that one machine can run.
+// namesInput lists one replica under many names, to go past the number of servers that one machine can run.
 func namesInput(r *run, n int) *input {
 	p := loadedPair(r, lab.MariaDB, "--max-connections=10000")
 	config := lab.Config(p.Source) + aliases(r, "replica", p.Replica, n-1) + "    inspect: true\n"
@@ -100,7 +100,7 @@ func tablesInput(r *run, n int) *input {
 	return writtenInput(fmt.Sprint(n, " tables"), r, p, func() { onEach("INSERT INTO lab.t%d VALUES ()") })
 }
 
-// retiredGTIDs is the history of so many earlier sources.
+// retiredGTIDs returns a GTID set with the transactions of n former sources.
 func retiredGTIDs(n int) string {
 	retired := make([]string, n)
 	for i := range retired {
@@ -110,7 +110,8 @@ func retiredGTIDs(n int) string {
 }
 
 func uuidsInput(r *run, n int) *input {
-	servers, purged := lab.StartAll(r, lab.MySQL84, 2), retiredGTIDs(n)
+	servers := lab.StartAll(r, lab.MySQL84, 2)
+	purged := retiredGTIDs(n)
 	for _, s := range servers {
 		s.Exec("SET GLOBAL gtid_purged = ?", purged)
 	}
