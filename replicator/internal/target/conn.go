@@ -22,23 +22,28 @@ type Conn struct {
 	// OnTrip, if set, is told how long each round trip took.
 	OnTrip func(time.Duration)
 
-	script     []byte
-	statements int
-	checks     []check
-	busySince  atomic.Int64 // time since epoch; 0 when no statement is in flight
+	// script is the text of the queued statements, each with a semicolon after it.
+	script      []byte
+	statements  int
+	checks      []rowCountCheck
+	commitCheck CommitCheck
+	busySince   atomic.Int64 // time since epoch; 0 when no statement is in flight
 
+	// imitates says that a call of Imitate is in progress.
 	imitates bool
 	// queuedCharset is the client's character set after all that is queued, or empty if that is not known.
 	queuedCharset string
-	charsetSent   bool
+	// charsetSent says that the server has run the statement that set queuedCharset.
+	charsetSent bool
 }
 
-// check judges how many rows one queued statement affected.
-type check struct {
+// rowCountCheck checks how many rows one queued statement affected.
+type rowCountCheck struct {
 	statement int
-	judge     func(rows int64) error
+	verify    func(rows int64) error
 }
 
+// epoch lets a time of the monotonic clock be kept in an integer.
 var epoch = time.Now()
 
 // Connect opens a session for rows.
@@ -76,7 +81,7 @@ func Disconnect(conn *sql.Conn) {
 	_ = conn.Close()
 }
 
-// TripSize is about the most that is sent at once. More would save little, and cost memory on both sides.
+// TripSize is about the most bytes that are sent in one round trip. More would save little, and cost memory on both sides.
 func (c *Conn) TripSize() int { return min(1<<20, c.Server.MaxPacket/2) }
 
 // Queue adds a short statement.
@@ -87,24 +92,24 @@ func (c *Conn) Queue(statement string) {
 
 // CheckSize returns a Stop if a statement is too large for the server, which would just drop the connection.
 func (c *Conn) CheckSize(size int) error {
-	if size+spare > c.Server.MaxPacket {
+	if size+headroom > c.Server.MaxPacket {
 		return fault.Stopf("raise max_allowed_packet on the target, then resume",
 			"a row needs a statement of %s, and the target's max_allowed_packet is %s",
-			humanize.IBytes(uint64(size+spare)), humanize.IBytes(uint64(c.Server.MaxPacket)))
+			humanize.IBytes(uint64(size+headroom)), humanize.IBytes(uint64(c.Server.MaxPacket)))
 	}
 	return nil
 }
 
-// spare is the room in a packet for the short statements before a long one, such as BEGIN.
-const spare = 1 << 10
+// headroom is the room in a packet for the short statements before a long one, such as BEGIN.
+const headroom = 1 << 10
 
 // Append adds a statement of about the given size, which build appends to a buffer; build may call Expect.
-// It first sends what is queued if the two would be too much for one trip.
+// It first sends what is queued if the two would be too much for one round trip.
 func (c *Conn) Append(ctx context.Context, size int, build func([]byte) []byte) error {
 	if err := c.CheckSize(size); err != nil {
 		return err
 	}
-	if len(c.script) > spare/2 && len(c.script)+size > c.TripSize() {
+	if len(c.script) > headroom/2 && len(c.script)+size > c.TripSize() {
 		if err := c.Flush(ctx); err != nil {
 			return err
 		}
@@ -117,10 +122,10 @@ func (c *Conn) Append(ctx context.Context, size int, build func([]byte) []byte) 
 	return nil
 }
 
-// Expect has the next statement's count of affected rows judged when it has run.
-// The statements after it in the same trip run whatever the verdict, so COMMIT must travel alone.
-func (c *Conn) Expect(judge func(rows int64) error) {
-	c.checks = append(c.checks, check{c.statements, judge})
+// Expect has verify called with the next statement's count of affected rows, when that has run.
+// The statements after it in the same round trip run whatever the result, so COMMIT must never be queued.
+func (c *Conn) Expect(verify func(rows int64) error) {
+	c.checks = append(c.checks, rowCountCheck{c.statements, verify})
 }
 
 // Flush sends what is queued.
@@ -130,14 +135,17 @@ func (c *Conn) Flush(ctx context.Context) error {
 	}
 	defer c.Discard()
 	// The driver copies the text before it returns, and keeps no reference to it.
-	counts, err := c.trip(ctx, unsafe.String(&c.script[0], len(c.script)-1))
-	c.charsetSent = c.charsetSent || err == nil
+	counts, err := c.roundTrip(ctx, unsafe.String(&c.script[0], len(c.script)-1))
+	if err != nil {
+		return err
+	}
+	c.charsetSent = true
 	for _, check := range c.checks {
-		if err == nil {
-			err = check.judge(counts[check.statement])
+		if err := check.verify(counts[check.statement]); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // Discard drops what is queued.
@@ -148,22 +156,25 @@ func (c *Conn) Discard() {
 	if cap(c.script) > 4*c.TripSize() {
 		c.script = nil
 	}
-	c.script, c.statements, c.checks = c.script[:0], 0, c.checks[:0]
+	c.script = c.script[:0]
+	c.statements = 0
+	c.checks = c.checks[:0]
 }
 
-// Exec sends one statement alone. Nothing may be queued.
+// Exec sends a statement at once. Nothing may be queued.
 func (c *Conn) Exec(ctx context.Context, statement string) error {
-	_, err := c.trip(ctx, statement)
+	_, err := c.roundTrip(ctx, statement)
 	return err
 }
 
 // Rollback drops what is queued and undoes the open transaction.
 func (c *Conn) Rollback(ctx context.Context) error {
 	c.Discard()
+	c.commitCheck = CommitCheck{}
 	return c.Exec(ctx, "ROLLBACK")
 }
 
-func (c *Conn) trip(ctx context.Context, statements string) (counts []int64, err error) {
+func (c *Conn) roundTrip(ctx context.Context, statements string) (counts []int64, err error) {
 	start := time.Since(epoch)
 	c.busySince.Store(int64(start))
 	err = c.Raw(func(conn any) error {
@@ -180,7 +191,7 @@ func (c *Conn) trip(ctx context.Context, statements string) (counts []int64, err
 	return counts, err
 }
 
-// Busy is how long the trip in flight has taken so far, or 0. Any goroutine may ask.
+// Busy is how long the round trip in flight has taken so far, or 0. Any goroutine may ask.
 func (c *Conn) Busy() time.Duration {
 	if since := c.busySince.Load(); since != 0 {
 		return time.Since(epoch) - time.Duration(since)

@@ -1,4 +1,5 @@
-// Package target holds a pipeline's connections to the server that it writes to.
+// Package target holds a pipeline's connections to the server that it writes to. Server is what is known of that server,
+// and Conn is one session, which sends many statements in a round trip. Every stage that touches the target builds on it.
 package target
 
 import (
@@ -63,7 +64,9 @@ func Reach(ctx context.Context, options server.Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Params, config.InterpolateParams, config.ClientFoundRows = server.Session(writeSettings), true, true
+	config.Params = server.Session(writeSettings)
+	config.InterpolateParams = true
+	config.ClientFoundRows = true
 	config.MaxAllowedPacket = 1 << 30 // Conn holds statements to the server's own limit
 	s := &Server{Name: options.Address}
 	if s.single, err = server.Open(config.Clone()); err != nil {
@@ -136,12 +139,12 @@ func (s *Server) IsTiDB() bool { return strings.Contains(s.VersionText, "TiDB") 
 
 // Collation looks up one of the source's collation ids. Where the target lacks it, only Charset may be known.
 func (s *Server) Collation(id uint32) Collation {
-	c, known := s.Collations[id]
-	if !known && id >= 255 && id <= 323 { // MySQL 8's own
+	c, found := s.Collations[id]
+	if !found && id >= 255 && id <= 323 { // These are the collations that MySQL 8 added.
 		c.Charset = "utf8mb4"
 	}
 	return c
 }
 
-// Literal spells text so that it means the same in every sql_mode and character set.
+// Literal writes text as an SQL literal, so that it means the same in every sql_mode and character set.
 func Literal(text string) string { return fmt.Sprintf("x'%x'", text) }

@@ -30,6 +30,7 @@ func (c *Conn) Imitates() bool { return c.imitates }
 func (c *Conn) UseCharset(name string) {
 	if c.queuedCharset != name {
 		c.Queue("SET character_set_client = " + name)
-		c.queuedCharset, c.charsetSent = name, false
+		c.queuedCharset = name
+		c.charsetSent = false
 	}
 }
