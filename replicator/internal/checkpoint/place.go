@@ -66,7 +66,7 @@ func (k *Tracker) Pass(t *binlog.Transaction) {
 	if t.GTID.IsZero() || !k.place.ByGTID {
 		return
 	}
-	k.gtids = binlog.Pass(k.gtids, t.GTID)
+	k.gtids.Pass(t.GTID)
 }
 
 // Place returns where k stands.

@@ -21,6 +21,8 @@ type DDLLookahead struct {
 	// Truncates counts TRUNCATE too, which changes no definition.
 	Truncates bool
 
+	// The scan so far began at from, and has reached scanned.
+	from    checkpoint.ResumePosition
 	scanned *checkpoint.Tracker
 	seen    []sighting // all such DDL that has been scanned, in order
 }
@@ -47,8 +49,11 @@ func (s *DDLLookahead) ChangesLater(ctx context.Context, after checkpoint.Resume
 // FindLater passes match, in order, each statement after a place that can change a table, a view or a trigger.
 // It ends when match returns true, and reports whether it did.
 func (s *DDLLookahead) FindLater(ctx context.Context, after checkpoint.ResumePosition, match func(*ddl.Statement) bool) (bool, error) {
-	if s.scanned == nil || !s.scanned.Place().Covers(after.Position) {
-		s.scanned, s.seen = checkpoint.NewTracker(after), nil
+	// The scan so far is of use only if it began no later than this position, and has reached it.
+	if s.scanned == nil || !after.Covers(s.from.Position) || !s.scanned.Place().Covers(after.Position) {
+		s.from = after
+		s.scanned = checkpoint.NewTracker(after)
+		s.seen = nil
 	}
 	matches := func(seen sighting) bool { return seen.isAfter(after) && match(seen.Statement) }
 	if slices.ContainsFunc(s.seen, matches) {
