@@ -9,7 +9,7 @@ import (
 
 // checkDefinitions reports what `verify` would find in the definitions. What can end in wrong rows fails.
 func (c *checker) checkDefinitions(ctx context.Context) {
-	pair := verify.Pair{Source: c.db, SourceInfo: c.facts.Info, Target: c.to, Rules: c.options.Rules}
+	pair := verify.Pair{Name: c.options.Name, Source: c.db, SourceInfo: c.facts.Info, Target: c.to, Rules: c.options.Rules}
 	findings, err := pair.CompareDefinitions(ctx)
 	if err != nil {
 		c.judge(err, "the definitions can be compared", "")

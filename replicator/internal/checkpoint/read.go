@@ -29,6 +29,12 @@ func Read(ctx context.Context, to *target.Server, pipeline string) (ResumePositi
 	return r.place, found, err
 }
 
+// ReadLineage returns the Lineage of a pipeline's checkpoint, or "" if it has none.
+func ReadLineage(ctx context.Context, to *target.Server, pipeline string) (string, error) {
+	r, _, err := find(ctx, to, pipeline)
+	return r.lineage, err
+}
+
 func find(ctx context.Context, to *target.Server, pipeline string) (row, bool, error) {
 	r, err := read(ctx, to, pipeline)
 	if errors.Is(err, sql.ErrNoRows) || isAbsent(err) {

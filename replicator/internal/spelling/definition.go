@@ -18,6 +18,8 @@ type Reader struct {
 	DefaultCollations map[string]string
 	// Rename, if set, gives the name under which a table that a definition refers to is compared.
 	Rename func(ddl.Name) ddl.Name
+	// RenamedColumns gives, by a column's name in lower case, another name under which a table's column is compared.
+	RenamedColumns map[string]string
 	// AcrossVersions drops details that only one of the two servers may print.
 	AcrossVersions bool
 }
@@ -143,6 +145,12 @@ func Compare(source, target Definition) []Difference {
 		}
 	}
 	return differences
+}
+
+// Part returns the part that has a key, and false if there is none.
+func (d Definition) Part(key string) (Part, bool) {
+	part, found := d.byKey()[key]
+	return part, found
 }
 
 func (d Definition) byKey() map[string]Part {

@@ -1,6 +1,7 @@
 package spelling
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -13,6 +14,7 @@ import (
 func (r Reader) Table(text string) Definition {
 	items := read(text)
 	list := slices.IndexFunc(items, func(it item) bool { return it.kind == group })
+	r.renameColumns(from(items, max(list, 0)))
 	rest := from(items, list+1)
 	partitions := find(rest, "partition", "by")
 	table := r.tableOptions(rest[:partitions])
@@ -27,6 +29,16 @@ func (r Reader) Table(text string) Definition {
 		}
 	}
 	return definition
+}
+
+// renameColumns applies RenamedColumns, in place, to every quoted name among the items.
+func (r Reader) renameColumns(items []item) {
+	for i, it := range items {
+		r.renameColumns(it.items)
+		if it.kind == name {
+			items[i].text = cmp.Or(r.RenamedColumns[strings.ToLower(it.text)], it.text)
+		}
+	}
 }
 
 // storageOptions say how rows are stored, and change nothing that a query can see. A counter is left to `pipeline wait`.

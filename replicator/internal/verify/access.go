@@ -46,7 +46,7 @@ func (a access) listsAllDatabases() bool {
 	return a.grants.Global("SELECT") || a.grants.Global("SHOW DATABASES")
 }
 
-// routineGrant shows an account all routines with their bodies.
+// routineGrant returns the statement that lets an account see all routines with their bodies.
 func routineGrant(info server.Info) string {
 	switch {
 	case info.IsMySQL(8, 0, 20):
@@ -65,26 +65,26 @@ func includes(r rules.Rules) []rules.Pattern {
 	return r.Include
 }
 
-func isWild(half string) bool { return strings.ContainsAny(half, "*?") }
+func hasWildcard(half string) bool { return strings.ContainsAny(half, "*?") }
 
-// example returns a name that one half of a pattern matches, and that only a grant as wide as the pattern covers.
-func example(half string) string {
+// sampleName returns a name that one half of a pattern matches, and that only a grant as wide as the pattern covers.
+func sampleName(half string) string {
 	return strings.NewReplacer("*", anyName, "?", "\uffff").Replace(half)
 }
 
-// unlisted returns a finding for each pattern that could match a database which the account does not know of.
-func (a access) unlisted(r rules.Rules, databases []string) []Finding {
+// hiddenDatabases returns a finding for each pattern that could match a database which the account does not know of.
+func (a access) hiddenDatabases(r rules.Rules, databases []string) []Finding {
 	if a.listsAllDatabases() {
 		return nil
 	}
 	var findings []Finding
 	for _, pattern := range includes(r) {
 		isListed := slices.ContainsFunc(databases, func(database string) bool { return strings.EqualFold(database, pattern.Schema) })
-		if isListed || a.grants.OnDatabase("SELECT", example(pattern.Schema)) || !r.TakesFrom(example(pattern.Schema)) {
+		if isListed || a.grants.OnDatabase("SELECT", sampleName(pattern.Schema)) || !r.TakesFrom(sampleName(pattern.Schema)) {
 			continue
 		}
 		on := quote.Name(pattern.Schema)
-		if isWild(pattern.Schema) {
+		if hasWildcard(pattern.Schema) {
 			on = "*"
 		}
 		findings = append(findings, Finding{
@@ -96,14 +96,15 @@ func (a access) unlisted(r rules.Rules, databases []string) []Finding {
 	return findings
 }
 
-// hidden returns a finding for each kind of object that the rules replicate from a database, and that the account may not see there.
-func (a access) hidden(r rules.Rules, database string, listed []*entry) []Finding {
+// hiddenIn returns a finding for each kind of object that the rules replicate from a database, and that the account may not see there.
+func (a access) hiddenIn(r rules.Rules, database string, listed []*entry) []Finding {
 	var findings []Finding
-	for _, need := range []struct {
+	needs := []struct {
 		kind      Kind
 		privilege string
-	}{{Table, "SELECT"}, {Trigger, "TRIGGER"}, {Event, "EVENT"}, {routine, ""}} {
-		if !slices.ContainsFunc(examples(r, need.kind, database, listed), func(e *entry) bool { return a.misses(r, e) }) {
+	}{{Table, "SELECT"}, {Trigger, "TRIGGER"}, {Event, "EVENT"}, {routine, ""}}
+	for _, need := range needs {
+		if !slices.ContainsFunc(sampleEntries(r, need.kind, database, listed), func(e *entry) bool { return a.misses(r, e) }) {
 			continue
 		}
 		grant := fmt.Sprintf("GRANT %s ON %s.* TO %s", need.privilege, quote.Name(database), a.info.Account)
@@ -121,16 +122,16 @@ func (a access) hidden(r rules.Rules, database string, listed []*entry) []Findin
 
 // misses reports whether the account could not see the source's object, or its copy on the target.
 func (a access) misses(r rules.Rules, e *entry) bool {
-	to, replicated := place(r, e)
+	to, replicated := destination(r, e)
 	// A routed table that the target hides is reported as missing there.
 	return replicated && !a.sees(e) && (a.side == "source" || to == e.Name)
 }
 
-// examples returns the listed objects of a kind in a database, and one more for each pattern that includes something there.
-func examples(r rules.Rules, kind Kind, database string, listed []*entry) []*entry {
+// sampleEntries returns the listed objects of a kind in a database, and one more for each pattern that includes something there.
+func sampleEntries(r rules.Rules, kind Kind, database string, listed []*entry) []*entry {
 	entries := slices.DeleteFunc(slices.Clone(listed), func(e *entry) bool { return e.Kind.family() != kind })
 	for _, pattern := range includes(r) {
-		name := ddl.Name{Schema: database, Table: example(pattern.Table)}
+		name := ddl.Name{Schema: database, Table: sampleName(pattern.Table)}
 		// A pattern has any letter case and a grant has not, so a table is named as the server lists it.
 		i := slices.IndexFunc(listed, func(e *entry) bool { return e.Kind.family() == Table && strings.EqualFold(e.Name.Table, name.Table) })
 		if i >= 0 {
@@ -143,8 +144,8 @@ func examples(r rules.Rules, kind Kind, database string, listed []*entry) []*ent
 	return entries
 }
 
-// blindSpots names all that the rules replicate and that one of the accounts may not see.
-func blindSpots(r rules.Rules, source, target access, listed []*entry) []Finding {
+// hiddenObjects returns findings on all that the rules replicate and that one of the accounts may not see.
+func hiddenObjects(r rules.Rules, source, target access, listed []*entry) []Finding {
 	byDatabase := map[string][]*entry{}
 	for _, database := range source.grants.Revoked("SELECT") {
 		byDatabase[database] = nil
@@ -153,10 +154,10 @@ func blindSpots(r rules.Rules, source, target access, listed []*entry) []Finding
 		byDatabase[e.Name.Schema] = append(byDatabase[e.Name.Schema], e)
 	}
 	databases := slices.Sorted(maps.Keys(byDatabase))
-	findings := source.unlisted(r, databases)
+	findings := source.hiddenDatabases(r, databases)
 	for _, database := range databases {
-		findings = append(findings, source.hidden(r, database, byDatabase[database])...)
-		findings = append(findings, target.hidden(r, database, byDatabase[database])...)
+		findings = append(findings, source.hiddenIn(r, database, byDatabase[database])...)
+		findings = append(findings, target.hiddenIn(r, database, byDatabase[database])...)
 	}
 	return findings
 }

@@ -57,11 +57,12 @@ func (o Object) String() string {
 // entry is all that a server says of one object.
 type entry struct {
 	Object
-	// These come from information_schema.
-	table       string // a trigger's
-	firingOrder string // a trigger's
-	status      string // an event's
-	collation   string // a database's default
+	// These come from information_schema. Only a trigger has a table and a firingOrder, and only an event has a status.
+	table       string
+	firingOrder string
+	status      string
+	// collation is the default of the database.
+	collation string
 	// These come from SHOW CREATE. If that was refused, unreadable says why.
 	text, sqlMode, timeZone string
 	unreadable              string
@@ -83,7 +84,7 @@ var listings = []string{
 type catalog struct {
 	conn *sql.Conn
 	info server.Info
-	// defaultCollations is by character set.
+	// defaultCollations holds the default collation of each character set.
 	defaultCollations map[string]string
 	runsEvents        bool
 }
@@ -104,9 +105,10 @@ func openCatalog(ctx context.Context, db *sql.DB, info server.Info) (*catalog, e
 	}
 	c := &catalog{info: info, defaultCollations: map[string]string{}, runsEvents: vars["event_scheduler"] == "ON"}
 	for _, row := range charsets {
-		c.defaultCollations[spelling.Collation(row.Text("character_set_name"))] = spelling.Collation(row.Text("default_collate_name"))
+		charset := spelling.Collation(row.Text("character_set_name"))
+		c.defaultCollations[charset] = spelling.Collation(row.Text("default_collate_name"))
 	}
-	c.conn, err = session(ctx, db, setup)
+	c.conn, err = openSession(ctx, db, setup)
 	return c, err
 }
 
@@ -119,18 +121,21 @@ func (c *catalog) list(ctx context.Context) ([]*entry, error) {
 			return nil, err
 		}
 		for _, row := range rows {
+			kind := Kind(strings.ToLower(row.Text("kind")))
 			entries = append(entries, &entry{
-				Object: Object{Kind(strings.ToLower(row.Text("kind"))), ddl.Name{Schema: row.Text("db"), Table: row.Text("name")}},
-				table:  row.Text("event_object_table"), firingOrder: row.Text("action_order"),
-				status: row.Text("status"), collation: spelling.Collation(row.Text("default_collation")),
+				Object:      Object{kind, ddl.Name{Schema: row.Text("db"), Table: row.Text("name")}},
+				table:       row.Text("event_object_table"),
+				firingOrder: row.Text("action_order"),
+				status:      row.Text("status"),
+				collation:   spelling.Collation(row.Text("default_collation")),
 			})
 		}
 	}
 	return entries, nil
 }
 
-// show adds the definitions to some entries.
-func (c *catalog) show(ctx context.Context, entries []*entry) error {
+// showCreate fills in the entries' definitions.
+func (c *catalog) showCreate(ctx context.Context, entries []*entry) error {
 	for _, e := range entries {
 		if e.Kind == Database {
 			continue
@@ -161,11 +166,13 @@ func (e *entry) read(row server.Row) {
 	case Sequence:
 		column = "create table"
 	}
-	e.text, e.sqlMode, e.timeZone = row.Text(column), row.Text("sql_mode"), row.Text("time_zone")
+	e.text = row.Text(column)
+	e.sqlMode = row.Text("sql_mode")
+	e.timeZone = row.Text("time_zone")
 	e.collation = cmp.Or(e.collation, spelling.Collation(row.Text("database collation")))
 }
 
-// definition returns the parts of an entry that has been shown.
+// definition returns the parts of an entry whose definition has been read.
 func (e *entry) definition(r spelling.Reader) spelling.Definition {
 	var d spelling.Definition
 	switch e.Kind {

@@ -12,9 +12,9 @@ import (
 // anyName stands for every name that no rule or grant spells out: no server allows it.
 var anyName = strings.Repeat("\uffff", 65)
 
-// place returns the name that the rules give to one of the source's objects, or false if they leave it out.
-// Until a view has been shown, only its own name counts.
-func place(r rules.Rules, e *entry) (ddl.Name, bool) {
+// destination returns the name that the rules give to one of the source's objects, or false if they leave it out.
+// Until a view's definition has been read, only its own name counts.
+func destination(r rules.Rules, e *entry) (ddl.Name, bool) {
 	switch e.Kind {
 	case Database:
 		// Only a database that is replicated whole has a counterpart.
@@ -32,14 +32,15 @@ func place(r rules.Rules, e *entry) (ddl.Name, bool) {
 	return e.Name, r.ProgramsLeftOut(e.Name.Schema) == ""
 }
 
-// leftOutByName returns a finding for each table that is left out only for its name, which no rule of the user's says.
+// leftOutByName returns a finding for each table that is left out only for its name, and by no rule in the config.
 func leftOutByName(r rules.Rules, entries []*entry) []Finding {
 	var findings []Finding
 	for _, e := range entries {
 		if e.Kind != Table {
 			continue
 		}
-		if base := r.Map(e.Name).ShadowOf; base != (ddl.Name{}) {
+		base := r.Map(e.Name).ShadowOf
+		if base != (ddl.Name{}) {
 			findings = append(findings, Finding{
 				Object: e.Object, Verdict: NotCompared, Unsafe: true,
 				Text: fmt.Sprintf("it is not replicated, because it is named like an online schema change's copy of %s, which is left out", base),
@@ -59,7 +60,7 @@ func leftOutViews(r rules.Rules, entries []*entry) map[ddl.Name]bool {
 		if e.Kind != View {
 			continue
 		}
-		if _, replicated := place(r, e); !replicated {
+		if _, replicated := destination(r, e); !replicated {
 			pending = append(pending, e.Name)
 		}
 		for _, ref := range ddl.Parse(e.text, e.Name.Schema, ddl.Dialect{}).Refs {
@@ -79,7 +80,7 @@ func leftOutViews(r rules.Rules, entries []*entry) map[ddl.Name]bool {
 
 // isMirrored reports whether the target should have an object of this name only if the source has one.
 func isMirrored(r rules.Rules, e *entry) bool {
-	to, replicated := place(r, e)
+	to, replicated := destination(r, e)
 	return replicated && to == e.Name
 }
 

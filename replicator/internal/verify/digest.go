@@ -13,7 +13,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/truelag/truelag/internal/quote"
-	"github.com/truelag/truelag/replicator/internal/ddl"
+	"github.com/truelag/truelag/replicator/internal/chunk"
 	"github.com/truelag/truelag/replicator/internal/schema"
 )
 
@@ -22,7 +22,7 @@ func digestOf(values []string) string {
 	return "CAST(CONV(LEFT(SHA2(CONCAT(" + strings.Join(append([]string{"''"}, values...), ", ") + "), 256), 15), 16, 10) AS UNSIGNED)"
 }
 
-// bytesOf returns an expression for a value's exact bytes that shows where they end.
+// bytesOf returns an expression for a value's exact bytes. It shows where they end, so that two values cannot run together.
 func bytesOf(c *schema.Column) string {
 	value := quote.Name(c.Name)
 	switch c.DataType {
@@ -31,7 +31,7 @@ func bytesOf(c *schema.Column) string {
 	case "enum", "set", "bit":
 		value = "CAST(" + value + " AS UNSIGNED)"
 	case "year", "tinyint", "smallint", "mediumint", "int", "bigint", "decimal":
-		value += " + 0" // without ZEROFILL
+		value += " + 0" // This drops the zeros of ZEROFILL.
 	case "json":
 		value = "CONVERT(" + value + " USING utf8mb4)"
 	}
@@ -47,29 +47,29 @@ var unsized = []string{
 	"json", "geometry", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon", "geometrycollection", "geomcollection",
 }
 
-// tally stands for the rows in a range. It does not depend on their order, and those of shards add up.
-type tally struct {
+// checksum stands for the rows in a range. It does not depend on their order, and the checksums of shards add up.
+type checksum struct {
 	rows   int64
 	hashes big.Int
-	// each counts the rows by hash. It is kept only for a table that is one part of the target's.
-	each map[uint64]int32
+	// rowsByHash is kept only for a shard whose rows are a subset of the target's.
+	rowsByHash map[uint64]int32
 }
 
-// maxKeptHashes bounds tally.each to about 100 MiB. Only a table without a key has that many rows in one range.
+// maxKeptHashes bounds checksum.rowsByHash to about 100 MiB. Only a table without a key has that many rows in one range.
 const maxKeptHashes = 4_000_000
 
 var errTooManyRows = errors.New("it has no key, and too many rows to look for each among those of the filtered shards")
 
-// sourceTally reads a range of all the source's tables.
-func (t *table) sourceTally(ctx context.Context, conn *sql.Conn, r keyRange) (*tally, error) {
-	if !t.isPart {
+// sourceChecksum reads a range of all the source's tables.
+func (t *table) sourceChecksum(ctx context.Context, conn *sql.Conn, r chunk.Range) (*checksum, error) {
+	if !t.isSubset {
 		return t.sum(ctx, conn, r, t.from...)
 	}
-	total := &tally{each: map[uint64]int32{}}
+	total := &checksum{rowsByHash: map[uint64]int32{}}
 	err := t.eachHash(ctx, conn, r, t.from[0], func(hash uint64) {
 		total.rows++
 		if total.rows <= maxKeptHashes {
-			total.each[hash]++
+			total.rowsByHash[hash]++
 		}
 	})
 	if total.rows > maxKeptHashes {
@@ -78,9 +78,9 @@ func (t *table) sourceTally(ctx context.Context, conn *sql.Conn, r keyRange) (*t
 	return total, err
 }
 
-// matches reads a range of the target's table, and compares it with the source's tally, which it may have to wait for.
-func (t *table) matches(ctx context.Context, conn *sql.Conn, r keyRange, source func() (*tally, error)) (rows int64, equal bool, err error) {
-	if !t.isPart {
+// matches reads a range of the target's table, and compares it with the source's checksum, which it may have to wait for.
+func (t *table) matches(ctx context.Context, conn *sql.Conn, r chunk.Range, source func() (*checksum, error)) (rows int64, equal bool, err error) {
+	if !t.isSubset {
 		got, err := t.sum(ctx, conn, r, t.to)
 		want, sourceErr := source()
 		if err := errors.Join(sourceErr, err); err != nil {
@@ -92,7 +92,8 @@ func (t *table) matches(ctx context.Context, conn *sql.Conn, r keyRange, source 
 	if err != nil {
 		return 0, false, err
 	}
-	missing, found := maps.Clone(want.each), int64(0)
+	missing := maps.Clone(want.rowsByHash)
+	var found int64
 	err = t.eachHash(ctx, conn, r, t.to, func(hash uint64) {
 		rows++
 		if missing[hash] > 0 {
@@ -103,11 +104,12 @@ func (t *table) matches(ctx context.Context, conn *sql.Conn, r keyRange, source 
 	return rows, found == want.rows, err
 }
 
-func (t *table) sum(ctx context.Context, conn *sql.Conn, r keyRange, names ...ddl.Name) (*tally, error) {
-	total, term := &tally{}, new(big.Int)
-	for _, name := range names {
+func (t *table) sum(ctx context.Context, conn *sql.Conn, r chunk.Range, tables ...string) (*checksum, error) {
+	total := &checksum{}
+	term := new(big.Int)
+	for _, from := range tables {
 		if t.readsJSON {
-			err := t.eachHash(ctx, conn, r, name, func(hash uint64) {
+			err := t.eachHash(ctx, conn, r, from, func(hash uint64) {
 				total.rows++
 				total.hashes.Add(&total.hashes, term.SetUint64(hash))
 			})
@@ -118,11 +120,12 @@ func (t *table) sum(ctx context.Context, conn *sql.Conn, r keyRange, names ...dd
 		}
 		var rows int64
 		var text string
-		if err := conn.QueryRowContext(ctx, "SELECT COUNT(*), IFNULL(SUM("+t.digest+"), 0)"+t.where(name, r)).Scan(&rows, &text); err != nil {
+		query := "SELECT COUNT(*), IFNULL(SUM(" + t.digest + "), 0)" + t.rowsIn(from, r)
+		if err := conn.QueryRowContext(ctx, query).Scan(&rows, &text); err != nil {
 			return nil, err
 		}
 		if _, ok := term.SetString(text, 10); !ok {
-			return nil, fmt.Errorf("the checksum of %s is not a number", name)
+			return nil, errors.New("a checksum is not a number")
 		}
 		total.rows += rows
 		total.hashes.Add(&total.hashes, term)
@@ -131,7 +134,7 @@ func (t *table) sum(ctx context.Context, conn *sql.Conn, r keyRange, names ...dd
 }
 
 // eachHash fetches a hash for each row. The documents in t.json come whole, and are hashed here.
-func (t *table) eachHash(ctx context.Context, conn *sql.Conn, r keyRange, name ddl.Name, use func(uint64)) error {
+func (t *table) eachHash(ctx context.Context, conn *sql.Conn, r chunk.Range, from string, use func(uint64)) error {
 	query := "SELECT " + t.digestWithoutJSON
 	values := make([]sql.RawBytes, 1+len(t.json))
 	into := []any{&values[0]}
@@ -139,7 +142,7 @@ func (t *table) eachHash(ctx context.Context, conn *sql.Conn, r keyRange, name d
 		query += ", " + quote.Name(c.name)
 		into = append(into, &values[1+i])
 	}
-	rows, err := conn.QueryContext(ctx, query+t.where(name, r))
+	rows, err := conn.QueryContext(ctx, query+t.rowsIn(from, r))
 	if err != nil {
 		return err
 	}

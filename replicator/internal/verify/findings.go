@@ -8,11 +8,12 @@ import (
 
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/internal/ddl"
+	"github.com/truelag/truelag/replicator/internal/rules"
 	"github.com/truelag/truelag/replicator/internal/spelling"
 )
 
-// judge returns the findings on one match whose entries have been shown.
-func (o *objects) judge(m *match) []Finding {
+// findingsOn returns the findings on one match whose definitions have been read.
+func (o *objects) findingsOn(m *match) []Finding {
 	var findings []Finding
 	switch {
 	case len(m.sources) == 0:
@@ -27,9 +28,7 @@ func (o *objects) judge(m *match) []Finding {
 	}
 	for i := range findings {
 		findings[i].Object = m.key
-		for _, e := range m.sources {
-			findings[i].Sources = append(findings[i].Sources, e.Name)
-		}
+		findings[i].Sources = m.sourceNames()
 	}
 	return findings
 }
@@ -72,25 +71,30 @@ func (o *objects) unreadable(m *match) []Finding {
 
 // differences compares each of the sources with the target. A merged table has the parts of all its shards.
 func (o *objects) differences(m *match) []Finding {
-	across := !sameSeries(o.SourceInfo, o.Target.Info)
-	theirs := m.target.definition(spelling.Reader{
-		Schema: m.target.Name.Schema, DefaultCollations: o.target.defaultCollations, AcrossVersions: across, Rename: o.Target.Stored,
-	})
-	routed := func(table ddl.Name) ddl.Name { return o.Target.Stored(o.Rules.Map(table).To) }
+	sources, target := o.parse(m)
+	isMerged := len(sources) > 1
 	var findings []Finding
-	lackedBy := map[string]int{} // how many shards lack each of the target's parts
-	for _, e := range m.sources {
-		ours := e.definition(spelling.Reader{Schema: e.Name.Schema, DefaultCollations: o.source.defaultCollations, AcrossVersions: across, Rename: routed})
-		for _, d := range spelling.Compare(ours, theirs) {
-			if o.isHarmless(d) || len(m.sources) > 1 && isRenamed(d, ours, theirs) {
+	lackedBy := map[string]int{} // It counts the shards that lack each of the target's parts.
+	for i, source := range sources {
+		name := m.sources[i].Name
+		for _, d := range spelling.Compare(source, target) {
+			if o.isHarmless(d) || isMerged && isRenamed(d, source, target) {
 				continue
 			}
 			if d.Surplus {
 				lackedBy[d.Part.Key]++
+				if lackedBy[d.Part.Key] < len(sources) {
+					continue
+				}
 			}
-			f := o.weigh(d, ours)
-			isNew := !slices.ContainsFunc(findings, func(other Finding) bool { return other.Text == f.Text })
-			if isNew && (!d.Surplus || lackedBy[d.Part.Key] == len(m.sources)) {
+			f := o.classify(d, source)
+			switch {
+			case isMerged && awaitsAlter(d, sources, target):
+				f = Finding{Verdict: Noted, Text: d.String() + "; some shards have had an ALTER that others have not"}
+			case d.Trait == spelling.Partitioning && d.Source != "" && d.Target != "" && keepsPartitions(o.Rules.Map(name)):
+				f = Finding{Verdict: Noted, Text: d.String() + "; a filter keeps the partitions that the source drops"}
+			}
+			if !slices.ContainsFunc(findings, func(other Finding) bool { return other.Text == f.Text }) {
 				findings = append(findings, f)
 			}
 		}
@@ -98,18 +102,44 @@ func (o *objects) differences(m *match) []Finding {
 	return findings
 }
 
+// parse returns the definitions of a match, with the source's tables and columns under the target's names.
+func (o *objects) parse(m *match) (sources []spelling.Definition, target spelling.Definition) {
+	acrossVersions := !sameSeries(o.SourceInfo, o.Target.Info)
+	routed := func(table ddl.Name) ddl.Name { return o.Target.Stored(o.Rules.Map(table).To) }
+	for _, e := range m.sources {
+		sources = append(sources, e.definition(spelling.Reader{
+			Schema:            e.Name.Schema,
+			DefaultCollations: o.source.defaultCollations,
+			AcrossVersions:    acrossVersions,
+			Rename:            routed,
+			RenamedColumns:    o.renames[e.Name],
+		}))
+	}
+	target = m.target.definition(spelling.Reader{
+		Schema:            m.target.Name.Schema,
+		DefaultCollations: o.target.defaultCollations,
+		AcrossVersions:    acrossVersions,
+		Rename:            o.Target.Stored,
+	})
+	return sources, target
+}
+
+// keepsPartitions reports whether a filter passes over DROP PARTITION.
+func keepsPartitions(m rules.Mapping) bool { return m.Skips(rules.Drop) || m.Skips(rules.Truncate) }
+
 func sameSeries(a, b server.Info) bool {
 	return a.Flavor == b.Flavor && a.Version[0] == b.Version[0] && a.Version[1] == b.Version[1]
 }
 
-// isRenamed reports whether the other side has an index or a constraint like this one. Shards in one database must name their foreign keys differently.
+// isRenamed reports whether the other side has an index or a constraint like this one, under another name.
+// Shards in one database must name their foreign keys differently.
 func isRenamed(d spelling.Difference, source, target spelling.Definition) bool {
 	other := source
 	if d.Missing {
 		other = target
 	}
-	isTwin := func(part spelling.Part) bool { return maps.Equal(part.Traits, d.Part.Traits) }
-	return (d.Missing || d.Surplus) && !d.Part.IsColumn && slices.ContainsFunc(other, isTwin)
+	isEqual := func(part spelling.Part) bool { return maps.Equal(part.Traits, d.Part.Traits) }
+	return (d.Missing || d.Surplus) && !d.Part.IsColumn && slices.ContainsFunc(other, isEqual)
 }
 
 // isHarmless reports whether a pipeline or a server's version forces a difference, and no stored value depends on it.
@@ -146,8 +176,8 @@ func (o *objects) targetHas(collation string) bool {
 	return false
 }
 
-// weigh says what a difference means for a pipeline.
-func (o *objects) weigh(d spelling.Difference, source spelling.Definition) Finding {
+// classify says what a difference means for a pipeline.
+func (o *objects) classify(d spelling.Difference, source spelling.Definition) Finding {
 	f := Finding{Verdict: Differs, Text: d.String()}
 	isCollation := d.Trait == spelling.ColumnCollation || d.Trait == spelling.DefaultCollation
 	switch {
@@ -156,9 +186,11 @@ func (o *objects) weigh(d spelling.Difference, source spelling.Definition) Findi
 	case isCollation && d.Source != "" && !o.targetHas(d.Source):
 		f.Fix = "the target has no such collation; give the column one that both servers have"
 	case isCollation:
-		f.Unsafe, f.Fix = true, "give it the source's collation; docs/migration.md shows how to load a dump so that it keeps them"
+		f.Unsafe = true
+		f.Fix = "give it the source's collation; docs/migration.md shows how to load a dump so that it keeps them"
 	case d.Trait == spelling.Generation:
-		f.Unsafe, f.Fix = true, "give the column the source's expression"
+		f.Unsafe = true
+		f.Fix = "give the column the source's expression"
 	}
 	return f
 }
@@ -169,15 +201,16 @@ func usesOwnColumn(part spelling.Part, source spelling.Definition) bool {
 	})
 }
 
-// eventStatus expects an event that runs on the source to wait on the target: its work arrives as rows.
+// eventStatus expects an event that runs on the source to be disabled on the target, because its work arrives as rows.
 func (o *objects) eventStatus(m *match) []Finding {
 	source, target := m.sources[0].status, m.target.status
+	runsOnTarget := target == "ENABLED" && o.target.runsEvents
 	switch {
 	case source == "DISABLED" && target != source:
-		return []Finding{{Verdict: Differs, Unsafe: target == "ENABLED" && o.target.runsEvents, Text: "it is disabled only on the source", Fix: disableEvent(m.target)}}
+		return []Finding{{Verdict: Differs, Unsafe: runsOnTarget, Text: "it is disabled only on the source", Fix: disableEvent(m.target)}}
 	case source != "DISABLED" && target == "DISABLED":
 		return []Finding{{Verdict: Noted, Text: "it is disabled on the target; enable it at the cut-over"}}
-	case target == "ENABLED" && o.target.runsEvents:
+	case runsOnTarget:
 		return []Finding{{Verdict: Noted, Unsafe: true, Text: "it runs on the target too, so its work is done twice", Fix: disableEvent(m.target)}}
 	}
 	return nil

@@ -52,9 +52,10 @@ func (c jsonColumn) appendValue(dst []byte, value any) []byte {
 	return append(dst, "null"...)
 }
 
-// number gives 4, 4.0 and 0.4e1 alike. MySQL 5.7 prints the double 4.0 as 4.
+// number returns one form for 4, 4.0 and 0.4e1, because MySQL 5.7 prints the double 4.0 as 4.
 func (c jsonColumn) number(text string) string {
-	if _, err := strconv.ParseInt(text, 10, 64); err == nil && text != "-0" {
+	_, err := strconv.ParseInt(text, 10, 64)
+	if err == nil && text != "-0" {
 		return text
 	}
 	if _, err := strconv.ParseUint(text, 10, 64); err == nil {

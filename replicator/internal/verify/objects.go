@@ -11,23 +11,24 @@ import (
 
 	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/grants"
-	"github.com/truelag/truelag/replicator/internal/spelling"
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
 // Finding is something to say about the definitions at the two ends.
 type Finding struct {
-	// Object has the target's name. It is zero for a note on no one object.
-	Object  Object
-	Sources []ddl.Name // the source's names for it
+	// Object has the target's name. It is zero for a note that is not about one object.
+	Object Object
+	// Sources are the source's names for the object.
+	Sources []ddl.Name
 	Verdict Verdict
 	Text    string
-	Fix     string // may be empty
+	// Fix may be empty.
+	Fix string
 	// Unsafe says that a pipeline could write wrong rows because of it, and go on.
 	Unsafe bool
 }
 
-// Verdict is the weight of a Finding.
+// Verdict says what a Finding means for the comparison.
 type Verdict uint8
 
 // The verdicts. Only a note leaves the two ends proved equal.
@@ -42,6 +43,8 @@ type objects struct {
 	Pair
 	source, target             *catalog
 	sourceAccess, targetAccess access
+	// renames is read again with the definitions.
+	renames map[ddl.Name]renames
 }
 
 func (p Pair) openObjects(ctx context.Context) (*objects, error) {
@@ -60,7 +63,8 @@ func (p Pair) openObjects(ctx context.Context) (*objects, error) {
 		o.close()
 		return nil, err
 	}
-	o.sourceAccess, o.targetAccess = access{sourceGrants, p.SourceInfo, "source"}, access{targetGrants, p.Target.Info, "target"}
+	o.sourceAccess = access{sourceGrants, p.SourceInfo, "source"}
+	o.targetAccess = access{targetGrants, p.Target.Info, "target"}
 	return o, nil
 }
 
@@ -76,7 +80,7 @@ func (p Pair) CompareDefinitions(ctx context.Context) ([]Finding, error) {
 		return nil, err
 	}
 	defer o.close()
-	findings, matches, err := o.look(ctx, nil)
+	findings, matches, err := o.compareOnce(ctx, nil)
 	for _, m := range matches {
 		findings = append(findings, m.findings...)
 	}
@@ -89,6 +93,13 @@ type match struct {
 	sources  []*entry
 	target   *entry
 	findings []Finding
+}
+
+func (m *match) sourceNames() (names []ddl.Name) {
+	for _, e := range m.sources {
+		names = append(names, e.Name)
+	}
+	return names
 }
 
 // key names an object as the target looks it up.
@@ -104,20 +115,26 @@ func (o *objects) key(kind Kind, name ddl.Name) Object {
 	return Object{kind, stored}
 }
 
-// look reads both ends, and compares the objects that are wanted, or all if wanted is nil.
-// It also returns the findings that belong to no one match.
-func (o *objects) look(ctx context.Context, wanted map[Object]bool) ([]Finding, []*match, error) {
+// compareOnce reads both ends, and compares the objects that are wanted, or all if wanted is nil.
+// It also returns the findings that are not about one match.
+func (o *objects) compareOnce(ctx context.Context, wanted map[Object]bool) ([]Finding, []*match, error) {
 	var sources, targets []*entry
 	var both errgroup.Group
-	both.Go(func() (err error) { sources, err = o.source.list(ctx); return err })
-	both.Go(func() (err error) { targets, err = o.target.list(ctx); return err })
+	both.Go(func() (err error) {
+		sources, err = o.source.list(ctx)
+		return err
+	})
+	both.Go(func() (err error) {
+		targets, err = o.target.list(ctx)
+		return err
+	})
 	if err := both.Wait(); err != nil {
 		return nil, nil, err
 	}
-	matches, leftOut := o.pair(sources, targets)
+	matches, leftOut := o.matchUp(sources, targets)
 	// Whether a view is replicated depends on the other views, so all of them are read.
 	matches = slices.DeleteFunc(matches, func(m *match) bool { return wanted != nil && !wanted[m.key] && m.key.Kind != View })
-	if err := o.show(ctx, matches); err != nil {
+	if err := o.showCreate(ctx, matches); err != nil {
 		return nil, nil, err
 	}
 	views := leftOutViews(o.Rules, sources)
@@ -127,16 +144,16 @@ func (o *objects) look(ctx context.Context, wanted map[Object]bool) ([]Finding, 
 		case m.key.Kind == View && len(m.sources) > 0 && views[m.sources[0].Name]:
 			leftOut = append(leftOut, m.sources[0].Object)
 		case wanted == nil || wanted[m.key]:
-			m.findings = o.judge(m)
+			m.findings = o.findingsOn(m)
 			compared = append(compared, m)
 		}
 	}
-	general := slices.Concat(o.leftOutNote(leftOut), leftOutByName(o.Rules, sources), blindSpots(o.Rules, o.sourceAccess, o.targetAccess, sources))
+	general := slices.Concat(o.leftOutNote(leftOut), leftOutByName(o.Rules, sources), hiddenObjects(o.Rules, o.sourceAccess, o.targetAccess, sources))
 	return general, compared, nil
 }
 
-// pair matches the two lists. It passes over what an account may not see, which blindSpots names.
-func (o *objects) pair(sources, targets []*entry) (matches []*match, leftOut []Object) {
+// matchUp matches the two lists. It passes over what an account may not see, which hiddenObjects reports.
+func (o *objects) matchUp(sources, targets []*entry) (matches []*match, leftOut []Object) {
 	byKey := map[Object]*match{}
 	matchOf := func(key Object) *match {
 		if byKey[key] == nil {
@@ -145,24 +162,25 @@ func (o *objects) pair(sources, targets []*entry) (matches []*match, leftOut []O
 		}
 		return byKey[key]
 	}
-	known := map[Object]bool{} // All that the source has, and the databases that it goes to.
+	// expected holds all that the source has, and the databases that it goes to.
+	expected := map[Object]bool{}
 	for _, e := range sources {
-		to, replicated := place(o.Rules, e)
-		known[o.key(e.Kind, e.Name)] = true
+		to, replicated := destination(o.Rules, e)
+		expected[o.key(e.Kind, e.Name)] = true
 		switch {
 		case !replicated:
 			leftOut = append(leftOut, e.Object)
 		case o.sourceAccess.sees(e) && (to != e.Name || o.targetAccess.sees(e)):
 			m := matchOf(o.key(e.Kind, to))
 			m.sources = append(m.sources, e)
-			known[o.key(Database, ddl.Name{Schema: to.Schema})] = true
+			expected[o.key(Database, ddl.Name{Schema: to.Schema})] = true
 		}
 	}
 	for _, e := range targets {
 		key := o.key(e.Kind, e.Name)
 		// A database that only the target has is reported as one, without all that is in it.
-		inKnownDatabase := e.Kind == Database || known[o.key(Database, ddl.Name{Schema: e.Name.Schema})]
-		isSurplus := !known[key] && inKnownDatabase && isMirrored(o.Rules, e) && o.sourceAccess.sees(e)
+		inExpectedDatabase := e.Kind == Database || expected[o.key(Database, ddl.Name{Schema: e.Name.Schema})]
+		isSurplus := !expected[key] && inExpectedDatabase && isMirrored(o.Rules, e) && o.sourceAccess.sees(e)
 		if byKey[key] != nil || isSurplus {
 			matchOf(key).target = e
 		}
@@ -170,18 +188,26 @@ func (o *objects) pair(sources, targets []*entry) (matches []*match, leftOut []O
 	return matches, leftOut
 }
 
-func (o *objects) show(ctx context.Context, matches []*match) error {
+func (o *objects) showCreate(ctx context.Context, matches []*match) error {
 	var sources, targets []*entry
+	var tables []ddl.Name
 	for _, m := range matches {
 		sources = append(sources, m.sources...)
+		if m.key.Kind == Table {
+			tables = append(tables, m.sourceNames()...)
+		}
 		if m.target != nil {
 			targets = append(targets, m.target)
 		}
 	}
-	var both errgroup.Group
-	both.Go(func() error { return o.source.show(ctx, sources) })
-	both.Go(func() error { return o.target.show(ctx, targets) })
-	return both.Wait()
+	var queries errgroup.Group
+	queries.Go(func() error { return o.source.showCreate(ctx, sources) })
+	queries.Go(func() error { return o.target.showCreate(ctx, targets) })
+	queries.Go(func() (err error) {
+		o.renames, err = o.loadRenames(ctx, tables)
+		return err
+	})
+	return queries.Wait()
 }
 
 // leftOutNote names a database that is left out whole, and the single objects of the others.
@@ -206,64 +232,4 @@ func (o *objects) leftOutNote(leftOut []Object) []Finding {
 		text += fmt.Sprintf(" and %d more", len(names)-maxNames)
 	}
 	return []Finding{{Text: text}}
-}
-
-// A difference counts once so many looks in a row have seen it, with the source's definition unchanged.
-// The pipeline catches up before each look. So the middle one read the target after it had all DDL up to the first,
-// and the last shows that no more came.
-const (
-	looksToConfirm = 3
-	maxLooks       = 10
-)
-
-// settle compares all objects while DDL may be running. It calls catchUp before each look.
-func (o *objects) settle(ctx context.Context, catchUp func() error) ([]Finding, error) {
-	var findings []Finding
-	var suspects map[Object]bool
-	last, repeats := map[Object]string{}, map[Object]int{}
-	for look := 1; look == 1 || len(suspects) > 0; look++ {
-		if err := catchUp(); err != nil {
-			return nil, err
-		}
-		general, matches, err := o.look(ctx, suspects)
-		if err != nil {
-			return nil, err
-		}
-		if look == 1 {
-			findings = general
-		}
-		suspects = map[Object]bool{}
-		for _, m := range matches {
-			if !slices.ContainsFunc(m.findings, func(f Finding) bool { return f.Verdict != Noted }) {
-				findings = append(findings, m.findings...)
-				continue
-			}
-			if state := m.state(); state != last[m.key] {
-				last[m.key], repeats[m.key] = state, 0
-			}
-			repeats[m.key]++
-			switch {
-			case repeats[m.key] == looksToConfirm:
-				findings = append(findings, m.findings...)
-			case look == maxLooks:
-				findings = append(findings, Finding{Object: m.key, Verdict: NotCompared, Text: busyWithDDL})
-			default:
-				suspects[m.key] = true
-			}
-		}
-	}
-	return findings, nil
-}
-
-const busyWithDDL = "the source keeps running DDL on it"
-
-// state is equal in two looks if they found the same, and the source has not changed.
-func (m *match) state() string {
-	var b strings.Builder
-	for _, e := range m.sources {
-		// The text itself will not do: a table's counter moves with each insert.
-		fmt.Fprint(&b, e.definition(spelling.Reader{}))
-	}
-	fmt.Fprint(&b, m.findings)
-	return b.String()
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,41 +19,42 @@ import (
 // job is one table or sequence on the target, and those of the source whose rows it must have.
 type job struct {
 	Object
-	from     []ddl.Name
-	filtered []ddl.Name // other shards, whose rows a filter makes differ
-	rows     int64      // the source's estimate
+	from []ddl.Name
+	// filtered holds the source's other tables that go to it, whose rows a filter makes differ.
+	filtered      []ddl.Name
+	estimatedRows int64
 }
 
-// attempts is how often a table is compared, and the tables are listed, while DDL gets in the way.
-const attempts = 5
+// maxDDLRetries is how often a table is compared, and how often the tables are listed, while DDL gets in the way.
+const maxDDLRetries = 5
 
 // errGone says that the source no longer has a table that it listed.
 var errGone = errors.New("the table is gone")
 
-// rows compares every table. It lists them again at the end, since one may have been renamed or created meanwhile.
-func (c *comparison) rows(ctx context.Context) error {
+// compareRows compares every table. It lists them again at the end, since one may have been renamed or created meanwhile.
+func (c *comparison) compareRows(ctx context.Context) error {
 	done := map[Object]bool{}
 	for attempt := 0; ; attempt++ {
-		jobs, err := c.list(ctx)
+		jobs, err := c.listJobs(ctx)
 		if err != nil {
 			return fmt.Errorf("listing the source's tables: %w", err)
 		}
 		jobs = slices.DeleteFunc(jobs, func(j *job) bool { return done[j.Object] })
-		if len(jobs) == 0 || attempt == attempts {
+		if len(jobs) == 0 || attempt == maxDDLRetries {
 			for _, j := range jobs {
-				c.unchecked(j.Object, busyWithDDL)
+				c.reportUnchecked(j.Object, busyWithDDL)
 			}
 			return nil
 		}
 		for _, j := range jobs {
-			c.progress.TotalRows += j.rows
+			c.progress.TotalRows += j.estimatedRows
 		}
 		c.report(c.progress)
 		if attempt > 0 {
-			c.dropView()
+			c.closeSnapshots()
 		}
 		for i, j := range jobs {
-			err := c.job(ctx, j, jobs[i:])
+			err := c.compareJob(ctx, j, jobs[i:])
 			if err != nil && !errors.Is(err, errGone) {
 				return fmt.Errorf("comparing %s: %w", j.Object, err)
 			}
@@ -61,10 +63,17 @@ func (c *comparison) rows(ctx context.Context) error {
 	}
 }
 
-// list leaves out the tables that the source's account cannot read, which blindSpots has named.
-func (c *comparison) list(ctx context.Context) ([]*job, error) {
+// listJobs leaves out the tables that the source's account cannot read, which hiddenObjects has reported.
+func (c *comparison) listJobs(ctx context.Context) ([]*job, error) {
 	rows, err := server.Query(ctx, c.Source, `SELECT table_schema, table_name, table_type, table_rows FROM information_schema.tables
 		WHERE table_type <> 'VIEW' AND table_schema`+rules.NotSystem+" ORDER BY 1, 2")
+	var filtered []ddl.Name
+	for _, row := range rows {
+		name := schema.NameIn(row)
+		if len(c.Rules.Map(name).Skip) > 0 {
+			filtered = append(filtered, name)
+		}
+	}
 	var jobs []*job
 	byTarget := map[Object]*job{}
 	for _, row := range rows {
@@ -80,34 +89,44 @@ func (c *comparison) list(ctx context.Context) ([]*job, error) {
 		j := byTarget[to]
 		if j == nil {
 			j = &job{Object: to}
-			byTarget[to], jobs = j, append(jobs, j)
+			byTarget[to] = j
+			jobs = append(jobs, j)
 		}
-		if len(m.Skip) > 0 {
+		if len(m.Skip) > 0 || isOldCopy(name, filtered) {
 			j.filtered = append(j.filtered, name)
 		} else {
-			j.from, j.rows = append(j.from, name), j.rows+int64(row.Uint("table_rows"))
+			j.from = append(j.from, name)
+			j.estimatedRows += int64(row.Uint("table_rows"))
 		}
 	}
 	return jobs, err
 }
 
-// job compares one job's rows. Pending has the jobs that are left, with this one first.
-func (c *comparison) job(ctx context.Context, j *job, pending []*job) error {
+// isOldCopy reports whether a table has the name that an online schema change gives to one of some tables when it replaces it.
+// On the target, such a table still has the rows that a filter kept under its former name.
+func isOldCopy(table ddl.Name, originals []ddl.Name) bool {
+	return strings.HasPrefix(table.Table, "_") && slices.ContainsFunc(originals, func(original ddl.Name) bool {
+		return rules.Retires(ddl.Effect{Action: ddl.Renames, Object: ddl.Object{Name: original}, To: table})
+	})
+}
+
+// compareJob compares one job's rows. The list pending has the jobs that are left, with this one first.
+func (c *comparison) compareJob(ctx context.Context, j *job, pending []*job) error {
 	for _, name := range j.filtered {
 		c.note("the rows of %s are not compared: a filter makes them differ", name)
 	}
 	switch {
-	case len(j.from) == 0, j.Kind == Sequence && c.misdefined[j.Object]:
+	case len(j.from) == 0, j.Kind == Sequence && c.definitionDiffers[j.Object]:
 		return nil
 	case j.Kind == Sequence:
-		err := c.sequence(ctx, j.Name, j.from[0])
+		err := c.compareSequence(ctx, j.Name, j.from[0])
 		if fault.IsRefusal(err) {
-			c.unchecked(j.Object, server.Mask(err))
+			c.reportUnchecked(j.Object, server.Mask(err))
 			return nil
 		}
 		return err
 	}
-	if err := c.table(ctx, j, pending); err != nil {
+	if err := c.compareTable(ctx, j, pending); err != nil {
 		return err
 	}
 	c.progress.Tables++
@@ -115,62 +134,76 @@ func (c *comparison) job(ctx context.Context, j *job, pending []*job) error {
 	return nil
 }
 
-// table reports what differs, unless DDL on the source may explain it.
-func (c *comparison) table(ctx context.Context, j *job, pending []*job) error {
-	for range attempts {
-		if err := c.refresh(ctx, margins[0]); err != nil {
+// compareTable reports what differs in a table. If DDL on the source may explain that, it compares the table again.
+func (c *comparison) compareTable(ctx context.Context, j *job, pending []*job) error {
+	for range maxDDLRetries {
+		if err := c.refreshSnapshots(ctx, margins[0]); err != nil {
 			return err
 		}
-		since, behind, rows := c.view.since, c.view.behind, c.progress.Rows
-		c.found, c.narrowed, c.skipped = nil, 0, nil
-		err := c.scanAll(ctx, j, pending)
+		first := c.snapshots
+		rowsBefore := c.progress.Rows
+		c.differences = nil
+		c.narrowed = 0
+		c.skipped = nil
+		err := c.scanTable(ctx, j, pending)
 		if errors.Is(err, errTooManyRows) {
-			c.skipped, err = append(c.skipped, err.Error()), nil
+			c.skipped = append(c.skipped, err.Error())
+			err = nil
 		}
-		if err == nil && len(c.found)+len(c.skipped) == 0 || err != nil && server.Errno(err) == 0 {
-			return err
+		if err == nil && len(c.differences) == 0 && len(c.skipped) == 0 {
+			return nil
 		}
-		altered, ddlErr := c.Pipeline.HasDDL(ctx, since, j.from...)
+		if err != nil && server.Errno(err) == 0 {
+			return err // Only an error from a server can be caused by DDL.
+		}
+		altered, ddlErr := c.Pipeline.HasDDL(ctx, first.since, j.from...)
 		if ddlErr != nil {
 			return ddlErr
 		}
-		if altered && !behind {
-			c.dropView()
-			c.progress.Rows = rows
+		if altered && !first.targetIsBehind {
+			c.closeSnapshots()
+			c.progress.Rows = rowsBefore
 			continue
 		}
 		if fault.IsRefusal(err) {
-			c.skipped, err = append(c.skipped, server.Mask(err)), nil
+			c.skipped = append(c.skipped, server.Mask(err))
+			err = nil
 		}
-		for _, d := range c.found {
-			d.Kind, d.Table = Table, j.Name.String()
-			c.differs(d)
-		}
-		for _, reason := range c.skipped {
-			c.unchecked(j.Object, reason)
-		}
+		c.reportTable(j)
 		return err
 	}
-	c.unchecked(j.Object, busyWithDDL)
+	c.reportUnchecked(j.Object, busyWithDDL)
 	return nil
 }
 
-func (c *comparison) scanAll(ctx context.Context, j *job, pending []*job) error {
+func (c *comparison) reportTable(j *job) {
+	for _, d := range c.differences {
+		d.Kind = Table
+		d.Table = j.Name.String()
+		c.reportDifference(d)
+	}
+	for _, reason := range c.skipped {
+		c.reportUnchecked(j.Object, reason)
+	}
+}
+
+func (c *comparison) scanTable(ctx context.Context, j *job, pending []*job) error {
 	described, err := c.describe(ctx, pending)
 	if err != nil {
 		return err
 	}
-	var sources []*schema.Definition
+	var sources []sourceTable
 	for _, name := range j.from {
-		if d := described.sources[name]; d != nil {
-			sources = append(sources, d)
+		d := described.sources[name]
+		if d != nil {
+			sources = append(sources, newSourceTable(d, described.renames[name]))
 		}
 	}
 	if len(sources) == 0 {
 		return errGone
 	}
 	for _, t := range c.plan(j, sources, described.targets[j.Name]) {
-		if err := c.scan(ctx, t); err != nil {
+		if err := c.compareChunks(ctx, t); err != nil {
 			return err
 		}
 	}
@@ -178,11 +211,11 @@ func (c *comparison) scanAll(ctx context.Context, j *job, pending []*job) error 
 }
 
 // plan returns the comparisons that cover a job. It records what they cannot cover.
-func (c *comparison) plan(j *job, sources []*schema.Definition, target *schema.Definition) []*table {
-	problem := mismatch(sources, target)
+func (c *comparison) plan(j *job, sources []sourceTable, target *schema.Definition) []*table {
+	problem := c.mismatch(sources, target)
 	switch {
-	case problem != "" && !c.misdefined[j.Object]:
-		c.found = append(c.found, Difference{Problem: problem})
+	case problem != "" && !c.definitionDiffers[j.Object]:
+		c.differences = append(c.differences, Difference{Problem: problem})
 		return nil
 	case target == nil:
 		return nil
@@ -191,37 +224,37 @@ func (c *comparison) plan(j *job, sources []*schema.Definition, target *schema.D
 		return nil
 	}
 	sameJSON := c.SourceInfo.Flavor == c.Target.Flavor && c.SourceInfo.IsMySQL(8, 0, 0) == c.Target.IsMySQL(8, 0, 0)
-	shared := *sources[0]
-	var names []ddl.Name
-	for _, shard := range sources {
-		names = append(names, shard.Name)
-		shared.Columns = slices.DeleteFunc(slices.Clone(shared.Columns), func(column schema.Column) bool { return !hasColumn(shard, column.Name) })
-	}
+	// The shards' checksums add up to the target's only if no filter has let the target keep other rows.
+	sumsMatch := len(j.filtered) == 0
 	var tables []*table
-	if len(j.filtered) == 0 {
-		whole := newTable(names, &shared, target, sameJSON)
-		whole.key = rangeKey(sources[0], &shared, target)
-		tables = append(tables, whole)
+	if sumsMatch {
+		tables = append(tables, newTable(sources, target, sameJSON))
 	}
-	// Where sums cannot cover all of a shard, each of its rows is looked for among the target's.
+	// Where the sums do not cover all of a shard, each of its rows is looked for among the target's.
+	shared := len(sharedColumns(sources))
 	for _, shard := range sources {
-		if len(j.filtered) > 0 || len(shard.Columns) > len(shared.Columns) {
-			part := newTable([]ddl.Name{shard.Name}, shard, target, sameJSON)
-			part.key, part.isPart = rangeKey(shard, shard, target), true
-			tables = append(tables, part)
+		if !sumsMatch || len(shard.Columns) > shared {
+			subset := newTable([]sourceTable{shard}, target, sameJSON)
+			subset.isSubset = true
+			subset.isSecondPass = sumsMatch
+			tables = append(tables, subset)
 		}
 	}
 	return tables
 }
 
-// mismatch says why the target's table cannot hold the rows of the source's, or is empty.
-func mismatch(sources []*schema.Definition, target *schema.Definition) string {
+// mismatch says why the target's table cannot hold the rows of the source's tables. It returns "" if it can.
+func (c *comparison) mismatch(sources []sourceTable, target *schema.Definition) string {
 	if target == nil {
 		return noSuchTable
 	}
 	for _, source := range sources {
-		if problem := target.Compare(source, true); problem != nil {
-			return problem.Error()
+		definition := source.Definition
+		if c.Rules.Map(source.Name).Merged {
+			definition = asMerged(definition, target)
+		}
+		if err := target.Compare(definition, true); err != nil {
+			return err.Error()
 		}
 	}
 	return ""
@@ -231,25 +264,38 @@ func mismatch(sources []*schema.Definition, target *schema.Definition) string {
 type descriptions struct {
 	jobs             []*job
 	sources, targets map[ddl.Name]*schema.Definition
+	renames          map[ddl.Name]renames
 }
 
-// describe returns descriptions that cover the first job. It reads those of the next few too, which is much faster than one by one.
+// describe returns descriptions that cover the first job. It reads those of the next jobs too, which is much faster than one by one.
 func (c *comparison) describe(ctx context.Context, pending []*job) (*descriptions, error) {
 	const jobsAtOnce = 100
-	if d := c.view.described; d != nil && slices.Contains(d.jobs, pending[0]) {
-		return d, nil
+	cached := c.snapshots.described
+	if cached != nil && slices.Contains(cached.jobs, pending[0]) {
+		return cached, nil
 	}
 	d := &descriptions{jobs: pending[:min(len(pending), jobsAtOnce)]}
 	var sources, targets []ddl.Name
 	for _, j := range d.jobs {
-		sources, targets = append(sources, j.from...), append(targets, j.Name)
+		sources = append(sources, j.from...)
+		targets = append(targets, j.Name)
 	}
-	var both errgroup.Group
-	both.Go(func() (err error) { d.sources, err = schema.Describe(ctx, c.Source, sources); return err })
-	both.Go(func() (err error) { d.targets, err = schema.Describe(ctx, c.Target.DB, targets); return err })
-	if err := both.Wait(); err != nil {
+	var queries errgroup.Group
+	queries.Go(func() (err error) {
+		d.sources, err = schema.Describe(ctx, c.Source, sources)
+		return err
+	})
+	queries.Go(func() (err error) {
+		d.targets, err = schema.Describe(ctx, c.Target.DB, targets)
+		return err
+	})
+	queries.Go(func() (err error) {
+		d.renames, err = c.loadRenames(ctx, sources)
+		return err
+	})
+	if err := queries.Wait(); err != nil {
 		return nil, err
 	}
-	c.view.described = d
+	c.snapshots.described = d
 	return d, nil
 }

@@ -31,11 +31,11 @@ func (s *sequenceState) isBetween(first, last *sequenceState) bool {
 	return s.cycles == first.cycles && s.next.Cmp(&first.next)*s.next.Cmp(&last.next) <= 0
 }
 
-// sequence compares a sequence's state. No snapshot holds it still, so the target's must lie between
+// compareSequence compares a sequence's state. No snapshot holds it still, so the target's must lie between
 // the source's before the pipeline caught up and the source's afterwards.
-func (c *comparison) sequence(ctx context.Context, to, from ddl.Name) error {
-	const looks = 3
-	for range looks {
+func (c *comparison) compareSequence(ctx context.Context, to, from ddl.Name) error {
+	const attempts = 3
+	for range attempts {
 		first, err := readSequence(ctx, c.Source, from)
 		if err != nil {
 			return err
@@ -52,6 +52,6 @@ func (c *comparison) sequence(ctx context.Context, to, from ddl.Name) error {
 			return err
 		}
 	}
-	c.differs(Difference{Kind: Sequence, Table: to.String(), Problem: "it has another next value on the target"})
+	c.reportDifference(Difference{Kind: Sequence, Table: to.String(), Problem: "it has another next value on the target"})
 	return nil
 }

@@ -4,13 +4,16 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/truelag/truelag/replicator/internal/chunk"
 )
 
 // Progress is one report from a comparison.
 type Progress struct {
-	Rows      int64 `json:"rows"`       // compared so far
-	TotalRows int64 `json:"total_rows"` // the source's estimate
-	Tables    int   `json:"tables"`     // finished so far
+	// Rows and Tables count what has been compared so far. TotalRows is the source's estimate for all tables.
+	Rows      int64 `json:"rows"`
+	TotalRows int64 `json:"total_rows"`
+	Tables    int   `json:"tables"`
 	// At most one of these is set. The two ends are proved equal only if no report has a Difference or an Unchecked.
 	Difference *Difference `json:"difference,omitempty"`
 	Unchecked  *Unchecked  `json:"unchecked,omitempty"`
@@ -27,7 +30,7 @@ type Difference struct {
 	SourceRows int64  `json:"source_rows"`
 	TargetRows int64  `json:"target_rows"`
 
-	keys keyRange
+	keys chunk.Range
 }
 
 // Unchecked is something that the rules replicate, and that could not be compared.
@@ -37,38 +40,44 @@ type Unchecked struct {
 	Reason string `json:"reason"`
 }
 
+// comparison is the state of one call of Verify.
 type comparison struct {
 	Pair
 	objects  *objects
 	report   func(Progress)
 	progress Progress
-	view     *view
-	warned   bool
-	// misdefined holds the objects whose definitions have been reported to differ.
-	misdefined map[Object]bool
-	// In the table in hand: the differences, how many there were before neighbours were joined, and what was not compared.
-	found    []Difference
-	narrowed int
-	skipped  []string
+	// snapshots is nil while there are none.
+	snapshots *snapshots
+	// notedBehind says that the caller has been told that the pipeline has stopped.
+	notedBehind bool
+	// definitionDiffers holds the objects whose definitions have been reported to differ.
+	definitionDiffers map[Object]bool
+
+	// These are about the table that is being compared. The count narrowed is of differences before neighbours were joined,
+	// and skipped says what was not compared.
+	differences []Difference
+	narrowed    int
+	skipped     []string
 }
 
 // Verify compares every replicated object's definition, and then every table's rows, in chunks.
 // It takes no locks but those of a plain SELECT. The pools should be new: see grants.Read.
 func (p Pair) Verify(ctx context.Context, report func(Progress)) error {
-	c := &comparison{Pair: p, report: report, misdefined: map[Object]bool{}}
-	defer c.dropView()
-	if err := c.definitions(ctx); err != nil {
+	c := &comparison{Pair: p, report: report, definitionDiffers: map[Object]bool{}}
+	defer c.closeSnapshots()
+	if err := c.compareDefinitions(ctx); err != nil {
 		return fmt.Errorf("comparing definitions: %w", err)
 	}
-	return c.rows(ctx)
+	return c.compareRows(ctx)
 }
 
-func (c *comparison) definitions(ctx context.Context) (err error) {
-	if c.objects, err = c.openObjects(ctx); err != nil {
+func (c *comparison) compareDefinitions(ctx context.Context) (err error) {
+	c.objects, err = c.openObjects(ctx)
+	if err != nil {
 		return err
 	}
 	defer c.objects.close()
-	findings, err := c.objects.settle(ctx, func() error { return c.catchUp(ctx) })
+	findings, err := c.objects.compareUntilStable(ctx, func() error { return c.catchUp(ctx) })
 	for _, f := range findings {
 		text := f.Text
 		if f.Fix != "" {
@@ -76,10 +85,10 @@ func (c *comparison) definitions(ctx context.Context) (err error) {
 		}
 		switch {
 		case f.Verdict == Differs:
-			c.misdefined[f.Object] = true
-			c.differs(Difference{Kind: f.Object.Kind, Table: f.Object.Name.String(), Problem: text})
+			c.definitionDiffers[f.Object] = true
+			c.reportDifference(Difference{Kind: f.Object.Kind, Table: f.Object.Name.String(), Problem: text})
 		case f.Verdict == NotCompared:
-			c.unchecked(f.Object, text)
+			c.reportUnchecked(f.Object, text)
 		case f.Object == Object{}:
 			c.note("%s", text)
 		default:
@@ -95,40 +104,44 @@ func (c *comparison) note(format string, args ...any) {
 	c.report(p)
 }
 
-func (c *comparison) differs(d Difference) {
+func (c *comparison) reportDifference(d Difference) {
 	p := c.progress
 	p.Difference = &d
 	c.report(p)
 }
 
-func (c *comparison) unchecked(object Object, reason string) {
+func (c *comparison) reportUnchecked(object Object, reason string) {
 	p := c.progress
 	p.Unchecked = &Unchecked{Kind: object.Kind, Name: object.Name.String(), Reason: reason}
 	c.report(p)
 }
 
-func (c *comparison) dropView() {
-	if c.view != nil {
-		c.view.close()
+func (c *comparison) closeSnapshots() {
+	if c.snapshots != nil {
+		c.snapshots.close()
 	}
-	c.view = nil
+	c.snapshots = nil
 }
 
 // catchUp returns once the target has all that the source has now, unless the pipeline has stopped.
 func (c *comparison) catchUp(ctx context.Context) error {
-	c.dropView()
-	return c.refresh(ctx, margins[0])
+	c.closeSnapshots()
+	return c.refreshSnapshots(ctx, margins[0])
 }
 
-// refresh makes sure of a view that is not too old.
-func (c *comparison) refresh(ctx context.Context, margin time.Duration) (err error) {
-	if c.view != nil && time.Since(c.view.taken) < viewLife {
+// refreshSnapshots takes new snapshots if there are none, or if they are too old.
+func (c *comparison) refreshSnapshots(ctx context.Context, margin time.Duration) (err error) {
+	if c.snapshots != nil && time.Since(c.snapshots.taken) < maxSnapshotAge {
 		return nil
 	}
-	c.dropView()
-	if c.view, err = c.open(ctx, margin); err == nil && c.view.behind && !c.warned {
-		c.warned = true
+	c.closeSnapshots()
+	c.snapshots, err = c.takeSnapshots(ctx, margin)
+	if err != nil {
+		return err
+	}
+	if c.snapshots.targetIsBehind && !c.notedBehind {
+		c.notedBehind = true
 		c.note("the pipeline has stopped, so what the source has changed since then will differ too")
 	}
-	return err
+	return nil
 }
