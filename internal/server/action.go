@@ -7,12 +7,12 @@ import (
 
 // Action is something that truelag does on a server.
 type Action struct {
-	Name string // completes "cannot ..."
-	// Grants lists the least that it takes, each as PRIVILEGES ON OBJECT.
+	Name string // Name completes the phrase "cannot ...".
+	// Grants lists the least privileges that the action needs, each as PRIVILEGES ON OBJECT.
 	Grants func(Info) []string
 }
 
-// The monitor's actions.
+// These are the monitor's actions.
 var (
 	LogIn      = Action{Name: "log in"}
 	ReadStatus = Action{"read replica status", func(i Info) []string {
@@ -31,6 +31,7 @@ var (
 	}}
 )
 
+// monitorPrivilege returns REPLICATION CLIENT, or the given privilege on a MariaDB that has split that one up.
 func (i Info) monitorPrivilege(mariadb string) string {
 	if i.Flavor == MariaDB && i.Version.AtLeast(10, 5, 9) {
 		return mariadb
@@ -49,7 +50,7 @@ func (i Info) selectGrants(tables ...string) []string {
 	return grants
 }
 
-// GrantSQL spells the statements that let an account take the actions.
+// GrantSQL returns the statements that let an account take the actions.
 func (i Info) GrantSQL(account string, actions ...Action) []string {
 	var objects []string
 	privileges := map[string][]string{}
@@ -64,7 +65,8 @@ func (i Info) GrantSQL(account string, actions ...Action) []string {
 				objects = append(objects, object)
 			}
 			if !seen[grant] {
-				seen[grant], privileges[object] = true, append(privileges[object], privilege)
+				seen[grant] = true
+				privileges[object] = append(privileges[object], privilege)
 			}
 		}
 	}

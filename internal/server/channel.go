@@ -10,7 +10,7 @@ import (
 	"github.com/truelag/truelag/internal/reading"
 )
 
-// parseChannel reads a row of replica status, less its GTID sets.
+// parseChannel reads a row of replica status, except for its GTID sets.
 func parseChannel(row Row) reading.Channel {
 	c := reading.Channel{
 		Name:    strings.ToValidUTF8(row.Text("channel_name"), "\uFFFD"),
@@ -42,7 +42,7 @@ var filterColumns = [...]string{
 	"replicate_wild_do_table", "replicate_wild_ignore_table", "replicate_rewrite_db",
 }
 
-// These take only what comes before any quoted row or statement.
+// These patterns match only the part of an applier's error that comes before any quoted row or statement.
 var (
 	failedTable       = regexp.MustCompile(`^Could not execute \w+ event on table ([^;]{1,200});`)
 	failedTransaction = regexp.MustCompile(`^[^']*failed executing transaction '([0-9a-f-]{36}:[\w:]+)'`)
@@ -59,12 +59,14 @@ func parseThread(running string, number uint64, message string) reading.Thread {
 	if number == 0 {
 		return t
 	}
-	t.Error = errno.Describe(t.Errno, "") // an applier adds the failed statement to any message
-	if m := failedTable.FindStringSubmatch(message); m != nil {
-		t.Error += ", in table " + m[1]
+	t.Error = errno.Describe(t.Errno, "") // The message is left out, because an applier adds the failed statement to it.
+	table := failedTable.FindStringSubmatch(message)
+	if table != nil {
+		t.Error += ", in table " + table[1]
 	}
-	if m := failedTransaction.FindStringSubmatch(message); m != nil {
-		t.Error += ", in transaction " + m[1]
+	transaction := failedTransaction.FindStringSubmatch(message)
+	if transaction != nil {
+		t.Error += ", in transaction " + transaction[1]
 	}
 	return t
 }

@@ -12,25 +12,28 @@ import (
 	"github.com/truelag/truelag/internal/remedy"
 )
 
-// replyTimeout is how long a query may go unanswered before its connection is taken for dead.
+// replyTimeout is how long a query may go unanswered before its connection is taken to be dead.
 const replyTimeout = 10 * time.Second
 
 // Conn is one monitoring connection. It connects when it is used, and again after a failure.
 // It is for one goroutine, so it has at most one query in flight.
 type Conn struct {
-	Info // of the server as last connected to
+	Info // This describes the server as of the last login.
 
-	opts      Options
-	db        *sql.DB
-	conn      *sql.Conn                // nil while not connected
-	socket    atomic.Pointer[net.Conn] // under conn
-	id        uint64                   // the server's number for conn
-	abandoned uint64                   // a connection whose query was given up on, and may still be waiting on the server
-	traits    traits
-	placement placement
-	last      statusRows
+	opts   Options
+	db     *sql.DB
+	conn   *sql.Conn                // conn is nil while not connected.
+	socket atomic.Pointer[net.Conn] // This is the socket under conn, which Interrupt closes.
+	id     uint64                   // This is the server's CONNECTION_ID() for conn.
+	// abandoned is the id of an earlier connection whose query timed out, and may still be waiting on the server.
+	abandoned uint64
 
-	connectionLimit int // the account's, or else the server's for every account
+	// These fields are read anew for each connection.
+	traits          traits
+	placement       placement
+	settingsPlan    *settingsPlan
+	last            statusRows
+	connectionLimit int // This is the account's own limit, or else the server's limit for every account.
 }
 
 // traits are the server's settings that cannot change without a restart.
@@ -49,7 +52,8 @@ func (c *Conn) Close() {
 	if c.db != nil {
 		_ = c.db.Close()
 	}
-	c.db, c.conn = nil, nil
+	c.db = nil
+	c.conn = nil
 }
 
 // Interrupt makes any query in flight fail. Unlike the other methods, it may be called from any goroutine.
@@ -75,7 +79,8 @@ func (c *Conn) Do(ctx context.Context, what Action, use func(*sql.Conn) error) e
 		return nil
 	}
 	if time.Since(started) >= replyTimeout {
-		c.abandoned, err = c.id, fmt.Errorf("no reply in %v", replyTimeout)
+		c.abandoned = c.id
+		err = fmt.Errorf("no reply in %v", replyTimeout)
 	}
 	// Only a new connection gets a new global grant, and only a new one is sure to be in a clean state.
 	c.Close()
@@ -117,8 +122,11 @@ func (c *Conn) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	config.ReadTimeout, config.WriteTimeout = replyTimeout, replyTimeout
-	config.MultiStatements, config.InterpolateParams, config.CheckConnLiveness = true, true, false
+	config.ReadTimeout = replyTimeout
+	config.WriteTimeout = replyTimeout
+	config.MultiStatements = true
+	config.InterpolateParams = true
+	config.CheckConnLiveness = false
 	config.Params = Session(map[string]string{"lock_wait_timeout": "1", "sql_select_limit": "10000"})
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		socket, err := (&net.Dialer{}).DialContext(ctx, network, address)
@@ -127,30 +135,43 @@ func (c *Conn) connect(ctx context.Context) error {
 		}
 		return socket, err
 	}
-	if c.db, err = Open(config); err != nil {
+	c.db, err = Open(config)
+	if err != nil {
 		return err
 	}
-	if c.conn, err = c.db.Conn(ctx); err != nil {
+	c.conn, err = c.db.Conn(ctx)
+	if err != nil {
 		return err
 	}
 	info, err := Identify(ctx, c.conn)
 	if tooOld := checkVersion(info); tooOld != nil {
-		return tooOld // it explains any error from Identify
+		return tooOld // An old version also explains any error from Identify.
 	}
 	if err != nil {
 		return err
 	}
-	c.Info, c.placement, c.last = info, placement{}, statusRows{}
-	return c.conn.QueryRowContext(ctx, "SELECT CONNECTION_ID(), @@max_user_connections, @@log_bin, @@"+c.word("log_replica_updates")+", @@performance_schema, "+
-		"(SELECT COUNT(*) FROM information_schema.plugins WHERE plugin_name = 'group_replication' AND plugin_status = 'ACTIVE')",
-	).Scan(&c.id, &c.connectionLimit, &c.traits.logsBinlog, &c.traits.logsUpdates, &c.traits.performanceSchema, &c.traits.groupReplication)
+	c.Info = info
+	c.placement = placement{}
+	c.settingsPlan = nil
+	c.last = statusRows{}
+	return c.readTraits(ctx)
 }
 
-// checkVersion refuses a server whose status truelag cannot judge. It passes an Info that has no version.
+// readTraits reads what stays the same for as long as the connection lasts.
+func (c *Conn) readTraits(ctx context.Context) error {
+	query := "SELECT CONNECTION_ID(), @@max_user_connections, @@log_bin, @@" + c.variableName("log_replica_updates") + ", @@performance_schema, " +
+		"(SELECT COUNT(*) FROM information_schema.plugins WHERE plugin_name = 'group_replication' AND plugin_status = 'ACTIVE')"
+	return c.conn.QueryRowContext(ctx, query).Scan(&c.id, &c.connectionLimit,
+		&c.traits.logsBinlog, &c.traits.logsUpdates, &c.traits.performanceSchema, &c.traits.groupReplication)
+}
+
+// checkVersion refuses a server that is too old for truelag to read. It accepts an Info that has no version.
 func checkVersion(i Info) error {
-	name, oldest := "MySQL", Version{5, 7}
+	name := "MySQL"
+	oldest := Version{5, 7}
 	if i.Flavor == MariaDB {
-		name, oldest = "MariaDB", Version{10, 1}
+		name = "MariaDB"
+		oldest = Version{10, 1}
 	}
 	if i.Version == (Version{}) || i.Version.AtLeast(oldest[0], oldest[1], 0) {
 		return nil

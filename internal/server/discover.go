@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// These are needed only to find a topology, not to monitor it.
+// These actions are needed only to find a topology, not to monitor it.
 var (
 	listReaders  = Action{"see who reads its binlog", func(Info) []string { return []string{"PROCESS ON *.*"} }}
 	listReplicas = Action{"list its replicas", func(i Info) []string {
@@ -19,11 +19,11 @@ var (
 	}}
 )
 
-// Neighbours is what a server tells of its sources and replicas.
+// Neighbours is what a server reports about its sources and replicas.
 type Neighbours struct {
-	Addresses []string // at which they probably listen
-	Readers   []string // the host of each connection that reads its binlog
-	Hidden    []error  // the questions that the account may not ask
+	Addresses []string // They probably listen at these addresses.
+	Readers   []string // This has the host of each connection that reads the server's binlog.
+	Hidden    []error  // This has an error for each query that the account may not run.
 }
 
 // Neighbours asks for the server's sources and its connected replicas. A source knows nothing of a replica that is stopped.
@@ -33,16 +33,17 @@ type Neighbours struct {
 func (c *Conn) Neighbours(ctx context.Context) (Neighbours, error) {
 	var n Neighbours
 	// Without PROCESS the process list is merely short, but innodb_trx fails.
-	dumps, err := c.tryQuery(ctx, &n, listReaders, "SELECT COUNT(*) FROM information_schema.innodb_trx; "+
+	dumps, err := c.queryIfAllowed(ctx, &n, listReaders, "SELECT COUNT(*) FROM information_schema.innodb_trx; "+
 		"SELECT host FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'")
 	if err != nil {
 		return n, err
 	}
 	for _, dump := range dumps {
-		host := dump.Text("host")
-		n.Readers = append(n.Readers, strings.Trim(host[:max(0, strings.LastIndexByte(host, ':'))], "[]"))
+		hostAndPort := dump.Text("host")
+		host := hostAndPort[:max(0, strings.LastIndexByte(hostAndPort, ':'))]
+		n.Readers = append(n.Readers, strings.Trim(host, "[]"))
 	}
-	channels, err := c.tryQuery(ctx, &n, ReadStatus, c.ReplicaStatusSQL())
+	channels, err := c.queryIfAllowed(ctx, &n, ReadStatus, c.ReplicaStatusSQL())
 	if err != nil {
 		return n, err
 	}
@@ -55,16 +56,17 @@ func (c *Conn) Neighbours(ctx context.Context) (Neighbours, error) {
 	return n, err
 }
 
-// addReplicas needs n.Readers.
+// addReplicas adds the addresses of the connected replicas to n. It must run after n.Readers has been filled.
 func (c *Conn) addReplicas(ctx context.Context, n *Neighbours) error {
-	list, hidden := "SHOW SLAVE HOSTS", len(n.Hidden)
+	list := "SHOW SLAVE HOSTS"
 	if c.IsMySQL(8, 0, 22) {
 		list = "SHOW REPLICAS"
 	}
-	registered, err := c.tryQuery(ctx, n, listReplicas, list)
-	if err == nil && len(n.Hidden) > hidden {
-		// Replicas mostly use their source's port.
-		registered, err = c.tryQuery(ctx, n, ReadSettings, "SELECT @@port AS port")
+	deniedBefore := len(n.Hidden)
+	registered, err := c.queryIfAllowed(ctx, n, listReplicas, list)
+	if err == nil && len(n.Hidden) > deniedBefore {
+		// The account may not list the replicas, which mostly use the same port as their source.
+		registered, err = c.queryIfAllowed(ctx, n, ReadSettings, "SELECT @@port AS port")
 	}
 	ports := map[string]bool{}
 	for _, replica := range registered {
@@ -82,8 +84,8 @@ func (c *Conn) addReplicas(ctx context.Context, n *Neighbours) error {
 	return err
 }
 
-// tryQuery returns the rows of the last statement. If a grant is missing, it notes that in n and returns none.
-func (c *Conn) tryQuery(ctx context.Context, n *Neighbours, action Action, statements string) (rows []Row, err error) {
+// queryIfAllowed returns the rows of the last statement. If a grant is missing, it notes that in n and returns none.
+func (c *Conn) queryIfAllowed(ctx context.Context, n *Neighbours, action Action, statements string) (rows []Row, err error) {
 	err = c.Do(ctx, action, func(conn *sql.Conn) error {
 		results, err := queryAll(ctx, conn, statements)
 		if err == nil {

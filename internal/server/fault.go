@@ -14,7 +14,7 @@ import (
 // Fault is a failed Action, worded for the operator. Its cause quotes no row value and no SQL.
 type Fault struct {
 	Server string
-	Denied bool // trying again is of no use until someone acts
+	Denied bool // A grant is missing, so a retry is of no use until someone adds it.
 	remedy.Problem
 }
 
@@ -22,10 +22,10 @@ func newFault(what, fix string, err error) *Fault {
 	return &Fault{Problem: remedy.Problem{Cause: remedy.Reword(what, err), Fix: fix}}
 }
 
-// What is the action, and why it failed.
+// What returns the action and the reason why it failed.
 func (f *Fault) What() string { return f.Cause.Error() }
 
-// Detail is the message without the server's name.
+// Detail returns the message without the server's name.
 func (f *Fault) Detail() string { return f.Problem.Error() }
 
 func (f *Fault) Error() string { return f.Server + ": " + f.Detail() }
@@ -38,22 +38,27 @@ func AsFault(err error) *Fault {
 	return newFault(Mask(err), "", err)
 }
 
+// fault turns the error of an action into a Fault, with the fix if one is known.
 func (c *Conn) fault(action Action, err error) *Fault {
-	why, fix := Mask(err), connectionFix(c.opts, err)
+	why := Mask(err)
+	fix := connectionFix(c.opts, err)
 	denied := errno.IsDenial(Errno(err))
-	login, explained := errors.AsType[*remedy.Problem](err)
+	problem, explained := errors.AsType[*remedy.Problem](err)
 	switch {
 	case explained:
-		why, fix = login.Cause.Error(), login.Fix
+		why = problem.Cause.Error()
+		fix = problem.Fix
 	case denied && action.Grants != nil:
-		why, fix = "access denied", "run: "+strings.Join(c.GrantSQL(c.Account, action), " ")
+		why = "access denied"
+		fix = "run: " + strings.Join(c.GrantSQL(c.Account, action), " ")
 	case errors.Is(err, mysql.ErrInvalidConn):
 		why = "the connection was closed, or timed out"
 	case Errno(err) == errno.AccountLimit:
-		fix = c.liftLimit(exceededLimit(err))
+		fix = c.raiseLimitFix(exceededLimit(err))
 	}
 	f := newFault("cannot "+action.Name+": "+why, fix, err)
-	f.Server, f.Denied = c.opts.Name, denied
+	f.Server = c.opts.Name
+	f.Denied = denied
 	return f
 }
 

@@ -5,8 +5,9 @@ import (
 	"github.com/truelag/truelag/internal/reading"
 )
 
-// groupSQL describes this member, and names the primary that comes next after it in the order of UUIDs, going round.
-// That is the only one, or else it closes a ring in which each member has all the others upstream.
+// groupSQL describes this member of a replication group, and picks a primary to show as its source.
+// It picks the next primary in the order of UUIDs, and starts again at the lowest after the highest. With one primary,
+// that is the primary. With several, the members form a ring, in which each has all the others upstream.
 const groupSQL = `SELECT c.received_transaction_set AS received, m.member_state AS state,
  (SELECT member_id FROM performance_schema.replication_group_members WHERE member_role = 'PRIMARY' AND member_state <> 'RECOVERING'
   ORDER BY member_id <= @@server_uuid, member_id LIMIT 1) AS source

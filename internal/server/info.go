@@ -17,10 +17,10 @@ type Querier interface {
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
-// Flavor is a family of servers, spelled as go-mysql spells it.
+// Flavor is a family of servers. Its values are the ones that go-mysql uses.
 type Flavor string
 
-// The flavours.
+// These are the flavours.
 const (
 	MySQL   Flavor = "mysql"
 	MariaDB Flavor = "mariadb"
@@ -36,19 +36,20 @@ func (v Version) AtLeast(major, minor, patch int) bool {
 
 func (v Version) String() string { return fmt.Sprintf("%d.%d.%d", v[0], v[1], v[2]) }
 
-// Info is what a server is. It holds for as long as a connection does.
+// Info identifies a server and its version. It is valid for as long as the connection lasts.
 type Info struct {
 	reading.Identity
 	Flavor  Flavor
 	Version Version
-	Account string // the account that the login matched, quoted for a GRANT
+	Account string // This is the account that the login matched, quoted for a GRANT.
 }
 
-// Identify asks a server what it is. It needs no grant.
+// Identify reads a server's Info. It needs no grant.
 func Identify(ctx context.Context, q Querier) (Info, error) {
 	info := Info{Flavor: MySQL}
 	var version, account string
-	if err := q.QueryRowContext(ctx, "SELECT VERSION(), @@server_id, CURRENT_USER()").Scan(&version, &info.ServerID, &account); err != nil {
+	err := q.QueryRowContext(ctx, "SELECT VERSION(), @@server_id, CURRENT_USER()").Scan(&version, &info.ServerID, &account)
+	if err != nil {
 		return Info{}, err
 	}
 	if _, err := fmt.Sscanf(version, "%d.%d.%d", &info.Version[0], &info.Version[1], &info.Version[2]); err != nil {
@@ -60,7 +61,8 @@ func Identify(ctx context.Context, q Querier) (Info, error) {
 		info.Flavor = MariaDB
 		return info, nil
 	}
-	return info, q.QueryRowContext(ctx, "SELECT @@server_uuid").Scan(&info.UUID)
+	err = q.QueryRowContext(ctx, "SELECT @@server_uuid").Scan(&info.UUID)
+	return info, err
 }
 
 // IsMySQL reports whether the server is MySQL of the given version or a later one.
@@ -68,7 +70,7 @@ func (i Info) IsMySQL(major, minor, patch int) bool {
 	return i.Flavor == MySQL && i.Version.AtLeast(major, minor, patch)
 }
 
-// BinlogStatusSQL is this server's name for SHOW MASTER STATUS.
+// BinlogStatusSQL returns this server's name for SHOW MASTER STATUS.
 func (i Info) BinlogStatusSQL() string {
 	if i.IsMySQL(8, 2, 0) {
 		return "SHOW BINARY LOG STATUS"
@@ -76,7 +78,7 @@ func (i Info) BinlogStatusSQL() string {
 	return "SHOW MASTER STATUS"
 }
 
-// ReplicaStatusSQL is this server's statement for the status of all its channels.
+// ReplicaStatusSQL returns this server's statement for the status of all its channels.
 func (i Info) ReplicaStatusSQL() string {
 	switch {
 	case i.Flavor == MariaDB:

@@ -14,11 +14,11 @@ import (
 
 const maxUserConnections = "MAX_USER_CONNECTIONS"
 
-// ConnectionLimit is how many connections the account may have at once, as of the last login. 0 is no limit.
+// ConnectionLimit returns how many connections the account may have at once, as of the last login. 0 is no limit.
 func (c *Conn) ConnectionLimit() int { return max(c.connectionLimit, 0) }
 
-// ConnectionLimitFix says how to lift the ConnectionLimit.
-func (c *Conn) ConnectionLimitFix() string { return c.liftLimit(maxUserConnections) }
+// ConnectionLimitFix says how to raise the ConnectionLimit.
+func (c *Conn) ConnectionLimitFix() string { return c.raiseLimitFix(maxUserConnections) }
 
 // IsConnectionLimit reports whether a login failed because its account has all the connections that it may have.
 func IsConnectionLimit(err error) bool {
@@ -39,31 +39,33 @@ func exceededLimit(err error) string {
 	return maxUserConnections
 }
 
-// liftLimit spells the statement that gives truelag room. Only a login tells which host the account is for.
-func (c *Conn) liftLimit(limit string) string {
+// raiseLimitFix returns the statement that raises one of the account's limits.
+// Until a login has succeeded, the account's host is unknown, and % stands for it.
+func (c *Conn) raiseLimitFix(limit string) string {
 	value := 0
 	if limit == maxUserConnections {
 		const enough = 20
-		value = max(enough, 2*c.connectionLimit) // 0 would leave the server's own limit in force
+		value = max(enough, 2*c.connectionLimit) // A value of 0 would leave the server's own limit in force.
 	}
-	fix := fmt.Sprintf("run: ALTER USER %s WITH %s %d;", cmp.Or(c.Account, quote.Account(c.opts.User, "%")), limit, value)
+	account := cmp.Or(c.Account, quote.Account(c.opts.User, "%"))
+	fix := fmt.Sprintf("run: ALTER USER %s WITH %s %d;", account, limit, value)
 	if c.Flavor == MariaDB || c.IsMySQL(8, 0, 0) {
 		return fix
 	}
-	return fix + " FLUSH LOCAL PRIVILEGES;" // MySQL 5.7 keeps the old limit while the account has a connection
+	return fix + " FLUSH LOCAL PRIVILEGES;" // MySQL 5.7 keeps the old limit while the account has a connection.
 }
 
 var hourlyLimit = regexp.MustCompile(` (MAX_[A-Z]+_PER_HOUR) [1-9]\d*`)
 
-// HourlyLimits returns a Fault for each limit per hour that the account has. A server that will not tell gives none.
+// HourlyLimits returns a Fault for each limit per hour that the account has. It returns none if the server refuses to say.
 func (c *Conn) HourlyLimits(ctx context.Context) []*Fault {
-	var definition string // it holds the password's hash, and goes no further
+	var definition string // This holds the password's hash, so it must not leave the function.
 	_ = c.Do(ctx, ReadSettings, func(conn *sql.Conn) error {
 		return conn.QueryRowContext(ctx, "SHOW CREATE USER CURRENT_USER()").Scan(&definition)
 	})
 	var faults []*Fault
 	for _, m := range hourlyLimit.FindAllStringSubmatch(definition, -1) {
-		faults = append(faults, newFault("the account has"+m[0]+", which monitoring may use up", c.liftLimit(m[1]), nil))
+		faults = append(faults, newFault("the account has"+m[0]+", which monitoring may use up", c.raiseLimitFix(m[1]), nil))
 	}
 	return faults
 }

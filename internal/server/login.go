@@ -33,7 +33,8 @@ func (o Options) Negotiate(ctx context.Context) (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.ReadTimeout, config.WriteTimeout = replyTimeout, replyTimeout
+	config.ReadTimeout = replyTimeout
+	config.WriteTimeout = replyTimeout
 	encrypted := o.TLS.Mode != TLSPreferred
 	if config.TLS != nil && !encrypted {
 		config.TLS.VerifyConnection = func(tls.ConnectionState) error {
@@ -56,7 +57,7 @@ func (o Options) Negotiate(ctx context.Context) (*tls.Config, error) {
 	return o.TLSConfig()
 }
 
-// connector is the driver's, with errors in the operator's words.
+// connector wraps the driver's connector, and adds the fix to the error of a failed login.
 type connector struct {
 	driver.Connector
 	config *mysql.Config
@@ -67,7 +68,8 @@ func newConnector(c *mysql.Config) (connector, error) {
 	return connector{inner, c.Clone()}, err
 }
 
-// Connect goes without TLS if TLS is only preferred and the two ends share no cipher. The mysql client has some that Go lacks.
+// Connect falls back to no TLS if TLS is only preferred and the two ends share no cipher.
+// That can happen where the mysql client works, because it has ciphers that Go lacks.
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	conn, err := c.Connector.Connect(ctx)
 	if err == nil {
@@ -77,7 +79,8 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 		return nil, c.explain(err)
 	}
 	config := c.config.Clone()
-	config.TLS, config.AllowFallbackToPlaintext = nil, false
+	config.TLS = nil
+	config.AllowFallbackToPlaintext = false
 	plain, plainErr := newConnector(config)
 	if plainErr == nil {
 		conn, plainErr = plain.Connect(ctx)
@@ -92,16 +95,18 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 var tlsMismatch = regexp.MustCompile(`tls: (handshake failure|insufficient security|protocol version|server selected unsupported|` +
 	`first record does not look like|failed to parse certificate)`)
 
-// isTLSMismatch also counts a TLS record that is cut short: MySQL 5.7 refuses with an error packet, which reads as one.
+// isTLSMismatch reports whether the two ends share no TLS version or cipher.
+// It also counts a TLS record that is cut short: MySQL 5.7 refuses with an error packet, which reads as one.
 // Outside the TLS handshake, the driver reports a short read as ErrInvalidConn.
 func isTLSMismatch(err error) bool {
 	return errors.Is(err, io.ErrUnexpectedEOF) || Errno(err) == 0 && tlsMismatch.MatchString(err.Error())
 }
 
-// explain adds the fix to a failed login whose cure lies in the config or in the server's settings.
+// explain adds the fix to a failed login that can be mended in the config or in the server's settings.
 func (c connector) explain(err error) error {
 	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
-	why, fix := err.Error(), ""
+	why := err.Error()
+	var fix string
 	switch {
 	case errors.Is(err, mysql.ErrCleartextPassword):
 		why = "the account needs its password in clear text, as PAM, LDAP and IAM do"

@@ -1,4 +1,5 @@
-// Package server talks to one MySQL or MariaDB server: its connection, its dialect and its status queries.
+// Package server talks to one MySQL or MariaDB server: it logs in, knows each version's SQL dialect, and runs the status queries.
+// It returns the types of package reading, and leaves their evaluation to the packages above it.
 package server
 
 import (
@@ -11,8 +12,8 @@ import (
 
 // Options say how to reach a server and log in. They compare with ==.
 type Options struct {
-	Name     string // what messages and labels call it
-	Address  string // HOST:PORT, or unix://PATH
+	Name     string // Messages and labels call the server by this name.
+	Address  string // Address is HOST:PORT or unix://PATH.
 	User     string
 	Password Secret
 	TLS      TLS
@@ -41,10 +42,11 @@ func (o Options) Network() (network, address string) {
 func (o Options) Driver() (*mysql.Config, error) {
 	c := mysql.NewConfig()
 	c.Net, c.Addr = o.Network()
-	c.User, c.Passwd = o.User, string(o.Password)
+	c.User = o.User
+	c.Passwd = string(o.Password)
 	c.Timeout = 10 * time.Second
 	c.ConnectionAttributes = "program_name:truelag"
-	c.Logger = &mysql.NopLogger{} // it only repeats the errors that it returns
+	c.Logger = &mysql.NopLogger{} // The driver's log only repeats the errors that it returns.
 	c.AllowFallbackToPlaintext = o.TLS.Mode == TLSPreferred
 	c.AllowCleartextPasswords = o.Cleartext && (c.Net == "unix" || o.TLS.Mode.verifies())
 	var err error
@@ -52,14 +54,14 @@ func (o Options) Driver() (*mysql.Config, error) {
 	return c, err
 }
 
-// Session returns a driver's Params: the caller's own, over those that keep a server's defaults and its init_connect
-// from garbling, cutting short or refusing a query.
+// Session returns the session variables for a driver's Params. It starts from settings that keep a server's defaults and
+// its init_connect from garbling, cutting short or refusing a query. The caller's own settings override those.
 func Session(own map[string]string) map[string]string {
 	settings := map[string]string{
 		"character_set_client": "utf8mb4", "character_set_results": "utf8mb4", "collation_connection": "utf8mb4_general_ci",
 		"sql_mode": "'STRICT_ALL_TABLES'", "time_zone": "'+00:00'", "sql_select_limit": "18446744073709551615",
-		"autocommit": "1", // else a reader would hold a snapshot open for ever
-		// Each flavour passes over the comment with the other's time limit.
+		"autocommit": "1", // Without this, a reader would hold a snapshot open for ever.
+		// Each flavour ignores the comment with the other's time limit.
 		"sql_big_selects": "1 /*!50708 , max_execution_time = 0 */ /*M!100101 , max_statement_time = 0 */",
 	}
 	maps.Copy(settings, own)

@@ -7,30 +7,25 @@ import (
 	"strings"
 )
 
-// placement is what a server's settings say of its place among other servers. It holds for as long as a connection does.
+// placement is what a server's settings say about its addresses and its cluster. It is valid for as long as the connection lasts.
 type placement struct {
-	known           bool
-	addresses       []string // as its replicas may spell it
+	loaded          bool
+	addresses       []string // Its replicas may know the server by any of these.
 	cluster         string
-	storageReadOnly bool // innodb_read_only, as on an Aurora reader, where read_only is off
+	storageReadOnly bool // This is innodb_read_only. An Aurora reader has it on, and read_only off.
 }
 
-// readPlacement asks once for each connection. SHOW VARIABLES is slow, but takes names that a server does not have.
+// readPlacement runs once for each connection. SHOW VARIABLES is slow, but it accepts names that a server does not have.
 func (c *Conn) readPlacement(ctx context.Context, conn *sql.Conn) error {
-	if c.placement.known {
+	if c.placement.loaded {
 		return nil
 	}
-	rows, err := Query(ctx, conn, "SHOW GLOBAL VARIABLES WHERE variable_name IN "+
-		"('hostname', 'report_host', 'port', 'innodb_read_only', 'wsrep_on', 'aurora_version')")
+	values, err := Variables(ctx, conn, "hostname", "report_host", "port", "innodb_read_only", "wsrep_on", "aurora_version")
 	if err != nil {
 		return err
 	}
-	values := map[string]string{}
-	for _, row := range rows {
-		values[row.Text("variable_name")] = row.Text("value")
-	}
 
-	p := placement{known: true, storageReadOnly: values["innodb_read_only"] == "ON"}
+	p := placement{loaded: true, storageReadOnly: values["innodb_read_only"] == "ON"}
 	switch {
 	case values["wsrep_on"] == "ON":
 		p.cluster = "a Galera cluster"

@@ -9,14 +9,15 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/reading"
 )
 
 // Retention is how long a server keeps its binlog, and by which setting.
 type Retention struct {
 	reading.Retention
-	Setting string // empty if the server purges nothing
-	Unknown *Fault // why the expiry is unknown, if it is
+	Setting string // Setting is empty if the server purges nothing.
+	Unknown *Fault // If the expiry is unknown, this says why.
 }
 
 // ReadRDSRetention is needed on Amazon RDS and Aurora only.
@@ -26,29 +27,29 @@ var ReadRDSRetention = Action{"read binlog retention hours", func(Info) []string
 var sizeLimits = []string{"max_binlog_total_size", "binlog_space_limit", "max_binlog_files"}
 
 var retentionVariables = slices.Concat(sizeLimits, []string{
-	"binlog_expire_logs_seconds", "expire_logs_days", "binlog_expire_logs_auto_purge", "basedir", "datadir", "aurora_version",
+	"binlog_expire_logs_seconds", "expire_logs_days", "binlog_expire_logs_auto_purge",
 })
+
+// rdsVariables tell Amazon RDS and Aurora from other servers.
+var rdsVariables = []string{"basedir", "datadir", "aurora_version"}
+
+const gtidPurged = "gtid_purged"
 
 func (c *Conn) readRetention(ctx context.Context, conn *sql.Conn, v variables) (Retention, error) {
 	kept := v.retention()
-	onRDS, err := isRDS(ctx, conn, v)
-	if err == nil && onRDS {
+	var err error
+	if c.settingsPlan.onRDS {
 		kept, err = c.readRDSRetention(ctx, conn)
 	}
 	kept.ExpiryUnknown = kept.Unknown != nil
-	if err != nil || c.Flavor == MariaDB {
+	if err != nil {
 		return kept, err
 	}
-	// SHOW VARIABLES would cut a long set short.
-	var purged []byte
-	if err := conn.QueryRowContext(ctx, "SELECT @@GLOBAL.gtid_purged").Scan(&purged); err != nil {
-		return kept, err
-	}
-	err = kept.Purged.UnmarshalText(purged)
+	kept.Purged, err = position.ParseSet(v[gtidPurged])
 	return kept, err
 }
 
-// retention is that of a server which purges its own binlog.
+// retention works out the retention of a server that purges its own binlog.
 func (v variables) retention() Retention {
 	const day = 86400
 	var kept Retention
@@ -73,7 +74,7 @@ func (v variables) retention() Retention {
 	return kept
 }
 
-// isRDS goes by the server's paths too, because the catalogue hides a table from an account that may not read it.
+// isRDS looks at the server's paths first, because information_schema hides a table from an account that may not read it.
 func isRDS(ctx context.Context, conn *sql.Conn, v variables) (bool, error) {
 	if v["aurora_version"] != "" || strings.Contains(v["basedir"], "/rdsdbbin/") || strings.Contains(v["datadir"], "/rdsdbdata/") {
 		return true, nil
@@ -93,7 +94,7 @@ func (c *Conn) readRDSRetention(ctx context.Context, conn *sql.Conn) (Retention,
 	case err != nil && !errors.Is(err, sql.ErrNoRows):
 		return kept, err
 	case !value.Valid:
-		return kept, nil // RDS then purges as soon as it can
+		return kept, nil // Without a value, RDS purges as soon as it can.
 	}
 	hours, err := strconv.ParseUint(strings.TrimSpace(value.String), 10, 32)
 	if err != nil {

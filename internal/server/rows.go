@@ -26,19 +26,19 @@ func (r Row) Lookup(column string) (string, bool) {
 	return r.values[i].String, r.values[i].Valid
 }
 
-// Text is empty for NULL or a column that is not there.
+// Text returns a column's value. It is empty for NULL or a column that is not there.
 func (r Row) Text(column string) string {
 	s, _ := r.Lookup(column)
 	return s
 }
 
-// Uint is 0 for anything but a number.
+// Uint returns a column's value as a number. It is 0 for anything but a number.
 func (r Row) Uint(column string) uint64 {
 	n, _ := strconv.ParseUint(r.Text(column), 10, 64)
 	return n
 }
 
-// On reads a switch, which a server may spell as a number or as a word.
+// On reads a switch, which a server may give as a number or as a word.
 func (r Row) On(column string) bool { return r.Text(column) != "0" && r.Text(column) != "OFF" }
 
 // Query returns all the rows of one statement.
@@ -88,26 +88,29 @@ func scanResult(rows *sql.Rows) ([]Row, error) {
 	return result, rows.Err()
 }
 
+// toModernNames turns the names of older servers and of MariaDB into those of MySQL 8.4.
+var toModernNames = strings.NewReplacer("master", "source", "slave", "replica", "connection_name", "channel_name")
+
 var (
-	newWords = strings.NewReplacer("master", "source", "slave", "replica", "connection_name", "channel_name")
-	indexes  sync.Map // joined column names -> map[string]int
-	indexed  atomic.Int64
+	indexCache sync.Map // This maps a result's joined column names to what columnIndex returns for them.
+	indexCount atomic.Int64
 )
 
-// mostIndexes is far more than statements times versions. Only a server that talks nonsense could reach it.
-const mostIndexes = 500
+// maxCachedIndexes is far more than the number of statements times versions. Only a server that sends nonsense could reach it.
+const maxCachedIndexes = 500
 
+// columnIndex maps each column's modern name to its place in a row.
 func columnIndex(names []string) map[string]int {
 	key := strings.Join(names, ",")
-	if index, ok := indexes.Load(key); ok {
+	if index, ok := indexCache.Load(key); ok {
 		return index.(map[string]int)
 	}
 	index := make(map[string]int, len(names))
 	for i, name := range names {
-		index[newWords.Replace(strings.ToLower(name))] = i
+		index[toModernNames.Replace(strings.ToLower(name))] = i
 	}
-	if indexed.Add(1) <= mostIndexes {
-		indexes.Store(key, index)
+	if indexCount.Add(1) <= maxCachedIndexes {
+		indexCache.Store(key, index)
 	}
 	return index
 }

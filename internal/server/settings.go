@@ -4,19 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/truelag/truelag/internal/reading"
 )
-
-// word spells a variable's name, given as in MySQL 8.4, for this server.
-func (i Info) word(name string) string {
-	if i.IsMySQL(8, 0, 26) {
-		return name
-	}
-	return strings.Replace(name, "replica", "slave", 1)
-}
 
 // advisedVariables are those that the doctor's advice may name.
 var advisedVariables = []string{
@@ -24,43 +14,50 @@ var advisedVariables = []string{
 	"replica_compressed_protocol", "replica_parallel_type", "replica_preserve_commit_order",
 }
 
+// settingVariables are those from which the fields of reading.Settings are worked out.
 var settingVariables = []string{
 	"max_connections", "binlog_format", "binlog_transaction_dependency_tracking",
 	"replica_parallel_workers", "replica_checkpoint_period", "binlog_group_commit_sync_delay",
 	"replica_parallel_threads", "binlog_commit_wait_count", "binlog_commit_wait_usec",
 }
 
-// variables holds global variables by their names in MySQL 8.4. Each version and each fork lacks some.
-type variables map[string]string
-
-// number is 0 for a variable that the server does not have.
-func (v variables) number(name string) float64 {
-	n, _ := strconv.ParseFloat(v[name], 64)
-	return n
+// settingsPlan says how to read one server's settings cheaply. It is made once for each connection,
+// because only a restart changes which variables a server has, or where it is installed.
+type settingsPlan struct {
+	query variableQuery
+	onRDS bool
 }
 
-func (v variables) count(name string) reading.Maybe[uint64] {
-	n, err := strconv.ParseUint(v[name], 10, 64)
-	return reading.Maybe[uint64]{Value: n, Known: err == nil}
-}
-
-func (i Info) readVariables(ctx context.Context, q Querier, names []string) (variables, error) {
-	spelled := make([]string, len(names))
-	for n, name := range names {
-		spelled[n] = i.word(name)
+func (c *Conn) planSettings(ctx context.Context, conn *sql.Conn) (*settingsPlan, error) {
+	changing := slices.Concat(settingVariables, advisedVariables, retentionVariables)
+	shown, err := c.showVariables(ctx, conn, slices.Concat(changing, rdsVariables))
+	if err != nil {
+		return nil, err
 	}
-	found, err := Variables(ctx, q, spelled...)
-	all := variables{}
-	for name, value := range found {
-		all[newWords.Replace(name)] = value
+	onRDS, err := isRDS(ctx, conn, shown)
+	if err != nil {
+		return nil, err
 	}
-	return all, err
+	if c.Flavor == MySQL {
+		// Every MySQL has gtid_purged. Only the SELECT reads it, because SHOW VARIABLES cuts a long set short.
+		changing = append(changing, gtidPurged)
+		shown[gtidPurged] = ""
+	}
+	return &settingsPlan{query: c.newVariableQuery(changing, shown), onRDS: onRDS}, nil
 }
 
-// Settings reads the variables that seldom change.
+// Settings reads the variables that seldom change. After the first call on a connection, that takes one SELECT.
+// Amazon RDS takes a second one, for its own retention setting.
 func (c *Conn) Settings(ctx context.Context) (s reading.Settings, kept Retention, err error) {
 	err = c.Do(ctx, ReadSettings, func(conn *sql.Conn) error {
-		v, err := c.readVariables(ctx, conn, slices.Concat(settingVariables, advisedVariables, retentionVariables))
+		if c.settingsPlan == nil {
+			plan, err := c.planSettings(ctx, conn)
+			if err != nil {
+				return err
+			}
+			c.settingsPlan = plan
+		}
+		v, err := c.settingsPlan.query.read(ctx, conn)
 		if err != nil {
 			return err
 		}
@@ -102,7 +99,7 @@ func (i Info) settingsOf(v variables) reading.Settings {
 	return s
 }
 
-// ThreadsRunning is the function of that name, on this connection.
+// ThreadsRunning reads Threads_running on this connection.
 func (c *Conn) ThreadsRunning(ctx context.Context) (n uint64, err error) {
 	err = c.Do(ctx, ReadSettings, func(conn *sql.Conn) error {
 		n, err = ThreadsRunning(ctx, conn)

@@ -18,21 +18,28 @@ func (c *Conn) Status(ctx context.Context) (reading.Reading, error) { return c.r
 // Sample is Status at less cost to the server, for a caller that asks several times a second. Positions and threads are
 // always current. Whether the server is read-only, and whether a source has become a replica, may be a second old.
 func (c *Conn) Sample(ctx context.Context) (reading.Reading, error) {
-	part, last := wholeStatus, &c.last
-	// Only a figure above 0 needs the clock that goes with it.
-	needsClock := func(channel Row) bool { return channel.Text("seconds_behind_source") != "0" }
-	switch {
-	case c.conn == nil || time.Since(last.at) >= time.Second || c.inGroup():
-	case len(last.channels) == 0:
-		part = selfOnly
-	case c.Flavor == MySQL && !slices.ContainsFunc(last.channels, needsClock):
-		part = channelsOnly
-	}
+	part := c.cheapestPart()
 	r, err := c.read(ctx, part)
 	if err == nil && part == channelsOnly && len(r.Channels) == 0 {
-		return c.Status(ctx) // with its channels went the row that held its position
+		// The server is no longer a replica, so the reply had no row to hold its position.
+		return c.Status(ctx)
 	}
 	return r, err
+}
+
+// cheapestPart picks the fewest statements that bring the last status up to date.
+func (c *Conn) cheapestPart() statusPart {
+	// Only a Seconds_Behind_Source above 0 needs the server's clock to be read with it.
+	needsClock := func(channel Row) bool { return channel.Text("seconds_behind_source") != "0" }
+	switch {
+	case c.conn == nil || time.Since(c.last.at) >= time.Second || c.inGroup():
+		return wholeStatus
+	case len(c.last.channels) == 0:
+		return selfOnly
+	case c.Flavor == MySQL && !slices.ContainsFunc(c.last.channels, needsClock):
+		return channelsOnly
+	}
+	return wholeStatus
 }
 
 // statusPart is which of the status statements to run.
@@ -48,7 +55,22 @@ const (
 type statusRows struct {
 	self            Row
 	channels, group []Row
-	at              time.Time // when all of them were last read
+	at              time.Time // All of them were last read together at this time.
+}
+
+// update stores the replies to one part of the status statements.
+func (s *statusRows) update(part statusPart, results [][]Row, at time.Time) error {
+	switch {
+	case part == channelsOnly:
+		s.channels = results[0]
+	case len(results[0]) != 1 || (part == wholeStatus && len(results) < 2):
+		return errors.New("the reply is not a server's status")
+	case part == selfOnly:
+		s.self = results[0][0]
+	default:
+		*s = statusRows{self: results[0][0], channels: results[1], group: slices.Concat(results[2:]...), at: at}
+	}
+	return nil
 }
 
 func (c *Conn) read(ctx context.Context, part statusPart) (r reading.Reading, err error) {
@@ -61,18 +83,12 @@ func (c *Conn) read(ctx context.Context, part statusPart) (r reading.Reading, er
 		}
 		r.Asked = time.Now()
 		results, err := queryAll(ctx, conn, c.statusSQL(part))
-		if r.Answered = time.Now(); err != nil {
+		r.Answered = time.Now()
+		if err != nil {
 			return err
 		}
-		switch last := &c.last; {
-		case part == channelsOnly:
-			last.channels = results[0]
-		case len(results[0]) != 1 || (part == wholeStatus && len(results) < 2):
-			return errors.New("the reply is not a server's status")
-		case part == selfOnly:
-			last.self = results[0][0]
-		default:
-			*last = statusRows{results[0][0], results[1], slices.Concat(results[2:]...), r.Asked.Add(r.Answered.Sub(r.Asked) / 2)}
+		if err := c.last.update(part, results, r.Middle()); err != nil {
+			return err
 		}
 		return c.parseStatus(part, &r)
 	})
@@ -88,7 +104,7 @@ func (c *Conn) statusAction() Action {
 	return ReadStatus
 }
 
-// MonitorActions lists what monitoring the connected server takes, the heartbeat aside.
+// MonitorActions lists the actions that are needed to monitor the connected server, apart from the heartbeat.
 func (c *Conn) MonitorActions() []Action {
 	return []Action{c.statusAction(), ReadBinlogPosition, ReadWork}
 }
@@ -128,33 +144,27 @@ func (s *setReader) read(row Row, column string) position.Set {
 	return set
 }
 
+// parseStatus fills r from the stored replies.
 func (c *Conn) parseStatus(part statusPart, r *reading.Reading) error {
 	var sets setReader
 	self := c.last.self
 	r.Identity = reading.Identity{ServerID: uint32(self.Uint("id")), UUID: c.UUID}
 	r.ReadOnly = self.On("ro") || c.placement.storageReadOnly
-	r.Addresses, r.Cluster, r.HasBinlog = c.placement.addresses, c.placement.cluster, c.traits.logsBinlog
-	r.Clock, r.LogsUpdates = self.time("clock"), c.traits.logsBinlog && c.traits.logsUpdates
+	r.Addresses = c.placement.addresses
+	r.Cluster = c.placement.cluster
+	r.HasBinlog = c.traits.logsBinlog
+	r.LogsUpdates = c.traits.logsBinlog && c.traits.logsUpdates
+	r.Clock = self.time("clock")
 	if part == channelsOnly && len(c.last.channels) > 0 {
-		r.Clock, r.Replayed = r.Clock.Add(r.Asked.Sub(c.last.at)), sets.read(c.last.channels[0], "executed_gtid_set")
+		// The server's own row is old, so its clock is moved on, and its position comes from a channel's row.
+		r.Clock = r.Clock.Add(r.Asked.Sub(c.last.at))
+		r.Replayed = sets.read(c.last.channels[0], "executed_gtid_set")
 	} else {
 		r.Replayed = sets.read(self, "applied")
 	}
-
-	hasGTIDs := c.Flavor == MariaDB || self.Text("mode") == "ON"
-	switch {
-	case c.Flavor == MariaDB:
-		var err error
-		if r.LastWrites, err = position.ParseState(self.Text("state")); err != nil {
-			return err
-		}
-		r.Logged = reading.Maybe[position.Set]{Value: sets.read(self, "logged"), Known: c.traits.logsBinlog}
-	case hasGTIDs && r.LogsUpdates:
-		r.Logged = reading.Some(r.Replayed)
-	case hasGTIDs:
-		r.Logged = reading.Some(r.Replayed.Only(func(s position.Stream) bool { return s.Origin() == c.UUID }))
+	if err := c.parseLogged(r, &sets); err != nil {
+		return err
 	}
-
 	if c.Flavor == MySQL && part == wholeStatus {
 		owned, err := parseOwned(self.Text("owned"))
 		if err != nil {
@@ -162,20 +172,47 @@ func (c *Conn) parseStatus(part statusPart, r *reading.Reading) error {
 		}
 		r.Committing = reading.Some(owned)
 	}
+	c.parseChannels(r, &sets)
+	return sets.err
+}
 
+func (c *Conn) hasGTIDs() bool { return c.Flavor == MariaDB || c.last.self.Text("mode") == "ON" }
+
+// parseLogged works out what the server's replicas can get from its binlog. It needs r.Replayed and r.LogsUpdates.
+func (c *Conn) parseLogged(r *reading.Reading, sets *setReader) error {
+	switch {
+	case c.Flavor == MariaDB:
+		lastWrites, err := position.ParseState(c.last.self.Text("state"))
+		if err != nil {
+			return err
+		}
+		r.LastWrites = lastWrites
+		r.Logged = reading.Maybe[position.Set]{Value: sets.read(c.last.self, "logged"), Known: c.traits.logsBinlog}
+	case c.hasGTIDs() && r.LogsUpdates:
+		r.Logged = reading.Some(r.Replayed)
+	case c.hasGTIDs():
+		isOwn := func(s position.Stream) bool { return s.Origin() == c.UUID }
+		r.Logged = reading.Some(r.Replayed.Only(isOwn))
+	}
+	return nil
+}
+
+// parseChannels fills r.Channels. It needs r.Replayed.
+func (c *Conn) parseChannels(r *reading.Reading, sets *setReader) {
 	for _, row := range c.last.channels {
-		// Under MASTER_USE_GTID=current_pos too, only gtid_slave_pos says what came from the source.
 		channel := parseChannel(row)
-		channel.HasGTIDs, channel.Applied.GTIDs = hasGTIDs, r.Replayed
+		channel.HasGTIDs = c.hasGTIDs()
+		// Under MASTER_USE_GTID=current_pos too, only gtid_slave_pos says what came from the source.
+		channel.Applied.GTIDs = r.Replayed
 		// MySQL does not count what it had before its relay log began.
 		channel.Received.GTIDs = r.Replayed.Union(sets.read(row, "retrieved_gtid_set"))
-		if received := sets.read(row, "gtid_io_pos"); channel.AutoPosition && !received.IsEmpty() {
-			channel.Received.GTIDs = received
+		mariaDBReceived := sets.read(row, "gtid_io_pos")
+		if channel.AutoPosition && !mariaDBReceived.IsEmpty() {
+			channel.Received.GTIDs = mariaDBReceived
 		}
 		r.Channels = append(r.Channels, channel)
 	}
-	r.Channels = appendGroup(r.Channels, c.last.group, r, &sets)
-	return sets.err
+	r.Channels = appendGroup(r.Channels, c.last.group, r, sets)
 }
 
 var (
@@ -185,16 +222,19 @@ var (
 
 // parseOwned reads gtid_owned. It has #THREAD after each number, and may have no comma before the next UUID.
 func parseOwned(text string) (position.Set, error) {
-	return position.ParseSet(ownedThread.ReplaceAllString(ownedUUID.ReplaceAllString(text, ",$0"), ""))
+	withCommas := ownedUUID.ReplaceAllString(text, ",$0")
+	withoutThreads := ownedThread.ReplaceAllString(withCommas, "")
+	return position.ParseSet(withoutThreads)
 }
 
-// BinlogFile reads the end of the binlog. It waits for any commit that is being written there, so it wants a
+// BinlogFile reads the end of the binlog. It waits for any commit that is being written there, so it needs a
 // connection of its own.
 func (c *Conn) BinlogFile(ctx context.Context) (at position.File, read reading.Bracket, err error) {
 	err = c.Do(ctx, ReadBinlogPosition, func(conn *sql.Conn) error {
 		read.Asked = time.Now()
 		at, err = c.BinlogEnd(ctx, conn)
-		if read.Answered = time.Now(); err == nil && at.IsZero() {
+		read.Answered = time.Now()
+		if err == nil && at.IsZero() {
 			return errors.New("log_bin is off")
 		}
 		return err

@@ -12,7 +12,7 @@ import (
 // TLSMode is the mysql client's ssl-mode.
 type TLSMode uint8
 
-// The modes. The zero value is the mysql client's default.
+// These are the modes. The zero value is the mysql client's default.
 const (
 	TLSPreferred TLSMode = iota
 	TLSDisabled
@@ -26,14 +26,14 @@ func (m TLSMode) verifies() bool { return m == TLSVerifyCA || m == TLSVerifyIden
 // TLS holds PEM text rather than file names, so that a reload sees a renewed certificate as a change.
 type TLS struct {
 	Mode       TLSMode
-	CA         string // empty means the system's authorities
+	CA         string // An empty CA means the system's authorities.
 	Cert       string
 	Key        Secret
-	ServerName string // empty means the address's host
-	Legacy     bool   // a verifying mode accepts old protocol versions and ciphers, as the other modes do
+	ServerName string // An empty ServerName means the host of the address.
+	Legacy     bool   // Legacy lets a verifying mode accept old protocol versions and ciphers, as the other modes do.
 }
 
-// TLSConfig is nil when no TLS is to be tried. Under TLSPreferred it applies only if the server offers TLS.
+// TLSConfig returns nil when no TLS is to be tried. Under TLSPreferred it applies only if the server offers TLS.
 func (o Options) TLSConfig() (*tls.Config, error) {
 	network, address := o.Network()
 	if o.TLS.Mode == TLSDisabled || (o.TLS.Mode == TLSPreferred && network == "unix") {
@@ -60,7 +60,8 @@ func (o Options) TLSConfig() (*tls.Config, error) {
 		c.VerifyConnection = func(s tls.ConnectionState) error { return verifyChain(s.PeerCertificates, c.RootCAs) }
 	}
 	if o.TLS.Legacy || !o.TLS.Mode.verifies() {
-		c.MinVersion, c.CipherSuites = tls.VersionTLS10, legacyCiphers()
+		c.MinVersion = tls.VersionTLS10
+		c.CipherSuites = legacyCiphers()
 	}
 	return c, nil
 }

@@ -28,11 +28,11 @@ ORDER BY w.applying_transaction = '', committed`
 	processListSQL = `SELECT COUNT(*) FROM information_schema.innodb_trx;
 SELECT p.id, p.state, LEFT(p.info, 1000) AS statement, x.trx_state AS trx
 FROM information_schema.processlist p LEFT JOIN information_schema.innodb_trx x ON x.trx_mysql_thread_id = p.id
-WHERE p.user = 'system user' OR p.command IN ('Slave_SQL', 'Slave_worker')` // inside a trigger MariaDB shows its definer
+WHERE p.user = 'system user' OR p.command IN ('Slave_SQL', 'Slave_worker')` // Inside a trigger, MariaDB shows the trigger's definer as the user.
 )
 
 // Work reads what the appliers of the named channels are doing. Only MySQL 8 and later, with performance_schema on,
-// say which thread serves which channel. Elsewhere each channel gets the evidence of all.
+// say which thread serves which channel. Elsewhere each channel gets the combined result of all threads.
 func (c *Conn) Work(ctx context.Context, channels []string) (map[string]reading.Work, error) {
 	work := map[string]reading.Work{}
 	err := c.Do(ctx, ReadWork, func(conn *sql.Conn) error {
@@ -48,7 +48,7 @@ func (c *Conn) Work(ctx context.Context, channels []string) (map[string]reading.
 	return work, err
 }
 
-// TryWork fails if Work would, now or during a lock wait.
+// TryWork returns the error that Work would give, now or during a lock wait.
 func (c *Conn) TryWork(ctx context.Context) error {
 	if _, err := c.Work(ctx, nil); err != nil || !c.IsMySQL(8, 0, 2) {
 		return err
@@ -65,7 +65,7 @@ func (c *Conn) workByChannel(ctx context.Context, conn *sql.Conn, work map[strin
 		return err
 	}
 	for _, thread := range threads {
-		// The first has the oldest transaction, for which any others have to wait.
+		// A channel's first row has its oldest transaction, for which any others have to wait.
 		if _, ok := work[thread.Text("channel")]; ok {
 			continue
 		}
@@ -73,9 +73,11 @@ func (c *Conn) workByChannel(ctx context.Context, conn *sql.Conn, work map[strin
 		if err != nil {
 			return err
 		}
-		w.Committed, w.Arriving = thread.time("committed"), thread.time("arriving")
+		w.Committed = thread.time("committed")
+		w.Arriving = thread.time("arriving")
 		w.Receiver = thread.Uint("receiver")
-		if gtid := thread.Text("gtid"); gtid != "ANONYMOUS" {
+		gtid := thread.Text("gtid")
+		if gtid != "ANONYMOUS" {
 			w.Transaction = gtid
 		}
 		work[thread.Text("channel")] = w
@@ -83,13 +85,14 @@ func (c *Conn) workByChannel(ctx context.Context, conn *sql.Conn, work map[strin
 	return nil
 }
 
+// workOfAll returns the work of the most telling applier thread, for a server that does not say which channel a thread serves.
 func (c *Conn) workOfAll(ctx context.Context, conn *sql.Conn) (all reading.Work, err error) {
 	results, err := queryAll(ctx, conn, processListSQL)
 	if err != nil {
 		return all, err
 	}
 	threads := results[len(results)-1]
-	var receiver uint64 // the newest
+	var receiver uint64 // This becomes the id of the newest receiver thread.
 	for _, thread := range threads {
 		if receiveState.MatchString(thread.Text("state")) {
 			receiver = max(receiver, thread.Uint("id"))
@@ -113,10 +116,11 @@ func (c *Conn) workOf(ctx context.Context, conn *sql.Conn, thread Row) (reading.
 	if w.Activity != reading.WaitingForLock || query == "" {
 		return w, nil
 	}
-	if err := conn.QueryRowContext(ctx, query).Scan(&w.Blocker); !errors.Is(err, sql.ErrNoRows) {
-		return w, err
+	err := conn.QueryRowContext(ctx, query).Scan(&w.Blocker)
+	if errors.Is(err, sql.ErrNoRows) {
+		return w, nil // The wait has ended, or its holder is no connection.
 	}
-	return w, nil
+	return w, err
 }
 
 // blockerSQL finds the connection that holds what a thread waits for. It is empty where the server does not tell.
@@ -131,7 +135,8 @@ JOIN performance_schema.threads t ON t.thread_id = h.owner_thread_id
 WHERE w.owner_thread_id = %d AND w.lock_status = 'PENDING' AND t.processlist_id IS NOT NULL
 ORDER BY h.lock_type IN ('INTENTION_EXCLUSIVE', 'SHARED_READ', 'SHARED_WRITE'), t.processlist_time DESC LIMIT 1`
 
-	switch onRow := thread.Text("trx") == "LOCK WAIT"; {
+	onRow := thread.Text("trx") == "LOCK WAIT"
+	switch {
 	case onRow && c.IsMySQL(8, 0, 1):
 		return fmt.Sprintf(rowLock, "performance_schema.data_lock_waits", "engine_transaction_id", thread.Uint("id"))
 	case onRow:
@@ -149,8 +154,10 @@ var (
 	ddl          = regexp.MustCompile(`(?is)^(\s|/\*.*?\*/|(#|-- )[^\n]*\n)*(alter|create|drop|truncate|rename|optimize|repair|analyze)\b`)
 )
 
+// activity tells what an applier thread is doing, from its state and statement in the process list and its state in innodb_trx.
 func activity(state, statement, trx string) reading.Activity {
-	switch state = strings.ToLower(state); {
+	state = strings.ToLower(state)
+	switch {
 	case trx == "LOCK WAIT" || lockState.MatchString(state):
 		return reading.WaitingForLock
 	case applyState.MatchString(state) && !ddl.MatchString(statement):

@@ -19,7 +19,7 @@ func Variables(ctx context.Context, q Querier, names ...string) (map[string]stri
 	return values, err
 }
 
-// Counter reads one global status counter. It is 0 on a server that does not have it.
+// Counter reads one global status counter. It returns 0 on a server that does not have it.
 func Counter(ctx context.Context, q Querier, name string) (uint64, error) {
 	rows, err := Query(ctx, q, "SHOW GLOBAL STATUS LIKE '"+name+"'")
 	if len(rows) == 0 {
@@ -37,19 +37,20 @@ func ThreadsRunning(ctx context.Context, q Querier) (uint64, error) {
 	return n, err
 }
 
-// LoggedGTIDs returns those that the server has logged.
+// LoggedGTIDs returns the GTIDs that the server has written to its binlog.
 func (i Info) LoggedGTIDs(ctx context.Context, q Querier) (position.Set, error) {
-	query, text := "SELECT @@global.gtid_executed", ""
+	query := "SELECT @@global.gtid_executed"
 	if i.Flavor == MariaDB {
 		query = "SELECT @@global.gtid_binlog_pos"
 	}
+	var text string
 	if err := q.QueryRowContext(ctx, query).Scan(&text); err != nil {
 		return position.Set{}, err
 	}
 	return position.ParseSet(text)
 }
 
-// BinlogEnd is zero on a server that keeps no binlog.
+// BinlogEnd returns the end of the binlog. It is zero on a server that keeps no binlog.
 func (i Info) BinlogEnd(ctx context.Context, q Querier) (position.File, error) {
 	rows, err := Query(ctx, q, i.BinlogStatusSQL())
 	if len(rows) == 0 {
