@@ -23,8 +23,8 @@ const (
 
 // annotation is what is known of the MariaDB statement whose rows are being read.
 type annotation struct {
-	head []byte // the start of its text
-	maps int    // the table maps since it began
+	head []byte // This is the start of the statement's text.
+	maps int    // This counts the table maps since the statement began.
 }
 
 // maxAnnotation leaves room for the comments that applications put before a statement.
@@ -47,23 +47,25 @@ var statementHead = regexp.MustCompile(`(?is)^` + gap + `*(?:SET\s+STATEMENT\s[^
 	`(?:` + gap + `|(?:LOW_PRIORITY|HIGH_PRIORITY|DELAYED|IGNORE|INTO|TABLE)\b)*` +
 	identifier + `(?:\s*\.\s*` + identifier + `)?`)
 
-// cause tells what wrote an update of a table.
+// cause tells which kind of statement made an update of table t.
 func (a *annotation) cause(t *Table) Cause {
 	parts := statementHead.FindSubmatch(a.head)
 	if parts == nil {
 		return ByEither
 	}
-	// A trigger or a function cannot write a table of the statement that called it.
+	verb := parts[1]
+	rest := a.head[len(parts[0]):]
+	// A trigger or a function cannot write a table that the calling statement names.
 	switch {
-	case a.maps > 1 && !isNamed(t, parts[2], parts[3]) && !updateJoins(t, parts[1], a.head[len(parts[0]):]):
+	case a.maps > 1 && !isNamed(t, parts[2], parts[3]) && !updateJoins(t, verb, rest):
 		return ByEither
-	case strings.EqualFold(string(parts[1]), "REPLACE"):
+	case strings.EqualFold(string(verb), "REPLACE"):
 		return ByReplace
 	}
 	return ByUpdate
 }
 
-// isNamed reports whether a table has a name of one part or two. Second is nil for one.
+// isNamed reports whether a table has the name first.second, or the name first if second is nil.
 func isNamed(t *Table, first, second []byte) bool {
 	if second == nil {
 		return strings.EqualFold(unquote(first), t.Name)
@@ -72,7 +74,7 @@ func isNamed(t *Table, first, second []byte) bool {
 }
 
 var (
-	// tableListEnd is the first thing after which a name may be something else than one of an UPDATE's tables.
+	// tableListEnd is the first thing after which a name may be something other than one of an UPDATE's tables.
 	tableListEnd = regexp.MustCompile(`(?i)\bSET\b|['"(#]|--|/\*`)
 	joinedTable  = regexp.MustCompile(`(?i)(?:\bJOIN\s|,)\s*` + identifier + `(?:\s*\.\s*` + identifier + `)?`)
 )
@@ -83,7 +85,8 @@ func updateJoins(t *Table, verb, rest []byte) bool {
 	if end == nil || !strings.EqualFold(string(verb), "UPDATE") {
 		return false
 	}
-	return slices.ContainsFunc(joinedTable.FindAllSubmatch(rest[:end[0]], -1), func(name [][]byte) bool { return isNamed(t, name[1], name[2]) })
+	joined := joinedTable.FindAllSubmatch(rest[:end[0]], -1)
+	return slices.ContainsFunc(joined, func(name [][]byte) bool { return isNamed(t, name[1], name[2]) })
 }
 
 func unquote(name []byte) string {

@@ -13,44 +13,54 @@ import (
 
 // payload yields the events of one of MySQL's compressed transactions, inflating as it goes.
 type payload struct {
-	decoder *zstd.Decoder
-	framer  framer // its reader is nil between payloads
+	decoder  *zstd.Decoder
+	splitter eventSplitter // Its reader is nil between payloads.
 }
 
-func (p *payload) active() bool { return p.framer.from != nil }
+func (p *payload) active() bool { return p.splitter.from != nil }
 
+// open reads the header fields of a payload event, and prepares to read the events inside it.
 func (p *payload) open(body []byte) (err error) {
-	const endOfFields, compressionField, byZstd, uncompressed = 0, 2, 0, 255
+	const (
+		endOfFields      = 0
+		compressionField = 2
+
+		byZstd       = 0
+		uncompressed = 255
+	)
 	if p.active() {
 		return errors.New("a compressed transaction holds another")
 	}
-	c, compression := cursor{rest: body}, uint64(byZstd)
+	c := cursor{rest: body}
+	compression := uint64(byZstd)
 	for field := c.packed(); field != endOfFields; field = c.packed() {
-		if value := (cursor{rest: c.packedBytes()}); field == compressionField {
+		value := cursor{rest: c.packedBytes()}
+		if field == compressionField {
 			compression = value.packed()
 		}
 	}
 	switch {
-	case c.short:
+	case c.truncated:
 		return errShort
 	case compression == uncompressed:
-		p.framer.from = bytes.NewReader(c.rest)
+		p.splitter.from = bytes.NewReader(c.rest)
 		return nil
 	case compression != byZstd:
 		return fmt.Errorf("unknown compression %d", compression)
 	case p.decoder == nil:
-		if p.decoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1)); err != nil {
+		p.decoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+		if err != nil {
 			return err
 		}
 	}
-	p.framer.from = p.decoder
+	p.splitter.from = p.decoder
 	return p.decoder.Reset(bytes.NewReader(c.rest))
 }
 
 func (p *payload) next() (event, error) {
-	e, err := p.framer.next()
+	e, err := p.splitter.next()
 	if err != nil {
-		p.framer.from = nil
+		p.splitter.from = nil
 	}
 	return e, err
 }
@@ -64,17 +74,24 @@ func (p *payload) close() {
 // Inflate undoes MariaDB's compression, of an event's contents or of a COMPRESSED column's value.
 // The first byte gives the size of the length after it, and says whether the zlib wrapper is left out.
 func Inflate(data []byte) (_ []byte, err error) {
-	const noWrapper = 8
+	const (
+		lengthSizeBits = 0x07
+		noWrapper      = 0x08
+		isCompressed   = 0x80
+	)
 	c := cursor{rest: data}
 	header := c.uint(1)
-	size := bigEndian(c.bytes(int(header & 7)))
-	if c.short || header&0x80 == 0 || size > MaxEventSize {
+	size := bigEndian(c.bytes(int(header & lengthSizeBits)))
+	if c.truncated || header&isCompressed == 0 || size > MaxEventSize {
 		return nil, errors.New("compressed data has a wrong header")
 	}
 	var from io.Reader
 	if header&noWrapper != 0 {
 		from = flate.NewReader(bytes.NewReader(c.rest))
-	} else if from, err = zlib.NewReader(bytes.NewReader(c.rest)); err != nil {
+	} else {
+		from, err = zlib.NewReader(bytes.NewReader(c.rest))
+	}
+	if err != nil {
 		return nil, err
 	}
 	var out bytes.Buffer

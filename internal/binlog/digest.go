@@ -2,8 +2,6 @@ package binlog
 
 import (
 	"hash/crc32"
-
-	"github.com/go-mysql-org/go-mysql/replication"
 )
 
 // digestedEvents is how many of a transaction's events its Digest covers.
@@ -15,12 +13,13 @@ const digestedEvents = 16
 func (r *Reader) digest(e event) {
 	const fnvPrime = 1099511628211
 	ended := r.done && r.current.Outcome != Idle
-	if !r.open && !ended || r.digested == digestedEvents {
+	belongsToOne := r.open || ended
+	if !belongsToOne || r.digested == digestedEvents {
 		return
 	}
 	switch e.kind() {
-	case replication.MARIADB_ANNOTATE_ROWS_EVENT, replication.HEARTBEAT_EVENT, replication.HEARTBEAT_LOG_EVENT_V2:
-		return // not every reader is sent these
+	case mariaDBAnnotateRowsEvent, heartbeatEvent, heartbeatEventV2:
+		return // A server does not send these to every reader.
 	}
 	checksum := le.Uint32(e[len(e)-checksumSize:])
 	if !r.format.checksums {

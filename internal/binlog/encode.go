@@ -1,9 +1,5 @@
 package binlog
 
-import (
-	"github.com/go-mysql-org/go-mysql/replication"
-)
-
 // Encoder writes events, without checksums, for a server's BINLOG statement or for a Reader.
 type Encoder struct {
 	// Version is the version of the server that will read them.
@@ -19,59 +15,64 @@ var postHeaderSizes = []byte{
 	0, 0, 8, 8, 8, 2, 0, 0, 0, 10, 10, 10, 42, 42, 0, 18, 52, 0, 10,
 }
 
-func (e *Encoder) header(dst []byte, kind replication.EventType) []byte {
+func (e *Encoder) header(dst []byte, kind eventType) []byte {
 	dst = le.AppendUint32(dst, e.Timestamp)
 	dst = append(dst, byte(kind))
 	dst = le.AppendUint32(dst, e.ServerID)
-	return append(dst, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0) // size, position, flags
+	return append(dst, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0) // The size, the position and the flags start as zeros.
 }
 
 // Seal writes the size of the event that begins at start and runs to the end of buffer.
 func Seal(buffer []byte, start int) []byte {
-	le.PutUint32(buffer[start+9:], uint32(len(buffer)-start))
+	le.PutUint32(buffer[start+sizeAt:], uint32(len(buffer)-start))
 	return buffer
 }
 
 // Format appends the format description that must come before all other events.
 func (e *Encoder) Format(dst []byte) []byte {
 	start := len(dst)
-	var version [50]byte
+	var version [versionSize]byte
 	copy(version[:len(version)-1], e.Version)
-	dst = le.AppendUint16(e.header(dst, replication.FORMAT_DESCRIPTION_EVENT), 4)
+	dst = e.header(dst, formatDescriptionEvent)
+	dst = le.AppendUint16(dst, binlogVersion)
 	dst = append(dst, version[:]...)
-	dst = append(dst, 0, 0, 0, 0, headerSize) // a creation time would make the server drop its temporary tables
+	dst = le.AppendUint32(dst, 0) // A creation time would make the server drop its temporary tables.
+	dst = append(dst, headerSize)
 	dst = append(dst, postHeaderSizes...)
-	return Seal(append(dst, byte(replication.BINLOG_CHECKSUM_ALG_OFF), 0, 0, 0, 0), start)
+	dst = append(dst, checksumOff)
+	dst = le.AppendUint32(dst, 0) // This event always has room for a checksum.
+	return Seal(dst, start)
 }
 
 // TableMap appends the event that gives a number to t's layout, under the given name.
 func (e *Encoder) TableMap(dst []byte, id uint32, t *Table, schema, name string) []byte {
 	start := len(dst)
-	dst = appendTableID(e.header(dst, replication.TABLE_MAP_EVENT), id)
+	dst = e.header(dst, tableMapEvent)
+	dst = appendTableID(dst, id)
 	dst = le.AppendUint16(dst, t.flags)
 	for _, s := range [...]string{schema, name} {
-		dst = append(append(append(dst, byte(len(s))), s...), 0)
+		dst = append(dst, byte(len(s)))
+		dst = append(dst, s...)
+		dst = append(dst, 0)
 	}
 	return Seal(append(dst, t.layout...), start)
 }
 
-// BeginRows appends a rows event up to its first image. Append the images, then Seal it.
+// BeginRows appends a rows event up to its first image. The caller appends the images, and then calls Seal.
 func (e *Encoder) BeginRows(dst []byte, id uint32, t *Table, shape Shape) []byte {
-	kind := replication.WRITE_ROWS_EVENTv2 + replication.EventType(shape.Op)
+	kind := writeRowsEventV2 + eventType(shape.Op)
 	if shape.PartialJSON {
-		kind = replication.PARTIAL_UPDATE_ROWS_EVENT
+		kind = partialUpdateRowsEvent
 	} else if e.MariaDB {
-		kind = replication.WRITE_ROWS_EVENTv1 + replication.EventType(shape.Op)
+		kind = writeRowsEventV1 + eventType(shape.Op)
 	}
-	dst = le.AppendUint16(appendTableID(e.header(dst, kind), id), uint16(shape.Flags))
-	if rowsLayouts[kind].extra {
-		dst = append(dst, 2, 0)
+	dst = e.header(dst, kind)
+	dst = appendTableID(dst, id)
+	dst = le.AppendUint16(dst, uint16(shape.Flags))
+	if rowsLayouts[kind].hasExtraData {
+		dst = append(dst, 2, 0) // The extra data holds only its own length.
 	}
-	if width := len(t.Columns); width < 0xfb {
-		dst = append(dst, byte(width))
-	} else {
-		dst = le.AppendUint16(append(dst, 0xfc), uint16(width))
-	}
+	dst = appendPacked(dst, len(t.Columns))
 	if shape.Op != Insert {
 		dst = appendColumns(dst, shape.Before, len(t.Columns))
 	}
@@ -82,12 +83,16 @@ func (e *Encoder) BeginRows(dst []byte, id uint32, t *Table, shape Shape) []byte
 }
 
 // EndStatement marks the rows event that begins at start as the last of its statement.
-func EndStatement(buffer []byte, start int) { buffer[start+headerSize+6] |= byte(endOfStatement) }
+func EndStatement(buffer []byte, start int) {
+	buffer[start+headerSize+tableIDSize] |= byte(endOfStatement)
+}
 
 // Query appends a statement with no session settings, such as BEGIN.
 func (e *Encoder) Query(dst []byte, text string) []byte {
 	start := len(dst)
-	dst = append(e.header(dst, replication.QUERY_EVENT), make([]byte, 13+1)...)
+	dst = e.header(dst, queryEvent)
+	// The fixed part is all zeros, and one more zero ends the empty database name.
+	dst = append(dst, make([]byte, 13+1)...)
 	return Seal(append(dst, text...), start)
 }
 
@@ -104,14 +109,16 @@ func (e *Encoder) Change(dst []byte, c *Change) []byte {
 	}
 	dst = e.TableMap(dst, 1, c.Table, c.Table.Schema, c.Table.Name)
 	start := len(dst)
-	return Seal(append(e.BeginRows(dst, 1, c.Table, c.Shape), c.Data...), start)
+	dst = e.BeginRows(dst, 1, c.Table, c.Shape)
+	return Seal(append(dst, c.Data...), start)
 }
 
 // annotation appends the event from which a Reader tells the cause of the next update.
 func (e *Encoder) annotation(dst []byte, cause Cause) []byte {
 	start := len(dst)
 	text := [...]string{ByUpdate: "UPDATE t", ByReplace: "REPLACE t", ByEither: ""}[cause]
-	return Seal(append(e.header(dst, replication.MARIADB_ANNOTATE_ROWS_EVENT), text...), start)
+	dst = e.header(dst, mariaDBAnnotateRowsEvent)
+	return Seal(append(dst, text...), start)
 }
 
 // IntegerTable returns the layout of a table of so many nullable INT columns, for rows that no server logged.
@@ -119,9 +126,11 @@ func IntegerTable(schema, name string, columns uint8) *Table {
 	t := &Table{Schema: schema, Name: name, layout: []byte{columns}}
 	for range columns {
 		t.Columns = append(t.Columns, Column{Storage: Storage{Type: TypeLong}, Nullable: true})
-		t.steps, t.layout = append(t.steps, step{size: 4}), append(t.layout, byte(TypeLong))
+		t.valueSizes = append(t.valueSizes, valueSize{size: 4})
+		t.layout = append(t.layout, byte(TypeLong))
 	}
-	t.layout = appendColumns(append(t.layout, 0), AllColumns, int(columns))
+	t.layout = append(t.layout, 0) // An INT has no metadata.
+	t.layout = appendColumns(t.layout, AllColumns, int(columns))
 	return t
 }
 
@@ -135,4 +144,12 @@ func appendColumns(dst []byte, columns Columns, width int) []byte {
 		dst = append(dst, 0xff)
 	}
 	return dst
+}
+
+// appendPacked appends a length-encoded integer, which must be below 65,536.
+func appendPacked(dst []byte, n int) []byte {
+	if n < 0xfb {
+		return append(dst, byte(n))
+	}
+	return append(dst, 0xfc, byte(n), byte(n>>8))
 }

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-
-	"github.com/go-mysql-org/go-mysql/replication"
 )
 
 // ErrCorrupt is wrapped by every error that says the log's bytes are wrong.
@@ -20,10 +18,30 @@ type Events interface {
 }
 
 const (
-	headerSize   = replication.EventHeaderSize
-	checksumSize = replication.BinlogChecksumLength
+	headerSize   = 19
+	checksumSize = 4
+	tableIDSize  = 6
 	// MaxEventSize is the server's own limit: the largest max_allowed_packet, and room for a header.
 	MaxEventSize = 1<<30 + 1<<16
+)
+
+// These are the offsets of the fields in an event's header. The timestamp comes first.
+const (
+	kindAt     = 4
+	serverIDAt = 5
+	sizeAt     = 9
+	logPosAt   = 13
+	flagsAt    = 17
+)
+
+// These describe the body of a format description event.
+const (
+	binlogVersion = 4
+	versionAt     = 2 // The server's version is text, and starts at this offset.
+	versionSize   = 50
+
+	checksumOff   = 0
+	checksumCRC32 = 1
 )
 
 var le = binary.LittleEndian
@@ -31,30 +49,31 @@ var le = binary.LittleEndian
 // event is a raw event that is at least a header long.
 type event []byte
 
-func (e event) timestamp() uint32           { return le.Uint32(e) }
-func (e event) kind() replication.EventType { return replication.EventType(e[4]) }
-func (e event) serverID() uint32            { return le.Uint32(e[5:]) }
-func (e event) size() uint32                { return le.Uint32(e[9:]) }
-func (e event) logPos() uint32              { return le.Uint32(e[13:]) }
-func (e event) flags() uint16               { return le.Uint16(e[17:]) }
-func (e event) body() []byte                { return e[headerSize:] }
+func (e event) timestamp() uint32 { return le.Uint32(e) }
+func (e event) kind() eventType   { return eventType(e[kindAt]) }
+func (e event) serverID() uint32  { return le.Uint32(e[serverIDAt:]) }
+func (e event) size() uint32      { return le.Uint32(e[sizeAt:]) }
+func (e event) logPos() uint32    { return le.Uint32(e[logPosAt:]) }
+func (e event) flags() uint16     { return le.Uint16(e[flagsAt:]) }
+func (e event) body() []byte      { return e[headerSize:] }
 
 // format is what a format description event says about the events after it.
 type format struct {
 	mariaDB   bool
 	checksums bool
-	serverID  uint32 // of the server that wrote the file
+	serverID  uint32 // This server wrote the file.
 }
 
 func parseFormat(e event) (format, error) {
-	const versionAt, versionSize, leastSize = 2, 50, 57 + 1 + checksumSize
+	// The fixed fields take 57 bytes, and the last byte before the checksum names its algorithm.
+	const minSize = 57 + 1 + checksumSize
 	body := e.body()
-	if len(body) < leastSize || le.Uint16(body) != 4 {
+	if len(body) < minSize || le.Uint16(body) != binlogVersion {
 		return format{}, errors.New("not binlog format 4")
 	}
 	return format{
 		mariaDB:   bytes.Contains(body[versionAt:versionAt+versionSize], []byte("MariaDB")),
-		checksums: body[len(body)-checksumSize-1] == byte(replication.BINLOG_CHECKSUM_ALG_CRC32),
+		checksums: body[len(body)-checksumSize-1] == checksumCRC32,
 		serverID:  e.serverID(),
 	}, nil
 }
@@ -69,10 +88,10 @@ func (f format) verify(e event) (event, error) {
 		return nil, errShort
 	}
 	signed := e[:end]
-	if e.kind() == replication.FORMAT_DESCRIPTION_EVENT {
+	if e.kind() == formatDescriptionEvent {
 		// A server clears this flag when it closes the file, and leaves the checksum alone.
 		signed = bytes.Clone(signed)
-		signed[17] &^= byte(replication.LOG_EVENT_BINLOG_IN_USE_F)
+		signed[flagsAt] &^= byte(flagFileInUse)
 	}
 	if crc32.ChecksumIEEE(signed) != le.Uint32(e[end:]) {
 		return nil, fmt.Errorf("wrong checksum on a %s", e.kind())
@@ -80,64 +99,19 @@ func (f format) verify(e event) (event, error) {
 	return e[:end], nil
 }
 
-var errShort = errors.New("an event is shorter than its contents")
-
-// cursor reads the fields of an event. Past the end it yields zeros and sets short.
-type cursor struct {
-	rest  []byte
-	short bool
+// seal gives an event its size, and a checksum if the format has them.
+func (f format) seal(e []byte) []byte {
+	if !f.checksums {
+		return Seal(e, 0)
+	}
+	e = append(e, 0, 0, 0, 0)
+	e = Seal(e, 0)
+	writeChecksum(e)
+	return e
 }
 
-func (c *cursor) bytes(n int) []byte {
-	if n < 0 || n > len(c.rest) {
-		c.rest, c.short = nil, true
-		return nil
-	}
-	b := c.rest[:n:n]
-	c.rest = c.rest[n:]
-	return b
-}
-
-func (c *cursor) uint(size int) uint64 { return littleEndian(c.bytes(size)) }
-
-// packed reads a length-encoded integer.
-func (c *cursor) packed() uint64 {
-	switch first := c.uint(1); first {
-	case 0xfc:
-		return c.uint(2)
-	case 0xfd:
-		return c.uint(3)
-	case 0xfe:
-		return c.uint(8)
-	default:
-		return first
-	}
-}
-
-func (c *cursor) packedBytes() []byte { return c.bytes(int(min(c.packed(), MaxEventSize))) }
-func (c *cursor) shortBytes() []byte  { return c.bytes(int(c.uint(1))) }
-func (c *cursor) more() bool          { return len(c.rest) > 0 }
-
-func (c *cursor) err() error {
-	if c.short {
-		return errShort
-	}
-	return nil
-}
-
-func littleEndian(b []byte) (v uint64) {
-	if len(b) == 8 {
-		return le.Uint64(b)
-	}
-	for i := len(b) - 1; i >= 0; i-- {
-		v = v<<8 | uint64(b[i])
-	}
-	return v
-}
-
-func bigEndian(b []byte) (v uint64) {
-	for _, x := range b {
-		v = v<<8 | uint64(x)
-	}
-	return v
+// writeChecksum fills the last four bytes of an event with the checksum of the rest.
+func writeChecksum(e []byte) {
+	end := len(e) - checksumSize
+	le.PutUint32(e[end:], crc32.ChecksumIEEE(e[:end]))
 }

@@ -17,8 +17,8 @@ var errEncrypted = errors.New("the file is encrypted; read it through its server
 
 // File yields the events of a binlog file.
 type File struct {
-	input  *bufio.Reader
-	framer framer
+	input    *bufio.Reader
+	splitter eventSplitter
 }
 
 // NewFile checks that r holds a binlog file, and returns its events.
@@ -28,7 +28,7 @@ func NewFile(r io.Reader) (*File, error) {
 	n, err := io.ReadFull(buffered, magic)
 	switch {
 	case string(magic) == Magic:
-		return &File{buffered, framer{from: buffered}}, nil
+		return &File{buffered, eventSplitter{from: buffered}}, nil
 	case string(magic) == encryptedMagic:
 		return nil, errEncrypted
 	case n == 0 && errors.Is(err, io.EOF):
@@ -42,26 +42,28 @@ func NewFile(r io.Reader) (*File, error) {
 // Next implements Events. A file that ends inside an event gives io.ErrUnexpectedEOF.
 func (f *File) Next() ([]byte, error) {
 	// Most events are in the buffer already, and need no copy.
-	if held, _ := f.input.Peek(f.input.Buffered()); len(held) >= headerSize {
-		if size := int(event(held).size()); size >= headerSize && size <= len(held) {
+	held, _ := f.input.Peek(f.input.Buffered())
+	if len(held) >= headerSize {
+		size := int(event(held).size())
+		if size >= headerSize && size <= len(held) {
 			_, err := f.input.Discard(size)
 			return held[:size:size], err
 		}
 	}
-	return f.framer.next()
+	return f.splitter.next()
 }
 
-// framer cuts a byte stream into events.
-type framer struct {
+// eventSplitter cuts a byte stream into events.
+type eventSplitter struct {
 	from   io.Reader
 	buffer []byte
 }
 
-// keptBuffer is the most that a buffer keeps between events, so one huge row does not hold memory for good.
-const keptBuffer = 4 << 20
+// maxKeptBuffer is the largest buffer that is kept between events, so that one huge row does not hold memory for good.
+const maxKeptBuffer = 4 << 20
 
-func (f *framer) next() (event, error) {
-	if cap(f.buffer) < headerSize || cap(f.buffer) > keptBuffer {
+func (f *eventSplitter) next() (event, error) {
+	if cap(f.buffer) < headerSize || cap(f.buffer) > maxKeptBuffer {
 		f.buffer = make([]byte, 0, 16<<10)
 	}
 	e := event(f.buffer[:headerSize])
@@ -77,7 +79,7 @@ func (f *framer) next() (event, error) {
 		e = e[:size]
 		_, err = io.ReadFull(f.from, e.body())
 	} else {
-		// The size may be a lie, so the buffer grows only as the bytes arrive.
+		// The size may be damaged, so the buffer grows only as the bytes arrive.
 		grown := bytes.NewBuffer(e)
 		_, err = io.CopyN(grown, f.from, int64(size-headerSize))
 		e = grown.Bytes()

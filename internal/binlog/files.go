@@ -3,12 +3,9 @@ package binlog
 import (
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"path/filepath"
 	"regexp"
-
-	"github.com/go-mysql-org/go-mysql/replication"
 )
 
 // Files are binlog files or a replica's relay logs, in order.
@@ -35,20 +32,20 @@ func (f Files) Read(each func(*Transaction)) error {
 // fileEvents yields the events of one binlog file, or of a run of relay logs. A source never splits a transaction
 // over two files, but a replica starts a new relay log after any event.
 type fileEvents struct {
-	Files  // Names holds those that are still to be opened
+	Files  // Names holds only the files that are still to be opened.
 	reader *Reader
 
 	name    string
 	content io.Closer
 	file    *File
-	offset  int64 // where in the file the latest event starts
-	end     int64 // and where it ends
+	offset  int64 // The latest event starts at this offset in the file.
+	end     int64 // The latest event ends at this offset.
 
-	relay    bool   // a replica wrote the file
-	nextName string // the file that the replica went on to
-	seeking  bool   // no transaction has begun since the first file, or since a file that is missing
-	warned   bool   // OnPartial has been called while seeking
-	held     event  // to be returned after the ROLLBACK that was put before it
+	relay    bool   // The file is a relay log.
+	nextName string // The replica went on to this file.
+	seeking  bool   // No transaction has begun since the first file, or since a file that is missing.
+	warned   bool   // OnPartial has been called while seeking.
+	held     event  // Next returns this event after the ROLLBACK that it has put before it.
 }
 
 // readRun reads the next file, and the files that continue it.
@@ -56,7 +53,8 @@ func (f *fileEvents) readRun(each func(*Transaction)) error {
 	if err := f.openNext(); err != nil {
 		return err
 	}
-	f.reader, f.seeking = NewReader(f, f.name), true
+	f.reader = NewReader(f, f.name)
+	f.seeking = true
 	defer f.reader.Close()
 	for {
 		t, err := f.reader.Next()
@@ -76,12 +74,17 @@ func (f *fileEvents) readRun(each func(*Transaction)) error {
 
 func (f *fileEvents) openNext() error {
 	f.close()
-	f.name, f.Names, f.offset = f.Names[0], f.Names[1:], 0
+	f.name = f.Names[0]
+	f.Names = f.Names[1:]
+	f.offset = 0
 	content, err := f.Open(f.name)
 	if err != nil {
 		return err
 	}
-	f.content, f.end, f.relay, f.nextName = content, int64(len(Magic)), false, ""
+	f.content = content
+	f.end = int64(len(Magic))
+	f.relay = false
+	f.nextName = ""
 	f.file, err = NewFile(content)
 	return err
 }
@@ -95,7 +98,8 @@ func (f *fileEvents) close() {
 
 // Next implements Events.
 func (f *fileEvents) Next() ([]byte, error) {
-	if held := f.held; held != nil {
+	if f.held != nil {
+		held := f.held
 		f.held = nil
 		return held, nil
 	}
@@ -105,9 +109,10 @@ func (f *fileEvents) Next() ([]byte, error) {
 		case err != nil || !f.relay:
 			return e, err
 		case startsTransaction(e):
-			f.seeking, f.warned = false, false
+			f.seeking = false
+			f.warned = false
 			if f.reader.Inside() {
-				// The link broke, and the source sends the transaction again. The applier rolls the first try back too.
+				// The link broke, and the source sends the transaction again. The applier rolls the first attempt back too.
 				f.held = e
 				return f.rollback(e), nil
 			}
@@ -118,7 +123,7 @@ func (f *fileEvents) Next() ([]byte, error) {
 	}
 }
 
-// nextInFiles goes on to the next file at the end of a relay log.
+// nextInFiles returns the next event. At the end of a relay log, it goes on to the next file.
 func (f *fileEvents) nextInFiles() (event, error) {
 	for {
 		f.offset = f.end
@@ -141,19 +146,20 @@ func (f *fileEvents) nextInFiles() (event, error) {
 // keeps reports whether the Reader is to see an event of a relay log that does not start a transaction.
 func (f *fileEvents) keeps(e event) bool {
 	switch e.kind() {
-	case replication.ROTATE_EVENT:
+	case rotateEvent:
 		if !isReplicasOwn(e) {
 			return true
 		}
-		// It names the next relay log, while the events' offsets are those in the source's binlog.
+		// This event names the next relay log, while the events' offsets are those in the source's binlog.
 		const nameAt = 8
-		if verified, err := f.reader.format.verify(e); err == nil && len(verified.body()) > nameAt {
+		verified, err := f.reader.format.verify(e)
+		if err == nil && len(verified.body()) > nameAt {
 			f.nextName = string(verified.body()[nameAt:])
 		}
 		return false
-	case replication.FORMAT_DESCRIPTION_EVENT, replication.MARIADB_START_ENCRYPTION_EVENT:
+	case formatDescriptionEvent, mariaDBStartEncryptionEvent:
 		return true
-	case replication.PREVIOUS_GTIDS_EVENT, replication.STOP_EVENT, replication.MARIADB_GTID_LIST_EVENT, replication.MARIADB_BINLOG_CHECKPOINT_EVENT:
+	case previousGTIDsEvent, stopEvent, mariaDBGTIDListEvent, mariaDBCheckpointEvent:
 		return false
 	}
 	if f.seeking && !f.warned {
@@ -165,33 +171,26 @@ func (f *fileEvents) keeps(e event) bool {
 
 // rollback returns a ROLLBACK in the format that the Reader expects.
 func (f *fileEvents) rollback(before event) []byte {
-	e := (&Encoder{ServerID: before.serverID(), Timestamp: before.timestamp()}).Query(nil, "ROLLBACK")
+	encoder := Encoder{ServerID: before.serverID(), Timestamp: before.timestamp()}
+	e := encoder.Query(nil, "ROLLBACK")
 	return f.reader.format.seal(e)
 }
 
-// seal gives an event its size, and a checksum if the format has them.
-func (f format) seal(e []byte) []byte {
-	if !f.checksums {
-		return Seal(e, 0)
-	}
-	e = Seal(append(e, 0, 0, 0, 0), 0)
-	le.PutUint32(e[len(e)-checksumSize:], crc32.ChecksumIEEE(e[:len(e)-checksumSize]))
-	return e
-}
-
-func isReplicasOwn(e event) bool { return e.flags()&replication.LOG_EVENT_RELAY_LOG_F != 0 }
+func isReplicasOwn(e event) bool { return e.flags()&flagRelayLog != 0 }
 
 func startsTransaction(e event) bool {
 	switch e.kind() {
-	case replication.GTID_EVENT, replication.ANONYMOUS_GTID_EVENT, replication.GTID_TAGGED_LOG_EVENT, replication.MARIADB_GTID_EVENT:
+	case gtidEvent, anonymousGTIDEvent, taggedGTIDEvent, mariaDBGTIDEvent:
 		return true
 	}
 	return false
 }
 
-// leavesGap goes by the numbers that end the names. A file that was given another kind of name is taken to follow.
+// leavesGap reports whether a file is missing, by the numbers that end the names.
+// A file that was given another kind of name is taken to follow.
 func leavesGap(expected, given string) bool {
-	want, got := filepath.Ext(expected), filepath.Ext(given)
+	want := filepath.Ext(expected)
+	got := filepath.Ext(given)
 	return want != got && fileNumber.MatchString(want) && fileNumber.MatchString(got)
 }
 

@@ -4,13 +4,14 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/go-mysql-org/go-mysql/replication"
+	"github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/go-mysql-org/go-mysql/serialization"
 
 	"github.com/truelag/truelag/internal/position"
 )
 
-// gtid opens a transaction with the event that names it.
-func (r *Reader) gtid(e event) error {
+// handleGTID opens a transaction with the event that names it.
+func (r *Reader) handleGTID(e event) error {
 	if err := r.begin(e); err != nil {
 		return err
 	}
@@ -18,63 +19,104 @@ func (r *Reader) gtid(e event) error {
 	t.Timestamp = e.timestamp()
 	var err error
 	switch e.kind() {
-	case replication.MARIADB_GTID_EVENT:
+	case mariaDBGTIDEvent:
 		r.explicit, err = readMariaDBGTID(t, e.body())
-		t.Slack = r.clock.group(t.GTID.Domain, t.CommitID)
+		t.Slack = r.clock.mariaDBSlack(t.GTID.Domain, t.CommitID)
 		return err
-	case replication.GTID_TAGGED_LOG_EVENT:
+	case taggedGTIDEvent:
 		err = readTaggedGTID(t, e.body())
 	default:
 		err = readGTID(t, e.body())
 	}
-	t.Slack = r.clock.tick(t.LastCommitted, t.SequenceNumber)
+	t.Slack = r.clock.mysqlSlack(t.LastCommitted, t.SequenceNumber)
 	return err
 }
 
 func readGTID(t *Transaction, body []byte) error {
+	const hasOriginalTime = 1 << 55
 	c := cursor{rest: body}
-	c.uint(1) // flags
+	c.uint(1) // The flags are not needed.
 	copy(t.GTID.UUID[:], c.bytes(16))
 	t.GTID.Seq = c.uint(8)
-	if c.more() { // since MySQL 5.7
+	// MySQL 5.7 added the logical clock, which follows a byte that gives its type.
+	if c.more() {
 		c.uint(1)
-		t.LastCommitted, t.SequenceNumber = int64(c.uint(8)), int64(c.uint(8))
+		t.LastCommitted = int64(c.uint(8))
+		t.SequenceNumber = int64(c.uint(8))
 	}
-	if c.more() { // since MySQL 8; the top bit says that the original commit time follows
+	// MySQL 8 added the commit time. Its top bit says that the original commit time follows.
+	if c.more() {
 		micros := int64(c.uint(7))
-		t.CommitMicros = micros &^ (1 << 55)
-		if t.OriginalMicros = micros; micros != t.CommitMicros {
+		t.CommitMicros = micros &^ hasOriginalTime
+		t.OriginalMicros = t.CommitMicros
+		if micros&hasOriginalTime != 0 {
 			t.OriginalMicros = int64(c.uint(7))
 		}
 	}
 	return c.err()
 }
 
-func readTaggedGTID(t *Transaction, body []byte) error {
-	var e replication.GtidTaggedLogEvent
-	if err := decode(&e, body); err != nil {
+// readTaggedGTID reads the event of a GTID with a tag, which is in MySQL's newer serialization format.
+func readTaggedGTID(t *Transaction, body []byte) (err error) {
+	defer func() {
+		// go-mysql's decoder indexes past the end of a short event.
+		if recover() != nil {
+			err = errShort
+		}
+	}()
+	var (
+		flags                           = serialization.FieldIntFixed{Length: 1}
+		uuid                            = serialization.FieldIntFixed{Length: len(t.GTID.UUID)}
+		tag                             serialization.FieldString
+		number, lastCommitted, sequence serialization.FieldIntVar
+		commitTime, originalTime        serialization.FieldUintVar
+	)
+	// These are the event's first fields, in order. The rest are not needed.
+	fields := []serialization.Field{
+		{Type: &flags}, {Type: &uuid}, {Type: &number}, {Type: &tag},
+		{Type: &lastCommitted}, {Type: &sequence}, {Type: &commitTime}, {Type: &originalTime},
+	}
+	message := serialization.Message{Format: serialization.Format{Fields: fields}}
+	if err := serialization.Unmarshal(body, &message); err != nil {
 		return err
 	}
-	copy(t.GTID.UUID[:], e.SID)
-	t.GTID.Tag, t.GTID.Seq = e.Tag.String(), uint64(e.GNO)
-	t.LastCommitted, t.SequenceNumber = e.LastCommitted, e.SequenceNumber
-	t.CommitMicros, t.OriginalMicros = int64(e.ImmediateCommitTimestamp), int64(e.OriginalCommitTimestamp)
+	if flags.Value == nil || uuid.Value == nil {
+		return errShort
+	}
+	copy(t.GTID.UUID[:], uuid.Value)
+	t.GTID.Tag = mysql.NewTag(tag.Value).String()
+	t.GTID.Seq = uint64(number.Value)
+	t.LastCommitted = lastCommitted.Value
+	t.SequenceNumber = sequence.Value
+	t.CommitMicros = int64(commitTime.Value)
+	t.OriginalMicros = int64(originalTime.Value)
+	// The server leaves the original time out when the two are the same.
+	if fields[len(fields)-1].Skipped {
+		t.OriginalMicros = t.CommitMicros
+	}
 	return nil
 }
 
 // readMariaDBGTID also reports whether the event stands for a BEGIN.
 func readMariaDBGTID(t *Transaction, body []byte) (begins bool, err error) {
-	const standalone, groupCommit, xaPrepare = 1, 2, 64
+	const (
+		standalone  = 1
+		groupCommit = 2
+		xaPrepare   = 64
+	)
 	c := cursor{rest: body}
-	t.GTID.Seq, t.GTID.Server = c.uint(8), t.ServerID
+	t.GTID.Seq = c.uint(8)
+	t.GTID.Server = t.ServerID
 	t.GTID.Stream = position.Domain(uint32(c.uint(4)))
 	flags := c.uint(1)
 	if flags&groupCommit != 0 {
 		t.CommitID = c.uint(8)
 	}
 	if flags&xaPrepare != 0 {
-		format, global, branch := int32(c.uint(4)), int(c.uint(1)), int(c.uint(1))
-		t.XID = fmt.Sprintf("x'%x',x'%x',%d", c.bytes(global), c.bytes(branch), format)
+		formatID := int32(c.uint(4))
+		globalSize := int(c.uint(1))
+		branchSize := int(c.uint(1))
+		t.XID = fmt.Sprintf("x'%x',x'%x',%d", c.bytes(globalSize), c.bytes(branchSize), formatID)
 	}
 	return flags&standalone == 0, c.err()
 }
@@ -82,72 +124,35 @@ func readMariaDBGTID(t *Transaction, body []byte) (begins bool, err error) {
 // Earlier returns the GTIDs that the source had logged before the file being read,
 // once the Reader has passed that file's first events.
 func (r *Reader) Earlier() (position.Set, error) {
-	if r.earlier == nil {
+	if r.previousGTIDs == nil {
 		return position.Set{}, errors.New("the binlog does not list the GTIDs before it")
 	}
-	e := event(r.earlier)
-	if e.kind() == replication.PREVIOUS_GTIDS_EVENT {
-		var previous replication.PreviousGTIDsEvent
-		if err := decode(&previous, e.body()); err != nil {
+	e := event(r.previousGTIDs)
+	if e.kind() == previousGTIDsEvent {
+		previous, err := mysql.DecodeMysqlGTIDSet(e.body())
+		if err != nil {
 			return position.Set{}, r.corrupt(err)
 		}
-		return position.ParseSet(previous.GTIDSets)
+		return position.ParseSet(previous.String())
 	}
-	c, set := cursor{rest: e.body()}, position.NewBuilder(position.Set{})
-	for n := c.uint(4) & (1<<28 - 1); n > 0 && !c.short; n-- {
-		set = Pass(set, position.GTID{Stream: position.Domain(uint32(c.uint(4))), Server: uint32(c.uint(4)), Seq: c.uint(8)})
+	return readMariaDBGTIDList(e.body())
+}
+
+func readMariaDBGTIDList(body []byte) (position.Set, error) {
+	const countBits = 1<<28 - 1 // The four bits above the count are flags.
+	c := cursor{rest: body}
+	set := position.NewBuilder(position.Set{})
+	for left := c.uint(4) & countBits; left > 0 && !c.truncated; left-- {
+		domain := uint32(c.uint(4))
+		server := uint32(c.uint(4))
+		seq := c.uint(8)
+		set.Pass(position.GTID{Stream: position.Domain(domain), Server: server, Seq: seq})
 	}
 	return set.Set(), c.err()
 }
 
-// Pass moves a position past g. Without gtid_strict_mode a MariaDB domain's numbers can go back,
-// and reading resumes after the last, not the highest.
+// Pass calls set.Pass, and returns set.
 func Pass(set *position.Builder, g position.GTID) *position.Builder {
-	if g.MariaDB && set.Has(g) {
-		set = position.NewBuilder(set.Set().Only(func(s position.Stream) bool { return s != g.Stream }))
-	}
-	set.Add(g)
+	set.Pass(g)
 	return set
-}
-
-// decode runs one of go-mysql's decoders, which index past the end of a short event.
-func decode(into replication.Event, body []byte) (err error) {
-	defer func() {
-		if recover() != nil {
-			err = errShort
-		}
-	}()
-	return into.Decode(body)
-}
-
-// clock turns either flavour's logical clock into Transaction.Slack.
-type clock struct {
-	run      int64 // transactions since the last point that the clock cannot see past
-	sequence int64
-	domain   uint32
-	commitID uint64
-}
-
-// cut makes everything so far a dependency of all that follows. Numbers restart in each file.
-func (c *clock) cut() { *c = clock{} }
-
-// tick applies MySQL's rule: a transaction depends on all up to its last_committed.
-func (c *clock) tick(lastCommitted, sequence int64) (slack int64) {
-	if sequence == 0 || sequence != c.sequence+1 {
-		c.cut()
-	}
-	slack = max(0, min(sequence-lastCommitted-1, c.run))
-	if sequence != 0 {
-		c.run, c.sequence = c.run+1, sequence
-	}
-	return slack
-}
-
-// group applies MariaDB's rule: transactions that committed together are independent.
-func (c *clock) group(domain uint32, commitID uint64) (slack int64) {
-	if commitID == 0 || commitID != c.commitID || domain != c.domain {
-		*c = clock{domain: domain, commitID: commitID}
-	}
-	c.run++
-	return c.run - 1
 }

@@ -5,16 +5,15 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/go-mysql-org/go-mysql/replication"
-
 	"github.com/truelag/truelag/internal/position"
 )
 
-// Locate reads a binlog file from its start up to a place. It proves that no transaction spans
-// that place, and returns the GTIDs before it.
+// Locate reads a binlog file from its start up to a position. It proves that no transaction spans
+// that position, and returns the GTIDs before it.
 func (r *Reader) Locate(place position.File) (position.Set, error) {
 	seen := position.NewBuilder(position.Set{})
-	for found := false; !found || r.earlier == nil; {
+	found := false
+	for !found || r.previousGTIDs == nil {
 		t, err := r.Next()
 		switch {
 		case errors.Is(err, io.EOF) || err == nil && t.End.Name != place.Name && !found:
@@ -25,25 +24,29 @@ func (r *Reader) Locate(place position.File) (position.Set, error) {
 			return position.Set{}, fmt.Errorf("%w: the one around it begins at %s", ErrMidTransaction, t.Start)
 		}
 		if !t.GTID.IsZero() && t.End.Offset <= place.Offset {
-			seen = Pass(seen, t.GTID)
+			seen.Pass(t.GTID)
 		}
-		found = found || t.Outcome != Continues && t.End.Offset >= place.Offset
+		if t.Outcome != Continues && t.End.Offset >= place.Offset {
+			found = true
+		}
 	}
 	earlier, err := r.Earlier()
 	later := seen.Set()
-	return earlier.Only(func(s position.Stream) bool { return !s.MariaDB || later.Last(s).IsZero() }).Union(later), err
+	// On MariaDB, a domain's last GTID in this file replaces the earlier one, even if its number is lower.
+	stillCounts := func(s position.Stream) bool { return !s.MariaDB || later.Last(s).IsZero() }
+	return earlier.Only(stillCounts).Union(later), err
 }
 
 // Head is what the first event of a binlog file says.
 type Head struct {
 	Start   position.File
-	Created uint32 // in Unix seconds
+	Created uint32 // The file was created at this time, in Unix seconds.
 }
 
 // Head reads the start of a binlog file.
 func (r *Reader) Head() (head Head, err error) {
 	r.OnEvent = func(raw []byte, end position.File) error {
-		if event(raw).kind() == replication.FORMAT_DESCRIPTION_EVENT {
+		if event(raw).kind() == formatDescriptionEvent {
 			head = Head{Start: position.File{Name: end.Name, Offset: uint64(len(Magic))}, Created: event(raw).timestamp()}
 		}
 		return nil
@@ -54,5 +57,5 @@ func (r *Reader) Head() (head Head, err error) {
 	return head, err
 }
 
-// SkipTo makes the Reader pass over all before a place. A server cannot be asked to start past 4 GiB.
+// SkipTo makes the Reader skip everything before a position. That is needed because a server cannot be asked to start past 4 GiB.
 func (r *Reader) SkipTo(place position.File) { r.skipTo = place }

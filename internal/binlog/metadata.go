@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// The optional fields of a table map.
+// These are the optional fields of a table map.
 const (
 	metaSigns            = 1
 	metaDefaultCollation = 2
@@ -18,9 +18,9 @@ const (
 )
 
 var (
-	signedTypes   = []Type{TypeTiny, TypeShort, TypeInt24, TypeLong, TypeLongLong, TypeFloat, TypeDouble, TypeDecimal, TypeYear}
-	mySQLStrings  = []Type{TypeChar, TypeVarchar, TypeBlob, TypeVector}
-	mariaDBString = []Type{TypeChar, TypeVarchar, TypeBlob, TypeGeometry, TypeCompressedBlob, TypeCompressedVarchar}
+	signedTypes    = []Type{TypeTiny, TypeShort, TypeInt24, TypeLong, TypeLongLong, TypeFloat, TypeDouble, TypeDecimal, TypeYear}
+	mySQLStrings   = []Type{TypeChar, TypeVarchar, TypeBlob, TypeVector}
+	mariaDBStrings = []Type{TypeChar, TypeVarchar, TypeBlob, TypeGeometry, TypeCompressedBlob, TypeCompressedVarchar}
 )
 
 // readOptional reads the metadata that newer servers append to a table map.
@@ -28,10 +28,11 @@ var (
 func (t *Table) readOptional(c *cursor, mariaDB bool) error {
 	stringTypes := mySQLStrings
 	if mariaDB {
-		stringTypes = mariaDBString
+		stringTypes = mariaDBStrings
 	}
 	for c.more() {
-		kind, field := c.uint(1), &cursor{rest: c.packedBytes()}
+		kind := c.uint(1)
+		field := &cursor{rest: c.packedBytes()}
 		switch kind {
 		case metaSigns:
 			t.HasSigns = true
@@ -53,7 +54,7 @@ func (t *Table) readOptional(c *cursor, mariaDB bool) error {
 		case metaPrimaryKey, metaPrefixedKey:
 			t.readPrimaryKey(field, kind == metaPrefixedKey)
 		}
-		if c.short || field.short {
+		if c.truncated || field.truncated {
 			return errors.New("a table map's metadata does not fit its columns")
 		}
 	}
@@ -70,22 +71,27 @@ func (t *Table) columnsOf(types ...Type) (columns []*Column) {
 }
 
 func readSigns(field *cursor, columns []*Column) {
-	if bits := field.bytes(bitmapSize(len(columns))); !field.short {
-		for i, column := range columns {
-			column.Unsigned = bits[i/8]&(0x80>>(i%8)) != 0
-		}
+	bits := field.bytes(bitmapSize(len(columns)))
+	if field.truncated {
+		return
+	}
+	// Unlike the other bitmaps, this one starts at the highest bit.
+	for i, column := range columns {
+		column.Unsigned = bits[i/8]&(0x80>>(i%8)) != 0
 	}
 }
 
+// readDefaultCollation reads the most common collation, and then the index and the collation of each column that differs.
 func readDefaultCollation(field *cursor, columns []*Column) {
 	usual := uint32(field.packed())
 	for _, column := range columns {
 		column.Collation = usual
 	}
 	for field.more() {
-		i, collation := field.packed(), field.packed()
+		i := field.packed()
+		collation := field.packed()
 		if i >= uint64(len(columns)) {
-			field.short = true
+			field.truncated = true
 			return
 		}
 		columns[i].Collation = uint32(collation)
@@ -94,7 +100,7 @@ func readDefaultCollation(field *cursor, columns []*Column) {
 
 func readLabels(field *cursor, columns []*Column) {
 	for _, column := range columns {
-		for n := field.packed(); n > 0 && !field.short; n-- {
+		for n := field.packed(); n > 0 && !field.truncated; n-- {
 			column.Labels = append(column.Labels, string(field.packedBytes()))
 		}
 	}
@@ -107,7 +113,7 @@ func (t *Table) readPrimaryKey(field *cursor, prefixed bool) {
 			field.packed()
 		}
 		if i >= uint64(len(t.Columns)) {
-			field.short = true
+			field.truncated = true
 			return
 		}
 		t.PrimaryKey = append(t.PrimaryKey, int(i))

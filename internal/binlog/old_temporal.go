@@ -22,31 +22,33 @@ var oldTemporalSizes = map[Type][maxScale + 1]uint8{
 
 // WithScales returns the layout of a table that LacksScales, given each old temporal column's digits after the point.
 func (t *Table) WithScales(scale func(column int) int) *Table {
-	known := *t
-	known.LacksScales = false
-	known.Columns = slices.Clone(t.Columns)
-	known.steps = slices.Clone(t.steps)
-	for i := range known.Columns {
-		column := &known.Columns[i]
+	scaled := *t
+	scaled.LacksScales = false
+	scaled.Columns = slices.Clone(t.Columns)
+	scaled.valueSizes = slices.Clone(t.valueSizes)
+	for i := range scaled.Columns {
+		column := &scaled.Columns[i]
 		if column.Type.IsOldTemporal() {
 			column.Scale = min(scale(i), maxScale)
-			known.steps[i] = column.step()
+			scaled.valueSizes[i] = column.valueSize()
 		}
 	}
-	return &known
+	return &scaled
 }
 
 // SplitBy returns a change of a table that LacksScales, as a change of the layout that WithScales returned.
 func (c *Change) SplitBy(layout *Table) (*Change, error) {
 	split := *c
-	split.Table, split.Count = layout, 0
+	split.Table = layout
+	split.Count = 0
 	return &split, split.countRows()
 }
 
 // estimateRows counts the rows of a table that LacksScales. It is right if all the old temporal columns have the same scale.
 func (c *Change) estimateRows() int {
-	for _, layout := range c.Table.guesses {
-		if split, err := c.SplitBy(layout); err == nil {
+	for _, layout := range c.Table.likelyLayouts {
+		split, err := c.SplitBy(layout)
+		if err == nil {
 			return max(split.Count, 1)
 		}
 	}
@@ -60,10 +62,10 @@ func (t *Table) noteOldTemporals() {
 		return
 	}
 	var guesses []*Table
-	for _, scale := range []int{0, 6, 3, 1, 5} { // the others have the sizes of one of these
+	for _, scale := range []int{0, 6, 3, 1, 5} { // Each other scale has the same sizes as one of these.
 		guesses = append(guesses, t.WithScales(func(int) int { return scale }))
 	}
-	t.guesses = guesses
+	t.likelyLayouts = guesses
 }
 
 // appendOldFractional appends an old temporal value that has a fraction. It is stored as a count of its smallest units.
@@ -75,13 +77,15 @@ func appendOldFractional(dst, raw []byte, s Storage) []byte {
 	)
 	unit := [...]int64{1e6, 1e5, 1e4, 1e3, 100, 10, 1}[s.Scale]
 	if s.Type == TypeOldTimestamp {
-		return appendFraction(appendTimestamp(dst, bigEndian(raw[:4])), int64(bigEndian(raw[4:]))*unit, s.Scale)
+		dst = appendTimestamp(dst, bigEndian(raw[:4]))
+		return appendFraction(dst, int64(bigEndian(raw[4:]))*unit, s.Scale)
 	}
 	micros := int64(bigEndian(raw)) * unit
 	if s.Type == TypeOldTime {
 		micros -= zeroTime
 		if micros < 0 {
-			micros, dst = -micros, append(dst, '-')
+			micros = -micros
+			dst = append(dst, '-')
 		}
 	}
 	seconds := uint64(micros / microsPerSecond)
@@ -89,7 +93,10 @@ func appendOldFractional(dst, raw []byte, s Storage) []byte {
 	if s.Type == TypeOldDateTime {
 		days := hours / 24
 		hours %= 24
-		dst = append(appendDate(dst, days/32/13, days/32%13, days%32), ' ')
+		// The format counts 32 days to a month and 13 months to a year, which leaves room for zero dates.
+		dst = appendDate(dst, days/32/13, days/32%13, days%32)
+		dst = append(dst, ' ')
 	}
-	return appendFraction(appendClock(dst, hours, seconds/60%60, seconds%60), micros%microsPerSecond, s.Scale)
+	dst = appendClock(dst, hours, seconds/60%60, seconds%60)
+	return appendFraction(dst, micros%microsPerSecond, s.Scale)
 }

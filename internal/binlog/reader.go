@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/go-mysql-org/go-mysql/replication"
-
 	"github.com/truelag/truelag/internal/position"
 )
 
@@ -18,34 +16,34 @@ const PartSize = 1 << 20
 type Reader struct {
 	// OnEvent, if set, is shown each event of the log once it has been verified, and told where it ends. Next returns its error.
 	OnEvent func(raw []byte, end position.File) error
-	// Skim passes over rows: a transaction's Changes then hold only its other events, and its Rows is 0.
+	// Skim makes the Reader skip rows: a transaction's Changes then hold only its other events, and its Rows is 0.
 	Skim bool
 
-	events  Events
-	skipTo  position.File // what ends at or before this place is not wanted
-	payload payload
-	format  format
-	at      position.File // the end of the last event
-	told    position.File // the End of the last Transaction returned
-	earlier []byte        // the event that lists the GTIDs before the present file
+	events        Events
+	skipTo        position.File // Next skips whatever ends at or before this position.
+	payload       payload
+	format        format
+	at            position.File // The last event read ends here.
+	reportedEnd   position.File // This is the End of the last Transaction returned.
+	previousGTIDs []byte        // This is the event that lists the GTIDs before the present file.
 
-	open     bool // current has begun
-	explicit bool // current ends with a COMMIT or the like, and not with its first statement
-	done     bool // current is ready to be returned
+	open     bool // The current transaction has begun.
+	explicit bool // It ends with a COMMIT or the like, and not with its first statement.
+	done     bool // It is ready to be returned, whole or as a part.
 	current  Transaction
 	changes  []Change
-	digested int // how many events current.Digest covers
+	digested int // This counts the events that current.Digest covers.
 
-	settings   *Settings // of current, if its BEGIN has been read
+	settings   *Settings // These are the current transaction's, once its BEGIN has been read.
 	annotation annotation
 
 	settingsCache settingsCache
-	clock         clock
-	tables        tables
+	clock         logicalClock
+	tables        tableCache
 	arena         arena
 }
 
-// NewReader returns a Reader of events. File names the binlog that they come from; a Stream names its own.
+// NewReader returns a Reader of events. File names the binlog that they come from. A live server's events name it themselves.
 func NewReader(events Events, file string) *Reader {
 	return &Reader{events: events, at: position.File{Name: file, Offset: uint64(len(Magic))}}
 }
@@ -61,25 +59,25 @@ func (r *Reader) Next() (*Transaction, error) {
 	}
 }
 
-// Position is where the last event read ends.
+// Position returns where the last event read ends.
 func (r *Reader) Position() position.File { return r.at }
 
-// Inside reports whether that event was within a transaction that has yet to end.
+// Inside reports whether the last event read was within a transaction that has yet to end.
 func (r *Reader) Inside() bool { return r.open }
 
 func (r *Reader) next() (*Transaction, error) {
 	for !r.done {
 		if r.payload.active() {
-			if err := r.nextInner(); err != nil {
+			if err := r.handleCompressedEvent(); err != nil {
 				return nil, r.corrupt(err)
 			}
 			continue
 		}
 		raw, err := r.events.Next()
 		if err != nil {
-			return nil, r.unread(err)
+			return nil, r.explainReadError(err)
 		}
-		if err := r.outer(raw); err != nil {
+		if err := r.handleLogEvent(raw); err != nil {
 			return nil, r.corrupt(err)
 		}
 		if r.OnEvent == nil {
@@ -89,11 +87,11 @@ func (r *Reader) next() (*Transaction, error) {
 			return nil, err
 		}
 	}
-	return r.take(), nil
+	return r.takePart(), nil
 }
 
-// unread says what it means that there is no next event.
-func (r *Reader) unread(err error) error {
+// explainReadError adds what the Reader knows to an error from its source of events.
+func (r *Reader) explainReadError(err error) error {
 	switch {
 	case errors.Is(err, io.EOF) && r.open:
 		return io.ErrUnexpectedEOF
@@ -110,16 +108,17 @@ func (r *Reader) corrupt(err error) error {
 	return fmt.Errorf("%w near %s: %w", ErrCorrupt, r.at, err)
 }
 
-// outer handles an event of the log itself.
-func (r *Reader) outer(e event) (err error) {
+// handleLogEvent verifies and handles an event that is not inside a compressed transaction.
+func (r *Reader) handleLogEvent(e event) (err error) {
 	if len(e) < headerSize || int(e.size()) != len(e) {
 		return errShort
 	}
-	if e.kind() == replication.FORMAT_DESCRIPTION_EVENT {
-		if r.format, err = parseFormat(e); err != nil {
+	if e.kind() == formatDescriptionEvent {
+		r.format, err = parseFormat(e)
+		if err != nil {
 			return err
 		}
-		r.clock.cut()
+		r.clock.reset()
 	}
 	verified, err := r.format.verify(e)
 	if err != nil {
@@ -131,8 +130,8 @@ func (r *Reader) outer(e event) (err error) {
 	return err
 }
 
-// nextInner handles an event from within a compressed transaction.
-func (r *Reader) nextInner() error {
+// handleCompressedEvent handles the next event from within a compressed transaction.
+func (r *Reader) handleCompressedEvent() error {
 	e, err := r.payload.next()
 	if errors.Is(err, io.EOF) {
 		return nil
@@ -143,12 +142,12 @@ func (r *Reader) nextInner() error {
 	return r.handle(e)
 }
 
-// advance moves r.at past e. A header holds only the low 32 bits of the offset.
+// advance moves the Reader's position past e. A header holds only the low 32 bits of the offset.
 func (r *Reader) advance(e event) {
 	const wrap = 1 << 32
 	if e.logPos() == 0 {
-		// MariaDB 11.4 leaves it out within a transaction; other such events are not from the file.
-		if r.open && e.flags()&replication.LOG_EVENT_ARTIFICIAL_F == 0 && e.kind() != replication.HEARTBEAT_EVENT {
+		// MariaDB 11.4 leaves the offset out within a transaction. Other events without one are not from the file.
+		if r.open && e.flags()&flagArtificial == 0 && e.kind() != heartbeatEvent {
 			r.at.Offset += uint64(e.size())
 		}
 		return
@@ -167,7 +166,9 @@ func (r *Reader) begin(e event) error {
 	}
 	start := r.at
 	start.Offset -= min(uint64(e.size()), start.Offset)
-	r.open, r.explicit, r.digested = true, false, 0
+	r.open = true
+	r.explicit = false
+	r.digested = 0
 	r.current = Transaction{Start: start, ServerID: e.serverID(), LoggedBy: r.format.serverID, Began: e.timestamp()}
 	r.settings = nil
 	r.annotation.reset(nil)
@@ -175,14 +176,14 @@ func (r *Reader) begin(e event) error {
 	return nil
 }
 
-// beginUnnamed opens a transaction if none is open: servers before MySQL 5.7 log no anonymous GTID.
-func (r *Reader) beginUnnamed(e event) {
+// beginWithoutGTID opens a transaction if none is open: servers before MySQL 5.7 log no anonymous GTID.
+func (r *Reader) beginWithoutGTID(e event) {
 	if !r.open && r.begin(e) == nil {
-		r.clock.cut()
+		r.clock.reset()
 	}
 }
 
-// count charges e to the open transaction, and ends the part if it is full.
+// count adds e to the open transaction, and ends the part if it is full.
 func (r *Reader) count(e event) {
 	r.current.Began = min(r.current.Began, e.timestamp())
 	r.current.Events++
@@ -191,24 +192,31 @@ func (r *Reader) count(e event) {
 }
 
 func (r *Reader) end(outcome Outcome) {
-	r.current.Outcome, r.open, r.done = outcome, false, true
+	r.current.Outcome = outcome
+	r.open = false
+	r.done = true
 }
 
-// idle reports the new position after an event between transactions.
-func (r *Reader) idle() {
-	if !r.open && r.at != r.told {
-		r.current, r.done = Transaction{Start: r.at, Outcome: Idle}, true
+// reportIdle reports the new position after an event between transactions.
+func (r *Reader) reportIdle() {
+	if !r.open && r.at != r.reportedEnd {
+		r.current = Transaction{Start: r.at, Outcome: Idle}
+		r.done = true
 	}
 }
 
-// take returns the finished part and prepares the next.
-func (r *Reader) take() *Transaction {
-	r.current.End, r.told, r.done = r.at, r.at, false
+// takePart returns the finished part and prepares the next.
+func (r *Reader) takePart() *Transaction {
+	r.current.End = r.at
+	r.reportedEnd = r.at
+	r.done = false
 	t := r.arena.transaction(&r.current, r.changes)
 	clear(r.changes)
 	r.changes = r.changes[:0]
 	r.current.Part++
-	r.current.Events, r.current.Size, r.current.Rows = 0, 0, 0
+	r.current.Events = 0
+	r.current.Size = 0
+	r.current.Rows = 0
 	return t
 }
 

@@ -6,7 +6,6 @@ import (
 	"io"
 	"testing"
 
-	"github.com/go-mysql-org/go-mysql/replication"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -24,7 +23,7 @@ func newLog() *log {
 	return l
 }
 
-func (l *log) add(kind replication.EventType, body []byte) *log {
+func (l *log) add(kind eventType, body []byte) *log {
 	start := len(l.data)
 	l.data = Seal(append(l.header(l.data, kind), body...), start)
 	l.at += uint32(len(l.data) - start)
@@ -34,7 +33,7 @@ func (l *log) add(kind replication.EventType, body []byte) *log {
 
 func (l *log) begin(number, lastCommitted, sequence uint64) *log {
 	body := le.AppendUint64(append([]byte{0}, bytes.Repeat([]byte{1}, 16)...), number)
-	l.add(replication.GTID_EVENT, le.AppendUint64(le.AppendUint64(append(body, 2), lastCommitted), sequence))
+	l.add(gtidEvent, le.AppendUint64(le.AppendUint64(append(body, 2), lastCommitted), sequence))
 	l.data = l.Query(l.data, "BEGIN")
 	return l
 }
@@ -44,7 +43,7 @@ func (l *log) insert() *log {
 	return l
 }
 
-func (l *log) commit() *log { return l.add(replication.XID_EVENT, make([]byte, 8)) }
+func (l *log) commit() *log { return l.add(xidEvent, make([]byte, 8)) }
 
 func readLog(data []byte, use func(*Transaction)) error {
 	file, err := NewFile(bytes.NewReader(data))
@@ -86,12 +85,12 @@ func TestSlack(t *testing.T) {
 	require.NoError(t, readLog(l.data, func(t *Transaction) { slack = append(slack, t.Slack) }))
 	assert.Equal(t, []int64{0, 1, 1, 0, 0, 0, 0, 1, 0, 0}, slack)
 
-	var c clock
-	assert.Equal(t, []int64{0, 1, 2, 0, 0, 0}, []int64{c.group(0, 7), c.group(0, 7), c.group(0, 7), c.group(1, 7), c.group(1, 0), c.group(1, 0)})
+	var c logicalClock
+	assert.Equal(t, []int64{0, 1, 2, 0, 0, 0}, []int64{c.mariaDBSlack(0, 7), c.mariaDBSlack(0, 7), c.mariaDBSlack(0, 7), c.mariaDBSlack(1, 7), c.mariaDBSlack(1, 0), c.mariaDBSlack(1, 0)})
 }
 
 func TestUnknownEventsAreReported(t *testing.T) {
-	l := newLog().begin(1, 0, 1).add(200, nil).commit().add(replication.INCIDENT_EVENT, []byte{1, 0, 0})
+	l := newLog().begin(1, 0, 1).add(200, nil).commit().add(incidentEvent, []byte{1, 0, 0})
 	var said []string
 	require.NoError(t, readLog(l.data, func(tx *Transaction) {
 		require.Equal(t, Unsupported, tx.Changes[0].Op)
@@ -123,7 +122,7 @@ func TestReadingAllocatesNextToNothing(t *testing.T) {
 
 func FuzzReader(f *testing.F) {
 	f.Add(newLog().begin(1, 0, 1).insert().commit().data)
-	f.Add(newLog().begin(1, 0, 1).add(replication.TRANSACTION_PAYLOAD_EVENT, []byte{2, 1, 0, 0}).add(replication.GTID_TAGGED_LOG_EVENT, []byte{2}).data)
+	f.Add(newLog().begin(1, 0, 1).add(transactionPayloadEvent, []byte{2, 1, 0, 0}).add(taggedGTIDEvent, []byte{2}).data)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_ = readLog(data, func(tx *Transaction) {
 			for _, c := range tx.Changes {

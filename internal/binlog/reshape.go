@@ -30,8 +30,10 @@ func NewReshaper(from *Table, columns []ReshapedColumn) *Reshaper {
 	var types, meta []byte
 	var nullable []int
 	for i, c := range columns {
-		to.Columns, to.steps = append(to.Columns, c.Column), append(to.steps, c.step())
-		types, meta = append(types, byte(c.loggedType())), c.appendMeta(meta)
+		to.Columns = append(to.Columns, c.Column)
+		to.valueSizes = append(to.valueSizes, c.valueSize())
+		types = append(types, byte(c.loggedType()))
+		meta = c.appendMeta(meta)
 		if c.Nullable {
 			nullable = append(nullable, i)
 		}
@@ -39,18 +41,18 @@ func NewReshaper(from *Table, columns []ReshapedColumn) *Reshaper {
 			to.jsonColumns++
 		}
 	}
-	to.layout = appendColumns(appendPackedBytes(appendPackedBytes(nil, types), meta), NewColumns(len(columns), nullable...), len(columns))
+	to.layout = appendPackedBytes(nil, types)
+	to.layout = appendPackedBytes(to.layout, meta)
+	to.layout = appendColumns(to.layout, NewColumns(len(columns), nullable...), len(columns))
 	return &Reshaper{From: from, To: to, columns: columns}
 }
 
 func appendPackedBytes(dst, b []byte) []byte {
-	if len(b) < 0xfb {
-		return append(append(dst, byte(len(b))), b...)
-	}
-	return append(le.AppendUint16(append(dst, 0xfc), uint16(len(b))), b...)
+	dst = appendPacked(dst, len(b))
+	return append(dst, b...)
 }
 
-// loggedType is the type as a table map lists it. Its metadata tells an ENUM or a SET from a CHAR.
+// loggedType returns the type as a table map lists it. Its metadata tells an ENUM or a SET from a CHAR.
 func (s Storage) loggedType() Type {
 	if s.Type == TypeEnum || s.Type == TypeSet {
 		return TypeChar
@@ -98,7 +100,7 @@ func (s Storage) WidensTo(to Storage) bool {
 	return (s.Type == TypeDateTime || s.Type == TypeTimestamp) && s.Scale <= to.Scale
 }
 
-// capacity is the most bytes that a string holds.
+// capacity returns the largest size of a string column's value, in bytes.
 func (s Storage) capacity() int64 {
 	if s.Type == TypeBlob {
 		return 1<<(8*s.Length) - 1
@@ -109,7 +111,8 @@ func (s Storage) capacity() int64 {
 // Change returns a copy of c with its rows in the new layout.
 func (r *Reshaper) Change(c *Change) *Change {
 	reshaped := *c
-	reshaped.Table, reshaped.Data = r.To, make([]byte, 0, len(c.Data)+c.Count*len(r.columns))
+	reshaped.Table = r.To
+	reshaped.Data = make([]byte, 0, len(c.Data)+c.Count*len(r.columns))
 	if c.Op != Insert {
 		reshaped.Before = r.present(c.Before, false)
 	}
@@ -135,10 +138,12 @@ func (r *Reshaper) Change(c *Change) *Change {
 	return &reshaped
 }
 
+// present returns the columns of the new layout that an image holds, given those that it holds in the old one.
 func (r *Reshaper) present(from Columns, withZeroed bool) Columns {
 	var indexes []int
 	for i, c := range r.columns {
-		if c.Origin >= 0 && from.Has(c.Origin) || c.Zeroed && withZeroed {
+		hasOrigin := c.Origin >= 0 && from.Has(c.Origin)
+		if hasOrigin || (c.Zeroed && withZeroed) {
 			indexes = append(indexes, i)
 		}
 	}
@@ -146,7 +151,8 @@ func (r *Reshaper) present(from Columns, withZeroed bool) Columns {
 }
 
 func (r *Reshaper) appendImage(dst []byte, fields []Field, present Columns) []byte {
-	nulls, n := len(dst), 0
+	nulls := len(dst) // The image starts here, with a bitmap of its NULLs.
+	n := 0
 	dst = append(dst, make([]byte, bitmapSize(present.count(len(r.columns))))...)
 	for i, c := range r.columns {
 		switch {
@@ -169,7 +175,8 @@ func (r *Reshaper) appendDiffs(dst, diffs []byte) []byte {
 	if diffs == nil {
 		return append(dst, 0)
 	}
-	bitmap, n := make([]byte, bitmapSize(r.To.jsonColumns)), 0
+	bitmap := make([]byte, bitmapSize(r.To.jsonColumns))
+	n := 0
 	for _, c := range r.columns {
 		if c.Type != TypeJSON {
 			continue
@@ -182,34 +189,37 @@ func (r *Reshaper) appendDiffs(dst, diffs []byte) []byte {
 		}
 		n++
 	}
-	return append(append(dst, 1), bitmap...)
+	dst = append(dst, 1) // This says that a bitmap follows.
+	return append(dst, bitmap...)
 }
 
 func (s Storage) appendZero(dst []byte) []byte {
-	size := s.step()
+	size := s.valueSize()
 	zero := make([]byte, size.size+size.prefix)
 	switch s.Type {
 	case TypeDecimal, TypeDateTime, TypeTime:
-		zero[0] = 0x80 // the sign of a number that is not negative
+		zero[0] = 0x80 // This is the sign bit of a number that is not negative.
 	case TypeEnum:
 		zero[0] = 1
 	case TypeJSON:
-		const literal, null = 4, 0
-		zero[0] = 2
-		zero = append(zero, literal, null)
+		const null = 0
+		zero[0] = 2 // This is the length of the document.
+		zero = append(zero, jsonLiteral, null)
 	}
 	return append(dst, zero...)
 }
 
 func (c ReshapedColumn) appendWidened(dst []byte, f Field, from Storage) []byte {
-	size := c.step()
+	size := c.valueSize()
 	switch {
 	case from == c.Storage:
 		return append(dst, f.Raw...)
 	case size.prefix > 0:
-		return append(appendLittleEndian(dst, uint64(len(f.Bytes())), size.prefix), f.Bytes()...)
+		dst = appendLittleEndian(dst, uint64(len(f.Bytes())), size.prefix)
+		return append(dst, f.Bytes()...)
 	case c.Type == TypeDecimal:
-		return appendStoredDecimal(dst, string(AppendDecimal(nil, f.Raw, from.Length, from.Scale)), c.Storage)
+		text := AppendDecimal(nil, f.Raw, from.Length, from.Scale)
+		return appendStoredDecimal(dst, string(text), c.Storage)
 	case c.Type == TypeDateTime, c.Type == TypeTimestamp:
 		// The fraction comes last. Each of its bytes stands for two more digits.
 		whole := fixedSizes[c.Type]
@@ -217,7 +227,8 @@ func (c ReshapedColumn) appendWidened(dst []byte, f Field, from Storage) []byte 
 		for range int(size.size) - len(f.Raw) {
 			fraction *= 100
 		}
-		return appendBigEndian(append(dst, f.Raw[:whole]...), fraction, int(size.size-whole))
+		dst = append(dst, f.Raw[:whole]...)
+		return appendBigEndian(dst, fraction, int(size.size-whole))
 	case c.Signed:
 		return appendLittleEndian(dst, uint64(f.Int()), size.size)
 	}
@@ -236,9 +247,13 @@ func appendBigEndian(dst []byte, value uint64, size int) []byte {
 func appendStoredDecimal(dst []byte, text string, s Storage) []byte {
 	text, negative := strings.CutPrefix(text, "-")
 	whole, fraction, _ := strings.Cut(strings.TrimLeft(text, "0"), ".")
-	digits := slices.Concat(bytes.Repeat([]byte{'0'}, s.Length-s.Scale-len(whole)), []byte(whole+fraction), bytes.Repeat([]byte{'0'}, s.Scale-len(fraction)))
-	start, first := len(dst), (s.Length-s.Scale)%9
-	for _, group := range slices.AppendSeq([][]byte{digits[:first]}, slices.Chunk(digits[first:], 9)) {
+	leadingZeros := bytes.Repeat([]byte{'0'}, s.Length-s.Scale-len(whole))
+	trailingZeros := bytes.Repeat([]byte{'0'}, s.Scale-len(fraction))
+	digits := slices.Concat(leadingZeros, []byte(whole+fraction), trailingZeros)
+	firstSize := (s.Length - s.Scale) % 9
+	groups := slices.AppendSeq([][]byte{digits[:firstSize]}, slices.Chunk(digits[firstSize:], 9))
+	start := len(dst)
+	for _, group := range groups {
 		var value uint64
 		for _, digit := range group {
 			value = value*10 + uint64(digit-'0')

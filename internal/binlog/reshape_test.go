@@ -17,7 +17,7 @@ func TestWidenedDecimalKeepsItsValue(t *testing.T) {
 		require.True(t, from.WidensTo(to))
 
 		widened := ReshapedColumn{Column: Column{Storage: to}}.appendWidened(nil, Field{Raw: appendStoredDecimal(nil, text, from)}, from)
-		require.Len(t, widened, int(to.step().size))
+		require.Len(t, widened, int(to.valueSize().size))
 		want, _ := new(big.Rat).SetString(text)
 		got, _ := new(big.Rat).SetString(string(AppendDecimal(nil, widened, to.Length, to.Scale)))
 		require.Zero(t, want.Cmp(got))

@@ -61,7 +61,7 @@ func (c *Change) Rows() iter.Seq[Row] {
 		}
 		data := c.Data
 		for range c.Count {
-			row, _ := c.firstRow(data) // the Reader has walked these bytes before
+			row, _ := c.firstRow(data) // The Reader has already checked these bytes.
 			if !yield(row) {
 				return
 			}
@@ -79,7 +79,7 @@ func (c *Change) countRows() error {
 		return nil
 	}
 	if len(c.Data) == 0 && c.Op == Insert && c.After.count(len(c.Table.Columns)) == 0 {
-		c.Count = 1 // a row of defaults, in a minimal image
+		c.Count = 1 // A minimal image of a row of defaults has no bytes.
 	}
 	for data := c.Data; len(data) > 0; c.Count++ {
 		row, ok := c.firstRow(data)
@@ -92,13 +92,15 @@ func (c *Change) countRows() error {
 	return nil
 }
 
+// firstRow returns the row change at the start of data. It reports false if that runs past the end.
 func (c *Change) firstRow(data []byte) (row Row, ok bool) {
 	if c.Op != Insert {
 		size := c.Table.imageSize(data, c.Before)
 		if size < 0 {
 			return row, false
 		}
-		row.Before, data = data[:size:size], data[size:]
+		row.Before = data[:size:size]
+		data = data[size:]
 	}
 	if c.Op != Delete {
 		image := data
@@ -127,12 +129,12 @@ func (t *Table) CutDiffs(after []byte) (diffs, image []byte) {
 
 // imageSize returns the size of the image at the start of data, or -1 if it runs past the end.
 func (t *Table) imageSize(data []byte, present Columns) int {
-	at := bitmapSize(present.count(len(t.steps)))
+	at := bitmapSize(present.count(len(t.valueSizes)))
 	if at > len(data) {
 		return -1
 	}
-	n := uint(0)
-	for i, s := range t.steps {
+	n := uint(0) // This counts the present columns, each of which has a bit in the image's bitmap of NULLs.
+	for i, s := range t.valueSizes {
 		if !present.Has(i) {
 			continue
 		}
@@ -167,9 +169,11 @@ func (f Field) Bytes() []byte { return f.Raw[f.prefix:] }
 
 // Split fills fields with the first len(fields) columns of an image that came from Change.Rows.
 func (t *Table) Split(fields []Field, image []byte, present Columns) {
-	at, n := bitmapSize(present.count(len(t.steps))), uint(0)
+	at := bitmapSize(present.count(len(t.valueSizes)))
+	n := uint(0)
 	for i := range fields {
-		switch s := t.steps[i]; {
+		s := t.valueSizes[i]
+		switch {
 		case !present.Has(i):
 			fields[i] = Field{Absent: true}
 			continue
@@ -188,8 +192,9 @@ func (t *Table) Split(fields []Field, image []byte, present Columns) {
 // AppendImage appends an image of the columns in keep, none of which may be absent.
 // It needs the fields up to the last column that it keeps.
 func (t *Table) AppendImage(dst []byte, fields []Field, keep Columns) []byte {
-	nulls, n := len(dst), 0
-	for range bitmapSize(keep.count(len(t.steps))) {
+	nulls := len(dst) // The image starts here, with a bitmap of its NULLs.
+	n := 0
+	for range bitmapSize(keep.count(len(t.valueSizes))) {
 		dst = append(dst, 0)
 	}
 	for i := range fields {

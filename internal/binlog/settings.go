@@ -16,11 +16,11 @@ type Settings struct {
 type settingsCache struct {
 	lastVars []byte
 	last     *Settings
-	known    map[Settings]*Settings
+	byValue  map[Settings]*Settings
 }
 
-// maxKnownSettings is far more than a real workload has. It bounds the memory that a damaged log can take.
-const maxKnownSettings = 1024
+// maxCachedSettings is far more than a real workload has. It bounds the memory that a damaged log can take.
+const maxCachedSettings = 1024
 
 func (c *settingsCache) parse(vars []byte, mariaDB bool) *Settings {
 	if c.last != nil && bytes.Equal(vars, c.lastVars) {
@@ -29,13 +29,13 @@ func (c *settingsCache) parse(vars []byte, mariaDB bool) *Settings {
 	st := Statement{Session: Session{MariaDB: mariaDB}}
 	st.readVars(vars)
 	key := Settings{SQLMode: st.Session.SQLMode, TimeZone: st.Session.TimeZone, TimeNames: st.Session.TimeNames}
-	if c.known == nil || len(c.known) > maxKnownSettings {
-		c.known = map[Settings]*Settings{}
+	if c.byValue == nil || len(c.byValue) > maxCachedSettings {
+		c.byValue = map[Settings]*Settings{}
 	}
-	if c.known[key] == nil {
-		c.known[key] = new(key)
+	if c.byValue[key] == nil {
+		c.byValue[key] = new(key)
 	}
-	c.last = c.known[key]
+	c.last = c.byValue[key]
 	c.lastVars = append(c.lastVars[:0], vars...)
 	return c.last
 }

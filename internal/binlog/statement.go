@@ -9,11 +9,11 @@ import (
 type Statement struct {
 	// Text is in the session's ClientCollation. For a Savepoint or RollbackTo it is the savepoint's quoted name.
 	Text     string
-	Database string // the default database
+	Database string // This is the session's default database.
 	// Errno is the error that the statement ended with on the source, after it had changed something.
 	Errno    uint16
 	Began    time.Time
-	Duration time.Duration // in whole seconds
+	Duration time.Duration // The log gives it in whole seconds.
 	Session  Session
 	// Thread is the connection that ran it.
 	Thread uint32
@@ -24,7 +24,7 @@ type Statement struct {
 // Session holds the settings that change what a statement does. A zero value was not logged.
 type Session struct {
 	MariaDB bool
-	SQLMode uint64 // bits that differ between the flavours
+	SQLMode uint64 // The bits mean different things on MySQL and MariaDB.
 
 	ClientCollation, ConnectionCollation, ServerCollation uint16
 	DatabaseCollation, UTF8MB4Collation                   uint16
@@ -35,7 +35,7 @@ type Session struct {
 	TimeNames                                uint16
 	AutoIncrementStep, AutoIncrementOffset   uint16
 	NoForeignKeyChecks, NoCheckConstraints   bool
-	IfExists                                 bool // MariaDB's sql_if_exists
+	IfExists                                 bool // This is MariaDB's sql_if_exists.
 	ExplicitTimestamps, HasExplicitTimestamp bool
 	InvokerUser, InvokerHost                 string
 }
@@ -55,12 +55,12 @@ func parseQuery(body []byte) (q query, err error) {
 	q.errno = uint16(c.uint(2))
 	q.vars = c.bytes(int(c.uint(2)))
 	q.database = c.bytes(nameSize)
-	c.bytes(1)
+	c.bytes(1) // A zero byte ends the name.
 	q.text = c.rest
 	return q, c.err()
 }
 
-// The status variables of a query event.
+// These are the codes of a query event's status variables.
 const (
 	varOptions           = 0
 	varSQLMode           = 1
@@ -98,10 +98,15 @@ func (q query) statement(timestamp uint32, mariaDB bool) *Statement {
 
 // readVars reads the status variables. It reports false for a phase of an ALTER that changes nothing.
 func (st *Statement) readVars(vars []byte) bool {
-	const alterStarted, alterCommitted, alterRolledBack = 2, 4, 8
+	const (
+		alterStarted    = 2
+		alterCommitted  = 4
+		alterRolledBack = 8
+	)
 	c := &cursor{rest: vars}
 	for c.more() {
-		switch code := c.uint(1); code {
+		code := c.uint(1)
+		switch code {
 		case varMicroseconds, varMariaMicroseconds:
 			st.Began = st.Began.Add(time.Duration(c.uint(3)) * time.Microsecond)
 		case varMariaAlterPhase:
@@ -126,9 +131,12 @@ func (s *Session) read(code uint64, c *cursor) {
 	case varSQLMode:
 		s.SQLMode = c.uint(8)
 	case varAutoIncrement:
-		s.AutoIncrementStep, s.AutoIncrementOffset = uint16(c.uint(2)), uint16(c.uint(2))
+		s.AutoIncrementStep = uint16(c.uint(2))
+		s.AutoIncrementOffset = uint16(c.uint(2))
 	case varCollations:
-		s.ClientCollation, s.ConnectionCollation, s.ServerCollation = uint16(c.uint(2)), uint16(c.uint(2)), uint16(c.uint(2))
+		s.ClientCollation = uint16(c.uint(2))
+		s.ConnectionCollation = uint16(c.uint(2))
+		s.ServerCollation = uint16(c.uint(2))
 	case varTimeZone:
 		s.TimeZone = string(c.shortBytes())
 	case varCatalog:
@@ -138,34 +146,45 @@ func (s *Session) read(code uint64, c *cursor) {
 	case varDatabaseCollation:
 		s.DatabaseCollation = uint16(c.uint(2))
 	case varInvoker:
-		s.InvokerUser, s.InvokerHost = string(c.shortBytes()), string(c.shortBytes())
+		s.InvokerUser = string(c.shortBytes())
+		s.InvokerHost = string(c.shortBytes())
 	case varDatabases:
 		const tooMany = 254
 		for n := c.uint(1); n > 0 && n != tooMany; n-- {
 			c.bytes(bytes.IndexByte(c.rest, 0) + 1)
 		}
 	case varExplicitTimestamp:
-		s.ExplicitTimestamps, s.HasExplicitTimestamp = c.uint(1) != 0, true
+		s.ExplicitTimestamps = c.uint(1) != 0
+		s.HasExplicitTimestamp = true
 	case varUTF8MB4Collation:
 		s.UTF8MB4Collation = uint16(c.uint(2))
 	case varMariaCollations:
 		for n := c.uint(1); n > 0; n-- {
-			s.DefaultCollations = append(s.DefaultCollations, [2]uint16{uint16(c.uint(2)), uint16(c.uint(2))})
+			charset := uint16(c.uint(2))
+			collation := uint16(c.uint(2))
+			s.DefaultCollations = append(s.DefaultCollations, [2]uint16{charset, collation})
 		}
 	default:
-		size, known := ignoredVars[code]
-		if !known {
-			size = len(c.rest) // as a server does: newer variables come last
+		size, ok := ignoredVars[code]
+		if !ok {
+			size = len(c.rest) // Newer variables come last, so the rest is skipped, as a server does.
 		}
 		c.bytes(size)
 	}
 }
 
 func (s *Session) setOptions(options uint64) {
-	const noChecks, explicitTimestamps, noForeignKeys, ifExists = 1 << 15, 1 << 24, 1 << 26, 1 << 28
+	const (
+		noChecks           = 1 << 15
+		explicitTimestamps = 1 << 24
+		noForeignKeys      = 1 << 26
+		ifExists           = 1 << 28
+	)
 	s.NoForeignKeyChecks = options&noForeignKeys != 0
 	if s.MariaDB {
-		s.NoCheckConstraints, s.IfExists = options&noChecks != 0, options&ifExists != 0
-		s.ExplicitTimestamps, s.HasExplicitTimestamp = options&explicitTimestamps != 0, true
+		s.NoCheckConstraints = options&noChecks != 0
+		s.IfExists = options&ifExists != 0
+		s.ExplicitTimestamps = options&explicitTimestamps != 0
+		s.HasExplicitTimestamp = true
 	}
 }

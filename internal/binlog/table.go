@@ -35,12 +35,12 @@ const (
 	TypeGeometry  = Type(mysql.MYSQL_TYPE_GEOMETRY)
 	TypeVector    = Type(mysql.MYSQL_TYPE_VECTOR)
 
-	// The storage of tables made before MySQL 5.6.
+	// Tables that were made before MySQL 5.6 have these types.
 	TypeOldTime      = Type(mysql.MYSQL_TYPE_TIME)
 	TypeOldDateTime  = Type(mysql.MYSQL_TYPE_DATETIME)
 	TypeOldTimestamp = Type(mysql.MYSQL_TYPE_TIMESTAMP)
 
-	// MariaDB's COMPRESSED columns.
+	// MariaDB's COMPRESSED columns have these types.
 	TypeCompressedBlob    Type = 140
 	TypeCompressedVarchar Type = 141
 )
@@ -62,12 +62,12 @@ type Table struct {
 	// LacksScales says that the table's rows cannot be split until WithScales has supplied what the log omits.
 	LacksScales bool
 
-	flags       uint16
-	layout      []byte // the table map after the names
-	steps       []step // how to walk over each column's value
-	jsonColumns int
-	guesses     []*Table // if it LacksScales, the layouts that it is likely to have
-	unreadable  string   // why rows of this table cannot be split
+	flags         uint16
+	layout        []byte      // These are the bytes of the table map after the names.
+	valueSizes    []valueSize // There is one for each column.
+	jsonColumns   int
+	likelyLayouts []*Table // If the table LacksScales, it is likely to have one of these layouts.
+	unreadable    string   // If the table's rows cannot be split, this says why.
 }
 
 // Column describes one column. MySQL 5.7, and MariaDB by default, log only the storage and Nullable.
@@ -75,23 +75,24 @@ type Column struct {
 	Storage
 	Nullable  bool
 	Unsigned  bool
-	Collation uint32   // 0 when not logged
-	Name      string   // only with binlog_row_metadata=FULL
-	Labels    []string // of an ENUM or SET, in its character set; only with binlog_row_metadata=FULL
+	Collation uint32   // Collation is 0 when it is not logged.
+	Name      string   // Name is logged only with binlog_row_metadata=FULL.
+	Labels    []string // The labels of an ENUM or SET are in its character set, and are logged when Name is.
 }
 
 // Storage is all that is needed to read a value's bytes.
 type Storage struct {
 	Type Type
-	// Length is the most bytes of a CHAR or VARCHAR, the bytes of an ENUM or SET, the digits of a DECIMAL,
+	// Length is the maximum bytes of a CHAR or VARCHAR, the bytes of an ENUM or SET, the digits of a DECIMAL,
 	// the bits of a BIT, or the bytes in the length of a BLOB, JSON, GEOMETRY or VECTOR value.
 	Length int
 	// Scale is the digits after the point of a DECIMAL or a time.
 	Scale int
 }
 
-// step says that a value has a fixed size, or else a length of prefix bytes before it.
-type step struct{ size, prefix uint8 }
+// valueSize tells how many bytes a value takes in a row image.
+// Either it has a fixed size, or it starts with its own length, which takes prefix bytes.
+type valueSize struct{ size, prefix uint8 }
 
 // String returns schema.name.
 func (t *Table) String() string { return t.Schema + "." + t.Name }
@@ -108,17 +109,19 @@ func parseTable(body []byte, mariaDB bool) (*Table, error) {
 	types := c.packedBytes()
 	meta := cursor{rest: c.packedBytes()}
 	nullable := Columns(c.bytes(bitmapSize(len(types))))
-	if c.short {
+	if c.truncated {
 		return nil, errShort
 	}
 	if len(types) == 0 {
 		return nil, errors.New("a table map has no columns")
 	}
-	t.Columns, t.steps = make([]Column, len(types)), make([]step, len(types))
+	t.Columns = make([]Column, len(types))
+	t.valueSizes = make([]valueSize, len(types))
 	for i, code := range types {
 		storage := readStorage(Type(code), &meta)
 		t.Columns[i] = Column{Storage: storage, Nullable: nullable.Has(i)}
-		if t.steps[i] = storage.step(); t.steps[i] == (step{}) {
+		t.valueSizes[i] = storage.valueSize()
+		if t.valueSizes[i] == (valueSize{}) {
 			t.unreadable = fmt.Sprintf("column %d has type %d, which truelag does not know", i+1, code)
 			return t, nil
 		}
@@ -135,6 +138,7 @@ func parseTable(body []byte, mariaDB bool) (*Table, error) {
 	return t, nil
 }
 
+// readStorage reads one column's metadata from a table map.
 func readStorage(t Type, meta *cursor) Storage {
 	s := Storage{Type: t}
 	switch t {
@@ -155,7 +159,9 @@ func readStorage(t Type, meta *cursor) Storage {
 	case TypeChar:
 		// The real type comes first, with two bits borrowed for a length over 255.
 		realType := int(meta.uint(1))
-		s.Type, s.Length = Type(realType|0x30), int(meta.uint(1))|(realType&0x30^0x30)<<4
+		highLengthBits := (realType&0x30 ^ 0x30) << 4
+		s.Type = Type(realType | 0x30)
+		s.Length = int(meta.uint(1)) | highLengthBits
 		if s.Type != TypeEnum && s.Type != TypeSet {
 			s.Type = TypeChar
 		}
@@ -168,35 +174,36 @@ var fixedSizes = map[Type]uint8{
 	TypeYear: 1, TypeDate: 3, TypeTime: 3, TypeDateTime: 5, TypeTimestamp: 4,
 }
 
-// step returns the zero step for a storage that no server writes.
-func (s Storage) step() step {
-	switch size, fixed := fixedSizes[s.Type]; {
+// valueSize returns the zero valueSize for a storage that no server writes.
+func (s Storage) valueSize() valueSize {
+	size, fixed := fixedSizes[s.Type]
+	switch {
 	case s.Type.IsOldTemporal():
-		return step{size: oldTemporalSizes[s.Type][s.Scale]}
+		return valueSize{size: oldTemporalSizes[s.Type][s.Scale]}
 	case fixed && s.Scale <= maxScale:
-		return step{size: size + uint8(s.Scale+1)/2}
+		return valueSize{size: size + uint8(s.Scale+1)/2}
 	case s.Type == TypeDecimal && s.Scale <= s.Length:
-		return step{size: uint8(decimalSize(s.Length-s.Scale) + decimalSize(s.Scale))}
+		return valueSize{size: uint8(decimalSize(s.Length-s.Scale) + decimalSize(s.Scale))}
 	case s.Type == TypeBit && s.Length <= 64:
-		return step{size: uint8(bitmapSize(s.Length))}
+		return valueSize{size: uint8(bitmapSize(s.Length))}
 	case (s.Type == TypeEnum || s.Type == TypeSet) && s.Length <= 8:
-		return step{size: uint8(s.Length)}
+		return valueSize{size: uint8(s.Length)}
 	}
 	switch s.Type {
 	case TypeChar, TypeVarchar, TypeCompressedVarchar:
 		if s.Length > 255 {
-			return step{prefix: 2}
+			return valueSize{prefix: 2}
 		}
-		return step{prefix: 1}
+		return valueSize{prefix: 1}
 	case TypeBlob, TypeCompressedBlob, TypeJSON, TypeGeometry, TypeVector:
 		if s.Length <= 4 {
-			return step{prefix: uint8(s.Length)}
+			return valueSize{prefix: uint8(s.Length)}
 		}
 	}
-	return step{}
+	return valueSize{}
 }
 
-// decimalSize is the bytes that hold so many digits: four for each nine.
+// decimalSize returns the number of bytes that hold so many digits: four for each nine.
 func decimalSize(digits int) int { return digits/9*4 + (digits%9+1)/2 }
 
 func bitmapSize(bits int) int { return (bits + 7) / 8 }

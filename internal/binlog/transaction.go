@@ -1,7 +1,3 @@
-// Package binlog turns a server's binlog, live or in files, into transactions.
-//
-// A Stream or a File yields raw events, and a Reader groups them. Row images
-// stay the bytes that the server wrote: nothing is decoded until it is asked for.
 package binlog
 
 import (
@@ -32,35 +28,36 @@ const (
 // Transaction is one transaction, or one part of a transaction larger than PartSize.
 // It is never modified once a Reader has returned it.
 type Transaction struct {
-	GTID position.GTID // zero when the source has GTIDs off
+	GTID position.GTID // GTID is zero when the source has GTIDs off.
 	// Start is where the transaction's first event begins, End where this part's last event ends.
 	Start, End position.File
 	Changes    []Change
 	Outcome    Outcome
-	Part       int    // counts from 0
-	XID        string // set on every part of an XA transaction
+	Part       int    // The parts of a transaction are numbered from 0.
+	XID        string // XID is set on every part of an XA transaction.
 
 	// Slack is how many of the transactions just before this one it does not depend on,
 	// by the source's logical clock. Where the clock says nothing it is 0.
 	Slack int64
-	// The clock as it was logged: MySQL's pair, or MariaDB's group commit.
+	// These fields hold the logical clock as it was logged: two numbers on MySQL, and the id of the group commit on MariaDB.
 	LastCommitted, SequenceNumber int64
 	CommitID                      uint64
 
-	ServerID       uint32 // the server that first ran it
-	Began          uint32 // when its first statement began, in Unix seconds
-	Timestamp      uint32 // the last event's time plus its execution time, as Seconds_Behind_Source uses it
-	CommitMicros   int64  // when this server logged it, in Unix microseconds; 0 before MySQL 8 and on MariaDB
-	OriginalMicros int64  // when the server that first ran it did; 0 if unknown
+	ServerID       uint32 // This server first ran the transaction.
+	Began          uint32 // Its first statement began at this time, in Unix seconds.
+	Timestamp      uint32 // This is the last event's time plus its execution time, as Seconds_Behind_Source uses it.
+	CommitMicros   int64  // This server logged it at this time, in Unix microseconds. It is 0 before MySQL 8 and on MariaDB.
+	OriginalMicros int64  // The server that first ran it logged it at this time. 0 means unknown.
 
 	// LoggedBy is the server_id of the server in whose binlog it lies.
 	LoggedBy uint32
-	// Digest tells it from any other transaction that has had its place in that binlog. It covers the first few events.
+	// Digest tells this transaction from any other that has had the same position in that binlog. It covers the first few events.
 	Digest uint64
 
-	Events int // in this part
-	Size   int // bytes of this part's events, uncompressed
-	Rows   int // row changes in this part
+	// These three count only this part.
+	Events int
+	Size   int // Size is in bytes, after decompression.
+	Rows   int // An updated row counts once.
 }
 
 // Whole reports whether t is a transaction that came in one part.
@@ -74,7 +71,7 @@ func (t *Transaction) ID() string {
 	return t.GTID.String()
 }
 
-// Time is the best that the log says about when t committed.
+// Time returns when t committed, as precisely as the log records it.
 func (t *Transaction) Time() time.Time {
 	if t.CommitMicros != 0 {
 		return time.UnixMicro(t.CommitMicros)
@@ -107,9 +104,9 @@ func (o Op) String() string {
 // Change is one event of a transaction.
 type Change struct {
 	Shape
-	Table *Table // for rows; also for Unsupported rows, when their table is known
-	Data  []byte // the row images; see Rows
-	Count int    // rows in Data; an estimate if the Table LacksScales
+	Table *Table // Table is set for rows, and for Unsupported rows whose table is known.
+	Data  []byte // Data holds the row images, which Rows splits.
+	Count int    // Count is the number of rows in Data. It is an estimate if the Table LacksScales.
 	// Settings are those of the session that wrote the rows. MariaDB does not log them, and they are nil then.
 	Settings *Settings
 
@@ -125,7 +122,7 @@ type Shape struct {
 	Flags RowFlags
 	// PartialJSON says that after-images may hold JSON diffs; see Table.CutDiffs.
 	PartialJSON bool
-	// The columns that the images hold.
+	// Before and After are the columns that the images hold.
 	Before, After Columns
 }
 

@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// Values are decoded here, and not by go-mysql, because it decodes only whole events, into a boxed value for each column.
+// These functions decode one column on demand, into the caller's buffer. TestAgainstGoMySQL compares the two.
+
 // Float returns a FLOAT or a DOUBLE.
 func (f Field) Float() float64 {
 	if len(f.Raw) == 4 {
@@ -30,99 +33,126 @@ func (f Field) Year() uint64 {
 func AppendDecimal(dst, raw []byte, precision, scale int) []byte {
 	var invert uint64
 	if raw[0]&0x80 == 0 {
-		invert, dst = math.MaxUint64, append(dst, '-')
+		invert = math.MaxUint64
+		dst = append(dst, '-')
 	}
 	first := true
-	group := func(digits int) {
+	appendGroup := func(digits int) {
 		size := decimalSize(digits)
 		value := bigEndian(raw[:size])
+		raw = raw[size:]
 		if first {
-			value, first = value^0x80<<(8*(size-1)), false
+			value ^= 0x80 << (8 * (size - 1))
+			first = false
 		}
-		dst, raw = appendPadded(dst, (value^invert)&(1<<(8*size)-1), digits), raw[size:]
+		value ^= invert
+		value &= 1<<(8*size) - 1
+		dst = appendPadded(dst, value, digits)
 	}
 	start := len(dst)
-	for left := precision - scale; left > 0; left -= (left-1)%9 + 1 {
-		group((left-1)%9 + 1)
+	// Groups are counted from the point, so the first one may be short.
+	for left := precision - scale; left > 0; {
+		digits := (left-1)%9 + 1
+		appendGroup(digits)
+		left -= digits
 	}
 	zeros := 0
 	for start+zeros < len(dst) && dst[start+zeros] == '0' {
 		zeros++
 	}
-	if dst = append(dst[:start], dst[start+zeros:]...); len(dst) == start {
+	dst = append(dst[:start], dst[start+zeros:]...)
+	if len(dst) == start {
 		dst = append(dst, '0')
 	}
 	if scale > 0 {
 		dst = append(dst, '.')
 	}
 	for left := scale; left > 0; left -= 9 {
-		group(min(left, 9))
+		appendGroup(min(left, 9))
 	}
 	return dst
 }
 
+// appendPadded appends a number with zeros before it, so that it has at least so many digits.
 func appendPadded(dst []byte, value uint64, digits int) []byte {
-	for limit := uint64(10); digits > 1; digits, limit = digits-1, limit*10 {
+	limit := uint64(10)
+	for range digits - 1 {
 		if value < limit {
 			dst = append(dst, '0')
 		}
+		limit *= 10
 	}
 	return strconv.AppendUint(dst, value, 10)
 }
 
-// AppendTime appends a date, a time or both as SQL spells it, without quotes. A TIMESTAMP is in UTC.
+// AppendTime appends a date, a time or both as SQL writes it, without quotes. A TIMESTAMP is in UTC.
 // Zero and impossible dates stay as they are.
 func AppendTime(dst, raw []byte, s Storage) []byte {
 	if s.Type.IsOldTemporal() && s.Scale > 0 {
 		return appendOldFractional(dst, raw, s)
 	}
-	switch v := littleEndian(raw); s.Type {
+	v := littleEndian(raw)
+	switch s.Type {
 	case TypeDate:
 		return appendDate(dst, v>>9, v>>5&15, v&31)
 	case TypeDateTime:
-		return appendPackedDateTime(dst, (int64(bigEndian(raw[:5]))-1<<39)<<24+fraction(raw[5:]), s.Scale)
+		whole := int64(bigEndian(raw[:5])) - 1<<39 // The top bit is a sign.
+		return appendPackedDateTime(dst, whole<<24+fraction(raw[5:]), s.Scale)
 	case TypeTime:
 		// The fraction is part of one signed number with the seconds.
-		whole := int64(bigEndian(raw)) - 1<<(8*len(raw)-1)
-		size, bits := max(whole, -whole), 8*(len(raw)-3)
-		packed := size>>bits<<24 + size&(1<<bits-1)*microsPerUnit[len(raw)-3]
-		if whole < 0 {
+		signed := int64(bigEndian(raw)) - 1<<(8*len(raw)-1)
+		magnitude := max(signed, -signed)
+		fractionSize := len(raw) - 3
+		clock := magnitude >> (8 * fractionSize)
+		units := magnitude & (1<<(8*fractionSize) - 1)
+		packed := clock<<24 + units*microsPerUnit[fractionSize]
+		if signed < 0 {
 			packed = -packed
 		}
 		return appendPackedTime(dst, packed, s.Scale)
 	case TypeTimestamp:
-		return appendFraction(appendTimestamp(dst, bigEndian(raw[:4])), fraction(raw[4:]), s.Scale)
+		dst = appendTimestamp(dst, bigEndian(raw[:4]))
+		return appendFraction(dst, fraction(raw[4:]), s.Scale)
 	case TypeOldTimestamp:
 		return appendTimestamp(dst, v)
 	case TypeOldDateTime:
-		dst = append(appendDate(dst, v/1e10, v/1e8%100, v/1e6%100), ' ')
+		dst = appendDate(dst, v/1e10, v/1e8%100, v/1e6%100)
+		dst = append(dst, ' ')
 		return appendClock(dst, v/1e4%100, v/100%100, v%100)
-	default: // TypeOldTime
-		if signed := (Field{Raw: raw}).Int(); signed < 0 {
-			v, dst = uint64(-signed), append(dst, '-')
+	default: // Only TypeOldTime is left.
+		signed := Field{Raw: raw}.Int()
+		if signed < 0 {
+			v = uint64(-signed)
+			dst = append(dst, '-')
 		}
 		return appendClock(dst, v/1e4, v/100%100, v%100)
 	}
 }
 
-// microsPerUnit is by the bytes that a fraction takes.
+// microsPerUnit gives the unit of a fraction of a second, by the number of bytes that the fraction takes.
 var microsPerUnit = [...]int64{0, 10_000, 100, 1}
 
 func fraction(raw []byte) int64 { return int64(bigEndian(raw)) * microsPerUnit[len(raw)] }
 
-// A packed time has microseconds in its low 24 bits, and bit fields above them.
+// appendPackedDateTime appends a DATETIME in the form that MySQL calls packed. From the lowest bit up, that has
+// 24 bits of microseconds, 17 for the time of day, 5 for the day, and then the year times 13 plus the month.
 func appendPackedDateTime(dst []byte, packed int64, scale int) []byte {
-	day := uint64(packed) >> (24 + 17)
-	dst = append(appendDate(dst, day>>5/13, day>>5%13, day&31), ' ')
-	return appendPackedTime(dst, packed&(1<<(24+17)-1), scale)
+	const timeBits = 24 + 17
+	date := uint64(packed) >> timeBits
+	yearAndMonth := date >> 5
+	dst = appendDate(dst, yearAndMonth/13, yearAndMonth%13, date&31)
+	dst = append(dst, ' ')
+	return appendPackedTime(dst, packed&(1<<timeBits-1), scale)
 }
 
 func appendPackedTime(dst []byte, packed int64, scale int) []byte {
 	if packed < 0 {
-		packed, dst = -packed, append(dst, '-')
+		packed = -packed
+		dst = append(dst, '-')
 	}
 	clock := uint64(packed) >> 24
-	return appendFraction(appendClock(dst, clock>>12, clock>>6&63, clock&63), packed&(1<<24-1), scale)
+	dst = appendClock(dst, clock>>12, clock>>6&63, clock&63)
+	return appendFraction(dst, packed&(1<<24-1), scale)
 }
 
 func appendTimestamp(dst []byte, seconds uint64) []byte {
@@ -133,19 +163,26 @@ func appendTimestamp(dst []byte, seconds uint64) []byte {
 }
 
 func appendDate(dst []byte, year, month, day uint64) []byte {
-	dst = append(appendPadded(dst, year, 4), '-')
-	return appendPadded(append(appendPadded(dst, month, 2), '-'), day, 2)
+	dst = appendPadded(dst, year, 4)
+	dst = append(dst, '-')
+	dst = appendPadded(dst, month, 2)
+	dst = append(dst, '-')
+	return appendPadded(dst, day, 2)
 }
 
 func appendClock(dst []byte, hour, minute, second uint64) []byte {
-	dst = append(appendPadded(dst, hour, 2), ':')
-	return appendPadded(append(appendPadded(dst, minute, 2), ':'), second, 2)
+	dst = appendPadded(dst, hour, 2)
+	dst = append(dst, ':')
+	dst = appendPadded(dst, minute, 2)
+	dst = append(dst, ':')
+	return appendPadded(dst, second, 2)
 }
 
 func appendFraction(dst []byte, micros int64, scale int) []byte {
 	if scale == 0 {
 		return dst
 	}
-	dst = appendPadded(append(dst, '.'), uint64(micros), 6)
+	dst = append(dst, '.')
+	dst = appendPadded(dst, uint64(micros), 6)
 	return dst[:len(dst)-(6-scale)]
 }

@@ -1,4 +1,5 @@
-// Package remote reads the binlog of a live server.
+// Package remote reads the binlog of a live server, as a replica does.
+// It opens the connection and yields raw events, which package binlog decodes.
 package remote
 
 import (
@@ -9,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net"
 	"regexp"
 	"slices"
@@ -18,7 +18,6 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/client"
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
-	"github.com/go-mysql-org/go-mysql/replication"
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/truelag/truelag/internal/binlog"
@@ -28,7 +27,7 @@ import (
 
 // Request says what to ask a server for.
 type Request struct {
-	// From is the last of what is not wanted: its GTIDs if ByGTID, else its File.
+	// From is the position after which the stream starts. Its GTIDs count if ByGTID is set, and otherwise its File.
 	From   position.Position
 	ByGTID bool
 	// ServerID tells the server who is reading. MariaDB drops any other reader with the same id,
@@ -41,6 +40,9 @@ type Request struct {
 var le = binary.LittleEndian
 
 const (
+	packetHeaderSize = 4
+	firstEventAt     = uint64(len(binlog.Magic))
+
 	heartbeat = time.Second
 	// Silence is how long a Stream waits for a server that owes it a heartbeat every second.
 	Silence = 30 * time.Second
@@ -49,8 +51,8 @@ const (
 // Stream yields the events of a live server over one connection. It never reconnects:
 // only its user knows from where. A server's errors are the driver's *mysql.MySQLError.
 //
-// It uses go-mysql's client but not its syncer, which allocates four times for each event,
-// cannot stop at the end of the log by GTID, and kills a connection id when it closes.
+// It logs in with go-mysql's client, but reads the packets itself. go-mysql's syncer is not used because it allocates
+// four times for each event, cannot stop at the end of the log by GTID, and kills a connection id when it closes.
 type Stream struct {
 	// OnWait, if set, is called whenever Next may have to wait for the server. Next returns its error.
 	OnWait func() error
@@ -63,8 +65,10 @@ type Stream struct {
 
 // Dial connects and asks for the binlog. The stream is closed when ctx ends.
 func Dial(ctx context.Context, source server.Options, request Request) (*Stream, error) {
-	if err := binlog.CheckOffsets(request.From.File); err != nil && !request.ByGTID {
-		return nil, err
+	if !request.ByGTID {
+		if err := binlog.CheckOffsets(request.From.File); err != nil {
+			return nil, err
+		}
 	}
 	s := &Stream{request: request}
 	config, err := source.Negotiate(ctx)
@@ -74,7 +78,7 @@ func Dial(ctx context.Context, source server.Options, request Request) (*Stream,
 	if err := s.connect(ctx, source, config); err != nil {
 		return nil, err
 	}
-	if err := s.ask(); err != nil {
+	if err := s.requestDump(); err != nil {
 		s.Close()
 		return nil, serverError(err)
 	}
@@ -92,7 +96,8 @@ func (s *Stream) connect(ctx context.Context, source server.Options, config *tls
 	network, address := source.Network()
 	s.conn, err = client.ConnectWithDialer(ctx, network, address, source.User, string(source.Password), "", dial,
 		func(c *client.Conn) error {
-			c.ReadTimeout, c.WriteTimeout = Silence, Silence
+			c.ReadTimeout = Silence
+			c.WriteTimeout = Silence
 			c.SetTLSConfig(config)
 			c.SetAttributes(map[string]string{"program_name": "truelag", "_client_role": "binary_log_listener"})
 			return nil
@@ -103,7 +108,8 @@ func (s *Stream) connect(ctx context.Context, source server.Options, config *tls
 	return loginError(err, source.User)
 }
 
-func (s *Stream) ask() error {
+// requestDump sets up the session and sends the dump command.
+func (s *Stream) requestDump() error {
 	s.input = bufio.NewReaderSize(socket{s}, 256<<10)
 	// A reader may stall for as long as its own target does, so the server must not give up on it.
 	setup := fmt.Sprintf("SET @master_binlog_checksum='NONE', @source_binlog_checksum='NONE', @mariadb_slave_capability=4,"+
@@ -123,39 +129,7 @@ func (s *Stream) ask() error {
 	return s.conn.WritePacket(command)
 }
 
-// command returns the dump command, with room for the packet's header.
-func (r Request) command(mariaDB bool) ([]byte, error) {
-	var flags uint16
-	if !r.Follow {
-		flags = replication.BINLOG_DUMP_NON_BLOCK
-	}
-	if mariaDB && r.Follow {
-		flags |= replication.BINLOG_SEND_ANNOTATE_ROWS_EVENT // see Cause
-	}
-	packet, file := make([]byte, 4), r.From.File
-	if r.ByGTID && !mariaDB {
-		set, err := gomysql.ParseMysqlGTIDSet(r.From.GTIDs.String())
-		if err != nil {
-			return nil, err
-		}
-		encoded := set.Encode()
-		packet = le.AppendUint16(append(packet, gomysql.COM_BINLOG_DUMP_GTID), flags)
-		packet = le.AppendUint32(le.AppendUint32(packet, r.ServerID), 0) // no file name
-		packet = le.AppendUint32(le.AppendUint64(packet, uint64(len(binlog.Magic))), uint32(len(encoded)))
-		return append(packet, encoded...), nil
-	}
-	if r.ByGTID {
-		file = position.File{}
-	}
-	if file.Offset < uint64(len(binlog.Magic)) || file.Offset > math.MaxUint32 {
-		file.Offset = uint64(len(binlog.Magic)) // the command has 32 bits for it; the Reader passes over the rest
-	}
-	packet = le.AppendUint32(append(packet, gomysql.COM_BINLOG_DUMP), uint32(file.Offset))
-	packet = le.AppendUint32(le.AppendUint16(packet, flags), r.ServerID)
-	return append(packet, file.Name...), nil
-}
-
-// Next implements Events.
+// Next implements binlog.Events.
 func (s *Stream) Next() ([]byte, error) {
 	packet, err := s.nextPacket()
 	switch {
@@ -169,38 +143,39 @@ func (s *Stream) Next() ([]byte, error) {
 	case !s.request.Follow:
 		return nil, io.EOF
 	}
-	return nil, ErrDisconnected // the server is shutting down
+	return nil, ErrDisconnected // The server is shutting down.
 }
 
 // nextPacket returns a small packet where it lies in the buffer. go-mysql would copy it twice, which doubles the cost of an event.
 func (s *Stream) nextPacket() ([]byte, error) {
 	var joined []byte
 	for {
-		header, err := s.input.Peek(4)
+		header, err := s.input.Peek(packetHeaderSize)
 		if err != nil {
 			return nil, err
 		}
-		size := int(le.Uint32(header) & 0xffffff) // its last byte numbers the packet
-		if joined == nil && 4+size <= s.input.Size() {
-			packet, err := s.input.Peek(4 + size)
+		size := int(le.Uint32(header) & 0xffffff) // The header's last byte is the packet's sequence number.
+		if joined == nil && packetHeaderSize+size <= s.input.Size() {
+			packet, err := s.input.Peek(packetHeaderSize + size)
 			if err != nil {
 				return nil, err
 			}
-			_, err = s.input.Discard(4 + size)
-			return packet[4:], err
+			_, err = s.input.Discard(packetHeaderSize + size)
+			return packet[packetHeaderSize:], err
 		}
 		if len(joined)+size > binlog.MaxEventSize {
 			return nil, fmt.Errorf("%w: an event is over 1 GiB long", binlog.ErrCorrupt)
 		}
-		_, _ = s.input.Discard(4) // it is in the buffer
+		_, _ = s.input.Discard(packetHeaderSize) // This cannot fail, since Peek has buffered the header.
 		joined = slices.Grow(joined, size)[:len(joined)+size]
-		if _, err := io.ReadFull(s.input, joined[len(joined)-size:]); err != nil || size < gomysql.MaxPayloadLen {
+		_, err = io.ReadFull(s.input, joined[len(joined)-size:])
+		if err != nil || size < gomysql.MaxPayloadLen {
 			return joined, err
 		}
 	}
 }
 
-// socket is the Stream's connection, once go-mysql has logged in and asked.
+// socket is the Stream's connection, once go-mysql has logged in and sent the dump command.
 type socket struct{ *Stream }
 
 func (s socket) Read(p []byte) (int, error) {
@@ -209,7 +184,7 @@ func (s socket) Read(p []byte) (int, error) {
 			return 0, err
 		}
 	}
-	_ = s.conn.SetReadDeadline(time.Now().Add(Silence)) // if it is closed, the read says so
+	_ = s.conn.SetReadDeadline(time.Now().Add(Silence)) // If the connection is closed, the read reports that.
 	n, err := s.conn.Read(p)
 	if n == 0 && err != nil {
 		return 0, ErrDisconnected
@@ -220,7 +195,7 @@ func (s socket) Read(p []byte) (int, error) {
 // ErrDisconnected says that a Stream's connection broke, was closed, or passed nothing for Silence.
 var ErrDisconnected = errors.New("the connection was lost")
 
-// Reader returns a Reader of the stream, or of events that pass the stream's on.
+// Reader returns a Reader of the stream. The events are the Stream itself, or a wrapper around it.
 func (s *Stream) Reader(events binlog.Events) *binlog.Reader {
 	r := binlog.NewReader(events, "")
 	if !s.request.ByGTID {
@@ -240,27 +215,6 @@ func serverError(err error) error {
 		return &mysql.MySQLError{Number: e.Code, Message: e.Message}
 	}
 	return err
-}
-
-// Locate proves that no transaction spans a place in a server's binlog, and returns the GTIDs before it.
-func Locate(ctx context.Context, source server.Options, place position.File) (position.Set, error) {
-	return readFile(ctx, source, place.Name, func(r *binlog.Reader) (position.Set, error) { return r.Locate(place) })
-}
-
-// ReadHead reads the start of one of a server's binlog files. The name "" means the oldest that it still has.
-func ReadHead(ctx context.Context, source server.Options, name string) (binlog.Head, error) {
-	return readFile(ctx, source, name, (*binlog.Reader).Head)
-}
-
-func readFile[T any](ctx context.Context, source server.Options, name string, read func(*binlog.Reader) (T, error)) (result T, err error) {
-	stream, err := Dial(ctx, source, Request{From: position.Position{File: position.File{Name: name}}})
-	if err != nil {
-		return result, err
-	}
-	defer stream.Close()
-	reader := stream.Reader(stream)
-	defer reader.Close()
-	return read(reader)
 }
 
 // unknownPlugin matches the two ways in which go-mysql says that it lacks an authentication plugin.
