@@ -32,7 +32,8 @@ func ServerCatalog(ctx context.Context, c *server.Conn) Catalog {
 			connected = time.Now()
 		}
 		columns, err := readColumns(ctx, c, schema, table)
-		if err != nil { // the server may have closed the connection
+		if err != nil {
+			// The server may have closed an idle connection, so one retry is worthwhile.
 			columns, _ = readColumns(ctx, c, schema, table)
 		}
 		return columns
@@ -42,10 +43,10 @@ func ServerCatalog(ctx context.Context, c *server.Conn) Catalog {
 // connectionLife is short because only a new connection gets a new global grant.
 const connectionLife = 5 * time.Second
 
-// readKeys takes the one privilege that shows every table's definition, and no row.
+// readKeys needs the one privilege that shows every table's definition, and no row.
 var readKeys = server.Action{Name: "read a table's columns", Grants: func(server.Info) []string { return []string{"REFERENCES ON *.*"} }}
 
-// KeyGrant is the statement that lets a connection's account see every table's key.
+// KeyGrant returns the statement that lets a connection's account see every table's key.
 func KeyGrant(c *server.Conn) string { return strings.Join(c.GrantSQL(c.Account, readKeys), " ") }
 
 // SeesAllKeys reports whether the key of any table can be learnt, from the binlog or from the server.

@@ -12,7 +12,7 @@ type Group struct {
 	File         string `json:"file"`
 	Value        uint64 `json:"last_committed"`
 	Transactions uint64 `json:"transactions"`
-	Total        uint64 `json:"total"` // of this group and all before it
+	Total        uint64 `json:"total"` // Total counts this group and all before it.
 }
 
 // Groups counts transactions by last_committed. Under WRITESET a value can recur anywhere in
@@ -21,7 +21,7 @@ type Groups struct {
 	Emit func(Group)
 
 	file   string
-	counts map[uint64]*[pageSize]uint32 // values are dense, so pages take far less than a map entry each
+	counts map[uint64]*[pageSize]uint32 // The values are dense, so pages of counters take far less memory than a map entry for each.
 	total  uint64
 }
 
@@ -29,7 +29,7 @@ const pageSize = 64
 
 // Add counts t, if it ends a transaction.
 func (g *Groups) Add(t *binlog.Transaction) {
-	if !ends(t) {
+	if !endsTransaction(t) {
 		return
 	}
 	value := uint64(t.LastCommitted)
@@ -37,7 +37,8 @@ func (g *Groups) Add(t *binlog.Transaction) {
 		value = t.CommitID
 	}
 	// A commit_id is a token and not a count: its group is over as soon as another begins.
-	if t.Start.Name != g.file || t.GTID.MariaDB && t.Slack == 0 || g.counts == nil {
+	startsGroupCommit := t.GTID.MariaDB && t.Slack == 0
+	if t.Start.Name != g.file || startsGroupCommit || g.counts == nil {
 		g.Flush()
 		g.file = t.Start.Name
 	}

@@ -85,7 +85,7 @@ func TestRelayLogsAfterABrokenLink(t *testing.T) {
 
 				var last binlog.Transaction
 				_, err := readPaths(logFiles(t, replica, "relay"), func(transaction *binlog.Transaction) {
-					if ends(transaction) {
+					if endsTransaction(transaction) {
 						last = *transaction
 					}
 				})

@@ -13,19 +13,19 @@ var workerCounts = [...]int{1, 4, 16, maxWorkers}
 // MySQL applies rows in bulk about ten times as fast as it applies single-row transactions.
 const commitCost = 10
 
-// schedule plays the log through a replica's parallel applier, once for each of workerCounts.
+// schedule simulates a replica's parallel applier on the log, once for each of workerCounts.
 //
 // Transactions are handed out in log order. One starts when a worker is free and all that it depends on have
 // committed, and commits after its predecessor, as replica_preserve_commit_order demands.
 type schedule struct {
 	clock    status.Clock
-	played   int64
+	count    int64
 	appliers [len(workerCounts)]applier
 }
 
 type applier struct {
-	started   uint64             // when the latest transaction started
-	committed [maxWorkers]uint64 // when each of the latest committed, by its number modulo maxWorkers
+	started   uint64             // The latest transaction started at this simulated time.
+	committed [maxWorkers]uint64 // These are the latest commit times, by transaction number modulo maxWorkers.
 }
 
 func (s *schedule) add(t *binlog.Transaction, rows uint64) {
@@ -36,18 +36,18 @@ func (s *schedule) add(t *binlog.Transaction, rows uint64) {
 	case t.SequenceNumber != 0:
 		s.clock = status.LogicalClock
 		if t.LastCommitted == 0 {
-			slack = 0 // the applier takes a parent in an earlier file for a barrier
+			slack = 0 // If a transaction depends on one in an earlier file, the applier waits for all before it.
 		}
 	}
 	for i, workers := range workerCounts {
 		// With commits in order, a worker is free exactly when the transaction `workers` back has committed.
-		s.appliers[i].play(s.played, min(slack, int64(workers-1)), commitCost+rows)
+		s.appliers[i].simulate(s.count, min(slack, int64(workers-1)), commitCost+rows)
 	}
-	s.played++
+	s.count++
 }
 
-// play runs transaction number n, which may overlap the given number of its predecessors.
-func (a *applier) play(n, overlap int64, cost uint64) {
+// simulate runs transaction number n, which may overlap the given number of its predecessors.
+func (a *applier) simulate(n, overlap int64, cost uint64) {
 	a.started = max(a.started, a.commitOf(n-1-overlap))
 	a.committed[n%maxWorkers] = max(a.started+cost, a.commitOf(n-1))
 }
@@ -63,7 +63,7 @@ func (s *schedule) speedups() (status.Clock, []status.Speedup) {
 	if s.clock == "" {
 		return status.NoClock, nil
 	}
-	finish := func(i int) float64 { return float64(s.appliers[i].commitOf(s.played - 1)) }
+	finish := func(i int) float64 { return float64(s.appliers[i].commitOf(s.count - 1)) }
 	all := make([]status.Speedup, len(workerCounts))
 	for i, workers := range workerCounts {
 		all[i] = status.Speedup{Workers: workers, Factor: finish(0) / finish(i)}

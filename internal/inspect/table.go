@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -21,14 +22,14 @@ type TableLoad struct {
 	Inserts uint64              `json:"inserts"`
 	Updates uint64              `json:"updates"`
 	Deletes uint64              `json:"deletes"`
-	Bytes   uint64              `json:"bytes"` // of row images
+	Bytes   uint64              `json:"bytes"` // This is the size of the row images.
 	HasKey  reading.Maybe[bool] `json:"has_primary_key"`
 }
 
-// Rows is the number of row changes.
+// Rows returns the number of row changes.
 func (t TableLoad) Rows() uint64 { return t.Inserts + t.Updates + t.Deletes }
 
-// Searched is the number of rows that a replica must find without a key.
+// Searched returns the number of rows that a replica must find without a key.
 func (t TableLoad) Searched() uint64 {
 	if t.HasKey == reading.Some(false) {
 		return t.Updates + t.Deletes
@@ -38,16 +39,16 @@ func (t TableLoad) Searched() uint64 {
 
 type table struct {
 	TableLoad
-	open uint64 // rows in the transaction being read
+	currentRows uint64 // The transaction being read has changed this many of its rows.
 }
 
 // layout is what is known of one version of a table's definition.
 type layout struct {
 	table    *table
-	seed     uint64 // keeps equal rows of different tables apart
+	seed     uint64 // The seed gives equal rows of different tables different hashes.
 	columns  []Column
 	key      []int
-	keyWidth int // the columns to split off in order to reach the whole key
+	keyWidth int // This many columns must be split off to reach the whole key.
 }
 
 // maxTables bounds memory. Tables past it are counted together.
@@ -55,16 +56,16 @@ const maxTables = 50_000
 
 const otherTables = "(other tables)"
 
-// tables finds the counters and the key for a table map.
-type tables struct {
-	catalog Catalog
-	byName  map[string]*table
-	layouts map[*binlog.Table]*layout
-	asked   map[[2]string][]Column // the catalog's answers since the last statement, which outlast the layouts
+// tableIndex finds the counters and the key for a table map.
+type tableIndex struct {
+	catalog      Catalog
+	byName       map[string]*table
+	layouts      map[*binlog.Table]*layout
+	catalogCache map[[2]string][]Column // These are the catalog's answers since the last statement. They outlast the layouts.
 }
 
-func (ts *tables) layoutOf(t *binlog.Table) *layout {
-	if l := ts.layouts[t]; l != nil {
+func (ts *tableIndex) layoutOf(t *binlog.Table) *layout {
+	if l, ok := ts.layouts[t]; ok {
 		return l
 	}
 	if len(ts.layouts) >= maxLayouts {
@@ -73,7 +74,8 @@ func (ts *tables) layoutOf(t *binlog.Table) *layout {
 	l := &layout{table: ts.named(t.String()), seed: xxhash.Sum64String(t.String()), columns: ts.columnsOf(t)}
 	for i, column := range l.columns {
 		if column.InKey {
-			l.key, l.keyWidth = append(l.key, i), i+1
+			l.key = append(l.key, i)
+			l.keyWidth = i + 1
 		}
 	}
 	// A table that lacked its key for a while is still worth naming.
@@ -87,7 +89,7 @@ func (ts *tables) layoutOf(t *binlog.Table) *layout {
 // maxLayouts bounds the parsed table maps that are kept alive.
 const maxLayouts = 10_000
 
-func (ts *tables) named(name string) *table {
+func (ts *tableIndex) named(name string) *table {
 	if ts.byName[name] == nil && len(ts.byName) >= maxTables {
 		name = otherTables
 	}
@@ -97,8 +99,9 @@ func (ts *tables) named(name string) *table {
 	return ts.byName[name]
 }
 
-// columnsOf prefers the log's own account, which is of the right moment. It is nil if nothing tells.
-func (ts *tables) columnsOf(t *binlog.Table) []Column {
+// columnsOf returns a table's columns, or nil if they are unknown.
+// It prefers the log's metadata to the catalog, because the table may have changed since.
+func (ts *tableIndex) columnsOf(t *binlog.Table) []Column {
 	if t.Columns[0].Name != "" {
 		columns := make([]Column, len(t.Columns))
 		for i, c := range t.Columns {
@@ -107,10 +110,10 @@ func (ts *tables) columnsOf(t *binlog.Table) []Column {
 		return columns
 	}
 	name := [2]string{t.Schema, t.Name}
-	columns, ok := ts.asked[name]
-	if !ok && ts.catalog != nil && len(ts.asked) < maxTables {
+	columns, ok := ts.catalogCache[name]
+	if !ok && ts.catalog != nil && len(ts.catalogCache) < maxTables {
 		columns = ts.catalog(t.Schema, t.Name)
-		ts.asked[name] = columns
+		ts.catalogCache[name] = columns
 	}
 	if len(columns) != len(t.Columns) {
 		return nil
@@ -118,22 +121,22 @@ func (ts *tables) columnsOf(t *binlog.Table) []Column {
 	return columns
 }
 
-// askAgain has the catalog asked once more about the tables that it did not show, if it now shows any.
-func (ts *tables) askAgain() {
+// retryUnknownKeys asks the catalog again about the tables that it did not show, in case a grant has been added.
+func (ts *tableIndex) retryUnknownKeys() {
 	for t, l := range ts.layouts {
 		if l.columns != nil || l.table.Updates+l.table.Deletes == 0 {
 			continue
 		}
-		delete(ts.asked, [2]string{t.Schema, t.Name})
+		delete(ts.catalogCache, [2]string{t.Schema, t.Name})
 		delete(ts.layouts, t)
 		if ts.layoutOf(t).columns == nil {
-			return // one question is enough for an account that sees nothing
+			return // The account still cannot see this table, so more queries would be wasted.
 		}
 	}
 }
 
 // reset zeroes the counters. What the catalog said is kept, unless DDL may have changed a key.
-func (ts *tables) reset(afterDDL bool) {
+func (ts *tableIndex) reset(afterDDL bool) {
 	if afterDDL {
 		clear(ts.byName)
 		clear(ts.layouts)
@@ -144,7 +147,7 @@ func (ts *tables) reset(afterDDL bool) {
 }
 
 // busiest lists every table by falling number of rows.
-func (ts *tables) busiest() []TableLoad {
+func (ts *tableIndex) busiest() []TableLoad {
 	all := make([]TableLoad, 0, len(ts.byName))
 	for _, t := range ts.byName {
 		if t.Rows() > 0 {
@@ -155,12 +158,13 @@ func (ts *tables) busiest() []TableLoad {
 	return all
 }
 
-// describe spells a row's key. A column without a name is numbered, as mysqlbinlog does.
+// describe formats a row's key. A column without a name is numbered, as mysqlbinlog does.
 func (l *layout) describe(c *binlog.Change, image []byte) string {
 	fields := make([]binlog.Field, len(c.Table.Columns))
 	c.Table.Split(fields, image, c.Before)
 	shown := l.key
-	if first := slices.IndexFunc(fields, func(f binlog.Field) bool { return !f.Absent }); len(shown) == 0 && first >= 0 {
+	first := slices.IndexFunc(fields, func(f binlog.Field) bool { return !f.Absent })
+	if len(shown) == 0 && first >= 0 {
 		shown = []int{first}
 	}
 	var parts []string
@@ -169,13 +173,13 @@ func (l *layout) describe(c *binlog.Change, image []byte) string {
 		if l.columns != nil {
 			column = l.columns[i]
 		}
-		parts = append(parts, column.Name+"="+spell(fields[i], c.Table.Columns[i].Type, column.Unsigned))
+		parts = append(parts, column.Name+"="+formatValue(fields[i], c.Table.Columns[i].Type, column.Unsigned))
 	}
 	return strings.Join(parts, ", ")
 }
 
-// spell writes the types that keys are made of, and any other as the bytes that the server stores.
-func spell(f binlog.Field, t binlog.Type, unsigned bool) string {
+// formatValue formats the types that keys are made of. It shows any other type as the bytes that the server stores.
+func formatValue(f binlog.Field, t binlog.Type, unsigned bool) string {
 	const longest = 64
 	switch {
 	case f.Raw == nil:
@@ -184,8 +188,12 @@ func spell(f binlog.Field, t binlog.Type, unsigned bool) string {
 		return strconv.FormatUint(f.Uint(), 10)
 	case t.IsInteger():
 		return strconv.FormatInt(f.Int(), 10)
-	case (t == binlog.TypeChar || t == binlog.TypeVarchar) && utf8.Valid(f.Bytes()) && !strings.ContainsFunc(string(f.Bytes()), unicode.IsControl):
+	case (t == binlog.TypeChar || t == binlog.TypeVarchar) && isPrintable(f.Bytes()):
 		return fmt.Sprintf("%.*q", longest, f.Bytes())
 	}
 	return fmt.Sprintf("0x%.*x", longest/2, f.Bytes())
+}
+
+func isPrintable(text []byte) bool {
+	return utf8.Valid(text) && !bytes.ContainsFunc(text, unicode.IsControl)
 }

@@ -16,12 +16,14 @@ import (
 	"github.com/truelag/truelag/internal/server"
 )
 
-func drain(r *binlog.Reader, each func(*binlog.Transaction)) error {
+// forEachTransaction passes each transaction to each, until the log ends.
+func forEachTransaction(r *binlog.Reader, each func(*binlog.Transaction)) error {
 	for {
 		t, err := r.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		each(t)
@@ -34,11 +36,11 @@ var ReadBinlog = server.Action{Name: "read the binlog", Grants: func(server.Info
 // Tail reads a server's binlog. Each and Tick are called in turn, on Run's goroutine.
 type Tail struct {
 	Source server.Options
-	After  reading.Maybe[position.Set] // the transactions to leave out; unknown starts at the end of the log
-	Follow bool                        // wait for more at the end
+	After  reading.Maybe[position.Set] // These transactions are left out. If After is unknown, reading starts at the end of the log.
+	Follow bool                        // Follow waits for more at the end of the log.
 
 	Each   func(*binlog.Transaction)
-	Tick   func() // called every Period
+	Tick   func() // Tick is called every Period.
 	Period time.Duration
 }
 
@@ -48,8 +50,9 @@ func (t Tail) Run(ctx context.Context) error {
 	request, err := t.request(ctx, conn)
 	conn.Close()
 	if err == nil {
-		if failure := t.read(ctx, request); failure != nil {
-			// Do words it, with the GRANT that is missing, or says that the server has gone.
+		failure := t.read(ctx, request)
+		if failure != nil {
+			// Do turns the failure into a Fault that names the missing GRANT, or that says that the server has gone.
 			err = conn.Do(ctx, ReadBinlog, func(*sql.Conn) error { return failure })
 		}
 	}
@@ -89,7 +92,7 @@ func (t Tail) read(ctx context.Context, request remote.Request) error {
 	transactions := make(chan *binlog.Transaction, 16)
 	go func() {
 		defer close(transactions)
-		err = drain(r, func(t *binlog.Transaction) { transactions <- t })
+		err = forEachTransaction(r, func(t *binlog.Transaction) { transactions <- t })
 	}()
 	ticker := time.NewTicker(t.Period)
 	defer ticker.Stop()
@@ -106,7 +109,7 @@ func (t Tail) read(ctx context.Context, request remote.Request) error {
 	}
 }
 
-// Try reports whether a server lets its binlog be read.
+// Try returns an error unless the server lets the account read its binlog.
 func Try(ctx context.Context, source server.Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -18,13 +18,13 @@ const (
 	// keyRetry is how soon a new grant shows the keys that were unknown.
 	keyRetry = 10 * time.Second
 
-	// A transaction is big from any one of these.
+	// A transaction is big if it reaches any one of these.
 	bigRows     = 10_000
 	bigBytes    = 8 << 20
-	bigDuration = leastLong
+	bigDuration = minLongDuration
 
-	keptBig     = 100
-	keptKeyless = 20
+	maxBig     = 100
+	maxKeyless = 20
 )
 
 // Watch inspects a server's binlog from now until ctx ends, and publishes what it finds every second.
@@ -57,37 +57,44 @@ func Watch(ctx context.Context, source server.Options, publish func(status.Inspe
 // watch cuts a live log into windows, and remembers what must outlast them.
 type watch struct {
 	inspector *Inspector
-	opened    time.Time // when the present window did
+	opened    time.Time // The present window opened at this time.
 	previous  status.Workload
 	keysAsked time.Time
 
-	mostRows, mostBytes [2]uint64 // in the present window and the previous one
+	// These are the peaks of the present window and of the previous one.
+	peak, previousPeak peak
 
-	big         []status.Transaction // published, so only ever replaced
+	big         []status.Transaction // This slice is published, so it is replaced and never changed.
 	keyless     searchedTables
 	unknownKeys searchedTables
 }
 
+// peak holds the largest number of rows, and of bytes, that any one transaction had.
+type peak struct{ rows, bytes uint64 }
+
+// restart begins a new window on a new connection, and keeps the big transactions and the tables without a key.
 func (w *watch) restart(catalog Catalog, now time.Time) {
 	*w = watch{inspector: New(catalog), opened: now, big: w.big, keyless: w.keyless, unknownKeys: w.unknownKeys}
 	w.keyless.newWindow()
 	w.unknownKeys.newWindow()
-	w.inspector.ended = w.ended
+	w.inspector.onTransaction = w.noteTransaction
 }
 
-func (w *watch) ended(size status.Transaction, describe func() status.Transaction) {
-	w.mostRows[0], w.mostBytes[0] = max(w.mostRows[0], size.Rows), max(w.mostBytes[0], size.Bytes)
+func (w *watch) noteTransaction(size status.Transaction, describe func() status.Transaction) {
+	w.peak.rows = max(w.peak.rows, size.Rows)
+	w.peak.bytes = max(w.peak.bytes, size.Bytes)
 	if size.Rows >= bigRows || size.Bytes >= bigBytes || size.Duration >= bigDuration {
 		t := describe()
-		t.At = time.Now() // episodes are on this clock, which the server's may not agree with
-		w.big = append(slices.Clone(w.big[max(0, len(w.big)-keptBig+1):]), t)
+		t.At = time.Now() // Episodes are timed by this clock, and the server's may differ.
+		newest := w.big[max(0, len(w.big)-maxBig+1):]
+		w.big = append(slices.Clone(newest), t)
 	}
 }
 
 func (w *watch) describe(name string, now time.Time) status.Inspection {
 	if now.Sub(w.keysAsked) >= keyRetry {
 		w.keysAsked = now
-		w.inspector.tables.askAgain()
+		w.inspector.tables.retryUnknownKeys()
 	}
 	report := w.inspector.Report()
 	w.noteKeyless(report.Tables, now)
@@ -98,21 +105,26 @@ func (w *watch) describe(name string, now time.Time) status.Inspection {
 	}
 	i := status.Inspection{
 		Server: name, Workload: reading.Some(shown), Big: w.big, Keyless: w.keyless.sorted(), UnknownKeys: w.unknownKeys.sorted(),
-		MostRows: slices.Max(w.mostRows[:]), MostBytes: slices.Max(w.mostBytes[:]),
+		MostRows: max(w.peak.rows, w.previousPeak.rows), MostBytes: max(w.peak.bytes, w.previousPeak.bytes),
 	}
 	if now.Sub(w.opened) >= window {
-		w.turn(now)
+		w.nextWindow(now)
 	}
 	return i
 }
 
-func (w *watch) turn(now time.Time) {
-	if report, ok := w.inspector.Cut(); ok {
-		w.opened, w.previous = now, report.Workload
-		w.mostRows, w.mostBytes = [2]uint64{0, w.mostRows[0]}, [2]uint64{0, w.mostBytes[0]}
-		w.keyless.newWindow()
-		w.unknownKeys.newWindow()
+// nextWindow opens a new window, unless a transaction is only partly read.
+func (w *watch) nextWindow(now time.Time) {
+	report, ok := w.inspector.Cut()
+	if !ok {
+		return
 	}
+	w.opened = now
+	w.previous = report.Workload
+	w.previousPeak = w.peak
+	w.peak = peak{}
+	w.keyless.newWindow()
+	w.unknownKeys.newWindow()
 }
 
 func (w *watch) noteKeyless(tables []TableLoad, now time.Time) {
@@ -131,7 +143,7 @@ func (w *watch) noteKeyless(tables []TableLoad, now time.Time) {
 // searchedTables remembers the latest tables in which a replica must, or may have to, search for rows.
 type searchedTables struct {
 	latest  map[string]status.Keyless
-	counted map[string]uint64 // the rows of each table that this window has already accounted for
+	counted map[string]uint64 // This window has already counted so many rows of each table.
 }
 
 func (s *searchedTables) newWindow() {
@@ -141,16 +153,17 @@ func (s *searchedTables) newWindow() {
 	}
 }
 
-// note takes a table's rows so far in this window.
+// note records a table's rows so far in this window.
 func (s *searchedTables) note(table string, rows uint64, now time.Time) {
 	if rows > s.counted[table] {
-		s.latest[table] = status.Keyless{Table: table, Rows: s.latest[table].Rows + rows - s.counted[table], Last: now}
+		added := rows - s.counted[table]
+		s.latest[table] = status.Keyless{Table: table, Rows: s.latest[table].Rows + added, Last: now}
 		s.counted[table] = rows
 	}
 }
 
 func (s *searchedTables) trim() {
-	for _, old := range s.sorted()[min(len(s.latest), keptKeyless):] {
+	for _, old := range s.sorted()[min(len(s.latest), maxKeyless):] {
 		delete(s.latest, old.Table)
 	}
 }

@@ -48,13 +48,13 @@ func TestBigTransactionsAreWholeAndBounded(t *testing.T) {
 	start := time.Now()
 	w := watch{}
 	w.restart(nil, start)
-	for range 2 * keptBig {
+	for range 2 * maxBig {
 		w.inspector.Add(&binlog.Transaction{Outcome: binlog.Continues, Rows: bigRows / 2, Size: 1})
 		start = start.Add(window)
 		w.describe("db1", start) // a window must not close on half a transaction
 		w.inspector.Add(&binlog.Transaction{Outcome: binlog.Committed, Rows: bigRows / 2, Size: 1})
 	}
-	require.Len(t, w.big, keptBig)
+	require.Len(t, w.big, maxBig)
 	assert.EqualValues(t, bigRows, w.big[0].Rows)
 }
 

@@ -24,7 +24,8 @@ func NewCertificates(t T, host string) Certificates {
 			return WriteFile(t, "file.pem", string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
 		}
 	}
-	from, until := time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
+	from := time.Now().Add(-time.Hour)
+	until := time.Now().Add(24 * time.Hour)
 	authority := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "lab authority"}, NotBefore: from, NotAfter: until,
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,

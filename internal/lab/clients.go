@@ -4,7 +4,7 @@ import (
 	"strings"
 )
 
-// ClientArgs connect mysql, mysqldump or mysqlbinlog to the server, and must come first.
+// ClientArgs returns the arguments that connect mysql, mysqldump or mysqlbinlog to the server. They must come first.
 func (s *Server) ClientArgs() []string {
 	return []string{"--no-defaults", "--user=root", "--socket=" + s.Socket}
 }
@@ -17,7 +17,7 @@ func (s *Server) Script(script string) string {
 	return Output(s.t, cmd)
 }
 
-// SysbenchArgs are the arguments for sysbench to run one of its loads, such as oltp_insert, in database sbtest.
+// SysbenchArgs returns the arguments for sysbench to run one of its loads, such as oltp_insert, in database sbtest.
 func (s *Server) SysbenchArgs(load string, args ...string) []string {
 	s.t.Helper()
 	script := DebianFile(s.t, "usr/share/sysbench/"+load+".lua")

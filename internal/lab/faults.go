@@ -18,7 +18,8 @@ func (s *Server) MonitorAccount(also ...server.Action) server.Options {
 	s.t.Helper()
 	account := quote.Account("truelag", "%")
 	grants := s.Info.GrantSQL(account, append(also, server.ReadStatus, server.ReadBinlogPosition, server.ReadWork)...)
-	s.ExecUnlogged("CREATE USER IF NOT EXISTS " + account + " IDENTIFIED BY '" + MonitorPassword + "'; " + strings.TrimSuffix(strings.Join(grants, " "), ";"))
+	create := "CREATE USER IF NOT EXISTS " + account + " IDENTIFIED BY '" + MonitorPassword + "'; "
+	s.ExecUnlogged(create + strings.TrimSuffix(strings.Join(grants, " "), ";"))
 	return server.Options{Name: s.Name(), Address: s.Address, User: "truelag", Password: MonitorPassword}
 }
 
@@ -38,7 +39,7 @@ type Clock struct {
 	file string
 }
 
-// FakeClock must be called between Prepare and Launch.
+// FakeClock lets a test shift the server's wall clock. It must be called between Prepare and Launch.
 func (s *Server) FakeClock() Clock {
 	s.t.Helper()
 	c := Clock{s.t, WriteFile(s.t, "clock", "+0")}
@@ -47,7 +48,7 @@ func (s *Server) FakeClock() Clock {
 	return c
 }
 
-// FakeTime is the environment variable that loads libfaketime.
+// FakeTime returns the environment variable that loads libfaketime.
 func FakeTime(t T) string {
 	t.Helper()
 	return "LD_PRELOAD=" + DebianFile(t, "usr/lib/*/faketime/libfaketimeMT.so.1")

@@ -28,7 +28,8 @@ func StartGalera(t T, size int) []*Server {
 	t.Helper()
 	script := WriteFile(t, "wsrep_sst_empty", emptyTransfer)
 	Must(t, os.Chmod(script, 0o700))
-	nodes, seed := make([]*Server, size), ""
+	nodes := make([]*Server, size)
+	seed := "" // The first node has no address to join, and so starts the cluster.
 	for i := range nodes {
 		listen := FreeAddress(t)
 		nodes[i] = Prepare(t, MariaDB,
@@ -46,7 +47,7 @@ func StartGalera(t T, size int) []*Server {
 		node.awaitCluster()
 		if i == 0 {
 			seed = listen
-			node.Exec("CREATE DATABASE joined") // so that its files hold the cluster's position
+			node.Exec("CREATE DATABASE joined") // After a write, the node's files hold the cluster's position.
 			node.Backup()
 			node.awaitCluster()
 		}

@@ -5,6 +5,7 @@ package lab
 import (
 	"net"
 	"os"
+	"sync"
 	"time"
 )
 
@@ -31,10 +32,12 @@ func Wait(t T, what string, done func() bool) {
 
 // Poll reports whether done came true within Patience.
 func Poll(done func() bool) bool {
-	for deadline := time.Now().Add(Patience); !done(); time.Sleep(20 * time.Millisecond) {
+	deadline := time.Now().Add(Patience)
+	for !done() {
 		if time.Now().After(deadline) {
 			return false
 		}
+		time.Sleep(20 * time.Millisecond)
 	}
 	return true
 }
@@ -61,4 +64,17 @@ func listen(t T) net.Listener {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	Must(t, err)
 	return l
+}
+
+// acceptAll serves each client of a listener on a goroutine of the group, until the listener is closed.
+func acceptAll(listener net.Listener, group *sync.WaitGroup, serve func(client net.Conn)) {
+	group.Go(func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			group.Go(func() { serve(client) })
+		}
+	})
 }

@@ -20,7 +20,7 @@ type Link struct {
 }
 
 type faults struct {
-	bytesPerSecond int // from the server; 0 is unlimited
+	bytesPerSecond int // This limits what comes from the server. 0 is unlimited.
 	delay          time.Duration
 	silent, cut    bool
 	garbled        bool
@@ -32,15 +32,7 @@ func NewLink(t T, to string) *Link {
 	listener := listen(t)
 	l := &Link{Address: listener.Addr().String(), to: to, conns: map[net.Conn]struct{}{}}
 	l.changed = sync.NewCond(&l.mu)
-	l.pumps.Go(func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			l.pumps.Go(func() { l.serve(client) })
-		}
-	})
+	acceptAll(listener, &l.pumps, l.serve)
 	t.Cleanup(func() {
 		_ = listener.Close()
 		l.Cut()
@@ -67,7 +59,7 @@ func (l *Link) Garble() { l.set(faults{garbled: true}) }
 // Heal ends any fault.
 func (l *Link) Heal() { l.set(faults{}) }
 
-// Connections is the number of clients that are connected now.
+// Connections returns the number of clients that are connected now.
 func (l *Link) Connections() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -77,7 +69,8 @@ func (l *Link) Connections() int {
 func (l *Link) set(f faults) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.faults = f; f.cut {
+	l.faults = f
+	if f.cut {
 		for conn := range l.conns {
 			_ = conn.Close()
 		}
@@ -85,8 +78,8 @@ func (l *Link) set(f faults) {
 	l.changed.Broadcast()
 }
 
-// passing waits out any silence and returns the faults then in force.
-func (l *Link) passing() faults {
+// awaitFaults waits until the link is not silent, and returns the faults then in force.
+func (l *Link) awaitFaults() faults {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for l.faults.silent {
@@ -104,7 +97,8 @@ func (l *Link) serve(client net.Conn) {
 	defer backend.Close()
 	l.mu.Lock()
 	cut := l.faults.cut
-	l.conns[client], l.conns[backend] = struct{}{}, struct{}{}
+	l.conns[client] = struct{}{}
+	l.conns[backend] = struct{}{}
 	l.mu.Unlock()
 	if !cut {
 		l.pumps.Go(func() { l.pump(backend, client, false) })
@@ -121,7 +115,7 @@ type packet struct {
 	sent time.Time
 }
 
-// pump reads ahead of its writes, so that a delay does not also slow the link.
+// pump copies one direction of a connection. It reads ahead of its writes, so that a delay does not also slow the link.
 func (l *Link) pump(dst, src net.Conn, fromServer bool) {
 	inFlight := make(chan packet, 64)
 	l.pumps.Go(func() {
@@ -145,14 +139,17 @@ func (l *Link) pump(dst, src net.Conn, fromServer bool) {
 
 func (l *Link) deliver(dst net.Conn, p packet, fromServer bool) error {
 	for len(p.data) > 0 {
-		f, n := l.passing(), len(p.data)
+		f := l.awaitFaults()
+		n := len(p.data)
 		time.Sleep(time.Until(p.sent.Add(f.delay)))
 		if fromServer && f.bytesPerSecond > 0 {
 			n = min(n, f.bytesPerSecond/50+1)
 			time.Sleep(time.Duration(n) * time.Second / time.Duration(f.bytesPerSecond))
 		}
-		for i := 0; fromServer && f.garbled && i <= n/20; i++ {
-			p.data[rand.IntN(n)] = byte(rand.Uint32())
+		if fromServer && f.garbled {
+			for range n/20 + 1 {
+				p.data[rand.IntN(n)] = byte(rand.Uint32())
+			}
 		}
 		if _, err := dst.Write(p.data[:n]); err != nil {
 			return err

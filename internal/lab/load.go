@@ -21,14 +21,14 @@ const (
 // Load commits 50 numbered 2 kB rows a second and notes when each commit returned.
 // That is a ground truth for lag that shares no code or method with the monitor.
 type Load struct {
-	Table string // lab.load_ID
+	Table string // The table is lab.load_ID, after the source's server_id.
 
 	t       T
 	source  *Server
 	stop    func()
 	mu      sync.Mutex
-	commits []time.Time // of row i+1; rows reach the binlog in this order
-	writing sync.Mutex  // held from taking a number until its commit has returned
+	commits []time.Time // Entry i is when row i+1 committed. The rows reach the binlog in this order.
+	writing sync.Mutex  // This lock is held from taking a row's number until its commit has returned.
 	err     error
 }
 
@@ -46,7 +46,10 @@ func StartLoad(t T, source *Server) *Load {
 func (l *Load) Resume() {
 	ctx, cancel := context.WithCancel(context.Background())
 	var writer sync.WaitGroup
-	l.stop = func() { cancel(); writer.Wait() }
+	l.stop = func() {
+		cancel()
+		writer.Wait()
+	}
 	writer.Go(func() {
 		ticker := time.NewTicker(time.Second / rowsPerSecond)
 		defer ticker.Stop()
@@ -78,7 +81,8 @@ func (l *Load) commit(on execer, then ...string) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.err = err; err == nil {
+	l.err = err
+	if err == nil {
 		l.commits = append(l.commits, time.Now())
 	}
 	return err
@@ -93,21 +97,21 @@ func (l *Load) Transaction(statement string) {
 	Must(l.t, l.commit(session.conn, "COMMIT"))
 }
 
-// Rows is how many rows have been committed.
+// Rows returns how many rows have been committed.
 func (l *Load) Rows() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return len(l.commits)
 }
 
-// Truth is the age, at this moment, of the first row that a replica or a pipeline's target lacks.
+// Truth returns the true lag, which is the age, at this moment, of the first row that a replica or a pipeline's target lacks.
 func (l *Load) Truth(replica *Server) reading.Seconds {
 	l.t.Helper()
 	has := int(replica.Int("SELECT COALESCE(MAX(id), 0) FROM " + l.Table))
 	return l.Age(has, time.Now())
 }
 
-// Age is the true lag at a moment for a replica that has that many rows.
+// Age returns the true lag at a moment for a replica that has that many rows.
 func (l *Load) Age(has int, at time.Time) reading.Seconds {
 	l.t.Helper()
 	l.mu.Lock()

@@ -20,7 +20,7 @@ func StartPair(t T, v Version, c Channel, flags ...string) Pair {
 	return p
 }
 
-// Block holds a replica's copy of the load's table until the session is closed.
+// Block locks a replica's copy of the load's table, which stalls its applier until the session is closed.
 func (l *Load) Block(replica *Server) *Session {
 	l.t.Helper()
 	session := replica.Session()

@@ -19,7 +19,8 @@ func FreeAddress(t T) string {
 			continue
 		}
 		t.Cleanup(func() { _ = mark.Close() })
-		if l, err := net.Listen("tcp", address); err == nil {
+		l, err := net.Listen("tcp", address)
+		if err == nil {
 			Must(t, l.Close())
 			return address
 		}

@@ -21,7 +21,7 @@ func Background(t T, cmd *exec.Cmd) *Process {
 	Must(t, cmd.Start())
 	p := &Process{cmd, make(chan struct{})}
 	go func() {
-		_ = cmd.Wait() // ExitCode tells those who care
+		_ = cmd.Wait() // ExitCode reports the result.
 		p.removeFakeClock()
 		close(p.done)
 	}()
@@ -37,7 +37,7 @@ func (p *Process) removeFakeClock() {
 	}
 }
 
-// PID is the process id.
+// PID returns the process id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Signal sends s, unless the process has ended.
@@ -53,13 +53,13 @@ func (p *Process) Exited() bool {
 	}
 }
 
-// ExitCode waits for the process to end.
+// ExitCode waits for the process to end, and returns its exit code.
 func (p *Process) ExitCode() int {
 	<-p.done
 	return p.cmd.ProcessState.ExitCode()
 }
 
-// Kill is kill -9, and waits for the process to be gone.
+// Kill sends SIGKILL, and waits for the process to be gone.
 func (p *Process) Kill() {
 	p.Signal(syscall.SIGKILL)
 	<-p.done

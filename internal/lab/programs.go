@@ -9,12 +9,13 @@ import (
 	"syscall"
 )
 
-// Cache is where scripts/setup.sh unpacks programs, and where initialised data directories are kept.
+// Cache returns the directory where scripts/setup.sh unpacks programs, and where initialised data directories are kept.
 func Cache() string {
-	if dir := os.Getenv("TRUELAG_CACHE"); dir != "" {
+	dir := os.Getenv("TRUELAG_CACHE")
+	if dir != "" {
 		return dir
 	}
-	dir, _ := os.UserCacheDir()
+	dir, _ = os.UserCacheDir()
 	return filepath.Join(dir, "truelag")
 }
 
@@ -41,11 +42,12 @@ func DebianFile(t T, pattern string) string {
 
 // Lookup finds a tool in the cache or on PATH.
 func Lookup(name string) (path string, ok bool) {
-	if found := matches(
+	found := matches(
 		filepath.Join(Cache(), "conda/tools/bin", name),
 		filepath.Join(debianRoot(), "usr/bin", name),
 		filepath.Join(debianRoot(), "usr/sbin", name),
-	); len(found) > 0 {
+	)
+	if len(found) > 0 {
 		return found[0], true
 	}
 	return onPath(name)
@@ -53,7 +55,8 @@ func Lookup(name string) (path string, ok bool) {
 
 func onPath(name string) (string, bool) {
 	for _, candidate := range []string{name, "/usr/sbin/" + name} {
-		if path, err := exec.LookPath(candidate); err == nil {
+		path, err := exec.LookPath(candidate)
+		if err == nil {
 			return path, true
 		}
 	}
@@ -79,7 +82,8 @@ func Command(t T, program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	cmd.Env = os.Environ()
-	if root := debianRoot(); strings.HasPrefix(program, root) {
+	root := debianRoot()
+	if strings.HasPrefix(program, root) {
 		list := func(patterns ...string) string { return strings.Join(matches(patterns...), ":") }
 		cmd.Env = append(cmd.Env,
 			"LD_LIBRARY_PATH="+list(root+"/usr/lib/*-linux-gnu", root+"/lib/*-linux-gnu", root+"/usr/lib/*-linux-gnu/systemd"),

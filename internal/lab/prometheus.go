@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-// The shipped rules and routing, generated with the short timings of mixins/lab.libsonnet.
+// These are the shipped rules and routing, generated with the short timings of mixins/lab.libsonnet.
 var (
 	//go:embed alerting/alerts.yaml
 	alertRules []byte
@@ -44,8 +44,8 @@ type Prometheus struct {
 
 // Notification is one message from Alertmanager.
 type Notification struct {
-	Receiver string // truelag-page, truelag-ticket or truelag-info
-	Status   string // firing or resolved
+	Receiver string // This is truelag-page, truelag-ticket or truelag-info.
+	Status   string // This is firing or resolved.
 	Group    Labels `json:"groupLabels"`
 	Alerts   []Alert
 }
@@ -72,7 +72,7 @@ func HavePrometheus() bool {
 	return prometheus && alertmanager
 }
 
-// alertmanagerProgram is Debian's if it is installed, or else the one that scripts/setup.sh builds.
+// alertmanagerProgram returns Debian's Alertmanager if it is installed, or else the one that scripts/setup.sh builds.
 // Debian's cannot run from the cache: it reads its templates from a fixed place under /usr/share.
 func alertmanagerProgram() string {
 	if path, ok := onPath("prometheus-alertmanager"); ok {
@@ -87,14 +87,17 @@ func StartPrometheus(t T, exporter string) *Prometheus {
 	if !HavePrometheus() {
 		t.Fatalf("Prometheus or Alertmanager is missing: run `make setup`")
 	}
-	dir, address, alertmanager := TempDir(t), FreeAddress(t), FreeAddress(t)
+	dir := TempDir(t)
+	address := FreeAddress(t)
+	alertmanager := FreeAddress(t)
 	p := &Prometheus{URL: "http://" + address, t: t, started: time.Now()}
 	write := func(name string, content []byte) string {
 		Must(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
 		return filepath.Join(dir, name)
 	}
 	write("alerts.yaml", alertRules)
-	routing := write("alertmanager.yaml", bytes.ReplaceAll(alertRouting, []byte("webhook.invalid"), []byte(p.serveWebhook())))
+	webhook := p.serveWebhook()
+	routing := write("alertmanager.yaml", bytes.ReplaceAll(alertRouting, []byte("webhook.invalid"), []byte(webhook)))
 	config := write("prometheus.yaml", fmt.Appendf(nil, prometheusConfig, alertmanager, exporter))
 
 	awaitAlertmanager := startDaemon(t, dir, alertmanager, alertmanagerProgram(),
@@ -142,14 +145,14 @@ func (p *Prometheus) serveWebhook() (address string) {
 	return l.Addr().String()
 }
 
-// Notifications are all that Alertmanager has sent, in order.
+// Notifications returns all that Alertmanager has sent, in order.
 func (p *Prometheus) Notifications() []Notification {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clone(p.notifications)
 }
 
-// Pages are the notifications about a topology that would wake someone, and their resolutions.
+// Pages returns the notifications about a topology that would wake someone, and their resolutions.
 func (p *Prometheus) Pages(topology string) []Notification {
 	return slices.DeleteFunc(p.Notifications(), func(n Notification) bool {
 		return n.Receiver != "truelag-page" || n.Group["topology"] != topology
@@ -185,7 +188,7 @@ func (p *Prometheus) ask(endpoint string, form url.Values) []Sample {
 		Data  struct {
 			Result []struct {
 				Metric Labels
-				Value  [2]json.RawMessage // a time and a quoted number
+				Value  [2]json.RawMessage // The pair is a time and a quoted number.
 			}
 		}
 	}
@@ -195,7 +198,7 @@ func (p *Prometheus) ask(endpoint string, form url.Values) []Sample {
 	}
 	var samples []Sample
 	for _, result := range body.Data.Result {
-		value, _ := strconv.ParseFloat(string(bytes.Trim(result.Value[1], `"`)), 64) // a range has none
+		value, _ := strconv.ParseFloat(string(bytes.Trim(result.Value[1], `"`)), 64) // A range query has no single value, and gives 0.
 		samples = append(samples, Sample{result.Metric, value})
 	}
 	return samples

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -10,10 +11,10 @@ import (
 // Channel is a native replica's link to one source.
 type Channel struct {
 	Name       string
-	Via        *Link // nil connects directly
-	ByOffset   bool  // start at the source's present file offset, not by GTID
-	CurrentPos bool  // MariaDB: MASTER_USE_GTID=current_pos
-	Delay      int   // SOURCE_DELAY
+	Via        *Link // If Via is nil, the replica connects directly.
+	ByOffset   bool  // The replica starts at the source's present file offset, and not by GTID.
+	CurrentPos bool  // On MariaDB, this sets MASTER_USE_GTID=current_pos.
+	Delay      int   // This is SOURCE_DELAY, in seconds.
 }
 
 var oldWords = strings.NewReplacer("REPLICATION SOURCE", "MASTER", "SOURCE_", "MASTER_", "REPLICA", "SLAVE",
@@ -69,7 +70,7 @@ func (s *Server) PointAt(source *Server, c Channel) {
 		start += ", SOURCE_AUTO_POSITION=0"
 	}
 	if s.Version != MariaDB {
-		start += ", SOURCE_RETRY_COUNT=86400" // MySQL 8.4 would give up after ten
+		start += ", SOURCE_RETRY_COUNT=86400" // MySQL 8.4 would give up after ten attempts.
 	}
 	s.ReplicaOn(c.Name, fmt.Sprintf(
 		"CHANGE REPLICATION SOURCE TO SOURCE_HOST='127.0.0.1', SOURCE_PORT=%s, SOURCE_USER='root', SOURCE_CONNECT_RETRY=1, SOURCE_DELAY=%d, %s",
@@ -91,21 +92,21 @@ func (s *Server) FollowOn(source *Server, c Channel) {
 	})
 }
 
-// BinlogFile is the end of the server's binlog.
+// BinlogFile returns the end of the server's binlog.
 func (s *Server) BinlogFile() position.File {
 	s.t.Helper()
-	row := s.Rows(s.Info.BinlogStatusSQL())[0]
-	return position.File{Name: row.Text("file"), Offset: row.Uint("position")}
+	end, err := s.Info.BinlogEnd(context.Background(), s.DB)
+	Must(s.t, err)
+	if end.IsZero() {
+		s.t.Fatalf("%s has no binlog", s.Name())
+	}
+	return end
 }
 
-// GTIDs are the transactions that the server has logged.
+// GTIDs returns the transactions that the server has logged.
 func (s *Server) GTIDs() position.Set {
 	s.t.Helper()
-	variable := "gtid_executed"
-	if s.Version == MariaDB {
-		variable = "gtid_binlog_pos"
-	}
-	set, err := position.ParseSet(s.Text("SELECT @@GLOBAL." + variable))
+	set, err := s.Info.LoggedGTIDs(context.Background(), s.DB)
 	Must(s.t, err)
 	return set
 }
@@ -113,7 +114,8 @@ func (s *Server) GTIDs() position.Set {
 // CatchUp returns once s has applied all that its direct source has logged by now.
 func (s *Server) CatchUp(source *Server) {
 	s.t.Helper()
-	gtids, file := source.GTIDs(), source.BinlogFile()
+	gtids := source.GTIDs()
+	file := source.BinlogFile()
 	Wait(s.t, s.Name()+" to catch up with "+source.Name(), func() bool {
 		for _, row := range s.Rows(s.Info.ReplicaStatusSQL()) {
 			at := position.File{Name: row.Text("relay_source_log_file"), Offset: row.Uint("exec_source_log_pos")}
@@ -135,7 +137,7 @@ func (s *Server) SetApplierWorkers(n int) {
 		s.Exec("SET GLOBAL slave_parallel_threads=?", n)
 	case MySQL57:
 		s.Exec("SET GLOBAL slave_parallel_type='LOGICAL_CLOCK', GLOBAL slave_preserve_commit_order=ON, GLOBAL slave_parallel_workers=?", n)
-	case MySQL9: // it has no serial applier, only a single worker
+	case MySQL9: // MySQL 9 has no serial applier, only a single worker.
 		s.Exec("SET GLOBAL replica_parallel_workers=?", max(n, 1))
 	default:
 		s.Exec("SET GLOBAL replica_parallel_workers=?", n)

@@ -18,13 +18,13 @@ import (
 // Server is a real mysqld or mariadbd. Its root account has no password.
 type Server struct {
 	Version Version
-	ID      uint32  // its server_id
-	Address string  // 127.0.0.1:PORT
-	Socket  string  // the path of its Unix socket
-	DataDir string  // holds its binlog files
-	DB      *sql.DB // as root; takes several statements at once
+	ID      uint32  // This is its server_id.
+	Address string  // The address is 127.0.0.1:PORT.
+	Socket  string  // This is the path of its Unix socket.
+	DataDir string  // The data directory holds its binlog files too.
+	DB      *sql.DB // The pool logs in as root, and takes several statements at once.
 	Info    server.Info
-	Env     []string // added to its environment at the next start
+	Env     []string // These are added to its environment at the next start.
 
 	t       T
 	daemon  string
@@ -60,7 +60,8 @@ const WithoutGTIDs = "--loose-gtid-mode=OFF"
 // Prepare makes a server's data directory, for Launch and Await.
 func Prepare(t T, v Version, flags ...string) *Server {
 	t.Helper()
-	install, dir := v.install(t), TempDir(t)
+	install := v.install(t)
+	dir := TempDir(t)
 	s := &Server{
 		Version: v, ID: lastServerID.Add(1), Address: FreeAddress(t),
 		Socket: filepath.Join(dir, "sock"), DataDir: filepath.Join(dir, "data"), t: t, daemon: install.daemon,
@@ -84,7 +85,8 @@ func Connect(t T, o server.Options) *sql.DB {
 	t.Helper()
 	c, err := o.Driver()
 	Must(t, err)
-	c.MultiStatements, c.InterpolateParams = true, true
+	c.MultiStatements = true
+	c.InterpolateParams = true
 	db, err := server.Open(c)
 	Must(t, err)
 	db.SetMaxIdleConns(32)
@@ -92,10 +94,10 @@ func Connect(t T, o server.Options) *sql.DB {
 	return db
 }
 
-// Name is "db" and the server's id.
+// Name returns "db" and the server's id.
 func (s *Server) Name() string { return fmt.Sprint("db", s.ID) }
 
-// Options log in as root, without TLS.
+// Options returns options that log in as root, without TLS.
 func (s *Server) Options() server.Options {
 	return server.Options{Name: s.Name(), Address: s.Address, User: "root", TLS: server.TLS{Mode: server.TLSDisabled}}
 }
@@ -125,7 +127,7 @@ func (s *Server) Await() {
 	}
 }
 
-// Kill is kill -9.
+// Kill ends the server with SIGKILL, as a crash would.
 func (s *Server) Kill() { s.process.Kill() }
 
 // Shutdown stops the server cleanly.
@@ -149,7 +151,7 @@ func (s *Server) Freeze() { s.process.Signal(syscall.SIGSTOP) }
 // Thaw undoes Freeze.
 func (s *Server) Thaw() { s.process.Signal(syscall.SIGCONT) }
 
-// PID is the server's process id.
+// PID returns the server's process id.
 func (s *Server) PID() int { return s.process.PID() }
 
 // Exec runs statements that must succeed.

@@ -7,7 +7,7 @@ import (
 
 // Session is one connection, for statements that hold locks or set session state.
 type Session struct {
-	ID   uint64 // its connection id
+	ID   uint64 // This is its CONNECTION_ID().
 	t    T
 	db   *sql.DB
 	conn *sql.Conn

@@ -21,15 +21,10 @@ type Trap struct {
 // NewTrap returns a trap in front of an address. Its clients must have gone before the run ends.
 func NewTrap(t T, to string) *Trap {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(t, err)
+	listener := listen(t)
 	trap := &Trap{Address: listener.Addr().String()}
 	var serving sync.WaitGroup
-	serving.Go(func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			serving.Go(func() { trap.serve(client, to) })
-		}
-	})
+	acceptAll(listener, &serving, func(client net.Conn) { trap.serve(client, to) })
 	t.Cleanup(func() {
 		listener.Close()
 		serving.Wait()
@@ -40,7 +35,7 @@ func NewTrap(t T, to string) *Trap {
 // LoseReplyTo lets the next statement that starts with text reach the server, and disconnects its client first.
 func (p *Trap) LoseReplyTo(text string) { p.armed.Store(&text) }
 
-// Sprung reports whether that has happened.
+// Sprung reports whether the reply that LoseReplyTo asked for has been lost.
 func (p *Trap) Sprung() bool { return p.armed.Load() == nil }
 
 // SwallowRows makes the server a target that takes no time: a BINLOG statement over 1 KiB succeeds, and does nothing.
@@ -55,31 +50,48 @@ func (p *Trap) serve(client net.Conn, to string) {
 	var replies sync.WaitGroup
 	defer replies.Wait()
 	replies.Go(func() {
-		_, _ = io.Copy(client, server) // until either side has gone, or the reply to lose has come
+		// The copy ends when either side has gone, or when the reply that is to be lost comes.
+		_, _ = io.Copy(client, server)
 		client.Close()
 		server.Close()
 	})
-	for input, packet := bufio.NewReader(client), []byte(nil); ; {
-		if packet, err = readPacket(input, packet); err != nil {
+	input := bufio.NewReader(client)
+	var packet []byte
+	for {
+		packet, err = readPacket(input, packet)
+		if err != nil {
 			server.Close()
 			return
 		}
-		text := p.armed.Load()
-		lose := text != nil && bytes.HasPrefix(packet[min(queryAt, len(packet)):], []byte(*text)) && p.armed.CompareAndSwap(text, nil)
+		lose := p.claimLoss(packet)
 		if lose {
 			client.Close()
 		}
 		if p.swallows.Load() {
 			packet = withoutRows(packet)
 		}
-		if _, err := server.Write(packet); err != nil || lose {
+		_, err = server.Write(packet)
+		if err != nil || lose {
 			return
 		}
 	}
 }
 
 // A packet has three bytes of length and a sequence number. In a query, the command follows, and then the text.
-const packetHeader, queryAt = 4, 5
+const (
+	packetHeader = 4
+	queryAt      = 5
+)
+
+// claimLoss reports whether the reply to a packet is the one to lose. It says so only once, to one connection.
+func (p *Trap) claimLoss(packet []byte) bool {
+	text := p.armed.Load()
+	query := packet[min(queryAt, len(packet)):]
+	if text == nil || !bytes.HasPrefix(query, []byte(*text)) {
+		return false
+	}
+	return p.armed.CompareAndSwap(text, nil)
+}
 
 func readPacket(input *bufio.Reader, buffer []byte) ([]byte, error) {
 	header, err := input.Peek(packetHeader)
@@ -92,13 +104,13 @@ func readPacket(input *bufio.Reader, buffer []byte) ([]byte, error) {
 	return buffer, err
 }
 
-// withoutRows relies on a BINLOG statement being the last of its packet.
+// withoutRows replaces a large BINLOG statement with DO 0. It relies on that statement being the last of its packet.
 func withoutRows(packet []byte) []byte {
 	at := bytes.Index(packet, []byte("BINLOG '"))
 	if at < 0 || len(packet)-at <= 1<<10 {
 		return packet
 	}
 	packet = append(packet[:at], "DO 0"...)
-	binary.LittleEndian.PutUint32(packet, uint32(len(packet)-packetHeader)) // a command's sequence number is 0
+	binary.LittleEndian.PutUint32(packet, uint32(len(packet)-packetHeader)) // A command's sequence number is 0.
 	return packet
 }

@@ -19,7 +19,8 @@ import (
 func Build(dir string, flags ...string) (string, error) {
 	binary := filepath.Join(dir, "truelag")
 	args := slices.Concat([]string{"build", "-buildvcs=false", "-o", binary}, flags, []string{"github.com/truelag/truelag/cmd/truelag"})
-	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
+	out, err := exec.Command("go", args...).CombinedOutput()
+	if err != nil {
 		return "", fmt.Errorf("go build: %w\n%s", err, out)
 	}
 	return binary, nil
@@ -33,7 +34,7 @@ func WriteFile(t T, name, text string) string {
 	return path
 }
 
-// Config is the YAML of one topology, "lab", that logs in to the servers as root. More keys can be appended,
+// Config returns the YAML of one topology, "lab", that logs in to the servers as root. More keys can be appended,
 // indented by four spaces.
 func Config(servers ...*Server) string {
 	text := "topologies:\n  - name: lab\n    user: root\n    tls: {mode: disabled}\n    servers:\n"
@@ -59,7 +60,8 @@ func StartExporter(t T, binary string, args ...string) *Exporter {
 	e := &Exporter{Address: FreeAddress(t), t: t}
 	e.URL = "http://" + e.Address
 	cmd := Command(t, binary, append([]string{"run", "--web.listen-address=" + e.Address}, args...)...)
-	cmd.Stdout, cmd.Stderr = &e.log, &e.log
+	cmd.Stdout = &e.log
+	cmd.Stderr = &e.log
 	cmd.Env = append(cmd.Env, "GORACE=halt_on_error=1")
 	e.Process = Background(t, cmd)
 	Wait(t, "truelag to serve", func() bool {
@@ -72,7 +74,7 @@ func StartExporter(t T, binary string, args ...string) *Exporter {
 	return e
 }
 
-// Log is all that it has printed.
+// Log returns all that the process has printed.
 func (e *Exporter) Log() string { return e.log.String() }
 
 // Get returns the body of a page that must be there.
@@ -85,18 +87,19 @@ func (e *Exporter) Get(path string) string {
 	return body
 }
 
-// Status is /api/v1/status.
+// Status fetches /api/v1/status.
 func (e *Exporter) Status() (s status.Status) {
 	e.t.Helper()
 	Must(e.t, json.Unmarshal([]byte(e.Get("/api/v1/status")), &s))
 	return s
 }
 
-// Replica is the first channel of a server or pipeline, or the zero Replica.
+// Replica returns the first channel of a server or pipeline, or the zero Replica.
 func (e *Exporter) Replica(name string) status.Replica {
 	e.t.Helper()
 	for _, topology := range e.Status().Topologies {
-		if i := slices.IndexFunc(topology.Replicas, func(r status.Replica) bool { return r.Server == name }); i >= 0 {
+		i := slices.IndexFunc(topology.Replicas, func(r status.Replica) bool { return r.Server == name })
+		if i >= 0 {
 			return topology.Replicas[i]
 		}
 	}
@@ -111,7 +114,8 @@ func Request(method, url string, header http.Header) (status int, body string, e
 	if err != nil {
 		return 0, "", err
 	}
-	if req.Close = true; header != nil {
+	req.Close = true
+	if header != nil {
 		req.Header = header
 	}
 	resp, err := http.DefaultClient.Do(req)

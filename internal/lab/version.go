@@ -14,7 +14,7 @@ import (
 // Version is a server that the lab can start.
 type Version string
 
-// The versions.
+// These are the versions.
 const (
 	MySQL57 Version = "mysql-5.7"
 	MySQL80 Version = "mysql-8.0"
@@ -51,7 +51,8 @@ func (v Version) install(t T) installation {
 	if _, err := os.Stat(daemon); err == nil {
 		return installation{v, daemon}
 	}
-	if i, ok := systemServer(t); ok && i.version == v {
+	i, ok := systemServer(t)
+	if ok && i.version == v {
 		return i
 	}
 	t.Fatalf("%s is missing: run `make setup`", v)
