@@ -27,7 +27,8 @@ func TestAgainstGoMySQL(t *testing.T) {
 			s := lab.Start(t, version, "--loose-binlog-row-metadata=FULL")
 			tables := writeAllTypes(s)
 			path := filepath.Join(s.DataDir, s.BinlogFile().Name)
-			ours, theirs := decodeWithReader(t, path), decodeWithGoMySQL(t, path, version)
+			ours := decodeWithReader(t, path)
+			theirs := decodeWithGoMySQL(t, path, version)
 
 			require.Len(t, ours, len(theirs))
 			seen := map[string]bool{}
@@ -98,7 +99,8 @@ func ourRows(t *testing.T, c *binlog.Change) (rows []decodedRow) {
 		return texts
 	}
 	for row := range c.Rows() {
-		decoded.Before, decoded.After = values(row.Before, c.Before), values(row.After, c.After)
+		decoded.Before = values(row.Before, c.Before)
+		decoded.After = values(row.After, c.After)
 		rows = append(rows, decoded)
 	}
 	return rows
@@ -185,11 +187,15 @@ func theirRows(t *testing.T, e *replication.RowsEvent) (rows []decodedRow) {
 	for i := 0; i < len(e.Rows); i++ {
 		switch e.Type() {
 		case replication.EnumRowsEventTypeInsert:
-			decoded.Op, decoded.After = binlog.Insert, theirValues(t, e, i)
+			decoded.Op = binlog.Insert
+			decoded.After = theirValues(t, e, i)
 		case replication.EnumRowsEventTypeDelete:
-			decoded.Op, decoded.Before = binlog.Delete, theirValues(t, e, i)
+			decoded.Op = binlog.Delete
+			decoded.Before = theirValues(t, e, i)
 		default:
-			decoded.Op, decoded.Before, decoded.After = binlog.Update, theirValues(t, e, i), theirValues(t, e, i+1)
+			decoded.Op = binlog.Update
+			decoded.Before = theirValues(t, e, i)
+			decoded.After = theirValues(t, e, i+1)
 			i++
 		}
 		rows = append(rows, decoded)
@@ -199,10 +205,13 @@ func theirRows(t *testing.T, e *replication.RowsEvent) (rows []decodedRow) {
 
 func theirColumns(table *replication.TableMapEvent) []decodedColumn {
 	columns := make([]decodedColumn, table.ColumnCount)
-	unsigned, collations := table.UnsignedMap(), table.CollationMap()
-	enums, sets := table.EnumStrValueMap(), table.SetStrValueMap()
+	unsigned := table.UnsignedMap()
+	collations := table.CollationMap()
+	enums := table.EnumStrValueMap()
+	sets := table.SetStrValueMap()
 	for i := range columns {
-		c, logged := &columns[i], binlog.Type(table.ColumnType[i])
+		c := &columns[i]
+		logged := binlog.Type(table.ColumnType[i])
 		_, c.Nullable = table.Nullable(i)
 		c.Unsigned = unsigned[i] && logged.IsInteger()
 		c.Collation = uint32(collations[i])
@@ -227,7 +236,8 @@ func theirValues(t *testing.T, e *replication.RowsEvent, row int) (texts []strin
 		case float32:
 			text = fmt.Sprint(float64(v))
 		}
-		switch logged := binlog.Type(e.Table.ColumnType[i]); {
+		logged := binlog.Type(e.Table.ColumnType[i])
+		switch {
 		case value == nil:
 			text = null
 		case logged == binlog.TypeJSON:

@@ -128,7 +128,8 @@ func FuzzReader(f *testing.F) {
 			for _, c := range tx.Changes {
 				size := 0
 				for row := range c.Rows() {
-					if size += len(row.Before) + len(row.After); c.Op != Insert {
+					size += len(row.Before) + len(row.After)
+					if c.Op != Insert {
 						c.Table.Split(make([]Field, len(c.Table.Columns)), row.Before, c.Before)
 					}
 				}
@@ -142,7 +143,8 @@ func FuzzJSON(f *testing.F) {
 	f.Add([]byte("\x00\x01\x00\x0e\x00\x0b\x00\x01\x00\x0c\x0c\x00a\x01b"))
 	f.Add([]byte("\x0f\xf6\x04\x03\x01\x81\x05"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if v, err := ParseJSON(data); err == nil {
+		v, err := ParseJSON(data)
+		if err == nil {
 			assert.NotEmpty(t, v.AppendText(nil))
 		}
 		_, _ = ParseJSONDiffs(data)

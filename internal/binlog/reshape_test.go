@@ -12,7 +12,8 @@ func TestWidenedDecimalKeepsItsValue(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.StringMatching(`-?[1-9][0-9]{0,19}(\.[0-9]{1,15})?|-?0\.[0-9]{0,14}[1-9]`).Draw(t, "value")
 		from := Storage{Type: TypeDecimal, Length: 35, Scale: 15}
-		moreScale, moreDigits := rapid.IntRange(0, 15).Draw(t, "scale"), rapid.IntRange(0, 15).Draw(t, "digits")
+		moreScale := rapid.IntRange(0, 15).Draw(t, "scale")
+		moreDigits := rapid.IntRange(0, 15).Draw(t, "digits")
 		to := Storage{Type: TypeDecimal, Length: from.Length + moreScale + moreDigits, Scale: from.Scale + moreScale}
 		require.True(t, from.WidensTo(to))
 

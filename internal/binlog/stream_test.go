@@ -93,7 +93,8 @@ func testRows(t *testing.T, s *lab.Server) {
 		INSERT INTO d.r VALUES (2001, 1, -2, 18446744073709551615, NULL, 'héllo', NULL, 'b', 1.5, NOW()), (NULL, 2, 7, 0, NULL, '', 'x', 'a', 0, NULL);
 		SET binlog_row_image=MINIMAL; UPDATE d.r SET l='new' WHERE k=7`)
 	require.Len(t, all, 3)
-	insert, update := all[1].Changes[0], all[2].Changes[0]
+	insert := all[1].Changes[0]
+	update := all[2].Changes[0]
 	table := insert.Table
 	assert.Equal(t, "d.r", table.String())
 	assert.Equal(t, 2, insert.Count)
@@ -195,9 +196,11 @@ func testFile(t *testing.T, s *lab.Server) {
 
 func testLocate(t *testing.T, s *lab.Server) {
 	s.Exec("FLUSH BINARY LOGS")
-	first, start := s.BinlogFile(), s.GTIDs()
+	first := s.BinlogFile()
+	start := s.GTIDs()
 	s.Exec("INSERT INTO d.t VALUES (31,'')")
-	place, want := s.BinlogFile(), s.GTIDs()
+	place := s.BinlogFile()
+	want := s.GTIDs()
 	s.Exec("INSERT INTO d.t VALUES (32,'')")
 	for place, want := range map[position.File]position.Set{place: want, first: start, {Name: first.Name, Offset: 4}: start, s.BinlogFile(): s.GTIDs()} {
 		got, err := remote.Locate(t.Context(), s.Options(), place)

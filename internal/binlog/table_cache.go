@@ -32,7 +32,8 @@ func (tc *tableCache) find(id uint64) *cachedTable {
 }
 
 func (tc *tableCache) table(id uint64) *Table {
-	if m := tc.find(id); m != nil {
+	m := tc.find(id)
+	if m != nil {
 		return m.table
 	}
 	return nil

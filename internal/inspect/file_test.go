@@ -36,7 +36,8 @@ func readPaths(paths []string, each func(*binlog.Transaction)) (partial []string
 }
 
 func inspectBytes(content []byte) (Report, error) {
-	in, groups := New(nil), Groups{Emit: func(Group) {}}
+	in := New(nil)
+	groups := Groups{Emit: func(Group) {}}
 	err := readBytes(content, func(t *binlog.Transaction) { in.Add(t); groups.Add(t) })
 	groups.Flush()
 	return in.Report(), err

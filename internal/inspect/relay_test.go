@@ -23,14 +23,16 @@ func logFiles(t *testing.T, s *lab.Server, base string) []string {
 func TestRelayLogsGiveTheReportOfTheBinlog(t *testing.T) {
 	t.Parallel()
 	servers := lab.StartAll(t, lab.MariaDB, 2, "--max-relay-log-size=16384", "--relay-log-purge=OFF")
-	source, replica := servers[0], servers[1]
+	source := servers[0]
+	replica := servers[1]
 	replica.Follow(source)
 	source.Exec(schema + strings.Repeat("INSERT INTO shop.orders (note) SELECT note FROM shop.orders;", 10))
 	source.Exec("FLUSH LOCAL BINARY LOGS; UPDATE shop.orders SET note = REPEAT('y', 200); " + sale)
 	replica.CatchUp(source)
 
 	relays := logFiles(t, replica, "relay")
-	want, got := inspectFiles(t, nil, logFiles(t, source, "binlog")), inspectFiles(t, nil, relays)
+	want := inspectFiles(t, nil, logFiles(t, source, "binlog"))
+	got := inspectFiles(t, nil, relays)
 	require.Greater(t, len(relays), 20)
 	assert.Equal(t, want.Transactions, got.Transactions)
 	assert.Equal(t, want.Tables, got.Tables)
@@ -66,7 +68,8 @@ func TestRelayLogsAfterABrokenLink(t *testing.T) {
 			t.Run(string(v)+" "+name, func(t *testing.T) {
 				t.Parallel()
 				servers := lab.StartAll(t, v, 2, "--relay-log-purge=OFF")
-				source, replica := servers[0], servers[1]
+				source := servers[0]
+				replica := servers[1]
 				link := lab.NewLink(t, source.Address)
 				replica.FollowOn(source, lab.Channel{Via: link, ByOffset: byOffset})
 				source.Exec(schema + strings.Repeat("INSERT INTO shop.orders (note) SELECT note FROM shop.orders;", 10))

@@ -54,7 +54,8 @@ func TestNoClockGivesNoSpeedup(t *testing.T) {
 
 // naiveFinish keeps every worker and every commit, and applies the rule as MySQL states it.
 func naiveFinish(log []*binlog.Transaction, rows []uint64, workers int) uint64 {
-	free, commits := make([]uint64, workers), []uint64{0}
+	free := make([]uint64, workers)
+	commits := []uint64{0}
 	var start uint64
 	for i, t := range log {
 		waitsFor := commits[:t.LastCommitted+1]

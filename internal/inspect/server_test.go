@@ -77,7 +77,8 @@ func (s source) catalog(t *testing.T) Catalog {
 }
 
 func (s source) testIdleCatalog(t *testing.T) {
-	link, o := lab.NewLink(t, s.Address), s.Options()
+	link := lab.NewLink(t, s.Address)
+	o := s.Options()
 	o.Address = link.Address
 	conn := server.NewConn(o)
 	defer conn.Close()
@@ -215,7 +216,8 @@ func (s source) testWatch(t *testing.T) {
 func (s source) testGrant(t *testing.T) {
 	s.Exec("CREATE USER blind IDENTIFIED BY 'pw'; GRANT REPLICATION CLIENT ON *.* TO blind")
 	o := s.Options()
-	o.User, o.Password = "blind", "pw"
+	o.User = "blind"
+	o.Password = "pw"
 	i := watching(t, o)()
 	assert.Contains(t, i.Error, "GRANT REPLICATION SLAVE ON *.* TO 'blind'@'%'")
 	assert.False(t, i.Workload.Known)

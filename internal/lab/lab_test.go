@@ -17,7 +17,8 @@ func TestTruthFollowsTheLinkAndNothingIsLeftBehind(t *testing.T) {
 		var servers []*Server
 		t.Run(string(v), func(t *testing.T) {
 			servers = StartAll(t, v, 2)
-			source, replica := servers[0], servers[1]
+			source := servers[0]
+			replica := servers[1]
 			link := NewLink(t, source.Address)
 			replica.FollowOn(source, Channel{Via: link})
 			load := StartLoad(t, source)

@@ -48,7 +48,8 @@ func (v Version) install(t T) installation {
 		return installation{v, Program(t, "mariadbd")}
 	}
 	daemon := filepath.Join(Cache(), "conda", string(v), "bin/mysqld")
-	if _, err := os.Stat(daemon); err == nil {
+	_, err := os.Stat(daemon)
+	if err == nil {
 		return installation{v, daemon}
 	}
 	i, ok := systemServer(t)
@@ -121,7 +122,8 @@ func (i installation) template(t T) string {
 	lock := flock.New(dir + ".lock")
 	Must(t, lock.Lock())
 	defer lock.Close()
-	if _, err := os.Stat(dir); err == nil {
+	_, err = os.Stat(dir)
+	if err == nil {
 		return dir
 	}
 

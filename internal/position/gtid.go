@@ -21,8 +21,9 @@ type Stream struct {
 func Domain(id uint32) Stream { return Stream{Domain: id, MariaDB: true} }
 
 func (s Stream) compare(o Stream) int {
-	if c := bytes.Compare(s.UUID[:], o.UUID[:]); c != 0 {
-		return c
+	byUUID := bytes.Compare(s.UUID[:], o.UUID[:])
+	if byUUID != 0 {
+		return byUUID
 	}
 	return cmp.Or(cmp.Compare(s.Tag, o.Tag), cmp.Compare(s.Domain, o.Domain))
 }

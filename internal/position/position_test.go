@@ -86,7 +86,8 @@ type naive map[GTID]bool
 
 func drawSet(t *rapid.T, label string) (Set, naive) {
 	streams := []Stream{{UUID: [16]byte{1}}, {UUID: [16]byte{1}, Tag: "t"}, {UUID: [16]byte{2}}}
-	b, model := NewBuilder(Set{}), naive{}
+	b := NewBuilder(Set{})
+	model := naive{}
 	for _, n := range rapid.SliceOf(rapid.IntRange(0, 44)).Draw(t, label) {
 		g := GTID{Stream: streams[n%3], Seq: uint64(n/3 + 1)}
 		b.Add(g)
@@ -109,7 +110,9 @@ func TestSetsAgreeWithMaps(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		a, am := drawSet(t, "a")
 		b, bm := drawSet(t, "b")
-		union, minus, both := maps.Clone(am), maps.Clone(am), maps.Clone(am)
+		union := maps.Clone(am)
+		minus := maps.Clone(am)
+		both := maps.Clone(am)
 		maps.Copy(union, bm)
 		maps.DeleteFunc(minus, func(g GTID, _ bool) bool { return bm[g] })
 		maps.DeleteFunc(both, func(g GTID, _ bool) bool { return !bm[g] })

@@ -74,7 +74,8 @@ func parseThread(running string, number uint64, message string) reading.Thread {
 func parseDomains(list string) []uint32 {
 	var domains []uint32
 	for field := range strings.SplitSeq(list, ",") {
-		if n, err := strconv.ParseUint(strings.TrimSpace(field), 10, 32); err == nil {
+		n, err := strconv.ParseUint(strings.TrimSpace(field), 10, 32)
+		if err == nil {
 			domains = append(domains, uint32(n))
 		}
 	}

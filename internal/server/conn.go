@@ -58,7 +58,8 @@ func (c *Conn) Close() {
 
 // Interrupt makes any query in flight fail. Unlike the other methods, it may be called from any goroutine.
 func (c *Conn) Interrupt() {
-	if socket := c.socket.Load(); socket != nil {
+	socket := c.socket.Load()
+	if socket != nil {
 		_ = (*socket).Close()
 	}
 }
@@ -144,7 +145,8 @@ func (c *Conn) connect(ctx context.Context) error {
 		return err
 	}
 	info, err := Identify(ctx, c.conn)
-	if tooOld := checkVersion(info); tooOld != nil {
+	tooOld := checkVersion(info)
+	if tooOld != nil {
 		return tooOld // An old version also explains any error from Identify.
 	}
 	if err != nil {

@@ -18,7 +18,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestNonsenseFromAServerIsAnErrorAndLeaksNothing(t *testing.T) {
 	s := lab.Start(t, lab.MariaDB)
-	link, o := lab.NewLink(t, s.Address), s.Options()
+	link := lab.NewLink(t, s.Address)
+	o := s.Options()
 	o.Address = link.Address
 	conn := server.NewConn(o)
 	defer conn.Close()

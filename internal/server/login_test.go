@@ -34,7 +34,8 @@ var clients = map[string]func(context.Context, server.Options) error{
 	},
 	"pipeline": func(ctx context.Context, o server.Options) error {
 		checks := replicator.Check(ctx, replicator.Options{Name: "login", Target: o}, o)
-		if first := checks[0]; first.Result != status.Passed {
+		first := checks[0]
+		if first.Result != status.Passed {
 			return errors.New(first.What + "; " + first.Fix)
 		}
 		return nil
@@ -68,8 +69,10 @@ func TestLoginsToMySQL57(t *testing.T) {
 	verified := strict
 	verified.Legacy = true
 	stranger := verified
-	stranger.Mode, stranger.CA = server.TLSVerifyCA, lab.ReadFile(t, lab.NewCertificates(t, "db.example").CA)
-	required, disabled := server.TLS{Mode: server.TLSRequired}, server.TLS{Mode: server.TLSDisabled}
+	stranger.Mode = server.TLSVerifyCA
+	stranger.CA = lab.ReadFile(t, lab.NewCertificates(t, "db.example").CA)
+	required := server.TLS{Mode: server.TLSRequired}
+	disabled := server.TLS{Mode: server.TLSDisabled}
 	socket := "unix://" + s.Socket
 
 	type login struct {

@@ -50,7 +50,8 @@ func (c *Conn) Work(ctx context.Context, channels []string) (map[string]reading.
 
 // TryWork returns the error that Work would give, now or during a lock wait.
 func (c *Conn) TryWork(ctx context.Context) error {
-	if _, err := c.Work(ctx, nil); err != nil || !c.IsMySQL(8, 0, 2) {
+	_, err := c.Work(ctx, nil)
+	if err != nil || !c.IsMySQL(8, 0, 2) {
 		return err
 	}
 	return c.Do(ctx, ReadWork, func(conn *sql.Conn) error {

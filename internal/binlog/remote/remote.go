@@ -225,7 +225,8 @@ func loginError(err error, user string) error {
 	if err == nil {
 		return nil
 	}
-	if plugin := unknownPlugin.FindStringSubmatch(err.Error()); plugin != nil {
+	plugin := unknownPlugin.FindStringSubmatch(err.Error())
+	if plugin != nil {
 		return fmt.Errorf("truelag cannot read the binlog as %q, who logs in with the %s plugin;"+
 			" use an account with mysql_native_password, caching_sha2_password or ed25519", user, plugin[1])
 	}

@@ -18,6 +18,7 @@ func TestALoginPluginThatIsLackingIsNamed(t *testing.T) {
 	s.Exec("CREATE USER other IDENTIFIED WITH test_plugin_server AS 'secret'")
 
 	other := s.Options()
-	other.User, other.Password = "other", "secret"
+	other.User = "other"
+	other.Password = "secret"
 	assert.ErrorContains(t, remote.LogIn(t.Context(), other), "logs in with the auth_test_plugin plugin; use an account with")
 }
