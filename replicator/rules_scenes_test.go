@@ -2,7 +2,6 @@ package replicator_test
 
 import (
 	"fmt"
-	"net"
 	"strings"
 	"testing"
 
@@ -26,10 +25,7 @@ var ruleScenarios = map[string]func(scene){
 func testArchiveUnderPercona(s scene, kind writer.Kind) {
 	r := s.start(using(kind), withRules(s, "skip @.t delete truncate drop"))
 	s.write("CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 1), (2, 2), (3, 3); DELETE FROM t WHERE id < 3")
-	host, port, err := net.SplitHostPort(s.source.Address)
-	require.NoError(s, err)
-	lab.Output(s.T, lab.Command(s.T, "pt-online-schema-change", "--alter=ADD added INT DEFAULT 7", "--execute",
-		"--no-version-check", "--recursion-method=none", fmt.Sprintf("h=%s,P=%s,u=root,D=%s,t=t", host, port, s.db)))
+	s.runPercona("t", "ADD added INT DEFAULT 7")
 	r.catchUp()
 	assert.Equal(s, "17,27,37", s.target.Text("SELECT GROUP_CONCAT(n, added ORDER BY id) FROM "+s.db+".t"))
 }

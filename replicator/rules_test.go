@@ -30,7 +30,9 @@ type ruleCase struct {
 	want string
 	// afterSkip, if set, is run by hand on the target after the stop. Then that transaction is skipped, and it must hold wantAfterSkip.
 	afterSkip, wantAfterSkip string
-	onlyMariaDB              bool
+	// beforeResume is like afterSkip, but the pipeline is resumed and skips nothing.
+	beforeResume string
+	onlyMariaDB  bool
 }
 
 func TestRulesGoByEffect(t *testing.T) {
@@ -83,6 +85,12 @@ func (c ruleCase) play(s scene) {
 	if c.afterSkip != "" {
 		run(s.target, c.afterSkip)
 		require.NoError(s, r.Skip(patiently(s.T), stopped.FailedAt))
+	}
+	if c.beforeResume != "" {
+		run(s.target, c.beforeResume)
+		require.NoError(s, r.Resume())
+	}
+	if c.wantAfterSkip != "" {
 		r.catchUp()
 		assert.Equal(s, c.wantAfterSkip, objectsIn(s.target, prefix))
 	}

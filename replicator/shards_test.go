@@ -213,6 +213,7 @@ func testShardStops(s scene) {
 		{"ALTER TABLE s1 ADD c INT DEFAULT 1; ALTER TABLE s2 ADD c INT DEFAULT 2", "another default"},
 		{"ALTER TABLE s1 ADD c INT; ALTER TABLE s2 ADD c DATE", "type that differs"},
 		{"ALTER TABLE s1 ADD c DATETIME(6) DEFAULT NOW(6); ALTER TABLE s2 ADD c DATETIME(6) DEFAULT NOW(6)", "not a constant"},
+		{"ALTER TABLE s1 ADD c DATETIME ON UPDATE NOW(); UPDATE s2 SET a = 5; ALTER TABLE s2 ADD c DATETIME ON UPDATE NOW()", "has ON UPDATE"},
 		{"ALTER TABLE s1 DROP a; ALTER TABLE s1 ADD a INT", "before the shard dropped it"},
 		{"ALTER TABLE s1 ADD c INT DEFAULT 1; ALTER TABLE s1 ALTER c SET DEFAULT 2; ALTER TABLE s2 ADD c INT DEFAULT 2", "another default"},
 		{"ALTER TABLE s1 ALTER a SET DEFAULT 2; SET binlog_row_image = MINIMAL; INSERT INTO s2 (id) VALUES (4)", "default"},

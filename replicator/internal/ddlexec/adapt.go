@@ -35,6 +35,9 @@ func (d *Executor) adapt(ctx context.Context, job Job) (*ddl.Statement, error) {
 	if err := d.respell(ctx, job); err != nil {
 		return nil, err
 	}
+	if err := d.checkKeptRows(ctx, job); err != nil {
+		return nil, err
+	}
 	return job.Statement, d.checkFill(ctx, job)
 }
 

@@ -3,6 +3,7 @@ package ddlexec
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/replicator/internal/ddl"
@@ -25,9 +26,6 @@ func (d *Executor) Open(ctx context.Context) (err error) {
 	if d.inventory, err = inventory.Load(ctx, d.Target, d.Pipeline, d.Store.Lineage(), d.Rules); err != nil {
 		return err
 	}
-	if d.Rules.IsZero() {
-		return nil
-	}
 	if _, _, err := d.Source.Connect(ctx); err != nil {
 		return nil //nolint:nilerr // a relay log can be applied while the source is down
 	}
@@ -45,7 +43,7 @@ func (d *Executor) Apply(ctx context.Context, job Job) (Outcome, error) {
 		return Outcome{}, err
 	}
 	if d.hasRun(job) {
-		d.inventory.Note(source.Effects(), true)
+		d.note(job, source, true)
 		return Outcome{}, nil
 	}
 	isTemporary, err := d.isTemporary(ctx, job)
@@ -67,7 +65,7 @@ func (d *Executor) Apply(ctx context.Context, job Job) (Outcome, error) {
 	}
 	d.note(job, source, plan.Statement != nil)
 	outcome := Outcome{LeftOut: plan.LeftOut}
-	if len(plan.Drops) == 0 {
+	if len(plan.Drops)+len(plan.CutOvers) == 0 && plan.ShardCutOver == nil {
 		outcome.Ran = plan.Statement
 	}
 	return outcome, nil
@@ -102,6 +100,7 @@ func (d *Executor) note(job Job, source *ddl.Statement, reachedTarget bool) {
 	if d.actsOnTemporary(session, job.Logged, source) {
 		d.inventory.NoteTemporary(session, source.Effects())
 	} else {
+		d.inventory.NoteAlter(job.Logged, source)
 		d.inventory.Note(source.Effects(), reachedTarget)
 	}
 }
@@ -133,10 +132,10 @@ func (d *Executor) plan(ctx context.Context, job Job) (rules.Plan, error) {
 	if job.Statement.Kind == ddl.Trigger && d.NoTriggers {
 		return rules.Plan{LeftOut: rules.Trigger}, nil
 	}
-	f := &facts{Executor: d, ctx: ctx, at: job.Before}
+	f := &facts{Executor: d, ctx: ctx, at: job.Before, effects: job.Statement.Effects()}
 	plan, err := d.Rules.PlanFor(job.Statement, f)
 	if f.err != nil {
-		return plan, refusal(job, d.Target, f.err)
+		return plan, d.refusal(job, f.err)
 	}
 	return plan, err
 }
@@ -146,8 +145,14 @@ func (d *Executor) follow(ctx context.Context, job Job, plan rules.Plan) error {
 	if job.AfterRows {
 		return fault.Stopf("make its changes on the target by hand, then skip this transaction", "it holds DDL after other changes")
 	}
+	if !d.Rules.IsZero() || changesInventory(job.Statement) {
+		job.After = nil // After a crash the statement must be read again, for the inventory.
+	}
+	if plan.ShardCutOver != nil {
+		return d.cutOverShard(ctx, job, *plan.ShardCutOver)
+	}
 	if err := d.prepareTarget(ctx, job, plan); err != nil || plan.Statement == nil {
-		return refusal(job, d.Target, err)
+		return d.refusal(job, err)
 	}
 	if plan.KeepsDatabase {
 		usual := d.Target.Collation(uint32(job.Logged.Session.ServerCollation))
@@ -160,8 +165,12 @@ func (d *Executor) follow(ctx context.Context, job Job, plan rules.Plan) error {
 		job.Statement.DisableEvent("DISABLE ON SLAVE")
 	}
 	job.Shared = plan.Shared
-	if !d.Rules.IsZero() {
-		job.After = nil // after a crash the statement must be read again, for the inventory
-	}
 	return d.run(ctx, job)
+}
+
+// changesInventory reports whether a statement makes, drops or renames an object, or alters an online schema change's copy.
+func changesInventory(s *ddl.Statement) bool {
+	return slices.ContainsFunc(s.Effects(), func(e ddl.Effect) bool {
+		return e.Action == ddl.Creates || e.Action == ddl.Drops || e.Action == ddl.Renames || rules.IsCopy(e.Name)
+	})
 }

@@ -72,6 +72,8 @@ type Job struct {
 	Source ddl.Name
 	// Shared says that it alters a table which holds the rows of several source tables.
 	Shared bool
+	// online says that an online schema change ran the Statement on a copy of that shard.
+	online bool
 }
 
 // hasRun reports whether the previous owner ran a job's statement, and did not move the checkpoint past it.
@@ -90,12 +92,12 @@ func (d *Executor) run(ctx context.Context, job Job) error {
 	}
 	adapted, err := d.adapt(ctx, job) // nil if the target needs no change
 	if err != nil || adapted == nil {
-		return refusal(job, d.Target, err)
+		return d.refusal(job, err)
 	}
 	job.Statement = adapted
 	conn, err := d.open(ctx, job)
 	if err != nil {
-		return refusal(job, d.Target, err)
+		return d.refusal(job, err)
 	}
 	defer conn.Close()
 	recorder, err := d.Target.Connect(ctx)
@@ -118,7 +120,7 @@ func (d *Executor) run(ctx context.Context, job Job) error {
 	if err := d.Store.SetIntent(ctx, recorder, nil); err != nil {
 		return err
 	}
-	return refusal(job, d.Target, err)
+	return d.refusal(job, err)
 }
 
 func (d *Executor) record(ctx context.Context, conn, recorder *target.Conn, job Job) error {

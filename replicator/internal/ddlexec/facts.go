@@ -20,6 +20,8 @@ type facts struct {
 	*Executor
 	ctx context.Context
 	at  checkpoint.ResumePosition // just before the statement
+	// effects are those of the statement, in the source's names.
+	effects []ddl.Effect
 	// err is the first failure to find an answer. The plan is then of no use.
 	err error
 }
@@ -27,13 +29,30 @@ type facts struct {
 func (f *facts) keep(err error) { f.err = cmp.Or(f.err, err) }
 
 func (f *facts) SourceHas(o ddl.Object) rules.Presence {
-	if presence, found := f.inventory.Find(o); found {
+	presence, found := f.inventory.Find(o)
+	if found && !f.isYetToBeCreated(o) {
 		return presence
 	}
 	if o.Type == ddl.TriggerObject {
 		o.Table = "" // its table is not known, so the account must be able to see the triggers of all
 	}
 	return f.unlisted(o)
+}
+
+// isYetToBeCreated reports whether an object is in the inventory only because a listing was ahead of the statement that makes it.
+func (f *facts) isYetToBeCreated(o ddl.Object) bool {
+	if !f.inventory.WasListedLater(o) {
+		return false
+	}
+	makes := func(e ddl.Effect) bool {
+		return e.Action == ddl.Creates && e.Object == o || e.Action == ddl.Renames && e.To == o.Name
+	}
+	if slices.ContainsFunc(f.effects, makes) {
+		return true // The look-ahead would miss a routine, an event or a database.
+	}
+	later, err := f.Source.FindLater(f.ctx, f.at, func(s *ddl.Statement) bool { return slices.ContainsFunc(s.Effects(), makes) })
+	f.keep(err)
+	return later
 }
 
 func (f *facts) SourceTriggers(table ddl.Name) rules.Presence {
@@ -52,7 +71,7 @@ func (f *facts) unlisted(o ddl.Object) rules.Presence {
 	switch {
 	case f.inventory.SawCreate(ddl.Object{Type: ddl.DatabaseObject, Name: ddl.Name{Schema: o.Schema}}), o.Type == ddl.ViewObject && isTable:
 		return rules.Absent
-	case !f.at.Covers(f.inventory.FirstListed()) && f.mayBeDroppedLater(o):
+	case !f.inventory.IsPastFirstListing(f.at) && f.mayBeDroppedLater(o):
 		return rules.Unknown
 	case !f.inventory.CanSee(o):
 		return rules.Hidden

@@ -9,6 +9,7 @@ import (
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/rules"
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
@@ -29,15 +30,32 @@ func DefinerPrivileges(to server.Info) []string {
 	return []string{"SUPER"}
 }
 
-func refusal(job Job, to *target.Server, err error) error {
+// refusal turns the target's refusal of a statement into a Stop with advice. It returns any other error as it is.
+func (d *Executor) refusal(job Job, err error) error {
 	if !fault.IsRefusal(err) || fault.AsStop(err) != nil {
 		return err
 	}
-	stop := fault.Stopf(refusalFix(job, to, err), "the target refused the DDL: %w", err)
+	stop := fault.Stopf(refusalFix(job, d.Target, err), "the target refused the DDL: %w", err)
+	if d.mayMeetKeptPartitions(job) && !fault.IsDenial(err) {
+		stop = fault.Stopf(fixKeptPartitions, "the target refused the DDL, and a filter keeps there the partitions that the source drops: %w", err)
+	}
 	if refs := job.Statement.Refs; len(refs) > 0 {
 		return stop.On(refs[0].Name)
 	}
 	return stop
+}
+
+const fixKeptPartitions = "give the target's table the source's new partitions by hand, with REORGANIZE PARTITION of the kept partition " +
+	"that has their name or their values, then skip this transaction"
+
+// mayMeetKeptPartitions reports whether a statement changes the partitions of a table whose DROP PARTITION a filter leaves out.
+func (d *Executor) mayMeetKeptPartitions(job Job) bool {
+	m := d.Rules.Map(job.Source)
+	return (m.Skips(rules.Drop) || m.Skips(rules.Truncate)) && hasClause(job.Statement.Alteration().Clauses, ddl.Repartition)
+}
+
+func hasClause(clauses []ddl.Clause, kinds ...ddl.ClauseKind) bool {
+	return slices.ContainsFunc(clauses, func(c ddl.Clause) bool { return slices.Contains(kinds, c.Kind) })
 }
 
 func refusalFix(job Job, to *target.Server, err error) string {

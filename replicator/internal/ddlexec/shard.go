@@ -22,7 +22,8 @@ func (d *Executor) mergeAlter(ctx context.Context, job Job) (*ddl.Statement, err
 	if err != nil || table == nil {
 		return job.Statement, err // without the table the target refuses the statement
 	}
-	m := &merger{statement: job.Statement, table: table, shard: job.Source, strict: isStrict(&job.Logged.Session)}
+	m := &merger{statement: job.Statement, table: table, shard: job.Source, online: job.online}
+	m.strict = isStrict(&job.Logged.Session) && !job.online // The tools copy rows with INSERT IGNORE.
 	shards := d.shardsOf(job.Statement.Refs[0].Name)
 	if !slices.Contains(shards, m.shard) {
 		shards = append(shards, m.shard)

@@ -21,6 +21,7 @@ const (
 type merger struct {
 	statement *ddl.Statement
 	strict    bool // the statement failed rather than change a value
+	online    bool // an online schema change ran the statement on a copy of the shard
 	shard     ddl.Name
 	table     *schema.Definition
 	hasRows   bool
@@ -52,6 +53,9 @@ func (m *merger) merge() {
 	m.after[m.shard] = new(before.Altered(clauses))
 	if m.statement.Alteration().Ignore {
 		m.stopf(fixShard, "ALTER IGNORE may have deleted some of the shard's rows")
+	}
+	if m.online {
+		m.checkOnlineChange(clauses)
 	}
 	// A server drops first, so that a statement can add a column of the same name.
 	for _, c := range clauses {
@@ -155,7 +159,7 @@ func (m *merger) addColumn(c ddl.Clause) {
 	wasStale := own.IsStale(c.Name)
 	own.SetStale(c.Name, false)
 	// Only a literal is the same whenever a shard gets it.
-	varies := spec.Default != nil && !spec.Default.IsConstant() || spec.SelfUpdating || strings.Contains(strings.ToUpper(wanted.fill), "DEFAULT CURRENT_TIMESTAMP")
+	varies := spec.Default != nil && !spec.Default.IsConstant() || strings.Contains(strings.ToUpper(wanted.fill), "DEFAULT CURRENT_TIMESTAMP")
 	switch {
 	case !tried:
 	case spec.AutoIncrement || spec.RowPeriod:
@@ -170,6 +174,8 @@ func (m *merger) addColumn(c ddl.Clause) {
 		m.stopf(fixShard, "the shard adds column %s with a type that differs from the one there", c.Name)
 	case m.hasRows && varies:
 		m.stopf(fixShardValues, "the default of column %s is not a constant, so the shard's rows have other values there than the shard gave them", c.Name)
+	case m.hasRows && spec.SelfUpdating:
+		m.stopf(fixShardValues, "column %s has ON UPDATE, so the target may have set it in the rows that the shard updated before it had the column", c.Name)
 	case m.hasRows && (wasStale || wanted.fill != existing.fill):
 		m.stopf(fixShardValues, "the shard's rows there already have values in column %s, from another default or from before the shard dropped it", c.Name)
 	default:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/internal/ddl"
+	"github.com/truelag/truelag/replicator/internal/rules"
 	"github.com/truelag/truelag/replicator/internal/schema"
 )
 
@@ -93,7 +94,7 @@ func indexesBefore(table ddl.Name, now []index, later []*ddl.Statement) map[stri
 		had[strings.ToLower(x.name)] = true
 	}
 	for _, s := range slices.Backward(later) {
-		if !s.Changes(table) {
+		if !s.Changes(table) && !rules.IsCopyOf(s.Named(ddl.Subject), table) {
 			continue
 		}
 		clauses := s.Alteration().Clauses

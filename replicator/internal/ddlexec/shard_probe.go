@@ -3,7 +3,6 @@ package ddlexec
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/truelag/truelag/internal/quote"
@@ -39,8 +38,8 @@ func (d *Executor) tryColumns(ctx context.Context, job Job, m *merger) error {
 	if len(trial) == 0 {
 		return nil
 	}
-	var collation string
-	if err := d.Target.DB.QueryRowContext(ctx, "SELECT table_collation FROM information_schema.tables WHERE "+isTable(m.table.Name)).Scan(&collation); err != nil {
+	collation, err := d.tableCollation(ctx, m.table.Name)
+	if err != nil {
 		return err
 	}
 	conn, err := d.open(ctx, job)
@@ -93,11 +92,10 @@ func trialClauses(s *ddl.Statement, shape schema.Shape) (trial []string) {
 }
 
 func showColumns(ctx context.Context, conn *target.Conn, table string) (shownColumns, error) {
-	created, err := server.Query(ctx, conn, "SHOW CREATE TABLE "+table)
+	lines, err := showCreateLines(ctx, conn, table)
 	if err != nil {
 		return nil, err
 	}
-	lines := strings.Split(created[0].Text("create table"), "\n")
 	rows, err := server.Query(ctx, conn, "SHOW FULL COLUMNS FROM "+table)
 	columns := shownColumns{}
 	for _, row := range rows {
@@ -108,10 +106,9 @@ func showColumns(ctx context.Context, conn *target.Conn, table string) (shownCol
 		if value, ok := row.Lookup("default"); ok {
 			c.fill = "default " + value
 		}
-		line := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "  "+quote.Name(name)+" ") })
-		if strings.Contains(row.Text("extra"), " GENERATED") && line >= 0 {
-			_, expression, _ := strings.Cut(lines[line], " GENERATED ALWAYS ")
-			c.fill = strings.TrimSuffix(expression, ",")
+		line := lineStarting(lines, quote.Name(name)+" ")
+		if strings.Contains(row.Text("extra"), " GENERATED") && line != "" {
+			_, c.fill, _ = strings.Cut(line, " GENERATED ALWAYS ")
 		}
 		columns[strings.ToLower(name)] = c
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/replicator/internal/checkpoint"
 	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/grants"
 	"github.com/truelag/truelag/replicator/internal/rules"
@@ -44,6 +45,10 @@ type entry struct {
 	Retired bool `json:"retired,omitempty"`
 	// Created says that the pipeline saw its CREATE, and so has seen all that was ever in it or on it.
 	Created bool `json:"created,omitempty"`
+	// ListedLater says that only a listing after the first found it. So the backlog may still hold its CREATE.
+	ListedLater bool `json:"listed_later,omitempty"`
+	// Alters are the statements that have changed an online schema change's copy since its CREATE.
+	Alters []storedStatement `json:"alters,omitempty"`
 	// Hosts are the names that a trigger's table has had.
 	Hosts []string `json:"hosts,omitempty"`
 	// End is only in the entry of firstListing. It is where the source's binlog ended then.
@@ -110,14 +115,31 @@ func (v *Inventory) unindex(o ddl.Object) {
 }
 
 // Tables lists the source's tables that are known to lead to a table of the target's.
-func (v *Inventory) Tables(to ddl.Name) []ddl.Name { return slices.Clone(v.tables[v.to.Stored(to)]) }
+func (v *Inventory) Tables(to ddl.Name) []ddl.Name {
+	// A listing may have found a shard's working table before it found the shard.
+	return slices.DeleteFunc(slices.Clone(v.indexed(to)), v.isLeftOut)
+}
+
+func (v *Inventory) indexed(to ddl.Name) []ddl.Name { return v.tables[v.to.Stored(to)] }
+
+func (v *Inventory) isLeftOut(table ddl.Name) bool {
+	return v.rules.MapAmong(table, v.indexed).LeftOut != ""
+}
 
 // SawRows notes a table whose rows are in the log. It may have been made where no binlog shows it.
 func (v *Inventory) SawRows(name ddl.Name) {
 	o := ddl.Object{Type: ddl.TableObject, Name: name}
-	if _, found := v.get(o); !found && !v.rules.IsZero() && v.rules.Map(name).LeftOut == "" {
-		v.put(o, entry{})
+	e, found := v.get(o)
+	if (!found || e.ListedLater) && !v.isLeftOut(name) {
+		e.ListedLater = false
+		v.put(o, e)
 	}
+}
+
+// WasListedLater reports whether an object is known only from a listing that may have been ahead of its CREATE.
+func (v *Inventory) WasListedLater(o ddl.Object) bool {
+	e, _ := v.get(o)
+	return e.ListedLater
 }
 
 // Find reports whether an object is in the inventory, and as what.
@@ -166,10 +188,9 @@ func (v *Inventory) CanSee(o ddl.Object) bool {
 	return v.grants.Global("SELECT") || v.grants.OnDatabase("EXECUTE", o.Schema)
 }
 
-// FirstListed returns where the source's binlog ended when it was first listed. What it dropped before that was never listed.
-func (v *Inventory) FirstListed() position.Position {
-	if end := v.entries[firstListing].End; end != nil {
-		return *end
-	}
-	return position.Position{}
+// IsPastFirstListing reports whether a position is known to be past the end that the source's binlog had when it was first listed.
+// What the source dropped before that was never listed.
+func (v *Inventory) IsPastFirstListing(at checkpoint.ResumePosition) bool {
+	end := v.entries[firstListing].End
+	return end != nil && at.Covers(*end)
 }

@@ -60,7 +60,7 @@ const listTime = 2 * time.Minute
 // List adds what the source has now, and stores it. It does so once in a run, since the account may have been given more to see.
 // Call it before any Note. ByGTID says how the pipeline counts its position.
 func (v *Inventory) List(ctx context.Context, source schema.Source, byGTID bool) error {
-	if v.listed || v.rules.IsZero() {
+	if v.listed {
 		return nil
 	}
 	db, info, err := source.Connect(ctx)
@@ -69,8 +69,9 @@ func (v *Inventory) List(ctx context.Context, source schema.Source, byGTID bool)
 	}
 	ctx, cancel := context.WithTimeout(ctx, listTime)
 	defer cancel()
-	err = v.addSource(ctx, db)
-	if _, wasListed := v.get(firstListing); err == nil && !wasListed {
+	_, wasListed := v.get(firstListing)
+	err = v.addSource(ctx, db, wasListed)
+	if err == nil && !wasListed {
 		err = v.markFirstListing(ctx, db, info, byGTID)
 	}
 	if err != nil {
@@ -80,7 +81,7 @@ func (v *Inventory) List(ctx context.Context, source schema.Source, byGTID bool)
 	return v.saveNow(ctx)
 }
 
-func (v *Inventory) addSource(ctx context.Context, db server.Querier) (err error) {
+func (v *Inventory) addSource(ctx context.Context, db server.Querier, isLater bool) (err error) {
 	if v.grants, err = grants.Read(ctx, db); err != nil {
 		return err
 	}
@@ -89,30 +90,35 @@ func (v *Inventory) addSource(ctx context.Context, db server.Querier) (err error
 	}
 	objects, err := list(ctx, db, rules.NotSystem)
 	for _, o := range objects {
-		if _, found := v.get(o.Object); !found && !v.SawCreate(ddl.Object{Type: ddl.DatabaseObject, Name: ddl.Name{Schema: o.Schema}}) {
-			v.add(o)
+		_, found := v.get(o.Object)
+		database := ddl.Object{Type: ddl.DatabaseObject, Name: ddl.Name{Schema: o.Schema}}
+		if !found && !v.SawCreate(database) {
+			v.add(o, entry{ListedLater: isLater})
 		}
 	}
 	return err
 }
 
 // add keeps every view and trigger, because a change in statement format can reach a replicated table through any of them.
-func (v *Inventory) add(o Listed) {
+func (v *Inventory) add(o Listed, e entry) {
 	switch o.Type {
 	case ddl.DatabaseObject:
-		v.put(o.Object, entry{})
 	case ddl.TableObject:
-		v.SawRows(o.Name)
+		if v.isLeftOut(o.Name) {
+			return
+		}
 	case ddl.ViewObject:
-		v.put(o.Object, entry{LeftOut: !v.rules.Verbatim(o.Name)})
+		e.LeftOut = !v.rules.Verbatim(o.Name)
 	case ddl.TriggerObject:
 		host := v.key(ddl.Object{Type: ddl.TableObject, Name: ddl.Name{Schema: o.Schema, Table: o.Host}})
-		v.put(o.Object, entry{LeftOut: !v.rules.Verbatim(host.Name), Hosts: []string{host.Table}})
+		e.LeftOut = !v.rules.Verbatim(host.Name)
+		e.Hosts = []string{host.Table}
 	default:
-		if v.rules.ProgramsLeftOut(o.Schema) == "" {
-			v.put(o.Object, entry{})
+		if v.rules.ProgramsLeftOut(o.Schema) != "" {
+			return
 		}
 	}
+	v.put(o.Object, e)
 }
 
 // markFirstListing records a position that is past the drop of every object that the listing missed.
@@ -125,6 +131,11 @@ func (v *Inventory) markFirstListing(ctx context.Context, db server.Querier, inf
 		end.GTIDs, err = info.LoggedGTIDs(ctx, db)
 	} else {
 		end.File, err = info.BinlogEnd(ctx, db)
+	}
+	if fault.IsDenial(err) && v.rules.IsZero() {
+		// A pipeline without rules needs no such privilege. Each doubt is then settled by reading the backlog.
+		v.put(firstListing, entry{})
+		return nil
 	}
 	if fault.IsDenial(err) {
 		return fmt.Errorf("%w; run: GRANT REPLICATION CLIENT ON *.* TO %s", err, info.Account)

@@ -11,9 +11,6 @@ import (
 
 // Note records the effects of a statement that the pipeline has passed. Created says whether what it creates is on the target.
 func (v *Inventory) Note(effects []ddl.Effect, created bool) {
-	if v.rules.IsZero() {
-		return
-	}
 	var renames []ddl.Effect
 	for _, e := range effects {
 		switch {
@@ -30,7 +27,7 @@ func (v *Inventory) Note(effects []ddl.Effect, created bool) {
 }
 
 func (v *Inventory) noteCreate(e ddl.Effect, onTarget bool) {
-	if _, found := v.get(e.Object); found && e.Optional {
+	if old, found := v.get(e.Object); found && e.Optional && !old.ListedLater {
 		return
 	}
 	made := entry{Created: !e.Optional, LeftOut: !onTarget}
@@ -41,7 +38,7 @@ func (v *Inventory) noteCreate(e ddl.Effect, onTarget bool) {
 			v.emptyDatabase(e.Schema) // the listing may have been ahead of this statement
 		}
 	case ddl.TableObject:
-		made.LeftOut = v.rules.Map(e.Name).LeftOut != ""
+		made.LeftOut = v.isLeftOut(e.Name)
 		if made.Created && !v.isKept(e.Name) {
 			v.forgetHost(e.Name)
 		}
@@ -99,9 +96,13 @@ func (v *Inventory) noteRenames(renames []ddl.Effect) {
 			from.Type, to.Type = ddl.ViewObject, ddl.ViewObject
 		}
 		known, _ := v.get(from)
+		known.ListedLater = false
 		if to.Type == ddl.TableObject {
-			known.LeftOut = v.rules.Map(e.To).LeftOut != "" || v.rules.Map(e.Name).LeftOut != "" && rules.Retires(e)
+			// A table that is retired keeps its name on the target only if it had a table of its own there.
+			hadNoTable := v.isLeftOut(e.Name) || v.rules.IsShard(e.Name, v.indexed)
 			known.Retired = rules.Retires(e)
+			known.LeftOut = v.isLeftOut(e.To) || known.Retired && hadNoTable
+			known.Alters = nil
 			v.addHost(e.Name, e.To)
 		}
 		moved[to] = known

@@ -17,7 +17,7 @@ import (
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
-// createTable runs only once there is something to keep, so most pipelines without rules never have the table.
+// createTable runs when the first entry is saved.
 const createTable = `CREATE TABLE IF NOT EXISTS truelag.objects (
 	pipeline   VARBINARY(255) NOT NULL,
 	type       VARBINARY(64) NOT NULL,

@@ -47,13 +47,20 @@ func database(schema string) ddl.Object {
 func (p *planner) database(s *ddl.Statement) (Reason, error) {
 	schema := s.Refs[0].Schema
 	place := p.place(schema)
-	if place.leftOut != "" || p.IsZero() {
+	if place.leftOut != "" {
 		return place.leftOut, nil
+	}
+	if p.IsZero() && len(p.facts.TargetObjects(schema)) == 0 {
+		return "", nil // The target has nothing there that could be its own.
 	}
 	if p.effects[0].Action == ddl.Drops {
 		if err := p.dropDatabase(schema, place); err != nil {
 			return "", err
 		}
+	}
+	if p.IsZero() && slices.Contains(p.Drops, database(schema)) {
+		p.Drops = nil // The whole database goes, so the statement is sent as it was logged.
+		return "", nil
 	}
 	// The defaults of a database on the target are those of the source's database of the same name, if there is one.
 	ownsDefaults := place.name == schema || !p.sharesDatabase(schema, place)

@@ -76,21 +76,84 @@ func (p *planner) isDisposable(name ddl.Name) bool {
 	return strings.HasPrefix(w.suffix, "_gh") || p.has(table(name)) == Retired || !p.facts.TargetHasRows(p.Map(name).To)
 }
 
-// retireFiltered handles the end of an online schema change of a filtered table. The copy holds only the source's rows.
-func (p *planner) retireFiltered(e ddl.Effect) error {
+// CutOver is the end of an online schema change, when Copy takes the place of Table. Both are the source's names.
+type CutOver struct{ Table, Copy ddl.Name }
+
+// IsCopyOf reports whether a table is named as the copy that an online schema change makes of base.
+func IsCopyOf(name, base ddl.Name) bool {
+	w, ok := isWorkingTableOf(name, base)
+	return ok && w.isCopy()
+}
+
+// IsCopy reports whether a table is named as the copy that an online schema change makes of some table.
+func IsCopy(name ddl.Name) bool {
+	parts := workingName.FindStringSubmatch(name.Table)
+	return parts != nil && working{suffix: parts[3]}.isCopy()
+}
+
+func (w working) isCopy() bool { return w.suffix == "_new" || w.suffix == "_gho" }
+
+// MapAmong is like Map, but it leaves out the working tables of a shard. Only the shard's existence tells them from ordinary
+// tables with such names. SourceTables lists the source's tables that lead to one of the target's.
+func (r Rules) MapAmong(name ddl.Name, sourceTables func(to ddl.Name) []ddl.Name) Mapping {
+	if len(r.Routes) == 0 {
+		return r.Map(name)
+	}
+	// No tool creates a table named _old. Only the rename that retires a shard shows that one is a working table.
+	w, ok := r.workingTable(name)
+	if ok && w.suffix != "_old" && r.IsShard(w.base, sourceTables) {
+		return Mapping{To: name, LeftOut: Excluded, ShadowOf: w.base}
+	}
+	return r.Map(name)
+}
+
+// IsShard reports whether the source has a table, and the rules merge it with others.
+func (r Rules) IsShard(name ddl.Name, sourceTables func(to ddl.Name) []ddl.Name) bool {
+	m := r.Map(name)
+	if m.LeftOut != "" {
+		return false
+	}
+	tables := sourceTables(m.To)
+	return slices.Contains(tables, name) && (m.Merged || len(tables) > 1)
+}
+
+// cutOverOf finds the copy that takes the place of a table which the statement retires.
+func (p *planner) cutOverOf(retirement ddl.Effect) (CutOver, bool) {
+	for _, e := range p.effects {
+		_, isWorking := isWorkingTableOf(e.Name, retirement.Name)
+		if e.Action == ddl.Renames && e.To == retirement.Name && isWorking {
+			return CutOver{Table: retirement.Name, Copy: e.Name}, true
+		}
+	}
+	return CutOver{}, false
+}
+
+// shardCutOver reports whether all that the statement does is to end an online schema change of a shard.
+func (p *planner) shardCutOver() (CutOver, bool) {
+	if len(p.effects) != 2 || !Retires(p.effects[0]) || !p.IsShard(p.effects[0].Name, p.facts.SourceTables) {
+		return CutOver{}, false
+	}
+	cutOver, ok := p.cutOverOf(p.effects[0])
+	return cutOver, ok && p.Map(cutOver.Copy).LeftOut != ""
+}
+
+// retire plans the end of an online schema change of a table that is not merged.
+// The copy holds the source's rows, so it would bring back the inserts and the updates that a filter has left out.
+func (p *planner) retire(e ddl.Effect) error {
 	m := p.Map(e.Name)
-	incoming := slices.IndexFunc(p.effects, func(other ddl.Effect) bool {
-		_, isCopy := isWorkingTableOf(other.Name, e.Name)
-		return other.Action == ddl.Renames && other.To == e.Name && isCopy
-	})
-	if incoming < 0 || m.Skips(Insert) || m.Skips(Update) {
+	cutOver, hasCopy := p.cutOverOf(e)
+	if len(m.Skip) > 0 && !hasCopy || m.Skips(Insert) || m.Skips(Update) {
 		return replacesFiltered(e.Name)
 	}
-	p.Carries = append(p.Carries, Carry{From: m.To, To: p.Map(p.effects[incoming].Name).To})
+	if hasCopy {
+		p.CutOvers = append(p.CutOvers, cutOver)
+	}
 	return nil
 }
 
 // hasCopy reports whether pt-online-schema-change is at work on a table. Its drop_swap method drops the original.
-func (p *planner) hasCopy(name ddl.Name) bool {
-	return p.has(table(ddl.Name{Schema: name.Schema, Table: "_" + name.Table + "_new"})) == Present
+func (p *planner) hasCopy(name ddl.Name) bool { return p.has(table(perconaCopy(name))) == Present }
+
+func perconaCopy(name ddl.Name) ddl.Name {
+	return ddl.Name{Schema: name.Schema, Table: "_" + name.Table + "_new"}
 }

@@ -13,18 +13,18 @@ type Plan struct {
 	LeftOut Reason
 	// Drops lists objects that it drops first, if they exist.
 	Drops []ddl.Object
-	// Carries are done next.
-	Carries []Carry
+	// CutOvers are prepared next.
+	CutOvers []CutOver
 	// Statement comes last. It is nil if nothing more is needed.
 	Statement *ddl.Statement
 	// Shared says that the Statement alters a table which holds the rows of several source tables.
 	Shared bool
 	// KeepsDatabase says that the Statement creates a database which the target has kept. That one must get its defaults.
 	KeepsDatabase bool
+	// ShardCutOver is set when an online schema change ends on a shard. Its copy never reached the target,
+	// so the merged table gets the tool's ALTER in place of the Statement.
+	ShardCutOver *CutOver
 }
-
-// Carry copies the rows that only From has into To, which is about to take its place. Both are the target's names.
-type Carry struct{ From, To ddl.Name }
 
 // planner applies the rules to each effect of one statement.
 type planner struct {
@@ -65,11 +65,18 @@ func (p *planner) statement(s *ddl.Statement) (Reason, error) {
 	case s.Kind == ddl.Database:
 		return p.database(s)
 	}
+	if cutOver, ok := p.shardCutOver(); ok {
+		p.ShardCutOver = &cutOver
+		return "", nil
+	}
 	reasons := make([]Reason, len(p.effects))
 	for i, e := range p.effects {
 		var err error
 		if reasons[i], err = p.effect(e); err != nil {
 			return "", err
+		}
+		if reasons[i] == "" && p.wouldAdoptOwn(e) {
+			return "", adoptsOwn(p.onTarget(e.Object))
 		}
 	}
 	return p.edit(s, reasons)
@@ -119,7 +126,7 @@ func (p *planner) editReplacement(s *ddl.Statement, drops bool) (Reason, error) 
 		return "", nil
 	}
 	if p.wouldReplaceOwn(object) {
-		return "", replacesOwn(object)
+		return "", replacesOwn(p.onTarget(object))
 	}
 	if s.Kind == ddl.View {
 		s.CreateOrReplace()
@@ -132,11 +139,25 @@ func (p *planner) editReplacement(s *ddl.Statement, drops bool) (Reason, error) 
 	return "", nil
 }
 
+// wouldAdoptOwn reports whether a CREATE ... IF NOT EXISTS made a new object on the source, and would find one of the target's own.
+// Later statements would then change that object as if it had come from the source.
+func (p *planner) wouldAdoptOwn(e ddl.Effect) bool {
+	return e.Action == ddl.Creates && e.Optional && p.wouldReplaceOwn(e.Object) && p.has(e.Object) == Absent
+}
+
+// onTarget gives an object the name that it has on the target. Only tables are routed.
+func (p *planner) onTarget(o ddl.Object) ddl.Object {
+	if o.Type == ddl.TableObject {
+		o.Name = p.Map(o.Name).To
+	}
+	return o
+}
+
 // wouldReplaceOwn reports whether the target has an object of its own where the source creates one.
 func (p *planner) wouldReplaceOwn(o ddl.Object) bool {
 	switch o.Type {
 	case ddl.TableObject:
-		return p.has(o) == Absent && !p.shares(o.Name) && p.facts.TargetType(p.Map(o.Name).To) != ""
+		return p.facts.TargetType(p.Map(o.Name).To) != "" && p.has(o) == Absent && !p.shares(o.Name)
 	case ddl.TriggerObject:
 		return p.facts.TargetTrigger(o.Name) != ddl.Name{}
 	}
@@ -168,12 +189,12 @@ func (p *planner) editList(s *ddl.Statement, reasons []Reason) {
 			continue
 		}
 		// The rename that would have made a working table may have been left out or skipped.
-		mayBeMissing = mayBeMissing || s.Kind == ddl.View || workingName.MatchString(ref.Table)
+		mayBeMissing = mayBeMissing || s.Kind == ddl.View && !p.IsZero() || workingName.MatchString(ref.Table)
 		ref.Name = p.Map(ref.Name).To
 		kept = append(kept, ref)
 	}
 	setList(s, kept)
-	if s.Verb == ddl.Drop && mayBeMissing && !p.IsZero() {
+	if s.Verb == ddl.Drop && mayBeMissing {
 		s.Guard()
 	}
 }
@@ -207,13 +228,11 @@ func setList(s *ddl.Statement, refs []ddl.Ref) {
 	}
 }
 
-// has says whether the source has an object. Without rules the target is a plain copy, so no object there is its own.
-func (p *planner) has(o ddl.Object) Presence {
-	if p.IsZero() {
-		return Present
-	}
-	return p.facts.SourceHas(o)
-}
+// Map says where a table goes, given the tables that the source has now.
+func (p *planner) Map(name ddl.Name) Mapping { return p.MapAmong(name, p.facts.SourceTables) }
+
+// has says whether the source has an object.
+func (p *planner) has(o ddl.Object) Presence { return p.facts.SourceHas(o) }
 
 // dropsNothing reports whether a drop found nothing on the source that had reached the target.
 func (p *planner) dropsNothing(e ddl.Effect) bool {

@@ -20,9 +20,13 @@ func (r Rules) unlessVerbatim(name ddl.Name) Reason {
 func (p *planner) viewEffect(e ddl.Effect) Reason {
 	reason := p.unlessVerbatim(e.Name)
 	switch {
-	case reason != "" || p.IsZero():
+	case reason != "":
 		return reason
-	case e.Action == ddl.Drops && (p.dropsNothing(e) || p.facts.TargetType(e.Name) != ddl.ViewObject):
+	case p.dropsNothing(e):
+		return Excluded
+	case p.IsZero():
+		return ""
+	case e.Action == ddl.Drops && p.facts.TargetType(e.Name) != ddl.ViewObject:
 		return Excluded
 	case e.Action == ddl.Drops:
 		return ""
@@ -60,7 +64,8 @@ func (p *planner) renameView(e ddl.Effect) (Reason, error) {
 }
 
 func (p *planner) triggerEffect(e ddl.Effect) Reason {
-	if reason := p.place(e.Schema).leftOut; reason != "" || p.IsZero() {
+	reason := p.place(e.Schema).leftOut
+	if reason != "" || p.IsZero() && !p.dropsNothing(e) {
 		return reason
 	}
 	// DROP TRIGGER does not name the table.

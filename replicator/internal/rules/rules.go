@@ -97,6 +97,11 @@ type Mapping struct {
 // Skips reports whether a filter drops this kind of change.
 func (m Mapping) Skips(action Action) bool { return slices.Contains(m.Skip, action) }
 
+// KeepsRows reports whether the target can hold rows, or values, that the source no longer has.
+func (m Mapping) KeepsRows() bool {
+	return slices.ContainsFunc(m.Skip, func(action Action) bool { return action != Insert })
+}
+
 // Map says where a table goes.
 func (r Rules) Map(name ddl.Name) Mapping {
 	own := r.mapOwn(name)
@@ -138,15 +143,17 @@ func (r Rules) route(name ddl.Name) (to ddl.Name, merged bool) {
 		to, merged = r.Routes[taken].apply(name), r.Routes[taken].merges()
 	}
 	for i, route := range r.Routes {
-		merged = merged || i != taken && route.destinations().Matches(to)
+		merged = merged || i != taken && route.leadsTo(to)
 	}
 	return to, merged
 }
 
 // RoutesTo reports whether a route can lead to a table of the target's.
 func (r Rules) RoutesTo(to ddl.Name) bool {
-	return slices.ContainsFunc(r.Routes, func(route Route) bool { return route.destinations().Matches(to) })
+	return slices.ContainsFunc(r.Routes, func(route Route) bool { return route.leadsTo(to) })
 }
+
+func (route Route) leadsTo(to ddl.Name) bool { return route.destinations().Matches(to) }
 
 func (route Route) apply(name ddl.Name) ddl.Name {
 	if route.To.Schema != "*" {

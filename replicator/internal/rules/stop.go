@@ -24,13 +24,19 @@ func removesShard(shard, to ddl.Name) error {
 }
 
 func movesShard(shard, to ddl.Name) error {
-	return fault.Stopf("move the rows by hand, then skip this transaction; or, for an online schema change, "+FixOnlineChange,
+	return fault.Stopf("move this shard's rows on the target by hand, then skip this transaction",
 		"the statement moves rows into or out of a table that the routes merge into %s", to).On(shard)
 }
 
 func leavesFilter(from, to ddl.Name) error {
-	return fault.Stopf("give both tables the same filter; or "+byHand,
+	return fault.Stopf("run the statement on the target by hand, copy the rows that must be kept back into the filtered table "+
+		"or into a table of the target's own, then skip this transaction",
 		"the statement moves the rows of a filtered table to %s, where that filter no longer holds", to).On(from)
+}
+
+func renamesOntoKept(from, kept ddl.Name) error {
+	return fault.Stopf("rename the kept table on the target to a name that the source does not use, then resume",
+		"the statement renames it to %s, which the source has dropped and a filter has kept on the target", kept).On(from)
 }
 
 func prunesFiltered(name ddl.Name) error {
@@ -43,6 +49,11 @@ func replacesFiltered(name ddl.Name) error {
 
 func replacesOwn(o ddl.Object) error {
 	return fault.Stopf("rename or drop the target's, then resume", "the statement would replace the target's own %s, which did not come from the source", o.Name)
+}
+
+func adoptsOwn(o ddl.Object) error {
+	return fault.Stopf("rename or drop the target's, then resume; or, to let the pipeline change and drop it from now on, skip this transaction",
+		"the statement would take over the target's own %s, which did not come from the source", o.Name)
 }
 
 func unknownOwner(name, to ddl.Name) error {

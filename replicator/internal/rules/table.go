@@ -62,6 +62,8 @@ func (p *planner) removeRows(e ddl.Effect, m Mapping) (Reason, error) {
 		return "", replacesFiltered(e.Name)
 	case e.Optional && m.To != e.Name && !p.has(e.Object).isSure() && p.facts.TargetType(m.To) != "":
 		return "", unknownOwner(e.Name, m.To)
+	case drops && p.Statement.Kind == ddl.Table && p.hasCopy(e.Name):
+		p.CutOvers = append(p.CutOvers, CutOver{Table: e.Name, Copy: perconaCopy(e.Name)})
 	}
 	return "", nil
 }
@@ -75,7 +77,7 @@ func (p *planner) move(e ddl.Effect) (Reason, error) {
 		return from.LeftOut, nil
 	case from.LeftOut != "" || to.LeftOut != "":
 		return "", crossing(e.Name, e.To)
-	case p.IsZero():
+	case p.IsZero() && !Retires(e):
 		return "", nil
 	case p.facts.TargetType(from.To) != ddl.TableObject && p.renamesView(e):
 		return p.renameView(e)
@@ -85,12 +87,21 @@ func (p *planner) move(e ddl.Effect) (Reason, error) {
 		return "", movesShard(e.Name, from.To)
 	case p.shares(e.To):
 		return "", movesShard(e.To, to.To)
-	case len(from.Skip) > 0 && Retires(e):
-		return "", p.retireFiltered(e)
+	case Retires(e):
+		return "", p.retire(e)
 	case !keepsFilters:
 		return "", leavesFilter(e.Name, e.To)
+	case e.Action == ddl.Renames && p.isNameOfKeptTable(e.To):
+		return "", renamesOntoKept(e.Name, to.To)
 	}
 	return "", nil
+}
+
+// isNameOfKeptTable reports whether a name that a RENAME takes is free on the source, but not on the target, where a filter left out its drop.
+func (p *planner) isNameOfKeptTable(name ddl.Name) bool {
+	m := p.Map(name)
+	freesName := func(e ddl.Effect) bool { return e.Name == name }
+	return m.Skips(Drop) && !slices.ContainsFunc(p.effects, freesName) && p.facts.TargetType(m.To) != ""
 }
 
 // shares reports whether a table's place on the target may hold rows from elsewhere.
@@ -100,8 +111,7 @@ func (p *planner) shares(name ddl.Name) bool {
 		return false
 	}
 	m := p.Map(name)
-	leadsThere := func(route Route) bool { return route.destinations().Matches(m.To) }
-	routes := slices.DeleteFunc(slices.Clone(p.Routes), func(route Route) bool { return !leadsThere(route) })
+	routes := slices.DeleteFunc(slices.Clone(p.Routes), func(route Route) bool { return !route.leadsTo(m.To) })
 	if m.Merged && (len(routes) > 1 || slices.ContainsFunc(routes, Route.merges)) {
 		return true
 	}
