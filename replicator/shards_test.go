@@ -95,6 +95,14 @@ var shardHistories = map[string][]string{
 			INSERT INTO s2 SET id = 4, a = -5, v = 'éé', d = 0.01, at = 20240101, e = 1, ch = '', tx = '', u = 0, f = 0, t = 0, st = '', bits = 1, bin = 'a', y = 0`,
 		"ALTER TABLE s2 " + widen,
 	},
+	"latin1 to utf8mb4": {
+		"ALTER TABLE s1 ADD " + latin1Columns, "ALTER TABLE s2 ADD " + latin1Columns,
+		"ALTER TABLE s1 MODIFY l VARCHAR(200) CHARSET utf8mb4; UPDATE s2 SET l = REPEAT('é', 200), ch = 'ü'",
+		"ALTER TABLE s1 CONVERT TO CHARACTER SET utf8mb4",
+		`INSERT INTO s2 VALUES (4, 0, 0, 'я', _latin1 x'7F8081829D9FA0FF', '€€', 'Ã©', 'b'); UPDATE s2 SET tx = REPEAT('€', 99) WHERE id = 2;
+			UPDATE s1 SET l = 'я', ch = '😀', tx = 'é'`,
+		"ALTER TABLE s2 CONVERT TO CHARACTER SET utf8mb4; INSERT INTO s2 VALUES (6, 0, 0, '', 'я', 'é', '😀', 'a')",
+	},
 	"rename and move": {
 		"ALTER TABLE s1 CHANGE a renamed INT AFTER b",
 		"INSERT INTO s1 VALUES (3, 31, 32, 'a'); INSERT INTO s2 VALUES (4, 41, 42, 'b')",
@@ -117,7 +125,8 @@ var shardHistories = map[string][]string{
 const (
 	manyTypes = `d DECIMAL(5,2) NOT NULL, at DATETIME(1) NOT NULL DEFAULT '2000-01-01', e ENUM('x','y') NOT NULL, ch CHAR(70) NOT NULL, tx TEXT NOT NULL,
 		u INT UNSIGNED NOT NULL, f DOUBLE NOT NULL, t TIME(2) NOT NULL, st SET('p') NOT NULL, bits BIT(9) NOT NULL, bin BINARY(3) NOT NULL, y YEAR NOT NULL`
-	widen = `MODIFY id BIGINT AUTO_INCREMENT, MODIFY a BIGINT, MODIFY v VARCHAR(300), MODIFY d DECIMAL(25,11) NOT NULL, MODIFY at DATETIME(6) NOT NULL,
+	latin1Columns = "(l VARCHAR(200) CHARSET latin1, ch CHAR(2) CHARSET latin1, tx TEXT CHARSET latin1, e ENUM('a','b') CHARSET latin1)"
+	widen         = `MODIFY id BIGINT AUTO_INCREMENT, MODIFY a BIGINT, MODIFY v VARCHAR(300), MODIFY d DECIMAL(25,11) NOT NULL, MODIFY at DATETIME(6) NOT NULL,
 		MODIFY e ENUM('x','y','z') NOT NULL, MODIFY ch TEXT NOT NULL, MODIFY tx LONGTEXT NOT NULL, MODIFY u BIGINT NOT NULL`
 )
 
@@ -219,6 +228,7 @@ func testShardStops(s scene) {
 		{"ALTER TABLE s1 ALTER a SET DEFAULT 2; SET binlog_row_image = MINIMAL; INSERT INTO s2 (id) VALUES (4)", "default"},
 		{"SET sql_mode = ''; ALTER TABLE s2 MODIFY a INT UNSIGNED", "not only wider"},
 		{"ALTER TABLE s1 ADD n INT AUTO_INCREMENT UNIQUE", "by itself"},
+		{"ALTER TABLE s1 CONVERT TO CHARACTER SET latin1", "from utf8mb4 to latin1"},
 		{"ALTER TABLE s1 DROP id", "key"},
 	} {
 		m := newShards(s, writer.Auto)

@@ -66,6 +66,11 @@ func (m *merger) merge() {
 	for _, c := range clauses {
 		m.mergeClause(c)
 	}
+	for _, c := range clauses {
+		if c.Kind == ddl.ConvertCharset {
+			m.convertCharset(c)
+		}
+	}
 }
 
 func (m *merger) mergeClause(c ddl.Clause) {
@@ -95,7 +100,7 @@ func (m *merger) mergeClause(c ddl.Clause) {
 		}
 	case ddl.Visibility:
 		m.clauses = append(m.clauses, c.Text)
-	case ddl.DropColumn, ddl.Hint, ddl.OrderBy:
+	case ddl.DropColumn, ddl.ConvertCharset, ddl.Hint, ddl.OrderBy:
 	default:
 		m.stopf(fixShard, "only changes to columns, indexes and table options can be merged")
 	}
@@ -238,6 +243,10 @@ func (m *merger) mayRedefine(c ddl.Clause, old schema.ShardColumn, name string) 
 	existing, _ := m.existing.get(old.Target)
 	wanted, _ := m.wanted.get(c.NewName)
 	replacesNulls := old.Nullable && !wanted.nullable && (!m.strict || c.Column.Type == "timestamp" || c.Column.AutoIncrement)
+	if old.Charset != "" && wanted.Charset != "" && old.Charset != wanted.Charset && !old.Fits(wanted.Type) {
+		m.stopf(fixShardCharset, "truelag cannot convert the values of column %s from %s to %s", c.Name, old.Charset, wanted.Charset)
+		return false
+	}
 	if !old.Fits(wanted.Type) || replacesNulls || c.Column.Generated != nil || m.table.Column(old.Target).Generated {
 		m.stopf(fixShard+"; and copy the column's values for this shard's rows if they changed",
 			"the new definition of column %s is not only wider, so it may have changed the shard's values", c.Name)

@@ -16,7 +16,8 @@ import (
 // shownColumn is a column as SHOW describes it. Unlike information_schema, SHOW also sees a temporary table.
 type shownColumn struct {
 	schema.Type
-	nullable bool
+	collation string
+	nullable  bool
 	// fill stands for the value that it gives a row that has none: its default, its expression, NULL or its type's zero.
 	fill string
 }
@@ -78,7 +79,7 @@ func trialClauses(s *ddl.Statement, shape schema.Shape) (trial []string) {
 		if c.Kind == ddl.DropColumn || c.Kind == ddl.RenameColumn {
 			trial = append(trial, c.Text)
 		}
-		if c.Kind == ddl.AddColumn || (c.Kind == ddl.ChangeColumn || c.Kind == ddl.SetDefault) && shape.Named(c.Name) >= 0 {
+		if c.Kind == ddl.AddColumn || c.Kind == ddl.ConvertCharset || (c.Kind == ddl.ChangeColumn || c.Kind == ddl.SetDefault) && shape.Named(c.Name) >= 0 {
 			trial, defines = append(trial, c.Text), true
 		}
 		if c.Column.AutoIncrement {
@@ -102,6 +103,7 @@ func showColumns(ctx context.Context, conn *target.Conn, table string) (shownCol
 		name := row.Text("field")
 		charset, _, _ := strings.Cut(row.Text("collation"), "_")
 		c := shownColumn{Type: schema.Type{Full: row.Text("type"), Charset: schema.NormalCharset(charset)}, nullable: row.Text("null") == "YES"}
+		c.collation = row.Text("collation")
 		c.fill = fmt.Sprint("nullable ", c.nullable)
 		if value, ok := row.Lookup("default"); ok {
 			c.fill = "default " + value
