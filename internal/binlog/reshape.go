@@ -20,6 +20,8 @@ type ReshapedColumn struct {
 	Origin int
 	// Signed says that the origin is an integer with a sign.
 	Signed bool
+	// FromLatin1 says that the origin's text is in latin1, and is to be written in UTF-8.
+	FromLatin1 bool
 	// Zeroed gives a column without an origin its type's zero in each inserted row, as ALTER TABLE does where there is no default.
 	Zeroed bool
 }
@@ -212,6 +214,9 @@ func (s Storage) appendZero(dst []byte) []byte {
 func (c ReshapedColumn) appendWidened(dst []byte, f Field, from Storage) []byte {
 	size := c.valueSize()
 	switch {
+	case c.FromLatin1 && size.prefix > 0:
+		text := latin1ToUTF8(f.Bytes())
+		return append(appendLittleEndian(dst, uint64(len(text)), size.prefix), text...)
 	case from == c.Storage:
 		return append(dst, f.Raw...)
 	case size.prefix > 0:

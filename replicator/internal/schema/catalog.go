@@ -77,7 +77,7 @@ func (c *Catalog) Learn(ctx context.Context, logs []*binlog.Table, at checkpoint
 	var wanted []*binlog.Table
 	var sourceNames, targetNames []ddl.Name
 	for _, log := range logs {
-		m := c.Rules.Map(nameOf(log))
+		m := c.Rules.MapAmong(nameOf(log), c.Shapes.Shards)
 		if m.LeftOut != "" {
 			c.bindings[log] = &Binding{Mapping: m}
 			continue

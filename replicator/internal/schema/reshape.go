@@ -154,7 +154,14 @@ func (c *Catalog) reshapedColumn(to *Column, log *binlog.Table, origin int, shap
 	otherSign := log.HasSigns && logged.Type.IsInteger() && logged.Unsigned == column.Signed
 	otherCharset := charset != "" && NormalCharset(charset) != from.Charset
 	otherMembers := logged.Labels != nil && !sameLabels(logged.Labels, to.labels())
+	column.FromLatin1 = from.NeedsRecoding(to.Type())
+	isSized := logged.Type == binlog.TypeChar || logged.Type == binlog.TypeVarchar
 	switch {
+	case !from.Fits(to.Type()) && from.Charset != to.Charset:
+		return column, fmt.Errorf("column %s is %s in %s there, which cannot hold this shard's values in %s as they are",
+			to.Name, to.typeName(), to.charsetName(), cmp.Or(from.Charset, "binary"))
+	case column.FromLatin1 && (mismatch == nil && logged.Type == binlog.TypeBlob || isSized && logged.Length != from.parse().size):
+		return column, fmt.Errorf("column %s is not in latin1 in this shard's rows", to.Name)
 	case !from.Fits(to.Type()):
 		return column, fmt.Errorf("column %s is %s there, which cannot hold this shard's values as they are", to.Name, to.typeName())
 	case mismatch == nil && logged.Type != binlog.TypeEnum && logged.Type != binlog.TypeSet:

@@ -62,7 +62,12 @@ func (t Type) Fits(other Type) bool {
 		return isJSON(from, t) && isJSON(to, other)
 	}
 	wider, ok := stepsWider(charsets, t.Charset, other.Charset)
-	if t.Charset != other.Charset && (!ok || wider < 0) {
+	if t.NeedsRecoding(other) {
+		// The size of a TEXT is in bytes, and the text gets longer.
+		if from.name == to.name && slices.Contains(textTypes, from.name) {
+			return false
+		}
+	} else if t.Charset != other.Charset && (!ok || wider < 0) {
 		return false
 	}
 	wider, ok = stepsWider(integerTypes, from.name, to.name)
@@ -70,6 +75,11 @@ func (t Type) Fits(other Type) bool {
 		return from.unsigned == to.unsigned && wider >= 0 || from.unsigned && wider > 0
 	}
 	return from.fitsString(to) || from.name == to.name && from.fitsSameType(to)
+}
+
+// NeedsRecoding reports whether another type holds t's characters as other bytes, in the one way that truelag can convert.
+func (t Type) NeedsRecoding(other Type) bool {
+	return t.Charset == "latin1" && other.Charset == "utf8mb4"
 }
 
 func (p parsedType) fitsString(to parsedType) bool {
