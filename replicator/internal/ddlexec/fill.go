@@ -151,8 +151,13 @@ func (j judge) newColumnRisks(c ddl.Clause) []risk {
 	return nil
 }
 
+// hasCounter reports whether the table has an AUTO_INCREMENT counter before the statement. New numbers then go on from it.
+func (j judge) hasCounter() bool {
+	return slices.ContainsFunc(j.table.Columns, func(c schema.Column) bool { return c.AutoIncrement })
+}
+
 func (j judge) numberingRisks(column string) []risk {
-	if slices.ContainsFunc(j.table.Columns, func(c schema.Column) bool { return c.AutoIncrement }) {
+	if j.hasCounter() {
 		return []risk{newRisk(allRows, "it numbers column %s from the table's AUTO_INCREMENT counter, which the binlog does not hold", column)}
 	}
 	cause := fmt.Sprintf("it numbers the rows in column %s, and their order can differ on the target", column)
@@ -181,8 +186,12 @@ func (j judge) changeRisks(old *schema.Column, c ddl.Clause) []risk {
 	}
 	risks := j.conversionRisks(old, spec)
 	if spec.AutoIncrement && (!old.AutoIncrement || j.likeness == otherFlavor) {
-		risks = append(risks, newRisk(fmt.Sprintf("%s IS NULL OR %[1]s = 0", name),
-			"it numbers the rows that have 0 or NULL in column %s, and their order can differ on the target", old.Name))
+		numbering := newRisk(fmt.Sprintf("%s IS NULL OR %[1]s = 0", name),
+			"it numbers the rows that have 0 or NULL in column %s, and their order can differ on the target", old.Name)
+		if !j.hasCounter() {
+			numbering.void = (*Executor).sameRowOrder
+		}
+		risks = append(risks, numbering)
 	}
 	// A TIMESTAMP can become NOT NULL without those words.
 	if !old.Nullable || spec.Null || !spec.NotNull && spec.Type != "timestamp" {

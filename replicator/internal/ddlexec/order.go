@@ -18,8 +18,14 @@ import (
 func (d *Executor) sameRowOrder(ctx context.Context, job Job, j judge) (bool, error) {
 	name, key := job.Source, j.table.Key()
 	unevenSteps := j.likeness == otherFlavor && job.Logged.Session.AutoIncrementStep > 1
-	if key == nil || j.table.Engine != "InnoDB" || len(d.Rules.Map(name).Skip) > 0 || d.Target.IsTiDB() ||
-		unevenSteps || j.has(ddl.OrderBy, "ORDER") || job.Statement.Mentions("ENGINE") {
+	if len(d.Rules.Map(name).Skip) > 0 || d.Target.IsTiDB() || unevenSteps {
+		return false, nil
+	}
+	secondRow, err := server.Query(ctx, d.Target.DB, "SELECT 1 FROM "+j.table.Quoted()+" LIMIT 1, 1")
+	if err != nil || len(secondRow) == 0 {
+		return err == nil, err // A single row has only one order.
+	}
+	if key == nil || j.table.Engine != "InnoDB" || j.has(ddl.OrderBy, "ORDER") || job.Statement.Mentions("ENGINE") {
 		return false, nil
 	}
 	db, _, err := d.Source.Connect(ctx)
