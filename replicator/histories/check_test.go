@@ -98,7 +98,7 @@ func (h *history) checkStop(commandErr error) {
 	if stats.FailedAt != "" {
 		goal = min(max(reached+1, h.exactFrom), goal)
 	}
-	h.stop = &stop{message: stats.Error, verdict: h.judge(goal, stats.Error)}
+	h.stop = &stop{message: stats.Error, verdict: h.classifyStop(reached, goal, stats.Error)}
 	h.note("%s", h.stop.verdict)
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/truelag/truelag/internal/position"
 )
 
-// native is a real replica with the target's version and time zone. It follows only when a stop has to be judged,
+// native is a real replica with the target's version and time zone. It follows only when a stop has to be classified,
 // or when the operator is about to do something that must be done to it too.
 type native struct {
 	*lab.Server
@@ -22,21 +22,61 @@ type native struct {
 	idempotent bool
 }
 
-// judge says what a native replica makes of the history up to a moment.
-// It has the pipeline's exclusions, but no routes or filters, so it cannot excuse a stop on a table that those concern.
-func (h *history) judge(goal int, stopMessage string) verdict {
-	if !h.cluster.sameFlavor() || h.now().rules.mayHaveCaused(stopMessage) {
+// classifyStop says what a native replica makes of the history up to goal. The pipeline has stopped at the moment reached.
+// The replica has the pipeline's exclusions, but no routes or filters, so it cannot excuse a stop on a table that those concern.
+// The exception is a table whose database is only renamed, if the replica goes wrong on that very table.
+func (h *history) classifyStop(reached, goal int, stopMessage string) verdict {
+	r := h.now().rules
+	if !r.mayHaveCaused(stopMessage) {
+		result, _ := h.tryNative(reached, goal)
+		return result
+	}
+	table, isRenamed := r.inRenamedDatabase(stopMessage)
+	if !isRenamed || !h.cluster.sameFlavor() {
 		return noNative
+	}
+	result, problem := h.tryNative(reached, goal)
+	if result != nativeIsRight && !regexp.MustCompile(regexp.QuoteMeta(table.String())+`\b`).MatchString(problem) {
+		return noNative
+	}
+	return result
+}
+
+// inRenamedDatabase returns the source's name for the table that a stop names, if a route renames its database.
+func (s ruleSet) inRenamedDatabase(stopMessage string) (name, bool) {
+	named := stoppedTable.FindStringSubmatch(stopMessage)
+	if named == nil || s.auxTo == "" || named[1] != s.auxTo && named[1] != "aux" {
+		return name{}, false
+	}
+	return name{"aux", named[2]}, true
+}
+
+// otherFlavorsBinlog matches a replica's errors on an event that it cannot decode, whatever the statement or the rows are.
+var otherFlavorsBinlog = regexp.MustCompile(`Character set '#\d+' is not a compiled character set|Could not parse relay log event`)
+
+// tryNative has a native replica apply the history up to goal. It also returns the replica's error, or how it differs from the source.
+func (h *history) tryNative(reached, goal int) (result verdict, problem string) {
+	m := h.moments[goal]
+	withTriggers := true
+	if h.cluster.sameFlavor() {
+		m.rules = ruleSet{excludeScratch: m.rules.excludeScratch, excludeAux: m.rules.excludeAux}
+	} else {
+		// A replica of the other flavour would often stop long before the pipeline did, which would excuse any stop.
+		// So the target itself becomes the replica, and has to apply only what the pipeline did not.
+		h.native = &native{Server: h.target, at: reached, idempotent: h.options.SafeMode}
+		withTriggers = false // the sql writer has left them out
 	}
 	h.advanceNative(goal)
 	if h.native.failure != "" {
 		h.note("the native replica: %s", h.native.failure)
-		require.True(h.t, h.plans(sourceReset) || !strings.HasPrefix(h.native.failure, cannotRead), "the native replica was set up wrongly")
-		return nativeStops
+		isSetupError := strings.HasPrefix(h.native.failure, cannotRead) || strings.Contains(h.native.failure, "GTID_MODE")
+		require.True(h.t, h.plans(sourceReset) || !isSetupError, "the native replica was set up wrongly")
+		if !h.cluster.sameFlavor() && otherFlavorsBinlog.MatchString(h.native.failure) {
+			return nativeCannotDecode, h.native.failure
+		}
+		return nativeStops, h.native.failure
 	}
-	m := h.moments[goal]
-	m.rules = ruleSet{excludeScratch: m.rules.excludeScratch, excludeAux: m.rules.excludeAux}
-	want := expect(m, true)
+	want := expect(m, withTriggers)
 	want.ignored = func(n name) bool {
 		_, isForeign := m.foreign[n]
 		return isForeign || m.isUnmodelled(n)
@@ -44,9 +84,9 @@ func (h *history) judge(goal int, stopMessage string) verdict {
 	found := h.differences(h.native.Server, want)
 	if found != "" {
 		h.note("the native replica: %s", strings.ReplaceAll(found, "\n", "\n-- "))
-		return nativeIsWrong
+		return nativeIsWrong, found
 	}
-	return nativeIsRight
+	return nativeIsRight, ""
 }
 
 var stoppedTable = regexp.MustCompile(`^(?:transaction \S+: )?table (\w+)\.(.*?): `)
@@ -64,7 +104,7 @@ func (s ruleSet) mayHaveCaused(stopMessage string) bool {
 
 // advanceNative brings the native replica to a moment, unless it stops on the way.
 func (h *history) advanceNative(goal int) {
-	if !h.cluster.sameFlavor() {
+	if h.native == nil && !h.cluster.sameFlavor() {
 		return
 	}
 	if h.native == nil {
@@ -119,9 +159,18 @@ func replicate(t lab.T, replica, source *lab.Server, from, until position.File) 
 	if from == until {
 		return ""
 	}
+	if replica.Version == lab.MariaDB && source.Version != lab.MariaDB {
+		// This MariaDB lacks the plug-in for MySQL 8's default kind of password.
+		source.ExecUnlogged("ALTER USER CURRENT_USER() IDENTIFIED WITH mysql_native_password BY ''")
+	}
 	host, port, _ := net.SplitHostPort(source.Address)
 	replica.Replica(fmt.Sprintf("CHANGE REPLICATION SOURCE TO SOURCE_HOST='%s', SOURCE_PORT=%s, SOURCE_USER='root', SOURCE_LOG_FILE='%s', SOURCE_LOG_POS=%d",
 		host, port, from.Name, from.Offset))
+	if source.Version == lab.MariaDB && replica.Version != lab.MariaDB {
+		// MariaDB's transactions have no GTID of MySQL's kind, which gtid_mode ON would demand.
+		replica.Exec("SET GLOBAL gtid_mode = ON_PERMISSIVE")
+		defer replica.Exec("SET GLOBAL gtid_mode = ON")
+	}
 	replica.Replica(fmt.Sprintf("START REPLICA UNTIL SOURCE_LOG_FILE='%s', SOURCE_LOG_POS=%d", until.Name, until.Offset))
 	lab.Wait(t, "a native replica to apply or to stop", func() bool {
 		status := replica.Rows(replica.Info.ReplicaStatusSQL())[0]

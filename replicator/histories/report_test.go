@@ -19,10 +19,11 @@ const maxNeedlessPercent = 2
 type verdict string
 
 const (
-	nativeStops   verdict = "a native replica stops too"
-	nativeIsWrong verdict = "a native replica goes on and is wrong"
-	nativeIsRight verdict = "NEEDLESS: a native replica goes on and is right"
-	noNative      verdict = "NEEDLESS: no native replica can follow, so nothing excuses it"
+	nativeStops        verdict = "a native replica stops too"
+	nativeCannotDecode verdict = "a native replica cannot decode the other flavour's binlog"
+	nativeIsWrong      verdict = "a native replica goes on and is wrong"
+	nativeIsRight      verdict = "NEEDLESS: a native replica goes on and is right"
+	noNative           verdict = "NEEDLESS: a route or a filter may be the cause, and a native replica has neither"
 )
 
 // stop is a pipeline's stop at a true past state.
@@ -61,8 +62,8 @@ type report struct {
 	played   int
 	exact    int
 	needless int
-	// acrossFlavors counts the histories between MySQL and MariaDB, where every stop is taken to be needless.
-	acrossFlavors struct{ played, needless int }
+	// acrossFlavors counts the histories between MySQL and MariaDB.
+	acrossFlavors struct{ played, needless, undecodable int }
 	failed        []uint64
 	stops         map[string][]uint64 // seeds by verdict and cause
 }
@@ -88,8 +89,11 @@ func (r *report) add(o outcome) {
 		if o.stop.needless() {
 			r.needless++
 		}
-		if o.acrossFlavors {
+		if o.stop.needless() && o.acrossFlavors {
 			r.acrossFlavors.needless++
+		}
+		if o.stop.verdict == nativeCannotDecode {
+			r.acrossFlavors.undecodable++
 		}
 	}
 }
@@ -107,6 +111,7 @@ func (r *report) String() string {
 	across := r.acrossFlavors
 	fmt.Fprintf(&b, "        %d in %d histories within a flavour, and %d in %d between MySQL and MariaDB\n",
 		r.needless-across.needless, r.played-across.played, across.needless, across.played)
+	fmt.Fprintf(&b, "%6d  more stopped where a native replica cannot decode the other flavour's binlog\n", across.undecodable)
 	for _, key := range slices.Sorted(maps.Keys(r.stops)) {
 		seeds := slices.Sorted(slices.Values(r.stops[key]))
 		fmt.Fprintf(&b, "\n%6d  %s; first seeds %v\n", len(seeds), key, seeds[:min(len(seeds), 5)])
@@ -121,6 +126,7 @@ func TestReportLimitsNeedlessStops(t *testing.T) {
 		acceptable bool
 	}{
 		{nativeIsRight, 39, true}, {nativeIsRight, 40, false}, {noNative, 40, false}, {nativeStops, 400, true}, {nativeIsWrong, 400, true},
+		{nativeCannotDecode, 400, true},
 	} {
 		r := &report{}
 		for i := range 2000 {
