@@ -141,7 +141,7 @@ func (c *Catalog) read(ctx context.Context, names []ddl.Name) (err error) {
 		return err
 	}
 	for i, name := range names {
-		d := cmp.Or(found[name], found[stored[i]])
+		d := FindOnTarget(found, c.Target, name)
 		old := c.tables[name]
 		if d == nil {
 			delete(c.tables, name)
@@ -151,6 +151,12 @@ func (c *Catalog) read(ctx context.Context, names []ddl.Name) (err error) {
 		}
 	}
 	return nil
+}
+
+// FindOnTarget returns a table among those that Describe has read from the target, or nil.
+// A target with lower_case_table_names may list the table in another letter case than it was asked for.
+func FindOnTarget(found map[ddl.Name]*Definition, to *target.Server, name ddl.Name) *Definition {
+	return cmp.Or(found[name], found[to.Stored(name)])
 }
 
 // table returns the one Table for a layout of a target table.

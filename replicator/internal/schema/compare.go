@@ -163,7 +163,9 @@ func (d *Definition) match(names []string, byName bool) (columns []int, err erro
 		switch {
 		case c < 0:
 			return nil, fmt.Errorf("the target has no column %s", name)
-		case c != i && !byName, i > 0 && c < columns[i-1]:
+		case byName && i > 0 && c < columns[i-1]:
+			return nil, fmt.Errorf("column %s comes after %s on the source and before it on the target", name, names[i-1])
+		case !byName && c != i:
 			return nil, fmt.Errorf("column %s is number %d on the source and number %d on the target", name, i+1, c+1)
 		}
 		columns = append(columns, c)
