@@ -152,7 +152,7 @@ func testSemiSync(s trio) {
 }
 
 func testWaitWarns(s trio) {
-	r := s.start()
+	r := s.start(func(o *replicator.Options) { o.Source = s.source.Name() })
 	warning := func() string {
 		report, err := r.Wait(patiently(s.T))
 		require.NoError(s, err)
@@ -180,7 +180,7 @@ func testWaitNumbersGoBack(s trio) {
 		s.Skip("only MariaDB's numbers go back")
 	}
 	s.source.Follow(s.third)
-	r := s.start()
+	r := s.start(func(o *replicator.Options) { o.Source = s.source.Name() })
 	s.insert(10)
 	r.catchUp()
 	lock := s.target.Session()
