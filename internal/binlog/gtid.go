@@ -150,9 +150,3 @@ func readMariaDBGTIDList(body []byte) (position.Set, error) {
 	}
 	return set.Set(), c.err()
 }
-
-// Pass calls set.Pass, and returns set.
-func Pass(set *position.Builder, g position.GTID) *position.Builder {
-	set.Pass(g)
-	return set
-}
