@@ -20,11 +20,11 @@ func checkBinlogFilters(ctx context.Context, q server.Querier, info server.Info,
 	if err != nil || len(rows) == 0 {
 		return err
 	}
-	return judgeBinlogFilters(rows[0].Text("binlog_do_db"), rows[0].Text("binlog_ignore_db"), r)
+	return compareBinlogFilters(rows[0].Text("binlog_do_db"), rows[0].Text("binlog_ignore_db"), r)
 }
 
-// judgeBinlogFilters takes two lists with commas. A server that has the first does not use the second.
-func judgeBinlogFilters(logged, ignored string, r rules.Rules) error {
+// compareBinlogFilters takes binlog_do_db and binlog_ignore_db, as lists with commas. A server that has the first does not use the second.
+func compareBinlogFilters(logged, ignored string, r rules.Rules) error {
 	if logged == "" {
 		for database := range strings.SplitSeq(ignored, ",") {
 			if database != "" && r.TakesFrom(database) {

@@ -28,14 +28,19 @@ func (FixedSource) ServerIDs() []uint32              { return nil }
 
 // Check tries all that a pipeline needs, and lists where each source table goes. It changes nothing.
 func Check(ctx context.Context, options Options, from server.Options) []status.Check {
-	c := &checker{Pipeline: New(options, FixedSource(from), zerolog.Nop()), from: from, faulted: map[ddl.Name]bool{}}
+	c := &checker{
+		Pipeline:     New(options, FixedSource(from), zerolog.Nop()),
+		Checklist:    status.Checklist{Subject: options.Name},
+		faultyTables: map[ddl.Name]bool{},
+	}
 	defer c.source.Close()
 	to, err := c.openTarget(ctx)
-	if !c.judge(err, "target "+options.Target.Address+" is reachable", "check the target's address, user and password") {
-		return c.checks
+	if !c.record(err, "target "+options.Target.Address+" is reachable", "check the target's address, user and password") {
+		return c.Checks
 	}
 	defer to.Close()
 	c.to = to
+	// The lock lets Examine notice if the source and the target are one server.
 	marker, err := to.Connect(ctx)
 	if err == nil {
 		defer marker.Close()
@@ -47,43 +52,47 @@ func Check(ctx context.Context, options Options, from server.Options) []status.C
 	if err == nil {
 		c.facts, err = c.source.Examine(ctx, c.db)
 	}
-	if c.judge(source.Named(from, err), "source "+from.Name+" logs rows", "check the source's address, user and password") {
+	if c.record(source.Named(from, err), "source "+from.Name+" logs rows", "check the source's address, user and password") {
 		c.checkStart(ctx)
 		if c.relay != nil {
-			c.judge(c.checkRelay(), "the relay directory is its own, and writable by this user", "")
+			c.record(c.checkRelay(), "the relay directory is its own, and writable by this user", "")
 		}
 		c.checkTables(ctx, c.checkWriter(ctx))
 		c.checkDefinitions(ctx)
 		c.checkDefinitionGrants(ctx)
 	}
-	return c.checks
+	return c.Checks
 }
 
+// checker is the state of one call of Check. Its Pipeline is never run.
 type checker struct {
 	*Pipeline
-	from   server.Options
-	db     *sql.DB
-	facts  source.Facts
-	to     *target.Server
-	checks []status.Check
+	status.Checklist
+	// db and facts are the source's.
+	db    *sql.DB
+	facts source.Facts
+	to    *target.Server
 	// start is where the pipeline would go on from, or nil if that is unknown.
 	start *checkpoint.ResumePosition
-	// faulted holds the target's tables that checkTable has found fault with.
-	faulted map[ddl.Name]bool
+	// faultyTables holds the target's tables for which checkTable has recorded a warning or a failure.
+	faultyTables map[ddl.Name]bool
 }
 
-func (c *checker) add(verdict status.CheckResult, what, fix string) {
-	c.checks = append(c.checks, status.Check{Subject: c.options.Name, What: what, Result: verdict, Fix: fix})
+// definitionOnTarget looks a table up by its name in the rules, and then by the name that the target stores.
+func (c *checker) definitionOnTarget(targets map[ddl.Name]*schema.Definition, name ddl.Name) *schema.Definition {
+	return cmp.Or(targets[name], targets[c.to.Stored(name)])
 }
 
-// judge records a pass, or the error with its own fix or else the usual one.
-func (c *checker) judge(err error, passed, usualFix string) bool {
-	if stop := fault.AsStop(err); stop != nil {
-		c.add(status.Failed, server.Mask(stop.Cause), stop.Fix)
-	} else if err != nil {
-		c.add(status.Failed, "not so: "+passed+": "+server.Mask(err), usualFix)
-	} else {
-		c.add(status.Passed, passed, "")
+// record notes a pass if err is nil, and reports whether it is. Otherwise it notes a failure, with err's own fix or else the usual one.
+func (c *checker) record(err error, passed, usualFix string) bool {
+	stop := fault.AsStop(err)
+	switch {
+	case stop != nil:
+		c.Fail(server.Mask(stop.Cause), stop.Fix)
+	case err != nil:
+		c.Fail("not so: "+passed+": "+server.Mask(err), usualFix)
+	default:
+		c.Pass(passed)
 	}
 	return err == nil
 }
@@ -91,10 +100,10 @@ func (c *checker) judge(err error, passed, usualFix string) bool {
 func (c *checker) checkStart(ctx context.Context) {
 	grant := fmt.Sprintf("on the source: GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %s", c.facts.Account)
 	_, _, err := checkpoint.Read(ctx, c.to, c.options.Name)
-	if !c.judge(err, "the target lets it keep a checkpoint", "on the target: GRANT ALL ON truelag.* TO "+c.to.Account) {
+	if !c.record(err, "the target lets it keep a checkpoint", "on the target: GRANT ALL ON truelag.* TO "+c.to.Account) {
 		return
 	}
-	place, found, err := c.foreseePlace(ctx, c.to)
+	place, found, err := c.nextRunPosition(ctx, c.to)
 	what := "it goes on from its checkpoint, %.200s"
 	if !found {
 		what = "it starts at %.200s"
@@ -106,26 +115,26 @@ func (c *checker) checkStart(ctx context.Context) {
 		_, err = source.LastFile(ctx, c.db, c.facts.Info)
 	}
 	if err != nil {
-		c.judge(err, "it can read the binlog", grant)
+		c.record(err, "it can read the binlog", grant)
 		return
 	}
-	c.judge(nil, fmt.Sprintf(what, place), "")
+	c.Pass(fmt.Sprintf(what, place))
 	c.start = &place
 	if !place.ByGTID {
-		c.add(status.Warned, "the source has GTIDs off, so the pipeline cannot follow a failover", "set gtid_mode=ON before the pipeline's first start")
+		c.Warn("the source has GTIDs off, so the pipeline cannot follow a failover", "set gtid_mode=ON before the pipeline's first start")
 	}
 }
 
-// checkWriter reports whether the writer may be the one that names columns.
+// checkWriter reports whether the pipeline would use the sql writer, which addresses columns by name.
 func (c *checker) checkWriter(ctx context.Context) (byName bool) {
 	kind, why, err := writer.Foresee(ctx, c.options.Writer, c.facts.Flavor, c.to)
 	switch {
 	case err != nil:
-		c.judge(err, "it has a writer", "")
+		c.record(err, "it has a writer", "")
 	case kind == writer.SQL && c.options.Writer == writer.Auto && why.Fix != "":
-		c.add(status.Warned, "it uses the slower sql writer: "+why.Reason, why.Fix)
+		c.Warn("it uses the slower sql writer: "+why.Reason, why.Fix)
 	default:
-		c.judge(nil, fmt.Sprintf("it uses the %s writer: %s", kind, why.Reason), "")
+		c.Pass(fmt.Sprintf("it uses the %s writer: %s", kind, why.Reason))
 	}
 	return kind == writer.SQL
 }
@@ -133,17 +142,17 @@ func (c *checker) checkWriter(ctx context.Context) (byName bool) {
 func (c *checker) checkTables(ctx context.Context, byName bool) {
 	tables, keys, err := c.sourceTables(ctx)
 	if err != nil {
-		c.judge(err, "the source's tables can be listed", "")
+		c.record(err, "the source's tables can be listed", "")
 		return
 	}
 	if len(tables) == 0 {
-		c.add(status.Warned, "the source shows no tables to "+c.facts.Account, "if it has any, on the source: GRANT SELECT ON *.* TO "+c.facts.Account)
+		c.Warn("the source shows no tables to "+c.facts.Account, "if it has any, on the source: GRANT SELECT ON *.* TO "+c.facts.Account)
 	}
 	if err := keys.CheckRules(c.options.Rules); err != nil {
-		c.add(status.Failed, err.Error(), schema.FixRules)
+		c.Fail(err.Error(), schema.FixRules)
 	}
 	for _, pattern := range c.options.Rules.Unmatched(tables) {
-		c.add(status.Warned, fmt.Sprintf("the pattern %s matches no table on the source", pattern), "check its spelling")
+		c.Warn(fmt.Sprintf("the pattern %s matches no table on the source", pattern), "check its spelling")
 	}
 	var destinations []ddl.Name
 	for _, table := range tables {
@@ -152,20 +161,20 @@ func (c *checker) checkTables(ctx context.Context, byName bool) {
 	sources, err := schema.Describe(ctx, c.db, tables)
 	targets, targetErr := schema.Describe(ctx, c.to.DB, destinations)
 	if err := errors.Join(err, targetErr); err != nil {
-		c.judge(err, "the tables' definitions can be read", "")
+		c.record(err, "the tables' definitions can be read", "")
 		return
 	}
 	for i, table := range tables {
-		stored := c.to.Stored(destinations[i])
-		c.checkTable(table, sources[table], cmp.Or(targets[destinations[i]], targets[stored]), byName)
-		if c.checks[len(c.checks)-1].Result != status.Passed {
-			c.faulted[stored] = true
+
+		c.checkTable(table, sources[table], c.definitionOnTarget(targets, destinations[i]), byName)
+		if c.Checks[len(c.Checks)-1].Result != status.Passed {
+			c.faultyTables[c.to.Stored(destinations[i])] = true
 		}
 	}
 	c.checkRows(ctx, tables, sources, targets, keys)
 }
 
-// checkTable adds one check. It only warns of a difference: DDL that is still on its way may settle it, and else the pipeline stops.
+// checkTable adds one check. A difference is only a warning, because DDL that is still on its way may remove it.
 func (c *checker) checkTable(name ddl.Name, from, to *schema.Definition, byName bool) {
 	m := c.options.Rules.Map(name)
 	what := fmt.Sprintf("%s -> %s", name, m.To)
@@ -178,16 +187,16 @@ func (c *checker) checkTable(name ddl.Name, from, to *schema.Definition, byName 
 	stop := fault.AsStop(schema.CheckWritable(c.to, m.To, to))
 	switch {
 	case m.LeftOut != "" || from == nil:
-		c.add(status.Passed, name.String()+" is left out", "")
+		c.Pass(name.String() + " is left out")
 	case stop != nil && to != nil:
-		c.add(status.Failed, what+": "+stop.Cause.Error(), stop.Fix)
+		c.Fail(what+": "+stop.Cause.Error(), stop.Fix)
 	case stop != nil:
-		c.add(status.Warned, what+": "+stop.Cause.Error(), "unless its CREATE TABLE is still to come: "+stop.Fix)
+		c.Warn(what+": "+stop.Cause.Error(), "unless its CREATE TABLE is still to come: "+stop.Fix)
 	case to.Compare(from, byName) != nil:
-		c.add(status.Warned, what+": "+to.Compare(from, byName).Error(), "unless DDL on it is still to come: "+schema.FixTable)
+		c.Warn(what+": "+to.Compare(from, byName).Error(), "unless DDL on it is still to come: "+schema.FixTable)
 	case byName && to.Triggers > 0:
-		c.add(status.Failed, what+": it has triggers on the target, which the sql writer would fire", writer.FixTriggers)
+		c.Fail(what+": it has triggers on the target, which the sql writer would fire", writer.FixTriggers)
 	default:
-		c.add(status.Passed, what, "")
+		c.Pass(what)
 	}
 }

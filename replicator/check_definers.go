@@ -9,7 +9,6 @@ import (
 
 	"github.com/truelag/truelag/internal/quote"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator/internal/ddlexec"
 	"github.com/truelag/truelag/replicator/internal/grants"
 )
@@ -17,7 +16,7 @@ import (
 // objectPrivileges let an account create and drop views, triggers, routines and events in a database.
 var objectPrivileges = []string{"CREATE VIEW", "DROP", "TRIGGER", "CREATE ROUTINE", "ALTER ROUTINE", "EVENT"}
 
-// checkDefinitionGrants foresees the stops that DDL from the source would meet on the target.
+// checkDefinitionGrants predicts the stops that DDL from the source would meet on the target.
 // It only warns, since the source may never run such DDL.
 func (c *checker) checkDefinitionGrants(ctx context.Context) {
 	const passed = "the target lets it create views, triggers, routines and events"
@@ -30,19 +29,19 @@ func (c *checker) checkDefinitionGrants(ctx context.Context) {
 		settings, err = server.Variables(ctx, c.to.DB, "log_bin", "log_bin_trust_function_creators", "sql_require_primary_key")
 	}
 	if err != nil {
-		c.judge(err, passed, "")
+		c.record(err, passed, "")
 		return
 	}
-	before := len(c.checks)
+	before := len(c.Checks)
 	c.checkDefiners(held)
 	c.checkObjectPrivileges(ctx, held)
-	c.checkTrust(ctx, held, settings)
-	if len(c.checks) == before {
-		c.add(status.Passed, passed, "")
+	c.checkTrustFunctionCreators(ctx, held, settings)
+	if len(c.Checks) == before {
+		c.Pass(passed)
 	}
 	mayOverride := slices.ContainsFunc([]string{"SESSION_VARIABLES_ADMIN", "SYSTEM_VARIABLES_ADMIN", "SUPER"}, held.Global)
 	if settings["sql_require_primary_key"] == "ON" && !mayOverride {
-		c.add(status.Warned, "a CREATE TABLE without a primary key would stop the pipeline: the target has sql_require_primary_key",
+		c.Warn("a CREATE TABLE without a primary key would stop the pipeline: the target has sql_require_primary_key",
 			"on the target: GRANT SESSION_VARIABLES_ADMIN ON *.* TO "+c.to.Account)
 	}
 }
@@ -54,40 +53,40 @@ func (c *checker) checkDefiners(held grants.Set) {
 		return held.Global(privilege) || isSuper && privilege != "SYSTEM_USER"
 	})
 	if len(missing) > 0 {
-		c.add(status.Warned, "a CREATE VIEW, TRIGGER, PROCEDURE, FUNCTION or EVENT would stop the pipeline: the target's account may not name its definer",
+		c.Warn("a CREATE VIEW, TRIGGER, PROCEDURE, FUNCTION or EVENT would stop the pipeline: the target's account may not name its definer",
 			fmt.Sprintf("on the target: GRANT %s ON *.* TO %s", strings.Join(missing, ", "), c.to.Account))
 	}
 }
 
 func (c *checker) checkObjectPrivileges(ctx context.Context, held grants.Set) {
-	tables, _, _ := c.sourceTables(ctx) // the check of the tables reports any error
+	tables, _, _ := c.sourceTables(ctx) // checkTables reports any error.
 	databases := map[string]bool{}
 	for _, table := range tables {
 		// Where a route moves a table, the objects around it are not replicated.
-		if m := c.options.Rules.Map(table); m.LeftOut == "" && m.To == table {
+		if c.options.Rules.Verbatim(table) {
 			databases[table.Schema] = true
 		}
 	}
 	for _, database := range slices.Sorted(maps.Keys(databases)) {
 		missing := slices.DeleteFunc(slices.Clone(objectPrivileges), func(privilege string) bool { return held.OnDatabase(privilege, database) })
 		if len(missing) > 0 {
-			c.add(status.Warned, fmt.Sprintf("DDL on the views, triggers, routines or events of %s would stop the pipeline", database),
+			c.Warn(fmt.Sprintf("DDL on the views, triggers, routines or events of %s would stop the pipeline", database),
 				fmt.Sprintf("on the target: GRANT %s ON %s.* TO %s", strings.Join(missing, ", "), quote.Name(database), c.to.Account))
 		}
 	}
 }
 
-// checkTrust looks at what a server with a binlog demands of triggers and functions. A native replica is exempt from it.
-func (c *checker) checkTrust(ctx context.Context, held grants.Set, settings map[string]string) {
+// checkTrustFunctionCreators checks what a server with a binlog demands of triggers and functions. A native replica is exempt from it.
+func (c *checker) checkTrustFunctionCreators(ctx context.Context, held grants.Set, settings map[string]string) {
 	if settings["log_bin"] != "ON" || settings["log_bin_trust_function_creators"] == "ON" {
 		return
 	}
 	if !held.Global("SUPER") {
-		c.add(status.Warned, "a CREATE TRIGGER or FUNCTION would stop the pipeline with error 1419: the target has a binlog, and its account lacks SUPER", ddlexec.FixTrust)
+		c.Warn("a CREATE TRIGGER or FUNCTION would stop the pipeline with error 1419: the target has a binlog, and its account lacks SUPER", ddlexec.FixTrust)
 		return
 	}
 	source, err := server.Variables(ctx, c.db, "log_bin_trust_function_creators")
 	if err == nil && source["log_bin_trust_function_creators"] == "ON" {
-		c.add(status.Warned, "a CREATE FUNCTION that is not DETERMINISTIC would stop the pipeline with error 1418: only the source allows it", ddlexec.FixTrust)
+		c.Warn("a CREATE FUNCTION that is not DETERMINISTIC would stop the pipeline with error 1418: only the source allows it", ddlexec.FixTrust)
 	}
 }

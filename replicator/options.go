@@ -11,7 +11,7 @@ import (
 	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
-// Topology tells a pipeline whom to read from.
+// Topology tells a pipeline which server to read from.
 type Topology = source.Topology
 
 // Options configure a pipeline. They compare with reflect.DeepEqual. A zero number or Writer means the default.
@@ -23,9 +23,10 @@ type Options struct {
 	Target server.Options
 	Start  Start
 
-	ServerID          uint32
-	Workers           int
-	Batch             int // the most source row changes in one target transaction, unless a single source transaction has more
+	ServerID uint32
+	Workers  int
+	// Batch is the most source row changes in one target transaction, unless a single source transaction has more.
+	Batch             int
 	Writer            writer.Kind
 	SafeMode          bool
 	MaxThreadsRunning int
@@ -35,7 +36,8 @@ type Options struct {
 
 // Start says where to begin when the target has no checkpoint. At most one way is set.
 type Start struct {
-	ByGTID bool // GTIDs can be empty, and then mean the whole history
+	// ByGTID is needed because GTIDs can be empty, and then stands for the source's whole history.
+	ByGTID bool
 	GTIDs  position.Set
 	File   position.File
 	Dump   string // the path of mysqldump's file or mydumper's directory
@@ -59,7 +61,9 @@ const (
 
 // WithDefaults returns the options that a pipeline runs under.
 func (o Options) WithDefaults() Options {
-	o.Workers, o.Batch, o.Writer = cmp.Or(o.Workers, DefaultWorkers), cmp.Or(o.Batch, DefaultBatch), cmp.Or(o.Writer, writer.Auto)
+	o.Workers = cmp.Or(o.Workers, DefaultWorkers)
+	o.Batch = cmp.Or(o.Batch, DefaultBatch)
+	o.Writer = cmp.Or(o.Writer, writer.Auto)
 	o.Relay.MaxSize = cmp.Or(o.Relay.MaxSize, DefaultRelaySize)
 	if o.SafeMode {
 		o.Workers = 1

@@ -15,10 +15,10 @@ import (
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
-// linkCheckEvery is how often the source is asked whether it has become a replica of the target, and how long it has to answer.
-const linkCheckEvery = 2 * time.Second
+// loopCheckInterval is how often the source is asked whether it has become a replica of the target, and how long it has to answer.
+const loopCheckInterval = 2 * time.Second
 
-// read fills the queue from a place on. It ends with a Stop if replication forms a loop.
+// read fills the queue from a position on. It ends with a Stop if replication forms a loop.
 func (p *Pipeline) read(ctx context.Context, from checkpoint.ResumePosition, guard *loop.Guard, waiting *queue.Queue) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return p.watchChannels(ctx, guard.Target) })
@@ -49,10 +49,10 @@ func (p *Pipeline) isSourceID(id uint32) bool {
 	return applied.Value.Last.ServerID == id || slices.Contains(p.source.Topology.ServerIDs(), id)
 }
 
-// checkLinks returns a Stop if a channel or another pipeline leads from the target to the source.
+// checkNoLoop returns a Stop if a channel or another pipeline leads from the target to the source.
 // A source that does not answer holds nothing up, because each transaction is checked too.
-func (p *Pipeline) checkLinks(ctx context.Context, to loop.Target) error {
-	ctx, cancel := context.WithTimeout(ctx, linkCheckEvery)
+func (p *Pipeline) checkNoLoop(ctx context.Context, to loop.Target) error {
+	ctx, cancel := context.WithTimeout(ctx, loopCheckInterval)
 	defer cancel()
 	db, info, err := p.source.Connect(ctx)
 	if err != nil {
@@ -66,10 +66,10 @@ func (p *Pipeline) checkLinks(ctx context.Context, to loop.Target) error {
 }
 
 func (p *Pipeline) watchChannels(ctx context.Context, to loop.Target) error {
-	for fault.Sleep(ctx, linkCheckEvery) == nil {
+	for fault.Sleep(ctx, loopCheckInterval) == nil {
 		db, info, err := p.source.Connect(ctx)
 		if err != nil {
-			continue // the reader reports it
+			continue // The reader reports it.
 		}
 		if err := to.CheckChannels(ctx, db, info); err != nil {
 			return err

@@ -9,21 +9,21 @@ import (
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
-// checkStartUnspent returns a Stop if a pipeline of another name has gone on from the same start, into the same tables.
+// checkStartUnused returns a Stop if a pipeline of another name has gone on from the same start, into the same tables.
 // The name is the checkpoint's key, so a renamed pipeline would otherwise apply everything again.
-func (p *Pipeline) checkStartUnspent(ctx context.Context, to *target.Server, at checkpoint.ResumePosition) error {
+func (p *Pipeline) checkStartUnused(ctx context.Context, to *target.Server, at checkpoint.ResumePosition) error {
 	histories, err := checkpoint.Histories(ctx, to)
 	if err != nil {
 		return err
 	}
 	for name, history := range histories {
 		start, otherRules, err := decodeHistory(history)
-		if err != nil || !start.isStill(at) {
-			continue // a damaged row is its own pipeline's to report
+		if err != nil || !start.isCheckpointAtStart(at) {
+			continue // A damaged row is reported by the pipeline that it belongs to.
 		}
 		moved, err := p.hasMovedOn(ctx, to, name, start, at.Server)
 		if moved {
-			err = p.checkTablesApart(ctx, to, name, otherRules.rules())
+			err = p.checkNoSharedTables(ctx, to, name, otherRules.rules())
 		}
 		if err != nil {
 			return err
@@ -38,20 +38,22 @@ func (p *Pipeline) hasMovedOn(ctx context.Context, to *target.Server, other stri
 	if err != nil && fault.AsStop(err) == nil {
 		return false, err
 	}
-	if !found || at.Server != source || start.isStill(at) {
+	if !found || at.Server != source || start.isCheckpointAtStart(at) {
 		return false, nil
 	}
 	return p.source.Holds(ctx, at)
 }
 
-// checkTablesApart passes over empty tables: they hold nothing that the other pipeline has applied.
-func (p *Pipeline) checkTablesApart(ctx context.Context, to *target.Server, other string, otherRules rules.Rules) error {
+// checkNoSharedTables returns a Stop if the other pipeline writes to one of this one's tables.
+// It passes over empty tables, since they hold nothing that the other pipeline has applied.
+func (p *Pipeline) checkNoSharedTables(ctx context.Context, to *target.Server, other string, otherRules rules.Rules) error {
 	tables, _, err := p.sourceTables(ctx)
 	if err != nil {
 		return err
 	}
 	for _, table := range tables {
-		ours, theirs := p.options.Rules.Map(table), otherRules.Map(table)
+		ours := p.options.Rules.Map(table)
+		theirs := otherRules.Map(table)
 		if ours.LeftOut != "" || theirs.LeftOut != "" || ours.To != theirs.To {
 			continue
 		}

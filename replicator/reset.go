@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/truelag/truelag/internal/reading"
@@ -32,7 +31,7 @@ func (r ResetReport) String() string {
 }
 
 // Reset forgets the checkpoint, so that the pipeline begins again from the start in its options. A pause stays.
-// The pipeline must be paused or have failed: under one that runs, the target's data is past any start.
+// The pipeline must be paused or have failed: while it runs, the target's data moves past any start.
 func (p *Pipeline) Reset(ctx context.Context) (report ResetReport, err error) {
 	if err := p.awaitHalt(ctx); err != nil {
 		return report, err
@@ -40,7 +39,8 @@ func (p *Pipeline) Reset(ctx context.Context) (report ResetReport, err error) {
 	err = p.asOwner(ctx, func(ctx context.Context, to *target.Server) error {
 		release := p.runs.interrupt()
 		defer release()
-		if report, err = forget(ctx, to, p.options.Name); err != nil {
+		report, err = forget(ctx, to, p.options.Name)
+		if err != nil {
 			return err
 		}
 		p.history.Store(nil)
@@ -71,7 +71,7 @@ func (p *Pipeline) awaitHalt(ctx context.Context) error {
 		}
 		select {
 		case <-changed:
-		case <-time.After(100 * time.Millisecond): // the source's state sends no signal
+		case <-time.After(100 * time.Millisecond): // A change in the source's state closes no channel.
 		}
 	}
 }
@@ -84,65 +84,31 @@ func ResetStopped(ctx context.Context, options Options) (ResetReport, error) {
 	}
 	defer to.Close()
 	// The connection of an exporter that has just ended may take a moment to close.
-	const patience = 2
+	const maxRefusals = 2
 	acquiring, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	refusals := 0
-	tenure, err := checkpoint.Acquire(acquiring, to, options.Name, newTargetMark(), func(context.Context) {
-		if refusals++; refusals > patience {
+	lease, err := checkpoint.Acquire(acquiring, to, options.Name, newTargetMark(), func(context.Context) {
+		refusals++
+		if refusals > maxRefusals {
 			giveUp()
 		}
 	})
-	if refusals > patience {
+	if refusals > maxRefusals {
 		return ResetReport{}, errors.New("an exporter is running the pipeline; stop it first, or ask it with --url in place of --config.file")
 	}
 	if err != nil {
 		return ResetReport{}, err
 	}
-	defer tenure.Release()
+	defer lease.Release()
 	return forget(ctx, to, options.Name)
 }
 
 func forget(ctx context.Context, to *target.Server, name string) (report ResetReport, err error) {
-	report.Was.Value, report.Was.Known, _ = checkpoint.Read(ctx, to, name) // a damaged checkpoint is a reason to reset
-	if report.Paused, err = checkpoint.Paused(ctx, to, name); err != nil {
+	report.Was.Value, report.Was.Known, _ = checkpoint.Read(ctx, to, name) // A damaged checkpoint is a reason to reset, and no obstacle.
+	report.Paused, err = checkpoint.Paused(ctx, to, name)
+	if err != nil {
 		return report, err
 	}
 	return report, checkpoint.Forget(ctx, to, name)
-}
-
-var errInterrupted = errors.New("the run was interrupted")
-
-// runSwitch lets a command end the present run, and hold back the next.
-type runSwitch struct {
-	mu   sync.Mutex
-	stop func() // ends the last run that began, and waits for it
-}
-
-// run calls attempt, and returns errInterrupted if interrupt ends it.
-func (s *runSwitch) run(ctx context.Context, attempt func(context.Context) error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	ended := make(chan struct{})
-	defer close(ended)
-	s.mu.Lock()
-	s.stop = func() {
-		cancel(errInterrupted)
-		<-ended
-	}
-	s.mu.Unlock()
-	err := attempt(ctx)
-	if errors.Is(context.Cause(ctx), errInterrupted) {
-		return errInterrupted
-	}
-	return err
-}
-
-// interrupt ends any run. No other begins until the caller releases the switch.
-func (s *runSwitch) interrupt() (release func()) {
-	s.mu.Lock()
-	if s.stop != nil {
-		s.stop()
-	}
-	return s.mu.Unlock
 }

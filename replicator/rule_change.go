@@ -38,7 +38,7 @@ func storePattern(p rules.Pattern) storedPattern { return storedPattern{p.Schema
 
 func (s storedPattern) pattern() rules.Pattern { return rules.Pattern{Schema: s[0], Table: s[1]} }
 
-// convert returns nil for an empty list, as a decoded record has.
+// convert applies a function to each item. It returns nil for an empty list, so that the result equals a record decoded from JSON.
 func convert[From, To any](items []From, one func(From) To) (all []To) {
 	for _, item := range items {
 		all = append(all, one(item))
@@ -83,7 +83,8 @@ func (p *Pipeline) checkRuleChange(ctx context.Context, to *target.Server, inFor
 	before := inForce.rules()
 	// The target's tables count too: the source may hide one from the account, or have dropped it in a transaction that is still to come.
 	for _, table := range slices.Concat(onSource, onTarget) {
-		if why := lostChanges(table, before, p.options.Rules); why != "" {
+		why := lostChanges(table, before, p.options.Rules)
+		if why != "" {
 			return fault.Stopf("put the rules back, and give any more tables a pipeline of their own; or "+checkpoint.StartOver,
 				"the rules have changed, and %s", why).On(table)
 		}
@@ -93,7 +94,8 @@ func (p *Pipeline) checkRuleChange(ctx context.Context, to *target.Server, inFor
 
 // lostChanges says what a table would lack under the new rules, or returns "".
 func lostChanges(table ddl.Name, before, now rules.Rules) string {
-	was, is := before.Map(table), now.Map(table)
+	was := before.Map(table)
+	is := now.Map(table)
 	switch {
 	case is.LeftOut != "":
 		return ""

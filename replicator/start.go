@@ -19,7 +19,7 @@ const (
 		"or, if you know the position of its data, give that as `start:`"
 )
 
-// locateStart checks a start against the source, and returns its place there.
+// locateStart checks a start against the source, and returns its position there.
 func (p *Pipeline) locateStart(ctx context.Context, start startRecord) (checkpoint.ResumePosition, error) {
 	db, options, err := p.source.DB()
 	if err != nil {
@@ -77,13 +77,14 @@ func (l locator) gtidsBefore(ctx context.Context, at position.File) (position.Se
 	return before, source.ExplainDenial(err, l.Info)
 }
 
-// checkGTIDs refuses a start that cannot be right, before it becomes a checkpoint that outlasts the config.
+// checkGTIDs refuses a start that cannot be right, before it is stored as a checkpoint, where a corrected config would not replace it.
 func (l locator) checkGTIDs(ctx context.Context, start position.Set) error {
 	if !start.IsEmpty() && start.IsMariaDB() != (l.Flavor == server.MariaDB) {
 		return fault.Stopf(fixStart, "the start's GTIDs are not in the notation of a %s source", l.Flavor)
 	}
 	known, err := source.KnownGTIDs(ctx, l.db, l.Info)
-	if unknown := start.Minus(known); err == nil && !unknown.IsEmpty() {
+	unknown := start.Minus(known)
+	if err == nil && !unknown.IsEmpty() {
 		return fault.Stopf(fixStart, "the start has GTIDs that the source does not: %.300s", unknown)
 	}
 	return err
@@ -92,7 +93,8 @@ func (l locator) checkGTIDs(ctx context.Context, start position.Set) error {
 // checkGTIDsAlone checks a start that has no offset. Without --source-data, mysqldump may read the GTIDs and the rows
 // at different moments, and its output does not say. They agree for certain only if the source logged nothing meanwhile.
 func (l locator) checkGTIDsAlone(ctx context.Context, given dump.Position) error {
-	if err := l.checkGTIDs(ctx, given.GTIDs); err != nil || given.Written.IsZero() {
+	err := l.checkGTIDs(ctx, given.GTIDs)
+	if err != nil || given.Written.IsZero() {
 		return err
 	}
 	unsure := fault.Stopf(fixDump, "the dump records GTIDs but no binlog offset, so its position is not known to be that of its data")

@@ -27,25 +27,26 @@ type startRecord struct {
 
 func (s Start) isZero() bool { return !s.ByGTID && s.File.IsZero() && s.Dump == "" }
 
-// noteStart is recordStart without the reading of a dump's position.
-func noteStart(s Start) startRecord {
+// quickStartRecord is recordStart without reading a dump's position, which can take minutes.
+func quickStartRecord(s Start) startRecord {
 	if s.Dump == "" {
 		return startRecord{Given: dump.Position{Position: position.Position{GTIDs: s.GTIDs, File: s.File}, HasGTIDs: s.ByGTID}}
 	}
-	stamp, _ := dump.Stamp(s.Dump) // the dump may be long gone
+	stamp, _ := dump.Stamp(s.Dump) // The dump may have been deleted long ago.
 	return startRecord{Dump: filepath.Base(s.Dump), Stamp: stamp}
 }
 
-// recordStart works out what a start says.
+// recordStart returns the record of a start, with the position that its dump holds.
 func recordStart(s Start) (r startRecord, err error) {
 	if s.isZero() {
 		return r, fault.Stopf(fixStart, "the target has no checkpoint, and truelag never guesses one")
 	}
-	r = noteStart(s)
+	r = quickStartRecord(s)
 	if s.Dump == "" {
 		return r, nil
 	}
-	if r.Given, err = dump.ReadFile(s.Dump); err != nil {
+	r.Given, err = dump.ReadFile(s.Dump)
+	if err != nil {
 		return r, fault.NewStop(err, fixStart)
 	}
 	return r, nil
@@ -53,18 +54,17 @@ func recordStart(s Start) (r startRecord, err error) {
 
 // adoptStart takes the config's start for the one that a checkpoint of an older format began from, unless it is ahead of it.
 func adoptStart(s Start, at checkpoint.ResumePosition) (startRecord, error) {
-	r := noteStart(s)
+	r := quickStartRecord(s)
 	ahead := !at.Covers(r.Given.Position)
-	if ahead && at.Flavor == server.MySQL { // MariaDB's numbers can go back
+	if ahead && at.Flavor == server.MySQL { // On MariaDB, sequence numbers can go back.
 		return r, otherStart(fmt.Sprintf("`start:` is ahead of the checkpoint, %.200s", at))
 	}
 	return r, nil
 }
 
-// admit returns a Stop unless the config's start is the recorded one, or is left out.
-func (r startRecord) admit(s Start) error {
-	now := noteStart(s)
-	if s.isZero() || s.Dump != "" && (now.Stamp == 0 && now.Dump == r.Dump || now.Stamp != 0 && now.Stamp == r.Stamp) {
+// checkUnchanged returns a Stop unless the config's start is the recorded one, or is left out.
+func (r startRecord) checkUnchanged(s Start) error {
+	if s.isZero() || s.Dump != "" && r.isSameDump(quickStartRecord(s)) {
 		return nil
 	}
 	now, err := recordStart(s)
@@ -79,6 +79,14 @@ func (r startRecord) admit(s Start) error {
 	return nil
 }
 
+// isSameDump goes by the stamp, or by the name if the dump has been deleted or emptied.
+func (r startRecord) isSameDump(now startRecord) bool {
+	if now.Stamp == 0 {
+		return now.Dump == r.Dump
+	}
+	return now.Stamp == r.Stamp
+}
+
 // isAt reports whether a position is the recorded one, in either notation.
 func (r startRecord) isAt(p dump.Position) bool {
 	if r.Located == nil {
@@ -90,8 +98,8 @@ func (r startRecord) isAt(p dump.Position) bool {
 	return !p.File.IsZero() && p.File == r.Given.File
 }
 
-// isStill reports whether a checkpoint has yet to pass its first transaction.
-func (r startRecord) isStill(at checkpoint.ResumePosition) bool {
+// isCheckpointAtStart reports whether a checkpoint has yet to pass its first transaction.
+func (r startRecord) isCheckpointAtStart(at checkpoint.ResumePosition) bool {
 	switch {
 	case r.Located == nil:
 		return false

@@ -113,15 +113,15 @@ func (p *Pipeline) CatchUp(ctx context.Context) (position.Position, error) {
 	return goal.Position, err
 }
 
-// proof reports whether the target has reached a goal.
-type proof func(context.Context, source.Goal) (bool, error)
+// goalCheck reports whether the target has reached a goal.
+type goalCheck func(context.Context, source.Goal) (bool, error)
 
 // await reads the source's end, and returns once the pipeline is proved to be there.
-func (p *Pipeline) await(ctx context.Context, prove proof) (source.Goal, error) {
+func (p *Pipeline) await(ctx context.Context, check goalCheck) (source.Goal, error) {
 	for {
 		goal, err := p.source.Goal(ctx)
 		if err == nil {
-			err = p.awaitGoal(ctx, goal, prove)
+			err = p.awaitGoal(ctx, goal, check)
 		}
 		if !errors.Is(err, source.ErrMoved) {
 			return goal, err
@@ -129,71 +129,73 @@ func (p *Pipeline) await(ctx context.Context, prove proof) (source.Goal, error) 
 	}
 }
 
-func (p *Pipeline) awaitGoal(ctx context.Context, goal source.Goal, prove proof) error {
-	var doubt error // why the last proof could not be made
-	for pause := fault.NewBackOff(); ; {
-		err := p.until(ctx, nil, func() bool { return p.seemsAt(goal) })
+func (p *Pipeline) awaitGoal(ctx context.Context, goal source.Goal, check goalCheck) error {
+	var checkErr error // It says why the last check could not be made.
+	pause := fault.NewBackOff()
+	for {
+		err := p.until(ctx, nil, func() bool { return p.mayHaveReached(goal) })
 		if err != nil {
-			return p.notReached(ctx, goal, err, doubt)
+			return p.notReached(ctx, goal, err, checkErr)
 		}
 		_, moved := p.apply.Applied()
-		reached, err := prove(ctx, goal)
+		reached, err := check(ctx, goal)
 		if reached || errors.Is(err, source.ErrMoved) || p.isFinal(err) {
 			return err
 		}
 		if ctx.Err() == nil {
-			doubt = err
+			checkErr = err
 		}
 		select {
 		case <-moved:
-			_ = fault.Sleep(ctx, 20*time.Millisecond) // a proof costs the source more than a commit does
+			_ = fault.Sleep(ctx, 20*time.Millisecond) // A check costs the source more than a commit does.
 		case <-time.After(pause.NextBackOff()):
 		case <-ctx.Done():
 		}
 		if ctx.Err() != nil {
-			return p.notReached(ctx, goal, ctx.Err(), doubt)
+			return p.notReached(ctx, goal, ctx.Err(), checkErr)
 		}
 	}
 }
 
-// seemsAt says when a proof is worth trying.
-func (p *Pipeline) seemsAt(goal source.Goal) bool {
+// mayHaveReached reports, without asking a server, whether a goalCheck is worth trying.
+func (p *Pipeline) mayHaveReached(goal source.Goal) bool {
 	ph, _ := p.present()
 	applied, _ := p.apply.Applied()
-	sound := ph.state == status.PipelineRunning || ph.state == status.PipelineStandby
-	return sound && applied.Known && goal.MayBeReached(applied.Value)
+	isHealthy := ph.state == status.PipelineRunning || ph.state == status.PipelineStandby
+	return isHealthy && applied.Known && goal.MayBeReached(applied.Value)
 }
 
-// isFinal reports whether waiting cannot cure an error in a proof.
+// isFinal reports whether waiting cannot cure an error from a goalCheck.
 // A pipeline that is applying meets a fault of the source's itself, and then says so with more detail.
 func (p *Pipeline) isFinal(err error) bool {
 	idle := p.isStandby() || p.apply.Status().Paused
 	return fault.AsStop(err) != nil && (idle || !isSourceError(err))
 }
 
-// notReached says how far the pipeline got, if err is the end of the caller's patience.
-func (p *Pipeline) notReached(ctx context.Context, goal source.Goal, err, doubt error) error {
+// notReached adds to err how far the pipeline got, if ctx has ended.
+func (p *Pipeline) notReached(ctx context.Context, goal source.Goal, err, checkErr error) error {
 	if ctx.Err() == nil {
 		return err
 	}
-	s, why := p.Stats(), ""
+	s := p.Stats()
+	why := ""
 	switch {
-	case doubt != nil:
-		why = "; " + server.Mask(doubt)
+	case checkErr != nil:
+		why = "; " + server.Mask(checkErr)
 	case s.Error != "":
 		why = "; " + s.Error
 	}
 	return fmt.Errorf("the pipeline, which is %s, has not reached %.300s; it is at %.300s%s: %w", s.State, goal.Position, s.Checkpoint.Value, why, err)
 }
 
-// targetHasReached is the proof of Wait. It raises the counters on the same server that it has read the checkpoint from.
+// targetHasReached is the goalCheck of Wait. It raises the counters on the same server that it has read the checkpoint from.
 func (p *Pipeline) targetHasReached(ctx context.Context, goal source.Goal) (bool, error) {
 	to, err := p.openTarget(ctx)
 	if err != nil {
 		return false, p.ofTarget(err)
 	}
 	defer to.Close()
-	at, err := p.readPlace(ctx, to)
+	at, err := p.readPosition(ctx, to)
 	if err != nil {
 		return false, p.ofTarget(err)
 	}
@@ -212,8 +214,8 @@ func (p *Pipeline) targetHasReached(ctx context.Context, goal source.Goal) (bool
 	return false, p.ofTarget(err)
 }
 
-// readPlace returns the checkpoint on a server, if the pipeline as it is configured could go on from it.
-func (p *Pipeline) readPlace(ctx context.Context, to *target.Server) (checkpoint.ResumePosition, error) {
+// readPosition returns the checkpoint on a server, if the pipeline as it is configured could go on from it.
+func (p *Pipeline) readPosition(ctx context.Context, to *target.Server) (checkpoint.ResumePosition, error) {
 	stored, err := checkpoint.Load(ctx, to, p.options.Name)
 	if err != nil {
 		return stored.Place, err

@@ -1,4 +1,5 @@
-// Package check is `truelag check`: it tries all that the exporter would do, and says what to mend.
+// Package check is `truelag check`. It tries all that the exporter would do, writes nothing, and says what to mend.
+// It checks each server itself, and leaves each pipeline to replicator.Check.
 package check
 
 import (
@@ -29,63 +30,69 @@ func All(ctx context.Context, topologies []monitor.Options) [][]status.Check {
 	return all
 }
 
-// checkup is the checks of one server.
-type checkup struct {
+// serverChecker checks one server.
+type serverChecker struct {
 	server.Options
-	conn    *server.Conn
-	reading reading.Reading // zero if it could not be read
-	checks  []status.Check
+	status.Checklist
+	conn *server.Conn
+	// reading is zero if the server's status could not be read.
+	reading reading.Reading
+}
+
+// inParallel runs a step on all the servers at once, and waits for it to end on each.
+func inParallel(servers []*serverChecker, step func(*serverChecker)) {
+	var steps sync.WaitGroup
+	for _, s := range servers {
+		steps.Go(func() { step(s) })
+	}
+	steps.Wait()
 }
 
 func checkTopology(ctx context.Context, o monitor.Options) (checks []status.Check) {
-	all := make([]*checkup, len(o.Servers))
-	each := func(step func(*checkup)) {
-		var steps sync.WaitGroup
-		for _, in := range all {
-			steps.Go(func() { step(in) })
-		}
-		steps.Wait()
-	}
-	for i, s := range o.Servers {
-		all[i] = &checkup{Options: s, conn: server.NewConn(s)}
-	}
-	each(func(in *checkup) { in.checkStatus(ctx) })
+	all := make([]*serverChecker, len(o.Servers))
 
-	// The tracker says who is who, just as it will when running.
-	// Every server has had its time to answer.
-	tracker, now := lag.NewTracker(), time.Now().Add(lag.StartGrace)
+	for i, s := range o.Servers {
+		all[i] = &serverChecker{Options: s, Checklist: status.Checklist{Subject: s.Name}, conn: server.NewConn(s)}
+	}
+	inParallel(all, func(s *serverChecker) { s.checkStatus(ctx) })
+
+	// A tracker works out each server's role, as it does in the exporter.
+	// Its time is set past the grace at the start, because every server has had its chance to answer.
+	tracker := lag.NewTracker()
+	now := time.Now().Add(lag.StartGrace)
 	o.Configure(tracker, time.Hour)
-	for _, in := range all {
-		if in.answered() {
-			tracker.Observe(in.Name, in.reading)
+	for _, s := range all {
+		if s.answered() {
+			tracker.Observe(s.Name, s.reading)
 		}
 	}
-	verdicts := map[string][]lag.ChannelStatus{}
+	channels := map[string][]lag.ChannelStatus{}
 	for _, v := range tracker.Evaluate(now) {
-		verdicts[v.Server] = append(verdicts[v.Server], v)
+		channels[v.Server] = append(channels[v.Server], v)
 	}
-	checkTwins(all)
-	each(func(in *checkup) {
-		defer in.conn.Close()
-		if in.answered() {
-			standing := tracker.MemberStatus(in.Name, now)
-			in.checkGrants(ctx, standing)
-			in.checkLimits(ctx, monitor.BinlogReaders(standing.Origin, o.Inspect, len(o.Pipelines)))
-			in.checkEncryption(ctx)
-			in.checkPlace(verdicts[in.Name], standing, o.Heartbeat.Known)
-			if o.Inspect && standing.Origin {
-				in.checkInspection(ctx)
+	checkIdentities(all)
+	inParallel(all, func(s *serverChecker) {
+		defer s.conn.Close()
+		if s.answered() {
+			member := tracker.MemberStatus(s.Name, now)
+			s.checkGrants(ctx, member)
+			s.checkLimits(ctx, monitor.BinlogReaders(member.Origin, o.Inspect, len(o.Pipelines)))
+			s.checkEncryption(ctx)
+			s.checkChannels(channels[s.Name], member, o.Heartbeat.Known)
+			if o.Inspect && member.Origin {
+				s.checkInspection(ctx)
 			}
 			if beat, ok := o.Heartbeat.Get(); ok {
-				in.checkHeartbeat(ctx, beat, beat.Write && tracker.TakesWrites(in.Name, now))
+				s.checkHeartbeat(ctx, beat, beat.Write && tracker.TakesWrites(s.Name, now))
 			}
 		}
 	})
-	for _, in := range all {
-		checks = append(checks, in.checks...)
+	for _, s := range all {
+		checks = append(checks, s.Checks...)
 	}
 	for _, p := range o.Pipelines {
-		if source, ok := monitor.ChooseSource(p, o.Servers, tracker, "", now); ok {
+		source, ok := monitor.ChooseSource(p, o.Servers, tracker, "", now)
+		if ok {
 			checks = append(checks, replicator.Check(ctx, p, source)...)
 		} else {
 			checks = append(checks, status.Check{Subject: p.Name, What: "no single origin answers", Fix: "name the server to read from, with the key source"})
@@ -94,136 +101,141 @@ func checkTopology(ctx context.Context, o monitor.Options) (checks []status.Chec
 	return checks
 }
 
-func (in *checkup) answered() bool { return !in.reading.Answered.IsZero() }
+func (s *serverChecker) answered() bool { return !s.reading.Answered.IsZero() }
 
-func (in *checkup) add(verdict status.CheckResult, what, fix string) {
-	in.checks = append(in.checks, status.Check{Subject: in.Name, Result: verdict, What: what, Fix: fix})
-}
-
-// outcome records an action's success, or its fault.
-func (in *checkup) outcome(err error, success string) {
+// record notes that an action has succeeded, or else why it has failed.
+func (s *serverChecker) record(err error, success string) {
 	if err == nil {
-		in.add(status.Passed, success, "")
+		s.Pass(success)
 		return
 	}
 	fault := server.AsFault(err)
-	in.add(status.Failed, fault.What(), fault.Fix)
+	s.Fail(fault.What(), fault.Fix)
 }
 
-func (in *checkup) checkStatus(ctx context.Context) {
-	err := in.conn.Connect(ctx)
-	if in.outcome(err, fmt.Sprintf("logged in to %s %s as %s", in.conn.Flavor, in.conn.Version, in.conn.Account)); err != nil {
+func (s *serverChecker) checkStatus(ctx context.Context) {
+	err := s.conn.Connect(ctx)
+	s.record(err, fmt.Sprintf("logged in to %s %s as %s", s.conn.Flavor, s.conn.Version, s.conn.Account))
+	if err != nil {
 		return
 	}
-	reading, err := in.conn.Status(ctx)
-	if in.outcome(err, "can read replica status"); err == nil {
-		in.reading = reading
+	reading, err := s.conn.Status(ctx)
+	s.record(err, "can read replica status")
+	if err == nil {
+		s.reading = reading
 		return
 	}
-	// Name every missing grant in one go.
-	in.checkGrants(ctx, lag.MemberStatus{})
+	// The other grants are checked all the same, so that one run names every missing one.
+	s.checkGrants(ctx, lag.MemberStatus{})
 }
 
-func (in *checkup) checkGrants(ctx context.Context, standing lag.MemberStatus) {
+func (s *serverChecker) checkGrants(ctx context.Context, member lag.MemberStatus) {
 	// Any replica may be a source after the next failover.
-	if in.conn.LogsBinlog() || standing.Followed {
-		_, _, err := in.conn.BinlogFile(ctx)
-		in.outcome(err, "can read the binlog position")
+	if s.conn.LogsBinlog() || member.Followed {
+		_, _, err := s.conn.BinlogFile(ctx)
+		s.record(err, "can read the binlog position")
 	}
-	in.outcome(in.conn.TryWork(ctx), "can see what the applier is doing")
-	_, retention, err := in.conn.Settings(ctx)
-	in.outcome(err, "can read its settings")
-	if retention.Unknown != nil && in.conn.LogsBinlog() {
-		in.warn(monitor.UnknownRetention(retention.Unknown))
+	s.record(s.conn.TryWork(ctx), "can see what the applier is doing")
+	_, retention, err := s.conn.Settings(ctx)
+	s.record(err, "can read its settings")
+	if retention.Unknown != nil && s.conn.LogsBinlog() {
+		s.warnOf(monitor.UnknownRetention(retention.Unknown))
 	}
 }
 
-func (in *checkup) warn(p status.Problem) { in.add(status.Warned, p.What, p.Fix) }
+func (s *serverChecker) warnOf(p status.Problem) { s.Warn(p.What, p.Fix) }
 
 // checkLimits looks for limits that one short check stays within, and that the exporter would reach.
-func (in *checkup) checkLimits(ctx context.Context, readers int) {
-	limit, least := in.conn.ConnectionLimit(), 1+readers*monitor.ReaderConnections
+func (s *serverChecker) checkLimits(ctx context.Context, readers int) {
+	limit := s.conn.ConnectionLimit()
+	least := 1 + readers*monitor.ReaderConnections
 	switch {
 	case limit > 0 && limit < least:
 		what := fmt.Sprintf("max_user_connections is %d for this account, and truelag needs at least %d here", limit, least)
-		in.add(status.Failed, what, in.conn.ConnectionLimitFix())
+		s.Fail(what, s.conn.ConnectionLimitFix())
 	case monitor.ConnectionBudget(limit, readers) > 0:
-		in.warn(monitor.FewConnections(in.conn))
+		s.warnOf(monitor.FewConnections(s.conn))
 	}
-	for _, fault := range in.conn.HourlyLimits(ctx) {
-		in.add(status.Warned, fault.What(), fault.Fix)
+	for _, fault := range s.conn.HourlyLimits(ctx) {
+		s.Warn(fault.What(), fault.Fix)
 	}
 }
 
-func (in *checkup) checkEncryption(ctx context.Context) {
-	if in.conn.WentWithoutTLS(ctx) {
-		in.add(status.Warned, "the connection is not encrypted, because the server offers no TLS cipher that truelag has",
+func (s *serverChecker) checkEncryption(ctx context.Context) {
+	if s.conn.WentWithoutTLS(ctx) {
+		s.Warn("the connection is not encrypted, because the server offers no TLS cipher that truelag has",
 			"add an ECDHE cipher or AES256-SHA to the server's ssl_cipher")
 	}
 }
 
-// checkTwins fails each server that has the identity of an earlier one. The nodes of a cluster may share a server_id.
-func checkTwins(all []*checkup) {
-	byUUID, byID := map[string]string{}, map[uint32]string{}
-	for _, in := range all {
-		switch id := in.reading.Identity; {
-		case !in.answered():
+// checkIdentities fails each server that has the identity of an earlier one. The nodes of a cluster may share a server_id.
+func checkIdentities(all []*serverChecker) {
+	byUUID := map[string]string{}
+	byID := map[uint32]string{}
+	for _, s := range all {
+		id := s.reading.Identity
+		switch {
+		case !s.answered():
 		case id.UUID != "" && byUUID[id.UUID] != "":
-			in.add(status.Failed, "it has the same server_uuid as "+byUUID[id.UUID], "list each server once; on a copied server, delete auto.cnf and restart")
-		case byID[id.ServerID] != "" && in.reading.Cluster == "":
-			in.add(status.Failed, "it has the same server_id as "+byID[id.ServerID], "list each server once, and give each its own server_id")
+			s.Fail("it has the same server_uuid as "+byUUID[id.UUID], "list each server once; on a copied server, delete auto.cnf and restart")
+		case byID[id.ServerID] != "" && s.reading.Cluster == "":
+			s.Fail("it has the same server_id as "+byID[id.ServerID], "list each server once, and give each its own server_id")
 		default:
-			byUUID[id.UUID], byID[id.ServerID] = in.Name, in.Name
+			byUUID[id.UUID] = s.Name
+			byID[id.ServerID] = s.Name
 		}
 	}
 }
 
-// checkPlace takes a verdict for each of the server's channels, in their order.
-func (in *checkup) checkPlace(verdicts []lag.ChannelStatus, standing lag.MemberStatus, hasHeartbeat bool) {
+// checkChannels says whom the server follows. It takes a status for each of the server's channels, in their order.
+func (s *serverChecker) checkChannels(channels []lag.ChannelStatus, member lag.MemberStatus, hasHeartbeat bool) {
 	unlistedFix := "list that server, or set heartbeat; otherwise lag is often unknown"
 	if hasHeartbeat {
 		unlistedFix = "list that server; otherwise lag rests on the heartbeat alone"
 	}
-	for i, c := range in.reading.Channels {
-		v := verdicts[i]
-		link := strings.TrimSuffix(fmt.Sprintf("channel %q ", c.Name), `channel "" `)
+	for i, c := range s.reading.Channels {
+		v := channels[i]
+		link := ""
+		if c.Name != "" {
+			link = fmt.Sprintf("channel %q ", c.Name)
+		}
 		switch {
 		case v.Source == "":
-			in.add(status.Warned, link+"follows "+c.Address+", which is not among the servers that answered", unlistedFix)
+			s.Warn(link+"follows "+c.Address+", which is not among the servers that answered", unlistedFix)
 		case v.State == lag.Stopped || v.Cause == lag.CauseConnectionError:
-			in.add(status.Warned, link+"follows "+v.Source+", but "+v.Reason, "see its replica status, then start it again")
+			s.Warn(link+"follows "+v.Source+", but "+v.Reason, "see its replica status, then start it again")
 		default:
-			in.add(status.Passed, link+"follows "+v.Source, "")
+			s.Pass(link + "follows " + v.Source)
 		}
 	}
-	if len(in.reading.Channels) == 0 && len(verdicts) > 0 {
-		what, fix, _ := strings.Cut(verdicts[0].Reason, "; ")
-		in.add(status.Warned, "its lag is unknown: "+what, fix)
+	if len(s.reading.Channels) == 0 && len(channels) > 0 {
+		what, fix, _ := strings.Cut(channels[0].Reason, "; ")
+		s.Warn("its lag is unknown: "+what, fix)
 	}
-	if len(in.reading.Channels) > 0 && !in.reading.ReadOnly && !standing.Origin {
-		in.add(status.Warned, "it is a replica and is writable, so a stray write would become an errant transaction", "run: SET GLOBAL read_only = ON;")
+	if len(s.reading.Channels) > 0 && !s.reading.ReadOnly && !member.Origin {
+		s.Warn("it is a replica and is writable, so a stray write would become an errant transaction", "run: SET GLOBAL read_only = ON;")
 	}
 }
 
-func (in *checkup) checkHeartbeat(ctx context.Context, o heartbeat.Options, writes bool) {
+func (s *serverChecker) checkHeartbeat(ctx context.Context, o heartbeat.Options, writes bool) {
 	if writes {
-		in.outcome(heartbeat.NewWriter(o, in.conn).Try(ctx), "can write the heartbeat")
+		s.record(heartbeat.NewWriter(o, s.conn).Try(ctx), "can write the heartbeat")
 	}
-	reader := heartbeat.NewReader(o, in.conn)
+	reader := heartbeat.NewReader(o, s.conn)
 	_, _, err := reader.Read(ctx)
 	switch {
 	case err != nil || reader.Found():
-		in.outcome(err, "can read the heartbeat")
+		s.record(err, "can read the heartbeat")
 	case !o.Write:
-		in.add(status.Failed, fmt.Sprintf("the heartbeat table %s.%s is missing, or may not be read", o.Schema, o.Table),
-			"start pt-heartbeat or set heartbeat.write, and run: "+strings.Join(in.conn.GrantSQL(in.conn.Account, o.Reading()), " "))
+		s.Fail(fmt.Sprintf("the heartbeat table %s.%s is missing, or may not be read", o.Schema, o.Table),
+			"start pt-heartbeat or set heartbeat.write, and run: "+strings.Join(s.conn.GrantSQL(s.conn.Account, o.Reading()), " "))
 	}
 }
 
-func (in *checkup) checkInspection(ctx context.Context) {
-	in.outcome(inspect.Try(ctx, in.Options), "can read the binlog, to inspect it")
-	if !inspect.SeesAllKeys(ctx, in.conn) {
-		in.add(status.Warned, "the account may not see every table's definition, so inspection can miss a table without a primary key",
-			"run: "+inspect.KeyGrant(in.conn))
+func (s *serverChecker) checkInspection(ctx context.Context) {
+	s.record(inspect.Try(ctx, s.Options), "can read the binlog, to inspect it")
+	if !inspect.SeesAllKeys(ctx, s.conn) {
+		s.Warn("the account may not see every table's definition, so inspection can miss a table without a primary key",
+			"run: "+inspect.KeyGrant(s.conn))
 	}
 }

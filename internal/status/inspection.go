@@ -17,7 +17,7 @@ type Inspection struct {
 	Error  string `json:"error,omitempty"` // why the binlog cannot be read now
 
 	Workload reading.Maybe[Workload] `json:"workload"` // of about the last minute; unknown without a connection
-	// The most rows and bytes in one transaction, each held for at least a minute.
+	// MostRows and MostBytes are the largest counts in one transaction. Each is kept for at least a minute.
 	MostRows  uint64 `json:"most_rows"`
 	MostBytes uint64 `json:"most_bytes"`
 
@@ -87,11 +87,12 @@ type Keyless struct {
 // Inspections has an Inspection for each origin of a topology with `inspect: true`.
 type Inspections []Inspection
 
-// Culprit finds the big transaction that began to hold a replica up at some moment, when it was that far behind.
-// It goes by the GTID where the replica told one, and otherwise takes the largest from about that time.
+// Culprit finds the big transaction that began to hold a replica up at the given time, when the replica had the given lag.
+// It goes by the GTID where the replica reported one, and otherwise takes the largest from about that time.
 func (all Inspections) Culprit(gtid string, at time.Time, behind reading.Seconds) (culprit reading.Maybe[Transaction]) {
-	const slack = 5 * time.Second // reading a large transaction takes time, and so does noticing it
-	from, to := at.Add(-behind.Duration()-slack), at.Add(slack)
+	const slack = 5 * time.Second // Reading a large transaction takes time, and so does noticing it.
+	from := at.Add(-behind.Duration() - slack)
+	to := at.Add(slack)
 	for _, i := range all {
 		for _, t := range i.Big {
 			switch {

@@ -56,7 +56,7 @@ type Pipeline struct {
 
 	Recent PipelineRates  `json:"recent"`
 	Totals PipelineTotals `json:"totals"`
-	// Earlier is how it did before a reload gave it other workers or another batch size. The monitor sets it.
+	// Earlier is how the pipeline performed before a reload gave it other workers or another batch size. The monitor sets it.
 	Earlier *Tuning `json:"earlier,omitempty"`
 }
 
@@ -84,7 +84,7 @@ type PipelineRates struct {
 	BatchRows reading.Maybe[float64] `json:"batch_rows"`
 	QueueRows float64                `json:"queue_rows"`
 
-	// Each a second.
+	// These are counts per second.
 	Events       float64            `json:"events"`
 	Transactions float64            `json:"transactions"`
 	Compacted    float64            `json:"compacted"`
@@ -119,5 +119,5 @@ type PipelineTotals struct {
 type Histogram struct {
 	Count   uint64
 	Seconds float64
-	Buckets map[float64]uint64 // an upper bound in seconds -> how many took no longer
+	Buckets map[float64]uint64 // for each upper bound in seconds, how many took no longer
 }

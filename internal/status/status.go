@@ -1,4 +1,5 @@
-// Package status is the immutable picture that the metrics, the JSON, the page, the CLI and the doctor all show.
+// Package status has the values that the metrics, the JSON, the page, the CLI and the doctor all show. It is pure.
+// The monitor and the pipelines fill them in, and nothing changes them afterwards.
 package status
 
 import (
@@ -33,7 +34,7 @@ type Role string
 const (
 	RoleUnknown      Role = ""
 	RoleOrigin       Role = "origin"       // transactions start here
-	RoleIntermediate Role = "intermediate" // it follows, and is followed
+	RoleIntermediate Role = "intermediate" // it has a source, and has replicas
 	RoleReplica      Role = "replica"
 )
 
@@ -48,13 +49,13 @@ type Server struct {
 	Role           Role                  `json:"role"`
 	Samples        uint64                `json:"samples"`
 	ThreadsRunning reading.Maybe[uint64] `json:"threads_running"`
-	Lost           reading.Maybe[uint64] `json:"lost_transactions"` // for an origin, which has no channel to report them on
-	ThreadsAt      time.Time             `json:"-"`                 // when that was read
+	Lost           reading.Maybe[uint64] `json:"lost_transactions"` // only for an origin, which has no channel to report them on
+	ThreadsAt      time.Time             `json:"-"`                 // when ThreadsRunning was read
 	Settings       reading.Settings      `json:"settings"`
 	Problems       []Problem             `json:"problems,omitempty"`
 }
 
-// Kind is what does a replica's applying.
+// Kind says whether a replica is a server's own applier, or a pipeline.
 type Kind string
 
 // The kinds.
@@ -78,21 +79,3 @@ type Episode struct {
 	lag.Episode
 	Culprit reading.Maybe[Transaction] `json:"big_transaction"` // known with `inspect: true`
 }
-
-// Check is one line of `truelag check`.
-type Check struct {
-	Subject string // a server's or a pipeline's name
-	What    string // what holds, or what is wrong
-	Result  CheckResult
-	Fix     string // for a verdict other than Passed
-}
-
-// CheckResult is how a check came out.
-type CheckResult uint8
-
-// The verdicts.
-const (
-	Failed CheckResult = iota
-	Warned             // truelag works, but tells less than it could
-	Passed
-)

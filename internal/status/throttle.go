@@ -5,7 +5,7 @@ import (
 	"github.com/truelag/truelag/internal/reading"
 )
 
-// Throttle is a topology's gate: how it stands now, and what it has answered.
+// Throttle is a topology's throttle: what it would answer now, and what it has answered.
 type Throttle struct {
 	Admission                                 // what a write would be told now, pacing aside
 	Checks    [len(AllThrottleResults)]uint64 `json:"checks"` // indexed by ThrottleResult
@@ -18,7 +18,7 @@ type Admission struct {
 	Value     float64        `json:"value"` // seconds of lag with its uncertainty, or Threads_running when Busy
 	Threshold float64        `json:"threshold"`
 	Message   string         `json:"message,omitempty"`
-	Server    string         `json:"server,omitempty"` // the one that shuts the gate
+	Server    string         `json:"server,omitempty"` // the server that causes the refusal
 	Cause     lag.Cause      `json:"cause"`
 }
 
@@ -31,7 +31,7 @@ const (
 	ThrottleOK
 	ThrottleLag
 	ThrottleBusy
-	ThrottlePaced // the gate has just reopened, and lets clients through a few at a time
+	ThrottlePaced // the throttle has just stopped refusing, and lets clients through a few at a time
 	ThrottleDenied
 )
 

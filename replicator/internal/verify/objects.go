@@ -50,10 +50,12 @@ type objects struct {
 func (p Pair) openObjects(ctx context.Context) (*objects, error) {
 	o := &objects{Pair: p}
 	var err error
-	if o.source, err = openCatalog(ctx, p.Source, p.SourceInfo); err != nil {
+	o.source, err = openCatalog(ctx, p.Source, p.SourceInfo)
+	if err != nil {
 		return nil, err
 	}
-	if o.target, err = openCatalog(ctx, p.Target.DB, p.Target.Info); err != nil {
+	o.target, err = openCatalog(ctx, p.Target.DB, p.Target.Info)
+	if err != nil {
 		target.Disconnect(o.source.conn)
 		return nil, err
 	}

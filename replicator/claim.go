@@ -12,7 +12,7 @@ import (
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
-// claimCheckpoint takes the checkpoint, or makes the first one, once it is sure that the config belongs with it.
+// claimCheckpoint takes the checkpoint, or makes the first one, after checking that the config fits it.
 func (p *Pipeline) claimCheckpoint(ctx context.Context, to *target.Server, guard *loop.Guard) (*checkpoint.Store, error) {
 	name := p.options.Name
 	if err := checkpoint.CheckLease(ctx, to, p.source.TargetMark); err != nil {
@@ -21,9 +21,9 @@ func (p *Pipeline) claimCheckpoint(ctx context.Context, to *target.Server, guard
 	if err := p.syncPause(ctx, to); err != nil {
 		return nil, err
 	}
-	stored, err := p.load(ctx, to)
+	stored, err := p.loadCheckpoint(ctx, to)
 	if err == nil {
-		err = p.checkLinks(ctx, guard.Target)
+		err = p.checkNoLoop(ctx, guard.Target)
 	}
 	if err != nil {
 		return nil, err
@@ -31,7 +31,7 @@ func (p *Pipeline) claimCheckpoint(ctx context.Context, to *target.Server, guard
 	if stored.Found {
 		err = checkpoint.Install(ctx, to)
 	} else {
-		stored, err = p.begin(ctx, to, stored.History)
+		stored, err = p.createCheckpoint(ctx, to, stored.History)
 	}
 	if err != nil {
 		return nil, err
@@ -45,23 +45,23 @@ func (p *Pipeline) claimCheckpoint(ctx context.Context, to *target.Server, guard
 		return nil, err
 	}
 	last := p.fingerprint(ctx, store.Place())
-	changed := !bytes.Equal(history.Start, stored.History.Start) || !bytes.Equal(history.Rules, stored.History.Rules)
-	if changed || last != store.Place().Last {
+	historyChanged := !bytes.Equal(history.Start, stored.History.Start) || !bytes.Equal(history.Rules, stored.History.Rules)
+	if historyChanged || last != store.Place().Last {
 		err = store.Amend(ctx, history, last)
 	}
-	p.remember(checkpoint.Stored{Found: true, Place: store.Place(), History: history})
+	p.noteCheckpoint(checkpoint.Stored{Found: true, Place: store.Place(), History: history})
 	return store, err
 }
 
-// load reads what the target holds of the pipeline. It returns a Stop if there has been a checkpoint, and it is gone.
-func (p *Pipeline) load(ctx context.Context, to *target.Server) (checkpoint.Stored, error) {
+// loadCheckpoint reads what the target has stored for the pipeline. It returns a Stop if there has been a checkpoint, and it is gone.
+func (p *Pipeline) loadCheckpoint(ctx context.Context, to *target.Server) (checkpoint.Stored, error) {
 	stored, err := checkpoint.Load(ctx, to, p.options.Name)
 	remembered := p.history.Load()
 	switch {
 	case err != nil:
 		return stored, err
 	case stored.Found:
-		p.remember(stored)
+		p.noteCheckpoint(stored)
 		return stored, nil
 	case stored.History.Begun():
 		return stored, checkpointGone()
@@ -71,13 +71,14 @@ func (p *Pipeline) load(ctx context.Context, to *target.Server) (checkpoint.Stor
 	return stored, nil
 }
 
-// blameLostCheckpoint returns err, or else the loss of the checkpoint if that is behind it.
-// The checkpoint travels with the rows, so its loss first looks like a fault of their table.
+// blameLostCheckpoint returns err, unless the checkpoint has been deleted. It then returns that as the cause.
+// The checkpoint is written in one statement batch with the rows, so its loss first looks like a fault of their table.
 func (p *Pipeline) blameLostCheckpoint(ctx context.Context, to *target.Server, err error) error {
 	if fault.AsStop(err) == nil {
-		return err // the next attempt loads the checkpoint
+		return err // The next attempt loads the checkpoint.
 	}
-	if _, lost := p.load(ctx, to); fault.AsStop(lost) != nil {
+	_, lost := p.loadCheckpoint(ctx, to)
+	if fault.AsStop(lost) != nil {
 		return lost
 	}
 	return err
@@ -88,42 +89,47 @@ func checkpointGone() error {
 		"the checkpoint has gone from the target, and beginning again would apply transactions twice")
 }
 
-func (p *Pipeline) remember(stored checkpoint.Stored) {
+// noteCheckpoint publishes a checkpoint that has just been read, and keeps its History in case the target loses it.
+func (p *Pipeline) noteCheckpoint(stored checkpoint.Stored) {
 	if stored.Found {
 		p.history.Store(&stored.History)
 		p.apply.SetApplied(stored.Place)
 	}
 }
 
-// begin makes the first checkpoint. A pipeline that cannot start writes nothing.
-func (p *Pipeline) begin(ctx context.Context, to *target.Server, earlier checkpoint.History) (stored checkpoint.Stored, err error) {
-	var start startRecord
-	if start, stored.Place, err = p.firstPlace(ctx, to, earlier); err != nil {
-		return stored, err
+// createCheckpoint makes the first checkpoint. It writes last, so a pipeline that cannot start writes nothing.
+func (p *Pipeline) createCheckpoint(ctx context.Context, to *target.Server, earlier checkpoint.History) (checkpoint.Stored, error) {
+	start, at, err := p.firstPosition(ctx, to, earlier)
+	if err != nil {
+		return checkpoint.Stored{}, err
 	}
-	if stored.Place.Last, err = p.source.Fingerprint(ctx, stored.Place); err != nil {
-		return stored, err
+	at.Last, err = p.source.Fingerprint(ctx, at)
+	if err != nil {
+		return checkpoint.Stored{}, err
 	}
-	start.Located = &stored.Place.Position
-	if stored.History, err = encodeHistory(start, recordRules(p.options.Rules)); err != nil {
-		return stored, err
+	start.Located = &at.Position
+	history, err := encodeHistory(start, recordRules(p.options.Rules))
+	if err != nil {
+		return checkpoint.Stored{}, err
 	}
-	stored.Found = true
-	return stored, checkpoint.Create(ctx, to, p.options.Name, stored.Place, stored.History)
+	stored := checkpoint.Stored{Found: true, Place: at, History: history}
+	return stored, checkpoint.Create(ctx, to, p.options.Name, at, history)
 }
 
-// firstPlace works out where a pipeline without a checkpoint begins.
-func (p *Pipeline) firstPlace(ctx context.Context, to *target.Server, earlier checkpoint.History) (start startRecord, at checkpoint.ResumePosition, err error) {
-	if start, err = recordStart(p.options.Start); err != nil {
+// firstPosition works out where a pipeline without a checkpoint begins.
+func (p *Pipeline) firstPosition(ctx context.Context, to *target.Server, earlier checkpoint.History) (start startRecord, at checkpoint.ResumePosition, err error) {
+	start, err = recordStart(p.options.Start)
+	if err != nil {
 		return start, at, err
 	}
-	if at, err = p.locateStart(ctx, start); err != nil || earlier.WasReset() {
+	at, err = p.locateStart(ctx, start)
+	if err != nil || earlier.WasReset() {
 		return start, at, err
 	}
-	return start, at, p.checkStartUnspent(ctx, to, at)
+	return start, at, p.checkStartUnused(ctx, to, at)
 }
 
-// fingerprint returns a place's fingerprint. A checkpoint of an older format has none, and takes it from the source as that is now.
+// fingerprint returns a position's fingerprint. A checkpoint of an older format has none, and takes it from the source as that is now.
 // A source that is down must not hold up a relay log: the next transaction brings a fingerprint in any case.
 func (p *Pipeline) fingerprint(ctx context.Context, at checkpoint.ResumePosition) checkpoint.Fingerprint {
 	if !at.Last.IsZero() {
@@ -136,10 +142,10 @@ func (p *Pipeline) fingerprint(ctx context.Context, at checkpoint.ResumePosition
 	return last
 }
 
-// nextHistory returns the History to go on with. It returns a Stop if the config's start or rules do not fit the stored one.
+// nextHistory returns the History to store next. It returns a Stop if the config's start or rules do not fit the stored History.
 func (p *Pipeline) nextHistory(ctx context.Context, to *target.Server, stored checkpoint.Stored) (checkpoint.History, error) {
 	wanted := recordRules(p.options.Rules)
-	if !stored.History.Begun() { // an older format recorded neither
+	if !stored.History.Begun() { // An older format recorded neither the start nor the rules.
 		start, err := adoptStart(p.options.Start, stored.Place)
 		if err != nil {
 			return stored.History, err
@@ -150,10 +156,10 @@ func (p *Pipeline) nextHistory(ctx context.Context, to *target.Server, stored ch
 	if err != nil {
 		return stored.History, fault.Stopf("put the row back as it was; or "+checkpoint.StartOver, "the pipeline's row in truelag.history cannot be read: %w", err)
 	}
-	if err := start.admit(p.options.Start); err != nil {
+	if err := start.checkUnchanged(p.options.Start); err != nil {
 		return stored.History, err
 	}
-	if !start.isStill(stored.Place) {
+	if !start.isCheckpointAtStart(stored.Place) {
 		if err := p.checkRuleChange(ctx, to, inForce); err != nil {
 			return stored.History, err
 		}
@@ -167,22 +173,23 @@ func decodeHistory(h checkpoint.History) (start startRecord, rules rulesRecord, 
 }
 
 func encodeHistory(start startRecord, rules rulesRecord) (h checkpoint.History, err error) {
-	if h.Start, err = json.Marshal(start); err != nil {
+	h.Start, err = json.Marshal(start)
+	if err != nil {
 		return h, err
 	}
 	h.Rules, err = json.Marshal(rules)
 	return h, err
 }
 
-// foreseePlace returns where a run would go on from, and whether that is a checkpoint. It changes nothing.
-func (p *Pipeline) foreseePlace(ctx context.Context, to *target.Server) (at checkpoint.ResumePosition, found bool, err error) {
+// nextRunPosition returns where a run would go on from, and whether that is a checkpoint. It changes nothing.
+func (p *Pipeline) nextRunPosition(ctx context.Context, to *target.Server) (at checkpoint.ResumePosition, found bool, err error) {
 	guard, err := p.newGuard(ctx, to)
 	if err != nil {
 		return at, false, err
 	}
-	stored, err := p.load(ctx, to)
+	stored, err := p.loadCheckpoint(ctx, to)
 	if err == nil {
-		err = p.checkLinks(ctx, guard.Target)
+		err = p.checkNoLoop(ctx, guard.Target)
 	}
 	if err != nil {
 		return at, false, err
@@ -191,6 +198,6 @@ func (p *Pipeline) foreseePlace(ctx context.Context, to *target.Server) (at chec
 		_, err = p.nextHistory(ctx, to, stored)
 		return stored.Place, true, err
 	}
-	_, at, err = p.firstPlace(ctx, to, stored.History)
+	_, at, err = p.firstPosition(ctx, to, stored.History)
 	return at, false, err
 }
