@@ -23,6 +23,8 @@ type startRecord struct {
 	// Dump is the dump's name without its directory. Stamp tells it from another dump without reading it all.
 	Dump  string `json:"dump,omitempty"`
 	Stamp uint64 `json:"stamp,omitempty"`
+	// OverlapEnd is where the source's binlog ended when safe mode was turned on. It is nil outside safe mode.
+	OverlapEnd *position.Position `json:"overlap_end,omitempty"`
 }
 
 func (s Start) isZero() bool { return !s.ByGTID && s.File.IsZero() && s.Dump == "" }

@@ -85,8 +85,8 @@ func (s *Store) Commit(ctx context.Context, conn *target.Conn, to ResumePosition
 	if err := conn.Flush(ctx); err != nil {
 		return err
 	}
-	if err := conn.Exec(ctx, "COMMIT"); err != nil {
-		return &UnsettledError{err}
+	if err := conn.Commit(ctx); err != nil {
+		return err
 	}
 	s.place, s.settled, s.commits = to, settled, s.commits+1
 	return nil
@@ -111,11 +111,6 @@ func (s *Store) move(conn *target.Conn, to ResumePosition) (settled position.Set
 	conn.Queue(settle(s.pipeline, to.GTIDs.String()))
 	return to.GTIDs
 }
-
-// UnsettledError is a failed COMMIT. Only a new Claim can tell whether it took effect.
-type UnsettledError struct{ cause error }
-
-func (e *UnsettledError) Error() string { return "COMMIT failed: " + server.Mask(e.cause) }
 
 // update queues a change to the row, if it is still this owner's, and where this owner left it.
 func (s *Store) update(conn *target.Conn, assignments string) {
