@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -24,27 +25,28 @@ var ErrAltered = errors.New("was altered on the target while the pipeline ran, a
 
 // recheck notices when someone else alters a table on the target. Any goroutine may use it.
 //
-// A server has to load a table's definition anew after every change to it, and counts those loads.
-// So while that count stands still, no table that is in use can have changed.
+// While the server's changeCount stands still, no table that is in use can have changed. When it moves, the tables' digests decide.
 type recheck struct {
 	mu      sync.Mutex
 	digests map[*Definition]digest
+	// lacksStatusTable says that the target gives the count only to SHOW STATUS, so that no SQL condition can test it.
+	lacksStatusTable atomic.Bool
 }
 
 // digest is that of a table's CREATE statement, and for a writer that fires triggers, of their number.
 type digest struct {
 	hashes []uint64
-	// loads is the server's count when the table was last seen to be unchanged. It was read before the table was.
-	loads string
+	// count is the server's when the table was last seen to be unchanged. It was read before the table was.
+	count changeCount
 }
 
-func (r *recheck) keep(d *Definition, hashes []uint64, loads string) {
+func (r *recheck) record(d *Definition, seen digest) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.digests == nil {
 		r.digests = map[*Definition]digest{}
 	}
-	r.digests[d] = digest{hashes, loads}
+	r.digests[d] = seen
 }
 
 // forget drops a table's digest, or with nil all of them. No batch may be open.
@@ -57,30 +59,61 @@ func (r *recheck) forget(d *Definition) {
 	}
 }
 
-// doubtful returns the tables that have not been seen unchanged at the given count, with their digests.
-func (r *recheck) doubtful(tables []*Definition, loads string) (doubtful []*Definition, hashes [][]uint64) {
+// unconfirmed returns the tables that have not been seen unchanged at the given count, with their digests.
+func (r *recheck) unconfirmed(tables []*Definition, count changeCount) (unconfirmed []*Definition, hashes [][]uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, d := range tables {
-		if known := r.digests[d]; known.loads != loads || loads == "" {
-			doubtful, hashes = append(doubtful, d), append(hashes, known.hashes)
+		last := r.digests[d]
+		if last.count != count || count == (changeCount{}) {
+			unconfirmed = append(unconfirmed, d)
+			hashes = append(hashes, last.hashes)
 		}
 	}
-	return doubtful, hashes
+	return unconfirmed, hashes
+}
+
+// commonCount returns the count at which all the tables were last seen unchanged, or the zero value if they have none in common.
+func (r *recheck) commonCount(tables []*Definition) changeCount {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	count := r.digests[tables[0]].count
+	for _, d := range tables[1:] {
+		if r.digests[d].count != count {
+			return changeCount{}
+		}
+	}
+	return count
+}
+
+// UnchangedCondition returns an SQL condition that is true only if Recheck would pass the tables, of which there must be some.
+// It returns "" if it knows of none. The session that evaluates it must be one that Recheck would accept. Any goroutine may call it.
+func (c *Catalog) UnchangedCondition(tables []*Definition) string {
+	return c.recheck.commonCount(tables).condition()
+}
+
+// baselineDigests reads the digests that later checks of some tables are compared with.
+func (c *Catalog) baselineDigests(ctx context.Context, names []ddl.Name) ([]digest, error) {
+	count, err := c.readChangeCount(ctx, c.Target.DB)
+	if err != nil {
+		return nil, err
+	}
+	hashes, err := c.digests(ctx, names)
+	baselines := make([]digest, len(hashes))
+	for i := range hashes {
+		baselines[i] = digest{hashes[i], count}
+	}
+	return baselines, err
 }
 
 // Recheck returns ErrAltered if any of the tables has changed since it was bound. The session must have written to them
 // in its open transaction, whose locks keep them as they are until it ends. Any goroutine may call it.
 func (c *Catalog) Recheck(ctx context.Context, session server.Querier, tables []*Definition) error {
-	rows, err := server.Query(ctx, session, "SHOW GLOBAL STATUS LIKE 'Opened_table_definitions'")
+	count, err := c.readChangeCount(ctx, session)
 	if err != nil {
 		return err
 	}
-	loads := "" // a server without that count has its tables read each time
-	if len(rows) == 1 {
-		loads = rows[0].Text("value")
-	}
-	tables, before := c.recheck.doubtful(tables, loads)
+	tables, before := c.recheck.unconfirmed(tables, count)
 	names := make([]ddl.Name, len(tables))
 	for i, d := range tables {
 		names[i] = d.Name
@@ -93,12 +126,12 @@ func (c *Catalog) Recheck(ctx context.Context, session server.Querier, tables []
 		if !slices.Equal(before[i], now[i]) {
 			return fmt.Errorf("table %s %w", d.Name, ErrAltered)
 		}
-		c.recheck.keep(d, now[i], loads)
+		c.recheck.record(d, digest{now[i], count})
 	}
 	return nil
 }
 
-// digests reads those of tables. It never uses a writer's session, whose settings change how a table is shown.
+// digests reads the digests of tables. It never uses a writer's session, whose settings change how a table is shown.
 func (c *Catalog) digests(ctx context.Context, names []ddl.Name) (all [][]uint64, err error) {
 	for some := range slices.Chunk(names, 500) {
 		var statements []string
@@ -118,7 +151,7 @@ func (c *Catalog) digests(ctx context.Context, names []ddl.Name) (all [][]uint64
 	return all, nil
 }
 
-var counter = regexp.MustCompile(` AUTO_INCREMENT=\d+`)
+var autoIncrementOption = regexp.MustCompile(` AUTO_INCREMENT=\d+`)
 
 // Digests runs statements such as SHOW CREATE TABLE together, and hashes each one's result,
 // less any AUTO_INCREMENT counter. The digest of a refused statement is the error's number.
@@ -145,7 +178,8 @@ func appendDigests(ctx context.Context, q server.Querier, digests []uint64, stat
 		if err != nil {
 			return digests, err
 		}
-		hash, values := xxhash.New(), make([]any, len(columns))
+		hash := xxhash.New()
+		values := make([]any, len(columns))
 		for i := range values {
 			values[i] = new(sql.RawBytes)
 		}
@@ -154,7 +188,7 @@ func appendDigests(ctx context.Context, q server.Querier, digests []uint64, stat
 				return digests, err
 			}
 			for _, v := range values {
-				_, _ = hash.Write(counter.ReplaceAll(*v.(*sql.RawBytes), nil))
+				_, _ = hash.Write(autoIncrementOption.ReplaceAll(*v.(*sql.RawBytes), nil))
 			}
 		}
 		if err := rows.Err(); err != nil {
@@ -164,3 +198,5 @@ func appendDigests(ctx context.Context, q server.Querier, digests []uint64, stat
 	}
 	return digests, rows.Err()
 }
+
+func (r *recheck) keep(d *Definition, hashes []uint64, _ string) { r.record(d, digest{hashes: hashes}) }
