@@ -1,7 +1,6 @@
 package replicator
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -76,11 +75,6 @@ type checker struct {
 	start *checkpoint.ResumePosition
 	// faultyTables holds the target's tables for which checkTable has recorded a warning or a failure.
 	faultyTables map[ddl.Name]bool
-}
-
-// definitionOnTarget looks a table up by its name in the rules, and then by the name that the target stores.
-func (c *checker) definitionOnTarget(targets map[ddl.Name]*schema.Definition, name ddl.Name) *schema.Definition {
-	return cmp.Or(targets[name], targets[c.to.Stored(name)])
 }
 
 // record notes a pass if err is nil, and reports whether it is. Otherwise it notes a failure, with err's own fix or else the usual one.
@@ -166,7 +160,7 @@ func (c *checker) checkTables(ctx context.Context, byName bool) {
 	}
 	for i, table := range tables {
 
-		c.checkTable(table, sources[table], c.definitionOnTarget(targets, destinations[i]), byName)
+		c.checkTable(table, sources[table], schema.FindOnTarget(targets, c.to, destinations[i]), byName)
 		if c.Checks[len(c.Checks)-1].Result != status.Passed {
 			c.faultyTables[c.to.Stored(destinations[i])] = true
 		}

@@ -36,7 +36,7 @@ func (c *checker) checkRows(ctx context.Context, tables []ddl.Name, sources, tar
 	for _, name := range tables {
 		m := c.options.Rules.Map(name)
 		from := sources[name]
-		to := c.definitionOnTarget(targets, m.To)
+		to := schema.FindOnTarget(targets, c.to, m.To)
 		if m.LeftOut != "" || from == nil || to == nil {
 			continue
 		}

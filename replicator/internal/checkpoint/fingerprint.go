@@ -7,7 +7,7 @@ import (
 	"github.com/truelag/truelag/internal/position"
 )
 
-// Fingerprint recognises the last transaction before a Place. A position cannot do that:
+// Fingerprint recognises the last transaction before a ResumePosition. A position cannot do that:
 // after a reset or a restore, a source gives the same GTIDs and offsets to other transactions.
 //
 // Where the binlog holds no earlier transaction, it stands for the file instead, and Began is when that was created.

@@ -43,16 +43,17 @@ func Histories(ctx context.Context, to *target.Server) (map[string]History, erro
 
 // Stored is all that a target holds of a pipeline.
 type Stored struct {
-	Found bool // there is a checkpoint
+	// Found says that there is a checkpoint.
+	Found bool
 	Place ResumePosition
-	// History has not begun beside a checkpoint of an older format.
+	// History is zero beside a checkpoint of an older format.
 	History History
 }
 
 // Load reads what a target holds of a pipeline.
 func Load(ctx context.Context, to *target.Server, pipeline string) (Stored, error) {
 	var h History
-	err := to.DB.QueryRowContext(ctx, "SELECT began_from, rules FROM truelag.history"+of(pipeline)).Scan(&h.Start, &h.Rules)
+	err := to.DB.QueryRowContext(ctx, "SELECT began_from, rules FROM truelag.history"+wherePipeline(pipeline)).Scan(&h.Start, &h.Rules)
 	if err != nil && !errors.Is(err, sql.ErrNoRows) && !isAbsent(err) {
 		return Stored{}, explain(to, err)
 	}
@@ -78,11 +79,11 @@ func Create(ctx context.Context, to *target.Server, pipeline string, at ResumePo
 		return err
 	}
 	insert := fmt.Sprintf("INSERT INTO truelag.checkpoint SET pipeline = %s, format = %d, lineage = '%s', owner = 0, commits = 0, flavor = %s, server = %s, %s",
-		target.Literal(pipeline), historyFormat, rand.Text(), target.Literal(string(at.Flavor)), target.Literal(at.Server), assign(at))
-	return transact(ctx, to, insert, settle(pipeline, ""), h.write(pipeline))
+		target.Literal(pipeline), historyFormat, rand.Text(), target.Literal(string(at.Flavor)), target.Literal(at.Server), assignPosition(at, at.GTIDs.String()))
+	return transact(ctx, to, insert, writeSettled(pipeline, ""), h.write(pipeline))
 }
 
-// Amend records a new History, and the fingerprint of the present place. It brings an older format up to date.
+// Amend records a new History, and the fingerprint of the present position. It brings an older format up to date.
 func (s *Store) Amend(ctx context.Context, h History, last Fingerprint) error {
 	conn, err := s.to.Connect(ctx)
 	if err != nil {
@@ -91,7 +92,7 @@ func (s *Store) Amend(ctx context.Context, h History, last Fingerprint) error {
 	defer conn.Close()
 	conn.Queue("BEGIN")
 	s.update(conn, fmt.Sprintf("format = %d, %s", historyFormat, assignFingerprint(last)))
-	conn.Queue(settle(s.pipeline, s.settled.String()))
+	conn.Queue(writeSettled(s.pipeline, s.settled.String()))
 	conn.Queue(h.write(s.pipeline))
 	if err := conn.Flush(ctx); err != nil {
 		return explain(s.to, err)
@@ -110,7 +111,7 @@ func RestoreHistory(ctx context.Context, to *target.Server, pipeline string, h H
 
 // Paused reports whether an operator has paused the pipeline.
 func Paused(ctx context.Context, to *target.Server, pipeline string) (paused bool, err error) {
-	err = to.DB.QueryRowContext(ctx, "SELECT paused FROM truelag.history"+of(pipeline)).Scan(&paused)
+	err = to.DB.QueryRowContext(ctx, "SELECT paused FROM truelag.history"+wherePipeline(pipeline)).Scan(&paused)
 	if errors.Is(err, sql.ErrNoRows) || isAbsent(err) {
 		return false, nil
 	}
@@ -130,7 +131,7 @@ func SetPaused(ctx context.Context, to *target.Server, pipeline string, paused b
 	return explain(to, err)
 }
 
-// Forget removes a pipeline's checkpoint and its History, and leaves any pause. The caller must hold the Tenure.
+// Forget removes a pipeline's checkpoint and its History, and leaves any pause. The caller must hold the Lease.
 func Forget(ctx context.Context, to *target.Server, pipeline string) error {
 	if err := Install(ctx, to); err != nil {
 		return err
@@ -139,8 +140,8 @@ func Forget(ctx context.Context, to *target.Server, pipeline string) error {
 		return err
 	}
 	return transact(ctx, to,
-		"DELETE FROM truelag.checkpoint"+of(pipeline),
-		"DELETE FROM truelag.settled"+of(pipeline),
-		"DELETE FROM truelag.prepared"+of(pipeline),
-		upsertHistory(pipeline, "began_from = NULL, rules = '{}'")) // see WasReset
+		"DELETE FROM truelag.checkpoint"+wherePipeline(pipeline),
+		"DELETE FROM truelag.settled"+wherePipeline(pipeline),
+		"DELETE FROM truelag.prepared"+wherePipeline(pipeline),
+		upsertHistory(pipeline, "began_from = NULL, rules = '{}'")) // See WasReset.
 }

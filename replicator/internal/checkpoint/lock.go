@@ -18,7 +18,7 @@ import (
 )
 
 // Ownership rests on the target's user locks, which cost no writes and end with their connection.
-// The owner holds one on a session that the server closes after Lease without a word from it.
+// The owner holds one on a session that the server closes when it has been silent for LeaseTime.
 // Each session that writes holds another, by which a new owner finds it and ends it.
 const (
 	LeaseTime = 10 * time.Second
@@ -42,7 +42,7 @@ func getLock(ctx context.Context, conn *target.Conn, name string, seconds int) (
 type Lease struct{ conn *target.Conn }
 
 // Acquire waits until no other instance owns the pipeline. It calls standby whenever one still does.
-// The tenure also holds a lock called mark, by which other connections can tell that they have reached this server.
+// The lease also holds a lock called mark, by which other connections can tell that they have reached this server.
 func Acquire(ctx context.Context, to *target.Server, pipeline, mark string, standby func(context.Context)) (*Lease, error) {
 	conn, err := to.Connect(ctx)
 	if err != nil {
@@ -50,14 +50,21 @@ func Acquire(ctx context.Context, to *target.Server, pipeline, mark string, stan
 	}
 	conn.Queue(fmt.Sprintf("SET wait_timeout = %d", int(LeaseTime.Seconds())))
 	err = conn.Flush(ctx)
-	for wait, owned := 0, false; err == nil && !owned; wait = 1 {
+	// The first attempt does not wait, so that standby is reported at once.
+	waitSeconds := 0
+	owned := false
+	for err == nil && !owned {
 		attempt, cancel := context.WithTimeout(ctx, LeaseTime)
-		if owned, err = getLock(attempt, conn, lockName(pipeline, "owner"), wait); err == nil && !owned {
-			standby(attempt)
-		} else if err == nil {
+		owned, err = getLock(attempt, conn, lockName(pipeline, "owner"), waitSeconds)
+		switch {
+		case err != nil:
+		case owned:
 			_, err = getLock(attempt, conn, "'"+mark+"'", 1)
+		default:
+			standby(attempt)
 		}
 		cancel()
+		waitSeconds = 1
 	}
 	if err != nil {
 		conn.Close()
@@ -66,10 +73,10 @@ func Acquire(ctx context.Context, to *target.Server, pipeline, mark string, stan
 	return &Lease{conn}, nil
 }
 
-// ErrNotOwner says that a connection has reached a server on which this instance holds no Tenure.
+// ErrNotOwner says that a connection has reached a server on which this instance holds no Lease.
 var ErrNotOwner = errors.New("this instance does not own the pipeline on the server that the address now leads to")
 
-// CheckLease returns ErrNotOwner unless the Tenure with a mark is held on this server.
+// CheckLease returns ErrNotOwner unless the Lease with a mark is held on this server.
 func CheckLease(ctx context.Context, to *target.Server, mark string) error {
 	var held bool
 	err := to.DB.QueryRowContext(ctx, "SELECT IS_USED_LOCK(?) IS NOT NULL", mark).Scan(&held)
@@ -79,23 +86,25 @@ func CheckLease(ctx context.Context, to *target.Server, mark string) error {
 	return err
 }
 
-// IsOwned reports whether any instance holds a pipeline's Tenure on a server.
+// IsOwned reports whether any instance holds a pipeline's Lease on a server.
 func IsOwned(ctx context.Context, q server.Querier, pipeline string) (owned bool, err error) {
 	err = q.QueryRowContext(ctx, "SELECT IS_USED_LOCK("+lockName(pipeline, "owner")+") IS NOT NULL").Scan(&owned)
 	return owned, err
 }
 
-// Release gives the tenure up.
-func (t *Lease) Release() { t.conn.Close() }
+// Release gives the lease up.
+func (l *Lease) Release() { l.conn.Close() }
 
-// Keep renews the tenure until that fails or ctx ends, and then gives it up. It reports each round trip's time.
-func (t *Lease) Keep(ctx context.Context, pinged func(time.Duration)) error {
-	defer t.Release()
-	for tick := time.Tick(time.Second); ; {
+// Keep renews the lease until that fails or ctx ends, and then gives it up. It reports each round trip's time.
+func (l *Lease) Keep(ctx context.Context, pinged func(time.Duration)) error {
+	defer l.Release()
+	tick := time.Tick(time.Second)
+	for {
 		start := time.Now()
 		attempt, cancel := context.WithTimeout(ctx, LeaseTime)
-		err := t.conn.Exec(attempt, "DO 1")
-		if cancel(); err != nil {
+		err := l.conn.Exec(attempt, "DO 1")
+		cancel()
+		if err != nil {
 			return fmt.Errorf("lost the owner's connection: %w", err)
 		}
 		pinged(time.Since(start))
@@ -109,7 +118,7 @@ func (t *Lease) Keep(ctx context.Context, pinged func(time.Duration)) error {
 
 // Enlist marks a session as one that writes for the pipeline.
 func (s *Store) Enlist(ctx context.Context, conn *target.Conn, slot int) error {
-	got, err := getLock(ctx, conn, lockName(s.pipeline, strconv.Itoa(slot)), 5) // the last DDL's session may still be closing
+	got, err := getLock(ctx, conn, lockName(s.pipeline, strconv.Itoa(slot)), 5) // The last DDL's session may still be closing.
 	if err == nil && !got {
 		err = ErrFenced
 	}
@@ -127,11 +136,13 @@ func evict(ctx context.Context, to *target.Server, pipeline string) error {
 	}
 	for {
 		var ids string
-		if err := to.DB.QueryRowContext(ctx, "SELECT CONCAT_WS(' ', "+strings.Join(holders, ",")+")").Scan(&ids); err != nil || ids == "" {
+		err := to.DB.QueryRowContext(ctx, "SELECT CONCAT_WS(' ', "+strings.Join(holders, ",")+")").Scan(&ids)
+		if err != nil || ids == "" {
 			return err
 		}
 		for id := range strings.FieldsSeq(ids) {
-			if _, err := to.DB.ExecContext(ctx, "KILL "+id); err != nil && server.Errno(err) != errno.NoSuchThread {
+			_, err := to.DB.ExecContext(ctx, "KILL "+id)
+			if err != nil && server.Errno(err) != errno.NoSuchThread {
 				return fmt.Errorf("ending the previous owner's session %s: %w", id, err)
 			}
 		}

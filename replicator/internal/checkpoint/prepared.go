@@ -23,16 +23,18 @@ type Holder struct {
 	chunks  int
 }
 
-// Hold starts on a transaction. Its statements must run in their order.
+// Hold begins to store a transaction, and returns the first statements for that. All its statements must run in their order.
 func (s *Store) Hold(xid string) (*Holder, []string) {
 	h := &Holder{store: s, xid: xid}
 	if s.place.Flavor == server.MariaDB {
-		h.encoder.Version = "MariaDB" // the Reader goes by it for the meaning of table maps
+		h.encoder.Version = "MariaDB" // The Reader needs the flavor to understand table maps.
 	}
-	return h, append([]string{s.Release(xid)}, h.insert(h.encoder.Query(h.encoder.Format([]byte(binlog.Magic)), "BEGIN"))...)
+	events := h.encoder.Format([]byte(binlog.Magic))
+	events = h.encoder.Query(events, "BEGIN")
+	return h, append([]string{s.Release(xid)}, h.insert(events)...)
 }
 
-// Add holds rows and savepoints.
+// Add returns the statements that store some rows and savepoints.
 func (h *Holder) Add(changes []*binlog.Change) []string {
 	var events []byte
 	for _, c := range changes {
@@ -41,7 +43,7 @@ func (h *Holder) Add(changes []*binlog.Change) []string {
 	return h.insert(events)
 }
 
-// End completes the transaction.
+// End returns the statements that complete the stored transaction.
 func (h *Holder) End() []string { return h.insert(h.encoder.Query(nil, "COMMIT")) }
 
 func (h *Holder) insert(events []byte) (statements []string) {
@@ -80,6 +82,7 @@ func (s *Store) Held(ctx context.Context, xid string) (*binlog.Reader, error) {
 	return binlog.NewReader(file, "truelag.prepared"), nil
 }
 
+// chunkReader reads the rows of truelag.prepared as one stream.
 type chunkReader struct {
 	fetch func(n int) ([]byte, error)
 	next  int
@@ -88,7 +91,8 @@ type chunkReader struct {
 
 func (r *chunkReader) Read(p []byte) (n int, err error) {
 	if len(r.rest) == 0 {
-		if r.rest, err = r.fetch(r.next); err != nil {
+		r.rest, err = r.fetch(r.next)
+		if err != nil {
 			return 0, err
 		}
 		r.next++

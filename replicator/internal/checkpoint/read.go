@@ -20,7 +20,7 @@ type row struct {
 	owner, commits uint64
 	place          ResumePosition
 	intent         []byte
-	settled        position.Set // a part of place
+	settled        position.Set // the GTIDs of the position that are kept in truelag.settled
 }
 
 // Read returns a pipeline's checkpoint, and false if it has none.
@@ -46,18 +46,21 @@ func find(ctx context.Context, to *target.Server, pipeline string) (row, bool, e
 const fixRow = "put the row back as it was; or " + StartOver
 
 func read(ctx context.Context, to *target.Server, pipeline string) (r row, err error) {
-	from := " FROM truelag.checkpoint" + of(pipeline)
+	from := " FROM truelag.checkpoint" + wherePipeline(pipeline)
 	if err := to.DB.QueryRowContext(ctx, "SELECT format"+from).Scan(&r.format); err != nil {
 		return r, err
 	}
 	// One statement reads all the parts, because the owner may be moving them.
-	settledQuery := "(SELECT gtids FROM truelag.settled" + of(pipeline) + ")"
-	newer, known := map[int]string{
-		wholeFormat:   "'', NULL",
-		splitFormat:   settledQuery + ", NULL",
-		historyFormat: settledQuery + ", fingerprint",
-	}[r.format]
-	if !known {
+	settledQuery := "(SELECT gtids FROM truelag.settled" + wherePipeline(pipeline) + ")"
+	var newer string // It selects what the later formats have added.
+	switch r.format {
+	case wholeFormat:
+		newer = "'', NULL"
+	case splitFormat:
+		newer = settledQuery + ", NULL"
+	case historyFormat:
+		newer = settledQuery + ", fingerprint"
+	default:
 		return r, fault.Stopf("run the version of truelag that wrote it",
 			"the checkpoint has format %d, and this truelag knows none past %d", r.format, historyFormat)
 	}
@@ -69,7 +72,7 @@ func read(ctx context.Context, to *target.Server, pipeline string) (r row, err e
 	if err != nil && server.Errno(err) != errno.NoTable {
 		return r, err
 	}
-	if !settled.Valid { // half a checkpoint must not pass for none
+	if !settled.Valid { // A damaged checkpoint must not be taken for a missing one.
 		return r, fault.Stopf(fixRow, "the checkpoint, of format %d, has lost its row in truelag.settled", r.format)
 	}
 	if err := r.parse(gtids, settled.String, fingerprint); err != nil {
@@ -83,12 +86,14 @@ func (r *row) parse(gtids sql.NullString, settled string, fingerprint []byte) er
 	if err != nil {
 		return fmt.Errorf("the GTIDs in truelag.checkpoint cannot be read: %w", err)
 	}
-	if r.settled, err = position.ParseSet(settled); err != nil {
+	r.settled, err = position.ParseSet(settled)
+	if err != nil {
 		return fmt.Errorf("the GTIDs in truelag.settled cannot be read: %w", err)
 	}
 	if err := r.place.Last.UnmarshalText(fingerprint); err != nil {
 		return fmt.Errorf("the fingerprint in truelag.checkpoint cannot be read: %w", err)
 	}
-	r.place.ByGTID, r.place.GTIDs = gtids.Valid, recent.Union(r.settled)
+	r.place.ByGTID = gtids.Valid
+	r.place.GTIDs = recent.Union(r.settled)
 	return nil
 }

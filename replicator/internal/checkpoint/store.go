@@ -1,5 +1,6 @@
-// Package checkpoint keeps a pipeline's position in its target, in the same transaction as the rows,
-// and makes sure that only one instance moves it.
+// Package checkpoint is a pipeline's last stage. It keeps the pipeline's position in the target's database `truelag`,
+// in the same transaction as the rows, which is what makes each transaction apply exactly once.
+// A Lease and a fencing number make sure that only one instance moves the position.
 package checkpoint
 
 import (
@@ -11,7 +12,7 @@ import (
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
-// Store is one owner's hold on a checkpoint. Only the batch whose turn it is may use it.
+// Store reads and moves a checkpoint for its present owner. Only the batch that is next to commit may use it.
 type Store struct {
 	// KeepIntent stops Commit from clearing the intent.
 	KeepIntent bool
@@ -23,15 +24,15 @@ type Store struct {
 	row
 }
 
-// Claim fences off every earlier owner, and returns the checkpoint as they left it. The caller must hold the Tenure,
+// Claim fences off every earlier owner, and returns the checkpoint as they left it. The caller must hold the Lease,
 // and must have called Install or Create.
 func Claim(ctx context.Context, to *target.Server, pipeline string) (*Store, error) {
 	// The first eviction frees the row. The update waits for any commit whose reply was lost, and fences.
-	// The second ends a session that enlisted in between, and may be about to run DDL.
+	// The second ends a session that called Enlist in between, and may be about to run DDL.
 	if err := evict(ctx, to, pipeline); err != nil {
 		return nil, err
 	}
-	result, err := to.DB.ExecContext(ctx, "UPDATE truelag.checkpoint SET owner = LAST_INSERT_ID(owner + 1)"+of(pipeline))
+	result, err := to.DB.ExecContext(ctx, "UPDATE truelag.checkpoint SET owner = LAST_INSERT_ID(owner + 1)"+wherePipeline(pipeline))
 	if err != nil {
 		return nil, explain(to, err)
 	}
@@ -39,31 +40,33 @@ func Claim(ctx context.Context, to *target.Server, pipeline string) (*Store, err
 		return nil, err
 	}
 	s := &Store{to: to, pipeline: pipeline}
-	if s.row, err = read(ctx, to, pipeline); err != nil {
+	s.row, err = read(ctx, to, pipeline)
+	if err != nil {
 		return nil, err
 	}
-	if mine, _ := result.LastInsertId(); uint64(mine) != s.owner {
+	mine, _ := result.LastInsertId()
+	if uint64(mine) != s.owner {
 		return nil, ErrFenced
 	}
 	return s, nil
 }
 
-// assign returns the assignments that record a place.
-func assign(p ResumePosition) string {
+// assignPosition returns the assignments that record a position. It takes the text of the GTIDs that belong in the row.
+func assignPosition(p ResumePosition, gtidText string) string {
 	gtids := "NULL"
 	if p.ByGTID {
-		gtids = "'" + p.GTIDs.String() + "'" // it holds only digits, letters and punctuation
+		gtids = "'" + gtidText + "'" // It holds only digits, letters and punctuation.
 	}
 	return fmt.Sprintf("gtids = %s, file = %s, file_offset = %d, %s", gtids, target.Literal(p.File.Name), p.File.Offset, assignFingerprint(p.Last))
 }
 
 func assignFingerprint(f Fingerprint) string {
-	text, _ := f.MarshalText() // it cannot fail
+	text, _ := f.MarshalText() // It cannot fail.
 	return "fingerprint = " + target.Literal(string(text))
 }
 
-// settle returns the statement that records the older part of a pipeline's GTIDs.
-func settle(pipeline, gtids string) string {
+// writeSettled returns the statement that records the older part of a pipeline's GTIDs.
+func writeSettled(pipeline, gtids string) string {
 	return fmt.Sprintf("REPLACE INTO truelag.settled VALUES (%s, '%s')", target.Literal(pipeline), gtids)
 }
 
@@ -74,7 +77,7 @@ func (s *Store) Place() ResumePosition { return s.place }
 func (s *Store) Lineage() string { return s.lineage }
 
 // Commit moves the checkpoint in the connection's open transaction, calls write if it is not nil, and commits.
-// The move comes first so that it can travel with the rows.
+// The move comes first so that it is sent in the same round trip as the rows.
 func (s *Store) Commit(ctx context.Context, conn *target.Conn, to ResumePosition, write func() error) error {
 	settled := s.move(conn, to)
 	if write != nil {
@@ -88,31 +91,33 @@ func (s *Store) Commit(ctx context.Context, conn *target.Conn, to ResumePosition
 	if err := conn.Commit(ctx); err != nil {
 		return err
 	}
-	s.place, s.settled, s.commits = to, settled, s.commits+1
+	s.place = to
+	s.settled = settled
+	s.commits++
 	return nil
 }
 
-// mostGTIDText bounds the GTIDs in the row, which the target logs twice at each commit. A source can have hundreds of retired UUIDs.
-const mostGTIDText = 512
+// maxGTIDText bounds the GTIDs in the row, which the target logs twice at each commit. A source can have hundreds of retired UUIDs.
+const maxGTIDText = 512
 
-// move queues the statements that record a place, and returns the part of it that is then in truelag.settled.
+// move queues the statements that record a position, and returns the part of it that is then in truelag.settled.
 func (s *Store) move(conn *target.Conn, to ResumePosition) (settled position.Set) {
-	assignments, recent := "commits = commits + 1, ", to
+	assignments := "commits = commits + 1, "
 	if !s.KeepIntent {
 		assignments += "intent = NULL, "
 	}
-	// MariaDB's sets are short, and can go back.
-	if recent.GTIDs = to.GTIDs.Minus(s.settled); !to.ByGTID || to.Flavor == server.MariaDB || len(recent.GTIDs.String()) <= mostGTIDText {
-		s.update(conn, assignments+assign(recent))
+	recent := to.GTIDs.Minus(s.settled).String()
+	// MariaDB's sets are never split: they are short, and their numbers can go back.
+	if !to.ByGTID || to.Flavor == server.MariaDB || len(recent) <= maxGTIDText {
+		s.update(conn, assignments+assignPosition(to, recent))
 		return s.settled
 	}
-	recent.GTIDs = position.Set{}
-	s.update(conn, assignments+assign(recent))
-	conn.Queue(settle(s.pipeline, to.GTIDs.String()))
+	s.update(conn, assignments+assignPosition(to, ""))
+	conn.Queue(writeSettled(s.pipeline, to.GTIDs.String()))
 	return to.GTIDs
 }
 
-// update queues a change to the row, if it is still this owner's, and where this owner left it.
+// update queues a change to the row. It fails with ErrFenced if another owner has claimed or moved the checkpoint.
 func (s *Store) update(conn *target.Conn, assignments string) {
 	if s.Via != nil {
 		assignments += ", via = " + target.Literal(s.Via())

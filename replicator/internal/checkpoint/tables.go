@@ -60,7 +60,8 @@ var tables = []struct{ name, columns string }{
 
 // Install creates the tables and the columns that are missing.
 func Install(ctx context.Context, to *target.Server) error {
-	all, create := []string{}, "CREATE DATABASE IF NOT EXISTS truelag"
+	var all []string
+	create := "CREATE DATABASE IF NOT EXISTS truelag"
 	for _, table := range tables {
 		all = append(all, "truelag."+table.name)
 		create += "; CREATE TABLE IF NOT EXISTS truelag." + table.name + " (" + table.columns + ") ENGINE=InnoDB CHARSET=ascii"
@@ -82,7 +83,7 @@ func addColumns(ctx context.Context, to *target.Server) error {
 	const invisible = " /*!80023 INVISIBLE */ /*M!100303 INVISIBLE */"
 	_, err := to.DB.ExecContext(ctx, "ALTER TABLE truelag.checkpoint ADD "+fingerprintColumn+invisible+", ADD "+viaColumn+invisible)
 	if server.Errno(err) == errno.DuplicateColumn {
-		return nil // another pipeline was first
+		return nil // Another pipeline has added them.
 	}
 	return err
 }
@@ -92,6 +93,7 @@ func isAbsent(err error) bool {
 	return errno.IsMissingTable(server.Errno(err))
 }
 
+// explain adds the missing grant to a denial.
 func explain(to *target.Server, err error) error {
 	if fault.IsDenial(err) {
 		return fmt.Errorf("cannot keep the checkpoint: %w; run: GRANT ALL ON truelag.* TO %s", err, to.Account)
@@ -106,11 +108,11 @@ func transact(ctx context.Context, to *target.Server, statements ...string) erro
 		return err
 	}
 	if _, err := conn.ExecContext(ctx, "BEGIN; "+strings.Join(statements, "; ")+"; COMMIT"); err != nil {
-		target.Disconnect(conn) // the transaction is still open
+		target.Disconnect(conn) // The transaction is still open.
 		return explain(to, err)
 	}
 	return conn.Close()
 }
 
-// of is the condition that selects a pipeline's rows in any of the tables.
-func of(pipeline string) string { return " WHERE pipeline = " + target.Literal(pipeline) }
+// wherePipeline returns the clause that selects a pipeline's rows in any of the tables.
+func wherePipeline(pipeline string) string { return " WHERE pipeline = " + target.Literal(pipeline) }

@@ -1,4 +1,6 @@
-// Package dump finds the source position that mysqldump or mydumper recorded in its output.
+// Package dump finds the source position that mysqldump or mydumper recorded in its output. A pipeline's first checkpoint comes from it.
+//
+// It matches lines, and uses no SQL parser, because the position stands in comments and a dump can be terabytes long.
 package dump
 
 import (
@@ -45,18 +47,24 @@ func ReadFile(path string) (Position, error) {
 	return p, nil
 }
 
+const (
+	gzipMagic = "\x1f\x8b"
+	zstdMagic = "\x28\xb5\x2f\xfd"
+)
+
 // Read reads a dump to its end: some versions record the GTIDs last, and a dump that was cut short must not be trusted.
 func Read(r io.Reader) (Position, error) {
 	buffered := bufio.NewReader(r)
 	var plain io.Reader = buffered
-	switch magic, _ := buffered.Peek(4); {
-	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
+	magic, _ := buffered.Peek(4)
+	switch {
+	case bytes.HasPrefix(magic, []byte(gzipMagic)):
 		unzipped, err := gzip.NewReader(buffered)
 		if err != nil {
 			return Position{}, err
 		}
 		plain = unzipped
-	case bytes.Equal(magic, []byte("\x28\xb5\x2f\xfd")):
+	case bytes.Equal(magic, []byte(zstdMagic)):
 		unzipped, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1))
 		if err != nil {
 			return Position{}, err
@@ -66,7 +74,8 @@ func Read(r io.Reader) (Position, error) {
 	}
 	// PowerShell's > writes UTF-16.
 	text := bufio.NewReaderSize(transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), 1<<20)
-	if start, _ := text.Peek(64); !metadataStart.Match(start) {
+	start, _ := text.Peek(64)
+	if !metadataStart.Match(start) {
 		return scan(text)
 	}
 	metadata, err := io.ReadAll(text)
@@ -90,22 +99,24 @@ var errSeveral = errors.New("the file holds several dumps with different positio
 // maxGTIDs bounds the text of a set, which runs over several lines.
 const maxGTIDs = 16 << 20
 
+// scan reads mysqldump's output.
 func scan(r *bufio.Reader) (p Position, err error) {
 	var hasHeader, hasFooter, gtidsAreLate bool
 	for err == nil {
 		var line []byte
 		line, err = r.ReadSlice('\n')
 		if bytes.HasPrefix(line, []byte("-- MySQL dump")) || bytes.HasPrefix(line, []byte("-- MariaDB dump")) {
-			hasHeader, hasFooter = true, false
+			hasHeader = true
+			hasFooter = false
 		}
 		hasFooter = hasFooter || bytes.HasPrefix(line, []byte("-- Dump completed"))
 		gtidsAreLate = gtidsAreLate || !p.HasGTIDs && (contentLine.Match(line) || lateVersion.Match(line))
 		if err == nil || errors.Is(err, io.EOF) {
-			if bad := p.note(bytes.TrimSpace(line), r); bad != nil {
-				return p, bad
+			if err := p.readLine(bytes.TrimSpace(line), r); err != nil {
+				return p, err
 			}
 		}
-		for errors.Is(err, bufio.ErrBufferFull) { // a long INSERT
+		for errors.Is(err, bufio.ErrBufferFull) { // The rest of a long INSERT is skipped.
 			_, err = r.ReadSlice('\n')
 		}
 	}
@@ -122,8 +133,8 @@ func scan(r *bufio.Reader) (p Position, err error) {
 	return p, nil
 }
 
-// note takes any position in a line.
-func (p *Position) note(line []byte, r *bufio.Reader) error {
+// readLine records any position in a line. It reads on in r if a GTID set spans several lines.
+func (p *Position) readLine(line []byte, r *bufio.Reader) error {
 	if !settingLine.Match(line) {
 		return nil
 	}
@@ -144,7 +155,8 @@ func (p *Position) note(line []byte, r *bufio.Reader) error {
 	if err == nil && p.HasGTIDs && !p.GTIDs.Equal(gtids) {
 		return errSeveral
 	}
-	p.GTIDs, p.HasGTIDs = gtids, true
+	p.GTIDs = gtids
+	p.HasGTIDs = true
 	return err
 }
 
@@ -154,7 +166,8 @@ func readGTIDs(start []byte, closed bool, r *bufio.Reader) (position.Set, error)
 	text.Write(start)
 	for !closed {
 		more, err := r.ReadSlice('\n')
-		if err != nil && !errors.Is(err, bufio.ErrBufferFull) && !bytes.ContainsRune(more, '\'') || text.Len() > maxGTIDs {
+		endsEarly := err != nil && !errors.Is(err, bufio.ErrBufferFull) && !bytes.ContainsRune(more, '\'')
+		if endsEarly || text.Len() > maxGTIDs {
 			return position.Set{}, errors.New("the dump's GTID set has no end")
 		}
 		more, _, closed = bytes.Cut(more, []byte("'"))

@@ -33,6 +33,7 @@ var (
 )
 
 // parseMetadata reads mydumper's metadata file, in the old form or the ini form.
+// An ini library would not do: it cannot read the old form, and drops the values that mydumper comments out.
 func parseMetadata(text string) (p Position, err error) {
 	if !metadataEnd.MatchString(text) {
 		return p, errors.New(`the dump is incomplete: its metadata does not say "Finished dump"`)
@@ -43,10 +44,12 @@ func parseMetadata(text string) (p Position, err error) {
 			"with --source-data if mydumper has that option, and without --no-locks")
 	}
 	p.File.Name = values["file"]
-	if p.File.Offset, err = strconv.ParseUint(values["offset"], 10, 64); err != nil {
+	p.File.Offset, err = strconv.ParseUint(values["offset"], 10, 64)
+	if err != nil {
 		return p, fmt.Errorf("the dump's binlog offset, %.40q, is not a number", values["offset"])
 	}
-	if gtids := values["gtids"]; gtids != "" && gtids != "(null)" {
+	gtids := values["gtids"]
+	if gtids != "" && gtids != "(null)" {
 		p.HasGTIDs = true
 		p.GTIDs, err = position.ParseSet(gtids)
 	}
@@ -55,7 +58,8 @@ func parseMetadata(text string) (p Position, err error) {
 
 // ownValues returns the values in ownSections, under the names that metadataKeys gives them.
 func ownValues(text string) map[string]string {
-	values, own := map[string]string{}, false
+	values := map[string]string{}
+	own := false
 	// A set of several UUIDs goes on in the next line after each comma.
 	text = strings.NewReplacer(",\r\n", ",", ",\n", ",", `,\n`, ",").Replace(text)
 	for line := range strings.Lines(text) {
@@ -67,7 +71,7 @@ func ownValues(text string) map[string]string {
 		if !own || match == nil {
 			continue
 		}
-		if key := metadataKeys[strings.ToLower(match[1])]; key != "" {
+		if key, ok := metadataKeys[strings.ToLower(match[1])]; ok {
 			values[key] = strings.Trim(match[2], " \t\"'")
 		}
 	}

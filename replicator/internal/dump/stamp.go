@@ -24,7 +24,8 @@ func Stamp(path string) (uint64, error) {
 		return 0, nil
 	}
 	digest := xxhash.NewWithSeed(uint64(info.Size()))
-	head, tail := io.NewSectionReader(file, 0, endSize), io.NewSectionReader(file, max(info.Size()-endSize, 0), endSize)
+	head := io.NewSectionReader(file, 0, endSize)
+	tail := io.NewSectionReader(file, max(info.Size()-endSize, 0), endSize)
 	if _, err := io.Copy(digest, io.MultiReader(head, tail)); err != nil {
 		return 0, err
 	}
@@ -37,7 +38,8 @@ func open(path string) (*os.File, os.FileInfo, error) {
 	if err == nil && info.IsDir() {
 		dir := path
 		path = filepath.Join(dir, metadataName)
-		if info, err = os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		info, err = os.Stat(path)
+		if errors.Is(err, fs.ErrNotExist) {
 			return nil, nil, fmt.Errorf("%s has no file %s, so it is not a complete dump by mydumper", dir, metadataName)
 		}
 	}

@@ -1,4 +1,4 @@
-// Package fault tells the errors that a pipeline retries from those that need an operator.
+// Package fault tells the errors that a pipeline retries from those that need an operator. Every stage uses it.
 package fault
 
 import (
@@ -55,7 +55,8 @@ func AsStop(err error) *Stop {
 
 // Blame names the transaction if err is a Stop, and returns err.
 func Blame(err error, transaction string) error {
-	if stop := AsStop(err); stop != nil && stop.Transaction == "" {
+	stop := AsStop(err)
+	if stop != nil && stop.Transaction == "" {
 		stop.Transaction = transaction
 	}
 	return err
@@ -67,8 +68,8 @@ func IsRefusal(err error) bool {
 	return AsStop(err) != nil || (number != 0 && !errno.IsTransient(number))
 }
 
-// IsConflict reports whether err came of another session's locks. The connection is still usable.
+// IsConflict reports whether err was caused by another session's locks. The connection is still usable.
 func IsConflict(err error) bool { return errno.IsConflict(server.Errno(err)) }
 
-// IsDenial reports whether err asks for a grant.
+// IsDenial reports whether err says that the account lacks a privilege.
 func IsDenial(err error) bool { return errno.IsDenial(server.Errno(err)) }

@@ -10,7 +10,8 @@ import (
 // NewBackOff returns the pauses between attempts: short at first, and never so long that a recovery goes unnoticed.
 func NewBackOff() *backoff.ExponentialBackOff {
 	b := backoff.NewExponentialBackOff()
-	b.InitialInterval, b.MaxInterval = 50*time.Millisecond, 2*time.Second
+	b.InitialInterval = 50 * time.Millisecond
+	b.MaxInterval = 2 * time.Second
 	return b
 }
 

@@ -1,7 +1,9 @@
 // Package grants finds out what the account of a connection may do.
 //
 // A server hides the objects that an account has no privilege on, and gives no error.
-// So only the grants can prove that a list of objects is complete.
+// So only the grants can prove that a list of objects is complete. `verify` and `check` rely on that.
+//
+// It reads SHOW GRANTS with the lexer of package ddl, because information_schema leaves out roles and partial revokes.
 package grants
 
 import (
@@ -58,7 +60,7 @@ func Read(ctx context.Context, q server.Querier) (Set, error) {
 	return s, rows.Err()
 }
 
-// add passes over the lines that grant a role, a proxy or a routine.
+// add records one line of SHOW GRANTS. It passes over the lines that grant a role, a proxy or a routine.
 func (s *Set) add(line string) {
 	tokens := ddl.Tokens(line, ddl.Dialect{})
 	on := slices.IndexFunc(tokens, func(t ddl.Token) bool { return t.Is("ON") })
@@ -88,7 +90,8 @@ func privileges(tokens []ddl.Token) []string {
 	for _, t := range tokens {
 		inColumns = t.Is("(") || inColumns && !t.Is(")")
 		if t.Is(",") && !inColumns {
-			all, words = append(all, strings.Join(words, " ")), nil
+			all = append(all, strings.Join(words, " "))
+			words = nil
 			continue
 		}
 		words = append(words, t.Text)
@@ -152,7 +155,8 @@ func (s Set) OnDatabase(privilege, database string) bool {
 func surelyGive(grants []grant, privilege string) bool {
 	all := true
 	for _, g := range grants {
-		if _, isLiteral := g.databases.LiteralPrefix(); isLiteral {
+		_, isLiteral := g.databases.LiteralPrefix()
+		if isLiteral {
 			return g.gives(privilege)
 		}
 		all = all && g.gives(privilege)

@@ -59,7 +59,8 @@ func (t Target) CheckPipelines(ctx context.Context, source server.Querier) error
 			continue
 		}
 		name := other.Text("pipeline")
-		if owned, _ := checkpoint.IsOwned(ctx, source, name); owned {
+		owned, _ := checkpoint.IsOwned(ctx, source, name)
+		if owned {
 			return fault.Stopf("pause that pipeline or take it out of its config, then resume this one",
 				"replication forms a loop: pipeline %.100q brings the target's changes to the source", name)
 		}

@@ -1,4 +1,5 @@
-// Package loop stops a pipeline whose target is replicated back into its source. Each change would go round for ever.
+// Package loop stops a pipeline whose target is replicated back into its source, where each change would go round for ever.
+// It checks each transaction between the reader and the queue.
 //
 // Every write to a checkpoint lists the servers that the changes have passed through. That row travels in the target's binlog,
 // in the same transaction as the changes, so the next pipeline knows them before it applies anything. A chain only lengthens the list.
@@ -65,7 +66,8 @@ type Guard struct {
 	// IsSharedID reports whether one of the source's own servers is known to have a server_id.
 	IsSharedID func(uint32) bool
 
-	sharesID bool // the target's server_id is such a one; only Check uses it
+	// sharesID says that IsSharedID has been true of the target's server_id. Only Check uses it.
+	sharesID bool
 
 	mu       sync.Mutex
 	upstream []string // the marks that pipelines before this one have listed
@@ -89,12 +91,13 @@ func (g *Guard) Check(t *binlog.Transaction) error {
 		if slices.Contains(marks, g.Target.mark) {
 			return fault.Stopf(fixLoop, "replication forms a loop: the source has transaction %s, whose changes a pipeline has brought from the target", t.ID())
 		}
-		g.learn(marks)
+		g.addUpstream(marks)
 	}
 	return nil
 }
 
-// wasWrittenOnTarget sees a way back that filters out truelag's own tables.
+// wasWrittenOnTarget goes by the transaction's server_id or GTID.
+// It finds a loop even if the replication back to the source filters out truelag's own tables.
 func (g *Guard) wasWrittenOnTarget(t *binlog.Transaction) bool {
 	// A replica drops what has its own server_id, so a source with the target's id has written the transaction itself.
 	if t.Outcome == binlog.Idle || t.ServerID != g.Target.ServerID || t.ServerID == t.LoggedBy {
@@ -107,7 +110,7 @@ func (g *Guard) wasWrittenOnTarget(t *binlog.Transaction) bool {
 	return t.GTID.Origin() == g.Target.UUID
 }
 
-func (g *Guard) learn(marks []string) {
+func (g *Guard) addUpstream(marks []string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, mark := range marks {
@@ -122,7 +125,8 @@ func (g *Guard) Via() string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	marks := slices.Concat(g.upstream, []string{g.Target.mark})
-	if source := g.SourceMark(); !slices.Contains(marks, source) {
+	source := g.SourceMark()
+	if !slices.Contains(marks, source) {
 		marks = append(marks, source)
 	}
 	return listStart + strings.Join(marks, " ") + listEnd

@@ -21,21 +21,23 @@ import (
 )
 
 const (
-	mostSegment = 64 << 20
-	bufferSize  = 256 << 10
+	maxSegmentSize = 64 << 20
+	bufferSize     = 256 << 10
 )
 
-// fetch fills the log until ctx ends or a Stop. After an error from the disk it waits, and starts again from the last that was published.
+// fetch fills the log until ctx ends or a Stop. After an error from the disk it waits, and starts again after the last published transaction.
 func (l *Log) fetch(ctx context.Context) error {
-	for pause := fault.NewBackOff(); ; {
+	pause := fault.NewBackOff()
+	for {
 		w := &writer{Log: l, ctx: ctx}
 		l.update(func() { w.from = l.end })
 		w.tracker = checkpoint.NewTracker(w.from)
-		err := l.Source.Fetch(ctx, w.from, source.Sink{Event: w.event, Use: w.transaction, Wait: w.publish, Torn: w.torn})
-		if err = errors.Join(err, w.close()); ctx.Err() != nil || fault.AsStop(err) != nil {
+		err := l.Source.Fetch(ctx, w.from, source.Sink{Event: w.event, Use: w.transaction, Wait: w.publish, Disconnected: w.disconnected})
+		err = errors.Join(err, w.close())
+		if ctx.Err() != nil || fault.AsStop(err) != nil {
 			return err
 		}
-		if errors.Is(err, fs.ErrNotExist) { // the next Attach makes it anew
+		if errors.Is(err, fs.ErrNotExist) { // The next Attach makes the directory again.
 			return &source.Error{Server: "relay log", Cause: fmt.Errorf("its directory has gone: %w", err)}
 		}
 		l.setWaiting("cannot write the relay log: " + strings.ReplaceAll(err.Error(), "\n", "; "))
@@ -50,7 +52,7 @@ func (l *Log) setWaiting(why string) {
 		// A log that stays full would say so at every purge.
 		if why != "" && why != l.waiting && time.Since(l.warned) > time.Minute {
 			l.warned = time.Now()
-			l.Source.Log.Warn().Str("reason", why).Msg("fetching waits")
+			l.Source.Log.Warn().Str("reason", why).Msg("the relay log has paused fetching")
 		}
 		l.waiting = why
 	})
@@ -64,24 +66,24 @@ type writer struct {
 	tracker *checkpoint.Tracker // stands after the last whole transaction
 	copier  binlog.Copier
 
-	file    *os.File
-	fresh   bool // the next event needs a new file
-	inside  bool // a transaction is open
-	buffer  []byte
-	written int64 // to the file
-	whole   int64 // the file's size, buffer included, after the last whole transaction
-	shown   int64 // the size that readers know of
+	file          *os.File
+	needsNewFile  bool
+	inTransaction bool
+	buffer        []byte
+	written       int64 // the bytes that are in the file
+	complete      int64 // the file's size, buffer included, after the last whole transaction
+	published     int64 // the size that readers know of
 }
 
 func (w *writer) event(raw []byte, end position.File) error {
 	keep, newFile := w.copier.Sift(raw)
-	w.fresh = w.fresh || newFile
+	w.needsNewFile = w.needsNewFile || newFile
 	// A source that cannot seek to the offset sends its file from the start.
 	if !keep || !w.from.ByGTID && end.Compare(w.from.File) <= 0 {
 		return nil
 	}
-	if !w.inside {
-		w.inside = true
+	if !w.inTransaction {
+		w.inTransaction = true
 		if err := w.rollIfDue(); err != nil {
 			return err
 		}
@@ -101,7 +103,7 @@ func (w *writer) transaction(t *binlog.Transaction) error {
 		if !w.copier.Ready() {
 			return nil
 		}
-		if !w.inside { // the position has moved with no event to show for it
+		if !w.inTransaction { // The position has moved, although no event was kept.
 			w.tracker.Pass(t)
 			if err := w.rollIfDue(); err != nil {
 				return err
@@ -110,13 +112,14 @@ func (w *writer) transaction(t *binlog.Transaction) error {
 		w.buffer = append(w.buffer, w.copier.Mark(t.End)...)
 	}
 	w.tracker.Pass(t)
-	w.inside, w.whole = false, w.written+int64(len(w.buffer))
+	w.inTransaction = false
+	w.complete = w.written + int64(len(w.buffer))
 	return nil
 }
 
 // rollIfDue starts a new file if one is needed. It is called between transactions.
 func (w *writer) rollIfDue() error {
-	if !w.fresh && w.whole < min(w.MaxSize/8, mostSegment) {
+	if !w.needsNewFile && w.complete < min(w.MaxSize/8, maxSegmentSize) {
 		return nil
 	}
 	if err := w.publish(); err != nil {
@@ -129,12 +132,17 @@ func (w *writer) rollIfDue() error {
 	var err error
 	w.update(func() {
 		before := w.index.Segments
-		if n := len(before); n > 0 && before[n-1].Size == 0 { // the disk refused it
-			before, next.Number = before[:n-1], before[n-1].Number
-		} else if n > 0 {
-			next.Number = before[n-1].Number + 1
+		if len(before) > 0 {
+			last := before[len(before)-1]
+			next.Number = last.Number + 1
+			if last.Size == 0 {
+				// Nothing could be written to the last file, so the new one replaces it.
+				before = before[:len(before)-1]
+				next.Number = last.Number
+			}
 		}
-		if w.file, err = os.OpenFile(filepath.Join(w.Dir, next.name()), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+		w.file, err = os.OpenFile(filepath.Join(w.Dir, next.name()), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		if err != nil {
 			return
 		}
 		// It stays listed if the disk is too full for the index: only then can the one before it be purged to make room.
@@ -142,7 +150,10 @@ func (w *writer) rollIfDue() error {
 		err = w.index.write(w.Dir)
 	})
 	w.buffer = append(w.buffer[:0], w.copier.Header(next.Start.File)...)
-	w.fresh, w.written, w.shown, w.whole = false, 0, 0, int64(len(w.buffer))
+	w.needsNewFile = false
+	w.written = 0
+	w.published = 0
+	w.complete = int64(len(w.buffer))
 	return err
 }
 
@@ -168,45 +179,52 @@ func (w *writer) flush() error {
 	if len(w.buffer) > 0 {
 		start := time.Now()
 		_, err := w.file.WriteAt(w.buffer, w.written)
-		if w.Source.Meter.RelayWrite.Since(start); err != nil {
+		w.Source.Meter.RelayWrite.Since(start)
+		if err != nil {
 			return err
 		}
-		w.written, w.buffer = w.written+int64(len(w.buffer)), w.buffer[:0]
+		w.written += int64(len(w.buffer))
+		w.buffer = w.buffer[:0]
 		if cap(w.buffer) > 16*bufferSize {
 			w.buffer = nil
 		}
-	} else if w.shown == w.whole {
+	} else if w.published == w.complete {
 		return nil
 	}
 	end := w.tracker.Place()
 	w.update(func() {
-		w.index.Segments[len(w.index.Segments)-1].Size = w.whole
-		w.end, w.pending, w.waiting = end, w.written-w.whole, ""
+		w.index.Segments[len(w.index.Segments)-1].Size = w.complete
+		w.end = end
+		w.pending = w.written - w.complete
+		w.waiting = ""
 	})
-	w.shown = w.whole
+	w.published = w.complete
 	return nil
 }
 
-// torn drops the part of a transaction that a lost connection leaves.
-func (w *writer) torn(bool) error {
+// disconnected drops the part of a transaction that a lost connection leaves.
+func (w *writer) disconnected(bool) error {
 	if w.file == nil {
 		return nil
 	}
 	if err := w.flush(); err != nil {
 		return err
 	}
-	w.from, w.copier, w.inside = w.tracker.Place(), binlog.Copier{}, false
+	w.from = w.tracker.Place()
+	w.copier = binlog.Copier{}
+	w.inTransaction = false
 	return w.close()
 }
 
-// close ends the file at the last that was published.
+// close ends the file after the last published transaction.
 func (w *writer) close() error {
 	file := w.file
-	if w.file = nil; file == nil {
+	w.file = nil
+	if file == nil {
 		return nil
 	}
 	w.update(func() { w.pending = 0 })
-	err := file.Truncate(w.shown)
+	err := file.Truncate(w.published)
 	// Nothing waits for the disk. What a power cut takes from a file shows in its size or its checksums.
 	w.syncing.Go(func() {
 		if err := errors.Join(file.Sync(), file.Close()); err != nil {

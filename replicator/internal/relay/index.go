@@ -25,7 +25,7 @@ const (
 	format = 1
 )
 
-// Owner says whose a relay directory is.
+// Owner names the pipeline that a relay directory belongs to.
 type Owner struct {
 	Pipeline string `json:"pipeline"`
 	Target   string `json:"target"`
@@ -52,10 +52,10 @@ type segment struct {
 
 func (s segment) name() string { return fmt.Sprintf("relay.%06d", s.Number) }
 
-// leadsTo reports whether the log begins at or before a place. Where MariaDB's numbers have gone back, it may say no wrongly.
-func (x *index) leadsTo(p checkpoint.ResumePosition) bool { return p.Covers(x.Start.Position) }
+// startsAtOrBefore reports whether the log begins at or before a position. Where MariaDB's numbers have gone back, it may say no wrongly.
+func (x *index) startsAtOrBefore(p checkpoint.ResumePosition) bool { return p.Covers(x.Start.Position) }
 
-// find returns the index of the last segment that is known to start at or before a place, or else 0.
+// find returns the index of the last segment that is known to start at or before a position, or else 0.
 // MariaDB's numbers can go back, so there the offsets must agree.
 func (x *index) find(p checkpoint.ResumePosition) int {
 	for i, s := range slices.Backward(x.Segments) {
@@ -81,7 +81,8 @@ func readIndex(dir string, owner Owner) (*index, error) {
 		return nil, fault.NewStop(err, fixDir)
 	}
 	x := &index{}
-	switch err := json.Unmarshal(data, x); {
+	err = json.Unmarshal(data, x)
+	switch {
 	case err != nil:
 		return nil, fault.Stopf(fixDir, "%s cannot be read: %w", filepath.Join(dir, indexName), err)
 	case x.Format != format:
@@ -94,7 +95,7 @@ func readIndex(dir string, owner Owner) (*index, error) {
 
 // checkUnused refuses a directory with files that the log would overwrite, such as a real replica's.
 func checkUnused(dir string) error {
-	entries, _ := os.ReadDir(dir) // if it cannot be made either, that is reported
+	entries, _ := os.ReadDir(dir) // A directory that cannot be read is reported when it is opened.
 	if slices.ContainsFunc(entries, func(e os.DirEntry) bool { return isSegment(e.Name()) }) {
 		return fault.Stopf(fixDir, "the relay directory %s holds someone else's relay logs", dir)
 	}
@@ -115,8 +116,8 @@ func (x *index) write(dir string) error {
 	return renameio.WriteFile(filepath.Join(dir, indexName), data, 0o600, renameio.WithTempDir(dir))
 }
 
-// sweep removes the binlog files that the index does not list.
-func (x *index) sweep(dir string) error {
+// removeUnlisted removes the binlog files that the index does not list.
+func (x *index) removeUnlisted(dir string) error {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		listed := slices.ContainsFunc(x.Segments, func(s segment) bool { return s.name() == entry.Name() })

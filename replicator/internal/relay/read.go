@@ -17,7 +17,7 @@ import (
 	"github.com/truelag/truelag/replicator/internal/source"
 )
 
-// Follow implements source.Feed. The log must be attached at or before the place.
+// Follow implements source.Feed. The log must be attached at or before the position.
 func (l *Log) Follow(ctx context.Context, from checkpoint.ResumePosition, use func(*binlog.Transaction) error) error {
 	return l.read(ctx, from, true, use)
 }
@@ -44,7 +44,8 @@ func (l *Log) read(ctx context.Context, from checkpoint.ResumePosition, follow b
 		if l.index == nil || l.err != nil && len(l.index.Segments) == 0 {
 			return true
 		}
-		if found = len(l.index.Segments) > 0 && l.index.leadsTo(from); found {
+		found = len(l.index.Segments) > 0 && l.index.startsAtOrBefore(from)
+		if found {
 			first = l.index.Segments[l.index.find(from)]
 		}
 		return !follow || len(l.index.Segments) > 0
@@ -62,9 +63,10 @@ func (l *Log) read(ctx context.Context, from checkpoint.ResumePosition, follow b
 			return err
 		}
 	}
-	seen := newOverlap(first.Start, from)
+	skip := newSkipper(first.Start, from)
 	return l.walk(ctx, first, follow, func(t *binlog.Transaction) error {
-		if t = seen.filter(t); t == nil {
+		t = skip.filter(t)
+		if t == nil {
 			return nil
 		}
 		return use(t)
@@ -73,10 +75,13 @@ func (l *Log) read(ctx context.Context, from checkpoint.ResumePosition, follow b
 
 // walk passes on every transaction from the start of a segment.
 func (l *Log) walk(ctx context.Context, first segment, follow bool, use func(*binlog.Transaction) error) error {
-	for t := (&tail{Log: l, ctx: ctx, number: first.Number, follow: follow}); ; t.number++ {
-		if err := t.segment(use); err != nil || t.atEnd {
+	t := &tail{Log: l, ctx: ctx, number: first.Number, follow: follow}
+	for {
+		err := t.readSegment(use)
+		if err != nil || t.atEnd {
 			return err
 		}
+		t.number++
 	}
 }
 
@@ -86,40 +91,44 @@ type tail struct {
 	ctx    context.Context
 	follow bool
 
-	number int
-	file   *os.File
-	offset int64
-	atEnd  bool  // of the whole log
-	cut    error // why reading was cut short, if the file is not to blame
+	number      int
+	file        *os.File
+	offset      int64
+	atEnd       bool  // at the end of the whole log, and not only of this file
+	interrupted error // why reading was cut short, if the file is not to blame
 }
 
 // Read implements io.Reader for the present segment.
 func (t *tail) Read(p []byte) (int, error) {
 	var size int64
-	t.cut = t.await(t.ctx, func() bool {
+	t.interrupted = t.await(t.ctx, func() bool {
 		i := -1
 		if t.index != nil {
 			i = slices.IndexFunc(t.index.Segments, func(s segment) bool { return s.Number == t.number })
 		}
-		if i < 0 { // it was purged while open, so it is complete
-			size, t.atEnd = math.MaxInt64, false
+		if i < 0 { // The file was purged while it was open, so it is complete.
+			size = math.MaxInt64
+			t.atEnd = false
 			return true
 		}
 		size = t.index.Segments[i].Size
 		t.atEnd = t.offset >= size && i == len(t.index.Segments)-1
 		return !t.atEnd || !t.follow || t.err != nil
 	})
-	if t.cut == nil && t.atEnd && t.follow {
-		t.locked(func() bool { t.cut = t.err; return true })
+	if t.interrupted == nil && t.atEnd && t.follow {
+		t.mu.Lock()
+		t.interrupted = t.err
+		t.mu.Unlock()
 	}
-	if t.cut != nil {
-		return 0, t.cut
+	if t.interrupted != nil {
+		return 0, t.interrupted
 	}
 	if t.offset >= size {
 		return 0, io.EOF
 	}
 	n, err := t.file.ReadAt(p[:min(int64(len(p)), size-t.offset)], t.offset)
-	if t.offset += int64(n); n > 0 {
+	t.offset += int64(n)
+	if n > 0 {
 		return n, nil
 	}
 	if size != math.MaxInt64 {
@@ -128,20 +137,23 @@ func (t *tail) Read(p []byte) (int, error) {
 	return 0, err
 }
 
-func (t *tail) segment(use func(*binlog.Transaction) error) (err error) {
+func (t *tail) readSegment(use func(*binlog.Transaction) error) (err error) {
 	name := segment{Number: t.number}.name()
-	if t.file, err = os.Open(filepath.Join(t.Dir, name)); errors.Is(err, fs.ErrNotExist) && !t.lists(t.number) {
+	t.file, err = os.Open(filepath.Join(t.Dir, name))
+	if errors.Is(err, fs.ErrNotExist) && !t.lists(t.number) {
 		return errGone
-	} else if err != nil {
-		return t.damage(name, err)
+	}
+	if err != nil {
+		return t.markDamaged(name, err)
 	}
 	defer t.file.Close()
 	t.offset = 0
 	file, err := binlog.NewFile(t)
-	if err != nil && t.offset == 0 && t.cut == nil {
-		return nil // nothing was ever published in it
-	} else if err != nil {
-		return t.damage(name, err)
+	if err != nil && t.offset == 0 && t.interrupted == nil {
+		return nil // Nothing was ever published in this file.
+	}
+	if err != nil {
+		return t.markDamaged(name, err)
 	}
 	reader := binlog.NewReader(file, "")
 	defer reader.Close()
@@ -149,11 +161,11 @@ func (t *tail) segment(use func(*binlog.Transaction) error) (err error) {
 	for {
 		tx, err := reader.Next()
 		switch {
-		case errors.Is(err, io.EOF) && t.cut == nil:
+		case errors.Is(err, io.EOF) && t.interrupted == nil:
 			return nil
 		case err != nil:
-			return t.damage(name, err)
-		case tx.End.Name == "": // the file has yet to say where it is
+			return t.markDamaged(name, err)
+		case tx.End.Name == "": // The file has not yet said where it lies in the source's binlog.
 		default:
 			if err := use(tx); err != nil {
 				return err
@@ -168,10 +180,10 @@ func (l *Log) lists(number int) bool {
 	})
 }
 
-// damage has the next Attach fetch the log again, unless the file is not to blame.
-func (t *tail) damage(name string, err error) error {
-	if t.cut != nil {
-		return t.cut
+// markDamaged makes the next Attach fetch the log again, unless the read was only interrupted.
+func (t *tail) markDamaged(name string, err error) error {
+	if t.interrupted != nil {
+		return t.interrupted
 	}
 	t.update(func() { t.damaged = true })
 	return &source.Error{Server: "relay log", Cause: fmt.Errorf("%s is damaged: %w", filepath.Join(t.Dir, name), err)}

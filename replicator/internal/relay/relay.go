@@ -1,4 +1,5 @@
-// Package relay keeps a source's binlog on local disk, so that fetching goes on while the target cannot.
+// Package relay is a pipeline's optional second stage. It keeps the source's binlog on local disk,
+// so that fetching goes on while the target is slow or down.
 //
 // The log is only a cache of the source. Whatever in it is torn, damaged or out of step with the
 // checkpoint is dropped and fetched again.
@@ -32,7 +33,7 @@ type Log struct {
 
 	lock *flock.Flock
 	stop func() // ends fetching; nil if it has not begun
-	// syncing is the files on their way to the disk.
+	// syncing counts the closed files that are still being synced to the disk.
 	syncing sync.WaitGroup
 
 	mu      sync.Mutex
@@ -45,7 +46,8 @@ type Log struct {
 	damaged bool
 	// attached says that the log has been matched with the checkpoint, and may be purged by it.
 	attached bool
-	warned   time.Time
+	// warned is when waiting was last logged.
+	warned time.Time
 }
 
 // Status is the log's size and progress.
@@ -55,14 +57,14 @@ type Status struct {
 	Waiting string
 }
 
-// Status returns the present one.
+// Status returns the present Status.
 func (l *Log) Status() Status {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return Status{Bytes: l.size(), End: l.end.File, Waiting: l.waiting}
 }
 
-// size needs l.mu.
+// size returns the bytes in all the files. The caller must hold l.mu.
 func (l *Log) size() int64 {
 	if l.index == nil {
 		return 0
@@ -106,21 +108,24 @@ func (l *Log) await(ctx context.Context, ready func() bool) error {
 	}
 }
 
+// open locks the directory, and returns its index. That is nil if the directory has not been used.
 func (l *Log) open() (x *index, err error) {
 	if _, err := readIndex(l.Dir, l.Owner); err != nil {
 		return nil, err
 	}
 	if _, err := os.Stat(filepath.Join(l.Dir, lockName)); err != nil {
-		l.unlock() // the directory has been deleted or emptied
+		l.unlock() // The directory has been deleted or emptied.
 	}
 	if l.lock == nil {
 		if err := os.MkdirAll(l.Dir, 0o700); err != nil {
 			return nil, fault.NewStop(err, fixWritable)
 		}
 		lock := flock.New(filepath.Join(l.Dir, lockName))
-		if got, err := lock.TryLock(); err != nil {
+		got, err := lock.TryLock()
+		if err != nil {
 			return nil, fault.NewStop(err, fixDir)
-		} else if !got {
+		}
+		if !got {
 			return nil, fault.Stopf(fixDir, "the relay directory %s is in use by another pipeline or process", l.Dir)
 		}
 		l.lock = lock
@@ -128,26 +133,28 @@ func (l *Log) open() (x *index, err error) {
 	return readIndex(l.Dir, l.Owner)
 }
 
-// Resume goes on fetching into an existing log, without a word from the target. Attach reports any error.
+// Resume goes on fetching into an existing log, before the target has answered. Attach reports any error.
 func (l *Log) Resume() {
-	if x, _ := readIndex(l.Dir, l.Owner); x == nil || x.Target != l.Owner.Target {
+	x, _ := readIndex(l.Dir, l.Owner)
+	if x == nil || x.Target != l.Owner.Target {
 		return
 	}
-	if x, _ := l.open(); x != nil {
+	x, _ = l.open()
+	if x != nil {
 		_ = l.start(x)
 	}
 }
 
-// Attach makes sure that the log leads on from a checkpoint, and is being filled.
+// Attach makes sure that the log holds all that follows a checkpoint, and is being filled. If it does not, it is fetched again.
 func (l *Log) Attach(from checkpoint.ResumePosition, lineage string) (err error) {
 	defer func() { l.update(func() { l.attached = err == nil }) }()
 	l.mu.Lock()
-	sound := l.err == nil && l.holds(from, lineage)
+	usable := l.err == nil && l.holds(from, lineage)
 	l.mu.Unlock()
-	if sound {
+	if usable {
 		return nil
 	}
-	l.halt()
+	l.stopFetching()
 	x, err := l.open()
 	switch {
 	case err != nil:
@@ -160,7 +167,7 @@ func (l *Log) Attach(from checkpoint.ResumePosition, lineage string) (err error)
 		if l.start(x) == nil && l.locked(func() bool { return l.holds(from, lineage) }) {
 			return nil
 		}
-		l.halt()
+		l.stopFetching()
 	}
 	if x != nil {
 		l.Source.Log.Warn().Stringer("from", from).Msg("the relay log is damaged or does not hold the checkpoint; fetching it again")
@@ -172,15 +179,16 @@ func (l *Log) Attach(from checkpoint.ResumePosition, lineage string) (err error)
 	return l.start(x)
 }
 
+// locked runs a test under l.mu.
 func (l *Log) locked(test func() bool) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return test()
 }
 
-// holds needs l.mu.
+// holds reports whether the log is undamaged, belongs to a checkpoint's lineage, and includes its position. The caller must hold l.mu.
 func (l *Log) holds(p checkpoint.ResumePosition, lineage string) bool {
-	return l.index != nil && !l.damaged && l.index.Lineage == lineage && l.index.leadsTo(p) && l.end.Covers(p.Position)
+	return l.index != nil && !l.damaged && l.index.Lineage == lineage && l.index.startsAtOrBefore(p) && l.end.Covers(p.Position)
 }
 
 // start takes the files as they are, and begins to fetch.
@@ -189,34 +197,50 @@ func (l *Log) start(x *index) error {
 	if err != nil {
 		return fmt.Errorf("opening the relay log: %w", err)
 	}
-	l.update(func() { l.index, l.end, l.pending, l.err, l.damaged = x, end, 0, nil, false })
+	l.update(func() {
+		l.index = x
+		l.end = end
+		l.pending = 0
+		l.err = nil
+		l.damaged = false
+	})
 	ctx, cancel := context.WithCancel(context.Background())
 	var fetching sync.WaitGroup
 	fetching.Go(func() {
 		err := l.fetch(ctx)
-		l.update(func() { l.err, l.waiting = err, "" })
+		l.update(func() {
+			l.err = err
+			l.waiting = ""
+		})
 	})
-	l.stop = func() { cancel(); fetching.Wait(); l.syncing.Wait() }
+	l.stop = func() {
+		cancel()
+		fetching.Wait()
+		l.syncing.Wait()
+	}
 	return nil
 }
 
-func (l *Log) halt() {
+func (l *Log) stopFetching() {
 	if l.stop != nil {
 		l.stop()
 	}
 	l.stop = nil
-	l.update(func() { l.index, l.attached = nil, false })
+	l.update(func() {
+		l.index = nil
+		l.attached = false
+	})
 }
 
 // Close stops fetching and gives up the directory. The log can be attached again.
 func (l *Log) Close() {
-	l.halt()
+	l.stopFetching()
 	l.unlock()
 }
 
 func (l *Log) unlock() {
 	if l.lock != nil {
-		_ = l.lock.Unlock() // closing the file frees it in any case
+		_ = l.lock.Unlock() // Closing the file frees the lock in any case.
 	}
 	l.lock = nil
 }
@@ -229,11 +253,12 @@ func (l *Log) Purge(applied checkpoint.ResumePosition) error {
 		if x == nil || !l.attached {
 			return
 		}
-		if n := x.find(applied); n > 0 {
+		n := x.find(applied)
+		if n > 0 {
 			// The files go first, as a full disk has no room for a new index. Opening copes with their absence.
 			x.Segments = slices.Delete(x.Segments, 0, n)
 			x.Start = x.Segments[0].Start
-			err = errors.Join(x.sweep(l.Dir), x.write(l.Dir))
+			err = errors.Join(x.removeUnlisted(l.Dir), x.write(l.Dir))
 		}
 	})
 	return err

@@ -11,10 +11,10 @@ import (
 	"github.com/truelag/truelag/replicator/internal/checkpoint"
 )
 
-// repair brings an index in line with the files, cuts the log after its last sound transaction, and returns the place there.
+// repair brings an index in line with the files, cuts the log after its last intact transaction, and returns the position there.
 func repair(dir string, x *index) (checkpoint.ResumePosition, error) {
 	x.keepPresent(dir)
-	if err := x.sweep(dir); err != nil || len(x.Segments) == 0 {
+	if err := x.removeUnlisted(dir); err != nil || len(x.Segments) == 0 {
 		return x.Start, err
 	}
 	last := &x.Segments[len(x.Segments)-1]
@@ -25,7 +25,7 @@ func repair(dir string, x *index) (checkpoint.ResumePosition, error) {
 	}
 	defer file.Close()
 	var end checkpoint.ResumePosition
-	last.Size, end = soundPart(file, last.Start)
+	last.Size, end = intactPart(file, last.Start)
 	return end, os.Truncate(path, last.Size)
 }
 
@@ -36,26 +36,31 @@ func (x *index) keepPresent(dir string) {
 		info, err := os.Stat(filepath.Join(dir, s.name()))
 		if err != nil && kept == nil {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			break
 		}
 		s.Size = cmp.Or(s.Size, info.Size())
-		if kept = append(kept, s); info.Size() < s.Size {
+		kept = append(kept, s)
+		if info.Size() < s.Size {
 			break
 		}
 	}
-	if x.Segments = kept; kept != nil {
+	x.Segments = kept
+	if kept != nil {
 		x.Start = kept[0].Start
 	}
 }
 
-// soundPart returns the size of a file up to its last whole transaction, and the place after that.
-func soundPart(from io.Reader, start checkpoint.ResumePosition) (size int64, end checkpoint.ResumePosition) {
+// intactPart returns the size of a file up to its last whole transaction, and the position after that.
+func intactPart(from io.Reader, start checkpoint.ResumePosition) (size int64, end checkpoint.ResumePosition) {
 	file, err := binlog.NewFile(from)
 	if err != nil {
 		return 0, start
 	}
-	reader, tracker, read := binlog.NewReader(file, start.File.Name), checkpoint.NewTracker(start), int64(len(binlog.Magic))
+	tracker := checkpoint.NewTracker(start)
+	read := int64(len(binlog.Magic))
+	reader := binlog.NewReader(file, start.File.Name)
 	defer reader.Close()
 	reader.Skim = true
 	reader.OnEvent = func(raw []byte, _ position.File) error {

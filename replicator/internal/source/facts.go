@@ -34,7 +34,8 @@ func (f Facts) isClusterNode() bool {
 
 // Inspect asks a source for its Facts.
 func Inspect(ctx context.Context, q server.Querier) (f Facts, err error) {
-	if f.Info, err = server.Identify(ctx, q); err != nil {
+	f.Info, err = server.Identify(ctx, q)
+	if err != nil {
 		return f, err
 	}
 	f.vars, err = server.Variables(ctx, q,
@@ -43,7 +44,8 @@ func Inspect(ctx context.Context, q server.Querier) (f Facts, err error) {
 	if err != nil {
 		return f, err
 	}
-	if f.Mark, err = loop.Mark(ctx, q); err != nil {
+	f.Mark, err = loop.Mark(ctx, q)
+	if err != nil {
 		return f, err
 	}
 	f.HasGTIDs = f.Flavor == server.MariaDB || f.vars["gtid_mode"] == "ON"
@@ -73,9 +75,10 @@ func (f Facts) Suitable() error {
 	return nil
 }
 
-// continues returns a Stop unless this source's history can be the one that p is a place in.
-func (f Facts) continues(p checkpoint.ResumePosition) error {
-	switch name := checkpoint.ServerName(f.Identity); {
+// checkCanResume returns a Stop if the server's flavor, GTID mode or identity rules out going on from a position.
+func (f Facts) checkCanResume(p checkpoint.ResumePosition) error {
+	name := checkpoint.ServerName(f.Identity)
+	switch {
 	case f.Flavor != p.Flavor:
 		return fault.Stopf(checkpoint.StartOver, "the checkpoint is from a %s source, and this one is %s", p.Flavor, f.Flavor)
 	case p.ByGTID && !f.HasGTIDs:
@@ -88,7 +91,8 @@ func (f Facts) continues(p checkpoint.ResumePosition) error {
 
 // End returns the position of all that the source has logged. Its two notations are read one after the other.
 func End(ctx context.Context, q server.Querier, info server.Info) (end position.Position, err error) {
-	if end.GTIDs, err = info.LoggedGTIDs(ctx, q); err == nil {
+	end.GTIDs, err = info.LoggedGTIDs(ctx, q)
+	if err == nil {
 		end.File, err = LastFile(ctx, q, info)
 	}
 	return end, err
@@ -103,7 +107,7 @@ func LastFile(ctx context.Context, q server.Querier, info server.Info) (position
 	return end, err
 }
 
-// clockDiff is this host's clock less the source's.
+// clockDiff returns this host's clock minus the source's.
 func clockDiff(ctx context.Context, q server.Querier) (time.Duration, error) {
 	var micros int64
 	asked := time.Now()

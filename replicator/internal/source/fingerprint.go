@@ -10,27 +10,29 @@ import (
 	"github.com/truelag/truelag/replicator/internal/checkpoint"
 )
 
-// Fingerprint reads the fingerprint of a place that no transaction has brought the pipeline to: its start, or a checkpoint of an older format.
+// Fingerprint reads the fingerprint of a position that no transaction has brought the pipeline to: its start, or a checkpoint of an older format.
 // It is unknown if the source cannot send its binlog from there, which the next connection reports.
 func (s *Source) Fingerprint(ctx context.Context, at checkpoint.ResumePosition) (checkpoint.Fingerprint, error) {
-	p, err := s.peer(ctx)
+	p, err := s.inspectCurrent(ctx)
 	if err == nil {
-		err = p.continues(at)
+		err = p.checkCanResume(at)
 	}
 	if err != nil {
 		return checkpoint.Fingerprint{}, Named(p.options, err)
 	}
 	last, err := p.fingerprint(ctx, at)
 	if err != nil {
-		return checkpoint.Fingerprint{}, Named(p.options, ExplainDenial(unlessUnreadable(err), p.Info))
+		return checkpoint.Fingerprint{}, Named(p.options, ExplainDenial(ignoreUnreadable(err), p.Info))
 	}
 	return last, nil
 }
 
-func (p peer) fingerprint(ctx context.Context, at checkpoint.ResumePosition) (last checkpoint.Fingerprint, err error) {
-	file, next := at.File.Name, at.File
+func (p sourceServer) fingerprint(ctx context.Context, at checkpoint.ResumePosition) (last checkpoint.Fingerprint, err error) {
+	file := at.File.Name
+	next := at.File
 	if at.ByGTID {
-		if file, next, err = p.resumePoint(ctx, at.GTIDs); err != nil {
+		file, next, err = p.resumePoint(ctx, at.GTIDs)
+		if err != nil {
 			return last, err
 		}
 	}
@@ -50,7 +52,7 @@ func (p peer) fingerprint(ctx context.Context, at checkpoint.ResumePosition) (la
 	return checkpoint.Fingerprint{LoggedBy: p.ServerID, Start: head.Start, Began: head.Created}, err
 }
 
-// canEnd reports whether a transaction can be the last one before a place.
+// canEnd reports whether a transaction can be the last one before a position.
 func canEnd(at checkpoint.ResumePosition, g position.GTID) bool {
 	if g.MariaDB {
 		return at.GTIDs.Last(g.Stream) == g
@@ -59,8 +61,8 @@ func canEnd(at checkpoint.ResumePosition, g position.GTID) bool {
 }
 
 // resumePoint returns the file in which the server goes on from a GTID set, and where the first transaction starts that it sends.
-// That is zero if it has none to send.
-func (p peer) resumePoint(ctx context.Context, from position.Set) (file string, next position.File, err error) {
+// The second result is zero if it has no transaction to send.
+func (p sourceServer) resumePoint(ctx context.Context, from position.Set) (file string, next position.File, err error) {
 	err = p.scanGTIDs(ctx, from, func(t *binlog.Transaction) error {
 		if file == "" {
 			file = t.End.Name
@@ -74,21 +76,21 @@ func (p peer) resumePoint(ctx context.Context, from position.Set) (file string, 
 	return file, next, err
 }
 
-// peer inspects the present source.
-func (s *Source) peer(ctx context.Context) (peer, error) {
+// inspectCurrent connects to the present source, and reads its Facts.
+func (s *Source) inspectCurrent(ctx context.Context) (sourceServer, error) {
 	db, options, err := s.DB()
 	if err != nil {
-		return peer{}, err
+		return sourceServer{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
 	facts, err := Inspect(ctx, db)
-	return peer{Facts: facts, db: db, options: options}, err
+	return sourceServer{Facts: facts, db: db, options: options}, err
 }
 
 // QuietUntil reports whether the source logged no transaction after a GTID set until a time on this host's clock.
 func (s *Source) QuietUntil(ctx context.Context, after position.Set, until time.Time) (bool, error) {
-	p, err := s.peer(ctx)
+	p, err := s.inspectCurrent(ctx)
 	if err != nil {
 		return false, err
 	}

@@ -25,9 +25,9 @@ type Sink struct {
 	Event func(raw []byte, end position.File) error
 	// Wait, if set, is called when nothing more has arrived yet.
 	Wait func() error
-	// Torn is called when a connection has ended, and says whether that was inside a transaction
+	// Disconnected is called when a connection has ended, and says whether that was inside a transaction
 	// of which Use has had a part. Unless it returns an error, reading goes on after the last whole one.
-	Torn func(inside bool) error
+	Disconnected func(inside bool) error
 }
 
 // ErrTorn says that the connection broke inside a transaction too large to hold back.
@@ -35,7 +35,7 @@ var ErrTorn = errors.New("the connection was lost inside a large transaction")
 
 // Follow implements Feed.
 func (s *Source) Follow(ctx context.Context, from checkpoint.ResumePosition, use func(*binlog.Transaction) error) error {
-	return s.Fetch(ctx, from, Sink{Use: use, Torn: func(inside bool) error {
+	return s.Fetch(ctx, from, Sink{Use: use, Disconnected: func(inside bool) error {
 		if inside {
 			return &Error{Server: s.Status().Name, Cause: ErrTorn}
 		}
@@ -43,32 +43,35 @@ func (s *Source) Follow(ctx context.Context, from checkpoint.ResumePosition, use
 	}})
 }
 
-// Fetch reads from a place onwards. It reconnects by itself, to a new source too, until ctx ends, the sink fails or a Stop.
+// Fetch reads from a position onwards. It reconnects by itself, to a new source too, until ctx ends, the sink fails or a Stop.
 func (s *Source) Fetch(ctx context.Context, from checkpoint.ResumePosition, sink Sink) (err error) {
 	s.mu.Lock()
-	s.received, s.status.Received.File, s.status.Thread = checkpoint.NewTracker(from), from.File, reading.Thread{State: reading.ThreadConnecting}
+	s.received = checkpoint.NewTracker(from)
+	s.status.Received.File = from.File
+	s.status.Thread = reading.Thread{State: reading.ThreadConnecting}
 	s.mu.Unlock()
 	defer func() { s.update(func(st *Status) { st.Thread = threadAfter(err) }) }()
 
 	f := fetcher{Source: s, sink: sink, pause: fault.NewBackOff()}
 	for {
-		err := f.connection(ctx)
+		err := f.readConnection(ctx)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		if f.sinkErr != nil {
 			return f.sinkErr
 		}
-		if err := errors.Join(f.verdict(err), sink.Torn(f.inside)); err != nil {
+		if err := errors.Join(f.permanentError(err), sink.Disconnected(f.inside)); err != nil {
 			return err
 		}
 		f.inside = false
-		if err := f.wait(ctx, err); err != nil {
+		if err := f.backOff(ctx, err); err != nil {
 			return err
 		}
 	}
 }
 
+// threadAfter returns the receiver's state once Fetch has ended with err.
 func threadAfter(err error) reading.Thread {
 	if fault.AsStop(err) == nil {
 		return reading.Thread{State: reading.ThreadConnecting}
@@ -76,10 +79,12 @@ func threadAfter(err error) reading.Thread {
 	return reading.Thread{State: reading.ThreadStopped, Errno: server.Errno(err), Error: server.Mask(err)}
 }
 
+// fetcher is the state of one call of Fetch, which can span many connections.
 type fetcher struct {
 	*Source
-	sink    Sink
-	pause   *backoff.ExponentialBackOff
+	sink  Sink
+	pause *backoff.ExponentialBackOff
+	// inside says that the sink has had only a part of a transaction.
 	inside  bool
 	sinkErr error
 	// behindSince is when the source was first found to lack what the pipeline has.
@@ -88,10 +93,11 @@ type fetcher struct {
 	streamed position.File
 }
 
+// behindGrace is how long a source may lack transactions that the pipeline has, before the pipeline stops.
 const behindGrace = 5 * time.Second
 
-// verdict returns err if trying again is of no use.
-func (f *fetcher) verdict(err error) error {
+// permanentError returns a Stop if trying again after err is of no use, and otherwise nil.
+func (f *fetcher) permanentError(err error) error {
 	switch {
 	case !errors.Is(err, errBehind):
 		f.behindSince = time.Time{}
@@ -106,7 +112,8 @@ func (f *fetcher) verdict(err error) error {
 	return nil
 }
 
-func (f *fetcher) wait(ctx context.Context, err error) error {
+// backOff shows why a connection has ended, and waits before the next.
+func (f *fetcher) backOff(ctx context.Context, err error) error {
 	thread := reading.Thread{State: reading.ThreadConnecting, Errno: server.Errno(err), Error: server.Mask(err)}
 	if f.Status().Thread != thread {
 		f.Log.Warn().Str("error", thread.Error).Msg("cannot read the binlog; trying again")
@@ -121,50 +128,53 @@ var ErrMoved = errors.New("another server has become the source")
 
 var errShrunk = errors.New("its binlog ends before what has been read from it")
 
-// connection reads over one connection, and returns why that ended.
-func (f *fetcher) connection(ctx context.Context) (err error) {
+// readConnection reads over one connection, and returns why that ended.
+func (f *fetcher) readConnection(ctx context.Context) (err error) {
 	db, options, err := f.DB()
 	if err != nil {
 		return err
 	}
 	dropIdle(db)
 	ctx, cancel := context.WithCancelCause(ctx)
-	var helpers sync.WaitGroup
+	var watchers sync.WaitGroup
 	defer func() {
-		if cause := context.Cause(ctx); errors.Is(cause, ErrMoved) || errors.Is(cause, errShrunk) {
+		cause := context.Cause(ctx)
+		if errors.Is(cause, ErrMoved) || errors.Is(cause, errShrunk) {
 			err = cause
 		}
 		cancel(nil)
-		helpers.Wait()
+		watchers.Wait()
 		err = Named(options, err)
 	}()
-	helpers.Go(func() { f.watchTopology(ctx, options, cancel) })
+	watchers.Go(func() { f.watchTopology(ctx, options, cancel) })
 
-	from := f.place()
-	p, err := f.admit(ctx, db, options, from)
+	from := f.position()
+	p, err := f.validate(ctx, db, options, from)
 	if err != nil {
 		return err
 	}
 	f.update(func(*Status) { f.streamed = position.File{} })
-	helpers.Go(func() { f.poll(ctx, p, cancel) })
+	watchers.Go(func() { f.poll(ctx, p, cancel) })
 	stream, err := remote.Dial(ctx, options, remote.Request{From: from.Position, ByGTID: from.ByGTID, ServerID: f.ServerID(), Follow: true})
 	if err == nil {
 		defer stream.Close()
 		err = f.read(ctx, p, stream)
 	}
-	return explain(ctx, err, db, p.Info, f.place())
+	return explain(ctx, err, db, p.Info, f.position())
 }
 
-// place is after the last whole transaction that has arrived.
-func (f *fetcher) place() checkpoint.ResumePosition {
+// position returns the position after the last whole transaction that has arrived.
+func (f *fetcher) position() checkpoint.ResumePosition {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.received.Place()
 }
 
-func (f *fetcher) watchTopology(ctx context.Context, reading server.Options, cancel context.CancelCauseFunc) {
+// watchTopology ends the connection when the topology names another source.
+func (f *fetcher) watchTopology(ctx context.Context, current server.Options, cancel context.CancelCauseFunc) {
 	for fault.Sleep(ctx, 200*time.Millisecond) == nil {
-		if options, known := f.Topology.Source(); known && options != reading {
+		options, ok := f.Topology.Source()
+		if ok && options != current {
 			cancel(ErrMoved)
 		}
 	}
@@ -172,46 +182,56 @@ func (f *fetcher) watchTopology(ctx context.Context, reading server.Options, can
 
 // poll keeps the clock difference and the end of the binlog up to date.
 // It ends a connection that is past that end: after a reset, MariaDB leaves a reader waiting on the deleted file.
-func (f *fetcher) poll(ctx context.Context, p peer, cancel context.CancelCauseFunc) {
-	defer f.update(func(st *Status) { st.ClockDiff, st.LastFile = reading.Maybe[reading.Seconds]{}, position.File{} })
-	for err := error(nil); err == nil; err = fault.Sleep(ctx, time.Second) {
+func (f *fetcher) poll(ctx context.Context, p sourceServer, cancel context.CancelCauseFunc) {
+	defer f.update(func(st *Status) {
+		st.ClockDiff = reading.Maybe[reading.Seconds]{}
+		st.LastFile = position.File{}
+	})
+	for {
 		var streamed position.File
 		f.update(func(*Status) { streamed = f.streamed })
-		last, _ := LastFile(ctx, p.db, p.Info) // unknown without the grant
+		last, _ := LastFile(ctx, p.db, p.Info) // Without the grant, it stays unknown.
 		if !last.IsZero() && binlog.CheckOffsets(last) == nil && last.Compare(streamed) < 0 {
 			cancel(errShrunk)
 		}
 		diff, err := clockDiff(ctx, p.db)
 		f.update(func(st *Status) {
-			st.LastFile, st.ClockDiff = last, reading.Maybe[reading.Seconds]{Value: reading.InSeconds(diff), Known: err == nil}
+			st.LastFile = last
+			st.ClockDiff = reading.Maybe[reading.Seconds]{Value: reading.InSeconds(diff), Known: err == nil}
 		})
+		if fault.Sleep(ctx, time.Second) != nil {
+			return
+		}
 	}
 }
 
-func (f *fetcher) read(ctx context.Context, p peer, stream *remote.Stream) error {
+func (f *fetcher) read(ctx context.Context, p sourceServer, stream *remote.Stream) error {
 	reader := stream.Reader(stream)
 	defer reader.Close()
 	if f.sink.Event != nil {
 		reader.Skim = true
 		reader.OnEvent = func(raw []byte, end position.File) error { return f.noteSink(f.sink.Event(raw, end)) }
 	}
-	var awaited time.Time // since when the rest of the transaction in hand has been waited for
+	// waitingSince is when the reader first had to wait for the rest of the present transaction.
+	var waitingSince time.Time
 	stream.OnWait = func() error {
-		if reader.Inside() && awaited.IsZero() {
-			awaited = time.Now()
+		if reader.Inside() && waitingSince.IsZero() {
+			waitingSince = time.Now()
 		}
-		f.arrived(reader.Position(), nil)
+		f.noteReceived(reader.Position(), nil)
 		if f.sink.Wait == nil {
 			return nil
 		}
 		return f.noteSink(f.sink.Wait())
 	}
-	for connected, file := time.Now(), ""; ; {
+	connected := time.Now()
+	file := ""
+	for {
 		t, err := reader.Next()
 		if err == nil && t.End.Name != file {
 			// A server opens the next file by its name, which a reset gives to another history.
 			if file != "" {
-				err = p.proveHistory(ctx, f.place())
+				err = p.proveHistory(ctx, f.position())
 			}
 			file = t.End.Name
 		}
@@ -221,9 +241,9 @@ func (f *fetcher) read(ctx context.Context, p peer, stream *remote.Stream) error
 			}
 			return err
 		}
-		f.count(t, awaited)
-		awaited = time.Time{}
-		f.arrived(t.End, t) // first, as received must never trail applied
+		f.count(t, waitingSince)
+		waitingSince = time.Time{}
+		f.noteReceived(t.End, t) // This comes first, so that the received position never trails the applied one.
 		f.inside = t.Outcome == binlog.Continues
 		if err := f.noteSink(f.sink.Use(t)); err != nil {
 			return err
@@ -231,32 +251,34 @@ func (f *fetcher) read(ctx context.Context, p peer, stream *remote.Stream) error
 	}
 }
 
-// count takes a transaction that arrived in one piece to have taken no time: reading the clock would cost a tenth of it.
-func (f *fetcher) count(t *binlog.Transaction, awaited time.Time) {
+// count records a transaction in the meter. One that arrived in one piece counts as taking no time,
+// because reading the clock would add a tenth to its cost.
+func (f *fetcher) count(t *binlog.Transaction, waitingSince time.Time) {
 	f.Meter.Events.Add(uint64(t.Events))
-	if !awaited.IsZero() {
-		f.Meter.Read.Since(awaited)
+	if !waitingSince.IsZero() {
+		f.Meter.Read.Since(waitingSince)
 	} else if t.Outcome != binlog.Idle {
 		f.Meter.Read.Observe(0)
 	}
 }
 
-// arrived notes how far the events reach, and any transaction that ends there.
-func (f *fetcher) arrived(end position.File, t *binlog.Transaction) {
+// noteReceived records how far the events reach, and any transaction that ends there.
+func (f *fetcher) noteReceived(end position.File, t *binlog.Transaction) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if t != nil {
 		f.received.Pass(t)
 	}
 	if end.Name != "" {
-		f.status.Received.File, f.streamed = end, end
+		f.status.Received.File = end
+		f.streamed = end
 		if f.status.Thread.State != reading.ThreadRunning {
 			f.status.Thread = reading.Thread{State: reading.ThreadRunning}
 		}
 	}
 }
 
-// noteSink keeps an error of the sink's from being taken for the source's.
+// noteSink records an error from the sink, so that it is not retried as an error of the source.
 func (f *fetcher) noteSink(err error) error {
 	f.sinkErr = err
 	return err

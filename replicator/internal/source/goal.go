@@ -15,18 +15,19 @@ type Goal struct {
 	// Writable says that the source is not read-only, and Replicating that its own applier runs.
 	Writable, Replicating bool
 
-	mark string // of the server whose offset it is
+	// mark identifies the server that it was read from. See loop.Mark.
+	mark string
 }
 
 // Goal reads the source's present end.
 func (s *Source) Goal(ctx context.Context) (Goal, error) {
 	fresh := s.Fresh()
 	defer fresh.Close()
-	p, err := fresh.peer(ctx)
+	p, err := fresh.inspectCurrent(ctx)
 	if err != nil {
 		return Goal{}, Named(p.options, err)
 	}
-	// The settings were read first, so a source that they show as closed has nothing past this end.
+	// The settings were read first, so a source that they show as taking no writes has nothing past this end.
 	goal := Goal{Writable: p.isWritable(), Replicating: p.replicating, mark: p.Mark}
 	goal.Position, err = End(ctx, p.db, p.Info)
 	return goal, Named(p.options, err)
@@ -46,19 +47,20 @@ func (g Goal) MayBeReached(at checkpoint.ResumePosition) bool {
 	return at.Covers(g.Position) || at.Flavor == server.MariaDB && at.File.Compare(g.File) >= 0
 }
 
-// Reached asks the source whether a place is in its history, with no transaction left between it and a goal.
+// Reached asks the source whether a position is in its history, with no transaction left between it and a goal.
 // It returns ErrMoved if the goal was read on another server.
 func (s *Source) Reached(ctx context.Context, at checkpoint.ResumePosition, goal Goal) (bool, error) {
 	fresh := s.Fresh()
 	defer fresh.Close()
-	p, err := fresh.peer(ctx)
+	p, err := fresh.inspectCurrent(ctx)
 	if err != nil {
 		return false, Named(p.options, err)
 	}
 	if p.Mark != goal.mark {
 		return false, ErrMoved
 	}
-	if err := p.continues(at); err != nil || !goal.MayBeReached(at) {
+	err = p.checkCanResume(at)
+	if err != nil || !goal.MayBeReached(at) {
 		return false, Named(p.options, err)
 	}
 	next, err := p.nextAfter(ctx, at)
@@ -69,9 +71,10 @@ func (s *Source) Reached(ctx context.Context, at checkpoint.ResumePosition, goal
 	return next.IsZero() || afterGoal, nil
 }
 
-// nextAfter proves a place, and returns where the first transaction after it starts. That is zero if there is none.
-func (p peer) nextAfter(ctx context.Context, at checkpoint.ResumePosition) (position.File, error) {
-	if next, sure, err := p.nextAfterLast(ctx, at); sure || err != nil {
+// nextAfter proves a position, and returns where the first transaction after it starts. That is zero if there is none.
+func (p sourceServer) nextAfter(ctx context.Context, at checkpoint.ResumePosition) (position.File, error) {
+	next, sure, err := p.nextAfterLast(ctx, at)
+	if sure || err != nil {
 		return next, err
 	}
 	if err := p.prove(ctx, at); err != nil {
@@ -81,8 +84,8 @@ func (p peer) nextAfter(ctx context.Context, at checkpoint.ResumePosition) (posi
 		_, next, err := p.resumePoint(ctx, at.GTIDs)
 		return next, err
 	}
-	var next position.File
-	err := p.scanFile(ctx, at.File, func(t *binlog.Transaction) error {
+	next = position.File{}
+	err = p.scanFile(ctx, at.File, func(t *binlog.Transaction) error {
 		if t.Outcome == binlog.Idle {
 			return nil
 		}
@@ -92,9 +95,9 @@ func (p peer) nextAfter(ctx context.Context, at checkpoint.ResumePosition) (posi
 	return next, err
 }
 
-// nextAfterLast is the quick way, for a source that still has the place's last transaction where the pipeline read it.
+// nextAfterLast is the quick way, for a source that still has the position's last transaction where the pipeline read it.
 // To find a GTID set instead, the server would read a whole file.
-func (p peer) nextAfterLast(ctx context.Context, at checkpoint.ResumePosition) (next position.File, sure bool, err error) {
+func (p sourceServer) nextAfterLast(ctx context.Context, at checkpoint.ResumePosition) (next position.File, sure bool, err error) {
 	if !at.Last.IsTransaction() || at.Last.LoggedBy != p.ServerID {
 		return next, false, nil
 	}
@@ -107,8 +110,9 @@ func (p peer) nextAfterLast(ctx context.Context, at checkpoint.ResumePosition) (
 			return nil
 		}
 		// It may have been applied earlier, from a server that had the two in the other order.
-		next, sure = t.Start, sure && !at.GTIDs.Has(t.GTID)
+		next = t.Start
+		sure = sure && !at.GTIDs.Has(t.GTID)
 		return errFound
 	})
-	return next, sure && err == nil, unlessUnreadable(err)
+	return next, sure && err == nil, ignoreUnreadable(err)
 }

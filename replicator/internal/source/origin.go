@@ -35,7 +35,7 @@ func (s *Source) ConfirmOrigin(ctx context.Context, goal Goal, pipeline string) 
 
 	fresh := s.Fresh()
 	defer fresh.Close()
-	p, err := fresh.peer(ctx)
+	p, err := fresh.inspectCurrent(ctx)
 	if err != nil {
 		return nil, Named(p.options, err)
 	}

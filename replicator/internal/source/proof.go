@@ -16,37 +16,37 @@ import (
 	"github.com/truelag/truelag/replicator/internal/fault"
 )
 
-// peer is the server that is the source for now.
-type peer struct {
+// sourceServer is the server that is the source for now.
+type sourceServer struct {
 	Facts
 	db      server.Querier
 	options server.Options
 }
 
-// Holds reports whether a place lies in the source's history.
+// Holds reports whether a position lies in the source's history.
 func (s *Source) Holds(ctx context.Context, at checkpoint.ResumePosition) (bool, error) {
-	p, err := s.peer(ctx)
+	p, err := s.inspectCurrent(ctx)
 	if err == nil {
 		err = p.proveHistory(ctx, at)
 	}
-	refuted := fault.AsStop(err) != nil || errors.Is(err, errBehind)
-	if refuted {
+	isOtherHistory := fault.AsStop(err) != nil || errors.Is(err, errBehind)
+	if isOtherHistory {
 		return false, nil
 	}
 	return err == nil, Named(p.options, err)
 }
 
-// prove returns an error unless the server can send all that has come after a place.
-func (p peer) prove(ctx context.Context, at checkpoint.ResumePosition) error {
+// prove returns an error unless the server can send all that has come after a position.
+func (p sourceServer) prove(ctx context.Context, at checkpoint.ResumePosition) error {
 	if err := p.proveHistory(ctx, at); err != nil {
 		return err
 	}
 	return p.checkNoneAnonymous(ctx, at)
 }
 
-// proveHistory returns an error unless the server's history is the one that a place lies in.
-// Where the binlog before the place has been purged, it can only check that the log has moved on, and not begun again.
-func (p peer) proveHistory(ctx context.Context, at checkpoint.ResumePosition) error {
+// proveHistory returns an error unless the server's history is the one that a position lies in.
+// Where the binlog before the position has been purged, it can only check that the log has moved on, and not begun again.
+func (p sourceServer) proveHistory(ctx context.Context, at checkpoint.ResumePosition) error {
 	last := at.Last
 	sameServer := last.LoggedBy == p.ServerID
 	if last.IsZero() || !sameServer && !last.IsTransaction() {
@@ -64,7 +64,7 @@ func (p peer) proveHistory(ctx context.Context, at checkpoint.ResumePosition) er
 			return err
 		}
 		if !sameServer {
-			return nil // it is purged, and the server refuses to go on if anything after it is too
+			return nil // It has been purged. The server refuses to go on if anything after it has been purged too.
 		}
 	}
 	oldest, err := remote.ReadHead(ctx, p.options, "")
@@ -81,10 +81,10 @@ func otherHistory(last checkpoint.Fingerprint) error {
 }
 
 // holdsInPlace reports whether the binlog still has what a fingerprint stands for, at the same offset.
-func (p peer) holdsInPlace(ctx context.Context, last checkpoint.Fingerprint) (bool, error) {
+func (p sourceServer) holdsInPlace(ctx context.Context, last checkpoint.Fingerprint) (bool, error) {
 	if !last.IsTransaction() {
 		head, err := remote.ReadHead(ctx, p.options, last.Start.Name)
-		return head.Created == last.Began, unlessUnreadable(err)
+		return head.Created == last.Began, ignoreUnreadable(err)
 	}
 	found := false
 	err := p.scanFile(ctx, last.Start, func(t *binlog.Transaction) error {
@@ -97,12 +97,12 @@ func (p peer) holdsInPlace(ctx context.Context, last checkpoint.Fingerprint) (bo
 		}
 		return nil
 	})
-	return found, unlessUnreadable(err)
+	return found, ignoreUnreadable(err)
 }
 
 // checkNoneAnonymous returns a Stop if a transaction without a GTID comes next after a GTID set. Asked for that set,
 // MySQL passes over whole files of them in silence, as after gtid_mode has been off for a while.
-func (p peer) checkNoneAnonymous(ctx context.Context, at checkpoint.ResumePosition) error {
+func (p sourceServer) checkNoneAnonymous(ctx context.Context, at checkpoint.ResumePosition) error {
 	if !at.ByGTID || p.Flavor != server.MySQL || at.Last.LoggedBy != p.ServerID {
 		return nil
 	}
@@ -115,7 +115,7 @@ func (p peer) checkNoneAnonymous(ctx context.Context, at checkpoint.ResumePositi
 	if isAnonymous(err) {
 		return anonymousStop(at)
 	}
-	return unlessUnreadable(err)
+	return ignoreUnreadable(err)
 }
 
 // isAnonymous reports whether err is MySQL's refusal to send a transaction without a GTID while GTIDs are on.
@@ -134,21 +134,22 @@ func IsUnreadable(err error) bool {
 		errors.Is(err, binlog.ErrCorrupt) || errors.Is(err, binlog.ErrMidTransaction) || errors.Is(err, binlog.ErrNoOffsets)
 }
 
-func unlessUnreadable(err error) error {
+func ignoreUnreadable(err error) error {
 	if IsUnreadable(err) {
 		return nil
 	}
 	return err
 }
 
-// proveByGTID asks for the place's last transaction again, and compares it.
-func (p peer) proveByGTID(ctx context.Context, at checkpoint.ResumePosition) error {
-	found, matches := false, false
-	err := p.scanGTIDs(ctx, without(at.GTIDs, at.Last.GTID), func(t *binlog.Transaction) error {
+// proveByGTID asks for the position's last transaction again, and compares it.
+func (p sourceServer) proveByGTID(ctx context.Context, at checkpoint.ResumePosition) error {
+	var found, matches bool
+	err := p.scanGTIDs(ctx, setBefore(at.GTIDs, at.Last.GTID), func(t *binlog.Transaction) error {
 		if t.GTID != at.Last.GTID {
 			return nil
 		}
-		found, matches = true, at.Last.Matches(checkpoint.FingerprintOf(t))
+		found = true
+		matches = at.Last.Matches(checkpoint.FingerprintOf(t))
 		if matches || t.Outcome != binlog.Continues {
 			return errFound
 		}
@@ -166,13 +167,13 @@ func (p peer) proveByGTID(ctx context.Context, at checkpoint.ResumePosition) err
 }
 
 // appliedUnlogged reports whether a MariaDB server's own binlog begins just after a transaction, as when it was loaded from a dump.
-func (p peer) appliedUnlogged(g position.GTID) bool {
+func (p sourceServer) appliedUnlogged(g position.GTID) bool {
 	applied, err := position.ParseSet(p.vars["gtid_slave_pos"])
 	return err == nil && applied.Last(g.Stream) == g
 }
 
-// without returns the position from which a server sends g again.
-func without(set position.Set, g position.GTID) position.Set {
+// setBefore returns the position from which a server sends g again.
+func setBefore(set position.Set, g position.GTID) position.Set {
 	if !g.MariaDB {
 		only := position.NewBuilder(position.Set{})
 		only.Add(g)
@@ -186,16 +187,16 @@ func without(set position.Set, g position.GTID) position.Set {
 }
 
 // scanFile scans from an offset, until use returns errFound.
-func (p peer) scanFile(ctx context.Context, from position.File, use func(*binlog.Transaction) error) error {
-	return unlessFound(scan(ctx, p.options, remote.Request{From: position.Position{File: from}}, use))
+func (p sourceServer) scanFile(ctx context.Context, from position.File, use func(*binlog.Transaction) error) error {
+	return ignoreFound(scan(ctx, p.options, remote.Request{From: position.Position{File: from}}, use))
 }
 
 // scanGTIDs scans what is not in a set, until use returns errFound.
-func (p peer) scanGTIDs(ctx context.Context, from position.Set, use func(*binlog.Transaction) error) error {
-	return unlessFound(scan(ctx, p.options, remote.Request{From: position.Position{GTIDs: from}, ByGTID: true}, use))
+func (p sourceServer) scanGTIDs(ctx context.Context, from position.Set, use func(*binlog.Transaction) error) error {
+	return ignoreFound(scan(ctx, p.options, remote.Request{From: position.Position{GTIDs: from}, ByGTID: true}, use))
 }
 
-func unlessFound(err error) error {
+func ignoreFound(err error) error {
 	if errors.Is(err, errFound) {
 		return nil
 	}

@@ -1,4 +1,8 @@
-// Package source reads a pipeline's transactions from whichever server is its source at the time.
+// Package source is a pipeline's first stage. It reads transactions from whichever server is the source at the time,
+// and reconnects by itself, also after a failover.
+//
+// Before it reads from a server, it proves that the server's history is the one that the checkpoint is in.
+// It also answers the questions that `wait`, `check` and the DDL stage have about the source's binlog.
 package source
 
 import (
@@ -18,17 +22,17 @@ import (
 	"github.com/truelag/truelag/replicator/internal/meter"
 )
 
-// Topology says whom to read from.
+// Topology says which server to read from.
 type Topology interface {
-	// Source is false while that is unknown. It changes at a failover.
+	// Source returns that server, or false while it is unknown. The answer changes at a failover.
 	Source() (server.Options, bool)
-	// ServerIDs are those in use.
+	// ServerIDs returns the server_id of each listed server.
 	ServerIDs() []uint32
 }
 
 // Feed is where a pipeline's transactions come from: a Source, or a relay log in front of one.
 type Feed interface {
-	// Follow passes on all that comes after a place, until ctx ends or an error that it cannot get past.
+	// Follow passes on all that comes after a position, until ctx ends or an error that it cannot get past.
 	// It may end inside a transaction.
 	Follow(ctx context.Context, from checkpoint.ResumePosition, use func(*binlog.Transaction) error) error
 	// Scan is like Follow, but leaves out the rows, and returns nil at the present end. It may run beside Follow.
@@ -38,7 +42,7 @@ type Feed interface {
 // Source is a pipeline's link to its source. Set the exported fields before any use.
 type Source struct {
 	Topology Topology
-	// ServerID returns the id to read under.
+	// ServerID returns the server_id to read the binlog under.
 	ServerID func() uint32
 	// TargetMark is a user lock that is held on the pipeline's target and nowhere else.
 	TargetMark string
@@ -49,8 +53,9 @@ type Source struct {
 
 	poolMu  sync.Mutex
 	pool    *sql.DB
-	options server.Options // of the pool
+	options server.Options // what the pool was opened with
 
+	// mu guards the fields below it.
 	mu       sync.Mutex
 	status   Status
 	received *checkpoint.Tracker
@@ -64,7 +69,7 @@ func (s *Source) Mark() string {
 	return s.mark
 }
 
-// Status is the receiving half of a pipeline.
+// Status describes the receiving half of a pipeline, as replica status describes a receiver thread.
 type Status struct {
 	Thread   reading.Thread
 	Identity reading.Identity
@@ -75,7 +80,7 @@ type Status struct {
 	LastFile                      position.File // the end of the source's binlog, a second ago at most; zero if unknown
 }
 
-// Status returns the present one.
+// Status returns the present Status.
 func (s *Source) Status() Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -92,7 +97,7 @@ func (s *Source) update(change func(*Status)) {
 	change(&s.status)
 }
 
-var errUnknown = &Error{Server: "unknown", Cause: errors.New("no listed server is proved to be the origin yet; " +
+var errUnknownSource = &Error{Server: "unknown", Cause: errors.New("no listed server is proved to be the origin yet; " +
 	"if this lasts, name the server with the pipeline's key `source`, or take a former source out of the config")}
 
 // DB returns a pool for the present source. Its connections take several statements at once.
@@ -107,7 +112,7 @@ func (s *Source) DB() (*sql.DB, server.Options, error) {
 	case s.pool != nil && options == s.options:
 		return s.pool, s.options, nil
 	case options.Address == "":
-		return nil, options, errUnknown
+		return nil, options, errUnknownSource
 	}
 	pool, err := openPool(options)
 	if err != nil {
@@ -139,7 +144,7 @@ func dropIdle(db *sql.DB) {
 	db.SetMaxIdleConns(usualIdle)
 }
 
-// Connect implements part of schema.Source.
+// Connect returns a pool for the present source, and what that server says of itself.
 func (s *Source) Connect(ctx context.Context) (server.Querier, server.Info, error) {
 	db, options, err := s.DB()
 	if err != nil {

@@ -21,7 +21,8 @@ func (r Reader) column(items []item, tableCollation string) []Part {
 	// MariaDB's JSON is a name for such a column.
 	isJSON := check.Traits[Condition] == item{kind: call, text: "json_valid", items: items[:1]}.String()
 	if isJSON && column.Traits[Type] == "longtext" && column.Traits[ColumnCollation] == "utf8mb4_bin" {
-		column.Traits[Type], column.Traits[ColumnCollation] = "json", ""
+		column.Traits[Type] = "json"
+		column.Traits[ColumnCollation] = ""
 		return []Part{column}
 	}
 	return []Part{column, check}
@@ -37,7 +38,8 @@ var (
 func (p *parser) dataType(usualCollation string) Traits {
 	base := p.take().text
 	base = cmp.Or(synonyms[base], base)
-	traits, size, sign := Traits{}, "", ""
+	traits := Traits{}
+	var size, sign string
 	if p.peek(0).kind == group {
 		size = p.take().String()
 	}
@@ -46,7 +48,8 @@ func (p *parser) dataType(usualCollation string) Traits {
 	}
 	switch {
 	case base == "enum", base == "set":
-		traits[Members], size = size, ""
+		traits[Members] = size
+		size = ""
 	case slices.Contains(typesWithWidth, base) && !strings.Contains(sign, "zerofill"), base == "year":
 		size = ""
 	}
@@ -84,7 +87,8 @@ func (p *parser) attributes(traits Traits) (check Part, hasCheck bool) {
 		case p.accept("comment"):
 			traits[Comment] = p.take().text
 		case p.accept("check"):
-			check, hasCheck = p.check(p.take(), nil), true
+			check = p.check(p.take(), nil)
+			hasCheck = true
 		default:
 			others = append(others, p.take().String())
 		}

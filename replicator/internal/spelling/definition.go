@@ -1,6 +1,9 @@
 // Package spelling reads what SHOW CREATE prints, so that definitions can be compared across versions and flavours. It is pure.
 //
 // It removes only those differences that are known to be spelling. Whatever it does not know is compared word for word.
+//
+// The parser is hand-written because no Go library reads both MySQL's and MariaDB's definitions, and because
+// a full parser refuses syntax that it does not know, where this one must pass it on. Package verify is its user.
 package spelling
 
 import (
@@ -79,8 +82,8 @@ const (
 	Body             Trait = "definition"
 )
 
-// shown lists the traits whose values can be printed: they hold no SQL text and no data.
-var shown = []Trait{Type, ColumnCollation, DefaultCollation, Nullability, Engine, Definer, SQLMode, TimeZone, FiringOrder}
+// printableTraits lists the traits whose values can be printed: they hold no SQL text and no data.
+var printableTraits = []Trait{Type, ColumnCollation, DefaultCollation, Nullability, Engine, Definer, SQLMode, TimeZone, FiringOrder}
 
 // Difference is a part that only one side has, or a trait of a part that both have.
 type Difference struct {
@@ -90,7 +93,7 @@ type Difference struct {
 	Source, Target   string // the trait's values
 }
 
-// String words a difference without any SQL text.
+// String describes a difference without any SQL text.
 func (d Difference) String() string {
 	subject := d.Part.Label
 	if subject == "" {
@@ -105,7 +108,7 @@ func (d Difference) String() string {
 		return fmt.Sprintf("only on the target, %s has its %s", subject, d.Trait)
 	case d.Target == "":
 		return fmt.Sprintf("on the target, %s lacks its %s", subject, d.Trait)
-	case slices.Contains(shown, d.Trait):
+	case slices.Contains(printableTraits, d.Trait):
 		return fmt.Sprintf("%s has %s %s on the source and %s on the target", subject, d.Trait, d.Source, d.Target)
 	}
 	return fmt.Sprintf("%s has another %s on the target", subject, d.Trait)
@@ -116,10 +119,11 @@ func (d Difference) followsFromType() bool {
 	return (d.Trait == ColumnCollation || d.Trait == Members) && (d.Source == "" || d.Target == "")
 }
 
-// Compare lists all that differs, but for the order of the parts.
+// Compare lists all that differs. The order of the parts does not count.
 func Compare(source, target Definition) []Difference {
 	var differences []Difference
-	sourceParts, targetParts := source.byKey(), target.byKey()
+	sourceParts := source.byKey()
+	targetParts := target.byKey()
 	for _, part := range source {
 		other, found := targetParts[part.Key]
 		if !found {

@@ -17,12 +17,13 @@ func (r Reader) parse(items []item) []item {
 	return simplifyClauses(p.until(""))
 }
 
+// parser is a precedence-climbing parser over a list of items.
 type parser struct {
 	Reader
 	rest []item
 }
 
-// How tightly each sort of operator binds, loosest first.
+// The levels say how tightly each sort of operator binds, loosest first.
 const (
 	orLevel = iota + 1
 	xorLevel

@@ -88,7 +88,8 @@ func split(items []item) [][]item {
 	var parts [][]item
 	for len(items) > 0 {
 		end := find(items, ",")
-		parts, items = append(parts, items[:end]), from(items, end+1)
+		parts = append(parts, items[:end])
+		items = from(items, end+1)
 	}
 	return parts
 }
@@ -111,7 +112,8 @@ func read(text string) []item {
 			closeGroup()
 		default:
 			it, length := itemAt(t, text[t.Start:])
-			open[len(open)-1], end = append(open[len(open)-1], it), t.Start+length
+			open[len(open)-1] = append(open[len(open)-1], it)
+			end = t.Start + length
 		}
 	}
 	for len(open) > 1 {
@@ -138,9 +140,9 @@ func itemAt(t ddl.Token, rest string) (item, int) {
 	case t.Kind == ddl.Sign && longOperator.MatchString(rest):
 		operator := longOperator.FindString(rest)
 		return item{kind: word, text: operator}, len(operator)
-	case rest[0] < '0' || rest[0] > '9':
+	case rest[0] < '0' || rest[0] > '9': // It is a word.
 	case hexNumber.MatchString(t.Text):
-		bytes, _ := hex.DecodeString(t.Text[2:]) // the pattern lets only hex digits through
+		bytes, _ := hex.DecodeString(t.Text[2:]) // The pattern lets only hex digits through.
 		return item{kind: literal, text: string(bytes)}, length
 	case plainNumber.MatchString(rest):
 		digits := plainNumber.FindString(rest)

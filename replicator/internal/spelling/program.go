@@ -11,7 +11,9 @@ import (
 // View reads what SHOW CREATE VIEW prints.
 func (r Reader) View(text string) Definition {
 	items := read(text)
-	definer, security, view := find(items, "definer", "="), find(items, "sql", "security"), find(items, "view")
+	definer := find(items, "definer", "=")
+	security := find(items, "sql", "security")
+	view := find(items, "view")
 	query := from(items, view+2)
 	if startsWith(query, ".") {
 		query = from(query, 2)
@@ -27,7 +29,9 @@ func (r Reader) View(text string) Definition {
 // Sequence reads what SHOW CREATE SEQUENCE prints.
 func (Reader) Sequence(text string) Definition {
 	items := read(text)
-	return Definition{{Traits: Traits{Body: join(from(items[:find(items, "engine")], 3))}}}
+	// The settings stand between CREATE SEQUENCE name and ENGINE.
+	settings := from(items[:find(items, "engine")], 3)
+	return Definition{{Traits: Traits{Body: join(settings)}}}
 }
 
 // program is a trigger, a routine or an event. A server keeps its body as it was typed, and a client may drop its comments.
@@ -144,7 +148,8 @@ func (Reader) Event(text, sqlMode string) Definition {
 	p := readProgram(text, sqlMode, "event")
 	p.traits[Schedule] = words(p.cutThrough("preserve"))
 	settings := p.cutThrough("do")
-	if last := len(settings) - 1; last >= 0 && settings[last].Kind == ddl.String {
+	last := len(settings) - 1
+	if last >= 0 && settings[last].Kind == ddl.String {
 		p.traits[Comment] = settings[last].Text
 	}
 	return p.definition()

@@ -39,12 +39,12 @@ func (r Reader) prefixed(prefix string, text item) item {
 	case !strings.HasPrefix(prefix, "_"), prefix == "_binary" && !r.AcrossVersions:
 		return item{kind: operation, text: prefix, items: []item{text}}
 	case prefix == "_latin1" && !utf8.ValidString(text.text):
-		text.text, _ = charmap.Windows1252.NewDecoder().String(text.text) // every byte has a character
+		text.text, _ = charmap.Windows1252.NewDecoder().String(text.text) // Every byte has a character.
 	}
 	return text
 }
 
-// operate builds an operation.
+// operate builds an operation, in the one form that is chosen for all the ways to print it.
 func operate(operator string, operands ...item) item {
 	left, right := at(operands, 0), at(operands, 1)
 	switch {
@@ -103,7 +103,8 @@ var synonyms = map[string]string{
 // call builds a call of a built-in function. The arguments have commas between them.
 func (r Reader) call(function string, arguments []item) item {
 	function = cmp.Or(synonyms[function], function)
-	first, count := at(arguments, 0), len(arguments)
+	first := at(arguments, 0)
+	count := len(arguments)
 	switch {
 	case function == "isnull":
 		return operate("is", first, nullWord)
@@ -128,21 +129,26 @@ func (r Reader) call(function string, arguments []item) item {
 // In GROUP BY and ORDER BY, servers print a selected column by its alias, by its number or in full.
 func simplifyClauses(items []item) []item {
 	selected := map[string]item{} // by alias, and by number
-	columns, inList, inOrder := 0, false, false
+	columns := 0
+	var inList, inOrder bool
 	for i, it := range items {
 		before := at(items, i-1)
 		switch {
 		case it.is("select"):
-			inList, inOrder = columns == 0, false
+			inList = columns == 0
+			inOrder = false
 		case it.is("from", "having", "limit"):
-			inList, inOrder = false, false
+			inList = false
+			inOrder = false
 		case it.is("by"):
 			inOrder = true
 		case before.is("where", "on", "having", "when"):
 			items[i] = condition(it)
 		case inList && before.is("as"):
 			columns++
-			selected[it.String()], selected[strconv.Itoa(columns)] = at(items, i-2), at(items, i-2)
+			expression := at(items, i-2)
+			selected[it.String()] = expression
+			selected[strconv.Itoa(columns)] = expression
 		case inOrder && before.is("by", ",") && selected[it.String()].kind != none:
 			items[i] = selected[it.String()]
 		}

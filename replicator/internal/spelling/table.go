@@ -77,7 +77,8 @@ func (r Reader) tableOptions(items []item) Traits {
 			traits[Comment] = value.text
 		case key == "encryption" && strings.EqualFold(value.text, "N"), isStorageOption(first):
 		default:
-			others, rest = append(others, first), items[1:]
+			others = append(others, first)
+			rest = items[1:]
 		}
 		items = rest
 	}
@@ -91,7 +92,8 @@ var serverGivenName = regexp.MustCompile(`_(chk|ibfk)_\d+$|^CONSTRAINT_\d+$|^\d+
 func (r Reader) constraint(items []item) Part {
 	label := ""
 	if startsWith(items, "constraint") {
-		label, items = at(items, 1).text, from(items, 2)
+		label = at(items, 1).text
+		items = from(items, 2)
 	}
 	var part Part
 	kind := "check"
@@ -99,7 +101,8 @@ func (r Reader) constraint(items []item) Part {
 	case startsWith(items, "check"):
 		part = r.check(at(items, 1), from(items, 2))
 	case startsWith(items, "foreign", "key"):
-		part, kind = r.foreignKey(items[2:]), "foreign key"
+		part = r.foreignKey(items[2:])
+		kind = "foreign key"
 	case at(items, find(items, "key")).kind != none:
 		return r.index(items)
 	default:
@@ -121,9 +124,11 @@ func (r Reader) check(expression item, options []item) Part {
 // foreignKey returns a part that is matched by its columns and its parent.
 func (r Reader) foreignKey(items []item) Part {
 	columns := at(items, 0)
-	parent, rest := ddl.Name{Schema: r.Schema, Table: at(items, 2).text}, from(items, 3)
+	parent := ddl.Name{Schema: r.Schema, Table: at(items, 2).text}
+	rest := from(items, 3)
 	if startsWith(rest, ".") {
-		parent, rest = ddl.Name{Schema: parent.Table, Table: at(rest, 1).text}, from(rest, 2)
+		parent = ddl.Name{Schema: parent.Table, Table: at(rest, 1).text}
+		rest = from(rest, 2)
 	}
 	actions := join(from(rest, 1))
 	for _, usual := range []string{"on delete restrict", "on delete no action", "on update restrict", "on update no action"} {
@@ -135,10 +140,12 @@ func (r Reader) foreignKey(items []item) Part {
 
 func (r Reader) index(items []item) Part {
 	key := find(items, "key")
-	kind, rest := strings.TrimSpace(join(items[:key])+" index"), items[key+1:]
+	kind := strings.TrimSpace(join(items[:key]) + " index")
+	rest := items[key+1:]
 	part := Part{Key: "primary key", Label: "the primary key", Traits: Traits{Type: kind}}
 	if at(rest, 0).kind == name {
-		part.Key, part.Label = "index "+strings.ToLower(rest[0].text), kind+" "+rest[0].text
+		part.Key = "index " + strings.ToLower(rest[0].text)
+		part.Label = kind + " " + rest[0].text
 		rest = rest[1:]
 	}
 	for i, column := range split(at(rest, 0).items) {
@@ -149,16 +156,20 @@ func (r Reader) index(items []item) Part {
 		part.Columns = append(part.Columns, strings.ToLower(at(column, 0).text))
 		part.Traits[KeyColumns] += r.expression(column) + ","
 	}
-	for rest = from(rest, 1); len(rest) > 0; {
+	rest = from(rest, 1)
+	for len(rest) > 0 {
 		_, value, after := setting(rest)
-		switch first := rest[0]; {
+		first := rest[0]
+		switch {
 		case first.is("comment"):
 			part.Traits[Comment] = value.text
 		case first.is("using"), isStorageOption(first): // InnoDB builds the same index whatever USING says.
 		case first.is("ignored"): // It is MariaDB's word for it.
-			part.Traits[Options], after = part.Traits[Options]+"invisible ", rest[1:]
+			part.Traits[Options] += "invisible "
+			after = rest[1:]
 		default:
-			part.Traits[Options], after = part.Traits[Options]+first.String()+" ", rest[1:]
+			part.Traits[Options] += first.String() + " "
+			after = rest[1:]
 		}
 		rest = after
 	}
@@ -168,7 +179,8 @@ func (r Reader) index(items []item) Part {
 func (r Reader) partitioning(items []item) string {
 	var clause []item
 	for i, it := range items {
-		switch before := at(items, i-1); {
+		before := at(items, i-1)
+		switch {
 		case it.kind != group:
 			clause = append(clause, it)
 		case at(it.items, 0).is("partition"):

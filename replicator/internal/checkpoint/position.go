@@ -16,11 +16,11 @@ type ResumePosition struct {
 	ByGTID bool          `json:"by_gtid"`
 	// Server is the one in whose binlog File lies. It matters only without GTIDs.
 	Server string `json:"server"`
-	// Last says which history it is a point in.
+	// Last identifies the last transaction before the position, and so says which history the position is in.
 	Last Fingerprint `json:"last,omitzero"`
 }
 
-// ServerName is what Place.Server calls a server.
+// ServerName is what ResumePosition.Server calls a server.
 func ServerName(id reading.Identity) string {
 	if id.UUID != "" {
 		return id.UUID
@@ -43,7 +43,7 @@ func (p ResumePosition) String() string {
 	return p.File.String()
 }
 
-// Tracker moves a Place along, one transaction at a time, without allocating.
+// Tracker moves a ResumePosition along, one transaction at a time, without allocating.
 type Tracker struct {
 	place ResumePosition
 	gtids *position.Builder
@@ -55,23 +55,23 @@ func NewTracker(p ResumePosition) *Tracker {
 }
 
 // Pass moves past t, unless more of it is to come.
-func (k *Tracker) Pass(t *binlog.Transaction) {
+func (tr *Tracker) Pass(t *binlog.Transaction) {
 	if t.Outcome == binlog.Continues {
 		return
 	}
-	k.place.File = t.End
+	tr.place.File = t.End
 	if t.Outcome != binlog.Idle {
-		k.place.Last = FingerprintOf(t)
+		tr.place.Last = FingerprintOf(t)
 	}
-	if t.GTID.IsZero() || !k.place.ByGTID {
+	if t.GTID.IsZero() || !tr.place.ByGTID {
 		return
 	}
-	k.gtids.Pass(t.GTID)
+	tr.gtids.Pass(t.GTID)
 }
 
-// Place returns where k stands.
-func (k *Tracker) Place() ResumePosition {
-	p := k.place
-	p.GTIDs = k.gtids.Set()
+// Place returns the position after the last whole transaction.
+func (tr *Tracker) Place() ResumePosition {
+	p := tr.place
+	p.GTIDs = tr.gtids.Set()
 	return p
 }

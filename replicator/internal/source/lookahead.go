@@ -24,29 +24,29 @@ type DDLLookahead struct {
 	// The scan so far began at from, and has reached scanned.
 	from    checkpoint.ResumePosition
 	scanned *checkpoint.Tracker
-	seen    []sighting // all such DDL that has been scanned, in order
+	seen    []loggedDDL // all such DDL that has been scanned, in order
 }
 
-// sighting is a statement, and where it is in the log.
-type sighting struct {
+// loggedDDL is a statement, and where it is in the log.
+type loggedDDL struct {
 	*ddl.Statement
 	gtid position.GTID
 	end  position.File
 }
 
-func (s sighting) isAfter(p checkpoint.ResumePosition) bool {
+func (s loggedDDL) isAfter(p checkpoint.ResumePosition) bool {
 	if p.ByGTID {
 		return !p.GTIDs.Has(s.gtid)
 	}
 	return s.end.Compare(p.File) > 0
 }
 
-// ChangesLater reports whether the log holds DDL on any of the tables after a place.
+// ChangesLater reports whether the log holds DDL on any of the tables after a position.
 func (s *DDLLookahead) ChangesLater(ctx context.Context, after checkpoint.ResumePosition, tables ...ddl.Name) (bool, error) {
 	return s.FindLater(ctx, after, func(st *ddl.Statement) bool { return slices.ContainsFunc(tables, st.Changes) })
 }
 
-// FindLater passes match, in order, each statement after a place that can change a table, a view or a trigger.
+// FindLater passes match, in order, each statement after a position that can change a table, a view or a trigger.
 // It ends when match returns true, and reports whether it did.
 func (s *DDLLookahead) FindLater(ctx context.Context, after checkpoint.ResumePosition, match func(*ddl.Statement) bool) (bool, error) {
 	// The scan so far is of use only if it began no later than this position, and has reached it.
@@ -55,15 +55,15 @@ func (s *DDLLookahead) FindLater(ctx context.Context, after checkpoint.ResumePos
 		s.scanned = checkpoint.NewTracker(after)
 		s.seen = nil
 	}
-	matches := func(seen sighting) bool { return seen.isAfter(after) && match(seen.Statement) }
+	matches := func(seen loggedDDL) bool { return seen.isAfter(after) && match(seen.Statement) }
 	if slices.ContainsFunc(s.seen, matches) {
 		return true, nil
 	}
 	err := s.Feed.Scan(ctx, s.scanned.Place(), func(t *binlog.Transaction) error {
-		known := len(s.seen)
+		before := len(s.seen)
 		s.scanned.Pass(t)
-		s.note(t)
-		if slices.ContainsFunc(s.seen[known:], matches) {
+		s.collect(t)
+		if slices.ContainsFunc(s.seen[before:], matches) {
 			return errFound
 		}
 		return nil
@@ -74,16 +74,17 @@ func (s *DDLLookahead) FindLater(ctx context.Context, after checkpoint.ResumePos
 	return false, err
 }
 
-// note keeps the statements of t that FindLater passes on.
-func (s *DDLLookahead) note(t *binlog.Transaction) {
+// collect keeps the statements of t that FindLater passes on.
+func (s *DDLLookahead) collect(t *binlog.Transaction) {
 	for i := range t.Changes {
 		if t.Changes[i].Op != binlog.Query {
 			continue
 		}
 		st := s.Parse(t.Changes[i].Statement)
 		changesTable := st.Kind == ddl.Table && (s.Truncates || st.Verb != ddl.Truncate) && st.Verb != ddl.Maintain
-		if changesTable || st.Kind == ddl.Trigger || st.Kind == ddl.View || st.Kind == ddl.Database && (st.Verb == ddl.Drop || st.Replaces) {
-			s.seen = append(s.seen, sighting{st, t.GTID, t.End})
+		dropsDatabase := st.Kind == ddl.Database && (st.Verb == ddl.Drop || st.Replaces)
+		if changesTable || dropsDatabase || st.Kind == ddl.Trigger || st.Kind == ddl.View {
+			s.seen = append(s.seen, loggedDDL{st, t.GTID, t.End})
 		}
 	}
 }

@@ -17,35 +17,38 @@ import (
 	"github.com/truelag/truelag/replicator/internal/fault"
 )
 
-// admit proves that the server can be the source from a place on, and notes who it is.
-func (s *Source) admit(ctx context.Context, db *sql.DB, options server.Options, from checkpoint.ResumePosition) (peer, error) {
-	asking, cancel := context.WithTimeout(ctx, answerTime)
+// validate proves that the server can be the source from a position on, and records its identity in the Status.
+func (s *Source) validate(ctx context.Context, db *sql.DB, options server.Options, from checkpoint.ResumePosition) (sourceServer, error) {
+	// Only the short queries have a time limit. The proof may have to read a whole binlog file.
+	queryCtx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
-	facts, err := s.Examine(asking, db)
-	p := peer{Facts: facts, db: db, options: options}
+	facts, err := s.Examine(queryCtx, db)
+	p := sourceServer{Facts: facts, db: db, options: options}
 	if err == nil {
-		err = facts.continues(from)
+		err = facts.checkCanResume(from)
 	}
 	if err == nil && s.Check != nil {
-		err = s.Check(asking, db, facts.Info)
+		err = s.Check(queryCtx, db, facts.Info)
 	}
-	// MySQL would send what it has and say nothing of the rest. MariaDB refuses.
+	// A MySQL server that lacks some of the GTIDs would send what it has, and say nothing. MariaDB refuses by itself.
 	if err == nil && from.ByGTID && facts.Flavor == server.MySQL {
-		err = checkBehind(asking, db, facts.Info, from)
+		err = checkNotBehind(queryCtx, db, facts.Info, from)
 	}
 	if err != nil {
 		return p, err
 	}
-	diff, err := clockDiff(asking, db)
+	diff, err := clockDiff(queryCtx, db)
 	if err != nil {
 		return p, err
 	}
 	if err := p.prove(ctx, from); err != nil {
 		return p, ExplainDenial(err, facts.Info)
 	}
-	seconds := reading.Some(reading.InSeconds(diff))
 	s.update(func(st *Status) {
-		st.Identity, st.Name, st.ClockDiff, st.ClockDiffAtConnect = facts.Identity, options.Name, seconds, seconds
+		st.Identity = facts.Identity
+		st.Name = options.Name
+		st.ClockDiff = reading.Some(reading.InSeconds(diff))
+		st.ClockDiffAtConnect = st.ClockDiff
 		s.mark = facts.Mark
 	})
 	return p, nil
@@ -70,15 +73,16 @@ func (s *Source) Examine(ctx context.Context, db *sql.DB) (Facts, error) {
 	return facts, facts.Suitable()
 }
 
-func checkBehind(ctx context.Context, db server.Querier, info server.Info, from checkpoint.ResumePosition) error {
+func checkNotBehind(ctx context.Context, db server.Querier, info server.Info, from checkpoint.ResumePosition) error {
 	known, err := KnownGTIDs(ctx, db, info)
-	if missing := from.GTIDs.Minus(known); err == nil && !missing.IsEmpty() {
+	missing := from.GTIDs.Minus(known)
+	if err == nil && !missing.IsEmpty() {
 		return fmt.Errorf("%w: %.300s", errBehind, missing)
 	}
 	return err
 }
 
-// errBehind may pass: a promoted replica may still be applying.
+// errBehind is retried for a while, because a promoted replica may still be applying.
 var errBehind = errors.New("the source lacks transactions that the pipeline already has")
 
 // ownerThread is what gtid_owned puts after each GTID.
@@ -104,7 +108,8 @@ func KnownGTIDs(ctx context.Context, q server.Querier, info server.Info) (positi
 
 // ExplainDenial adds the grant to an error in reading the binlog, if that is what it lacks.
 func ExplainDenial(err error, info server.Info) error {
-	if number := server.Errno(err); number == errno.NeedsPrivilege || number == errno.LoginDenied {
+	number := server.Errno(err)
+	if number == errno.NeedsPrivilege || number == errno.LoginDenied {
 		return fmt.Errorf("cannot read the binlog: %w; run: GRANT REPLICATION SLAVE ON *.* TO %s", err, info.Account)
 	}
 	return err
@@ -112,10 +117,10 @@ func ExplainDenial(err error, info server.Info) error {
 
 // explain adds the way out to an error in reading the binlog.
 func explain(ctx context.Context, err error, db server.Querier, info server.Info, from checkpoint.ResumePosition) error {
-	switch number := server.Errno(err); {
+	switch {
 	case errors.Is(err, binlog.ErrCorrupt), errors.Is(err, binlog.ErrMidTransaction):
 		return fault.NewStop(err, "check the file with mysqlbinlog, and resume if it is sound; if not, "+checkpoint.StartOver)
-	case number != errno.CannotSend:
+	case server.Errno(err) != errno.CannotSend:
 		return ExplainDenial(err, info)
 	case isAnonymous(err):
 		return anonymousStop(from)
@@ -123,8 +128,8 @@ func explain(ctx context.Context, err error, db server.Querier, info server.Info
 		return fmt.Errorf("%w; give this pipeline a server_id of its own", err)
 	}
 	if from.ByGTID {
-		if behind := checkBehind(ctx, db, info, from); behind != nil {
-			return behind
+		if err := checkNotBehind(ctx, db, info, from); err != nil {
+			return err
 		}
 	}
 	return fault.Stopf("read from a server that still has it; or "+checkpoint.StartOver,
@@ -137,14 +142,16 @@ func (s *Source) Try(ctx context.Context, from checkpoint.ResumePosition) error 
 	if err != nil {
 		return err
 	}
-	p, err := s.admit(ctx, db, options, from)
+	p, err := s.validate(ctx, db, options, from)
 	if err != nil {
 		return err
 	}
 	// A server may send the first few events before it finds that the rest are gone.
-	marks := 0
+	const maxIdle = 10
+	seen := 0
 	err = s.Scan(ctx, from, func(t *binlog.Transaction) error {
-		if marks++; t.Outcome != binlog.Idle || marks > 10 {
+		seen++
+		if t.Outcome != binlog.Idle || seen > maxIdle {
 			return errFound
 		}
 		return nil
