@@ -20,7 +20,7 @@ func TestVerifyAcceptsWhatThePipelineMade(t *testing.T) {
 	for name, c := range map[string]struct{ alter, column string }{
 		"a column renamed on one shard": {"ALTER TABLE s1 CHANGE b bb VARCHAR(10)", "bb"},
 		"a key renamed on one shard":    {"ALTER TABLE s2 CHANGE id k INT", "b"},
-		"a wider character set":         {"ALTER TABLE s1 CONVERT TO CHARACTER SET utf8mb4", "b"},
+		"a wider character set":         {"ALTER TABLE s1 MODIFY b VARCHAR(10) CHARACTER SET utf8mb4", "b"},
 		"a wider column":                {"ALTER TABLE s2 MODIFY b VARCHAR(20)", "b"},
 		"a column on one shard":         {"ALTER TABLE s1 ADD c INT", "b"},
 		"columns in another order":      {"ALTER TABLE s1 ADD c INT; ALTER TABLE s2 ADD d INT; ALTER TABLE s1 ADD d INT; ALTER TABLE s2 ADD c INT", "b"},
