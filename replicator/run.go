@@ -56,7 +56,7 @@ func (p *Pipeline) run(ctx context.Context) error {
 	applier := &apply.Applier{
 		Workers: o.Workers, BatchRows: o.Batch, MaxThreadsRunning: o.MaxThreadsRunning, InOverlap: definer.MayOverlap,
 		State: p.apply, Queue: waiting, Target: to, Store: definer.Store, DDL: definer, Meter: p.meter,
-		Catalog: catalog, Writer: writer.Rechecking(w, catalog),
+		Catalog: catalog, Writer: w,
 	}
 	err = applier.Run(ctx, func() { p.enter(phase{state: status.PipelineRunning}) })
 	return p.blameLostCheckpoint(ctx, to, err)

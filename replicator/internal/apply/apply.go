@@ -105,6 +105,7 @@ func (a *Applier) connectWorkers(ctx context.Context, run *activeRun) ([]*worker
 			redo:        &a.State.redo,
 			queue:       a.Queue,
 			store:       a.Store,
+			tables:      a.Catalog,
 			rules:       a.Catalog.Rules,
 			meter:       a.Meter,
 		}

@@ -33,9 +33,10 @@ type worker struct {
 	redo        *watched[string]
 	queue       *queue.Queue
 	// store may be used only while the worker's job is first.
-	store *checkpoint.Store
-	rules rules.Rules
-	meter *meter.Meter
+	store  *checkpoint.Store
+	tables tableChecker
+	rules  rules.Rules
+	meter  *meter.Meter
 }
 
 func (w *worker) connect(ctx context.Context, to *target.Server, rowWriter writer.Writer) (err error) {
@@ -47,11 +48,13 @@ func (w *worker) connect(ctx context.Context, to *target.Server, rowWriter write
 		return err
 	}
 	w.session, err = rowWriter.Attach(ctx, w.conn)
-	w.conn.OnTrip = func(d time.Duration) {
-		w.timeInTarget += d
-		w.meter.Statement.Observe(d)
-	}
+	w.conn.OnTrip = w.noteRoundTrip
 	return err
+}
+
+func (w *worker) noteRoundTrip(d time.Duration) {
+	w.timeInTarget += d
+	w.meter.Statement.Observe(d)
 }
 
 // run writes jobs until ctx ends or one of them fails.
@@ -103,18 +106,10 @@ func (w *worker) noteConflict(reason meter.Retry) {
 // canRedo reports whether the connection has survived an error, so that the work can be rolled back and tried in another way.
 func canRedo(err error) bool { return fault.IsRefusal(err) || fault.IsConflict(err) }
 
-// writeAndFlush sends runs, and waits for the result.
-func (w *worker) writeAndFlush(ctx context.Context, runs []batch.Run) error {
-	if err := w.session.Write(ctx, runs); err != nil {
-		return err
-	}
-	return w.conn.Flush(ctx)
-}
-
 // writeEach sends one run at a time, so that a refusal can name its table.
 func (w *worker) writeEach(ctx context.Context, runs []batch.Run) error {
 	for i := range runs {
-		err := w.writeAndFlush(ctx, runs[i:i+1])
+		err := w.writeAndCheck(ctx, runs[i:i+1])
 		if fault.IsRefusal(err) {
 			return w.explainRefusal(err, &runs[i]).On(runs[i].Table.Name)
 		}

@@ -20,7 +20,7 @@ func (b *batchJob) write(ctx context.Context, w *worker, j *job) error {
 		return err
 	}
 	if wroteEarly {
-		err = b.commitRuns(ctx, w, j, b.Late)
+		err = w.commit(ctx, j.after, j.tally, func() error { return w.writeBeforeCommit(ctx, b.Late, b.Early) })
 	} else {
 		err = b.commitAll(ctx, w, j)
 	}
@@ -36,7 +36,7 @@ func (b *batchJob) writeEarly(ctx context.Context, w *worker, j *job) (bool, err
 		return false, w.order.AwaitTurn(ctx, j)
 	}
 	w.conn.Queue("BEGIN")
-	err := w.writeAndFlush(ctx, b.Early)
+	err := w.writeAndCheck(ctx, b.Early)
 	if err == nil {
 		err = w.order.AwaitTurn(ctx, j)
 	}
@@ -57,11 +57,8 @@ func (b *batchJob) writeEarly(ctx context.Context, w *worker, j *job) (bool, err
 // commitAll writes the whole plan in a new transaction, and commits.
 func (b *batchJob) commitAll(ctx context.Context, w *worker, j *job) error {
 	w.conn.Queue("BEGIN")
-	return b.commitRuns(ctx, w, j, append(slices.Clip(b.Early), b.Late...))
-}
-
-func (b *batchJob) commitRuns(ctx context.Context, w *worker, j *job, runs []batch.Run) error {
-	return w.commit(ctx, j.after, j.tally, func() error { return w.session.Write(ctx, runs) })
+	runs := append(slices.Clip(b.Early), b.Late...)
+	return w.commit(ctx, j.after, j.tally, func() error { return w.writeBeforeCommit(ctx, runs, nil) })
 }
 
 // redoAlone follows an error of the first job. The cause may be another job's locks, or the order that the plan gave the rows.
@@ -113,7 +110,7 @@ func (b *batchJob) commitInSourceOrder(ctx context.Context, w *worker, from, to 
 	for _, item := range items {
 		tally.Rows[item.Op] += item.Count
 	}
-	write := w.session.Write
+	write := w.writeAndCheck
 	if to-from == 1 {
 		write = w.writeEach
 	}

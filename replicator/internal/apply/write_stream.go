@@ -64,7 +64,7 @@ func (s *streamJob) writeStep(ctx context.Context, w *worker, j *job, next step)
 			return err
 		}
 	}
-	write := w.session.Write
+	write := w.writeAndCheck
 	if s.serial {
 		write = w.writeEach
 	}
