@@ -24,6 +24,8 @@ type Run struct {
 	Settings *binlog.Settings
 	// Compacted says that the rows have different keys, and that no update changes a unique value.
 	Compacted bool
+	// ZeroesNulls has the sql writer store the type's zero where a generated NOT NULL column comes out as NULL, as INSERT IGNORE does.
+	ZeroesNulls bool
 	// closed says that no more rows may join it.
 	closed bool
 }

@@ -169,6 +169,11 @@ func (s *exactSession) search(ctx context.Context, run batch.Run, guess settings
 	if err != nil || !maySucceedOtherwise(first, run.Table) {
 		return cmp.Or(err, first)
 	}
+	if s.sendsSQL && !run.ZeroesNulls && generatedNull(first, &run) {
+		// The source took the row by INSERT IGNORE. The proof still compares every column with the binlog.
+		run.ZeroesNulls = true
+		return s.search(ctx, run, guess)
+	}
 	var others []settings
 	if s.lastFound != nil {
 		others = append(others, *s.lastFound)
@@ -199,6 +204,12 @@ func (s *exactSession) search(ctx context.Context, run batch.Run, guess settings
 		}
 	}
 	return nil
+}
+
+// generatedNull reports whether an insert may have been refused because a generated NOT NULL column came out as NULL.
+func generatedNull(refusal error, run *batch.Run) bool {
+	forbidsNull := func(c *schema.Column) bool { return c.IsStoredGenerated() && !c.Nullable }
+	return server.Errno(refusal) == errno.NullNotAllowed && run.Op == binlog.Insert && slices.ContainsFunc(run.Table.Logged, forbidsNull)
 }
 
 // try writes rows under some settings, and keeps them only if they read back as the source logged them.

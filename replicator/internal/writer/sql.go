@@ -41,7 +41,7 @@ func (w sqlWriter) Accept(t *schema.Table) error {
 	switch {
 	case t.Triggers > 0:
 		return fault.Stopf(FixTriggers, "it has triggers on the target, which the sql writer would fire a second time")
-	case t.Type != "BASE TABLE":
+	case t.Type != "BASE TABLE" && t.Type != "SEQUENCE":
 		return fault.Stopf(useRows, "SQL cannot write the rows of a %s table", t.Type)
 	case !w.to.IsTiDB() && !w.grants.OnTable("TRIGGER", t.Name): // TiDB has no triggers
 		return fault.Stopf(fmt.Sprintf("run GRANT TRIGGER ON %s.* TO %s there, then resume", quote.Name(t.Schema), w.to.Account),
@@ -120,6 +120,11 @@ func (s *sqlSession) run(ctx context.Context, run *batch.Run, verb string) (err 
 	for rows := run.Rows; len(rows) > 0 && err == nil; {
 		var n int
 		switch {
+		case run.Op == binlog.Insert && run.ZeroesNulls:
+			n = s.list(s.insertHead(s.text[:0], "INSERT IGNORE"), rows, s.values, "")
+		case run.Op == binlog.Insert && run.Table.Type == "SEQUENCE":
+			// An INSERT overwrites a sequence's only row, and MariaDB takes just one row in it.
+			n = s.list(s.insertHead(s.text[:0], verb), rows[:1], s.values, "")
 		case run.Op == binlog.Insert:
 			n = s.list(s.insertHead(s.text[:0], verb), rows, s.values, "")
 		case run.Op == binlog.Delete && run.Table.HasKey(run.Before) && !run.Table.Linked && s.listsKeys():
