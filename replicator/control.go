@@ -93,7 +93,7 @@ func (p *Pipeline) compareWith(ctx context.Context, to *target.Server, use func(
 	if err != nil {
 		return source.Named(options, err)
 	}
-	return use(verify.Pair{Source: db, SourceInfo: info, Target: to, Rules: p.options.Rules, Pipeline: steerer{p, to}})
+	return use(verify.Pair{Name: p.options.Name, Source: db, SourceInfo: info, Target: to, Rules: p.options.Rules, Pipeline: steerer{p, to}})
 }
 
 // ofTarget names the target in an error that is not nil.
