@@ -27,7 +27,7 @@ func (m *Monitor) Acknowledge(topology, server string) (cleared []string, err er
 			return
 		}
 		cleared = tracker.Acknowledge(server, time.Now())
-		t.paint()
+		t.refresh()
 	})
 	if len(cleared) > 0 {
 		t.log.Warn().Str("server", server).Str("faults", strings.Join(cleared, ", ")).Msg("an operator has acknowledged its faults")

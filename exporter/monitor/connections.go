@@ -10,25 +10,25 @@ import (
 	"github.com/truelag/truelag/internal/status"
 )
 
-// laneGroup is the lanes that share a connection when the account may have only a few.
+// pollerGroup is the pollers that share a connection when the account may have only a few.
 // With fewer connections than groups, the last groups share one.
-type laneGroup int
+type pollerGroup int
 
 const (
-	statusGroup  laneGroup = iota // lag rests on it, so it is the last to share
-	readingGroup                  // queries that seldom wait
-	binlogGroup                   // queries that wait while a commit does
-	laneGroups
+	statusGroup  pollerGroup = iota // lag rests on it, so it is the last to share
+	readingGroup                    // queries that seldom wait
+	binlogGroup                     // queries that wait while a commit does
+	pollerGroups
 )
 
 const (
-	// ownConnections is one for each lane, and one to spare for a command such as `truelag binlog`.
+	// ownConnections is one for each poller, and one to spare for a command such as `truelag binlog`.
 	ownConnections = 7
 	// ReaderConnections is what an inspector or a pipeline keeps on its source: one for the binlog, one for table definitions.
 	ReaderConnections = 2
 )
 
-// connection is used by one lane at a time.
+// connection is used by one poller at a time.
 type connection struct {
 	*server.Conn
 	mu   sync.Mutex
@@ -39,10 +39,10 @@ type connection struct {
 type connections struct {
 	options server.Options
 	all     []*connection
-	shared  [laneGroups]*connection // each is also the own connection of its group's first lane
-	claimed [laneGroups]bool
+	shared  [pollerGroups]*connection // each is also the own connection of its group's first poller
+	claimed [pollerGroups]bool
 
-	budget  atomic.Int64 // how many the account's limit leaves for the lanes; 0 is enough
+	budget  atomic.Int64 // how many the account's limit leaves for the pollers; 0 is enough
 	refused atomic.Bool  // the server has refused one, since others use the account too
 }
 
@@ -60,8 +60,8 @@ func (c *connections) add() *connection {
 	return conn
 }
 
-// claim gives a new lane a connection of its own.
-func (c *connections) claim(group laneGroup) *connection {
+// claim gives a new poller a connection of its own.
+func (c *connections) claim(group pollerGroup) *connection {
 	if c.claimed[group] {
 		return c.add()
 	}
@@ -69,11 +69,11 @@ func (c *connections) claim(group laneGroup) *connection {
 	return c.shared[group]
 }
 
-// pick returns the connection that a lane is to use now. If that is another lane's, it closes the lane's own.
-func (c *connections) pick(l *lane) *connection {
-	budget := laneGroup(c.budget.Load())
+// pick returns the connection that a poller is to use now. If that is another poller's, it closes the poller's own.
+func (c *connections) pick(l *poller) *connection {
+	budget := pollerGroup(c.budget.Load())
 	if budget == 0 && c.refused.Load() {
-		budget = laneGroups
+		budget = pollerGroups
 	}
 	if budget == 0 {
 		return l.own
@@ -87,20 +87,20 @@ func (c *connections) pick(l *lane) *connection {
 	return conn
 }
 
-// close needs every lane to have stopped.
+// close needs every poller to have stopped.
 func (c *connections) close() {
 	for _, conn := range c.all {
 		conn.Close()
 	}
 }
 
-// ConnectionBudget is how many connections the lanes may keep beside that many binlog readers. 0 is one for each lane.
+// ConnectionBudget is how many connections the pollers may keep beside that many binlog readers. 0 is one for each poller.
 func ConnectionBudget(limit, readers int) int {
 	left := limit - readers*ReaderConnections
 	if limit == 0 || left >= ownConnections {
 		return 0
 	}
-	return min(max(left, 1), int(laneGroups))
+	return min(max(left, 1), int(pollerGroups))
 }
 
 // BinlogReaders counts the inspector and the pipelines that may read a server's binlog. They all read an origin's by default.

@@ -11,7 +11,7 @@ import (
 func (m *Monitor) WithTracker(topology string, use func(*lag.Tracker, status.Topology, time.Time)) {
 	t, _ := m.find(topology)
 	t.track(func(tracker *lag.Tracker) {
-		latest := t.paint()
+		latest := t.refresh()
 		use(tracker, latest.Topology, latest.at)
 	})
 }

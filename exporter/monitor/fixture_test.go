@@ -82,7 +82,7 @@ func (w *watcher) channel(s *lab.Server, name string) (status.Replica, bool) {
 
 type condition func(status.Replica) bool
 
-// await returns the first ruling on a server's default channel that meets all the conditions.
+// await returns the first status of a server's default channel that meets all the conditions.
 func (w *watcher) await(s *lab.Server, conditions ...condition) status.Replica {
 	w.t.Helper()
 	return w.awaitOn(s, "", conditions...)
@@ -97,12 +97,12 @@ func (w *watcher) awaitOn(s *lab.Server, channel string, conditions ...condition
 		return ok && unmet < 0
 	}) {
 		last, _ := json.Marshal(r)
-		w.t.Fatalf("condition %d never held. The last ruling was:\n%s\nThe log has:\n%s", unmet+1, last, w.log.String())
+		w.t.Fatalf("condition %d never held. The last status was:\n%s\nThe log has:\n%s", unmet+1, last, w.log.String())
 	}
 	return r
 }
 
-// throughout calls check with the rulings on a server until it has been read that many more times.
+// throughout calls check with the statuses of a server until it has been read that many more times.
 func (w *watcher) throughout(s *lab.Server, readings uint64, check func(status.Replica)) {
 	w.t.Helper()
 	until := w.server(s).Samples + readings
@@ -155,7 +155,7 @@ func well(r status.Replica) bool {
 	return r.State == lag.CaughtUp && r.Cause == lag.CauseNone && r.Lag == reading.Some[reading.Seconds](0)
 }
 
-// agrees holds when the ground truth is within the ruling's own bound. The benchmark measures how tight that is.
+// agrees holds when the ground truth is within the status's own bound. The benchmark measures how tight that is.
 func agrees(load *lab.Load, replica *lab.Server) condition {
 	return func(r status.Replica) bool {
 		off := r.Lag.Value - load.Truth(replica)
@@ -174,7 +174,7 @@ func watchPair(t *testing.T, p lab.Pair) *watcher {
 func (w *watcher) assertNoStatementFailed() {
 	w.t.Helper()
 	for line := range strings.Lines(w.log.String()) {
-		assert.NotContains(w.t, line, `"lane"`)
+		assert.NotContains(w.t, line, `"poller"`)
 	}
 }
 

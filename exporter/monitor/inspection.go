@@ -13,13 +13,13 @@ import (
 
 // inspectors tail the binlogs of a topology's origins, whichever servers those are.
 type inspectors struct {
-	supervisor *crew // the only writer of running; nil while inspection is off
+	supervisor *group // the only writer of running; nil while inspection is off
 	running    atomic.Pointer[[]*inspector]
 }
 
 // inspector is the job for one origin.
 type inspector struct {
-	*crew
+	*group
 	origin server.Options
 	latest atomic.Pointer[status.Inspection]
 }
@@ -36,7 +36,7 @@ func (all *inspectors) configure(t *topology, o Options) {
 		all.follow(t, nil)
 		return
 	}
-	all.supervisor = newCrew()
+	all.supervisor = newGroup()
 	all.supervisor.every(500*time.Millisecond, func(context.Context) {
 		origins := map[string]bool{}
 		for _, s := range t.current().Servers {
@@ -60,7 +60,7 @@ func (all *inspectors) follow(t *topology, origins []server.Options) {
 }
 
 func startInspector(t *topology, origin server.Options) *inspector {
-	i := &inspector{crew: newCrew(), origin: origin}
+	i := &inspector{group: newGroup(), origin: origin}
 	i.latest.Store(&status.Inspection{Server: origin.Name})
 	i.start(func(ctx context.Context) {
 		inspect.Watch(ctx, origin, func(found status.Inspection) {

@@ -1,4 +1,4 @@
-// Package monitor samples servers in the background, runs the pipelines, and publishes what it finds as snapshots.
+// Package monitor samples servers in the background, runs the pipelines, and publishes what it finds as statuses.
 package monitor
 
 import (
@@ -147,7 +147,7 @@ func (m *Monitor) Settle(ctx context.Context, most time.Duration) {
 	}
 }
 
-// Topology is Snapshot for one topology.
+// Topology is Status for one topology.
 func (m *Monitor) Topology(name string) (status.Topology, bool) {
 	t, ok := m.find(name)
 	if !ok {

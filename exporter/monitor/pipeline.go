@@ -18,16 +18,16 @@ import (
 // pipeline runs a replicator.Pipeline, and reads it as one more replica.
 type pipeline struct {
 	*replicator.Pipeline
-	config   replicator.Options
-	topology *topology
-	crew     *crew
-	earlier  *status.Tuning
-	reading  string // the server that it was last told to read from; the topology's mutex guards it
+	config     replicator.Options
+	topology   *topology
+	goroutines *group
+	earlier    *status.Tuning
+	reading    string // the server that it was last told to read from; the topology's mutex guards it
 }
 
 // startPipeline carries over the rates of a pipeline of the same name that had other tuning, for the doctor to compare.
 func startPipeline(t *topology, o replicator.Options, before []status.Pipeline) *pipeline {
-	p := &pipeline{config: o, topology: t, crew: newCrew()}
+	p := &pipeline{config: o, topology: t, goroutines: newGroup()}
 	p.Pipeline = replicator.New(o, p, t.log)
 	now := p.Stats()
 	for _, old := range before {
@@ -35,14 +35,14 @@ func startPipeline(t *topology, o replicator.Options, before []status.Pipeline) 
 			p.earlier = &status.Tuning{Workers: old.Workers, BatchLimit: old.BatchLimit, Recent: old.Recent}
 		}
 	}
-	p.crew.start(p.Run)
+	p.goroutines.start(p.Run)
 	return p
 }
 
 func pipelineName(o replicator.Options) string { return o.Name }
 
 func (p *pipeline) options() replicator.Options { return p.config }
-func (p *pipeline) stop()                       { p.crew.stop() }
+func (p *pipeline) stop()                       { p.goroutines.stop() }
 
 func (p *pipeline) observe(context.Context) {
 	asked := time.Now()

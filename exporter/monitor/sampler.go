@@ -17,29 +17,29 @@ import (
 	"github.com/truelag/truelag/internal/status"
 )
 
-// sampling is all that a sampler's work depends on.
-type sampling struct {
+// samplerOptions is all that a sampler's work depends on.
+type samplerOptions struct {
 	server.Options
 	interval  time.Duration
 	heartbeat reading.Maybe[heartbeat.Options]
 }
 
-func (o sampling) name() string { return o.Name }
+func (o samplerOptions) name() string { return o.Name }
 
-func (o Options) samplings() []sampling {
-	all := make([]sampling, len(o.Servers))
+func (o Options) samplings() []samplerOptions {
+	all := make([]samplerOptions, len(o.Servers))
 	for i, s := range o.Servers {
-		all[i] = sampling{s, o.Interval, o.Heartbeat}
+		all[i] = samplerOptions{s, o.Interval, o.Heartbeat}
 	}
 	return all
 }
 
 // targets are the pipelines' targets, on which only the heartbeat is read. Each goes by its pipeline's name.
-func (o Options) targets() (all []sampling) {
+func (o Options) targets() (all []samplerOptions) {
 	beat := o.Passive().Heartbeat
 	for _, p := range o.Pipelines {
 		if p.Target.Name = p.Name; beat.Known {
-			all = append(all, sampling{p.Target, o.Interval, beat})
+			all = append(all, samplerOptions{p.Target, o.Interval, beat})
 		}
 	}
 	return all
@@ -47,19 +47,19 @@ func (o Options) targets() (all []sampling) {
 
 // sampler reads one server.
 type sampler struct {
-	sampling
-	topology    *topology
-	log         zerolog.Logger
-	crew        *crew
-	connections *connections
-	laneFaults  sync.Map    // the lasting *server.Fault of each lane, by its name
-	answers     atomic.Bool // while it does not, only the status lane tries
-	needs       atomic.Pointer[lag.Needs]
-	facts
+	samplerOptions
+	topology     *topology
+	log          zerolog.Logger
+	goroutines   *group
+	connections  *connections
+	pollerFaults sync.Map    // the lasting *server.Fault of each poller, by its name
+	answers      atomic.Bool // while it does not, only the status poller tries
+	needs        atomic.Pointer[lag.Needs]
+	serverFacts
 }
 
-// facts are what is known of a server besides its lag. The topology's mutex guards them.
-type facts struct {
+// serverFacts are what is known of a server besides its lag. The topology's mutex guards them.
+type serverFacts struct {
 	info        server.Info
 	channels    []reading.Channel
 	failure     string
@@ -80,30 +80,30 @@ const (
 	settingsPeriod = 15 * time.Second
 )
 
-func newSampler(t *topology, o sampling) *sampler {
-	s := &sampler{sampling: o, topology: t, log: t.log.With().Str("server", o.Name).Logger(), crew: newCrew(), connections: newConnections(o.Options)}
+func newSampler(t *topology, o samplerOptions) *sampler {
+	s := &sampler{samplerOptions: o, topology: t, log: t.log.With().Str("server", o.Name).Logger(), goroutines: newGroup(), connections: newConnections(o.Options)}
 	s.needs.Store(&lag.Needs{})
 	return s
 }
 
-func startTargetSampler(t *topology, o sampling) *sampler {
+func startTargetSampler(t *topology, o samplerOptions) *sampler {
 	s := newSampler(t, o)
-	s.answers.Store(true) // there is no status lane to say so
+	s.answers.Store(true) // there is no status poller to say so
 	s.openHeartbeat(o.heartbeat.Value, o.inStep(lag.WorkInterval))
 	return s
 }
 
-func startSampler(t *topology, o sampling) *sampler {
+func startSampler(t *topology, o samplerOptions) *sampler {
 	s := newSampler(t, o)
 	slow, quick := o.inStep(slowPeriod), o.inStep(lag.WorkInterval)
 
-	s.open(o.interval, &lane{name: "status", group: statusGroup, ask: s.readStatus, failed: s.statusFailed, due: func() time.Duration { return o.interval }})
-	s.open(o.interval, &lane{name: "binlog", group: binlogGroup, ask: s.readBinlogFile, due: s.when(func(n lag.Needs) time.Duration {
+	s.open(o.interval, &poller{name: "status", group: statusGroup, ask: s.readStatus, failed: s.statusFailed, due: func() time.Duration { return o.interval }})
+	s.open(o.interval, &poller{name: "binlog", group: binlogGroup, ask: s.readBinlogFile, due: s.when(func(n lag.Needs) time.Duration {
 		return cmp.Or(onlyIf(n.Offsets, o.interval), onlyIf(n.Binlog, slow))
 	})})
-	s.open(quick, &lane{name: "applier", group: readingGroup, ask: s.readWork, due: s.when(func(n lag.Needs) time.Duration { return onlyIf(n.Work, quick) })})
-	s.open(quick, &lane{name: "load", group: readingGroup, ask: s.loadReader(), due: s.when(func(n lag.Needs) time.Duration {
-		return cmp.Or(onlyIf(n.Origin && t.gate.askedWithin(slowPeriod), gatePeriod), s.restingLoadPeriod())
+	s.open(quick, &poller{name: "applier", group: readingGroup, ask: s.readWork, due: s.when(func(n lag.Needs) time.Duration { return onlyIf(n.Work, quick) })})
+	s.open(quick, &poller{name: "load", group: readingGroup, ask: s.loadReader(), due: s.when(func(n lag.Needs) time.Duration {
+		return cmp.Or(onlyIf(n.Origin && t.throttle.askedWithin(slowPeriod), throttlePeriod), s.restingLoadPeriod())
 	})})
 	if beat, ok := o.heartbeat.Get(); ok {
 		s.openHeartbeat(beat, quick)
@@ -112,7 +112,7 @@ func startSampler(t *topology, o sampling) *sampler {
 }
 
 // inStep rounds a period up to whole intervals, because waking the process costs more than a reading does.
-func (o sampling) inStep(period time.Duration) time.Duration {
+func (o samplerOptions) inStep(period time.Duration) time.Duration {
 	return (period + o.interval - 1).Truncate(o.interval)
 }
 
@@ -127,10 +127,10 @@ func (s *sampler) when(period func(lag.Needs) time.Duration) func() time.Duratio
 	return func() time.Duration { return onlyIf(s.answers.Load(), period(*s.needs.Load())) }
 }
 
-func (s *sampler) options() sampling { return s.sampling }
+func (s *sampler) options() samplerOptions { return s.samplerOptions }
 
 func (s *sampler) stop() {
-	s.crew.stop()
+	s.goroutines.stop()
 	s.connections.close()
 }
 
@@ -160,7 +160,7 @@ func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
 	})
 }
 
-// fitConnections keeps the lanes within the account's limit. It needs the topology's mutex.
+// fitConnections keeps the pollers within the account's limit. It needs the topology's mutex.
 func (s *sampler) fitConnections(c *server.Conn) {
 	readers := BinlogReaders(s.needs.Load().Origin, s.topology.configured.Inspect, len(s.topology.pipelines))
 	budget := ConnectionBudget(c.ConnectionLimit(), readers)
@@ -221,7 +221,7 @@ func (s *sampler) loadReader() func(context.Context, *server.Conn) error {
 
 func (s *sampler) openHeartbeat(o heartbeat.Options, period time.Duration) {
 	readerOn := perConnection(o, heartbeat.NewReader)
-	s.open(period, &lane{
+	s.open(period, &poller{
 		name: "heartbeat", group: readingGroup,
 		due: s.when(func(lag.Needs) time.Duration { return period }),
 		ask: func(ctx context.Context, c *server.Conn) error {
@@ -233,14 +233,14 @@ func (s *sampler) openHeartbeat(o heartbeat.Options, period time.Duration) {
 		return
 	}
 	writerOn := perConnection(o, heartbeat.NewWriter)
-	s.open(o.Interval, &lane{
+	s.open(o.Interval, &poller{
 		name: "heartbeat writer", group: binlogGroup,
 		due: s.when(func(n lag.Needs) time.Duration { return onlyIf(n.Beat, o.Interval) }),
 		ask: func(ctx context.Context, c *server.Conn) error { return writerOn(c).Write(ctx) },
 	})
 }
 
-// perConnection keeps a heartbeat's reader or writer for as long as its lane stays on one connection.
+// perConnection keeps a heartbeat's reader or writer for as long as its poller stays on one connection.
 func perConnection[T any](o heartbeat.Options, create func(heartbeat.Options, *server.Conn) T) func(*server.Conn) T {
 	var conn *server.Conn
 	var kept T
@@ -282,11 +282,11 @@ func (s *sampler) describe(now time.Time) status.Server {
 
 // problems needs the topology's mutex. Retention matters only on a server that is followed.
 func (s *sampler) problems(followed bool) (all []status.Problem) {
-	for _, value := range s.laneFaults.Range {
+	for _, value := range s.pollerFaults.Range {
 		fault := value.(*server.Fault)
 		all = append(all, status.Problem{Kind: status.QueryFails, What: fault.What(), Fix: fault.Fix})
 	}
-	// Several lanes may fail to log in for one reason.
+	// Several pollers may fail to log in for one reason.
 	slices.SortFunc(all, func(a, b status.Problem) int { return cmp.Compare(a.What, b.What) })
 	all = slices.Compact(all)
 	if s.fewConnections.Known {

@@ -7,31 +7,31 @@ import (
 	"time"
 )
 
-// crew is a set of goroutines that are stopped together.
-type crew struct {
+// group is a set of goroutines that are stopped together.
+type group struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	done   sync.WaitGroup
 }
 
-func newCrew() *crew {
-	c := &crew{}
+func newGroup() *group {
+	c := &group{}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
 }
 
-func (c *crew) stop() {
+func (c *group) stop() {
 	c.cancel()
 	c.done.Wait()
 }
 
-func (c *crew) start(run func(context.Context)) { c.done.Go(func() { run(c.ctx) }) }
+func (c *group) start(run func(context.Context)) { c.done.Go(func() { run(c.ctx) }) }
 
 // epoch puts all loops of one period in step, so that a source and its replicas are read at the same moment.
 var epoch = time.Now()
 
 // every runs step at once, and then at each multiple of period that does not fall within an earlier step.
-func (c *crew) every(period time.Duration, step func(context.Context)) {
+func (c *group) every(period time.Duration, step func(context.Context)) {
 	c.loop(func(ctx context.Context) time.Duration {
 		step(ctx)
 		return period
@@ -39,7 +39,7 @@ func (c *crew) every(period time.Duration, step func(context.Context)) {
 }
 
 // loop is every for a step that chooses its own period.
-func (c *crew) loop(step func(context.Context) (period time.Duration)) {
+func (c *group) loop(step func(context.Context) (period time.Duration)) {
 	c.start(func(ctx context.Context) {
 		timer := time.NewTimer(0)
 		defer timer.Stop()

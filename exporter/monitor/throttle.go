@@ -11,8 +11,8 @@ import (
 	"github.com/truelag/truelag/internal/throttle"
 )
 
-// gate is a topology's throttle.
-type gate struct {
+// throttleState is a topology's throttle.
+type throttleState struct {
 	mu      sync.Mutex
 	options throttle.Options
 	state   throttle.Gate
@@ -20,30 +20,30 @@ type gate struct {
 	asked   time.Time
 }
 
-// gatePeriod is how often an origin's Threads_running is read while clients are asking. Hundreds of threads can pile
+// throttlePeriod is how often an origin's Threads_running is read while clients are asking. Hundreds of threads can pile
 // up within one ordinary interval.
-const gatePeriod = 20 * time.Millisecond
+const throttlePeriod = 20 * time.Millisecond
 
-func (g *gate) configure(o throttle.Options) {
+func (g *throttleState) configure(o throttle.Options) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.options = o
 }
 
-func (g *gate) askedWithin(d time.Duration) bool {
+func (g *throttleState) askedWithin(d time.Duration) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return time.Since(g.asked) < d
 }
 
 // effective needs the mutex.
-func (g *gate) effective(ignored *Overrides) throttle.Options {
+func (g *throttleState) effective(ignored *Overrides) throttle.Options {
 	o := g.options
 	o.Ignore = slices.AppendSeq(slices.Clip(o.Ignore), maps.Keys(ignored.List()))
 	return o
 }
 
-func (g *gate) describe(t *status.Topology, ignored *Overrides) status.Throttle {
+func (g *throttleState) describe(t *status.Topology, ignored *Overrides) status.Throttle {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return status.Throttle{
@@ -58,13 +58,13 @@ func (m *Monitor) Admit(topology string, r throttle.Request) (status.Admission, 
 	if !ok {
 		return status.Admission{}, false
 	}
-	picture, g := t.current(), &t.gate
+	current, g := t.current(), &t.throttle
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.asked = time.Now()
 	a := status.Admission{Result: status.ThrottleDenied, Message: "App denied", Cause: lag.CauseNone}
 	if !m.DeniedApps.has(r.App) || slices.Contains(g.options.ExemptApps, r.App) {
-		a = g.state.Check(&picture.Topology, g.effective(&m.IgnoredServers), r, g.asked)
+		a = g.state.Check(&current.Topology, g.effective(&m.IgnoredServers), r, g.asked)
 	}
 	g.checks[a.Result]++
 	return a, true

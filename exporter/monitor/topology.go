@@ -14,13 +14,13 @@ import (
 	"github.com/truelag/truelag/internal/status"
 )
 
-// topology joins the samplers of one list of servers to the tracker that rules on them.
+// topology joins the samplers of one list of servers to the tracker that evaluates their readings.
 type topology struct {
 	name       string
 	log        zerolog.Logger
-	ruler      *crew
-	picture    atomic.Pointer[picture]
-	gate       gate
+	ticker     *group
+	cached     atomic.Pointer[cachedStatus]
+	throttle   throttleState
 	ignored    *Overrides
 	inspectors inspectors
 
@@ -33,23 +33,25 @@ type topology struct {
 	configured status.Configured
 }
 
-type picture struct {
+// cachedStatus is a status, and how long it may be served.
+type cachedStatus struct {
 	status.Topology
 	at, expires time.Time
 }
 
-// A picture is served for pictureLife, or for restFactor times as long as it took to make. So however often callers
+// A status is served for statusLife, or for restFactor times as long as it took to make. So however often callers
 // ask about a large topology, they leave the mutex to the samplers most of the time.
 const (
-	pictureLife     = 10 * time.Millisecond
-	restFactor      = 4
-	mostPictureLife = 100 * time.Millisecond
+	statusLife    = 10 * time.Millisecond
+	restFactor    = 4
+	maxStatusLife = 100 * time.Millisecond
 )
 
 func newTopology(name string, log zerolog.Logger, ignored *Overrides) *topology {
-	return &topology{name: name, log: log.With().Str("topology", name).Logger(), tracker: lag.NewTracker(), ruler: newCrew(), ignored: ignored}
+	return &topology{name: name, log: log.With().Str("topology", name).Logger(), tracker: lag.NewTracker(), ticker: newGroup(), ignored: ignored}
 }
 
+// apply starts and stops samplers and pipelines so that they match the options. Those whose options are the same keep running.
 func (t *topology) apply(o Options) {
 	var before []status.Pipeline
 	for _, p := range t.pipelines {
@@ -57,45 +59,47 @@ func (t *topology) apply(o Options) {
 	}
 	wanted, wantedTargets := o.samplings(), o.targets()
 	pipelines := retain(t.pipelines, o.Pipelines, pipelineName) // first, since one may take a while to finish its batch
-	t.ruler.stop()
-	samplers, targets := retain(t.samplers, wanted, sampling.name), retain(t.targets, wantedTargets, sampling.name)
-	t.gate.configure(o.Throttle)
+	t.ticker.stop()
+	samplers, targets := retain(t.samplers, wanted, samplerOptions.name), retain(t.targets, wantedTargets, samplerOptions.name)
+	t.throttle.configure(o.Throttle)
 	defer t.inspectors.configure(t, o)
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	o.Configure(t.tracker, o.Interval)
 	t.configured = o.configured()
-	t.ruler = newCrew()
+	t.ticker = newGroup()
 	t.samplers = fill(samplers, func(i int) *sampler { return startSampler(t, wanted[i]) })
 	t.targets = fill(targets, func(i int) *sampler { return startTargetSampler(t, wantedTargets[i]) })
 	t.pipelines = fill(pipelines, func(i int) *pipeline { return startPipeline(t, o.Pipelines[i], before) })
 	for _, p := range t.pipelines {
-		t.ruler.every(o.Interval, p.observe)
+		t.ticker.every(o.Interval, p.observe)
 	}
-	t.picture.Store(&picture{})
-	// It rules on one round's readings while the next round's are in flight.
-	t.ruler.every(o.Interval, func(context.Context) { t.tick() })
+	t.cached.Store(&cachedStatus{})
+	// It records one round's readings while the next round's are in flight.
+	t.ticker.every(o.Interval, func(context.Context) { t.tick() })
 }
 
 func (t *topology) close() {
 	t.inspectors.configure(t, Options{})
 	retain(t.pipelines, nil, pipelineName)
-	t.ruler.stop()
-	retain(slices.Concat(t.samplers, t.targets), nil, sampling.name)
+	t.ticker.stop()
+	retain(slices.Concat(t.samplers, t.targets), nil, samplerOptions.name)
 }
 
+// track calls use with the mutex held.
 func (t *topology) track(use func(*lag.Tracker)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	use(t.tracker)
 }
 
-// tick rules whether or not anyone asks, tells the samplers what is needed, and logs what has begun.
+// tick records the status whether or not anyone asks, tells the samplers which readings are needed, and logs new episodes.
 func (t *topology) tick() {
 	var begun []lag.Episode
 	t.track(func(tracker *lag.Tracker) {
-		now := t.paint().at
+		now := time.Now()
+		t.buildStatus(now, tracker.Record(now))
 		for _, s := range t.samplers {
 			needs := tracker.Needs(s.Name, now)
 			s.needs.Store(&needs)
@@ -128,23 +132,29 @@ func (t *topology) logEpisode(e lag.Episode) {
 	}
 }
 
-func (t *topology) current() *picture {
-	if p := t.picture.Load(); time.Now().Before(p.expires) {
+// current returns the cached status, or a new one if that has expired.
+func (t *topology) current() *cachedStatus {
+	if p := t.cached.Load(); time.Now().Before(p.expires) {
 		return p
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if p := t.picture.Load(); time.Now().Before(p.expires) {
+	if p := t.cached.Load(); time.Now().Before(p.expires) {
 		return p // made while this caller waited
 	}
-	return t.paint()
+	return t.refresh()
 }
 
-// paint needs the mutex.
-func (t *topology) paint() *picture {
+// refresh builds a status between two ticks, which changes no history and no episode. It needs the mutex.
+func (t *topology) refresh() *cachedStatus {
 	now := time.Now()
-	verdicts := t.tracker.Evaluate(now)
-	p := &picture{at: now, Topology: status.Topology{
+	return t.buildStatus(now, t.tracker.Evaluate(now))
+}
+
+// buildStatus joins the channels' statuses with the servers' facts and the pipelines' gauges, and caches the result.
+// It needs the mutex.
+func (t *topology) buildStatus(now time.Time, channels []lag.ChannelStatus) *cachedStatus {
+	p := &cachedStatus{at: now, Topology: status.Topology{
 		Name: t.name, Configured: t.configured, HeartbeatStale: t.tracker.HeartbeatStale(now), Inspections: t.inspectors.describe(),
 		Servers: make([]status.Server, len(t.samplers)), Pipelines: make([]status.Pipeline, len(t.pipelines)),
 	}}
@@ -154,22 +164,24 @@ func (t *topology) paint() *picture {
 	for i, pipeline := range t.pipelines {
 		p.Pipelines[i] = pipeline.describe()
 	}
-	p.Replicas = replicas(verdicts, p.Pipelines)
-	p.Throttle = t.gate.describe(&p.Topology, t.ignored)
-	p.expires = now.Add(min(max(pictureLife, restFactor*time.Since(now)), mostPictureLife))
-	t.picture.Store(p)
+	p.Replicas = replicas(channels, p.Pipelines)
+	p.Throttle = t.throttle.describe(&p.Topology, t.ignored)
+	p.expires = now.Add(min(max(statusLife, restFactor*time.Since(now)), maxStatusLife))
+	t.cached.Store(p)
 	return p
 }
 
-func replicas(verdicts []lag.ChannelStatus, pipelines []status.Pipeline) []status.Replica {
-	all := make([]status.Replica, 0, len(verdicts))
-	for _, v := range verdicts {
+// replicas marks the channels that are pipelines, and leaves out those on standby.
+func replicas(channels []lag.ChannelStatus, pipelines []status.Pipeline) []status.Replica {
+	all := make([]status.Replica, 0, len(channels))
+	for _, v := range channels {
 		r := status.Replica{Server: v.Server, Channel: v.Channel, Kind: status.KindNative, Source: v.Source, ReplicaStatus: v.ReplicaStatus}
 		if i := slices.IndexFunc(pipelines, func(p status.Pipeline) bool { return p.Name == v.Server }); i >= 0 {
 			if pipelines[i].State == status.PipelineStandby {
 				continue // its owner reports the lag
 			}
-			if r.Kind = status.KindPipeline; !r.Floor.Known {
+			r.Kind = status.KindPipeline
+			if !r.Floor.Known {
 				r.Reason = cmp.Or(pipelines[i].Error, r.Reason)
 			}
 		}

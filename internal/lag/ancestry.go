@@ -88,9 +88,9 @@ func (l *link) reachesUnlisted() bool {
 	return unlisted(l) || slices.ContainsFunc(l.upstream.links, unlisted)
 }
 
-// twin returns a server upstream that has the server_id of l's own server, or nil. A replica takes that server's
+// upstreamWithSameID returns a server upstream that has the server_id of l's own server, or nil. A replica takes that server's
 // transactions for its own and discards them, while its position moves on.
-func (l *link) twin() *node {
+func (l *link) upstreamWithSameID() *node {
 	for _, n := range l.upstream.nodes {
 		if n.ServerID == l.node.ServerID {
 			return n
@@ -99,9 +99,9 @@ func (l *link) twin() *node {
 	return nil
 }
 
-// deadEnd returns a server upstream that has a source, and passes on nothing: it neither logs what it applies nor takes
+// nonLoggingServer returns a server upstream that has a source, and passes on nothing: it neither logs what it applies nor takes
 // writes of its own. All below it would look caught up for ever.
-func (a ancestry) deadEnd() *node {
+func (a ancestry) nonLoggingServer() *node {
 	for _, n := range a.nodes {
 		if !n.LogsUpdates && len(n.sources()) > 0 && (n.ReadOnly || !n.hasOwnWrites()) {
 			return n

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// lie is how far the `mysql` figure must be off to be flagged. Its whole seconds alone put it off by nearly this.
-	lie reading.Seconds = 2
+	// misleadingBy is how far the `mysql` figure must be off to be flagged. Its whole seconds alone put it off by nearly this.
+	misleadingBy reading.Seconds = 2
 	// flagHold keeps a flag up long enough for any scrape to see it.
 	flagHold = time.Minute
 	// checkpointLag allows for a parallel applier, whose figure describes a moment a little in the past.
@@ -18,11 +18,12 @@ const (
 	startTime = time.Second
 )
 
+// evidence says, for each Anomaly, whether a reading shows it.
 type evidence = [len(AllAnomalies)]bool
 
 // detector finds the anomalies of one channel, from one reading to the next.
 type detector struct {
-	previous figure
+	previous secondsBehindSample
 	present  evidence // in the latest reading
 
 	falseZeros int          // readings in a row
@@ -33,8 +34,8 @@ type detector struct {
 	lastSeen [len(AllAnomalies)]time.Time
 }
 
-// figure is one reading of the `mysql` figure, with what it is checked against.
-type figure struct {
+// secondsBehindSample is one reading of the `mysql` figure, with what it is checked against.
+type secondsBehindSample struct {
 	at        time.Time
 	mysql     reading.Maybe[reading.Seconds]
 	skew      reading.Seconds
@@ -45,14 +46,14 @@ type figure struct {
 	starting bool
 }
 
-// detect raises the flags, and returns those for which there is evidence now.
-func (m moment) detect(l *link, f findings, r *ReplicaStatus) evidence {
+// detect looks for anomalies in the latest reading, once for each reading.
+func (ev evaluation) detect(l *link, f measurement, r *ReplicaStatus) {
 	d := &l.detector
 	switch {
 	case !r.Floor.Known:
 		*d = detector{lastSeen: d.lastSeen}
 	case !l.node.Answered.Equal(d.previous.at):
-		now := figure{at: l.node.Answered, mysql: r.ByMySQL, skew: r.skew(), hop: f.hop.floor, recentLag: l.trend.highest(checkpointLag)}
+		now := secondsBehindSample{at: l.node.Answered, mysql: r.ByMySQL, skew: r.skew(), hop: f.hop.floor, recentLag: l.trend.highest(checkpointLag)}
 		if f.hop.Known {
 			now.hop = max(now.hop, f.hop.Value-f.hop.uncertainty)
 		}
@@ -62,7 +63,7 @@ func (m moment) detect(l *link, f findings, r *ReplicaStatus) evidence {
 		// A transaction that is applied as it trickles in is slow because of the link.
 		// One that the source broke off waits for its end.
 		if r.Apply.Value > 0 || (!r.Receive.Known && l.Receiver.State == reading.ThreadRunning) {
-			now.applying = m.applyingFor(l)
+			now.applying = ev.applyingFor(l)
 		}
 		now.starting = l.node.Answered.Sub(l.runsSince) < startTime
 		d.observe(now)
@@ -72,35 +73,36 @@ func (m moment) detect(l *link, f findings, r *ReplicaStatus) evidence {
 	}
 	for i, present := range d.present {
 		if present {
-			d.lastSeen[i] = m.now
+			d.lastSeen[i] = ev.now
 		}
-		r.Anomalies[i].Raised = m.now.Sub(d.lastSeen[i]) < flagHold
 	}
-	return d.present
 }
 
-func (d *detector) observe(now figure) {
+func (d *detector) observe(now secondsBehindSample) {
 	d.present[FalseZero] = d.falseZero(now)
 	d.present[ZeroFlapping] = d.flapping(now)
-	d.present[BigTransactionJump] = d.jump(now) || reading.InSeconds(now.applying) >= lie
-	d.present[ClockSkew] = math.Abs(float64(now.skew)) >= float64(lie)
+	d.present[BigTransactionJump] = d.jump(now) || reading.InSeconds(now.applying) >= misleadingBy
+	d.present[ClockSkew] = math.Abs(float64(now.skew)) >= float64(misleadingBy)
 	d.previous = now
 }
 
 // falseZero wants two readings, because a parallel applier that otherwise tells the truth can show 0 for an instant.
-func (d *detector) falseZero(now figure) bool {
-	if d.falseZeros++; now.mysql != reading.Some[reading.Seconds](0) || now.hop < lie {
+func (d *detector) falseZero(now secondsBehindSample) bool {
+	d.falseZeros++
+	if now.mysql != reading.Some[reading.Seconds](0) || now.hop < misleadingBy {
 		d.falseZeros = 0
 	}
 	return d.falseZeros >= 2
 }
 
-func (d *detector) flapping(now figure) bool {
+// flapping reports whether the figure has fallen from a number to a false zero twice within a minute.
+func (d *detector) flapping(now secondsBehindSample) bool {
 	switch {
 	case now.mysql.Value > 0:
 		d.wasNumber = true
 	case d.present[FalseZero] && d.wasNumber:
-		d.wasNumber, d.flaps = false, [2]time.Time{d.flaps[1], now.at}
+		d.wasNumber = false
+		d.flaps = [2]time.Time{d.flaps[1], now.at}
 		return now.at.Sub(d.flaps[0]) <= time.Minute
 	case d.falseZeros == 0:
 		d.wasNumber = false // a true zero
@@ -109,12 +111,13 @@ func (d *detector) flapping(now figure) bool {
 }
 
 // jump confirms a leap one reading late, by when a step of the source's clock would have shown.
-func (d *detector) jump(now figure) bool {
+func (d *detector) jump(now secondsBehindSample) bool {
 	before := d.previous
 	steady := math.Abs(float64(now.skew-before.skew)) < 1
 	confirmed := d.leapt && steady
-	d.leapt = steady && !now.starting && before.mysql.Known && now.mysql.Known &&
-		now.mysql.Value-before.mysql.Value-reading.InSeconds(now.at.Sub(before.at)) >= lie &&
-		now.mysql.Value-now.skew-now.recentLag >= lie
+	isComparable := steady && !now.starting && before.mysql.Known && now.mysql.Known
+	riseBeyondTime := now.mysql.Value - before.mysql.Value - reading.InSeconds(now.at.Sub(before.at))
+	aboveTruth := now.mysql.Value - now.skew - now.recentLag
+	d.leapt = isComparable && riseBeyondTime >= misleadingBy && aboveTruth >= misleadingBy
 	return confirmed
 }

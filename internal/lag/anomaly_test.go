@@ -35,7 +35,7 @@ func TestAnomalies(t *testing.T) {
 		var d detector
 		var seen Anomalies
 		for i, r := range c.readings {
-			d.observe(figure{at: at(i).Answered, mysql: reading.Maybe[reading.Seconds]{Value: max(r.mysql, 0), Known: r.mysql != null}, hop: r.hop, recentLag: r.hop, skew: r.skew})
+			d.observe(secondsBehindSample{at: at(i).Answered, mysql: reading.Maybe[reading.Seconds]{Value: max(r.mysql, 0), Known: r.mysql != null}, hop: r.hop, recentLag: r.hop, skew: r.skew})
 			for a, present := range d.present {
 				seen[a].Raised = seen[a].Raised || present
 			}
@@ -46,8 +46,8 @@ func TestAnomalies(t *testing.T) {
 
 func TestOneTransactionApplyingForTwoSecondsIsAJump(t *testing.T) {
 	var d detector
-	d.observe(figure{applying: 1900 * time.Millisecond})
+	d.observe(secondsBehindSample{applying: 1900 * time.Millisecond})
 	assert.False(t, d.present[BigTransactionJump])
-	d.observe(figure{applying: 2 * time.Second})
+	d.observe(secondsBehindSample{applying: 2 * time.Second})
 	assert.True(t, d.present[BigTransactionJump])
 }

@@ -8,6 +8,9 @@ import (
 	"github.com/truelag/truelag/internal/reading"
 )
 
+// This file names the cause and the state of a replica. To add a cause, add it to Cause and its names in status.go,
+// return it from one of the functions here, and give it advice in internal/doctor and a row in the manual.
+
 const (
 	// noticeable is the least certain lag that gets a cause.
 	noticeable reading.Seconds = 0.5
@@ -23,8 +26,8 @@ const (
 	slowestCatchUp reading.Seconds = 0.02
 )
 
-// excess is how much of the lag is both certain and unasked for.
-func (f findings) excess() reading.Seconds {
+// excess is the least that the lag can be, less any configured delay.
+func (f measurement) excess() reading.Seconds {
 	least := f.lag.floor
 	if f.lag.Known {
 		least = max(least, f.lag.Value-f.lag.uncertainty)
@@ -35,15 +38,16 @@ func (f findings) excess() reading.Seconds {
 	return least
 }
 
-func (f findings) behind() bool { return f.excess() > noticeable }
+func (f measurement) behind() bool { return f.excess() > noticeable }
 
 // diagnose fills in the cause and the state.
-func (m moment) diagnose(l *link, f findings, r *ReplicaStatus) {
-	if r.Cause, r.Reason = threadFault(l.Channel); r.Cause == CauseUnknown {
-		r.Cause, r.Reason = m.lagCause(l, f, r)
+func (ev evaluation) diagnose(l *link, f measurement, r *ReplicaStatus) {
+	r.Cause, r.Reason = threadFault(l.Channel)
+	if r.Cause == CauseUnknown {
+		r.Cause, r.Reason = ev.lagCause(l, f, r)
 	}
 	if !r.Lag.Known && r.Reason == "" {
-		r.Reason = m.whyUnknown(l, f)
+		r.Reason = ev.whyUnknown(l, f)
 	}
 	if r.Cause == CauseLockWait || r.Cause == CauseBigTransaction || r.Cause == CauseDDL {
 		r.Transaction, r.Blocker = l.work.Transaction, l.work.Blocker
@@ -51,7 +55,7 @@ func (m moment) diagnose(l *link, f findings, r *ReplicaStatus) {
 
 	// A longer lag is judged over a longer time, or its state would flap with every burst.
 	rate := l.trend.rate(min(max(r.Lag.Value.Duration()/4, 2*time.Second), trendSpan))
-	r.State = m.state(l, f, r.Cause, rate)
+	r.State = ev.state(l, f, r.Cause, rate)
 	switch {
 	case !r.Lag.Known:
 	case r.State == CaughtUp:
@@ -63,6 +67,7 @@ func (m moment) diagnose(l *link, f findings, r *ReplicaStatus) {
 	}
 }
 
+// threadFault returns CauseUnknown if both threads run.
 func threadFault(c reading.Channel) (Cause, string) {
 	switch {
 	case c.Applier.State != reading.ThreadRunning && c.Applier.Failed():
@@ -81,10 +86,11 @@ func threadFault(c reading.Channel) (Cause, string) {
 	return CauseUnknown, ""
 }
 
-func (m moment) lagCause(l *link, f findings, r *ReplicaStatus) (Cause, string) {
+// lagCause is for a link whose threads both run. It asks where the lag lies: upstream, in receiving, or in applying.
+func (ev evaluation) lagCause(l *link, f measurement, r *ReplicaStatus) (Cause, string) {
 	hop := max(f.hop.Value, f.hop.floor)
 	switch {
-	case !f.behind() && !r.Lag.Known && (len(f.links) > 0 || f.deadEnd() != nil) && f.hop.Known:
+	case !f.behind() && !r.Lag.Known && (len(f.links) > 0 || f.nonLoggingServer() != nil) && f.hop.Known:
 		return CauseUpstream, ""
 	case !f.behind() && !r.Lag.Known:
 		return CauseUnknown, ""
@@ -95,9 +101,9 @@ func (m moment) lagCause(l *link, f findings, r *ReplicaStatus) (Cause, string) 
 	case len(f.links) > 0 && hop-l.Delay < f.excess()/2:
 		return CauseUpstream, ""
 	case !l.Full && waitsForSource(l, r):
-		return m.receiveCause(l, hop), ""
+		return ev.receiveCause(l, hop), ""
 	}
-	return m.applyCause(l)
+	return ev.applyCause(l)
 }
 
 // waitsForSource reports whether most of the lag has not even arrived.
@@ -109,39 +115,42 @@ func waitsForSource(l *link, r *ReplicaStatus) bool {
 	return l.drained() || r.ByMySQL == reading.Some[reading.Seconds](0)
 }
 
-func (m moment) receiveCause(l *link, hop reading.Seconds) Cause {
+func (ev evaluation) receiveCause(l *link, hop reading.Seconds) Cause {
 	// A young lag is silent too if next to nothing has arrived since it began.
-	if quiet := l.node.Answered.Sub(l.receivedAt); quiet >= min(silenceAfter, hop.Duration()*2/3) {
+	quiet := l.node.Answered.Sub(l.receivedAt)
+	if quiet >= min(silenceAfter, hop.Duration()*2/3) {
 		return CauseSilentLink
 	}
 	return CauseSlowReceive
 }
 
-func (m moment) applyCause(l *link) (Cause, string) {
-	switch stuck := l.node.Answered.Sub(l.appliedAt) >= stallAfter; {
-	case !m.fresh(l.workAt) && stuck:
+func (ev evaluation) applyCause(l *link) (Cause, string) {
+	stuck := l.node.Answered.Sub(l.appliedAt) >= stallAfter
+	switch {
+	case !ev.fresh(l.workAt) && stuck:
 		return CauseUnknown, "the applier makes no progress and its threads cannot be seen; `truelag check` names the grants"
-	case !m.fresh(l.workAt):
+	case !ev.fresh(l.workAt):
 	case l.work.Activity == reading.Throttled:
 		return CauseThrottled, ""
 	case l.work.Activity == reading.WaitingForLock:
 		return CauseLockWait, ""
 	case l.work.Activity == reading.RunningDDL:
 		return CauseDDL, ""
-	case m.applyingFor(l) >= bigAfter:
+	case ev.applyingFor(l) >= bigAfter:
 		return CauseBigTransaction, ""
 	}
 	return CauseSlowApply, ""
 }
 
-func (m moment) whyUnknown(l *link, f findings) string {
+// whyUnknown returns the first thing that keeps the lag from being known, for the operator.
+func (ev evaluation) whyUnknown(l *link, f measurement) string {
 	if l.source == nil {
 		return cmp.Or(l.Caveat, l.ambiguity, "its source is not listed, or has not answered yet")
 	}
-	if i := slices.IndexFunc(f.nodes, func(n *node) bool { return !m.up(n) }); i >= 0 {
+	if i := slices.IndexFunc(f.nodes, func(n *node) bool { return !ev.up(n) }); i >= 0 {
 		return f.nodes[i].Name + " does not answer"
 	}
-	if n := f.deadEnd(); n != nil {
+	if n := f.nonLoggingServer(); n != nil {
 		return n.Name + " does not log what it applies, so nothing gets past it; set log_replica_updates (log_slave_updates) there"
 	}
 	for _, feed := range f.links {
@@ -150,19 +159,20 @@ func (m moment) whyUnknown(l *link, f findings) string {
 			return feed.node.Name + " has no source"
 		case feed.source == nil:
 			return "the source of " + feed.node.Name + " is not listed"
-		case feed.twin() != nil:
-			return feed.node.Name + " has the server_id of " + feed.twin().Name
+		case feed.upstreamWithSameID() != nil:
+			return feed.node.Name + " has the server_id of " + feed.upstreamWithSameID().Name
 		case feed.divergedFrom() != nil:
 			return feed.node.Name + " has diverged from " + feed.divergedFrom().Name
 		}
 	}
-	if s := l.shortfall(); !s.missing && !m.fresh(s.asOf) {
+	s := l.shortfall()
+	if !s.missing && !ev.fresh(s.asOf) {
 		return "the binlog position of " + l.source.Name + " cannot be read now"
 	}
 	return "what it lacks was committed while truelag was not watching, and nothing dates it"
 }
 
-func (m moment) state(l *link, f findings, cause Cause, rate reading.Maybe[reading.Seconds]) State {
+func (ev evaluation) state(l *link, f measurement, cause Cause, rate reading.Maybe[reading.Seconds]) State {
 	working := cause == CauseBigTransaction || cause == CauseDDL || cause == CauseThrottled
 	switch {
 	case l.Receiver.State == reading.ThreadStopped || l.Applier.State == reading.ThreadStopped:

@@ -27,7 +27,7 @@ func newChain(fileFirst bool) *chain {
 	return c
 }
 
-// step returns the ruling on the leaf, when the two replicas have applied that many transactions.
+// step returns the status of the leaf, when the two replicas have applied that many transactions.
 func (c *chain) step(middle, leaf int) ReplicaStatus {
 	c.tick++
 	read := at(c.tick)
@@ -47,7 +47,7 @@ func (c *chain) step(middle, leaf int) ReplicaStatus {
 		}
 	}
 	c.Observe("leaf", replica(3, leaf))
-	return c.Evaluate(read.Answered)[1].ReplicaStatus
+	return c.Record(read.Answered)[1].ReplicaStatus
 }
 
 func TestOffsetsDateFromTheOriginWhicheverReadingArrivesFirst(t *testing.T) {

@@ -6,24 +6,24 @@ import (
 	"github.com/truelag/truelag/internal/reading"
 )
 
-// clockFix ties a server's wall clock to truelag's monotonic one.
-type clockFix struct {
+// clockSample ties a server's wall clock to truelag's monotonic one.
+type clockSample struct {
 	wall, local time.Time
 	error       time.Duration // how far local may be off
 }
 
-// A slow reply says little about when the server read its clock.
-const slowestFix = 500 * time.Millisecond
+// slowestClockSample is the longest reply that a clock is read from. A slow one says little about when the server read its clock.
+const slowestClockSample = 500 * time.Millisecond
 
-func (c *clockFix) observe(r reading.Reading) {
-	if !r.Clock.IsZero() && (r.Width() <= slowestFix || c.wall.IsZero()) {
-		*c = clockFix{r.Clock, r.Middle(), r.Width() / 2}
+func (c *clockSample) observe(r reading.Reading) {
+	if !r.Clock.IsZero() && (r.Width() <= slowestClockSample || c.wall.IsZero()) {
+		*c = clockSample{r.Clock, r.Middle(), r.Width() / 2}
 	}
 }
 
-func (c clockFix) toLocal(wall time.Time) time.Time { return c.local.Add(wall.Sub(c.wall)) }
+func (c clockSample) toLocal(wall time.Time) time.Time { return c.local.Add(wall.Sub(c.wall)) }
 
-// connection is one spell of a receiver with its source. The server compares the two clocks only at its start.
+// connection is a receiver's present connection to its source. The server compares the two clocks only when it connects.
 type connection struct {
 	clockDiff reading.Maybe[reading.Seconds] // when it was first seen
 	receiver  uint64                         // its thread, if that has been read since the clocks moved apart
@@ -38,19 +38,25 @@ func (c *connection) observe(receiver uint64) {
 }
 
 // clockDiffs returns replica clock - source clock, now and as the `mysql` figure uses it.
-func (m moment) clockDiffs(l *link) (now, atConnect reading.Maybe[reading.Seconds]) {
+func (ev evaluation) clockDiffs(l *link) (now, atConnect reading.Maybe[reading.Seconds]) {
 	if l.node.Clock.IsZero() {
 		return l.ClockDiff, l.ClockDiffAtConnect
 	}
-	if l.source != nil && m.up(l.source) {
+	if l.source != nil && ev.up(l.source) {
 		mine, theirs := l.node.clock, l.source.clock
 		now = reading.Some(reading.InSeconds(mine.wall.Sub(theirs.wall) - mine.local.Sub(theirs.local)))
 	}
-	c := &l.connection
-	if !c.clockDiff.Known && l.Receiver.State == reading.ThreadRunning {
-		c.clockDiff = now
+	if !l.connection.clockDiff.Known && l.Receiver.State == reading.ThreadRunning {
+		return now, now
 	}
-	return now, c.clockDiff
+	return now, l.connection.clockDiff
+}
+
+// noteClockDiff keeps the first difference that is seen on a connection.
+func (c *connection) noteClockDiff(r *ReplicaStatus) {
+	if !c.clockDiff.Known {
+		c.clockDiff = r.ClockDiffAtConnect
+	}
 }
 
 // skew is how far the clocks have put the `mysql` figure off since the link connected.

@@ -16,23 +16,30 @@ type datedLag struct {
 	appliedAt time.Time // the link's, which changes when it applies anything
 }
 
-// blinkTime is how long a date outlasts its transaction. Seconds_Behind blinks to 0 between two transactions.
-const blinkTime = time.Second
+// dateGrace is how long a date outlasts its transaction. Seconds_Behind blinks to 0 between two transactions.
+const dateGrace = time.Second
 
-// keepDated remembers the findings' lag if it is known, and otherwise fills in the one that was.
-func (m moment) keepDated(l *link, f *findings) {
-	if f.hop.floor == 0 {
+// rememberDate keeps a lag that has just been dated, for as long as the link certainly lacks something.
+func (ev evaluation) rememberDate(l *link, f measurement) {
+	switch {
+	case f.hop.floor == 0:
 		l.dated = datedLag{}
+	case f.lag.Known && !f.isRemembered:
+		l.dated = datedLag{lag: f.lag, hop: f.hop, at: ev.now, appliedAt: l.appliedAt}
+	}
+}
+
+// useRememberedDate fills in a lag that nothing dates now, from the one that was last dated.
+func (ev evaluation) useRememberedDate(l *link, f *measurement) {
+	if f.lag.Known || f.hop.floor == 0 {
 		return
 	}
-	if f.lag.Known {
-		l.dated = datedLag{f.lag, f.hop, m.now, l.appliedAt}
+	elapsed := ev.now.Sub(l.dated.at)
+	moved := !l.appliedAt.Equal(l.dated.appliedAt)
+	if !l.dated.lag.Known || (moved && elapsed > dateGrace) || len(f.links) > 0 {
 		return
 	}
-	elapsed, moved := m.now.Sub(l.dated.at), !l.appliedAt.Equal(l.dated.appliedAt)
-	if !l.dated.lag.Known || (moved && elapsed > blinkTime) || len(f.links) > 0 {
-		return
-	}
+	f.isRemembered = true
 	f.lag = f.lag.or(l.dated.lag.after(elapsed, moved))
 	f.hop = f.hop.or(l.dated.hop.after(elapsed, moved))
 }

@@ -147,7 +147,7 @@ func (l *link) divergedFrom() *node {
 	return nil
 }
 
-func (m moment) checkDivergence(l *link) {
+func (ev evaluation) checkDivergence(l *link) {
 	source, d := l.source, &l.divergence
 	if source == nil || l.removed {
 		return
@@ -162,7 +162,7 @@ func (m moment) checkDivergence(l *link) {
 	if l.Received.File == source.files.head.file() {
 		d.staleOffsets = false
 	}
-	if !m.up(l.node) || !m.canClear(source, d.suspect) {
+	if !ev.up(l.node) || !ev.canClear(source, d.suspect) {
 		return
 	}
 	if !d.suspect.at.IsZero() {
@@ -186,8 +186,8 @@ func (l *link) confirmSuspicion() {
 }
 
 // canClear reports whether a source has been read for long enough after its replica, to show all that it had sent.
-func (m moment) canClear(source *node, suspects heldGTIDs) bool {
-	return m.up(source) && source.history.sendable.at.Sub(suspects.at) >= suspicionTime
+func (ev evaluation) canClear(source *node, suspects heldGTIDs) bool {
+	return ev.up(source) && source.history.sendable.at.Sub(suspects.at) >= suspicionTime
 }
 
 // isPastBinlogEnd reports whether a link that goes by offsets is at one that its source does not have.
@@ -218,7 +218,7 @@ func (l *link) noteRepair(before reading.Channel) {
 	}
 }
 
-func (m moment) acknowledgeDivergence(n *node) bool {
+func (ev evaluation) acknowledgeDivergence(n *node) bool {
 	if !slices.ContainsFunc(n.links, func(l *link) bool { return l.divergedFrom() != nil }) {
 		return false
 	}

@@ -16,13 +16,13 @@ const (
 	episodeGap = 2 * time.Second
 )
 
-// journal holds the latest episodes, oldest first. Those that last are still written to by their links.
-type journal struct {
+// episodeLog holds the latest episodes, oldest first. Those that last are still written to by their links.
+type episodeLog struct {
 	kept   []*Episode
 	unseen int // at its end, not yet returned by NewEpisodes
 }
 
-func (j *journal) add(e *Episode) {
+func (j *episodeLog) add(e *Episode) {
 	j.kept = append(j.kept[max(0, len(j.kept)+1-MaxEpisodes):], e)
 	j.unseen = min(j.unseen+1, len(j.kept))
 }
@@ -46,16 +46,17 @@ func (t *Tracker) NewEpisodes() []Episode {
 	return fresh
 }
 
-// spell is a channel's episodes that still last.
-type spell struct {
+// openEpisodes is a channel's episodes that still last.
+type openEpisodes struct {
 	cause      Cause // the channel's latest
 	causeSince time.Time
-	trouble    recording
-	anomalies  [len(AllAnomalies)]recording
+	trouble    openEpisode
+	anomalies  [len(AllAnomalies)]openEpisode
 	counts     [len(AllAnomalies)]uint64
 }
 
-type recording struct {
+// openEpisode is an episode that still lasts, with what decides its cause.
+type openEpisode struct {
 	*Episode                                   // nil when there is none
 	last           time.Time                   // the latest evidence
 	top            reading.Seconds             // the highest lag, or floor
@@ -63,17 +64,19 @@ type recording struct {
 	riseAtProgress [causeCount]reading.Seconds // the same, when the replica last applied anything
 }
 
-func (m moment) keepEpisodes(l *link, f findings, r *ReplicaStatus) {
-	s := &l.spell
+// keepEpisodes starts, extends and ends a link's episodes: one for lag or a fault, and one for each anomaly.
+func (ev evaluation) keepEpisodes(l *link, f measurement, r *ReplicaStatus) {
+	s := &l.episodes
 	if r.Cause != s.cause || s.causeSince.IsZero() {
-		s.cause, s.causeSince = r.Cause, m.now
+		s.cause = r.Cause
+		s.causeSince = ev.now
 	}
 	broken := r.Cause == CauseApplyError || r.Cause == CauseThreadStopped || r.Cause == CauseDetached || r.Cause == CauseDiverged ||
 		(r.Cause == CauseConnectionError && l.Receiver.Failed())
 	switch {
 	case broken || f.excess() >= episodeLag || (s.trouble.Episode != nil && r.State != CaughtUp):
-		m.record(&s.trouble, l, r, reading.Maybe[Anomaly]{})
-	case m.now.Sub(s.trouble.last) >= episodeGap:
+		ev.extendEpisode(&s.trouble, l, r, reading.Maybe[Anomaly]{})
+	case ev.now.Sub(s.trouble.last) >= episodeGap:
 		s.trouble.end()
 	}
 	for i, anomaly := range AllAnomalies {
@@ -81,40 +84,45 @@ func (m moment) keepEpisodes(l *link, f findings, r *ReplicaStatus) {
 			if s.anomalies[i].Episode == nil {
 				s.counts[i]++
 			}
-			m.record(&s.anomalies[i], l, r, reading.Some(anomaly))
+			ev.extendEpisode(&s.anomalies[i], l, r, reading.Some(anomaly))
 		} else if !r.Anomalies[i].Raised {
 			s.anomalies[i].end()
 		}
-		r.Anomalies[i].Episodes = s.counts[i]
 	}
 }
 
-func (m moment) record(e *recording, l *link, r *ReplicaStatus, anomaly reading.Maybe[Anomaly]) {
+// extendEpisode adds a status to an episode, which it starts if need be.
+func (ev evaluation) extendEpisode(e *openEpisode, l *link, r *ReplicaStatus, anomaly reading.Maybe[Anomaly]) {
 	top := max(r.Lag.Value, r.Floor.Value)
 	if e.Episode == nil {
-		*e = recording{Episode: &Episode{Server: l.node.Name, Channel: l.Name, Anomaly: anomaly, Start: m.now}, last: m.now, top: top}
+		*e = openEpisode{Episode: &Episode{Server: l.node.Name, Channel: l.Name, Anomaly: anomaly, Start: ev.now}, last: ev.now, top: top}
 		e.Cause = r.Cause
-		e.credit(r.Cause, top, reading.InSeconds(m.now.Sub(l.spell.causeSince)))
-		m.episodes.add(e.Episode)
+		e.credit(r.Cause, top, reading.InSeconds(ev.now.Sub(l.episodes.causeSince)))
+		ev.episodes.add(e.Episode)
 	}
 	if l.appliedAt.After(e.last) {
 		e.riseAtProgress = e.rise
 	}
-	e.credit(r.Cause, max(0, top-e.top), reading.InSeconds(m.now.Sub(e.last)))
+	e.credit(r.Cause, max(0, top-e.top), reading.InSeconds(ev.now.Sub(e.last)))
 	if r.Cause == CauseApplyError {
 		e.explainStall()
 	}
-	e.last, e.top = m.now, max(e.top, top)
+	e.last = ev.now
+	e.top = max(e.top, top)
 	raise(&e.Peak, r.Lag)
-	if r.Cause == e.Cause || e.Cause == CauseUnknown || e.Cause == CauseNone || (r.Cause > CauseNone && e.rise[r.Cause] > e.rise[e.Cause]) {
-		e.Cause, e.Reason = r.Cause, r.Reason
-		e.Transaction, e.Blocker = cmp.Or(r.Transaction, e.Transaction), cmp.Or(r.Blocker, e.Blocker)
+	hasNoCause := e.Cause == CauseUnknown || e.Cause == CauseNone
+	explainsMore := r.Cause > CauseNone && e.rise[r.Cause] > e.rise[e.Cause]
+	if r.Cause == e.Cause || hasNoCause || explainsMore {
+		e.Cause = r.Cause
+		e.Reason = r.Reason
+		e.Transaction = cmp.Or(r.Transaction, e.Transaction)
+		e.Blocker = cmp.Or(r.Blocker, e.Blocker)
 	}
 }
 
 // credit adds a rise in lag to its cause. Lag rises no faster than time passes. Any more was there already, and has only
 // now been dated. A stopped thread explains that, and otherwise nothing is known to.
-func (e *recording) credit(cause Cause, rise, elapsed reading.Seconds) {
+func (e *openEpisode) credit(cause Cause, rise, elapsed reading.Seconds) {
 	e.rise[cause] += min(rise, elapsed)
 	if e.Cause.isThreadFault() {
 		e.rise[e.Cause] += max(0, rise-elapsed)
@@ -127,22 +135,23 @@ func (c Cause) isThreadFault() bool {
 
 // explainStall is for an applier that reports an error. Since it last applied anything, it was not slow:
 // it was waiting for that error, as a pipeline does on a target that hangs.
-func (e *recording) explainStall() {
+func (e *openEpisode) explainStall() {
 	for _, guess := range []Cause{CauseSlowApply, CauseBigTransaction} {
 		e.rise[CauseApplyError] += e.rise[guess] - e.riseAtProgress[guess]
 		e.rise[guess] = e.riseAtProgress[guess]
 	}
 }
 
-func (e *recording) end() {
+func (e *openEpisode) end() {
 	if e.Episode != nil {
-		e.End, e.Episode = e.last, nil
+		e.End = e.last
+		e.Episode = nil
 	}
 }
 
 func (l *link) endEpisodes() {
-	l.spell.trouble.end()
-	for i := range l.spell.anomalies {
-		l.spell.anomalies[i].end()
+	l.episodes.trouble.end()
+	for i := range l.episodes.anomalies {
+		l.episodes.anomalies[i].end()
 	}
 }

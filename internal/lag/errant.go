@@ -14,14 +14,14 @@ type errant struct {
 	suspects heldGTIDs
 }
 
-func (m moment) checkErrant(n *node) {
+func (ev evaluation) checkErrant(n *node) {
 	e, sources := &n.errant, n.sources()
 	isComparable := func(l *link) bool { return !l.removed && l.source != nil && l.comparesGTIDs(l.source) }
 	if len(sources) == 0 || slices.ContainsFunc(sources, func(l *link) bool { return !isComparable(l) }) {
 		*e = errant{}
 		return
 	}
-	if !m.up(n) || slices.ContainsFunc(sources, func(l *link) bool { return !m.canClear(l.source, e.suspects) }) {
+	if !ev.up(n) || slices.ContainsFunc(sources, func(l *link) bool { return !ev.canClear(l.source, e.suspects) }) {
 		return
 	}
 	if !e.suspects.at.IsZero() {

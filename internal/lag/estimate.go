@@ -1,10 +1,8 @@
 package lag
 
 import (
-	"slices"
 	"time"
 
-	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/reading"
 )
 
@@ -55,27 +53,33 @@ func (e estimate) or(other estimate) estimate {
 }
 
 // age turns the date of what l lacks into a lag.
-func (m moment) age(l *link, s shortfall, d date) estimate {
+func (ev evaluation) age(l *link, s shortfall, d commitTime) estimate {
 	if !s.missing {
-		if !m.fresh(s.asOf) {
-			return estimate{unseen: reading.Maybe[reading.Seconds]{Value: reading.InSeconds(m.now.Sub(s.asOf)), Known: !s.asOf.IsZero()}}
+		if !ev.fresh(s.asOf) {
+			return estimate{unseen: reading.Maybe[reading.Seconds]{Value: reading.InSeconds(ev.now.Sub(s.asOf)), Known: !s.asOf.IsZero()}}
 		}
-		return estimate{Maybe: reading.Some[reading.Seconds](0), uncertainty: reading.InSeconds(m.now.Sub(s.asOf)), method: Position}
+		return estimate{Maybe: reading.Some[reading.Seconds](0), uncertainty: reading.InSeconds(ev.now.Sub(s.asOf)), method: Position}
 	}
-	read, checkpoint, growth := l.node.Bracket, l.checkpoint(), l.growth()
+	read := l.node.Bracket
+	checkpoint := l.checkpoint()
+	growth := l.growth()
 	floor := reading.InSeconds(max(0, read.Asked.Add(-checkpoint).Sub(d.latest)))
-	if checkpoint > 0 && read.Answered.Sub(l.appliedAt) < checkpoint+2*m.opts.Interval {
-		// It is only between checkpoints. Its offset was current when it last moved.
-		read, checkpoint, growth = reading.Bracket{Asked: l.appliedAt.Add(-m.opts.Interval), Answered: l.appliedAt}, 0, l.drift()
-	}
-	if !d.usable(m.now) {
+	if !d.usable(ev.now) {
 		return estimate{floor: floor}
 	}
-	value, stale := reading.InSeconds(max(0, read.Middle().Sub(d.middle()))), reading.InSeconds(m.now.Sub(read.Middle()))
-	if floor > 0 {
-		value += stale * growth
+	if checkpoint > 0 && read.Answered.Sub(l.appliedAt) < checkpoint+2*ev.opts.Interval {
+		// The applier is only between two checkpoints. Its offset was current when it last moved.
+		read = reading.Bracket{Asked: l.appliedAt.Add(-ev.opts.Interval), Answered: l.appliedAt}
+		checkpoint = 0
+		growth = l.drift()
 	}
-	return estimate{Maybe: reading.Some(max(value, floor)), uncertainty: reading.InSeconds((d.width()+read.Width())/2+checkpoint) + stale, floor: floor, method: Position}
+	value := reading.InSeconds(max(0, read.Middle().Sub(d.middle())))
+	sinceReading := reading.InSeconds(ev.now.Sub(read.Middle()))
+	if floor > 0 {
+		value += sinceReading * growth
+	}
+	uncertainty := reading.InSeconds((d.width()+read.Width())/2+checkpoint) + sinceReading
+	return estimate{Maybe: reading.Some(max(value, floor)), uncertainty: uncertainty, floor: floor, method: Position}
 }
 
 // growth is how fast l's lag has presumably risen since its last reading.
@@ -86,6 +90,7 @@ func (l *link) growth() reading.Seconds {
 	return l.drift()
 }
 
+// drift is the recent rise of l's lag, in seconds a second, from 0 to 1.
 func (l *link) drift() reading.Seconds { return min(max(l.trend.rate(time.Second).Value, 0), 1) }
 
 // checkpoint is how stale the position that l is judged by may be.
@@ -96,170 +101,57 @@ func (l *link) checkpoint() time.Duration {
 	return l.Checkpoint
 }
 
-// hop measures l against its direct source, and again by when the oldest missing transaction was born.
-func (m moment) hop(l *link) (hop, sinceBirth estimate) {
-	if l.isBroken() || !m.up(l.node) {
+// hop measures l against its direct source, and again by when the oldest missing transaction was committed on its origin.
+func (ev evaluation) hop(l *link) (hop, sinceOrigin estimate) {
+	if l.isBroken() || !ev.up(l.node) {
 		return estimate{}, estimate{}
 	}
 	if l.source == nil {
 		s := l.unapplied()
-		hop = estimate{floor: m.age(l, s, s.logged).floor}
+		hop = estimate{floor: ev.age(l, s, s.logged).floor}
 		return hop, hop
 	}
 	s := l.shortfall()
-	hop, sinceBirth = m.age(l, s, s.logged), m.age(l, s, l.birthOf(s))
-	if next := l.source.fileBorn; !s.missing && sinceBirth.Known && next != nil && !l.byGTID() {
+	hop, sinceOrigin = ev.age(l, s, s.logged), ev.age(l, s, l.originCommitOf(s))
+	next := l.source.nextFileCommit
+	if !s.missing && sinceOrigin.Known && next != nil && !l.byGTID() {
 		// What the source has logged since its binlog was read may be old.
-		sinceBirth.uncertainty = max(sinceBirth.uncertainty, reading.InSeconds(m.now.Sub(next.earliest)))
+		sinceOrigin.uncertainty = max(sinceOrigin.uncertainty, reading.InSeconds(ev.now.Sub(next.earliest)))
 		if next.earliest.IsZero() {
-			sinceBirth = estimate{}
+			sinceOrigin = estimate{}
 		}
 	}
+	// Where the timeline does not date the transaction, performance_schema may.
 	committed := l.work.Committed
 	if committed.IsZero() && l.drained() {
 		committed = l.work.Arriving
 	}
-	if s.missing && !hop.Known && m.fresh(l.workAt) && !committed.IsZero() {
+	if s.missing && !hop.Known && ev.fresh(l.workAt) && !committed.IsZero() {
 		at, slack := l.source.clock.toLocal(committed), l.source.clock.error
-		hop = hop.or(m.age(l, s, date{at.Add(-slack), at.Add(slack + l.node.Answered.Sub(l.workAt).Abs()), true}))
+		hop = hop.or(ev.age(l, s, commitTime{at.Add(-slack), at.Add(slack + l.node.Answered.Sub(l.workAt).Abs()), true}))
 		if len(l.source.feeds()) == 0 {
-			sinceBirth = sinceBirth.or(hop)
+			sinceOrigin = sinceOrigin.or(hop)
 		}
 	}
-	return hop, sinceBirth
-}
-
-// byPosition measures l against its origins.
-func (m moment) byPosition(l *link) estimate {
-	alongPath := m.alongPath(l)
-	if l.upstream.deadEnd() != nil {
-		return estimate{floor: alongPath.floor}
-	}
-	if len(l.upstream.links) == 0 {
-		return alongPath
-	}
-	direct, ok := m.direct(l)
-	switch {
-	case !ok:
-		return alongPath
-	case l.upstream.cyclic:
-		return direct // along a ring, each hop dates a transaction anew
-	}
-	return direct.or(alongPath)
-}
-
-// alongPath is the worst lag of any link on the way. It needs no GTIDs, but every server on the way must answer.
-func (m moment) alongPath(l *link) estimate {
-	lag := l.sinceBirth
-	for _, feed := range l.upstream.links {
-		lag = worst(lag, feed.sinceBirth)
-	}
-	return lag
-}
-
-// accountedUpstream returns the GTIDs of any server upstream that l has applied, or is not going to get.
-// It is false unless GTIDs mean the same on all of those servers.
-func (l *link) accountedUpstream() (position.Set, bool) {
-	have, ok := l.appliedGTIDs()
-	if !ok || (l.dropsDomains() && len(l.upstream.links) > 0) {
-		return position.Set{}, false
-	}
-	for _, feed := range l.upstream.links {
-		if feed.source == nil || feed.source == l.source {
-			continue
-		}
-		theirs, ok := feed.appliedGTIDs()
-		if !ok || !feed.passesGTIDsOn() {
-			return position.Set{}, false
-		}
-		if stopped := l.stoppedAt(feed, theirs); !stopped.IsEmpty() {
-			have = have.Union(stopped.Minus(l.upstream.loggedBelow(feed.source)).Minus(l.received.set))
-		}
-	}
-	return have, true
-}
-
-// stoppedAt returns the GTIDs that will never get past a link upstream of l, whose server accounts for theirs.
-func (l *link) stoppedAt(feed *link, theirs position.Set) position.Set {
-	stopped := feed.unsent
-	if theirs.IsMariaDB() && !feed.node.gtids.head.Set.Contains(theirs) {
-		stopped = stopped.Union(l.neverLogged(feed, theirs))
-	}
-	if stopped.IsEmpty() || slices.Index(l.upstream.nodes, feed.source) < slices.Index(l.upstream.nodes, feed.node) {
-		return position.Set{} // in a ring, that link leads away from l
-	}
-	for _, other := range feed.node.sources() {
-		if other != feed && other.source != nil {
-			stopped = stopped.Minus(other.source.gtids.head.Set.Minus(other.unsent))
-		}
-	}
-	return stopped
-}
-
-// neverLogged returns the part of what a MariaDB server upstream has that was never to reach l: what it has passed over,
-// and the writers from before the backup that it was made from. What a reset has taken from its binlog, l still lacks.
-func (l *link) neverLogged(feed *link, theirs position.Set) position.Set {
-	return theirs.Only(func(s position.Stream) bool {
-		logsWriter := !feed.node.gtids.head.Last(s).IsZero()
-		isPastWriter := l.applied.set.Last(s).IsZero() && !l.Applied.GTIDs.Last(position.Domain(s.Domain)).IsZero()
-		return logsWriter || isPastWriter
-	})
-}
-
-// direct looks l's GTIDs up on each server upstream. It is false where accountedUpstream is.
-func (m moment) direct(l *link) (estimate, bool) {
-	have, ok := l.accountedUpstream()
-	if !ok {
-		return estimate{}, false
-	}
-	a, lag := l.upstream, estimate{Maybe: reading.Some[reading.Seconds](0), method: Position}
-	// What an origin has logged is dated there, and not where it arrived later.
-	var onOrigins position.Set
-	if len(a.origins) < len(a.nodes) {
-		for _, origin := range a.origins {
-			onOrigins = onOrigins.Union(origin.gtids.head.Set)
-		}
-	}
-	for _, n := range a.nodes {
-		accounted := have
-		if !slices.Contains(a.origins, n) {
-			accounted = have.Union(onOrigins.Minus(n.ownWrites.set))
-		}
-		s := n.gtids.lookup(gtidPlace{Set: accounted})
-		committed := s.logged
-		if len(n.feeds()) == 0 {
-			committed = s.born // it may have been a replica then
-		}
-		lag = worst(lag, m.age(l, s, committed))
-	}
-	if l.reachesUnlisted() {
-		lag = worst(lag, estimate{})
-	}
-	return lag, true
-}
-
-// passesGTIDsOn reports whether each GTID that l's source logs is to reach the binlog of l's server.
-// MySQL logs an empty transaction in place of a filtered one, and MariaDB logs nothing.
-func (l *link) passesGTIDsOn() bool {
-	dropsSome := l.node.isMariaDB() && (l.Filtered || l.dropsDomains())
-	return !dropsSome && l.divergedFrom() == nil && l.twin() == nil
+	return hop, sinceOrigin
 }
 
 // byMySQL takes the server's own figure, which dates the transaction in hand whenever it is not 0.
-func (m moment) byMySQL(l *link, r *ReplicaStatus) estimate {
+func (ev evaluation) byMySQL(l *link, r *ReplicaStatus) estimate {
 	figure, ok := r.ByMySQL.Get()
 	if !ok || figure == 0 {
 		return estimate{}
 	}
 	// Two whole-second clocks go into it. It is no floor: a long statement on the source inflates it.
-	return estimate{Maybe: reading.Some(max(0, figure-r.skew())), uncertainty: 2 + reading.InSeconds(m.now.Sub(l.node.Asked)), method: MySQL}
+	return estimate{Maybe: reading.Some(max(0, figure-r.skew())), uncertainty: 2 + reading.InSeconds(ev.now.Sub(l.node.Asked)), method: MySQL}
 }
 
 // split divides hop lag into the part that has not arrived and the part that has.
-func (m moment) split(l *link, hop estimate) (receive, apply reading.Maybe[reading.Seconds]) {
+func (ev evaluation) split(l *link, hop estimate) (receive, apply reading.Maybe[reading.Seconds]) {
 	if l.source == nil {
 		s := l.unapplied()
-		if apply = m.age(l, s, s.logged).Maybe; hop.Known && apply.Known {
+		apply = ev.age(l, s, s.logged).Maybe
+		if hop.Known && apply.Known {
 			apply.Value = min(apply.Value, hop.Value)
 			receive = reading.Some(hop.Value - apply.Value)
 		}
@@ -269,7 +161,8 @@ func (m moment) split(l *link, hop estimate) (receive, apply reading.Maybe[readi
 		return receive, apply
 	}
 	s := l.unreceived()
-	switch e := m.age(l, s, s.logged); {
+	e := ev.age(l, s, s.logged)
+	switch {
 	case l.drained() || (s.missing && s.logged == l.shortfall().logged):
 		receive = hop.Maybe
 	case e.Known || (!s.missing && !s.asOf.IsZero()): // all that a dead source is known to have logged has arrived

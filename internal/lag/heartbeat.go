@@ -7,41 +7,41 @@ import (
 	"github.com/truelag/truelag/internal/reading"
 )
 
-// beats is the memory of one server's heartbeat table.
-type beats struct {
-	rows        map[uint32]*pulse
+// heartbeatTable is the memory of one server's heartbeat table.
+type heartbeatTable struct {
+	rows        map[uint32]*heartbeatRow
 	first, read reading.Bracket
 }
 
-// pulse is the memory of one row.
-type pulse struct {
+// heartbeatRow is the memory of one row.
+type heartbeatRow struct {
 	stamp     time.Time
 	changedAt time.Time        // zero until it has been seen to change
 	steps     [2]time.Duration // between its last stamps
-	eras      []era            // oldest first; they mean something only on the server where the row is written
+	clocks    []steadyClock    // oldest first; they mean something only on the server where the row is written
 }
 
-// era ties stamps to truelag's clock. A new one starts when the writer's clock or zone steps, so that neither matters.
-type era struct {
+// steadyClock ties stamps to truelag's clock. A new one starts when the writer's clock or zone steps, so that neither matters.
+type steadyClock struct {
 	first, last time.Time // stamps
 	local       time.Time // when first was written
 }
 
-func (e era) toLocal(stamp time.Time) time.Time { return e.local.Add(stamp.Sub(e.first)) }
+func (e steadyClock) toLocal(stamp time.Time) time.Time { return e.local.Add(stamp.Sub(e.first)) }
 
 const (
-	mostEras = 16
+	maxClockSteps = 16
 	// beatSlack is how far a stamp may be from its commit without counting as a step of the writer's clock.
 	beatSlack = time.Second
 )
 
-func (b *beats) observe(rows []reading.Beat, read reading.Bracket) {
+func (b *heartbeatTable) observe(rows []reading.Beat, read reading.Bracket) {
 	known := b.rows
-	b.rows = make(map[uint32]*pulse, len(rows))
+	b.rows = make(map[uint32]*heartbeatRow, len(rows))
 	for _, row := range rows {
 		p := known[row.ServerID]
 		if p == nil {
-			p = &pulse{stamp: row.Stamp}
+			p = &heartbeatRow{stamp: row.Stamp}
 		}
 		if !p.stamp.Equal(row.Stamp) {
 			p.advance(row.Stamp, reading.Bracket{Asked: b.read.Asked, Answered: read.Answered})
@@ -53,62 +53,62 @@ func (b *beats) observe(rows []reading.Beat, read reading.Bracket) {
 	}
 }
 
-func (p *pulse) advance(stamp time.Time, within reading.Bracket) {
+func (p *heartbeatRow) advance(stamp time.Time, within reading.Bracket) {
 	p.steps = [2]time.Duration{p.steps[1], stamp.Sub(p.stamp)}
 	p.stamp, p.changedAt = stamp, within.Answered
-	if n := len(p.eras); n > 0 {
-		e := &p.eras[n-1]
+	if n := len(p.clocks); n > 0 {
+		e := &p.clocks[n-1]
 		at := e.toLocal(stamp)
 		if off := max(within.Asked.Sub(at), 0) + min(within.Answered.Sub(at), 0); off.Abs() <= beatSlack {
 			e.last, e.local = stamp, e.local.Add(off)
 			return
 		}
 	}
-	p.eras = append(p.eras[max(0, len(p.eras)-mostEras):], era{stamp, stamp, within.Middle()})
+	p.clocks = append(p.clocks[max(0, len(p.clocks)-maxClockSteps):], steadyClock{stamp, stamp, within.Middle()})
 }
 
 // date says when the origin wrote a stamp, on truelag's clock.
-func (p *pulse) date(stamp, now time.Time) time.Time {
-	for i, e := range slices.Backward(p.eras) {
+func (p *heartbeatRow) date(stamp, now time.Time) time.Time {
+	for i, e := range slices.Backward(p.clocks) {
 		// The replica may have been read after the origin.
-		justWritten := i == len(p.eras)-1 && !e.toLocal(stamp).After(now.Add(beatSlack))
+		justWritten := i == len(p.clocks)-1 && !e.toLocal(stamp).After(now.Add(beatSlack))
 		if !stamp.Before(e.first) && (justWritten || !stamp.After(e.last)) {
 			return e.toLocal(stamp)
 		}
 	}
-	return p.eras[0].toLocal(stamp)
+	return p.clocks[0].toLocal(stamp)
 }
 
 // row returns the row that a server writes. Some tables have one row that does not say whose it is.
-func (b *beats) row(serverID uint32) *pulse {
+func (b *heartbeatTable) row(serverID uint32) *heartbeatRow {
 	if p := b.rows[serverID]; p != nil {
 		return p
 	}
 	return b.rows[0]
 }
 
-func (m moment) period(p *pulse) time.Duration {
-	return max(m.opts.BeatInterval, min(p.steps[0], p.steps[1]))
+func (ev evaluation) period(p *heartbeatRow) time.Duration {
+	return max(ev.opts.BeatInterval, min(p.steps[0], p.steps[1]))
 }
 
-func (m moment) stopped(b *beats, p *pulse) bool {
-	since, period := b.first.Answered, m.opts.BeatInterval
+func (ev evaluation) stopped(b *heartbeatTable, p *heartbeatRow) bool {
+	since, period := b.first.Answered, ev.opts.BeatInterval
 	if p != nil && !p.changedAt.IsZero() {
-		since, period = p.changedAt, m.period(p)
+		since, period = p.changedAt, ev.period(p)
 	}
 	return b.read.Asked.Sub(since) > max(3*period, 3*time.Second)
 }
 
 // HeartbeatStale reports whether the heartbeat has stopped on the origin itself.
 func (t *Tracker) HeartbeatStale(now time.Time) reading.Maybe[bool] {
-	m := t.at(now)
+	ev := t.at(now)
 	var stale reading.Maybe[bool]
 	for _, n := range t.nodes {
-		if !m.fresh(n.beats.read.Answered) || !m.takesWrites(n) {
+		if !ev.fresh(n.heartbeats.read.Answered) || !ev.takesWrites(n) {
 			continue
 		}
-		p := n.beats.row(n.ServerID)
-		switch seen, stopped := p != nil && !p.changedAt.IsZero(), m.stopped(&n.beats, p); {
+		p := n.heartbeats.row(n.ServerID)
+		switch seen, stopped := p != nil && !p.changedAt.IsZero(), ev.stopped(&n.heartbeats, p); {
 		case seen && stopped:
 			return reading.Some(true)
 		case seen:
@@ -121,12 +121,12 @@ func (t *Tracker) HeartbeatStale(now time.Time) reading.Maybe[bool] {
 }
 
 // byHeartbeat returns the age of the origins' rows on l's server, and the lag that follows from it.
-func (m moment) byHeartbeat(l *link, mysql reading.Maybe[reading.Seconds]) (age reading.Maybe[reading.Seconds], lag estimate) {
-	a, mine := l.upstream, &l.node.beats
-	if !m.fresh(mine.read.Answered) {
+func (ev evaluation) byHeartbeat(l *link, mysql reading.Maybe[reading.Seconds]) (age reading.Maybe[reading.Seconds], lag estimate) {
+	a, mine := l.upstream, &l.node.heartbeats
+	if !ev.fresh(mine.read.Answered) {
 		return age, lag
 	}
-	consider := func(row *pulse, written time.Time, period time.Duration, dates bool) {
+	consider := func(row *heartbeatRow, written time.Time, period time.Duration, dates bool) {
 		old := reading.InSeconds(max(0, mine.read.Middle().Sub(written)))
 		if age.Known && old <= age.Value {
 			return
@@ -134,33 +134,33 @@ func (m moment) byHeartbeat(l *link, mysql reading.Maybe[reading.Seconds]) (age 
 		// A row that a filter drops looks just like one that is late.
 		if age, lag = reading.Some(old), (estimate{}); dates && (!l.Filtered || !row.changedAt.IsZero()) {
 			// What is missing was committed after this row, and no later than the next.
-			half, slack := reading.InSeconds(period/2), reading.InSeconds(m.opts.Interval+WorkInterval)
+			half, slack := reading.InSeconds(period/2), reading.InSeconds(ev.opts.Interval+WorkInterval)
 			lag = estimate{Maybe: reading.Some(max(0, old-half)), uncertainty: half + slack, floor: max(0, old-2*half-slack), method: Heartbeat}
 		}
 	}
 	for _, origin := range a.origins {
-		theirs, row := origin.beats.row(origin.ServerID), mine.row(origin.ServerID)
-		if theirs == nil || row == nil || len(theirs.eras) == 0 {
+		theirs, row := origin.heartbeats.row(origin.ServerID), mine.row(origin.ServerID)
+		if theirs == nil || row == nil || len(theirs.clocks) == 0 {
 			continue
 		}
-		if row.stamp.Equal(theirs.stamp) && m.stopped(&origin.beats, theirs) {
+		if row.stamp.Equal(theirs.stamp) && ev.stopped(&origin.heartbeats, theirs) {
 			continue // a dead writer says nothing of the replica
 		}
-		stillComing := !row.changedAt.IsZero() && !m.stopped(mine, row)
-		consider(row, theirs.date(row.stamp, m.now), m.period(theirs), stillComing || row.stamp.Before(theirs.stamp))
+		stillComing := !row.changedAt.IsZero() && !ev.stopped(mine, row)
+		consider(row, theirs.date(row.stamp, ev.now), ev.period(theirs), stillComing || row.stamp.Before(theirs.stamp))
 	}
 	if !age.Known && l.reachesUnlisted() {
-		if row := mine.likeliest(l.Source.ServerID); row != nil && l.zone.fit(l.node, row, mysql, m.opts.BeatsInUTC) {
+		if row := mine.likeliest(l.Source.ServerID); row != nil && l.zone.fit(l.node, row, mysql, ev.opts.BeatsInUTC) {
 			// If other transactions arrive and are applied while the row stands still, its writer is dead.
-			orphaned := m.stopped(mine, row) && l.drained() && l.receivedAt.Sub(row.changedAt) > 2*m.opts.BeatInterval+beatSlack
-			consider(row, l.node.clock.toLocal(row.stamp.Add(-l.zone.offset)), m.opts.BeatInterval, !orphaned)
+			orphaned := ev.stopped(mine, row) && l.drained() && l.receivedAt.Sub(row.changedAt) > 2*ev.opts.BeatInterval+beatSlack
+			consider(row, l.node.clock.toLocal(row.stamp.Add(-l.zone.offset)), ev.opts.BeatInterval, !orphaned)
 		}
 	}
 	return age, lag
 }
 
 // likeliest picks the row of an origin that is out of sight: the source's own if that is alive, else the liveliest.
-func (b *beats) likeliest(source uint32) *pulse {
+func (b *heartbeatTable) likeliest(source uint32) *heartbeatRow {
 	best := b.row(source)
 	if best != nil && !best.changedAt.IsZero() {
 		return best
@@ -174,7 +174,7 @@ func (b *beats) likeliest(source uint32) *pulse {
 }
 
 // comeFrom reports whether that row is the source's own, so that its age is about one hop.
-func (b *beats) comeFrom(source uint32) bool {
+func (b *heartbeatTable) comeFrom(source uint32) bool {
 	return b.rows[source] != nil && b.likeliest(source) == b.rows[source]
 }
 
@@ -188,7 +188,7 @@ type beatZone struct {
 const zoneStep = 15 * time.Minute // every zone is a multiple of this from UTC
 
 // fit finds the zone in which a live row's age agrees best with the `mysql` figure, and follows daylight saving.
-func (z *beatZone) fit(n *node, row *pulse, mysql reading.Maybe[reading.Seconds], utc bool) bool {
+func (z *beatZone) fit(n *node, row *heartbeatRow, mysql reading.Maybe[reading.Seconds], utc bool) bool {
 	if utc {
 		return true
 	}

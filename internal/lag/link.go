@@ -29,8 +29,8 @@ type link struct {
 	repointed    bool   // its address has changed since its receiver last ran
 	ambiguity    string // why its source cannot be told from another server
 
-	upstream        ancestry
-	hop, sinceBirth estimate
+	upstream       ancestry
+	hop, originLag estimate
 
 	received, applied gtidProgress
 	offsetsBefore     offsetReading
@@ -45,7 +45,7 @@ type link struct {
 	trend      trend
 	history    history
 	detector   detector
-	spell      spell
+	episodes   openEpisodes
 }
 
 // arrivals record when a link received each position. They stand in for the timelines of a source that is not listed.
@@ -217,8 +217,8 @@ func (l *link) needsWork() bool {
 func (l *link) moving() bool { return l.appliedAt.Equal(l.node.Answered) }
 
 // applyingFor is how long the applier has been busy with one transaction's rows.
-func (m moment) applyingFor(l *link) time.Duration {
-	if !m.fresh(l.workAt) || l.work.Activity != reading.ApplyingRows {
+func (ev evaluation) applyingFor(l *link) time.Duration {
+	if !ev.fresh(l.workAt) || l.work.Activity != reading.ApplyingRows {
 		return 0
 	}
 	since := l.appliedAt

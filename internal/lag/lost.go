@@ -42,21 +42,21 @@ type loss struct {
 	through   *link // the member's link to it
 }
 
-func (m moment) checkLosses(n *node) {
+func (ev evaluation) checkLosses(n *node) {
 	n.losses.records = slices.DeleteFunc(n.losses.records, func(r loss) bool {
 		resumed := r.uncounted && !r.through.leftOver
-		return resumed || m.now.Sub(r.since) > LossLife
+		return resumed || ev.now.Sub(r.since) > LossLife
 	})
-	m.noteWritesSeenElsewhere(n)
-	if m.topologyChanged {
-		m.noteFormerSources(n)
+	ev.noteWritesSeenElsewhere(n)
+	if ev.topologyChanged {
+		ev.noteFormerSources(n)
 	}
 	n.noteWhatItHas()
-	if n.isRoot() && len(n.followers) > 0 && m.topologyChanged {
-		m.noteUnseenFailover(n)
+	if n.isRoot() && len(n.followers) > 0 && ev.topologyChanged {
+		ev.noteUnseenFailover(n)
 	}
 	for i := range n.losses.records {
-		m.updateLoss(n, &n.losses.records[i])
+		ev.updateLoss(n, &n.losses.records[i])
 	}
 }
 
@@ -73,11 +73,11 @@ func (n *node) noteWhatItHas() {
 }
 
 // updateLoss takes out what n has got after all, and puts in what has come to light since.
-func (m moment) updateLoss(n *node, r *loss) {
+func (ev evaluation) updateLoss(n *node, r *loss) {
 	// A dead origin may come back with more, and one that is alive may write on.
 	// That is no loss to a server that has itself been left behind.
-	isCurrent := m.up(n) && !n.hasBeenReplaced()
-	if !r.uncounted && isCurrent && (r.from.isRoot() || !m.up(r.from)) {
+	isCurrent := ev.up(n) && !n.hasBeenReplaced()
+	if !r.uncounted && isCurrent && (r.from.isRoot() || !ev.up(r.from)) {
 		written := r.from.ownWrites.set.Union(r.from.writesSeenElsewhere)
 		r.gtids, r.considered = r.gtids.Union(written.Minus(r.considered)), r.considered.Union(written)
 	}
@@ -92,19 +92,19 @@ func (n *node) hasBeenReplaced() bool {
 }
 
 // noteWritesSeenElsewhere keeps the last writes of a dead server, which only its replicas can show.
-func (m moment) noteWritesSeenElsewhere(n *node) {
-	if m.up(n) {
+func (ev evaluation) noteWritesSeenElsewhere(n *node) {
+	if ev.up(n) {
 		n.writesSeenElsewhere = position.Set{}
 	}
 	for _, above := range n.losses.upstream {
-		if !m.up(above.node) && !n.holdsAbandonedWritesOf(above.node) {
+		if !ev.up(above.node) && !n.holdsAbandonedWritesOf(above.node) {
 			above.writesSeenElsewhere = above.writesSeenElsewhere.Union(n.history.held.set.WrittenBy(above.writer))
 		}
 	}
 }
 
 // noteFormerSources makes a record for each server that has stopped being upstream of n.
-func (m moment) noteFormerSources(n *node) {
+func (ev evaluation) noteFormerSources(n *node) {
 	var now []upstreamServer
 	isUpstream := map[*node]bool{}
 	for _, l := range n.sources() {
@@ -124,29 +124,29 @@ func (m moment) noteFormerSources(n *node) {
 			left = left.Minus(had)
 		}
 		n.losses.records = slices.DeleteFunc(n.losses.records, func(r loss) bool { return r.from == former.node && r.gtids.IsEmpty() })
-		n.losses.records = append(n.losses.records, loss{from: former.node, since: m.now, gtids: left, considered: former.gtids.head.Set, through: former.through})
+		n.losses.records = append(n.losses.records, loss{from: former.node, since: ev.now, gtids: left, considered: former.gtids.head.Set, through: former.through})
 	}
 	n.losses.upstream = now
 }
 
 // noteUnseenFailover finds, after a start of truelag, the old origin of a server that was promoted before it.
-func (m moment) noteUnseenFailover(n *node) {
+func (ev evaluation) noteUnseenFailover(n *node) {
 	if n.role.standalone || n.role.successor != nil || !n.Logged.Known {
 		return
 	}
-	for _, other := range m.nodes {
+	for _, other := range ev.nodes {
 		if other.tree == n.tree || !other.isRoot() || !other.Logged.Known || slices.Contains(n.losses.compared, other) {
 			continue
 		}
 		n.losses.compared = append(n.losses.compared, other)
 		if other.isMariaDB() == n.isMariaDB() && n.mayHaveFollowed(other) {
-			n.losses.records = append(n.losses.records, loss{from: other, since: m.now})
+			n.losses.records = append(n.losses.records, loss{from: other, since: ev.now})
 		}
 	}
 }
 
 // noteUncountedLoss is for a promotion where only offsets say that the new origin lacks something.
-func (m moment) noteUncountedLoss(ended *link) {
+func (ev evaluation) noteUncountedLoss(ended *link) {
 	lacks := func(l *link) bool {
 		s := l.shortfall()
 		return s.missing && l.readAt.After(s.logged.latest)
@@ -154,12 +154,12 @@ func (m moment) noteUncountedLoss(ended *link) {
 	isUncounted := func(l *link) bool { return l.source != nil && !ended.comparesGTIDs(l.source) && lacks(l) }
 	if isUncounted(ended) || slices.ContainsFunc(ended.upstream.links, isUncounted) {
 		records := &ended.node.losses.records
-		*records = append(*records, loss{from: ended.source, since: m.now, uncounted: true, through: ended})
+		*records = append(*records, loss{from: ended.source, since: ev.now, uncounted: true, through: ended})
 	}
 }
 
 // lost counts what n lacks of its former sources, or of theirs. Without GTIDs it is 1 for any loss.
-func (m moment) lost(n *node) reading.Maybe[uint64] {
+func (ev evaluation) lost(n *node) reading.Maybe[uint64] {
 	gtids, uncounted := n.lostGTIDs()
 	count := countMissing(gtids, n.contents())
 	if uncounted {
@@ -200,11 +200,11 @@ func (n *node) lostGTIDs() (lost position.Set, uncounted bool) {
 }
 
 // acknowledgeLosses dismisses what n has lost, for n and for all below it.
-func (m moment) acknowledgeLosses(n *node) bool {
-	if m.lost(n).Value == 0 {
+func (ev evaluation) acknowledgeLosses(n *node) bool {
+	if ev.lost(n).Value == 0 {
 		return false
 	}
-	for _, other := range m.nodes {
+	for _, other := range ev.nodes {
 		if other == n || other.isBelow(n) {
 			lost, _ := other.lostGTIDs()
 			other.losses.acknowledged = other.losses.acknowledged.Union(lost)

@@ -11,8 +11,8 @@ import (
 // node is the memory of one server or pipeline.
 type node struct {
 	Member
-	reading.Reading          // the latest; zero until there is one
-	clock           clockFix // from the latest reading that was quick enough
+	reading.Reading             // the latest; zero until there is one
+	clock           clockSample // from the latest reading that was quick enough
 
 	links     []*link
 	followers []*link // the links that this server feeds
@@ -26,9 +26,9 @@ type node struct {
 	writesSeenElsewhere position.Set
 	gtids               timeline[gtidPlace]
 	files               timeline[offset]
-	fileBorn            *birth // dates what it logs after the latest reading of files
+	nextFileCommit      *nextCommit // dates what it logs after the latest reading of files
 	retention           reading.Maybe[reading.Retention]
-	beats               beats
+	heartbeats          heartbeatTable
 
 	role    role
 	history nodeHistory

@@ -38,17 +38,17 @@ func (t *Tracker) Observe(name string, r reading.Reading) {
 	t.observeChannels(n)
 	isSameRound := r.Asked.Sub(n.files.read.Asked).Abs() < t.opts.Interval/2
 	if isSameRound {
-		n.fileBorn = t.born(n, n.files.read.Asked) // the two readings of one round arrive in either order
+		n.nextFileCommit = t.nextCommitOf(n, n.files.read.Asked) // the two readings of one round arrive in either order
 	}
 	if isSameRound && !sameSources(channelsBefore, r.Channels) {
-		n.files.doubtLatestBirth()
+		n.files.forgetLatestOriginCommit()
 	}
-	n.fileBorn = n.fileBorn.across(channelsBefore, r.Channels)
+	n.nextFileCommit = n.nextFileCommit.across(channelsBefore, r.Channels)
 }
 
 // becomeAnotherServer is for an address that leads to another server now, with another history.
 func (n *node) becomeAnotherServer(id reading.Identity) {
-	n.gtids, n.files, n.beats = timeline[gtidPlace]{}, timeline[offset]{}, beats{}
+	n.gtids, n.files, n.heartbeats = timeline[gtidPlace]{}, timeline[offset]{}, heartbeatTable{}
 	n.ownWrites, n.history, n.errant, n.role = ownWrites{}, nodeHistory{}, errant{}, role{}
 	n.writer = position.MySQLWriter(id.UUID)
 	if id.UUID == "" {
@@ -57,9 +57,9 @@ func (n *node) becomeAnotherServer(id reading.Identity) {
 	n.noteSetBack()
 }
 
-// mostNewOrigins is how many can appear between two readings. More are a restored backup's: nothing dates them, and
+// maxNewOrigins is how many can appear between two readings. More are a restored backup's: nothing dates them, and
 // every later mark would have to hold them, so the timeline starts afresh.
-const mostNewOrigins = 16
+const maxNewOrigins = 16
 
 func (t *Tracker) observeGTIDs(n *node, r reading.Reading) {
 	if !r.Logged.Known {
@@ -69,15 +69,15 @@ func (t *Tracker) observeGTIDs(n *node, r reading.Reading) {
 	logged, before := loggedPlace(r), n.gtids.head
 	watched := len(n.gtids.marks) > 0
 	wentBack := !logged.Contains(before)
-	if !wentBack && logged.Streams() > before.Streams()+mostNewOrigins {
+	if !wentBack && logged.Streams() > before.Streams()+maxNewOrigins {
 		n.gtids.marks = nil
 	}
 	ownBefore, own := n.ownWrites.set, logged.WrittenBy(n.writer)
-	var born *birth
+	var next *nextCommit
 	if len(n.links)+len(r.Channels) > 0 && !before.Set.Contains(logged.Set.Minus(own)) {
-		born = t.born(n, n.gtids.read.Asked).across(n.Channels, r.Channels)
+		next = t.nextCommitOf(n, n.gtids.read.Asked).across(n.Channels, r.Channels)
 	}
-	n.gtids.observe(logged, r.Bracket, born, t.limits(n))
+	n.gtids.observe(logged, r.Bracket, next, t.limits(n))
 
 	n.ownWrites.set = own
 	switch {
@@ -137,8 +137,8 @@ func (t *Tracker) ObserveFile(name string, at position.File, read reading.Bracke
 	if grew && !n.Logged.Known && before.read.Asked.After(n.ownWrites.appliedAt) {
 		n.ownWrites.seenAt, n.ownWrites.notBefore = before.read.Answered, before.read.Asked
 	}
-	n.files.observe(offset(at), read, n.fileBorn, t.limits(n))
-	n.fileBorn = t.born(n, read.Asked).shifted(n.Asked.Sub(read.Asked), n.fileBorn, t.opts.Interval)
+	n.files.observe(offset(at), read, n.nextFileCommit, t.limits(n))
+	n.nextFileCommit = t.nextCommitOf(n, read.Asked).shifted(n.Asked.Sub(read.Asked), n.nextFileCommit, t.opts.Interval)
 }
 
 // ObserveRetention takes a reading of how long a server keeps its binlog.
@@ -155,5 +155,5 @@ func (t *Tracker) ObserveWork(name string, work map[string]reading.Work, read ti
 
 // ObserveBeats takes a reading of a server's heartbeat table.
 func (t *Tracker) ObserveBeats(name string, rows []reading.Beat, read reading.Bracket) {
-	t.byName[name].beats.observe(rows, read)
+	t.byName[name].heartbeats.observe(rows, read)
 }

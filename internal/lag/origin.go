@@ -36,27 +36,27 @@ type roots struct {
 }
 
 // checkRoots gives a placeholder to each root that is not proved to be an origin, and takes it from the others.
-func (m moment) checkRoots() {
-	all := m.findRoots()
-	for _, n := range m.nodes {
+func (ev evaluation) checkRoots() {
+	all := ev.findRoots()
+	for _, n := range ev.nodes {
 		if !n.isRoot() {
 			n.role = role{}
 			continue
 		}
-		if !m.up(n) {
+		if !ev.up(n) {
 			continue
 		}
 		n.role.checked = true
-		cause, reason := m.rootFault(n, all)
+		cause, reason := ev.rootFault(n, all)
 		if reason == "" {
-			m.relink = n.dropLinks(func(l *link) bool { return l.placeholder }) || m.relink
+			ev.relink = n.dropLinks(func(l *link) bool { return l.placeholder }) || ev.relink
 			continue
 		}
 		l := n.placeholder()
 		if l == nil {
 			l = &link{node: n, removed: true, placeholder: true}
 			n.links = append(n.links, l)
-			m.relink = true
+			ev.relink = true
 		}
 		l.removal = removal{cause, reason}
 	}
@@ -69,9 +69,9 @@ func (n *node) placeholder() *link {
 	return nil
 }
 
-func (m moment) findRoots() roots {
-	all := roots{unanswered: m.unanswered()}
-	for _, n := range m.nodes {
+func (ev evaluation) findRoots() roots {
+	all := roots{unanswered: ev.unanswered()}
+	for _, n := range ev.nodes {
 		if n.Kind != Server {
 			continue
 		}
@@ -80,7 +80,7 @@ func (m moment) findRoots() roots {
 			all.standalone++
 			continue
 		}
-		if m.up(n) && !n.ReadOnly && n.role.successor == nil && (n.isRoot() || n.isOrigin()) {
+		if ev.up(n) && !n.ReadOnly && n.role.successor == nil && (n.isRoot() || n.isOrigin()) {
 			all.writable = append(all.writable, n)
 		}
 	}
@@ -88,8 +88,8 @@ func (m moment) findRoots() roots {
 }
 
 // unanswered returns a listed server that has never answered, or nil.
-func (m moment) unanswered() *node {
-	for _, n := range m.nodes {
+func (ev evaluation) unanswered() *node {
+	for _, n := range ev.nodes {
 		if n.Kind == Server && !n.hasAnswered() {
 			return n
 		}
@@ -98,7 +98,7 @@ func (m moment) unanswered() *node {
 }
 
 // isPastStart reports whether every server that is alive has had the time to answer.
-func (m moment) isPastStart() bool { return m.now.Sub(m.firstRead) >= StartGrace }
+func (ev evaluation) isPastStart() bool { return ev.now.Sub(ev.firstRead) >= StartGrace }
 
 // StartGrace is how long after the first reading nothing is written for want of a server that has not answered yet.
 const StartGrace = deathDelay
@@ -110,20 +110,20 @@ const (
 )
 
 // rootFault says why n is not proved to be an origin. The reason is empty if it is.
-func (m moment) rootFault(n *node, all roots) (Cause, string) {
+func (ev evaluation) rootFault(n *node, all roots) (Cause, string) {
 	// To acknowledge one server does not clear another.
 	isAlone := all.servers == 1 || (all.servers-all.standalone == 1 && n.placeholder() == nil)
 	if n.role.standalone || n.Kind == PipelineTarget || isAlone {
 		return CauseNone, ""
 	}
 	if next := n.role.successor; next != nil {
-		if m.isMember(next) && next.tree != n.tree {
+		if ev.isMember(next) && next.tree != n.tree {
 			return CauseDetached, next.Name + " has been promoted in its place" + mendOrAcknowledge
 		}
 		n.role.successor = nil
 	}
 	if len(n.followers) == 0 && !n.lostFollower {
-		return m.unconnectedFault(n, all)
+		return ev.unconnectedFault(n, all)
 	}
 	for _, other := range all.writable {
 		takesTheWrites := n.ReadOnly || (!n.role.promoted && !n.hasOwnWrites() && other.hasOwnWrites())
@@ -151,7 +151,7 @@ func (n *node) mayHaveBeenReplacedBy(other *node) bool {
 }
 
 // unconnectedFault is rootFault for a server that nobody follows.
-func (m moment) unconnectedFault(n *node, all roots) (Cause, string) {
+func (ev evaluation) unconnectedFault(n *node, all roots) (Cause, string) {
 	hasRival := slices.ContainsFunc(all.writable, func(other *node) bool { return other != n })
 	switch {
 	case n.Cluster != "":
@@ -180,7 +180,7 @@ func (n *node) isOrigin() bool {
 type MemberStatus struct {
 	Origin   bool // transactions start on it
 	Followed bool
-	Lost     reading.Maybe[uint64] // as Ruling.Lost; a promoted server has no channel to report that on
+	Lost     reading.Maybe[uint64] // as ChannelStatus.Lost; a promoted server has no channel to report that on
 }
 
 // MemberStatus says what a member is. It is zero until the member has answered.

@@ -27,27 +27,27 @@ type ending struct {
 }
 
 // checkPromotions ends the links that a promotion has made needless, or that another channel has replaced.
-func (m moment) checkPromotions() {
-	for _, n := range m.nodes {
-		m.checkReturn(n)
+func (ev evaluation) checkPromotions() {
+	for _, n := range ev.nodes {
+		ev.checkReturn(n)
 		for _, l := range n.links {
 			if l.placeholder || l.leftOver || l.endedAt.IsZero() {
 				continue
 			}
 			l.noteActiveOrigins()
-			if m.up(n) && m.provesPromotion(l) {
-				m.promote(l)
+			if ev.up(n) && ev.provesPromotion(l) {
+				ev.promote(l)
 			}
 		}
 		if n.dropLinks(func(l *link) bool { return l.removed && (l.leftOver || l.isReplaced()) }) {
-			m.relink = true
+			ev.relink = true
 		}
 	}
 }
 
 // checkReturn takes a promotion back if the old origin takes writes again, and no replica has gone over to the new one.
 // That is a switchover that was given up, or an origin that was only restarting.
-func (m moment) checkReturn(old *node) {
+func (ev evaluation) checkReturn(old *node) {
 	next := old.role.successor
 	if next == nil || !old.ownWrites.notBefore.After(old.role.replacedAt) {
 		return
@@ -60,7 +60,7 @@ func (m moment) checkReturn(old *node) {
 		l.leftOver = false
 	}
 	next.losses = losses{}
-	m.relink = true
+	ev.relink = true
 }
 
 func (l *link) noteActiveOrigins() {
@@ -71,7 +71,7 @@ func (l *link) noteActiveOrigins() {
 	}
 }
 
-func (m moment) provesPromotion(l *link) bool {
+func (ev evaluation) provesPromotion(l *link) bool {
 	n := l.node
 	if n.ReadOnly || l.setBack {
 		return false
@@ -91,15 +91,15 @@ func (m moment) provesPromotion(l *link) bool {
 		return tookWrites
 	case l.reachesUnlisted():
 		// The source may be alive and out of sight. It can be known to be dead only if it is listed.
-		return tookWrites && l.Applier.State == reading.ThreadStopped && len(n.followers) > 0 && m.hasSilentServer()
-	case !m.originsRetired(l):
+		return tookWrites && l.Applier.State == reading.ThreadStopped && len(n.followers) > 0 && ev.hasSilentServer()
+	case !ev.originsRetired(l):
 		return false
 	case l.removed:
 		outlivedByOrigin := l.originActiveAt.After(l.endedAt)
-		return tookWrites || (!outlivedByOrigin && !m.hasSuccessor(l.source))
+		return tookWrites || (!outlivedByOrigin && !ev.hasSuccessor(l.source))
 	}
 	// In a ring, the other server is this one's replica, and the stopped channel is a fault to show.
-	if l.upstream.cyclic && m.up(l.source) {
+	if l.upstream.cyclic && ev.up(l.source) {
 		return false
 	}
 	// A receiver also stops by itself when it has tried for long enough. An applier does not.
@@ -122,33 +122,33 @@ func (l *link) tookOverAt() (at time.Time) {
 }
 
 // originsRetired reports whether every origin upstream of l is dead or read-only.
-func (m moment) originsRetired(l *link) bool {
+func (ev evaluation) originsRetired(l *link) bool {
 	return !slices.ContainsFunc(l.upstream.origins, func(origin *node) bool {
-		return !origin.ReadOnly && m.now.Sub(origin.Answered) <= max(deathDelay, Expiry(m.opts.Interval))
+		return !origin.ReadOnly && ev.now.Sub(origin.Answered) <= max(deathDelay, Expiry(ev.opts.Interval))
 	})
 }
 
 // hasSuccessor reports whether another server has already taken the place of old.
-func (m moment) hasSuccessor(old *node) bool {
-	return old.role.successor != nil && m.isMember(old.role.successor)
+func (ev evaluation) hasSuccessor(old *node) bool {
+	return old.role.successor != nil && ev.isMember(old.role.successor)
 }
 
 // hasSilentServer reports whether a listed server has had the time to answer, and never has.
-func (m moment) hasSilentServer() bool { return m.isPastStart() && m.unanswered() != nil }
+func (ev evaluation) hasSilentServer() bool { return ev.isPastStart() && ev.unanswered() != nil }
 
 // promote makes l's server an origin.
-func (m moment) promote(l *link) {
+func (ev evaluation) promote(l *link) {
 	n := l.node
 	n.role = role{promoted: true, promotedAt: later(l.endedAt, l.originActiveAt)}
 	for _, old := range l.upstream.nodes {
 		if len(old.sources()) == 0 {
-			old.role = role{successor: n, replacedAt: m.now}
+			old.role = role{successor: n, replacedAt: ev.now}
 		}
 	}
-	m.noteUncountedLoss(l)
+	ev.noteUncountedLoss(l)
 	l.leftOver = true
 	l.endEpisodes()
-	m.relink = true
+	ev.relink = true
 }
 
 // isReplaced reports whether another channel does the work of a removed one.
@@ -161,7 +161,7 @@ func (l *link) isReplaced() bool {
 	})
 }
 
-func (m moment) acknowledgeRemovedChannels(n *node) bool {
+func (ev evaluation) acknowledgeRemovedChannels(n *node) bool {
 	if n.Cluster != "" && !slices.ContainsFunc(n.links, func(l *link) bool { return l.removed && !l.placeholder }) {
 		return false // its lag is still not known
 	}
@@ -170,7 +170,7 @@ func (m moment) acknowledgeRemovedChannels(n *node) bool {
 	}
 	n.role = role{standalone: len(n.sources()) == 0}
 	n.losses.upstream = nil // it has left those servers on purpose
-	m.relink = true
+	ev.relink = true
 	return true
 }
 

@@ -10,24 +10,24 @@ import (
 )
 
 // relinkIfNeeded works out who follows whom, if a reading may have changed that.
-func (m moment) relinkIfNeeded() {
-	if !m.relink {
+func (ev evaluation) relinkIfNeeded() {
+	if !ev.relink {
 		return
 	}
-	m.relink, m.topologyChanged = false, true
-	index := newServerIndex(m.nodes)
-	for _, n := range m.nodes {
+	ev.relink, ev.topologyChanged = false, true
+	index := newServerIndex(ev.nodes)
+	for _, n := range ev.nodes {
 		n.followers, n.lostFollower, n.tree = nil, false, n
 	}
-	for _, n := range m.nodes {
+	for _, n := range ev.nodes {
 		for _, l := range n.links {
 			if !l.removed {
-				l.resolveSource(index, m.now)
+				l.resolveSource(index, ev.now)
 			}
 			if l.source == nil || l.leftOver {
 				continue
 			}
-			n.root().tree = l.source.root()
+			n.treeHead().tree = l.source.treeHead()
 			if l.removed {
 				l.source.lostFollower = true
 			} else {
@@ -35,16 +35,16 @@ func (m moment) relinkIfNeeded() {
 			}
 		}
 	}
-	for _, n := range m.nodes {
-		n.tree = n.root()
+	for _, n := range ev.nodes {
+		n.tree = n.treeHead()
 		for _, l := range n.links {
 			l.upstream = l.ancestry()
 		}
 	}
 }
 
-// root returns the member that stands for all those which are connected with n so far.
-func (n *node) root() *node {
+// treeHead returns the member that stands for all those which are connected with n so far.
+func (n *node) treeHead() *node {
 	for n.tree != n {
 		n.tree = n.tree.tree
 		n = n.tree

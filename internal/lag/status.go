@@ -69,11 +69,11 @@ func (a Anomalies) Raised() []Anomaly {
 	return up
 }
 
-// Episode is one spell of lag or breakage, or of one anomaly, on one channel.
+// Episode is one period of lag or breakage, or of one anomaly, on one channel.
 type Episode struct {
 	Server      string                         `json:"server"`
 	Channel     string                         `json:"channel"`
-	Anomaly     reading.Maybe[Anomaly]         `json:"anomaly"` // unknown for a spell of lag or breakage
+	Anomaly     reading.Maybe[Anomaly]         `json:"anomaly"` // unknown for a period of lag or breakage
 	Start       time.Time                      `json:"start"`
 	End         time.Time                      `json:"end,omitzero"` // zero while it lasts
 	Peak        reading.Maybe[reading.Seconds] `json:"peak_lag_seconds"`
@@ -178,6 +178,6 @@ const (
 
 var methodNames = reading.Names[Method]{"none", "position", "heartbeat", "mysql"}
 
-func (m Method) String() string                   { return methodNames[m] }
-func (m Method) MarshalText() ([]byte, error)     { return []byte(m.String()), nil }
-func (m *Method) UnmarshalText(text []byte) error { return methodNames.Parse(text, m) }
+func (ev Method) String() string                   { return methodNames[ev] }
+func (ev Method) MarshalText() ([]byte, error)     { return []byte(ev.String()), nil }
+func (ev *Method) UnmarshalText(text []byte) error { return methodNames.Parse(text, ev) }

@@ -10,22 +10,22 @@ import (
 	"github.com/truelag/truelag/internal/reading"
 )
 
-// date holds the moment of a commit.
-type date struct {
+// commitTime holds the moment of a commit.
+type commitTime struct {
 	earliest, latest time.Time
 	watched          bool // sampled throughout, so any width comes from thinning
 }
 
-func (d date) width() time.Duration { return d.latest.Sub(d.earliest) }
-func (d date) middle() time.Time    { return d.earliest.Add(d.width() / 2) }
+func (d commitTime) width() time.Duration { return d.latest.Sub(d.earliest) }
+func (d commitTime) middle() time.Time    { return d.earliest.Add(d.width() / 2) }
 
-// usable reports whether d is narrow enough to rule by. A break in sampling stops mattering once it is 1% of the age.
-func (d date) usable(now time.Time) bool {
+// usable reports whether d is narrow enough to report. A break in sampling stops mattering once it is 1% of the age.
+func (d commitTime) usable(now time.Time) bool {
 	return d.watched || (!d.earliest.IsZero() && d.width() <= now.Sub(d.latest)/100)
 }
 
-func (d date) through(later date) date {
-	return date{d.earliest, later.latest, d.watched && later.watched}
+func (d commitTime) through(later commitTime) commitTime {
+	return commitTime{d.earliest, later.latest, d.watched && later.watched}
 }
 
 // place is a position in either notation.
@@ -43,9 +43,9 @@ func (o offset) Minus(offset) offset    { return o }
 
 // mark dates the transactions between the previous mark and this one.
 type mark[P any] struct {
-	upTo   P    // less the first mark's, so that servers long retired cost nothing
-	logged date // by this server
-	born   date // the first of them, on its origin: the same, unless this server applied it late
+	upTo         P          // less the first mark's, so that servers long retired cost nothing
+	logged       commitTime // by this server
+	originCommit commitTime // the first of them, on its origin: the same, unless this server applied it late
 }
 
 // timeline records when each position of one history was first seen.
@@ -55,28 +55,32 @@ type timeline[P place[P]] struct {
 	read   reading.Bracket // the reading that showed it
 	thinAt int             // the length at which to thin next
 
-	bornEarly time.Duration // the latest birth.early
-	resets    int           // how often a position has not contained the one before it
+	loggedEarly time.Duration // the latest nextCommit.early
+	resets      int           // how often a position has not contained the one before it
 }
 
-// observe records a reading. born is as Tracker.born returns it.
-func (t *timeline[P]) observe(at P, read reading.Bracket, born *birth, limits limits) {
+// observe records a reading. upcoming is as Tracker.nextCommitOf returns it.
+func (t *timeline[P]) observe(at P, read reading.Bracket, upcoming *nextCommit, limits limits) {
 	if len(t.marks) > 0 && !at.Contains(t.head) {
 		*t = timeline[P]{resets: t.resets + 1}
 	}
 	switch {
 	case len(t.marks) == 0:
-		unseen := date{latest: read.Answered}
+		unseen := commitTime{latest: read.Answered}
 		t.marks = []mark[P]{{at, unseen, unseen}}
 	case !t.head.Contains(at):
-		logged := date{t.read.Asked, read.Answered, read.Answered.Sub(t.read.Asked) <= limits.expiry}
+		logged := commitTime{t.read.Asked, read.Answered, read.Answered.Sub(t.read.Asked) <= limits.expiry}
 		committed := logged
-		if born != nil {
-			t.bornEarly = born.early
-			committed = date{born.earliest, cmp.Or(born.latest, logged.latest), born.watched && (logged.watched || !born.latest.IsZero())}
+		if upcoming != nil {
+			t.loggedEarly = upcoming.early
+			committed = commitTime{
+				earliest: upcoming.earliest,
+				latest:   cmp.Or(upcoming.latest, logged.latest),
+				watched:  upcoming.watched && (logged.watched || !upcoming.latest.IsZero()),
+			}
 		}
 		t.marks = append(t.marks, mark[P]{at.Minus(t.marks[0].upTo), logged, committed})
-		t.passBirthBack()
+		t.keepOriginCommitsInOrder()
 	}
 	t.head, t.read = at, read
 	if len(t.marks) > t.thinAt {
@@ -84,23 +88,23 @@ func (t *timeline[P]) observe(at P, read reading.Bracket, born *birth, limits li
 	}
 }
 
-// passBirthBack keeps the births in order. A server can log an old transaction after a new one of its own,
+// keepOriginCommitsInOrder keeps the origin commit times in order. A server can log an old transaction after a new one of its own,
 // and a replica that lacks the new one then lacks the old one too.
-func (t *timeline[P]) passBirthBack() {
-	newest := t.marks[len(t.marks)-1].born
+func (t *timeline[P]) keepOriginCommitsInOrder() {
+	newest := t.marks[len(t.marks)-1].originCommit
 	for i := len(t.marks) - 2; i > 0; i-- {
-		born := &t.marks[i].born
-		if !newest.earliest.Before(born.earliest) && !newest.latest.Before(born.latest) {
+		committed := &t.marks[i].originCommit
+		if !newest.earliest.Before(committed.earliest) && !newest.latest.Before(committed.latest) {
 			return
 		}
-		*born = born.orOlder(newest)
+		*committed = committed.orOlder(newest)
 	}
 }
 
-// doubtLatestBirth is for a server whose sources turn out to have changed just before the latest reading.
-func (t *timeline[P]) doubtLatestBirth() {
+// forgetLatestOriginCommit is for a server whose sources turn out to have changed just before the latest reading.
+func (t *timeline[P]) forgetLatestOriginCommit() {
 	if last := len(t.marks) - 1; last > 0 && t.marks[last].logged.latest.Equal(t.read.Answered) {
-		t.marks[last].born = date{latest: t.read.Answered}
+		t.marks[last].originCommit = commitTime{latest: t.read.Answered}
 	}
 }
 
@@ -109,9 +113,9 @@ func (t *timeline[P]) thin(now time.Time, grain float64) {
 	kept := t.marks[:1]
 	for _, m := range t.marks[1:] {
 		last := &kept[len(kept)-1]
-		joined := mark[P]{m.upTo, last.logged.through(m.logged), last.born.through(m.born)}
-		narrow := func(d date) bool { return float64(d.width()) <= grain*float64(now.Sub(d.latest)) }
-		if len(kept) > 1 && narrow(joined.logged) && (narrow(joined.born) || joined.born.earliest.IsZero()) {
+		joined := mark[P]{m.upTo, last.logged.through(m.logged), last.originCommit.through(m.originCommit)}
+		narrow := func(d commitTime) bool { return float64(d.width()) <= grain*float64(now.Sub(d.latest)) }
+		if len(kept) > 1 && narrow(joined.logged) && (narrow(joined.originCommit) || joined.originCommit.earliest.IsZero()) {
 			*last = joined
 		} else {
 			kept = append(kept, m)
@@ -123,10 +127,10 @@ func (t *timeline[P]) thin(now time.Time, grain float64) {
 
 // shortfall is how a replica stands against a timeline.
 type shortfall struct {
-	missing      bool
-	mark         int       // the first that it lacks something of
-	logged, born date      // of the oldest transaction that it lacks
-	asOf         time.Time // nothing logged before this is unaccounted for; zero if there is no timeline
+	missing              bool
+	mark                 int        // the first that it lacks something of
+	logged, originCommit commitTime // of the oldest transaction that it lacks
+	asOf                 time.Time  // nothing logged before this is unaccounted for; zero if there is no timeline
 }
 
 func (t *timeline[P]) lookup(have P) shortfall {
@@ -140,31 +144,31 @@ func (t *timeline[P]) lookup(have P) shortfall {
 	if i == len(t.marks) {
 		return shortfall{asOf: t.read.Asked}
 	}
-	return shortfall{true, i, t.marks[i].logged, t.birth(i, have), t.read.Asked}
+	return shortfall{true, i, t.marks[i].logged, t.originCommitIn(i, have), t.read.Asked}
 }
 
-// birth dates the first transaction of mark i that a replica lacks. A server that catches up fast logs those of a long
+// originCommitIn dates the first transaction of mark i that a replica lacks. A server that catches up fast logs those of a long
 // time in one mark, so of any but the mark's first it is known only that they precede a later mark.
-func (t *timeline[P]) birth(i int, have P) date {
-	born, logged := t.marks[i].born, t.marks[i].logged
-	if i == 0 || born == logged {
-		return born
+func (t *timeline[P]) originCommitIn(i int, have P) commitTime {
+	committed, logged := t.marks[i].originCommit, t.marks[i].logged
+	if i == 0 || committed == logged {
+		return committed
 	}
 	have = have.Minus(t.marks[0].upTo)
 	lacksItsFirst := t.marks[i-1].upTo.Contains(have)
-	if lacksItsFirst && t.bornEarly == 0 {
-		return born
+	if lacksItsFirst && t.loggedEarly == 0 {
+		return committed
 	}
-	born.latest = logged.latest
+	committed.latest = logged.latest
 	if !t.marks[i].upTo.Contains(have) {
-		return born // it has later ones from elsewhere, so they date nothing
+		return committed // it has later ones from elsewhere, so they date nothing
 	}
 	next := i + 1
-	for t.bornEarly > 0 && next < len(t.marks) && t.marks[next].logged.earliest.Sub(logged.latest) < t.bornEarly {
+	for t.loggedEarly > 0 && next < len(t.marks) && t.marks[next].logged.earliest.Sub(logged.latest) < t.loggedEarly {
 		next++
 	}
-	if next < len(t.marks) && t.marks[next].born.latest.Before(born.latest) {
-		born.latest = later(t.marks[next].born.latest, t.marks[i].born.latest)
+	if next < len(t.marks) && t.marks[next].originCommit.latest.Before(committed.latest) {
+		committed.latest = later(t.marks[next].originCommit.latest, t.marks[i].originCommit.latest)
 	}
-	return born
+	return committed
 }

@@ -1,5 +1,15 @@
 // Package lag turns readings of servers into each replica's lag, state, cause and anomalies.
 // It is pure: every time is passed in.
+//
+// A Tracker has a node for each server or pipeline, and a link for each of its channels. The work goes in this order:
+//
+//  1. observe.go takes a reading. timeline.go notes when each position was first seen.
+//  2. sources.go and ancestry.go work out who follows whom.
+//  3. promotion.go and origin.go decide which servers are origins. writes.go asks for more proof before anything acts on that.
+//  4. divergence.go, unsent.go, lost.go and errant.go set apart what a replica has or lacks that is not lag.
+//  5. estimate.go and chain.go look up the oldest transaction that it lacks; heartbeat.go and dated.go step in where that fails.
+//  6. evaluate.go puts the status together, and cause.go names the cause and the state.
+//  7. Only for Tracker.Record: anomaly.go, history.go and episode.go remember it.
 package lag
 
 import (
@@ -34,7 +44,7 @@ const (
 // Expiry is how long a reading that is taken at this interval stays good.
 func Expiry(interval time.Duration) time.Duration { return max(3*interval, time.Second) }
 
-// Tracker remembers the readings of one topology and rules on them. It is not safe for concurrent use.
+// Tracker remembers the readings of one topology and evaluates them. It is not safe for concurrent use.
 type Tracker struct {
 	opts   Options
 	nodes  []*node
@@ -43,7 +53,7 @@ type Tracker struct {
 	// topologyChanged says that it has been, since the positions were last surveyed.
 	topologyChanged bool
 	firstRead       time.Time // when the first member answered
-	episodes        journal
+	episodes        episodeLog
 }
 
 // NewTracker returns a Tracker with no members.
@@ -87,104 +97,114 @@ type Needs struct {
 
 // Needs is for the sampler.
 func (t *Tracker) Needs(name string, now time.Time) Needs {
-	m, n := t.at(now), t.byName[name]
+	ev, n := t.at(now), t.byName[name]
 	return Needs{
 		Binlog:  len(n.followers) > 0 || n.showsWritesOnlyByOffset(),
 		Offsets: slices.ContainsFunc(n.followers, (*link).needsOffsets),
 		Work:    slices.ContainsFunc(n.links, func(l *link) bool { return l.needsWork() || l.detector.present[ClockSkew] }),
 		Origin:  n.isOrigin(),
-		Beat:    t.opts.BeatInterval > 0 && m.takesWrites(n),
+		Beat:    t.opts.BeatInterval > 0 && ev.takesWrites(n),
 	}
 }
 
-// ChannelStatus is a Ruling with the channel that it is about.
+// ChannelStatus is a ReplicaStatus with the channel that it is about.
 type ChannelStatus struct {
 	Server, Channel string
 	Source          string // empty if it is not a member
 	ReplicaStatus
 }
 
-// Evaluate judges every channel. It must be called about once an interval, or short anomalies are missed.
+// Evaluate returns the status of every channel. It adds nothing to any history or episode, so it may be called at any time.
 func (t *Tracker) Evaluate(now time.Time) []ChannelStatus {
-	m := t.at(now)
-	m.surveyTopology()
-	m.surveyPositions()
-	verdicts := make([]ChannelStatus, 0, len(t.nodes))
-	for _, n := range t.nodes {
+	return t.at(now).evaluate(func(*link, measurement, *ReplicaStatus) {})
+}
+
+// Record is Evaluate, and adds the result to each channel's history and episodes.
+// It must be called about once an interval, or short anomalies are missed.
+func (t *Tracker) Record(now time.Time) []ChannelStatus {
+	ev := t.at(now)
+	return ev.evaluate(ev.remember)
+}
+
+func (ev evaluation) evaluate(then func(*link, measurement, *ReplicaStatus)) []ChannelStatus {
+	ev.surveyTopology()
+	ev.surveyPositions()
+	all := make([]ChannelStatus, 0, len(ev.nodes))
+	for _, n := range ev.nodes {
 		if !n.hasAnswered() {
 			// It may be a replica, and an alert on a missing series would not fire.
-			verdicts = append(verdicts, ChannelStatus{Server: n.Name, ReplicaStatus: unknown(CauseUnknown, "it has not answered yet")})
+			all = append(all, ChannelStatus{Server: n.Name, ReplicaStatus: unknown(CauseUnknown, "it has not answered yet")})
 		}
-		for _, l := range n.links {
-			if l.leftOver {
-				continue
-			}
-			v := ChannelStatus{Server: n.Name, Channel: l.Name, ReplicaStatus: m.rule(l)}
+		for _, l := range n.sources() {
+			all = append(all, ChannelStatus{Server: n.Name, Channel: l.Name})
+			c := &all[len(all)-1]
 			if l.source != nil {
-				v.Source = l.source.Name
+				c.Source = l.source.Name
 			}
-			verdicts = append(verdicts, v)
+			var f measurement
+			c.ReplicaStatus, f = ev.status(l)
+			then(l, f, &c.ReplicaStatus)
 		}
 	}
-	return verdicts
+	return all
 }
 
 // surveyTopology works out who follows whom, who has been promoted, and which servers are origins.
-func (m moment) surveyTopology() {
-	m.relinkIfNeeded()
-	m.checkPromotions()
-	m.relinkIfNeeded()
-	m.checkRoots()
-	m.relinkIfNeeded()
+func (ev evaluation) surveyTopology() {
+	ev.relinkIfNeeded()
+	ev.checkPromotions()
+	ev.relinkIfNeeded()
+	ev.checkRoots()
+	ev.relinkIfNeeded()
 }
 
 // surveyPositions works out how each link stands against its own source. A link is judged by those above it,
 // so this is done for all links before any is judged.
-func (m moment) surveyPositions() {
-	for _, n := range m.nodes {
+func (ev evaluation) surveyPositions() {
+	for _, n := range ev.nodes {
 		for _, l := range n.links {
-			m.checkDivergence(l)
-			m.checkUnsent(l)
-			l.hop, l.sinceBirth = m.hop(l)
+			ev.checkDivergence(l)
+			ev.checkUnsent(l)
+			l.hop, l.originLag = ev.hop(l)
 		}
-		if m.topologyChanged && n.Asked.Sub(n.files.read.Asked).Abs() < m.opts.Interval/2 {
-			n.fileBorn = m.born(n, n.files.read.Asked)
+		if ev.topologyChanged && n.Asked.Sub(n.files.read.Asked).Abs() < ev.opts.Interval/2 {
+			n.nextFileCommit = ev.nextCommitOf(n, n.files.read.Asked)
 		}
-		m.checkLosses(n)
-		m.checkErrant(n)
+		ev.checkLosses(n)
+		ev.checkErrant(n)
 	}
-	m.topologyChanged = false
+	ev.topologyChanged = false
 }
 
 // Acknowledge clears the faults that only an operator can judge: a removed channel, a missing source, lost
 // transactions and a divergence. It returns what it has cleared, in words.
 func (t *Tracker) Acknowledge(name string, now time.Time) (cleared []string) {
-	m, n := t.at(now), t.byName[name]
+	ev, n := t.at(now), t.byName[name]
 	if n == nil {
 		return nil
 	}
-	if m.acknowledgeRemovedChannels(n) {
+	if ev.acknowledgeRemovedChannels(n) {
 		cleared = append(cleared, "a missing source")
 	}
-	if m.acknowledgeDivergence(n) {
+	if ev.acknowledgeDivergence(n) {
 		cleared = append(cleared, "a divergence")
 	}
-	if m.acknowledgeLosses(n) {
+	if ev.acknowledgeLosses(n) {
 		cleared = append(cleared, "lost transactions")
 	}
 	return cleared
 }
 
-// moment is a Tracker at one time.
-type moment struct {
+// evaluation is a Tracker and the time at which it is evaluated.
+type evaluation struct {
 	*Tracker
 	now time.Time
 }
 
-func (t *Tracker) at(now time.Time) moment { return moment{t, now} }
+func (t *Tracker) at(now time.Time) evaluation { return evaluation{t, now} }
 
-func (m moment) fresh(read time.Time) bool { return m.now.Sub(read) <= Expiry(m.opts.Interval) }
-func (m moment) up(n *node) bool           { return m.fresh(n.Answered) }
+func (ev evaluation) fresh(read time.Time) bool { return ev.now.Sub(read) <= Expiry(ev.opts.Interval) }
+func (ev evaluation) up(n *node) bool           { return ev.fresh(n.Answered) }
 
 // Up reports whether a member's latest reading is still good.
 func (t *Tracker) Up(name string, now time.Time) bool { return t.at(now).up(t.byName[name]) }

@@ -70,7 +70,7 @@ func (w *world) step(commit, receive, apply int) ReplicaStatus {
 		w.Observe("replica", reading.Reading{Bracket: read, Identity: reading.Identity{ServerID: 2}, Clock: read.Asked.Add(w.replicaAhead), ReadOnly: true,
 			Replayed: c.Applied.GTIDs, Channels: []reading.Channel{c}})
 	}
-	verdicts := w.Evaluate(read.Answered)
+	verdicts := w.Record(read.Answered)
 	return verdicts[len(verdicts)-1].ReplicaStatus
 }
 
@@ -186,7 +186,7 @@ func TestIgnoredDomainsAreNoLag(t *testing.T) {
 	}
 }
 
-func TestARulingSurvivesJSON(t *testing.T) {
+func TestAChannelStatusSurvivesJSON(t *testing.T) {
 	r := newWorld().repeat(40, 1, 0, 0)
 	text, err := json.Marshal(r)
 	require.NoError(t, err)
@@ -261,4 +261,20 @@ func TestAReconnectionBetweenTwoReadingsEndsClockSkew(t *testing.T) {
 	assert.True(t, skewed(0))
 	assert.True(t, skewed(8))
 	assert.False(t, skewed(9))
+}
+
+func TestEvaluatingChangesNoHistoryAndNoEpisode(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		quiet, scraped, rate := newWorld(), newWorld(), rapid.IntRange(0, 3)
+		for range rapid.IntRange(1, 6).Draw(t, "periods") {
+			commit, receive, apply := rate.Draw(t, "commit"), rate.Draw(t, "receive"), rate.Draw(t, "apply")
+			scrapeAfter := time.Duration(rapid.IntRange(0, 98).Draw(t, "scrape")) * time.Millisecond
+			for range rapid.IntRange(1, 40).Draw(t, "ticks") {
+				require.Equal(t, quiet.step(commit, receive, apply), scraped.step(commit, receive, apply))
+				scraped.Evaluate(at(scraped.tick).Answered.Add(scrapeAfter))
+			}
+		}
+		require.Equal(t, quiet.History("replica", ""), scraped.History("replica", ""))
+		require.Equal(t, quiet.Episodes(), scraped.Episodes())
+	})
 }

@@ -12,9 +12,9 @@ import (
 // a later offset. It is no lag, and is counted apart.
 
 // checkUnsent adds to l.unsent the GTIDs that its offsets have passed.
-func (m moment) checkUnsent(l *link) {
+func (ev evaluation) checkUnsent(l *link) {
 	source, before := l.source, l.offsetsBefore
-	if source == nil || l.isBroken() || !m.up(l.node) || !l.comparesGTIDs(source) {
+	if source == nil || l.isBroken() || !ev.up(l.node) || !l.comparesGTIDs(source) {
 		return
 	}
 	// The offsets are from the reading before, because a server reads its GTIDs first and its offsets after them.

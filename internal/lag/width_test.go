@@ -95,7 +95,7 @@ func (p *player) round() []ChannelStatus {
 		}
 		p.Observe(p.names[i], r)
 	}
-	verdicts := p.Evaluate(read.Answered)
+	verdicts := p.Record(read.Answered)
 	for _, name := range p.names {
 		p.MemberStatus(name, read.Answered)
 		p.Needs(name, read.Answered)

@@ -14,26 +14,26 @@ func (t *Tracker) TakesWrites(name string, now time.Time) bool {
 }
 
 // takesWrites reports whether a write on n would reach the topology, and be errant nowhere.
-func (m moment) takesWrites(n *node) bool {
-	if n.ReadOnly || !m.isLiveOrigin(n) {
+func (ev evaluation) takesWrites(n *node) bool {
+	if n.ReadOnly || !ev.isLiveOrigin(n) {
 		return false
 	}
 	isProved := n.role.promoted || n.isSeenWriting()
 	if len(n.followers) == 0 && (n.Kind == PipelineTarget || n.role.standalone && !isProved) {
 		return false
 	}
-	return !slices.ContainsFunc(m.nodes, func(other *node) bool {
+	return !slices.ContainsFunc(ev.nodes, func(other *node) bool {
 		if other == n || other.Kind != Server {
 			return false
 		}
 		if !other.hasAnswered() {
-			return !m.isPastStart() || (len(n.followers) == 0 && !n.role.promoted)
+			return !ev.isPastStart() || (len(n.followers) == 0 && !n.role.promoted)
 		}
 		if other.role.successor == n && len(n.followers) == 0 && !n.wroteSince(n.role.promotedAt) {
 			// While the replicas stay with the old origin, the promotion may yet be given up.
 			return slices.ContainsFunc(other.followers, func(l *link) bool { return l.node.Kind != Pipeline })
 		}
-		if other.tree == n.tree || other.role.successor != nil || other.role.standalone || !m.up(other) {
+		if other.tree == n.tree || other.role.successor != nil || other.role.standalone || !ev.up(other) {
 			return false
 		}
 		if len(n.followers) == 0 {
@@ -43,7 +43,7 @@ func (m moment) takesWrites(n *node) bool {
 	})
 }
 
-func (m moment) isLiveOrigin(n *node) bool { return m.up(n) && n.isOrigin() && !m.relink }
+func (ev evaluation) isLiveOrigin(n *node) bool { return ev.up(n) && n.isOrigin() && !ev.relink }
 
 func (n *node) mayShareHistory(other *node) bool {
 	return n.mayHaveFollowed(other) || other.mayHaveFollowed(n)
@@ -60,13 +60,13 @@ func (n *node) mayHaveFollowed(other *node) bool {
 // PipelineSource chooses the origin for a pipeline to read from. Among several, it stays with the current one.
 // It is false while the choice is in doubt.
 func (t *Tracker) PipelineSource(current string, now time.Time) (string, bool) {
-	m := t.at(now)
+	ev := t.at(now)
 	var writable, readable []string
-	for _, n := range m.nodes {
+	for _, n := range ev.nodes {
 		switch {
-		case m.takesWrites(n):
+		case ev.takesWrites(n):
 			writable = append(writable, n.Name)
-		case n.Name == current && m.isLiveOrigin(n), m.isOnlyPossibleOrigin(n):
+		case n.Name == current && ev.isLiveOrigin(n), ev.isOnlyPossibleOrigin(n):
 			readable = append(readable, n.Name)
 		}
 	}
@@ -85,20 +85,20 @@ func (t *Tracker) PipelineSource(current string, now time.Time) (string, bool) {
 
 // isOnlyPossibleOrigin is for a source that the heartbeat would leave alone: one that has been made read-only for a
 // cut-over, or whose only replica is down. Either is the only root, and has been an origin.
-func (m moment) isOnlyPossibleOrigin(n *node) bool {
-	if !m.up(n) || !n.isRoot() || !n.role.checked || n.role.standalone || m.relink {
+func (ev evaluation) isOnlyPossibleOrigin(n *node) bool {
+	if !ev.up(n) || !n.isRoot() || !n.role.checked || n.role.standalone || ev.relink {
 		return false
 	}
-	if n.Kind == PipelineTarget && slices.ContainsFunc(m.nodes, func(other *node) bool { return other != n && other.Kind != Pipeline }) {
+	if n.Kind == PipelineTarget && slices.ContainsFunc(ev.nodes, func(other *node) bool { return other != n && other.Kind != Pipeline }) {
 		return false
 	}
-	if slices.ContainsFunc(m.nodes, func(other *node) bool {
+	if slices.ContainsFunc(ev.nodes, func(other *node) bool {
 		return other != n && other.Kind == Server && other.isRoot() && !other.role.standalone
 	}) {
 		return false
 	}
-	if m.unanswered() == nil {
+	if ev.unanswered() == nil {
 		return n.isOrigin()
 	}
-	return m.isPastStart() && n.hasOwnWrites()
+	return ev.isPastStart() && n.hasOwnWrites()
 }

@@ -165,7 +165,7 @@ func (w *world) deliver() {
 }
 
 func (w *world) evaluate() {
-	w.verdicts = w.tracker.Evaluate(w.now)
+	w.verdicts = w.tracker.Record(w.now)
 	for _, s := range w.servers {
 		if s.listed {
 			s.needs = w.tracker.Needs(s.name, w.now)

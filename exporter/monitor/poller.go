@@ -8,12 +8,12 @@ import (
 	"github.com/truelag/truelag/internal/server"
 )
 
-// lane is one kind of question. It has a connection of its own, so that one that can block delays no other,
+// poller is one kind of question. It has a connection of its own, so that one that can block delays no other,
 // unless the account may not have that many.
-type lane struct {
+type poller struct {
 	name string
-	// group says with which lanes it shares a connection, when it has to.
-	group laneGroup
+	// group says with which pollers it shares a connection, when it has to.
+	group pollerGroup
 	// due says how often to ask now; 0 is not at all.
 	due func() time.Duration
 	ask func(context.Context, *server.Conn) error
@@ -34,18 +34,18 @@ const (
 	idleLife = 20 * time.Second
 )
 
-// open runs a lane, looking at least once a tick whether it is due.
-func (s *sampler) open(tick time.Duration, l *lane) {
+// open runs a poller, looking at least once a tick whether it is due.
+func (s *sampler) open(tick time.Duration, l *poller) {
 	l.own = s.connections.claim(l.group)
-	context.AfterFunc(s.crew.ctx, l.own.Interrupt)
-	s.crew.loop(func(ctx context.Context) time.Duration {
+	context.AfterFunc(s.goroutines.ctx, l.own.Interrupt)
+	s.goroutines.loop(func(ctx context.Context) time.Duration {
 		period := s.step(ctx, l, tick)
 		return min(cmp.Or(period, tick), tick)
 	})
 }
 
-// step asks the lane's question if it is due, and returns the lane's present period.
-func (s *sampler) step(ctx context.Context, l *lane, tick time.Duration) time.Duration {
+// step asks the poller's question if it is due, and returns the poller's present period.
+func (s *sampler) step(ctx context.Context, l *poller, tick time.Duration) time.Duration {
 	conn := s.connections.pick(l)
 	conn.mu.Lock()
 	defer conn.mu.Unlock()
@@ -57,7 +57,7 @@ func (s *sampler) step(ctx context.Context, l *lane, tick time.Duration) time.Du
 	early := period > tick && now.Sub(l.asked) < period-tick/2
 	switch {
 	case period == 0:
-		s.laneFaults.Delete(l.name)
+		s.pollerFaults.Delete(l.name)
 	case early, now.Before(l.retryAt), ctx.Err() != nil:
 	default:
 		l.asked, conn.used = now, now
@@ -69,7 +69,7 @@ func (s *sampler) step(ctx context.Context, l *lane, tick time.Duration) time.Du
 	return period
 }
 
-func (l *lane) run(ctx context.Context, conn *server.Conn) error {
+func (l *poller) run(ctx context.Context, conn *server.Conn) error {
 	if err := conn.Connect(ctx); err != nil {
 		return err
 	}
@@ -79,11 +79,11 @@ func (l *lane) run(ctx context.Context, conn *server.Conn) error {
 }
 
 // report logs each distinct failure once, and spaces the retries.
-func (s *sampler) report(l *lane, err error) {
+func (s *sampler) report(l *poller, err error) {
 	if err == nil {
 		if l.failure != "" {
-			s.log.Info().Str("lane", l.name).Msg("answers again")
-			s.laneFaults.Delete(l.name)
+			s.log.Info().Str("poller", l.name).Msg("answers again")
+			s.pollerFaults.Delete(l.name)
 		}
 		l.failures, l.failure = 0, ""
 		return
@@ -105,10 +105,10 @@ func (s *sampler) report(l *lane, err error) {
 	}
 	// A single failure may be no more than a connection that the server has closed.
 	if l.failed == nil && (fault.Denied || l.failures > 1) {
-		s.laneFaults.Store(l.name, fault)
+		s.pollerFaults.Store(l.name, fault)
 	}
 	if l.failure != fault.Detail() {
 		l.failure = fault.Detail()
-		s.log.Warn().Str("lane", l.name).Msg(fault.Error())
+		s.log.Warn().Str("poller", l.name).Msg(fault.Error())
 	}
 }

@@ -10,29 +10,29 @@ import (
 // A replica logs a transaction later than its origin did. Without GTIDs that lead back to the origin, the lag of the
 // servers below it is dated by this: whatever it logs next is no older than the oldest transaction that it lacks now.
 
-// birth dates, on its origin, the oldest transaction that a server may log next.
+// nextCommit dates, on its origin, the oldest transaction that a server may log next.
 // A zero latest time means that the transaction may also be a new one.
-type birth struct {
-	date
+type nextCommit struct {
+	commitTime
 	// early is how long ago the server may have logged it already: a parallel applier shows its offset late.
 	early time.Duration
 }
 
-// born is the birth of what n logs after a time. It is nil if n has no source.
-func (t *Tracker) born(n *node, after time.Time) *birth {
+// nextCommitOf bounds when the origin committed what n logs after a time. It is nil if n has no source.
+func (t *Tracker) nextCommitOf(n *node, after time.Time) *nextCommit {
 	feeds := n.feeds()
 	if !slices.ContainsFunc(feeds, func(l *link) bool { return !l.placeholder }) {
 		return nil
 	}
-	oldest := birth{date: date{earliest: after, watched: true}}
+	oldest := nextCommit{commitTime: commitTime{earliest: after, watched: true}}
 	for _, l := range feeds {
 		oldest.early = max(oldest.early, l.checkpoint())
-		oldest.date = oldest.orOlder(l.nextBirth(after, Expiry(t.opts.Interval)))
+		oldest.commitTime = oldest.orOlder(l.nextOriginCommit(after, Expiry(t.opts.Interval)))
 		// Its source may be behind as well, and then passes on old transactions. They need not come next.
 		for _, above := range l.upstream.links {
-			next := above.nextBirth(after, Expiry(t.opts.Interval))
+			next := above.nextOriginCommit(after, Expiry(t.opts.Interval))
 			next.latest = time.Time{}
-			oldest.date = oldest.orOlder(next)
+			oldest.commitTime = oldest.orOlder(next)
 		}
 	}
 	if len(feeds) > 1 {
@@ -41,63 +41,63 @@ func (t *Tracker) born(n *node, after time.Time) *birth {
 	return &oldest
 }
 
-// across adjusts a birth for a change of channels between two readings. A channel that has gone may never have brought
+// across adjusts the bounds for a change of channels between two readings. A channel that has gone may never have brought
 // what it lacked, and a new one may have brought anything.
-func (b *birth) across(before, after []reading.Channel) *birth {
+func (b *nextCommit) across(before, after []reading.Channel) *nextCommit {
 	switch {
 	case sameSources(before, after):
 		return b
 	case len(after) > 0:
-		return &birth{}
+		return &nextCommit{}
 	case b == nil:
 		return nil
 	}
-	return &birth{date: date{earliest: b.earliest, watched: b.watched}}
+	return &nextCommit{commitTime: commitTime{earliest: b.earliest, watched: b.watched}}
 }
 
 func sameSources(before, after []reading.Channel) bool {
 	return slices.EqualFunc(before, after, func(a, b reading.Channel) bool { return a.Name == b.Name && a.Address == b.Address })
 }
 
-// shifted adjusts a birth for a reading of the binlog whose status reading is of another round. previous is the birth
+// shifted adjusts the bounds for a reading of the binlog whose status reading is of another round. previous is the result
 // that went with the reading of the binlog before.
-func (b *birth) shifted(statusAhead time.Duration, previous *birth, interval time.Duration) *birth {
+func (b *nextCommit) shifted(statusAhead time.Duration, previous *nextCommit, interval time.Duration) *nextCommit {
 	if b == nil || statusAhead.Abs() < interval/2 {
 		return b
 	}
 	b.latest = time.Time{} // it may have been logged before the binlog was read
 	if statusAhead > 0 && previous != nil {
-		b.date = b.orOlder(date{earliest: previous.earliest, watched: previous.watched})
+		b.commitTime = b.orOlder(commitTime{earliest: previous.earliest, watched: previous.watched})
 	}
 	return b
 }
 
-// nextBirth is born for one link.
-func (l *link) nextBirth(after time.Time, expiry time.Duration) date {
+// nextOriginCommit is nextCommitOf for one link.
+func (l *link) nextOriginCommit(after time.Time, expiry time.Duration) commitTime {
 	s := l.shortfall()
 	if !s.missing {
-		return date{earliest: s.asOf, watched: after.Sub(s.asOf) <= expiry}
+		return commitTime{earliest: s.asOf, watched: after.Sub(s.asOf) <= expiry}
 	}
-	born := l.birthOf(s)
+	next := l.originCommitOf(s)
 	// What an offset lacks may be only the start of a new file.
 	mayBeEmpty := !l.byGTID() && l.source.files.marks[s.mark].upTo.Name != l.Applied.File.Name
 	if mayBeEmpty || l.removed || l.upstream.cyclic || l.Filtered || l.dropsDomains() {
-		born.latest = time.Time{} // the server may never log it
+		next.latest = time.Time{} // the server may never log it
 	}
-	return born
+	return next
 }
 
-// birthOf is the date on its origin of the oldest transaction that l lacks.
+// originCommitOf is the date on its origin of the oldest transaction that l lacks.
 // What comes round a ring includes the server's own writes, and their age is no lag.
-func (l *link) birthOf(s shortfall) date {
+func (l *link) originCommitOf(s shortfall) commitTime {
 	if l.upstream.cyclic {
 		return s.logged
 	}
-	return s.born
+	return s.originCommit
 }
 
 // orOlder dates the older of two transactions.
-func (d date) orOlder(other date) date {
+func (d commitTime) orOlder(other commitTime) commitTime {
 	if other.earliest.Before(d.earliest) {
 		d.earliest = other.earliest
 	}

@@ -1,0 +1,79 @@
+package lag
+
+import (
+	"github.com/truelag/truelag/internal/errno"
+	"github.com/truelag/truelag/internal/position"
+	"github.com/truelag/truelag/internal/reading"
+)
+
+// distances fills in the figures that are not lags.
+func (ev evaluation) distances(l *link, r *ReplicaStatus) {
+	r.Lost = ev.lost(l.node)
+	r.Unsent = l.countUnsent()
+	if l.source == nil {
+		return
+	}
+	r.Errant = l.node.errant.count
+	// Against a source that is down, only a distance above 0 is still known.
+	count, isCounted := l.countBehind()
+	if isCounted && (count > 0 || r.Lag.Known) {
+		r.Behind = reading.Some(count)
+	}
+	r.FileGap = l.fileGap(r.Hop)
+	r.Headroom = ev.headroom(l, r)
+}
+
+// fileGap counts the binlog files between the source's newest and the one that l is applying.
+func (l *link) fileGap(hop reading.Maybe[reading.Seconds]) reading.Maybe[uint64] {
+	newest := l.source.files.head.file().Index()
+	applying := l.Applied.File.Index()
+	switch {
+	case hop.Known && hop.Value == 0:
+		return reading.Some[uint64](0)
+	case newest > 0 && applying > 0 && (hop.Known || newest > applying):
+		return reading.Some(max(newest, applying) - applying)
+	}
+	return reading.Maybe[uint64]{}
+}
+
+// countBehind counts what l lacks of all the servers upstream. It is false without GTIDs.
+func (l *link) countBehind() (uint64, bool) {
+	have, ok := l.appliedGTIDs()
+	if !ok {
+		return 0, false
+	}
+	logged := l.source.gtids.head.Set
+	if accounted, ok := l.accountedUpstream(); ok {
+		have = accounted
+		for _, n := range l.upstream.nodes {
+			logged = logged.Union(n.gtids.head.Set)
+		}
+	}
+	return countMissing(logged.Minus(have), have), true
+}
+
+// needsPurged reports whether l has yet to receive something that its source has purged.
+func (l *link) needsPurged(purged position.Set) bool {
+	have, ok := l.receivedGTIDs()
+	return ok && !have.Contains(purged)
+}
+
+// headroom is the time until the source may purge what l still needs.
+// It errs low, because a file expires by the time of its last write, which is no earlier than any transaction in it.
+func (ev evaluation) headroom(l *link, r *ReplicaStatus) reading.Maybe[reading.Seconds] {
+	kept, ok := l.source.retention.Get()
+	switch {
+	case !ok || !ev.up(l.source):
+		return reading.Maybe[reading.Seconds]{}
+	case errno.IsCannotSend(l.Receiver.Errno),
+		l.needsPurged(kept.Purged):
+		return reading.Some[reading.Seconds](0)
+	case kept.ExpiryUnknown:
+		return reading.Maybe[reading.Seconds]{}
+	case kept.Expiry == reading.Never:
+		return reading.Some(reading.Never)
+	case r.Receive.Known:
+		return reading.Some(max(0, kept.Expiry-r.Receive.Value))
+	}
+	return reading.Maybe[reading.Seconds]{}
+}
