@@ -114,6 +114,7 @@ func BinlogReaders(origin, inspect bool, pipelines int) int {
 	return pipelines
 }
 
+// FewConnections is the problem of an account whose connection limit makes its queries share connections.
 func FewConnections(c *server.Conn) status.Problem {
 	return status.Problem{
 		Kind: status.FewConnections,

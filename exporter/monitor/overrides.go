@@ -35,7 +35,8 @@ func (o *Overrides) Add(name string, d time.Duration) error {
 func (o *Overrides) List() map[string]time.Time {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.expire(); len(o.until) == 0 {
+	o.expire()
+	if len(o.until) == 0 {
 		return nil
 	}
 	return maps.Clone(o.until)

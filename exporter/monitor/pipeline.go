@@ -65,7 +65,8 @@ func (p *pipeline) Source() (o server.Options, ok bool) {
 		for _, s := range p.topology.samplers {
 			servers = append(servers, s.Options)
 		}
-		if o, ok = ChooseSource(p.config, servers, t, p.reading, time.Now()); ok {
+		o, ok = ChooseSource(p.config, servers, t, p.reading, time.Now())
+		if ok {
 			p.reading = o.Name
 		}
 	})

@@ -38,7 +38,8 @@ func (o Options) samplings() []samplerOptions {
 func (o Options) targets() (all []samplerOptions) {
 	beat := o.Passive().Heartbeat
 	for _, p := range o.Pipelines {
-		if p.Target.Name = p.Name; beat.Known {
+		p.Target.Name = p.Name
+		if beat.Known {
 			all = append(all, samplerOptions{p.Target, o.Interval, beat})
 		}
 	}
@@ -298,6 +299,7 @@ func (s *sampler) problems(followed bool) (all []status.Problem) {
 	return all
 }
 
+// UnknownRetention is the problem of a server that would not say how long it keeps its binlog.
 func UnknownRetention(fault *server.Fault) status.Problem {
 	return status.Problem{Kind: status.RetentionUnknown, What: "its replicas' binlog headroom is unknown: " + fault.What(), Fix: fault.Fix}
 }

@@ -15,32 +15,32 @@ type group struct {
 }
 
 func newGroup() *group {
-	c := &group{}
-	c.ctx, c.cancel = context.WithCancel(context.Background())
-	return c
+	g := &group{}
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+	return g
 }
 
-func (c *group) stop() {
-	c.cancel()
-	c.done.Wait()
+func (g *group) stop() {
+	g.cancel()
+	g.done.Wait()
 }
 
-func (c *group) start(run func(context.Context)) { c.done.Go(func() { run(c.ctx) }) }
+func (g *group) start(run func(context.Context)) { g.done.Go(func() { run(g.ctx) }) }
 
 // epoch puts all loops of one period in step, so that a source and its replicas are read at the same moment.
 var epoch = time.Now()
 
 // every runs step at once, and then at each multiple of period that does not fall within an earlier step.
-func (c *group) every(period time.Duration, step func(context.Context)) {
-	c.loop(func(ctx context.Context) time.Duration {
+func (g *group) every(period time.Duration, step func(context.Context)) {
+	g.loop(func(ctx context.Context) time.Duration {
 		step(ctx)
 		return period
 	})
 }
 
 // loop is every for a step that chooses its own period.
-func (c *group) loop(step func(context.Context) (period time.Duration)) {
-	c.start(func(ctx context.Context) {
+func (g *group) loop(step func(context.Context) (period time.Duration)) {
+	g.start(func(ctx context.Context) {
 		timer := time.NewTimer(0)
 		defer timer.Stop()
 		for {

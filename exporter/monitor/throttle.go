@@ -15,7 +15,7 @@ import (
 type throttleState struct {
 	mu      sync.Mutex
 	options throttle.Options
-	state   throttle.Gate
+	gate    throttle.Gate
 	checks  [len(status.AllThrottleResults)]uint64
 	asked   time.Time
 }
@@ -24,31 +24,31 @@ type throttleState struct {
 // up within one ordinary interval.
 const throttlePeriod = 20 * time.Millisecond
 
-func (g *throttleState) configure(o throttle.Options) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.options = o
+func (s *throttleState) configure(o throttle.Options) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.options = o
 }
 
-func (g *throttleState) askedWithin(d time.Duration) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return time.Since(g.asked) < d
+func (s *throttleState) askedWithin(d time.Duration) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Since(s.asked) < d
 }
 
 // effective needs the mutex.
-func (g *throttleState) effective(ignored *Overrides) throttle.Options {
-	o := g.options
+func (s *throttleState) effective(ignored *Overrides) throttle.Options {
+	o := s.options
 	o.Ignore = slices.AppendSeq(slices.Clip(o.Ignore), maps.Keys(ignored.List()))
 	return o
 }
 
-func (g *throttleState) describe(t *status.Topology, ignored *Overrides) status.Throttle {
-	g.mu.Lock()
-	defer g.mu.Unlock()
+func (s *throttleState) describe(t *status.Topology, ignored *Overrides) status.Throttle {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	return status.Throttle{
-		Admission: throttle.Decide(t, g.effective(ignored), throttle.Request{}),
-		Checks:    g.checks, InUse: time.Since(g.asked) < time.Minute,
+		Admission: throttle.Decide(t, s.effective(ignored), throttle.Request{}),
+		Checks:    s.checks, InUse: time.Since(s.asked) < time.Minute,
 	}
 }
 
@@ -58,14 +58,15 @@ func (m *Monitor) Admit(topology string, r throttle.Request) (status.Admission, 
 	if !ok {
 		return status.Admission{}, false
 	}
-	current, g := t.current(), &t.throttle
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.asked = time.Now()
+	current := t.current()
+	s := &t.throttle
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.asked = time.Now()
 	a := status.Admission{Result: status.ThrottleDenied, Message: "App denied", Cause: lag.CauseNone}
-	if !m.DeniedApps.has(r.App) || slices.Contains(g.options.ExemptApps, r.App) {
-		a = g.state.Check(&current.Topology, g.effective(&m.IgnoredServers), r, g.asked)
+	if !m.DeniedApps.has(r.App) || slices.Contains(s.options.ExemptApps, r.App) {
+		a = s.gate.Check(&current.Topology, s.effective(&m.IgnoredServers), r, s.asked)
 	}
-	g.checks[a.Result]++
+	s.checks[a.Result]++
 	return a, true
 }

@@ -100,7 +100,7 @@ func (ev evaluation) measure(l *link, r *ReplicaStatus) measurement {
 	if hasMissing && ev.isOldestInHand(l) {
 		f.lag = f.lag.or(ev.byMySQL(l, r))
 	}
-	isOneHop := len(f.links) == 0 && (l.source != nil || l.node.heartbeats.comeFrom(l.Source.ServerID))
+	isOneHop := len(f.links) == 0 && (l.source != nil || l.node.heartbeats.isFromSource(l.Source.ServerID))
 	if isOneHop {
 		f.hop = f.hop.or(f.lag)
 	}

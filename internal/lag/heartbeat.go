@@ -27,7 +27,9 @@ type steadyClock struct {
 	local       time.Time // when first was written
 }
 
-func (e steadyClock) toLocal(stamp time.Time) time.Time { return e.local.Add(stamp.Sub(e.first)) }
+func (clock steadyClock) toLocal(stamp time.Time) time.Time {
+	return clock.local.Add(stamp.Sub(clock.first))
+}
 
 const (
 	maxClockSteps = 16
@@ -35,68 +37,73 @@ const (
 	beatSlack = time.Second
 )
 
-func (b *heartbeatTable) observe(rows []reading.Beat, read reading.Bracket) {
-	known := b.rows
-	b.rows = make(map[uint32]*heartbeatRow, len(rows))
-	for _, row := range rows {
-		p := known[row.ServerID]
-		if p == nil {
-			p = &heartbeatRow{stamp: row.Stamp}
+func (table *heartbeatTable) observe(rows []reading.Beat, read reading.Bracket) {
+	known := table.rows
+	table.rows = make(map[uint32]*heartbeatRow, len(rows))
+	for _, beat := range rows {
+		row := known[beat.ServerID]
+		if row == nil {
+			row = &heartbeatRow{stamp: beat.Stamp}
 		}
-		if !p.stamp.Equal(row.Stamp) {
-			p.advance(row.Stamp, reading.Bracket{Asked: b.read.Asked, Answered: read.Answered})
+		if !row.stamp.Equal(beat.Stamp) {
+			row.advance(beat.Stamp, reading.Bracket{Asked: table.read.Asked, Answered: read.Answered})
 		}
-		b.rows[row.ServerID] = p
+		table.rows[beat.ServerID] = row
 	}
-	if b.read = read; known == nil {
-		b.first = read
+	table.read = read
+	if known == nil {
+		table.first = read
 	}
 }
 
-func (p *heartbeatRow) advance(stamp time.Time, within reading.Bracket) {
-	p.steps = [2]time.Duration{p.steps[1], stamp.Sub(p.stamp)}
-	p.stamp, p.changedAt = stamp, within.Answered
-	if n := len(p.clocks); n > 0 {
-		e := &p.clocks[n-1]
-		at := e.toLocal(stamp)
-		if off := max(within.Asked.Sub(at), 0) + min(within.Answered.Sub(at), 0); off.Abs() <= beatSlack {
-			e.last, e.local = stamp, e.local.Add(off)
+func (row *heartbeatRow) advance(stamp time.Time, within reading.Bracket) {
+	row.steps = [2]time.Duration{row.steps[1], stamp.Sub(row.stamp)}
+	row.stamp, row.changedAt = stamp, within.Answered
+	if n := len(row.clocks); n > 0 {
+		clock := &row.clocks[n-1]
+		at := clock.toLocal(stamp)
+		// The correction is the least that moves the stamp to between the two readings.
+		correction := max(within.Asked.Sub(at), 0) + min(within.Answered.Sub(at), 0)
+		if correction.Abs() <= beatSlack {
+			clock.last = stamp
+			clock.local = clock.local.Add(correction)
 			return
 		}
 	}
-	p.clocks = append(p.clocks[max(0, len(p.clocks)-maxClockSteps):], steadyClock{stamp, stamp, within.Middle()})
+	recent := row.clocks[max(0, len(row.clocks)-maxClockSteps):]
+	row.clocks = append(recent, steadyClock{first: stamp, last: stamp, local: within.Middle()})
 }
 
 // date says when the origin wrote a stamp, on truelag's clock.
-func (p *heartbeatRow) date(stamp, now time.Time) time.Time {
-	for i, e := range slices.Backward(p.clocks) {
+func (row *heartbeatRow) date(stamp, now time.Time) time.Time {
+	for i, clock := range slices.Backward(row.clocks) {
 		// The replica may have been read after the origin.
-		justWritten := i == len(p.clocks)-1 && !e.toLocal(stamp).After(now.Add(beatSlack))
-		if !stamp.Before(e.first) && (justWritten || !stamp.After(e.last)) {
-			return e.toLocal(stamp)
+		justWritten := i == len(row.clocks)-1 && !clock.toLocal(stamp).After(now.Add(beatSlack))
+		if !stamp.Before(clock.first) && (justWritten || !stamp.After(clock.last)) {
+			return clock.toLocal(stamp)
 		}
 	}
-	return p.clocks[0].toLocal(stamp)
+	return row.clocks[0].toLocal(stamp)
 }
 
 // row returns the row that a server writes. Some tables have one row that does not say whose it is.
-func (b *heartbeatTable) row(serverID uint32) *heartbeatRow {
-	if p := b.rows[serverID]; p != nil {
-		return p
+func (table *heartbeatTable) row(serverID uint32) *heartbeatRow {
+	if row := table.rows[serverID]; row != nil {
+		return row
 	}
-	return b.rows[0]
+	return table.rows[0]
 }
 
-func (ev evaluation) period(p *heartbeatRow) time.Duration {
-	return max(ev.opts.BeatInterval, min(p.steps[0], p.steps[1]))
+func (ev evaluation) period(row *heartbeatRow) time.Duration {
+	return max(ev.opts.BeatInterval, min(row.steps[0], row.steps[1]))
 }
 
-func (ev evaluation) stopped(b *heartbeatTable, p *heartbeatRow) bool {
-	since, period := b.first.Answered, ev.opts.BeatInterval
-	if p != nil && !p.changedAt.IsZero() {
-		since, period = p.changedAt, ev.period(p)
+func (ev evaluation) stopped(table *heartbeatTable, row *heartbeatRow) bool {
+	since, period := table.first.Answered, ev.opts.BeatInterval
+	if row != nil && !row.changedAt.IsZero() {
+		since, period = row.changedAt, ev.period(row)
 	}
-	return b.read.Asked.Sub(since) > max(3*period, 3*time.Second)
+	return table.read.Asked.Sub(since) > max(3*period, 3*time.Second)
 }
 
 // HeartbeatStale reports whether the heartbeat has stopped on the origin itself.
@@ -107,8 +114,10 @@ func (t *Tracker) HeartbeatStale(now time.Time) reading.Maybe[bool] {
 		if !ev.fresh(n.heartbeats.read.Answered) || !ev.takesWrites(n) {
 			continue
 		}
-		p := n.heartbeats.row(n.ServerID)
-		switch seen, stopped := p != nil && !p.changedAt.IsZero(), ev.stopped(&n.heartbeats, p); {
+		row := n.heartbeats.row(n.ServerID)
+		seen := row != nil && !row.changedAt.IsZero()
+		stopped := ev.stopped(&n.heartbeats, row)
+		switch {
 		case seen && stopped:
 			return reading.Some(true)
 		case seen:
@@ -131,11 +140,19 @@ func (ev evaluation) byHeartbeat(l *link, mysql reading.Maybe[reading.Seconds]) 
 		if age.Known && old <= age.Value {
 			return
 		}
+		age = reading.Some(old)
+		lag = estimate{}
 		// A row that a filter drops looks just like one that is late.
-		if age, lag = reading.Some(old), (estimate{}); dates && (!l.Filtered || !row.changedAt.IsZero()) {
+		if dates && (!l.Filtered || !row.changedAt.IsZero()) {
 			// What is missing was committed after this row, and no later than the next.
-			half, slack := reading.InSeconds(period/2), reading.InSeconds(ev.opts.Interval+WorkInterval)
-			lag = estimate{Maybe: reading.Some(max(0, old-half)), uncertainty: half + slack, floor: max(0, old-2*half-slack), method: Heartbeat}
+			half := reading.InSeconds(period / 2)
+			slack := reading.InSeconds(ev.opts.Interval + WorkInterval)
+			lag = estimate{
+				Maybe:       reading.Some(max(0, old-half)),
+				uncertainty: half + slack,
+				floor:       max(0, old-2*half-slack),
+				method:      Heartbeat,
+			}
 		}
 	}
 	for _, origin := range a.origins {
@@ -150,7 +167,7 @@ func (ev evaluation) byHeartbeat(l *link, mysql reading.Maybe[reading.Seconds]) 
 		consider(row, theirs.date(row.stamp, ev.now), ev.period(theirs), stillComing || row.stamp.Before(theirs.stamp))
 	}
 	if !age.Known && l.reachesUnlisted() {
-		if row := mine.likeliest(l.Source.ServerID); row != nil && l.zone.fit(l.node, row, mysql, ev.opts.BeatsInUTC) {
+		if row := mine.originRow(l.Source.ServerID); row != nil && l.zone.fit(l.node, row, mysql, ev.opts.BeatsInUTC) {
 			// If other transactions arrive and are applied while the row stands still, its writer is dead.
 			orphaned := ev.stopped(mine, row) && l.drained() && l.receivedAt.Sub(row.changedAt) > 2*ev.opts.BeatInterval+beatSlack
 			consider(row, l.node.clock.toLocal(row.stamp.Add(-l.zone.offset)), ev.opts.BeatInterval, !orphaned)
@@ -159,23 +176,24 @@ func (ev evaluation) byHeartbeat(l *link, mysql reading.Maybe[reading.Seconds]) 
 	return age, lag
 }
 
-// likeliest picks the row of an origin that is out of sight: the source's own if that is alive, else the liveliest.
-func (b *heartbeatTable) likeliest(source uint32) *heartbeatRow {
-	best := b.row(source)
+// originRow picks the row of an origin that is not listed. That is the source's own row if it changes, and otherwise the
+// row that changed last.
+func (table *heartbeatTable) originRow(source uint32) *heartbeatRow {
+	best := table.row(source)
 	if best != nil && !best.changedAt.IsZero() {
 		return best
 	}
-	for _, p := range b.rows {
-		if !p.changedAt.IsZero() && (best == nil || p.changedAt.After(best.changedAt)) {
-			best = p
+	for _, row := range table.rows {
+		if !row.changedAt.IsZero() && (best == nil || row.changedAt.After(best.changedAt)) {
+			best = row
 		}
 	}
 	return best
 }
 
-// comeFrom reports whether that row is the source's own, so that its age is about one hop.
-func (b *heartbeatTable) comeFrom(source uint32) bool {
-	return b.rows[source] != nil && b.likeliest(source) == b.rows[source]
+// isFromSource reports whether originRow is the source's own, so that its age is about one hop.
+func (table *heartbeatTable) isFromSource(source uint32) bool {
+	return table.rows[source] != nil && table.originRow(source) == table.rows[source]
 }
 
 // beatZone is the time zone of stamps that cannot be watched on their origin.

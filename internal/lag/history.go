@@ -35,7 +35,8 @@ func (t *trend) record(s sample) {
 
 // since starts with the last sample before a time, so that it spans at least that long.
 func (t trend) since(from time.Time) trend {
-	return t[max(0, sort.Search(len(t), func(i int) bool { return t[i].at.After(from) })-1):]
+	firstAfter := sort.Search(len(t), func(i int) bool { return t[i].at.After(from) })
+	return t[max(0, firstAfter-1):]
 }
 
 func (t trend) latest() sample {
@@ -69,7 +70,8 @@ type history []Point
 
 func (h *history) record(now time.Time, r *ReplicaStatus, seen evidence) {
 	if n := len(*h); n == 0 || (*h)[n-1].Unix != now.Unix() {
-		*h = append((*h)[max(0, n+1-int(HistorySpan/time.Second)):], Point{Unix: now.Unix()})
+		expired := max(0, n+1-int(HistorySpan/time.Second))
+		*h = append((*h)[expired:], Point{Unix: now.Unix()})
 	}
 	p := &(*h)[len(*h)-1]
 	raise(&p.Lag, r.Lag)
