@@ -15,7 +15,7 @@ import (
 	"github.com/truelag/truelag/internal/status"
 )
 
-var _ = register("demo", "Play a healthy spell, a slow link and a big transaction, and show what truelag makes of them.",
+var _ = register("demo", "Show what truelag reports for a healthy replica, a slow link and a big transaction.",
 	func(cmd *kingpin.CmdClause) func(*run) {
 		version := cmd.Flag("server", "The server to use, instead of the one on PATH or in the cache.").Enum(versionNames()...)
 		return func(r *run) { runDemo(r, lab.Version(*version)) }

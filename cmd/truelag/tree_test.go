@@ -10,7 +10,7 @@ import (
 	"github.com/truelag/truelag/internal/status"
 )
 
-func TestTreeShowsRingsStrangersAndHostileNames(t *testing.T) {
+func TestTreeShowsRingsUnreachableServersAndEscapesNames(t *testing.T) {
 	up := func(name string, role status.Role) status.Server {
 		return status.Server{Name: name, Up: true, Role: role, Flavor: "mysql", Version: "8.4.2"}
 	}

@@ -150,7 +150,7 @@ func (p pipelineContext) retries(evidence []string) []Finding {
 	for _, reason := range slices.Sorted(maps.Keys(r.Retries)) {
 		rate := r.Retries[reason]
 		if rate > 0 {
-			all = all + rate
+			all += rate
 			reasons = append(reasons, fmt.Sprintf("%s %.1f", reason, rate))
 		}
 	}

@@ -136,7 +136,7 @@ func TestTheGateHoldsAnyServerNearItsWatermarkAndKeepsItBusy(t *testing.T) {
 			done := min(running, perMillisecond)
 			running -= done
 			if ms >= 1500 {
-				served = served + done
+				served += done
 				most = max(most, running)
 			}
 		}
