@@ -56,6 +56,15 @@ func sqlMode(s *binlog.Session, to *target.Server, kind ddl.Kind) string {
 	return "'" + strings.Join(names, ",") + "'"
 }
 
+// allowingAnyDate returns a session whose ALTER copies zero and invalid dates as they are.
+// A merged table can hold such dates from another shard than the one whose session ran the statement.
+func allowingAnyDate(s binlog.Session) *binlog.Session {
+	const noZeroInDate, noZeroDate, allowInvalidDates, traditional = 1 << 23, 1 << 24, 1 << 25, 1 << 27
+	s.SQLMode &^= noZeroInDate | noZeroDate | traditional
+	s.SQLMode |= allowInvalidDates
+	return &s
+}
+
 // settings returns the assignments that make a session like the one that ran a statement. Zone may be empty.
 func settings(job Job, to *target.Server, zone string) []string {
 	st := job.Logged
@@ -79,6 +88,9 @@ func settings(job Job, to *target.Server, zone string) []string {
 	set(client != "", "character_set_client = '%s'", client)
 	collation("connection", s.ConnectionCollation)
 	collation("server", s.ServerCollation)
+	if job.Shared {
+		s = allowingAnyDate(*s)
+	}
 	set(true, "sql_mode = %s", sqlMode(s, to, job.Statement.Kind))
 	set(true, "timestamp = %d.%06d", st.Began.Unix(), st.Began.Nanosecond()/1e3)
 	set(zone != "", "time_zone = CONVERT(%s USING ascii)", target.Literal(zone))
