@@ -80,7 +80,8 @@ func testHiddenTriggers(s scene) {
 	s.write("CREATE TABLE x (n INT)")
 	account := s.db + "@'127.0.0.1'"
 	s.source.ExecUnlogged(fmt.Sprintf("CREATE USER %s; GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %[1]s", account))
-	options, source := s.options(), s.source.Options()
+	options := s.options()
+	source := s.source.Options()
 	withRules(s, "exclude @.x")(&options)
 	source.User = s.db
 	r := runFrom(s.T, source, options)

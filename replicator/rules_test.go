@@ -136,7 +136,8 @@ func objectsIn(server *lab.Server, prefix string) string {
 		SELECT CAST(event_schema AS BINARY), CAST(event_name AS BINARY), '(event)' FROM information_schema.events UNION ALL
 		SELECT CAST(trigger_schema AS BINARY), CAST(trigger_name AS BINARY), '(trigger)' FROM information_schema.triggers WHERE trigger_schema LIKE '%[1]s%%'
 		) o WHERE db LIKE '%[1]s%%'`, strings.ReplaceAll(prefix, "_", `\_`))) {
-		db, name := row.Text("db"), row.Text("name")
+		db := row.Text("db")
+		name := row.Text("name")
 		text := strings.TrimSuffix(strings.TrimPrefix(db, prefix)+"."+name, ".") + row.Text("kind")
 		if row.Text("kind") == "=" {
 			column := server.Rows(fmt.Sprintf("SHOW COLUMNS FROM `%s`.`%s`", db, name))[0].Text("field")

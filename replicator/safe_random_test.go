@@ -23,7 +23,8 @@ func testSafeModeAtRandom(s scene, kind writer.Kind) {
 		CREATE TABLE nulled (id INT PRIMARY KEY, ref INT, n INT DEFAULT 5, FOREIGN KEY (ref) REFERENCES p (ref) ON DELETE SET NULL);
 		CREATE TABLE held (id INT PRIMARY KEY, ref INT UNIQUE, n INT DEFAULT 5, FOREIGN KEY (ref) REFERENCES c (id))`)
 	tables := []string{"p", "p", "c", "c", "nulled", "held", "plain"}
-	source, target := s.source.Session(), s.target.Session()
+	source := s.source.Session()
+	target := s.target.Session()
 	converged := 0
 	for seed := range histories {
 		random := rand.New(rand.NewPCG(uint64(seed), uint64(len(kind))))
@@ -35,7 +36,8 @@ func testSafeModeAtRandom(s scene, kind writer.Kind) {
 		source.Exec(setup)
 		target.Exec(setup)
 		options := s.options()
-		options.Writer, options.SafeMode = kind, true
+		options.Writer = kind
+		options.SafeMode = true
 		if seed%3 == 2 {
 			source.Exec(minimalImages + "DO 0")
 		}
@@ -66,8 +68,11 @@ func testSafeModeAtRandom(s scene, kind writer.Kind) {
 }
 
 func drawChange(random *rand.Rand, tables []string) string {
-	table, id, value := tables[random.IntN(len(tables))], 1+random.IntN(3), 1+random.IntN(3)
-	switch n := random.IntN(40); {
+	table := tables[random.IntN(len(tables))]
+	id := 1 + random.IntN(3)
+	value := 1 + random.IntN(3)
+	n := random.IntN(40)
+	switch {
 	case n < 14:
 		return fmt.Sprintf("INSERT INTO %s (id, ref) VALUES (%d, %d)", table, id, value)
 	case n < 16:

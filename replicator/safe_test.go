@@ -35,7 +35,8 @@ func (s scene) overCases(kind writer.Kind, cases map[string]overlapCase, test fu
 			s := scene{s.pair, t, s.db}
 			s.both("DROP DATABASE " + s.db + "; CREATE DATABASE " + s.db + " CHARSET utf8mb4; USE " + s.db + ";" + cases[name].tables + "DO 0")
 			options := s.options()
-			options.Writer, options.SafeMode = kind, true
+			options.Writer = kind
+			options.SafeMode = true
 			s.both(cases[name].overlap)
 			test(s, s.run(t, options), cases[name])
 		})

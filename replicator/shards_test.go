@@ -38,8 +38,11 @@ func newShards(s scene, kind writer.Kind) shards {
 	const columns = " (id INT PRIMARY KEY, a INT, b INT, v VARCHAR(9))"
 	s.write("DROP TABLE IF EXISTS s1, s2; CREATE TABLE s1 %s; CREATE TABLE s2 %[1]s", columns)
 	s.on(s.target, "DROP TABLE IF EXISTS whole; CREATE TABLE whole"+columns)
-	options, p := s.options(), patterns(s.T, s.db+".s?", s.db+".whole")
-	options.Writer, options.Workers, options.Rules.Routes = kind, 2, []rules.Route{{From: p[0], To: p[1]}}
+	options := s.options()
+	p := patterns(s.T, s.db+".s?", s.db+".whole")
+	options.Writer = kind
+	options.Workers = 2
+	options.Rules.Routes = []rules.Route{{From: p[0], To: p[1]}}
 	s.write("INSERT INTO s1 VALUES (1, 1, 2, 'é'); INSERT INTO s2 VALUES (2, -3, 4, 'x')")
 	return shards{s, options}
 }
@@ -164,7 +167,8 @@ func testShardsInAnyOrder(s scene, kind writer.Kind) {
 	}
 	for seed := range seeds {
 		s.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			m, random := newShards(scene{s.pair, t, s.db}, kind), rand.New(rand.NewPCG(seed, 0))
+			m := newShards(scene{s.pair, t, s.db}, kind)
+			random := rand.New(rand.NewPCG(seed, 0))
 			left := [2][]string{migrations, migrations}
 			var r *running
 			for id := 3; len(left[0])+len(left[1]) > 0; id++ {
@@ -280,7 +284,8 @@ func testShardIndexes(s scene) {
 
 // testShardLostReply has each ALTER of the merged table succeed unseen, so that it is tried again from the saved shapes.
 func testShardLostReply(s scene) {
-	m, trap := newShards(s, writer.Auto), lab.NewTrap(s.T, s.target.Address)
+	m := newShards(s, writer.Auto)
+	trap := lab.NewTrap(s.T, s.target.Address)
 	m.options.Target.Address = trap.Address
 	r := m.run(s.T, m.options)
 	defer r.stop()

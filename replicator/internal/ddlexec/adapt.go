@@ -9,9 +9,9 @@ import (
 	"github.com/truelag/truelag/replicator/internal/schema"
 )
 
-// cache holds what a Definer has read once and need not read again.
+// cache holds what an Executor has read once and need not read again.
 type cache struct {
-	defaults map[string]string // the target's own values of guarded settings
+	defaults map[string]string // It holds the target's own values of the privileged settings.
 	// hostZones holds the time zone of each server's host, by the server's identity.
 	hostZones map[string]schema.Offsets
 	// subject is the table of the statement in hand, before that has run. It is nil until it is needed.

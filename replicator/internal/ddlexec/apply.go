@@ -27,7 +27,7 @@ func (d *Executor) Open(ctx context.Context) (err error) {
 		return err
 	}
 	if _, _, err := d.Source.Connect(ctx); err != nil {
-		return nil //nolint:nilerr // a relay log can be applied while the source is down
+		return nil //nolint:nilerr // A relay log can be applied while the source is down.
 	}
 	return d.inventory.List(ctx, d.Source, d.Store.Place().ByGTID)
 }
@@ -90,7 +90,7 @@ func (d *Executor) begin(ctx context.Context, job *Job) (source *ddl.Statement, 
 	}
 	job.Source = job.Statement.Named(ddl.Subject)
 	if job.Logged.Errno != 0 && job.Statement.Verb == ddl.Drop && !d.Rules.IsZero() {
-		job.Statement.Guard() // the source lacked some of the objects
+		job.Statement.Guard() // The source lacked some of the objects.
 	}
 	return d.read(ctx, job.Logged)
 }
@@ -140,7 +140,7 @@ func (d *Executor) plan(ctx context.Context, job Job) (rules.Plan, error) {
 	return plan, err
 }
 
-// follow carries out a plan.
+// follow runs a plan's steps on the target, and then its statement.
 func (d *Executor) follow(ctx context.Context, job Job, plan rules.Plan) error {
 	if job.AfterRows {
 		return fault.Stopf("make its changes on the target by hand, then skip this transaction", "it holds DDL after other changes")
@@ -151,7 +151,8 @@ func (d *Executor) follow(ctx context.Context, job Job, plan rules.Plan) error {
 	if plan.ShardCutOver != nil {
 		return d.cutOverShard(ctx, job, *plan.ShardCutOver)
 	}
-	if err := d.prepareTarget(ctx, job, plan); err != nil || plan.Statement == nil {
+	err := d.prepareTarget(ctx, job, plan)
+	if err != nil || plan.Statement == nil {
 		return d.refusal(job, err)
 	}
 	if plan.KeepsDatabase {

@@ -34,17 +34,18 @@ func (d *Executor) open(ctx context.Context, job Job) (*target.Conn, error) {
 		return nil, err
 	}
 	err = d.Store.Enlist(ctx, conn, checkpoint.DDLSlot)
-	// A refusal of these matters only if the statement leans on them, and then it or its table's first row stops the pipeline.
-	try := func(when bool, statement string) {
-		if err == nil && when {
-			if err = conn.Exec(ctx, statement); fault.IsRefusal(err) {
+	// The target may refuse these optional settings. If the statement depends on one, the statement or its table's first row then stops the pipeline.
+	tryIf := func(applies bool, statement string) {
+		if err == nil && applies {
+			err = conn.Exec(ctx, statement)
+			if fault.IsRefusal(err) {
 				err = nil
 			}
 		}
 	}
-	try(job.Logged.Database != "", "USE "+quote.Name(job.Logged.Database))
+	tryIf(job.Logged.Database != "", "USE "+quote.Name(job.Logged.Database))
 	for _, assignment := range leniencies(d.Target) {
-		try(job.Statement.Kind == ddl.Table, "SET "+assignment)
+		tryIf(job.Statement.Kind == ddl.Table, "SET "+assignment)
 	}
 	if err == nil {
 		err = conn.Exec(ctx, "SET "+strings.Join(slices.Concat(assignments, unlogged, settings(job, d.Target, zone)), ", "))
@@ -61,8 +62,8 @@ func (d *Executor) guardedSettings(ctx context.Context, s *binlog.Session) (assi
 		d.defaults = map[string]string{}
 	}
 	for name, value := range guarded(s, d.Target) {
-		present, known := d.defaults[name]
-		if !known {
+		present, isCached := d.defaults[name]
+		if !isCached {
 			if err := d.Target.DB.QueryRowContext(ctx, "SELECT @@"+name).Scan(&present); err != nil {
 				return nil, err
 			}

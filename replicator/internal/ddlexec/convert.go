@@ -69,9 +69,10 @@ var safeWithinFlavor = map[family][]family{
 	dateAndTime: {dateOnly, timeOnly, exactNumber},
 }
 
-// conversionRisks judges a change of a column's type. Servers of one series convert alike in every case.
+// conversionRisks lists the risks of a change of a column's type. Servers of one series convert alike in every case.
 func (j judge) conversionRisks(old *schema.Column, spec ddl.ColumnSpec) []risk {
-	from, to := families[old.DataType], families[spec.Type]
+	from := families[old.DataType]
+	to := families[spec.Type]
 	values := quote.Name(old.Name) + " IS NOT NULL"
 	switch {
 	case j.likeness == sameSeries:
@@ -98,7 +99,7 @@ func (j judge) holdsJSON(c *schema.Column) bool {
 	return c.DataType == "json" || j.likeness == otherFlavor && c.DataType == "longtext" && c.Collation == "utf8mb4_bin"
 }
 
-// jsonTextRisks judges anything that can turn a JSON column's values into text.
+// jsonTextRisks lists the risks of anything that can turn a JSON column's values into text.
 func (j judge) jsonTextRisks(c *schema.Column) []risk {
 	rows := quote.Name(c.Name) + " IS NOT NULL"
 	switch {

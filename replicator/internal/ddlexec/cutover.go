@@ -65,7 +65,8 @@ func (d *Executor) checkKeptRowsFitCopy(ctx context.Context, job Job, c cutOver,
 	stop := func(problem string) error {
 		return fault.Stopf(rules.FixOnlineChange, "the rows that a filter has kept cannot follow an online schema change: %s", problem).On(c.original.Name)
 	}
-	if problem := c.whyNotCopyRows(own); problem != "" {
+	problem := c.whyNotCopyRows(own)
+	if problem != "" {
 		return stop(problem)
 	}
 	for i := range c.changed.Columns {
@@ -92,7 +93,8 @@ func (d *Executor) checkKeptRowsFitCopy(ctx context.Context, job Job, c cutOver,
 
 // whyNotCopyRows says what keeps rows from being copied by their columns' names, or returns "".
 func (c cutOver) whyNotCopyRows(own []string) string {
-	if problem := c.whyNotWriteCopy(); problem != "" {
+	problem := c.whyNotWriteCopy()
+	if problem != "" {
 		return problem
 	}
 	losesColumn := slices.ContainsFunc(c.original.Columns, func(old schema.Column) bool {

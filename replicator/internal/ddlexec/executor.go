@@ -1,4 +1,12 @@
 // Package ddlexec runs the source's DDL on the target: exactly once, and in a session like the one that first ran it.
+//
+// The apply stage calls Executor.Apply for each logged statement, once all earlier rows have committed. The steps are:
+//
+//  1. Package rules plans what the target must do. It learns of both servers through facts.go.
+//  2. The target is prepared: objects are dropped, and an online schema change's copy is completed (cutover*.go).
+//  3. The statement is adapted to a merged table (shard*.go) and to the target's version (dialect.go).
+//  4. The pipeline stops if the target could compute other values than the source did (risks.go, zone.go), or change kept rows.
+//  5. An intent is recorded, so that a restart can tell whether the statement ran (intent.go). Then it runs.
 package ddlexec
 
 import (
@@ -16,7 +24,7 @@ import (
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
-// Executor runs statements for one owner of a pipeline. Call Recover and Open first.
+// Executor runs statements for the process that holds a pipeline's lease. Call Recover and Open first.
 type Executor struct {
 	Pipeline string
 	Target   *target.Server
@@ -25,23 +33,23 @@ type Executor struct {
 	Rules    rules.Rules
 	// NoTriggers leaves triggers out, for a writer that would fire them.
 	NoTriggers bool
-	// MayOverlap reports whether the target may already have the transaction after a place. It is nil outside safe mode.
+	// MayOverlap reports whether the target may already have the transaction after a position. It is nil outside safe mode.
 	MayOverlap func(checkpoint.ResumePosition) bool
 
-	// pending is an intent that Recover could not close.
+	// pending is an intent that Recover could not settle. PendingRan says whether its statement ran.
 	pending    *intent
 	pendingRan bool
 
 	inventory   *inventory.Inventory
-	lookedBack  bool  // for temporary tables that are older than the pipeline
-	sourceFolds *bool // the source has lower_case_table_names=1; nil until it is asked
+	lookedBack  bool  // The binlog has been searched for temporary tables that are older than the pipeline.
+	sourceFolds *bool // It says whether the source has lower_case_table_names=1, and is nil until the source is asked.
 	cache
 }
 
 // Source is the server whose statements are run.
 type Source interface {
 	schema.Source
-	// Scan reads its own binlog from a place to the present end, without the rows.
+	// Scan reads its own binlog from a position to the present end, without the rows.
 	Scan(ctx context.Context, from checkpoint.ResumePosition, use func(*binlog.Transaction) error) error
 }
 
@@ -50,33 +58,33 @@ func Parse(st *binlog.Statement, to *target.Server) *ddl.Statement {
 	return ddl.Parse(st.Text, st.Database, ddl.Dialect{SQLMode: st.Session.SQLMode, Charset: to.Collation(uint32(st.Session.ClientCollation)).Charset})
 }
 
-// Job is a statement, and its place in the stream.
+// Job is a statement, and its position in the binlog.
 type Job struct {
 	Logged *binlog.Statement
 	// Transaction, ServerID and Start are those of the transaction that holds it.
 	Transaction string
 	ServerID    uint32
 	Start       position.File
-	// Before and Past are the places on each side of that transaction.
+	// Before and Past are the positions on each side of that transaction.
 	Before, Past checkpoint.ResumePosition
 	// After is Past, or nil if more of the transaction follows the statement.
 	After *checkpoint.ResumePosition
 	// AfterRows says that the transaction has already written to the target, so that it can run no DDL.
 	AfterRows bool
-	// Started is told of the session that runs it.
+	// Started is called with each session that does work for the statement, so that the caller can watch it.
 	Started func(*target.Conn)
 
 	// Apply sets the rest. Statement is Logged as the target should get it.
 	Statement *ddl.Statement
 	// Source is the source's name for the first object that it names.
 	Source ddl.Name
-	// Shared says that it alters a table which holds the rows of several source tables.
+	// Shared says that the statement alters a table which holds the rows of several source tables.
 	Shared bool
 	// online says that an online schema change ran the Statement on a copy of that shard.
 	online bool
 }
 
-// hasRun reports whether the previous owner ran a job's statement, and did not move the checkpoint past it.
+// hasRun reports whether the previous holder of the lease ran a job's statement, and did not move the checkpoint past it.
 func (d *Executor) hasRun(job Job) bool {
 	if d.pending == nil || d.pending.Transaction != job.Transaction {
 		return false
@@ -87,10 +95,11 @@ func (d *Executor) hasRun(job Job) bool {
 
 // run runs a job's statement exactly once.
 func (d *Executor) run(ctx context.Context, job Job) error {
-	if in := d.pending; in != nil && in.Transaction == job.Transaction && in.Drops {
+	in := d.pending
+	if in != nil && in.Transaction == job.Transaction && in.Drops {
 		job.Statement.Guard()
 	}
-	adapted, err := d.adapt(ctx, job) // nil if the target needs no change
+	adapted, err := d.adapt(ctx, job) // It is nil if the target needs no change.
 	if err != nil || adapted == nil {
 		return d.refusal(job, err)
 	}
@@ -114,7 +123,7 @@ func (d *Executor) run(ctx context.Context, job Job) error {
 		return err
 	}
 	if failedAlike(job, err) {
-		return nil // it failed part-way on the source too
+		return nil // The statement failed part-way on the source too.
 	}
 	// Whoever now changes the object by hand must not be taken for this statement.
 	if err := d.Store.SetIntent(ctx, recorder, nil); err != nil {

@@ -56,7 +56,7 @@ func readsOnlyTheClock(e *ddl.Expression) bool {
 	return e.IsConstant() || !slices.ContainsFunc(terms(e), func(term string) bool { return !slices.Contains(clockFunctions, term) })
 }
 
-// expressionRisks judges an expression that fills a column in the rows that meet a condition.
+// expressionRisks lists the risks of an expression that fills a column in the rows that meet a condition.
 func (j judge) expressionRisks(column string, e *ddl.Expression, rows string) (risks []risk) {
 	unknown := slices.Concat(e.Functions, e.Signs)
 	for _, word := range e.Words {
@@ -71,8 +71,8 @@ func (j judge) expressionRisks(column string, e *ddl.Expression, rows string) (r
 		}
 	}
 	for _, term := range unknown {
-		needed, known := knownTerms[term]
-		if !known {
+		needed, isSafe := knownTerms[term]
+		if !isSafe {
 			risks = append(risks, newRisk(rows, "it fills column %s by %s, so with values that the binlog does not hold", column, term))
 		} else if j.likeness < needed || term == "/" && !j.sameDivision {
 			risks = append(risks, newRisk(rows, "it fills column %s by %s, which the target's version may compute differently", column, term))

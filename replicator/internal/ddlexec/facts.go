@@ -19,7 +19,7 @@ import (
 type facts struct {
 	*Executor
 	ctx context.Context
-	at  checkpoint.ResumePosition // just before the statement
+	at  checkpoint.ResumePosition // It is the position just before the statement.
 	// effects are those of the statement, in the source's names.
 	effects []ddl.Effect
 	// err is the first failure to find an answer. The plan is then of no use.
@@ -34,7 +34,7 @@ func (f *facts) SourceHas(o ddl.Object) rules.Presence {
 		return presence
 	}
 	if o.Type == ddl.TriggerObject {
-		o.Table = "" // its table is not known, so the account must be able to see the triggers of all
+		o.Table = "" // The trigger's table is not known, so the account must be able to see the triggers of all tables.
 	}
 	return f.unlisted(o)
 }
@@ -81,7 +81,7 @@ func (f *facts) unlisted(o ddl.Object) rules.Presence {
 
 func (f *facts) mayBeDroppedLater(o ddl.Object) bool {
 	if !slices.Contains([]ddl.ObjectType{ddl.DatabaseObject, ddl.TableObject, ddl.ViewObject, ddl.TriggerObject}, o.Type) {
-		return true // the look-ahead does not follow routines and events
+		return true // The look-ahead does not follow routines and events.
 	}
 	later, err := f.Source.FindLater(f.ctx, f.at, func(s *ddl.Statement) bool { return s.Removes(o) })
 	f.keep(err)
@@ -96,7 +96,8 @@ func (f *facts) IsMemoryTable(name ddl.Name) bool {
 		f.keep(err)
 		return false
 	}
-	if table := f.table(db, name); table != nil {
+	table := f.table(db, name)
+	if table != nil {
 		return table.Engine == "MEMORY"
 	}
 	// The source has dropped it since, or hides it. A person seldom spells a DELETE as the server does.
@@ -104,7 +105,7 @@ func (f *facts) IsMemoryTable(name ddl.Name) bool {
 	if m.LeftOut != "" {
 		return !f.inventory.HasTrigger(name)
 	}
-	table := f.table(f.Target.DB, f.Target.Stored(m.To))
+	table = f.table(f.Target.DB, f.Target.Stored(m.To))
 	return table != nil && table.Engine == "MEMORY"
 }
 

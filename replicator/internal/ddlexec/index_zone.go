@@ -11,7 +11,8 @@ import (
 
 // checkIndexZone returns a Stop for an ALTER that builds an index on a local time in another zone than later rows will be written in.
 func (d *Executor) checkIndexZone(ctx context.Context, job Job) error {
-	s, zone := job.Statement, job.Logged.Session.TimeZone
+	s := job.Statement
+	zone := job.Logged.Session.TimeZone
 	if zone == "" || len(s.Alteration().Clauses) == 0 {
 		return nil
 	}

@@ -103,7 +103,8 @@ func (d *Executor) valuesSurvive(ctx context.Context, job Job, trial valueTrial)
 	if err := conn.Exec(ctx, create(name, "FALSE")); err != nil {
 		return false, err
 	}
-	if accepted, err := accepts(ctx, conn, change); !accepted {
+	accepted, err := accepts(ctx, conn, change)
+	if !accepted {
 		return false, err
 	}
 	shown, err := showColumns(ctx, conn, trialTable)
@@ -119,7 +120,8 @@ func (d *Executor) valuesSurvive(ctx context.Context, job Job, trial valueTrial)
 	if err := execEach(ctx, conn, "DROP TEMPORARY TABLE "+trialTable, fill); err != nil {
 		return false, err
 	}
-	if accepted, err := accepts(ctx, conn, change, "ALTER TABLE "+trialTable+" "+modifyTo(trial.column, spell)); !accepted {
+	accepted, err = accepts(ctx, conn, change, "ALTER TABLE "+trialTable+" "+modifyTo(trial.column, spell))
+	if !accepted {
 		return false, err
 	}
 	changed, err := server.Query(ctx, conn, fmt.Sprintf("SELECT 1 FROM %s WHERE NOT truelag_digest <=> UNHEX(%s) LIMIT 1", trialTable, digest))

@@ -12,7 +12,7 @@ import (
 const fixOverlap = "if the target's data is older than this transaction, turn safe_mode off and reload; otherwise load the target anew, and start from the exact position of its data"
 
 // checkOverlap returns a Stop for DDL that safe mode cannot repeat. Most DDL is either refused the second time, or is
-// followed by the rows that mend what it did. But a swap succeeds again, and undoes itself.
+// followed by the rows that repair what it did. But a swap succeeds again, and undoes itself.
 // The statement must have the source's names.
 func (d *Executor) checkOverlap(ctx context.Context, job Job, s *ddl.Statement) error {
 	if d.MayOverlap == nil || s.Kind != ddl.Table || !d.MayOverlap(job.Before) {
@@ -21,7 +21,7 @@ func (d *Executor) checkOverlap(ctx context.Context, job Job, s *ddl.Statement) 
 	doubt, renamed := doubtAbout(s)
 	if doubt == "" && (len(renamed) > 0 || s.Verb == ddl.Drop) {
 		// A lone rename is refused the second time, unless later DDL has used its names again.
-		// A drop is mended by the CREATE and the rows that follow it, but not if a rename has filled its name.
+		// A drop is repaired by the CREATE and the rows that follow it, but not if a rename has filled its name.
 		found, err := d.Source.FindLater(ctx, job.Past, func(later *ddl.Statement) bool {
 			return slices.ContainsFunc(renamed, later.Changes) || s.Verb == ddl.Drop && renamesOnto(later, s)
 		})
@@ -83,7 +83,8 @@ type renamings struct{ from, to []string }
 
 func (r *renamings) add(from, to string) {
 	if from != to {
-		r.from, r.to = append(r.from, from), append(r.to, to)
+		r.from = append(r.from, from)
+		r.to = append(r.to, to)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/truelag/truelag/replicator/internal/rules"
 )
 
-// prepareTarget does the steps of a plan that come before its statement. Each can be repeated, so none needs a receipt.
+// prepareTarget does the steps of a plan that come before its statement. Each can be repeated, so none needs an intent.
 func (d *Executor) prepareTarget(ctx context.Context, job Job, plan rules.Plan) error {
 	var statements []string
 	for _, o := range plan.Drops {

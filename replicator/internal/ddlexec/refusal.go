@@ -39,7 +39,8 @@ func (d *Executor) refusal(job Job, err error) error {
 	if d.mayMeetKeptPartitions(job) && !fault.IsDenial(err) {
 		stop = fault.Stopf(fixKeptPartitions, "the target refused the DDL, and a filter keeps there the partitions that the source drops: %w", err)
 	}
-	if refs := job.Statement.Refs; len(refs) > 0 {
+	refs := job.Statement.Refs
+	if len(refs) > 0 {
 		return stop.On(refs[0].Name)
 	}
 	return stop
@@ -59,7 +60,8 @@ func hasClause(clauses []ddl.Clause, kinds ...ddl.ClauseKind) bool {
 }
 
 func refusalFix(job Job, to *target.Server, err error) string {
-	number, kind := server.Errno(err), job.Statement.Kind
+	number := server.Errno(err)
+	kind := job.Statement.Kind
 	hasDefiner := kind == ddl.View || kind == ddl.Trigger || kind == ddl.Routine || kind == ddl.Event
 	grantDefiner := fmt.Sprintf("run GRANT %s ON *.* TO %s", strings.Join(DefinerPrivileges(to.Info), ", "), to.Account)
 	switch {
@@ -86,6 +88,7 @@ func refusalFix(job Job, to *target.Server, err error) string {
 func failedAlike(job Job, err error) bool {
 	// Each version has its own number for dropping a table that a foreign key refers to.
 	referenced := []uint16{errno.TableReferenced, errno.HasChildren, errno.TableReferenced8}
-	onSource, onTarget := job.Logged.Errno, server.Errno(err)
+	onSource := job.Logged.Errno
+	onTarget := server.Errno(err)
 	return onSource == onTarget || slices.Contains(referenced, onSource) && slices.Contains(referenced, onTarget)
 }

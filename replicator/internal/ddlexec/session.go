@@ -42,7 +42,8 @@ func sqlMode(s *binlog.Session, to *target.Server, kind ddl.Kind) string {
 	}
 	var names []string
 	for bit := range 32 {
-		if name := sqlModes[bit]; name != "" && s.SQLMode&(1<<bit) != 0 {
+		name := sqlModes[bit]
+		if name != "" && s.SQLMode&(1<<bit) != 0 {
 			names = append(names, name)
 		}
 	}
@@ -50,7 +51,8 @@ func sqlMode(s *binlog.Session, to *target.Server, kind ddl.Kind) string {
 		// MariaDB refuses grouped queries under this mode that MySQL accepts. A view does not keep its mode.
 		names = slices.DeleteFunc(names, func(name string) bool { return name == "ONLY_FULL_GROUP_BY" })
 	}
-	if mode, _ := roundingMode(s, to); mode != "" && kind == ddl.Table {
+	mode, _ := roundingMode(s, to)
+	if mode != "" && kind == ddl.Table {
 		names = append(names, mode)
 	}
 	return "'" + strings.Join(names, ",") + "'"
@@ -70,8 +72,8 @@ func settings(job Job, to *target.Server, zone string) []string {
 	st := job.Logged
 	s := &st.Session
 	var all []string
-	set := func(when bool, format string, args ...any) {
-		if when {
+	setIf := func(applies bool, format string, args ...any) {
+		if applies {
 			all = append(all, fmt.Sprintf(format, args...))
 		}
 	}
@@ -81,27 +83,27 @@ func settings(job Job, to *target.Server, zone string) []string {
 		if id == mySQL8Default && c.Name == "" && variable == "server" && hasUCA1400(to) {
 			c.Name = mariaDBCollations["utf8mb4_0900_ai_ci"]
 		}
-		set(c.Name != "", "collation_%s = '%s'", variable, c.Name)
-		set(c.Name == "" && c.Charset != "", "character_set_%s = '%s'", variable, c.Charset)
+		setIf(c.Name != "", "collation_%s = '%s'", variable, c.Name)
+		setIf(c.Name == "" && c.Charset != "", "character_set_%s = '%s'", variable, c.Charset)
 	}
 	client := to.Collation(uint32(s.ClientCollation)).Charset
-	set(client != "", "character_set_client = '%s'", client)
+	setIf(client != "", "character_set_client = '%s'", client)
 	collation("connection", s.ConnectionCollation)
 	collation("server", s.ServerCollation)
 	if job.Shared {
 		s = allowingAnyDate(*s)
 	}
-	set(true, "sql_mode = %s", sqlMode(s, to, job.Statement.Kind))
-	set(true, "timestamp = %d.%06d", st.Began.Unix(), st.Began.Nanosecond()/1e3)
-	set(zone != "", "time_zone = CONVERT(%s USING ascii)", target.Literal(zone))
-	set(s.TimeNames != 0 && s.MariaDB == (to.Flavor == server.MariaDB), "lc_time_names = %d", s.TimeNames)
-	set(true, "auto_increment_increment = %d, auto_increment_offset = %d", max(s.AutoIncrementStep, 1), max(s.AutoIncrementOffset, 1))
-	set(s.NoForeignKeyChecks, "foreign_key_checks = 0")
+	setIf(true, "sql_mode = %s", sqlMode(s, to, job.Statement.Kind))
+	setIf(true, "timestamp = %d.%06d", st.Began.Unix(), st.Began.Nanosecond()/1e3)
+	setIf(zone != "", "time_zone = CONVERT(%s USING ascii)", target.Literal(zone))
+	setIf(s.TimeNames != 0 && s.MariaDB == (to.Flavor == server.MariaDB), "lc_time_names = %d", s.TimeNames)
+	setIf(true, "auto_increment_increment = %d, auto_increment_offset = %d", max(s.AutoIncrementStep, 1), max(s.AutoIncrementOffset, 1))
+	setIf(s.NoForeignKeyChecks, "foreign_key_checks = 0")
 	if to.Flavor == server.MariaDB {
-		set(s.NoCheckConstraints, "check_constraint_checks = 0")
-		set(s.IfExists, "sql_if_exists = 1")
-		set(true, "system_versioning_alter_history = KEEP")
-		set(s.MariaDB && to.Version.AtLeast(11, 2, 0), "character_set_collations = '%s'", defaultCollations(s, to))
+		setIf(s.NoCheckConstraints, "check_constraint_checks = 0")
+		setIf(s.IfExists, "sql_if_exists = 1")
+		setIf(true, "system_versioning_alter_history = KEEP")
+		setIf(s.MariaDB && to.Version.AtLeast(11, 2, 0), "character_set_collations = '%s'", defaultCollations(s, to))
 	}
 	return all
 }
@@ -130,14 +132,15 @@ func guarded(s *binlog.Session, to *target.Server) map[string]string {
 		if id == 0 {
 			id = before8
 		}
-		if name := to.Collation(id).Name; name != "" {
+		name := to.Collation(id).Name
+		if name != "" {
 			values["default_collation_for_utf8mb4"] = "'" + name + "'"
 		}
 	}
 	return values
 }
 
-// leniencies turn off the target's own demands on a definition. The source has accepted it, and a native replica would too.
+// leniencies returns the assignments that turn off the target's own demands on a definition. The source has accepted it, and a native replica would too.
 func leniencies(to *target.Server) []string {
 	if to.IsTiDB() {
 		return nil
@@ -147,7 +150,7 @@ func leniencies(to *target.Server) []string {
 		all = append(all, "sql_require_primary_key = OFF")
 	}
 	if to.IsMySQL(8, 0, 30) {
-		all = append(all, "sql_generate_invisible_primary_key = OFF") // a key that the source generated is in the text
+		all = append(all, "sql_generate_invisible_primary_key = OFF") // A key that the source generated is in the statement's text.
 	}
 	if to.IsMySQL(8, 4, 0) {
 		all = append(all, "restrict_fk_on_non_standard_key = OFF")

@@ -20,7 +20,7 @@ func (d *Executor) Shapes() schema.ShapeStore {
 func (d *Executor) mergeAlter(ctx context.Context, job Job) (*ddl.Statement, error) {
 	table, err := d.describe(ctx, job.Statement)
 	if err != nil || table == nil {
-		return job.Statement, err // without the table the target refuses the statement
+		return job.Statement, err // Without the table, the target refuses the statement itself.
 	}
 	m := &merger{statement: job.Statement, table: table, shard: job.Source, online: job.online}
 	m.strict = isStrict(&job.Logged.Session) && !job.online // The tools copy rows with INSERT IGNORE.
@@ -51,7 +51,8 @@ func (d *Executor) mergeAlter(ctx context.Context, job Job) (*ddl.Statement, err
 	m.merge()
 	changes := map[ddl.Name]schema.ShapeChange{}
 	for shard, after := range m.after {
-		if old := saved[shard]; old == nil || !reflect.DeepEqual(old.After, *after) {
+		old := saved[shard]
+		if old == nil || !reflect.DeepEqual(old.After, *after) {
 			changes[shard] = schema.ShapeChange{Transaction: job.Transaction, Before: m.before[shard], After: *after}
 		}
 	}
@@ -77,8 +78,9 @@ func (m *merger) shapesBefore(ctx context.Context, job Job, present *schema.Pres
 	shapes := map[ddl.Name]schema.Shape{}
 	for _, shard := range shards {
 		var last *schema.Shape
-		if change := saved[shard]; change != nil && change.Transaction == job.Transaction {
-			last = &change.Before // this is a second try
+		change := saved[shard]
+		if change != nil && change.Transaction == job.Transaction {
+			last = &change.Before // This is a second attempt at the same statement.
 		} else if change != nil {
 			last = &change.After
 		}

@@ -20,8 +20,8 @@ const (
 // and loses a column with the last.
 type merger struct {
 	statement *ddl.Statement
-	strict    bool // the statement failed rather than change a value
-	online    bool // an online schema change ran the statement on a copy of the shard
+	strict    bool // In strict mode, the statement would have failed rather than change a value.
+	online    bool // An online schema change ran the statement on a copy of the shard.
 	shard     ddl.Name
 	table     *schema.Definition
 	hasRows   bool
@@ -32,8 +32,8 @@ type merger struct {
 	before map[ddl.Name]schema.Shape
 	after  map[ddl.Name]*schema.Shape
 
-	clauses []string // for the merged table
-	dropped []string // the columns that those drop, in lower case
+	clauses []string // These are the clauses for the merged table.
+	dropped []string // These are the columns that the clauses drop, in lower case.
 	stop    *fault.Stop
 }
 
@@ -45,7 +45,8 @@ func (m *merger) stopf(fix, format string, args ...any) {
 }
 
 func (m *merger) merge() {
-	clauses, before := m.statement.Alteration().Clauses, m.before[m.shard]
+	clauses := m.statement.Alteration().Clauses
+	before := m.before[m.shard]
 	m.after = map[ddl.Name]*schema.Shape{}
 	for shard, shape := range m.before {
 		m.after[shard] = new(shape.Clone())
@@ -59,7 +60,8 @@ func (m *merger) merge() {
 	}
 	// A server drops first, so that a statement can add a column of the same name.
 	for _, c := range clauses {
-		if i := before.Named(c.Name); c.Kind == ddl.DropColumn && i >= 0 {
+		i := before.Named(c.Name)
+		if c.Kind == ddl.DropColumn && i >= 0 {
 			m.dropColumn(before.Columns[i].Target)
 		}
 	}
@@ -125,7 +127,9 @@ func (m *merger) setStaleOnOthers(column string, stale bool) {
 func (m *merger) dropColumn(column string) {
 	inUse := slices.ContainsFunc(m.others(), func(other *schema.Shape) bool { return other.Feeding(column) >= 0 })
 	m.after[m.shard].SetStale(column, inUse)
-	if key := m.table.Key(); key != nil && slices.ContainsFunc(key.Columns, func(i int) bool { return strings.EqualFold(m.table.Columns[i].Name, column) }) {
+	key := m.table.Key()
+	isDropped := func(i int) bool { return strings.EqualFold(m.table.Columns[i].Name, column) }
+	if key != nil && slices.ContainsFunc(key.Columns, isDropped) {
 		m.stopf(fixShard, "the statement drops column %s, which is part of that table's key", column)
 	}
 	if !inUse {
@@ -141,7 +145,8 @@ func (m *merger) place(spec ddl.ColumnSpec) string {
 	if spec.First {
 		return " FIRST"
 	}
-	if i := own.Named(spec.After); i >= 0 {
+	i := own.Named(spec.After)
+	if i >= 0 {
 		return " AFTER " + m.statement.Quote(own.Columns[i].Target)
 	}
 	return ""
@@ -151,27 +156,29 @@ func (m *merger) place(spec ddl.ColumnSpec) string {
 func (m *merger) noteType(name string) (shownColumn, bool) {
 	own := m.after[m.shard]
 	wanted, tried := m.wanted.get(name)
-	if i := own.Named(name); i >= 0 {
-		own.Columns[i].Type, own.Columns[i].Nullable = wanted.Type, wanted.nullable
+	i := own.Named(name)
+	if i >= 0 {
+		own.Columns[i].Type = wanted.Type
+		own.Columns[i].Nullable = wanted.nullable
 	}
 	return wanted, tried
 }
 
 func (m *merger) addColumn(c ddl.Clause) {
-	own, spec := m.after[m.shard], c.Column
+	own := m.after[m.shard]
+	spec := c.Column
 	wanted, tried := m.noteType(c.Name)
 	existing, exists := m.existing.get(c.Name)
 	wasStale := own.IsStale(c.Name)
 	own.SetStale(c.Name, false)
 	// Only a literal is the same whenever a shard gets it.
-	varies := spec.Default != nil && !spec.Default.IsConstant() || strings.Contains(strings.ToUpper(wanted.fill), "DEFAULT CURRENT_TIMESTAMP")
+	isComputed := spec.Default != nil && !spec.Default.IsConstant()
+	varies := isComputed || strings.Contains(strings.ToUpper(wanted.fill), "DEFAULT CURRENT_TIMESTAMP")
 	switch {
 	case !tried:
 	case spec.AutoIncrement || spec.RowPeriod:
 		m.stopf(fixFill, "each shard numbers new column %s by itself", c.Name)
-	case slices.ContainsFunc(own.Columns, func(other schema.ShardColumn) bool { return other.Name != other.Target }) && computes(c),
-		slices.ContainsFunc(m.others(), func(other *schema.Shape) bool { return other.Named(c.Name) >= 0 && other.Feeding(c.Name) < 0 }),
-		m.before[m.shard].Feeding(c.Name) >= 0 && m.before[m.shard].Named(c.Name) < 0:
+	case m.clashesWithRename(c):
 		m.stopf(fixShard, "new column %s may be confused with one that only some shards have renamed", c.Name)
 	case !exists || slices.Contains(m.dropped, strings.ToLower(c.Name)):
 		m.clauses = append(m.clauses, "ADD COLUMN "+m.statement.Quote(c.Name)+" "+spec.Text+m.place(spec))
@@ -188,9 +195,22 @@ func (m *merger) addColumn(c ddl.Clause) {
 	}
 }
 
+// clashesWithRename reports whether a new column's name, or its expression, could refer to a column that only some shards have renamed.
+func (m *merger) clashesWithRename(c ddl.Clause) bool {
+	isRenamedElsewhere := func(column schema.ShardColumn) bool { return column.Name != column.Target }
+	if computes(c) && slices.ContainsFunc(m.after[m.shard].Columns, isRenamedElsewhere) {
+		return true
+	}
+	hasAsOldName := func(other *schema.Shape) bool { return other.Named(c.Name) >= 0 && other.Feeding(c.Name) < 0 }
+	before := m.before[m.shard]
+	isNewNameOfOwnColumn := before.Feeding(c.Name) >= 0 && before.Named(c.Name) < 0
+	return slices.ContainsFunc(m.others(), hasAsOldName) || isNewNameOfOwnColumn
+}
+
 func (m *merger) changeColumn(c ddl.Clause, old schema.ShardColumn) {
 	name := m.renameColumn(old, c.NewName)
-	from, to := m.statement.Quote(old.Target), m.statement.Quote(name)
+	from := m.statement.Quote(old.Target)
+	to := m.statement.Quote(name)
 	if c.Kind == ddl.RenameColumn {
 		if name != old.Target {
 			m.clauses = append(m.clauses, "RENAME COLUMN "+from+" TO "+to)
@@ -199,21 +219,21 @@ func (m *merger) changeColumn(c ddl.Clause, old schema.ShardColumn) {
 	}
 	existing, _ := m.existing.get(old.Target)
 	wanted, tried := m.wanted.get(c.NewName)
-	takes := true // the merged table takes the new definition
+	takesDefinition := true
 	if c.Kind == ddl.ChangeColumn {
 		m.noteType(c.NewName)
-		takes = tried && m.mayRedefine(c, old, name)
+		takesDefinition = tried && m.mayRedefine(c, old, name)
 	}
 	switch {
-	case !takes && name != old.Target:
+	case !takesDefinition && name != old.Target:
 		m.stopf(fixShard, "the statement renames column %s and gives it a type that the other shards do not fit", c.Name)
 	case c.Kind == ddl.SetDefault:
 		m.clauses = append(m.clauses, "ALTER COLUMN "+from+" "+c.Column.Text)
-	case takes:
+	case takesDefinition:
 		m.clauses = append(m.clauses, "CHANGE COLUMN "+from+" "+to+" "+c.Column.Text+m.place(c.Column))
 	}
-	m.after[m.shard].SetStale(name, !takes && wanted.fill != existing.fill)
-	if takes && wanted.fill != existing.fill {
+	m.after[m.shard].SetStale(name, !takesDefinition && wanted.fill != existing.fill)
+	if takesDefinition && wanted.fill != existing.fill {
 		m.setStaleOnOthers(name, true)
 	}
 }
@@ -228,7 +248,8 @@ func (m *merger) renameColumn(old schema.ShardColumn, newName string) string {
 		return old.Target
 	}
 	for _, shape := range m.after {
-		if i := shape.Feeding(old.Target); i >= 0 {
+		i := shape.Feeding(old.Target)
+		if i >= 0 {
 			shape.Columns[i].Target = newName
 		}
 		stale := shape.IsStale(old.Target)
@@ -254,7 +275,7 @@ func (m *merger) mayRedefine(c ddl.Clause, old schema.ShardColumn, name string) 
 	}
 	othersFit := !slices.ContainsFunc(m.others(), func(other *schema.Shape) bool {
 		i := other.Feeding(name)
-		if i < 0 { // its rows have the column's default, or old values
+		if i < 0 { // That shard's rows have the column's default, or old values.
 			return !existing.Fits(wanted.Type) || existing.nullable && !wanted.nullable
 		}
 		return !other.Columns[i].Fits(wanted.Type) || other.Columns[i].Nullable && !wanted.nullable

@@ -16,14 +16,14 @@ import (
 type index struct {
 	name    string
 	unique  bool
-	columns []string // empty for a part that is an expression
+	columns []string // The name is empty for a part that is an expression.
 	// prefixes has the length in parentheses for each part that holds only the start of a value.
 	prefixes []string
 }
 
 // mergedIndexes is what a merger knows of indexes.
 type mergedIndexes struct {
-	existing []index // the merged table's
+	existing []index // These are the merged table's indexes.
 	// holders counts, for each name in lower case, the other shards that have an index of that name.
 	holders map[string]int
 }
@@ -40,7 +40,8 @@ func readTableIndexes(ctx context.Context, q server.Querier, table ddl.Name) (in
 			indexes = append(indexes, index{name: row.Text("index_name"), unique: !row.On("non_unique")})
 		}
 		x := &indexes[len(indexes)-1]
-		x.columns, x.prefixes = append(x.columns, row.Text("column_name")), append(x.prefixes, row.Text("prefix"))
+		x.columns = append(x.columns, row.Text("column_name"))
+		x.prefixes = append(x.prefixes, row.Text("prefix"))
 	}
 	return indexes, err
 }
@@ -119,7 +120,8 @@ func indexesBefore(table ddl.Name, now []index, later []*ddl.Statement) map[stri
 // while every shard has it, and is a plain index for the rest of the time that any does.
 
 func (m *merger) addIndex(c ddl.Clause) {
-	own, x := m.after[m.shard], &m.indexes
+	own := m.after[m.shard]
+	x := &m.indexes
 	renamed := func(column string) bool {
 		i := own.Named(column)
 		return i >= 0 && own.Columns[i].Target != own.Columns[i].Name
@@ -134,10 +136,12 @@ func (m *merger) addIndex(c ddl.Clause) {
 		i = slices.IndexFunc(x.existing, func(other index) bool { return sameColumns(other) && other.name != ddl.PrimaryKey })
 	}
 	unique := c.Index.Unique && x.holders[indexName(c)] == len(m.others())
-	if i >= 0 && (c.Optional && x.holders[indexName(c)] == 0 || sameColumns(x.existing[i]) && (x.existing[i].unique || !unique)) {
-		return
-	}
 	if i >= 0 {
+		didNothing := c.Optional && x.holders[indexName(c)] == 0
+		isThereAlready := sameColumns(x.existing[i]) && (x.existing[i].unique || !unique)
+		if didNothing || isThereAlready {
+			return
+		}
 		m.removeIndex(i)
 	}
 	switch {

@@ -18,7 +18,7 @@ type shownColumn struct {
 	schema.Type
 	collation string
 	nullable  bool
-	// fill stands for the value that it gives a row that has none: its default, its expression, NULL or its type's zero.
+	// fill stands for the value that the column gives a row that has none: its default, its expression, NULL or its type's zero.
 	fill string
 }
 
@@ -58,10 +58,12 @@ func (d *Executor) tryColumns(ctx context.Context, job Job, m *merger) error {
 		"ALTER TABLE " + trialTable + " " + strings.Join(trial, ", "),
 		"SET NAMES utf8mb4, sql_mode = ''",
 	} {
-		if err := conn.Exec(ctx, statement); fault.IsRefusal(err) {
+		err := conn.Exec(ctx, statement)
+		if fault.IsRefusal(err) {
 			m.stopf(fixShard, "the target refused a trial of its column definitions: %w", err)
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -79,8 +81,10 @@ func trialClauses(s *ddl.Statement, shape schema.Shape) (trial []string) {
 		if c.Kind == ddl.DropColumn || c.Kind == ddl.RenameColumn {
 			trial = append(trial, c.Text)
 		}
-		if c.Kind == ddl.AddColumn || c.Kind == ddl.ConvertCharset || (c.Kind == ddl.ChangeColumn || c.Kind == ddl.SetDefault) && shape.Named(c.Name) >= 0 {
-			trial, defines = append(trial, c.Text), true
+		redefines := (c.Kind == ddl.ChangeColumn || c.Kind == ddl.SetDefault) && shape.Named(c.Name) >= 0
+		if c.Kind == ddl.AddColumn || c.Kind == ddl.ConvertCharset || redefines {
+			trial = append(trial, c.Text)
+			defines = true
 		}
 		if c.Column.AutoIncrement {
 			trial = append(trial, "ADD KEY ("+s.Quote(c.NewName)+")")

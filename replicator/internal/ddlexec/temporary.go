@@ -40,7 +40,8 @@ func (d *Executor) actsOnTemporary(session inventory.Session, st *binlog.Stateme
 
 // isTemporary reports whether a statement concerns only temporary tables. It returns a Stop for one that also concerns real tables.
 func (d *Executor) isTemporary(ctx context.Context, job Job) (bool, error) {
-	s, session := job.Statement, sessionOf(job.ServerID, job.Logged)
+	s := job.Statement
+	session := sessionOf(job.ServerID, job.Logged)
 	copies := s.Kind == ddl.Table && s.Named(ddl.Model) != ddl.Name{}
 	isDoubtful := s.Kind == ddl.Table && (s.Verb == ddl.Truncate || s.Verb == ddl.Alter || copies) && job.Logged.ThreadSpecific
 	if isDoubtful && !d.actsOnTemporary(session, job.Logged, s) {
@@ -138,7 +139,8 @@ func (d *Executor) noteTemporaries(ctx context.Context, t *binlog.Transaction) e
 		if err != nil {
 			return err
 		}
-		if session := sessionOf(t.ServerID, c.Statement); d.actsOnTemporary(session, c.Statement, s) {
+		session := sessionOf(t.ServerID, c.Statement)
+		if d.actsOnTemporary(session, c.Statement, s) {
 			d.inventory.NoteTemporary(session, s.Effects())
 		}
 	}

@@ -20,7 +20,8 @@ const hostZone = "SYSTEM"
 
 // zone returns the time zone to run a statement in, or "" if it needs none.
 func (d *Executor) zone(ctx context.Context, job Job) (string, error) {
-	s, zone := job.Statement, job.Logged.Session.TimeZone
+	s := job.Statement
+	zone := job.Logged.Session.TimeZone
 	if err := d.checkIndexZone(ctx, job); err != nil {
 		return "", err
 	}
@@ -37,7 +38,8 @@ func (d *Executor) zone(ctx context.Context, job Job) (string, error) {
 	}
 	if zone == "" {
 		// The source did not rebuild the table, but the target may. It must then compute what the source's sessions did.
-		if err := db.QueryRowContext(ctx, "SELECT @@global.time_zone").Scan(&zone); err != nil || zone != hostZone {
+		err := db.QueryRowContext(ctx, "SELECT @@global.time_zone").Scan(&zone)
+		if err != nil || zone != hostZone {
 			return zone, err
 		}
 	}
@@ -56,7 +58,8 @@ func (d *Executor) zone(ctx context.Context, job Job) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if zone = zoneFor(times, source, target); zone != "" {
+	zone = zoneFor(times, source, target)
+	if zone != "" {
 		return zone, nil
 	}
 	return "", fault.Stopf("give the target's host that zone and resume; or make the change there by hand in that zone, then skip this transaction",
@@ -64,7 +67,7 @@ func (d *Executor) zone(ctx context.Context, job Job) (string, error) {
 }
 
 func (d *Executor) hostOffsets(ctx context.Context, q server.Querier, key string) (schema.Offsets, error) {
-	if offsets, known := d.hostZones[key]; known {
+	if offsets, ok := d.hostZones[key]; ok {
 		return offsets, nil
 	}
 	offsets, err := schema.ReadOffsets(ctx, q)
@@ -85,7 +88,8 @@ type timeRange struct{ from, to int64 }
 func zoneFor(times []timeRange, source, target schema.Offsets) string {
 	var onSource, onTarget schema.Offsets
 	for _, t := range times {
-		onSource, onTarget = append(onSource, source.Between(t.from, t.to)...), append(onTarget, target.Between(t.from, t.to)...)
+		onSource = append(onSource, source.Between(t.from, t.to)...)
+		onTarget = append(onTarget, target.Between(t.from, t.to)...)
 	}
 	if onSource.Equal(onTarget) {
 		return hostZone
@@ -98,9 +102,9 @@ type zoneUse struct {
 	table *schema.Definition
 	// inTable says that the table has a generated column or an index that depends on the zone.
 	inTable bool
-	// columns hold such times.
+	// columns names the columns that hold such times.
 	columns []string
-	// anyTime says that it computes times, or reads them from numbers or text.
+	// anyTime says that the statement computes times, or reads them from numbers or text.
 	anyTime bool
 }
 
@@ -112,7 +116,8 @@ func (d *Executor) zoneUse(ctx context.Context, s *ddl.Statement) (use zoneUse, 
 	if len(clauses) == 0 {
 		return use, nil
 	}
-	if use.table, err = d.describe(ctx, s); err != nil || use.table == nil {
+	use.table, err = d.describe(ctx, s)
+	if err != nil || use.table == nil {
 		return use, err
 	}
 	for _, expression := range use.table.StoredInZone() {
@@ -121,7 +126,9 @@ func (d *Executor) zoneUse(ctx context.Context, s *ddl.Statement) (use zoneUse, 
 		use.noteExpression(slices.ContainsFunc(computesTimes, func(word string) bool { return strings.Contains(upper, word) }))
 	}
 	if slices.ContainsFunc(use.table.Columns, func(c schema.Column) bool { return c.Generated && !c.RowPeriod && c.DataType == "timestamp" }) {
-		use.inTable, use.anyTime = true, true // it turns a local time, from anywhere, into UTC
+		// Such a column turns any local time into UTC.
+		use.inTable = true
+		use.anyTime = true
 	}
 	if addsIndexInZone(use.table, s) {
 		use.inTable = true
@@ -170,7 +177,8 @@ func (use *zoneUse) noteClause(c ddl.Clause) {
 func (d *Executor) convertedTimes(ctx context.Context, job Job, use zoneUse) ([]timeRange, error) {
 	var times []timeRange
 	if use.anyTime {
-		if found, err := d.hasRows(ctx, use.table.Name, allRows); err != nil || found {
+		found, err := d.hasRows(ctx, use.table.Name, allRows)
+		if err != nil || found {
 			return []timeRange{{math.MinInt64, math.MaxInt64}}, err
 		}
 	}
@@ -186,7 +194,7 @@ func (d *Executor) convertedTimes(ctx context.Context, job Job, use zoneUse) ([]
 		if err := d.Target.DB.QueryRowContext(ctx, query).Scan(&from, &to); err != nil {
 			return nil, err
 		}
-		// They may be local times, which are at most this far from UTC.
+		// The values may be local times, which are at most this far from UTC.
 		const margin = 14 * 60 * 60
 		if from.Valid {
 			times = append(times, timeRange{from.Int64 - margin, to.Int64 + margin})

@@ -23,7 +23,8 @@ func (v *Inventory) NoteAlter(logged *binlog.Statement, s *ddl.Statement) {
 		return // gh-ost gives the copy the table's counter.
 	}
 	o := ddl.Object{Type: ddl.TableObject, Name: s.Refs[0].Name}
-	if e, _ := v.get(o); e.Created {
+	e, _ := v.get(o)
+	if e.Created {
 		e.Alters = append(e.Alters, storedStatement{Text: []byte(logged.Text), Database: logged.Database, Session: logged.Session})
 		v.put(o, e)
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
-// Inventory is for one goroutine, and for one run of a pipeline.
+// Inventory is the list of the source's objects. It is for one goroutine, and for one run of a pipeline.
 type Inventory struct {
 	to       *target.Server
 	pipeline string
@@ -35,7 +35,7 @@ type Inventory struct {
 	// listed is set once List has run. The fields below it are known from then on.
 	listed     bool
 	grants     grants.Set
-	foldsNames bool // the source ignores the case of names
+	foldsNames bool // The source ignores the case of names.
 }
 
 // entry is what is known of one object.
@@ -55,14 +55,14 @@ type entry struct {
 	End *position.Position `json:"end,omitempty"`
 }
 
-// firstListing is no object of the source's. Its entry says when the source was first listed.
+// firstListing is a key for bookkeeping, and not an object of the source's. Its entry says when the source was first listed.
 var firstListing = ddl.Object{Type: "FIRST LISTING"}
 
 func (v *Inventory) key(o ddl.Object) ddl.Object {
 	switch {
 	case v.foldsNames:
 		o.Name = o.Folded()
-	case o.Type == ddl.ViewObject: // DROP DATABASE looks it up by the target's spelling
+	case o.Type == ddl.ViewObject: // DROP DATABASE looks a view up by the target's spelling.
 		o.Table = v.to.Stored(o.Name).Table
 	case isRoutineOrEvent(o.Type):
 		o.Table = strings.ToLower(o.Table)
@@ -82,7 +82,8 @@ func (v *Inventory) get(o ddl.Object) (entry, bool) {
 func (v *Inventory) put(o ddl.Object, e entry) {
 	o = v.key(o)
 	v.unindex(o)
-	v.entries[o], v.unsaved[o] = e, true
+	v.entries[o] = e
+	v.unsaved[o] = true
 	v.index(o, e)
 }
 

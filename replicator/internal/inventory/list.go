@@ -54,7 +54,7 @@ func list(ctx context.Context, q server.Querier, condition string) (all []Listed
 	return all, nil
 }
 
-// listTime is how long a source may take to list its objects. It may have gone silent, and another taken its place.
+// listTime is how long a source may take to list its objects. Without a limit, a source that has gone silent would block a failover.
 const listTime = 2 * time.Minute
 
 // List adds what the source has now, and stores it. It does so once in a run, since the account may have been given more to see.
@@ -160,7 +160,8 @@ func (v *Inventory) awaitDrops(ctx context.Context, db server.Querier) error {
 			if strings.ContainsAny(origin.String(), "*?") {
 				continue
 			}
-			if _, err := schema.Exists(ctx, db, origin); err != nil && !fault.IsRefusal(err) {
+			_, err := schema.Exists(ctx, db, origin)
+			if err != nil && !fault.IsRefusal(err) {
 				return err
 			}
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/truelag/truelag/replicator/internal/rules"
 )
 
-// Note records the effects of a statement that the pipeline has passed. Created says whether what it creates is on the target.
+// Note records the effects of a statement that the pipeline has passed. Created says whether the object that it creates is on the target.
 func (v *Inventory) Note(effects []ddl.Effect, created bool) {
 	var renames []ddl.Effect
 	for _, e := range effects {
@@ -27,7 +27,8 @@ func (v *Inventory) Note(effects []ddl.Effect, created bool) {
 }
 
 func (v *Inventory) noteCreate(e ddl.Effect, onTarget bool) {
-	if old, found := v.get(e.Object); found && e.Optional && !old.ListedLater {
+	old, found := v.get(e.Object)
+	if found && e.Optional && !old.ListedLater {
 		return
 	}
 	made := entry{Created: !e.Optional, LeftOut: !onTarget}
@@ -35,7 +36,7 @@ func (v *Inventory) noteCreate(e ddl.Effect, onTarget bool) {
 	case ddl.DatabaseObject:
 		made.LeftOut = false
 		if made.Created {
-			v.emptyDatabase(e.Schema) // the listing may have been ahead of this statement
+			v.emptyDatabase(e.Schema) // The listing may have been ahead of this statement.
 		}
 	case ddl.TableObject:
 		made.LeftOut = v.isLeftOut(e.Name)
@@ -91,21 +92,23 @@ func (v *Inventory) forgetHost(table ddl.Name) {
 func (v *Inventory) noteRenames(renames []ddl.Effect) {
 	moved := map[ddl.Object]entry{}
 	for _, e := range renames {
-		from, to := e.Object, ddl.Object{Type: e.Type, Name: e.To}
+		from := e.Object
+		to := ddl.Object{Type: e.Type, Name: e.To}
 		if e.Type == ddl.TableObject && v.renamesView(e) {
-			from.Type, to.Type = ddl.ViewObject, ddl.ViewObject
+			from.Type = ddl.ViewObject
+			to.Type = ddl.ViewObject
 		}
-		known, _ := v.get(from)
-		known.ListedLater = false
+		renamed, _ := v.get(from)
+		renamed.ListedLater = false
 		if to.Type == ddl.TableObject {
 			// A table that is retired keeps its name on the target only if it had a table of its own there.
 			hadNoTable := v.isLeftOut(e.Name) || v.rules.IsShard(e.Name, v.indexed)
-			known.Retired = rules.Retires(e)
-			known.LeftOut = v.isLeftOut(e.To) || known.Retired && hadNoTable
-			known.Alters = nil
+			renamed.Retired = rules.Retires(e)
+			renamed.LeftOut = v.isLeftOut(e.To) || renamed.Retired && hadNoTable
+			renamed.Alters = nil
 			v.addHost(e.Name, e.To)
 		}
-		moved[to] = known
+		moved[to] = renamed
 		v.remove(from)
 	}
 	for o, e := range moved {
@@ -125,7 +128,8 @@ func (v *Inventory) renamesView(e ddl.Effect) bool {
 func (v *Inventory) addHost(from, to ddl.Name) {
 	host := v.key(ddl.Object{Type: ddl.TableObject, Name: to}).Table
 	for _, trigger := range v.triggersOn(from) {
-		if e := v.entries[trigger]; !slices.Contains(e.Hosts, host) {
+		e := v.entries[trigger]
+		if !slices.Contains(e.Hosts, host) {
 			e.Hosts = append(slices.Clone(e.Hosts), host)
 			v.put(trigger, e)
 		}

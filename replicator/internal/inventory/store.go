@@ -74,7 +74,9 @@ func (v *Inventory) Save(ctx context.Context) (statements []string, err error) {
 	}
 	var kept []string
 	for o := range v.unsaved {
-		kind, db, name := target.Literal(string(o.Type)), target.Literal(o.Schema), target.Literal(o.Table)
+		kind := target.Literal(string(o.Type))
+		db := target.Literal(o.Schema)
+		name := target.Literal(o.Table)
 		e, found := v.entries[o]
 		if !found {
 			statements = append(statements, fmt.Sprintf("DELETE FROM truelag.objects WHERE %s AND type = %s AND db = %s AND name = %s", v.isOurs(), kind, db, name))
@@ -103,7 +105,7 @@ func (v *Inventory) saveNow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback() //nolint:errcheck // it fails only after the commit
+	defer tx.Rollback() //nolint:errcheck // It fails only after the commit.
 	for _, statement := range statements {
 		if _, err := tx.ExecContext(ctx, statement); err != nil {
 			return fmt.Errorf("writing truelag.objects: %w", err)

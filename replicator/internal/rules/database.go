@@ -7,12 +7,12 @@ import (
 	"github.com/truelag/truelag/replicator/internal/ddl"
 )
 
-// place says what becomes of a database.
+// place says what becomes of a source database on the target.
 type place struct {
-	name    string // on the target
+	name    string // It is the database's name on the target.
 	leftOut Reason
-	whole   bool // it is included as a whole, and not only by some of its tables
-	shared  bool // routes can lead tables of other databases to name
+	whole   bool // The database is included as a whole, and not only by some of its tables.
+	shared  bool // Routes can lead tables of other databases to the same name.
 }
 
 func (r Rules) place(schema string) place {
@@ -87,7 +87,7 @@ func (p *planner) database(s *ddl.Statement) (Reason, error) {
 	return "", nil
 }
 
-// sharesDatabase reports whether another database of the source leads to the same place.
+// sharesDatabase reports whether another database of the source leads to the same database of the target's.
 func (p *planner) sharesDatabase(schema string, place place) bool {
 	if place.shared || place.name == schema {
 		return place.shared
@@ -121,7 +121,8 @@ func (p *planner) dropDatabase(schema string, place place) error {
 				drops = append(drops, o)
 			}
 		}
-		if to == place.name && len(drops) == len(objects)-1 && !p.sharesDatabase(schema, place) && !p.dropsNothing(p.effects[0]) {
+		becomesEmpty := len(drops) == len(objects)-1
+		if to == place.name && becomesEmpty && !p.sharesDatabase(schema, place) && !p.dropsNothing(p.effects[0]) {
 			drops = []ddl.Object{database(to)}
 		}
 		p.Drops = append(p.Drops, drops...)
@@ -149,9 +150,9 @@ func (p *planner) goesWithDatabase(schema string, o ddl.Object) (bool, error) {
 
 // tablesIn lists the tables that a source database has, or may have, among those that lead to a table of the target's.
 func (p *planner) tablesIn(schema string, to ddl.Name) (names []ddl.Name) {
-	for _, known := range p.facts.SourceTables(to) {
-		if known.Schema == schema {
-			names = append(names, known)
+	for _, name := range p.facts.SourceTables(to) {
+		if name.Schema == schema {
+			names = append(names, name)
 		}
 	}
 	if names != nil {

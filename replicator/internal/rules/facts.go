@@ -6,7 +6,7 @@ import "github.com/truelag/truelag/replicator/internal/ddl"
 type Presence uint8
 
 const (
-	// Absent is proven. If the target has an object of that name, it is the target's own.
+	// Absent says that the source is proven to lack it. If the target has an object of that name, it is the target's own.
 	Absent Presence = iota
 	// Hidden says that none is known, but the source's account may be unable to see it.
 	Hidden
@@ -22,13 +22,13 @@ const (
 func (p Presence) isSure() bool { return p != Hidden && p != Unknown }
 
 // Facts holds what a statement does not say itself. Its answers are for the moment before the statement.
-// Where it cannot find an answer, it gives any, and its owner discards the Plan.
+// If a server cannot be read, an implementation may return any answer. The caller of PlanFor must then discard the Plan.
 type Facts interface {
 	// SourceHas knows of tables and programs only if the rules replicate them.
 	SourceHas(ddl.Object) Presence
 	// SourceTriggers says whether any trigger is on a table.
 	SourceTriggers(table ddl.Name) Presence
-	// SourceTables lists those known to lead to a table of the target's.
+	// SourceTables lists the source's tables that are known to lead to a table of the target's.
 	SourceTables(to ddl.Name) []ddl.Name
 	// IsMemoryTable reports whether a restart of the source may have emptied a table.
 	IsMemoryTable(ddl.Name) bool

@@ -37,7 +37,7 @@ func (r Rules) workingTable(name ddl.Name) (working, bool) {
 	return w, true
 }
 
-// mapWorking sends a working table where its base goes. Own is where its own name would send it, and gives its filters.
+// mapWorking sends a working table where its base goes. Own is the mapping of the working table's own name, and gives the filters.
 func (r Rules) mapWorking(w working, own Mapping) Mapping {
 	base := r.mapOwn(w.base)
 	switch {
@@ -45,7 +45,7 @@ func (r Rules) mapWorking(w working, own Mapping) Mapping {
 		base.To.Table = w.prefix + base.To.Table + w.suffix
 		return Mapping{To: base.To, Skip: own.Skip}
 	case base.LeftOut != "" && own.LeftOut == "" && !w.isRetired():
-		// It may hold a copy of rows that must not reach the target.
+		// The working table may hold a copy of rows that must not reach the target.
 		name := ddl.Name{Schema: w.base.Schema, Table: w.prefix + w.base.Table + w.suffix}
 		return Mapping{To: name, LeftOut: base.LeftOut, ShadowOf: w.base}
 	}

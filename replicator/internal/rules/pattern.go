@@ -52,9 +52,11 @@ func (p Pattern) overlaps(q Pattern) bool {
 
 func isWild(half string) bool { return strings.ContainsAny(half, "*?") }
 
-// meet reports whether some text matches both a pattern and other, which is a pattern too if wild.
+// meet reports whether some text matches both a pattern and other. If wild is set, other is a pattern too; else it is plain text.
+// It is not path.Match, which cannot compare two patterns and gives / and [ a meaning.
 func meet(pattern, other string, wild bool) bool {
-	a, b := []rune(strings.ToLower(pattern)), []rune(strings.ToLower(other))
+	a := []rune(strings.ToLower(pattern))
+	b := []rune(strings.ToLower(other))
 	// reached[j] says that a[:i] and b[:j] can spell the same text.
 	reached := make([]bool, len(b)+1)
 	reached[0] = true

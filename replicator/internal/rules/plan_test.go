@@ -65,7 +65,8 @@ func TestPlanFor(t *testing.T) {
 		"DELETE FROM t":                                            "stop: statement format",
 	} {
 		plan, err := example.PlanFor(ddl.Parse(text, "shop", ddl.Dialect{}), fullTables{})
-		if problem, stops := strings.CutPrefix(want, "stop: "); stops {
+		problem, stops := strings.CutPrefix(want, "stop: ")
+		if stops {
 			assert.ErrorContains(t, err, problem, text)
 			continue
 		}
@@ -87,7 +88,8 @@ func TestRenameKeepsEachTableInItsPlace(t *testing.T) {
 	onTarget := func(source map[ddl.Name]int) map[ddl.Name]int {
 		target := map[ddl.Name]int{}
 		for name, content := range source {
-			if m := example.Map(name); m.LeftOut == "" {
+			m := example.Map(name)
+			if m.LeftOut == "" {
 				target[m.To] = content
 			}
 		}
@@ -100,7 +102,8 @@ func TestRenameKeepsEachTableInItsPlace(t *testing.T) {
 		for range rapid.IntRange(1, 5).Draw(t, "pairs") {
 			from := rapid.SampledFrom(names).Filter(func(n ddl.Name) bool { return source[n] != 0 }).Draw(t, "from")
 			to := rapid.SampledFrom(names).Filter(func(n ddl.Name) bool { return source[n] == 0 }).Draw(t, "to")
-			source[to], source[from] = source[from], 0
+			source[to] = source[from]
+			source[from] = 0
 			pairs = append(pairs, fmt.Sprint(from, " TO ", to))
 		}
 		maps.DeleteFunc(source, func(_ ddl.Name, content int) bool { return content == 0 })
@@ -113,7 +116,7 @@ func TestRenameKeepsEachTableInItsPlace(t *testing.T) {
 			refs := ddl.Parse(plan.Statement.Text(), "", ddl.Dialect{}).Refs
 			for i := 0; i < len(refs); i += 2 {
 				if target[refs[i+1].Name] != 0 {
-					return // the target refuses it whole
+					return // The target refuses the whole statement.
 				}
 				target[refs[i+1].Name] = target[refs[i].Name]
 				delete(target, refs[i].Name)

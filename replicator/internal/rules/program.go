@@ -40,7 +40,8 @@ func (p *planner) viewEffect(e ddl.Effect) Reason {
 }
 
 func (p *planner) isLeftOutView(name ddl.Name) bool {
-	presence, onTarget := p.has(view(name)), p.facts.TargetType(name)
+	presence := p.has(view(name))
+	onTarget := p.facts.TargetType(name)
 	return presence == NotReplicated && onTarget != ddl.TableObject || presence == Present && onTarget == ""
 }
 

@@ -1,4 +1,7 @@
-// Package rules decides which of the source's changes reach the target, and under what names. It is pure.
+// Package rules decides which of the source's changes reach the target, and under what names.
+//
+// Rules.Map answers for a table's rows. Rules.PlanFor answers for a statement, by its effects as package ddl lists them.
+// The package does no I/O: what it must know of the two servers comes through Facts, which package ddlexec implements.
 package rules
 
 import (
@@ -140,7 +143,8 @@ func (r Rules) route(name ddl.Name) (to ddl.Name, merged bool) {
 	to = name
 	taken := slices.IndexFunc(r.Routes, func(route Route) bool { return route.From.Matches(name) })
 	if taken >= 0 {
-		to, merged = r.Routes[taken].apply(name), r.Routes[taken].merges()
+		to = r.Routes[taken].apply(name)
+		merged = r.Routes[taken].merges()
 	}
 	for i, route := range r.Routes {
 		merged = merged || i != taken && route.leadsTo(to)
@@ -176,7 +180,7 @@ func (r Rules) Unmatched(tables []ddl.Name) []Pattern {
 	return slices.DeleteFunc(r.patterns(), func(p Pattern) bool { return slices.ContainsFunc(tables, p.Matches) })
 }
 
-// patterns lists all that are matched against the source's tables.
+// patterns lists every pattern that is matched against the source's tables.
 func (r Rules) patterns() []Pattern {
 	all := slices.Concat(r.Include, r.Exclude)
 	for _, route := range r.Routes {
@@ -191,7 +195,8 @@ func (r Rules) patterns() []Pattern {
 // CheckCascade refuses rules that would separate the ends of a cascading foreign key.
 // The source does not log what a cascade does, so the target has to repeat it.
 func (r Rules) CheckCascade(parent, child ddl.Name, onDelete, onUpdate bool) error {
-	p, c := r.Map(parent), r.Map(child)
+	p := r.Map(parent)
+	c := r.Map(child)
 	switch {
 	case (p.LeftOut == "") != (c.LeftOut == ""):
 		return fmt.Errorf("the rules cut the cascading foreign key from %s to %s: they replicate only one of the two", child, parent)

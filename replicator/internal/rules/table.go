@@ -33,7 +33,7 @@ func (p *planner) tableEffect(e ddl.Effect) (Reason, error) {
 func (p *planner) create(e ddl.Effect) Reason {
 	model := p.Statement.Named(ddl.Model)
 	if model != (ddl.Name{}) && model != e.Name && p.Map(model).To == p.Map(e.Name).To && p.Map(model).LeftOut == "" {
-		return Excluded // a new shard, like one that is merged already
+		return Excluded // The table is a new shard, like one that is merged already.
 	}
 	return ""
 }
@@ -70,7 +70,8 @@ func (p *planner) removeRows(e ddl.Effect, m Mapping) (Reason, error) {
 
 // move handles a rename, and rows that pass between a partition and a table.
 func (p *planner) move(e ddl.Effect) (Reason, error) {
-	from, to := p.Map(e.Name), p.Map(e.To)
+	from := p.Map(e.Name)
+	to := p.Map(e.To)
 	keepsFilters := !slices.ContainsFunc(from.Skip, func(a Action) bool { return !to.Skips(a) })
 	switch {
 	case from.LeftOut != "" && (to.LeftOut != "" || Retires(e)):
@@ -82,7 +83,7 @@ func (p *planner) move(e ddl.Effect) (Reason, error) {
 	case p.facts.TargetType(from.To) != ddl.TableObject && p.renamesView(e):
 		return p.renameView(e)
 	case from.To == to.To && e.Name != e.To && e.Action == ddl.Renames && keepsFilters:
-		return Excluded, nil // its rows stay in the same table of the target's
+		return Excluded, nil // The rows stay in the same table of the target's.
 	case p.shares(e.Name):
 		return "", movesShard(e.Name, from.To)
 	case p.shares(e.To):

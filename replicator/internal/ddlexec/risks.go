@@ -21,7 +21,7 @@ const (
 // risk is a way in which an ALTER could give the target's rows other values than it gave the source's.
 // The binlog holds only the statement, so the target computes those values by itself.
 type risk struct {
-	rows  string // the SQL condition for the rows that it concerns
+	rows  string // It is the SQL condition for the rows at risk. If it is empty, the risk holds even without rows.
 	cause string
 	// void, if set, asks the servers whether the risk can be ruled out after all.
 	void func(*Executor, context.Context, Job, judge) (bool, error)
@@ -36,10 +36,10 @@ func newRisk(rows, format string, args ...any) risk {
 // judge lists the risks of one ALTER. It asks no server.
 type judge struct {
 	ddl.Alteration
-	table    *schema.Definition // on the target, before the statement
+	table    *schema.Definition // It is the target's table before the statement.
 	target   server.Info
 	likeness likeness
-	strict   bool // the statement failed rather than change a value
+	strict   bool // In strict mode, the statement would have failed rather than change a value.
 	// sameRounding says that the target can round or cut fractions of a second as the source did.
 	sameRounding bool
 	// sameCollations says that the target has the source's default collations.
@@ -52,13 +52,15 @@ type judge struct {
 
 // checkFill returns a Stop for an ALTER that is not known to give the target's rows the values that it gave the source's.
 func (d *Executor) checkFill(ctx context.Context, job Job) error {
-	j, session := judge{Alteration: job.Statement.Alteration(), target: d.Target.Info}, &job.Logged.Session
+	j := judge{Alteration: job.Statement.Alteration(), target: d.Target.Info}
+	session := &job.Logged.Session
 	if len(j.Clauses) == 0 {
 		return nil
 	}
 	var err error
-	if j.table, err = d.describe(ctx, job.Statement); err != nil || j.table == nil {
-		return err // without the table the target refuses the statement
+	j.table, err = d.describe(ctx, job.Statement)
+	if err != nil || j.table == nil {
+		return err // Without the table, the target refuses the statement itself.
 	}
 	_, j.sameRounding = roundingMode(session, d.Target)
 	j.strict = isStrict(session)
@@ -66,7 +68,7 @@ func (d *Executor) checkFill(ctx context.Context, job Job) error {
 	j.sameCollations = !isMySQL8(session) || d.Target.IsMySQL(8, 0, 0)
 	j.fractions = slices.ContainsFunc(job.Statement.TimeLiterals(), func(s string) bool { return strings.Contains(s, ".") })
 	if len(j.risks()) == 0 {
-		return nil // so everyday DDL needs no answer from the source
+		return nil // Everyday DDL ends here, and so needs no answer from the source.
 	}
 	_, source, err := d.Source.Connect(ctx)
 	if err != nil {
@@ -90,7 +92,8 @@ func (d *Executor) checkFill(ctx context.Context, job Job) error {
 
 func (d *Executor) riskHolds(ctx context.Context, job Job, j judge, r risk) (bool, error) {
 	if r.void != nil {
-		if void, err := r.void(d, ctx, job, j); err != nil || void {
+		isRuledOut, err := r.void(d, ctx, job, j)
+		if err != nil || isRuledOut {
 			return false, err
 		}
 	}
@@ -116,7 +119,7 @@ func (j judge) clauseRisks(c ddl.Clause) []risk {
 	case ddl.AddColumn:
 		return j.newColumnRisks(c)
 	case ddl.ChangeColumn, ddl.SetDefault:
-		if j.addsColumn(c.Name) && (!exists || j.has(ddl.DropColumn, c.Name)) { // MariaDB lets a statement change a column that it adds
+		if j.addsColumn(c.Name) && (!exists || j.has(ddl.DropColumn, c.Name)) { // MariaDB lets a statement change a column that it adds.
 			return j.newColumnRisks(c)
 		}
 		if exists && c.Kind == ddl.ChangeColumn {
@@ -166,7 +169,7 @@ func (j judge) numberingRisks(column string) []risk {
 
 func (j judge) generatedRisks(c ddl.Clause) []risk {
 	if !c.Column.Stored && j.likeness == sameSeries {
-		return nil // it stores nothing, and both servers compute it alike when it is read
+		return nil // The column stores nothing, and both servers compute it alike when it is read.
 	}
 	return j.expressionRisks(c.NewName, c.Column.Generated, allRows)
 }
@@ -180,7 +183,8 @@ func (j judge) defaultRisks(c ddl.Clause, rows string) []risk {
 }
 
 func (j judge) changeRisks(old *schema.Column, c ddl.Clause) []risk {
-	spec, name := c.Column, quote.Name(old.Name)
+	spec := c.Column
+	name := quote.Name(old.Name)
 	if spec.Generated != nil {
 		return j.generatedRisks(c)
 	}

@@ -50,12 +50,14 @@ func (p *planner) sideEffects(s *ddl.Statement) *fault.Stop {
 			continue
 		}
 		if i == 0 {
-			if stop := unlessAbsent(p.facts.SourceTriggers(ref.Name), ref.Name, "has a trigger", "TRIGGER"); stop != nil {
+			stop := unlessAbsent(p.facts.SourceTriggers(ref.Name), ref.Name, "has a trigger", "TRIGGER")
+			if stop != nil {
 				return stop
 			}
 		}
 		if p.has(table(ref.Name)) != Present {
-			if stop := unlessAbsent(p.has(view(ref.Name)), ref.Name, "is a view", "SELECT"); stop != nil {
+			stop := unlessAbsent(p.has(view(ref.Name)), ref.Name, "is a view", "SELECT")
+			if stop != nil {
 				return stop
 			}
 		}

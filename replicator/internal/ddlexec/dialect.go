@@ -11,32 +11,6 @@ import (
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
-// likeness says how close the server that ran a statement is to the target. The closer, the more they compute alike.
-type likeness uint8
-
-const (
-	otherFlavor likeness = iota
-	sameFlavor
-	// sameFormats is two versions of MariaDB, or of MySQL from 8.0 on. They also spell JSON and geometry alike.
-	sameFormats
-	// sameSeries is the same flavour and the same first two numbers of the version.
-	sameSeries
-)
-
-// isMySQL8 reports whether MySQL 8.0 or later logged a statement. The source may have been upgraded since.
-func isMySQL8(s *binlog.Session) bool { return s.UTF8MB4Collation != 0 }
-
-// loggedLikeness is what the log alone shows, which is never sameSeries.
-func loggedLikeness(s *binlog.Session, to *target.Server) likeness {
-	switch {
-	case s.MariaDB != (to.Flavor == server.MariaDB), to.IsTiDB():
-		return otherFlavor
-	case isMySQL8(s) != to.IsMySQL(8, 0, 0):
-		return sameFlavor
-	}
-	return sameFormats
-}
-
 var (
 	// reservedIn80 were plain names in MySQL 5.7.
 	reservedIn80 = strings.Fields(`CUME_DIST DENSE_RANK EMPTY EXCEPT FIRST_VALUE GROUPING GROUPS INTERSECT JSON_TABLE LAG LAST_VALUE
@@ -60,7 +34,8 @@ func hasUCA1400(to *target.Server) bool {
 
 // respell edits what the target could refuse, where that cannot change the result.
 func (d *Executor) respell(ctx context.Context, job Job) error {
-	s, session := job.Statement, &job.Logged.Session
+	s := job.Statement
+	session := &job.Logged.Session
 	const oracle, emptyStringIsNull = 1 << 9, 1 << 32
 	definesColumns := s.Kind == ddl.Table && (s.Verb == ddl.Create || s.Verb == ddl.Alter)
 	if definesColumns && session.MariaDB && d.Target.Flavor != server.MariaDB && session.SQLMode&(oracle|emptyStringIsNull) != 0 {
@@ -74,7 +49,7 @@ func (d *Executor) respell(ctx context.Context, job Job) error {
 	// Whether a change can be made in place depends on the version, and on how the table was changed before.
 	s.FreeHints()
 	if definesColumns && !session.MariaDB && !isMySQL8(session) && loggedLikeness(session, d.Target) < sameFormats {
-		s.DropChecks() // MySQL 5.7 ignores them, and so its rows can break them
+		s.DropChecks() // MySQL 5.7 ignores CHECK constraints, so its rows can break them.
 	}
 	if isMySQL8(session) && hasUCA1400(d.Target) {
 		s.ReplaceWords(mariaDBCollations)

@@ -10,13 +10,15 @@ import (
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/schema"
+	"github.com/truelag/truelag/replicator/internal/spelling"
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
 // sameRowOrder reports whether an ALTER is known to meet the same rows in the same order on both servers.
-// InnoDB reads a table in the order of its primary key, so both must keep it there, in one piece, under one collation.
+// InnoDB reads a table in the order of its primary key, so both must use InnoDB, without partitions, and with one collation for that key.
 func (d *Executor) sameRowOrder(ctx context.Context, job Job, j judge) (bool, error) {
-	name, key := job.Source, j.table.Key()
+	name := job.Source
+	key := j.table.Key()
 	unevenSteps := j.likeness == otherFlavor && job.Logged.Session.AutoIncrementStep > 1
 	if len(d.Rules.Map(name).Skip) > 0 || d.Target.IsTiDB() || unevenSteps {
 		return false, nil
@@ -36,7 +38,7 @@ func (d *Executor) sameRowOrder(ctx context.Context, job Job, j judge) (bool, er
 	if err != nil {
 		return false, err
 	}
-	// The source's table is as this statement and later ones left it. If it is gone, it cannot speak against the target's.
+	// The source's table is as this statement and later ones left it. If it is gone, nothing shows that it differed from the target's.
 	source := found[name]
 	if source != nil && (source.Engine != "InnoDB" || !sameKeyCollations(j.table, source)) {
 		return false, nil
@@ -51,7 +53,8 @@ func (d *Executor) sameRowOrder(ctx context.Context, job Job, j judge) (bool, er
 			return false, err
 		}
 	}
-	if plain, err := isOnePieceAscending(ctx, db, name, key.Name); err != nil || !plain {
+	plain, err := isOnePieceAscending(ctx, db, name, key.Name)
+	if err != nil || !plain {
 		return false, err
 	}
 	return isOnePieceAscending(ctx, d.Target.DB, j.table.Name, key.Name)
@@ -84,7 +87,8 @@ func notNullUniques(table *schema.Definition) (indexes []string) {
 }
 
 func keyNames(table *schema.Definition) (names []string) {
-	if key := table.Key(); key != nil && key.IsPrimary() {
+	key := table.Key()
+	if key != nil && key.IsPrimary() {
 		for _, i := range key.Columns {
 			names = append(names, strings.ToLower(table.Columns[i].Name))
 		}
@@ -101,10 +105,9 @@ func mayChangeKey(s *ddl.Statement) bool {
 }
 
 func sameKeyCollations(table, source *schema.Definition) bool {
-	normal := strings.NewReplacer("utf8mb3", "utf8")
 	return !slices.ContainsFunc(table.Key().Columns, func(i int) bool {
 		c := &table.Columns[i]
-		return c.Collation != "" && (!source.Has(c.Name) || normal.Replace(source.Column(c.Name).Collation) != normal.Replace(c.Collation))
+		return c.Collation != "" && (!source.Has(c.Name) || spelling.Collation(source.Column(c.Name).Collation) != spelling.Collation(c.Collation))
 	})
 }
 
@@ -118,67 +121,4 @@ func isOnePieceAscending(ctx context.Context, q server.Querier, table ddl.Name, 
 // isTable is the condition for one table in information_schema.
 func isTable(name ddl.Name) string {
 	return fmt.Sprintf("table_schema = _utf8mb4 %s AND table_name = _utf8mb4 %s", target.Literal(name.Schema), target.Literal(name.Table))
-}
-
-// partition is one partition, or subpartition, as information_schema shows it.
-type partition struct{ name, methods, expression, bounds string }
-
-func readPartitions(ctx context.Context, q server.Querier, table ddl.Name) ([]partition, error) {
-	rows, err := server.Query(ctx, q, `SELECT partition_name, partition_method, subpartition_method, partition_expression, partition_description
-		FROM information_schema.partitions WHERE partition_name IS NOT NULL AND `+isTable(table))
-	spelling := strings.NewReplacer("`", "", " ", "")
-	var partitions []partition
-	for _, row := range rows {
-		partitions = append(partitions, partition{
-			name:       strings.ToLower(row.Text("partition_name")),
-			methods:    row.Text("partition_method") + " " + row.Text("subpartition_method"),
-			expression: strings.ToLower(spelling.Replace(row.Text("partition_expression"))),
-			bounds:     spelling.Replace(row.Text("partition_description")),
-		})
-	}
-	return partitions, err
-}
-
-// samePartitions reports whether both servers are known to keep each row in the partition of the same name.
-// The source is ahead, so only the partitions that it still has can be compared.
-func (d *Executor) samePartitions(ctx context.Context, job Job, j judge) (bool, error) {
-	ours, err := readPartitions(ctx, d.Target.DB, j.table.Name)
-	if err != nil || len(ours) == 0 {
-		return true, err // without partitions the target refuses the statement
-	}
-	// KEY hashes by the server's own function. SYSTEM_TIME moves on to the next partition by the server's own count of rows.
-	if strings.Contains(ours[0].methods, "SYSTEM_TIME") || strings.Contains(ours[0].methods, "KEY") && j.likeness < sameFormats {
-		return false, nil
-	}
-	db, _, err := d.Source.Connect(ctx)
-	if err != nil {
-		return false, err
-	}
-	name := job.Source
-	theirs, err := readPartitions(ctx, db, name)
-	if err != nil || partitionsAgree(ours, theirs) {
-		return true, err
-	}
-	// A later statement that repartitions the table explains the difference.
-	return d.Source.FindLater(ctx, d.Store.Place(), func(s *ddl.Statement) bool { return s.Changes(name) && changesPartitions(s) })
-}
-
-func partitionsAgree(ours, theirs []partition) bool {
-	byHash := strings.Contains(ours[0].methods, "HASH") || strings.Contains(ours[0].methods, "KEY")
-	if len(theirs) > 0 && (theirs[0].methods != ours[0].methods || theirs[0].expression != ours[0].expression) {
-		return false
-	}
-	if len(theirs) > 0 && byHash && ours[0].bounds == "" && len(theirs) != len(ours) {
-		return false
-	}
-	return !slices.ContainsFunc(theirs, func(p partition) bool {
-		return slices.ContainsFunc(ours, func(o partition) bool { return o.name == p.name && o.bounds != p.bounds })
-	})
-}
-
-// changesPartitions reports whether a statement can change how a table's partitions are shown.
-func changesPartitions(s *ddl.Statement) bool {
-	return s.Verb != ddl.Alter || slices.ContainsFunc(s.Alteration().Clauses, func(c ddl.Clause) bool {
-		return c.Kind == ddl.Repartition || c.Kind == ddl.RenameTable || c.Kind == ddl.RenameColumn || c.Kind == ddl.ChangeColumn
-	})
 }

@@ -21,7 +21,7 @@ import (
 // intent is recorded before a statement runs, and says how to find out afterwards whether it did.
 type intent struct {
 	Transaction string `json:"transaction"`
-	// After is the place past the transaction, unless rows follow the statement in it.
+	// After is the position past the transaction, unless rows follow the statement in it.
 	After *checkpoint.ResumePosition `json:"after,omitempty"`
 
 	// GTID is the one that it runs under on the target. The server records it if and only if it ran.
@@ -47,9 +47,11 @@ func (d *Executor) byGTID(ctx context.Context, conn *target.Conn, in *intent) (b
 	sum := sha256.Sum256([]byte("truelag " + d.Target.UUID + " " + d.Pipeline))
 	own := position.Stream{UUID: [16]byte(sum[:16])}
 	next := position.GTID{Stream: own, Seq: executed.Last(own).Seq + 1}.String()
-	if err := conn.Exec(ctx, "SET gtid_next = '"+next+"'"); fault.IsRefusal(err) {
+	err = conn.Exec(ctx, "SET gtid_next = '"+next+"'")
+	if fault.IsRefusal(err) {
 		return false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, err
 	}
 	in.GTID = next
@@ -67,7 +69,7 @@ func (d *Executor) byDigests(ctx context.Context, s *ddl.Statement, in *intent) 
 		for _, noun := range shownAs[s.Kind] {
 			in.Queries = append(in.Queries, "SHOW CREATE "+noun+" "+ref.Quoted())
 		}
-		if ref.Role == ddl.Partner { // only its rows change, and a second exchange would undo the first
+		if ref.Role == ddl.Partner { // Only the partner's rows change, and a second exchange would undo the first.
 			in.Queries = append(in.Queries, "CHECKSUM TABLE "+ref.Quoted())
 		}
 	}
@@ -99,7 +101,8 @@ func isSwap(s *ddl.Statement) bool {
 // addMarker makes a swap rename a table of truelag's too, and returns its new name.
 func (d *Executor) addMarker(ctx context.Context, s *ddl.Statement) (ddl.Name, error) {
 	name := fmt.Sprintf("swap_%016x", xxhash.Sum64String(d.Pipeline))
-	before, after := ddl.Name{Schema: rules.OwnSchema, Table: name}, ddl.Name{Schema: rules.OwnSchema, Table: name + "_done"}
+	before := ddl.Name{Schema: rules.OwnSchema, Table: name}
+	after := ddl.Name{Schema: rules.OwnSchema, Table: name + "_done"}
 	s.AlsoRename(before, after)
 	_, err := d.Target.DB.ExecContext(ctx, fmt.Sprintf("DROP TABLE IF EXISTS %s; CREATE TABLE IF NOT EXISTS %s (id INT PRIMARY KEY)", after.Quoted(), before.Quoted()))
 	return after, err
@@ -115,7 +118,7 @@ func (d *Executor) ran(ctx context.Context, in *intent) (bool, error) {
 	return err == nil && !in.Drops && !slices.Equal(digests, in.Digests), err
 }
 
-// Recover settles a statement that the previous owner may have run. If it ran, the checkpoint moves past it.
+// Recover settles a statement that the previous holder of the lease may have run. If it ran, the checkpoint moves past it.
 func (d *Executor) Recover(ctx context.Context) error {
 	if d.Store.Intent() == nil {
 		return nil
@@ -129,7 +132,9 @@ func (d *Executor) Recover(ctx context.Context) error {
 		return err
 	}
 	if !ran || in.After == nil {
-		d.pending, d.pendingRan, d.Store.KeepIntent = in, ran, ran
+		d.pending = in
+		d.pendingRan = ran
+		d.Store.KeepIntent = ran
 		return nil
 	}
 	conn, err := d.Target.Connect(ctx)
