@@ -49,7 +49,18 @@ var targetOnlyCases = map[string]ruleCase{
 		onBoth: tableWith("t", 2) + programs, history: tableWith("u", 3) + "DROP DATABASE @a",
 	},
 	"without rules, a database goes whole in the backlog": {
-		onBoth: tableWith("t", 2) + programs, backlog: tableWith("u", 3) + "DROP DATABASE @a",
+		onBoth:  tableWith("t", 2) + tableWith("unused") + programs,
+		backlog: tableWith("u", 3) + "INSERT INTO t VALUES (4); DROP DATABASE @a",
+	},
+	"without rules, the source dropped the database before it was listed": {
+		onBoth: tableWith("t", 2), onTarget: tableWith("mine", 1), backlog: "DROP DATABASE @a",
+		stop: "or is the target's own", want: "a a.mine=1 a.t=2",
+		afterSkip: "DROP TABLE t", wantAfterSkip: "a a.mine=1",
+	},
+	"an online change would lose an own foreign key": {
+		onBoth: tableWith("t", 1), onTarget: tableWith("mine", 1) + "ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES mine (id)",
+		history: perconaCopy + addC + perconaSwap,
+		stop:    "a foreign key", want: "a a._t_new=1 a.mine=1 a.t=1",
 	},
 	"without rules, an own view is not replaced": {
 		onTarget: "CREATE VIEW v AS SELECT 1", history: "CREATE OR REPLACE VIEW v AS SELECT 2",

@@ -18,8 +18,8 @@ type cache struct {
 	subject *schema.Definition
 }
 
-// adapt returns the statement that gives the target the source's result, or nil if it needs none, or a Stop.
-func (d *Executor) adapt(ctx context.Context, job Job) (*ddl.Statement, error) {
+// adaptStatement returns the statement that gives the target the source's result, or nil if it needs none, or a Stop.
+func (d *Executor) adaptStatement(ctx context.Context, job Job) (*ddl.Statement, error) {
 	d.subject = nil
 	if job.Shared {
 		merged, err := d.mergeAlter(ctx, job)
@@ -32,13 +32,13 @@ func (d *Executor) adapt(ctx context.Context, job Job) (*ddl.Statement, error) {
 	if session.InvokerUser != "" {
 		job.Statement.SetDefiner(session.InvokerUser, session.InvokerHost)
 	}
-	if err := d.respell(ctx, job); err != nil {
+	if err := d.adaptToVersion(ctx, job); err != nil {
 		return nil, err
 	}
 	if err := d.checkKeptRows(ctx, job); err != nil {
 		return nil, err
 	}
-	return job.Statement, d.checkFill(ctx, job)
+	return job.Statement, d.checkRisks(ctx, job)
 }
 
 // describe returns the target's table that a statement acts on, or nil if there is none.

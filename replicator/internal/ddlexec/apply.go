@@ -38,12 +38,12 @@ func (d *Executor) Inventory() *inventory.Inventory { return d.inventory }
 // Apply does on the target what a job's Logged statement does under the rules.
 // Nothing else may be writing, and the caller must commit the checkpoint next.
 func (d *Executor) Apply(ctx context.Context, job Job) (Outcome, error) {
-	source, err := d.begin(ctx, &job)
+	source, err := d.prepareJob(ctx, &job)
 	if err != nil {
 		return Outcome{}, err
 	}
 	if d.hasRun(job) {
-		d.note(job, source, true)
+		d.updateInventory(job, source, true)
 		return Outcome{}, nil
 	}
 	isTemporary, err := d.isTemporary(ctx, job)
@@ -58,12 +58,12 @@ func (d *Executor) Apply(ctx context.Context, job Job) (Outcome, error) {
 		err = d.checkOverlap(ctx, job, source)
 	}
 	if err == nil && plan.LeftOut == "" {
-		err = d.follow(ctx, job, plan)
+		err = d.executePlan(ctx, job, plan)
 	}
 	if err != nil {
 		return Outcome{}, err
 	}
-	d.note(job, source, plan.Statement != nil)
+	d.updateInventory(job, source, plan.Statement != nil)
 	outcome := Outcome{LeftOut: plan.LeftOut}
 	if len(plan.Drops)+len(plan.CutOvers) == 0 && plan.ShardCutOver == nil {
 		outcome.Ran = plan.Statement
@@ -73,29 +73,29 @@ func (d *Executor) Apply(ctx context.Context, job Job) (Outcome, error) {
 
 // Pass takes note of a statement that the operator skips. They have done by hand what the target needs of it.
 func (d *Executor) Pass(ctx context.Context, job Job) error {
-	source, err := d.begin(ctx, &job)
+	source, err := d.prepareJob(ctx, &job)
 	if err == nil {
-		d.note(job, source, true)
+		d.updateInventory(job, source, true)
 	}
 	return err
 }
 
-// begin gives a job its Statement, and returns a copy that keeps the source's names.
-func (d *Executor) begin(ctx context.Context, job *Job) (source *ddl.Statement, err error) {
+// prepareJob gives a job its Statement, and returns a copy that keeps the source's names.
+func (d *Executor) prepareJob(ctx context.Context, job *Job) (source *ddl.Statement, err error) {
 	if err := d.inventory.List(ctx, d.Source, job.Before.ByGTID); err != nil {
 		return nil, err
 	}
-	if job.Statement, err = d.read(ctx, job.Logged); err != nil {
+	if job.Statement, err = d.parseLogged(ctx, job.Logged); err != nil {
 		return nil, err
 	}
 	job.Source = job.Statement.Named(ddl.Subject)
 	if job.Logged.Errno != 0 && job.Statement.Verb == ddl.Drop && !d.Rules.IsZero() {
 		job.Statement.Guard() // The source lacked some of the objects.
 	}
-	return d.read(ctx, job.Logged)
+	return d.parseLogged(ctx, job.Logged)
 }
 
-func (d *Executor) note(job Job, source *ddl.Statement, reachedTarget bool) {
+func (d *Executor) updateInventory(job Job, source *ddl.Statement, reachedTarget bool) {
 	session := sessionOf(job.ServerID, job.Logged)
 	if d.actsOnTemporary(session, job.Logged, source) {
 		d.inventory.NoteTemporary(session, source.Effects())
@@ -105,8 +105,8 @@ func (d *Executor) note(job Job, source *ddl.Statement, reachedTarget bool) {
 	}
 }
 
-// read parses a statement, and spells its names as the source stores them.
-func (d *Executor) read(ctx context.Context, st *binlog.Statement) (*ddl.Statement, error) {
+// parseLogged parses a statement, and spells its names as the source stores them.
+func (d *Executor) parseLogged(ctx context.Context, st *binlog.Statement) (*ddl.Statement, error) {
 	s := Parse(st, d.Target)
 	if !s.HasUpperCase() {
 		return s, nil
@@ -135,13 +135,13 @@ func (d *Executor) plan(ctx context.Context, job Job) (rules.Plan, error) {
 	f := &facts{Executor: d, ctx: ctx, at: job.Before, effects: job.Statement.Effects()}
 	plan, err := d.Rules.PlanFor(job.Statement, f)
 	if f.err != nil {
-		return plan, d.refusal(job, f.err)
+		return plan, d.stopIfRefused(job, f.err)
 	}
 	return plan, err
 }
 
-// follow runs a plan's steps on the target, and then its statement.
-func (d *Executor) follow(ctx context.Context, job Job, plan rules.Plan) error {
+// executePlan runs a plan's steps on the target, and then its statement.
+func (d *Executor) executePlan(ctx context.Context, job Job, plan rules.Plan) error {
 	if job.AfterRows {
 		return fault.Stopf("make its changes on the target by hand, then skip this transaction", "it holds DDL after other changes")
 	}
@@ -153,7 +153,7 @@ func (d *Executor) follow(ctx context.Context, job Job, plan rules.Plan) error {
 	}
 	err := d.prepareTarget(ctx, job, plan)
 	if err != nil || plan.Statement == nil {
-		return d.refusal(job, err)
+		return d.stopIfRefused(job, err)
 	}
 	if plan.KeepsDatabase {
 		usual := d.Target.Collation(uint32(job.Logged.Session.ServerCollation))

@@ -15,13 +15,13 @@ import (
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
-// open returns a new session, since no statement can unset a default database.
-func (d *Executor) open(ctx context.Context, job Job) (*target.Conn, error) {
-	zone, err := d.zone(ctx, job)
+// openSession returns a new session, since no statement can unset a default database.
+func (d *Executor) openSession(ctx context.Context, job Job) (*target.Conn, error) {
+	zone, err := d.chooseTimeZone(ctx, job)
 	if err != nil {
 		return nil, err
 	}
-	assignments, err := d.guardedSettings(ctx, &job.Logged.Session)
+	assignments, err := d.privilegedAssignments(ctx, &job.Logged.Session)
 	if err != nil {
 		return nil, err
 	}
@@ -44,11 +44,11 @@ func (d *Executor) open(ctx context.Context, job Job) (*target.Conn, error) {
 		}
 	}
 	tryIf(job.Logged.Database != "", "USE "+quote.Name(job.Logged.Database))
-	for _, assignment := range leniencies(d.Target) {
+	for _, assignment := range relaxedSettings(d.Target) {
 		tryIf(job.Statement.Kind == ddl.Table, "SET "+assignment)
 	}
 	if err == nil {
-		err = conn.Exec(ctx, "SET "+strings.Join(slices.Concat(assignments, unlogged, settings(job, d.Target, zone)), ", "))
+		err = conn.Exec(ctx, "SET "+strings.Join(slices.Concat(assignments, unlogged, sessionSettings(job, d.Target, zone)), ", "))
 	}
 	if err != nil {
 		conn.Close()
@@ -57,11 +57,11 @@ func (d *Executor) open(ctx context.Context, job Job) (*target.Conn, error) {
 	return conn, nil
 }
 
-func (d *Executor) guardedSettings(ctx context.Context, s *binlog.Session) (assignments []string, err error) {
+func (d *Executor) privilegedAssignments(ctx context.Context, s *binlog.Session) (assignments []string, err error) {
 	if d.defaults == nil {
 		d.defaults = map[string]string{}
 	}
-	for name, value := range guarded(s, d.Target) {
+	for name, value := range privilegedSettings(s, d.Target) {
 		present, isCached := d.defaults[name]
 		if !isCached {
 			if err := d.Target.DB.QueryRowContext(ctx, "SELECT @@"+name).Scan(&present); err != nil {

@@ -162,7 +162,27 @@ func (d *Executor) whyOwnPartIsLost(ctx context.Context, c cutOver, table ddl.Na
 		return "its system versioning", nil
 	case c.original.Checks > c.changed.Checks && !hasClause(c.clauses, ddl.Constraint, ddl.DropColumn, ddl.ChangeColumn):
 		return "a CHECK constraint", nil
-	case c.original.Triggers == 0:
+	}
+	if len(c.clauses) > 0 && !hasClause(c.clauses, ddl.Constraint) {
+		losesKey, err := d.hasMoreForeignKeys(ctx, c.original.Name, c.changed.Name)
+		if err != nil || losesKey {
+			return "a foreign key", err
+		}
+	}
+	return d.ownTrigger(ctx, c, table)
+}
+
+func (d *Executor) hasMoreForeignKeys(ctx context.Context, table, other ddl.Name) (hasMore bool, err error) {
+	count := func(name ddl.Name) string {
+		return "(SELECT COUNT(*) FROM information_schema.table_constraints WHERE constraint_type = 'FOREIGN KEY' AND " + isTable(name) + ")"
+	}
+	err = d.Target.DB.QueryRowContext(ctx, "SELECT "+count(table)+" > "+count(other)).Scan(&hasMore)
+	return hasMore, err
+}
+
+// ownTrigger names a trigger on the original that the source is proven to lack, or returns "".
+func (d *Executor) ownTrigger(ctx context.Context, c cutOver, table ddl.Name) (string, error) {
+	if c.original.Triggers == 0 {
 		return "", nil
 	}
 	objects, err := inventory.ListDatabase(ctx, d.Target.DB, c.original.Schema)

@@ -34,7 +34,7 @@ func (d *Executor) cutOverShard(ctx context.Context, job Job, names rules.CutOve
 // without clauses does, so that the other shards' rows can still be read once the operator has changed the merged table.
 func (d *Executor) stopAtUnseenChange(ctx context.Context, job Job, merged ddl.Name) error {
 	job.Statement = ddl.Parse("ALTER TABLE "+merged.Quoted(), "", ddl.Dialect{})
-	_, err := d.adapt(ctx, job)
+	_, err := d.adaptStatement(ctx, job)
 	if err != nil && fault.AsStop(err) == nil {
 		return err
 	}

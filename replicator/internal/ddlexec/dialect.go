@@ -32,8 +32,8 @@ func hasUCA1400(to *target.Server) bool {
 	return to.Flavor == server.MariaDB && to.Version.AtLeast(10, 10, 1)
 }
 
-// respell edits what the target could refuse, where that cannot change the result.
-func (d *Executor) respell(ctx context.Context, job Job) error {
+// adaptToVersion edits what the target could refuse, where that cannot change the result.
+func (d *Executor) adaptToVersion(ctx context.Context, job Job) error {
 	s := job.Statement
 	session := &job.Logged.Session
 	const oracle, emptyStringIsNull = 1 << 9, 1 << 32
@@ -48,7 +48,7 @@ func (d *Executor) respell(ctx context.Context, job Job) error {
 	}
 	// Whether a change can be made in place depends on the version, and on how the table was changed before.
 	s.FreeHints()
-	if definesColumns && !session.MariaDB && !isMySQL8(session) && loggedLikeness(session, d.Target) < sameFormats {
+	if definesColumns && !session.MariaDB && !isMySQL8(session) && loggedSimilarity(session, d.Target) < sameFormats {
 		s.DropChecks() // MySQL 5.7 ignores CHECK constraints, so its rows can break them.
 	}
 	if isMySQL8(session) && hasUCA1400(d.Target) {

@@ -99,14 +99,14 @@ func (d *Executor) run(ctx context.Context, job Job) error {
 	if in != nil && in.Transaction == job.Transaction && in.Drops {
 		job.Statement.Guard()
 	}
-	adapted, err := d.adapt(ctx, job) // It is nil if the target needs no change.
+	adapted, err := d.adaptStatement(ctx, job) // It is nil if the target needs no change.
 	if err != nil || adapted == nil {
-		return d.refusal(job, err)
+		return d.stopIfRefused(job, err)
 	}
 	job.Statement = adapted
-	conn, err := d.open(ctx, job)
+	conn, err := d.openSession(ctx, job)
 	if err != nil {
-		return d.refusal(job, err)
+		return d.stopIfRefused(job, err)
 	}
 	defer conn.Close()
 	recorder, err := d.Target.Connect(ctx)
@@ -114,7 +114,7 @@ func (d *Executor) run(ctx context.Context, job Job) error {
 		return err
 	}
 	defer recorder.Close()
-	if err := d.record(ctx, conn, recorder, job); err != nil {
+	if err := d.recordIntent(ctx, conn, recorder, job); err != nil {
 		return err
 	}
 	job.Started(conn)
@@ -122,21 +122,21 @@ func (d *Executor) run(ctx context.Context, job Job) error {
 	if !fault.IsRefusal(err) {
 		return err
 	}
-	if failedAlike(job, err) {
+	if failedAsOnSource(job, err) {
 		return nil // The statement failed part-way on the source too.
 	}
 	// Whoever now changes the object by hand must not be taken for this statement.
 	if err := d.Store.SetIntent(ctx, recorder, nil); err != nil {
 		return err
 	}
-	return d.refusal(job, err)
+	return d.stopIfRefused(job, err)
 }
 
-func (d *Executor) record(ctx context.Context, conn, recorder *target.Conn, job Job) error {
+func (d *Executor) recordIntent(ctx context.Context, conn, recorder *target.Conn, job Job) error {
 	in := &intent{Transaction: job.Transaction, After: job.After, Drops: job.Statement.Verb == ddl.Drop && job.Statement.Kind != ddl.Shared}
-	ok, err := d.byGTID(ctx, conn, in)
+	ok, err := d.trackByGTID(ctx, conn, in)
 	if err == nil && !ok {
-		err = d.byDigests(ctx, job.Statement, in)
+		err = d.trackByDigests(ctx, job.Statement, in)
 	}
 	if err != nil {
 		return err

@@ -7,10 +7,10 @@ import (
 	"github.com/truelag/truelag/replicator/internal/ddl"
 )
 
-// knownTerms gives, for each function, keyword and operator that is known to be safe, how alike the servers must be.
+// safeTerms gives, for each function, keyword and operator that is known to be safe, how alike the servers must be.
 // The result of each depends only on its arguments and on settings that the target's session repeats.
 // All else is unsafe, such as UUID(), CURRENT_USER, a sequence, a variable or a stored function.
-var knownTerms = termsByLikeness(map[likeness]string{
+var safeTerms = termsBySimilarity(map[similarity]string{
 	otherFlavor: `+ - * / % < > = ! & | ^ ~ AND OR XOR NOT IS IN BETWEEN CASE WHEN THEN ELSE END DIV MOD IF IFNULL NULLIF COALESCE ISNULL
 		ABS CEIL CEILING FLOOR SIGN TRUNCATE
 		CONCAT CONCAT_WS LEFT RIGHT SUBSTR SUBSTRING MID SUBSTRING_INDEX TRIM LTRIM RTRIM REPLACE REVERSE LEADING TRAILING BOTH FROM FOR
@@ -39,8 +39,8 @@ var clockFunctions = strings.Fields(`CURRENT_TIMESTAMP NOW LOCALTIME LOCALTIMEST
 // collatingTerms depend on a collation when they act on text.
 var collatingTerms = strings.Fields(`< > = ! IN BETWEEN CASE NULLIF LIKE UPPER UCASE LOWER LCASE`)
 
-func termsByLikeness(lists map[likeness]string) map[string]likeness {
-	terms := map[string]likeness{}
+func termsBySimilarity(lists map[similarity]string) map[string]similarity {
+	terms := map[string]similarity{}
 	for needed, list := range lists {
 		for term := range strings.FieldsSeq(list) {
 			terms[term] = needed
@@ -57,24 +57,24 @@ func readsOnlyTheClock(e *ddl.Expression) bool {
 }
 
 // expressionRisks lists the risks of an expression that fills a column in the rows that meet a condition.
-func (j judge) expressionRisks(column string, e *ddl.Expression, rows string) (risks []risk) {
+func (finder riskFinder) expressionRisks(column string, e *ddl.Expression, rows string) (risks []risk) {
 	unknown := slices.Concat(e.Functions, e.Signs)
 	for _, word := range e.Words {
-		old, isColumn := j.column(word)
+		old, isColumn := finder.column(word)
 		switch {
-		case !isColumn && !j.addsColumn(word):
+		case !isColumn && !finder.addsColumn(word):
 			unknown = append(unknown, word)
-		case isColumn && j.holdsJSON(old):
-			risks = append(risks, j.jsonTextRisks(old)...)
-		case isColumn && old.Charset != "" && !j.sameCollations && containsAny(terms(e), collatingTerms):
+		case isColumn && finder.holdsJSON(old):
+			risks = append(risks, finder.jsonTextRisks(old)...)
+		case isColumn && old.Charset != "" && !finder.sameCollations && containsAny(terms(e), collatingTerms):
 			risks = append(risks, newRisk(rows, "it computes column %s by a collation that the target may not have", column))
 		}
 	}
 	for _, term := range unknown {
-		needed, isSafe := knownTerms[term]
+		needed, isSafe := safeTerms[term]
 		if !isSafe {
 			risks = append(risks, newRisk(rows, "it fills column %s by %s, so with values that the binlog does not hold", column, term))
-		} else if j.likeness < needed || term == "/" && !j.sameDivision {
+		} else if finder.similarity < needed || term == "/" && !finder.sameDivision {
 			risks = append(risks, newRisk(rows, "it fills column %s by %s, which the target's version may compute differently", column, term))
 		}
 	}

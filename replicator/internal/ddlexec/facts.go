@@ -26,7 +26,7 @@ type facts struct {
 	err error
 }
 
-func (f *facts) keep(err error) { f.err = cmp.Or(f.err, err) }
+func (f *facts) noteError(err error) { f.err = cmp.Or(f.err, err) }
 
 func (f *facts) SourceHas(o ddl.Object) rules.Presence {
 	presence, found := f.inventory.Find(o)
@@ -36,7 +36,7 @@ func (f *facts) SourceHas(o ddl.Object) rules.Presence {
 	if o.Type == ddl.TriggerObject {
 		o.Table = "" // The trigger's table is not known, so the account must be able to see the triggers of all tables.
 	}
-	return f.unlisted(o)
+	return f.presenceOfUnlisted(o)
 }
 
 // isYetToBeCreated reports whether an object is in the inventory only because a listing was ahead of the statement that makes it.
@@ -51,7 +51,7 @@ func (f *facts) isYetToBeCreated(o ddl.Object) bool {
 		return true // The look-ahead would miss a routine, an event or a database.
 	}
 	later, err := f.Source.FindLater(f.ctx, f.at, func(s *ddl.Statement) bool { return slices.ContainsFunc(s.Effects(), makes) })
-	f.keep(err)
+	f.noteError(err)
 	return later
 }
 
@@ -62,11 +62,11 @@ func (f *facts) SourceTriggers(table ddl.Name) rules.Presence {
 	case f.inventory.SawCreate(ddl.Object{Type: ddl.TableObject, Name: table}):
 		return rules.Absent
 	}
-	return f.unlisted(ddl.Object{Type: ddl.TriggerObject, Name: table})
+	return f.presenceOfUnlisted(ddl.Object{Type: ddl.TriggerObject, Name: table})
 }
 
-// unlisted says how sure it is that the source lacks an object which is not in the inventory.
-func (f *facts) unlisted(o ddl.Object) rules.Presence {
+// presenceOfUnlisted says how sure it is that the source lacks an object which is not in the inventory.
+func (f *facts) presenceOfUnlisted(o ddl.Object) rules.Presence {
 	_, isTable := f.inventory.Find(ddl.Object{Type: ddl.TableObject, Name: o.Name})
 	switch {
 	case f.inventory.SawCreate(ddl.Object{Type: ddl.DatabaseObject, Name: ddl.Name{Schema: o.Schema}}), o.Type == ddl.ViewObject && isTable:
@@ -84,7 +84,7 @@ func (f *facts) mayBeDroppedLater(o ddl.Object) bool {
 		return true // The look-ahead does not follow routines and events.
 	}
 	later, err := f.Source.FindLater(f.ctx, f.at, func(s *ddl.Statement) bool { return s.Removes(o) })
-	f.keep(err)
+	f.noteError(err)
 	return later
 }
 
@@ -93,7 +93,7 @@ func (f *facts) SourceTables(to ddl.Name) []ddl.Name { return f.inventory.Tables
 func (f *facts) IsMemoryTable(name ddl.Name) bool {
 	db, _, err := f.Source.Connect(f.ctx)
 	if err != nil {
-		f.keep(err)
+		f.noteError(err)
 		return false
 	}
 	table := f.table(db, name)
@@ -111,13 +111,13 @@ func (f *facts) IsMemoryTable(name ddl.Name) bool {
 
 func (f *facts) table(q server.Querier, name ddl.Name) *schema.Definition {
 	found, err := schema.Describe(f.ctx, q, []ddl.Name{name})
-	f.keep(err)
+	f.noteError(err)
 	return found[name]
 }
 
 func (f *facts) TargetObjects(database string) (objects []ddl.Object) {
 	all, err := inventory.ListDatabase(f.ctx, f.Target.DB, f.Target.Stored(ddl.Name{Schema: database}).Schema)
-	f.keep(err)
+	f.noteError(err)
 	for _, o := range all {
 		if o.Type != ddl.TriggerObject {
 			objects = append(objects, o.Object)
@@ -129,7 +129,7 @@ func (f *facts) TargetObjects(database string) (objects []ddl.Object) {
 func (f *facts) TargetTrigger(name ddl.Name) ddl.Name {
 	rows, err := server.Query(f.ctx, f.Target.DB, "SELECT trigger_name, event_object_table FROM information_schema.triggers WHERE trigger_schema = _utf8mb4 "+
 		target.Literal(f.Target.Stored(name).Schema))
-	f.keep(err)
+	f.noteError(err)
 	var host ddl.Name
 	for _, row := range rows {
 		// Only some servers tell the names of triggers apart by case.
@@ -145,7 +145,7 @@ func (f *facts) TargetType(name ddl.Name) ddl.ObjectType {
 	name = f.Target.Stored(name)
 	rows, err := server.Query(f.ctx, f.Target.DB, "SELECT table_type FROM information_schema.tables WHERE table_schema = _utf8mb4 "+
 		target.Literal(name.Schema)+" AND table_name = _utf8mb4 "+target.Literal(name.Table))
-	f.keep(err)
+	f.noteError(err)
 	switch {
 	case len(rows) == 0:
 		return ""
@@ -158,7 +158,7 @@ func (f *facts) TargetType(name ddl.Name) ddl.ObjectType {
 func (f *facts) TargetHasRows(table ddl.Name) bool {
 	rows, err := server.Query(f.ctx, f.Target.DB, "SELECT 1 FROM "+table.Quoted()+" LIMIT 1")
 	if !schema.IsMissing(err) {
-		f.keep(err)
+		f.noteError(err)
 	}
 	return len(rows) > 0
 }

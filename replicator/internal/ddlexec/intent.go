@@ -34,9 +34,9 @@ type intent struct {
 	Drops bool `json:"drops,omitempty"`
 }
 
-// byGTID gives the session the next number of a UUID that is this pipeline's own on this target.
+// trackByGTID gives the session the next number of a UUID that is this pipeline's own on this target.
 // It reports false if the target or the account does not allow that.
-func (d *Executor) byGTID(ctx context.Context, conn *target.Conn, in *intent) (bool, error) {
+func (d *Executor) trackByGTID(ctx context.Context, conn *target.Conn, in *intent) (bool, error) {
 	if !d.Target.HasGTIDs {
 		return false, nil
 	}
@@ -58,15 +58,15 @@ func (d *Executor) byGTID(ctx context.Context, conn *target.Conn, in *intent) (b
 	return true, nil
 }
 
-var shownAs = map[ddl.Kind][]string{
+var showCreateNouns = map[ddl.Kind][]string{
 	ddl.Database: {"DATABASE"}, ddl.Table: {"TABLE"}, ddl.View: {"TABLE"}, ddl.Trigger: {"TRIGGER"},
 	ddl.Routine: {"PROCEDURE", "FUNCTION", "PACKAGE", "PACKAGE BODY"}, ddl.Event: {"EVENT"},
 }
 
-// byDigests notes how the objects that a statement names look before it.
-func (d *Executor) byDigests(ctx context.Context, s *ddl.Statement, in *intent) (err error) {
+// trackByDigests notes how the objects that a statement names look before it.
+func (d *Executor) trackByDigests(ctx context.Context, s *ddl.Statement, in *intent) (err error) {
 	for _, ref := range s.Refs {
-		for _, noun := range shownAs[s.Kind] {
+		for _, noun := range showCreateNouns[s.Kind] {
 			in.Queries = append(in.Queries, "SHOW CREATE "+noun+" "+ref.Quoted())
 		}
 		if ref.Role == ddl.Partner { // Only the partner's rows change, and a second exchange would undo the first.
@@ -108,7 +108,7 @@ func (d *Executor) addMarker(ctx context.Context, s *ddl.Statement) (ddl.Name, e
 	return after, err
 }
 
-func (d *Executor) ran(ctx context.Context, in *intent) (bool, error) {
+func (d *Executor) intentHasRun(ctx context.Context, in *intent) (bool, error) {
 	if in.GTID != "" {
 		var ran bool
 		err := d.Target.DB.QueryRowContext(ctx, "SELECT GTID_SUBSET(?, @@global.gtid_executed)", in.GTID).Scan(&ran)
@@ -127,7 +127,7 @@ func (d *Executor) Recover(ctx context.Context) error {
 	if err := json.Unmarshal(d.Store.Intent(), in); err != nil {
 		return fault.Stopf("correct the row in truelag.checkpoint", "the checkpoint's intent cannot be read: %w", err)
 	}
-	ran, err := d.ran(ctx, in)
+	ran, err := d.intentHasRun(ctx, in)
 	if err != nil {
 		return err
 	}

@@ -87,7 +87,7 @@ func (d *Executor) valuesSurvive(ctx context.Context, job Job, trial valueTrial)
 	if err != nil {
 		return false, err
 	}
-	conn, err := d.open(ctx, job)
+	conn, err := d.openSession(ctx, job)
 	if err != nil {
 		return false, err
 	}
@@ -130,7 +130,7 @@ func (d *Executor) valuesSurvive(ctx context.Context, job Job, trial valueTrial)
 
 // valueDigest spells an expression that differs for any two values of a column.
 func valueDigest(name string, column *schema.Column) string {
-	if families[column.DataType] == floatNumber {
+	if typeFamilies[column.DataType] == floatNumber {
 		name += " * 1e0" // A FLOAT is otherwise printed with only six digits.
 	}
 	return "SHA2(CAST(" + name + " AS BINARY), 256)"

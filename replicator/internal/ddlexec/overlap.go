@@ -18,7 +18,7 @@ func (d *Executor) checkOverlap(ctx context.Context, job Job, s *ddl.Statement) 
 	if d.MayOverlap == nil || s.Kind != ddl.Table || !d.MayOverlap(job.Before) {
 		return nil
 	}
-	doubt, renamed := doubtAbout(s)
+	doubt, renamed := whyNotRepeat(s)
 	if doubt == "" && (len(renamed) > 0 || s.Verb == ddl.Drop) {
 		// A lone rename is refused the second time, unless later DDL has used its names again.
 		// A drop is repaired by the CREATE and the rows that follow it, but not if a rename has filled its name.
@@ -38,8 +38,8 @@ func (d *Executor) checkOverlap(ctx context.Context, job Job, s *ddl.Statement) 
 	return fault.Stopf(fixOverlap, "safe mode cannot tell whether the target already has this statement, which %s", doubt).On(job.Source)
 }
 
-// doubtAbout says why a statement must never run twice. If it has no such reason, it lists the tables that a rename in it concerns.
-func doubtAbout(s *ddl.Statement) (doubt string, renamed []ddl.Name) {
+// whyNotRepeat says why a statement must never run twice. If it has no such reason, it lists the tables that a rename in it concerns.
+func whyNotRepeat(s *ddl.Statement) (doubt string, renamed []ddl.Name) {
 	var tables, columns renamings
 	for _, e := range s.Effects() {
 		switch e.Action {

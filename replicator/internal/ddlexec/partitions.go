@@ -30,13 +30,13 @@ func readPartitions(ctx context.Context, q server.Querier, table ddl.Name) ([]pa
 
 // samePartitions reports whether both servers are known to keep each row in the partition of the same name.
 // The source is ahead, so only the partitions that it still has can be compared.
-func (d *Executor) samePartitions(ctx context.Context, job Job, j judge) (bool, error) {
-	ours, err := readPartitions(ctx, d.Target.DB, j.table.Name)
+func (d *Executor) samePartitions(ctx context.Context, job Job, finder riskFinder) (bool, error) {
+	ours, err := readPartitions(ctx, d.Target.DB, finder.table.Name)
 	if err != nil || len(ours) == 0 {
 		return true, err // Without partitions, the target refuses the statement itself.
 	}
 	// KEY hashes by the server's own function. SYSTEM_TIME moves on to the next partition by the server's own count of rows.
-	if strings.Contains(ours[0].methods, "SYSTEM_TIME") || strings.Contains(ours[0].methods, "KEY") && j.likeness < sameFormats {
+	if strings.Contains(ours[0].methods, "SYSTEM_TIME") || strings.Contains(ours[0].methods, "KEY") && finder.similarity < sameFormats {
 		return false, nil
 	}
 	db, _, err := d.Source.Connect(ctx)

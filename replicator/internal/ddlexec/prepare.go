@@ -24,7 +24,7 @@ func (d *Executor) prepareTarget(ctx context.Context, job Job, plan rules.Plan) 
 	if len(statements) == 0 {
 		return nil
 	}
-	conn, err := d.open(ctx, inOwnSession(job))
+	conn, err := d.openSession(ctx, inOwnSession(job))
 	if err != nil {
 		return err
 	}

@@ -30,8 +30,8 @@ func DefinerPrivileges(to server.Info) []string {
 	return []string{"SUPER"}
 }
 
-// refusal turns the target's refusal of a statement into a Stop with advice. It returns any other error as it is.
-func (d *Executor) refusal(job Job, err error) error {
+// stopIfRefused turns the target's refusal of a statement into a Stop with advice. It returns any other error as it is.
+func (d *Executor) stopIfRefused(job Job, err error) error {
 	if !fault.IsRefusal(err) || fault.AsStop(err) != nil {
 		return err
 	}
@@ -77,15 +77,15 @@ func refusalFix(job Job, to *target.Server, err error) string {
 		return fmt.Sprintf("run GRANT SESSION_VARIABLES_ADMIN ON *.* TO %s on the target, so that truelag can turn off sql_require_primary_key, then resume", to.Account)
 	case number == errno.UnknownTimeZone:
 		return "load the time zone tables on the target with mysql_tzinfo_to_sql, then resume"
-	case loggedLikeness(&job.Logged.Session, to) < sameFormats || number == errno.Syntax:
+	case loggedSimilarity(&job.Logged.Session, to) < sameFormats || number == errno.Syntax:
 		return fmt.Sprintf("the source's version accepts it, and %s %s may not: make the change there by hand in a form that it takes, "+
 			"then skip this transaction; or remove the cause there and resume", to.Flavor, to.Version)
 	}
 	return "remove the cause on the target and resume; or make the change there by hand, then skip this transaction"
 }
 
-// failedAlike reports whether the target refused a statement for the reason for which it failed part-way on the source.
-func failedAlike(job Job, err error) bool {
+// failedAsOnSource reports whether the target refused a statement for the reason for which it failed part-way on the source.
+func failedAsOnSource(job Job, err error) bool {
 	// Each version has its own number for dropping a table that a foreign key refers to.
 	referenced := []uint16{errno.TableReferenced, errno.HasChildren, errno.TableReferenced8}
 	onSource := job.Logged.Errno

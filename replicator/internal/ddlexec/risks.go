@@ -23,8 +23,8 @@ const (
 type risk struct {
 	rows  string // It is the SQL condition for the rows at risk. If it is empty, the risk holds even without rows.
 	cause string
-	// void, if set, asks the servers whether the risk can be ruled out after all.
-	void func(*Executor, context.Context, Job, judge) (bool, error)
+	// ruleOut, if set, asks the servers whether the risk can be ruled out after all.
+	ruleOut func(*Executor, context.Context, Job, riskFinder) (bool, error)
 }
 
 const allRows = "TRUE"
@@ -33,13 +33,13 @@ func newRisk(rows, format string, args ...any) risk {
 	return risk{rows: rows, cause: fmt.Sprintf(format, args...)}
 }
 
-// judge lists the risks of one ALTER. It asks no server.
-type judge struct {
+// riskFinder lists the risks of one ALTER. It asks no server.
+type riskFinder struct {
 	ddl.Alteration
-	table    *schema.Definition // It is the target's table before the statement.
-	target   server.Info
-	likeness likeness
-	strict   bool // In strict mode, the statement would have failed rather than change a value.
+	table      *schema.Definition // It is the target's table before the statement.
+	target     server.Info
+	similarity similarity
+	strict     bool // In strict mode, the statement would have failed rather than change a value.
 	// sameRounding says that the target can round or cut fractions of a second as the source did.
 	sameRounding bool
 	// sameCollations says that the target has the source's default collations.
@@ -50,49 +50,49 @@ type judge struct {
 	fractions bool
 }
 
-// checkFill returns a Stop for an ALTER that is not known to give the target's rows the values that it gave the source's.
-func (d *Executor) checkFill(ctx context.Context, job Job) error {
-	j := judge{Alteration: job.Statement.Alteration(), target: d.Target.Info}
+// checkRisks returns a Stop for an ALTER that is not known to give the target's rows the values that it gave the source's.
+func (d *Executor) checkRisks(ctx context.Context, job Job) error {
+	finder := riskFinder{Alteration: job.Statement.Alteration(), target: d.Target.Info}
 	session := &job.Logged.Session
-	if len(j.Clauses) == 0 {
+	if len(finder.Clauses) == 0 {
 		return nil
 	}
 	var err error
-	j.table, err = d.describe(ctx, job.Statement)
-	if err != nil || j.table == nil {
+	finder.table, err = d.describe(ctx, job.Statement)
+	if err != nil || finder.table == nil {
 		return err // Without the table, the target refuses the statement itself.
 	}
-	_, j.sameRounding = roundingMode(session, d.Target)
-	j.strict = isStrict(session)
-	j.likeness = loggedLikeness(session, d.Target)
-	j.sameCollations = !isMySQL8(session) || d.Target.IsMySQL(8, 0, 0)
-	j.fractions = slices.ContainsFunc(job.Statement.TimeLiterals(), func(s string) bool { return strings.Contains(s, ".") })
-	if len(j.risks()) == 0 {
+	_, finder.sameRounding = roundingMode(session, d.Target)
+	finder.strict = isStrict(session)
+	finder.similarity = loggedSimilarity(session, d.Target)
+	finder.sameCollations = !isMySQL8(session) || d.Target.IsMySQL(8, 0, 0)
+	finder.fractions = slices.ContainsFunc(job.Statement.TimeLiterals(), func(s string) bool { return strings.Contains(s, ".") })
+	if len(finder.risks()) == 0 {
 		return nil // Everyday DDL ends here, and so needs no answer from the source.
 	}
 	_, source, err := d.Source.Connect(ctx)
 	if err != nil {
 		return err
 	}
-	if j.likeness == sameFormats && [2]int(source.Version[:2]) == [2]int(d.Target.Version[:2]) {
-		j.likeness = sameSeries
+	if finder.similarity == sameFormats && [2]int(source.Version[:2]) == [2]int(d.Target.Version[:2]) {
+		finder.similarity = sameSeries
 	}
-	j.sameDivision = j.likeness == sameSeries || !source.IsMySQL(9, 0, 0) && !d.Target.IsMySQL(9, 0, 0)
-	for _, r := range j.risks() {
-		holds, err := d.riskHolds(ctx, job, j, r)
+	finder.sameDivision = finder.similarity == sameSeries || !source.IsMySQL(9, 0, 0) && !d.Target.IsMySQL(9, 0, 0)
+	for _, r := range finder.risks() {
+		holds, err := d.riskHolds(ctx, job, finder, r)
 		if err != nil {
 			return err
 		}
 		if holds {
-			return fault.Stopf(fixFill, "the statement may not give the target the source's rows: %s", r.cause).On(j.table.Name)
+			return fault.Stopf(fixFill, "the statement may not give the target the source's rows: %s", r.cause).On(finder.table.Name)
 		}
 	}
 	return nil
 }
 
-func (d *Executor) riskHolds(ctx context.Context, job Job, j judge, r risk) (bool, error) {
-	if r.void != nil {
-		isRuledOut, err := r.void(d, ctx, job, j)
+func (d *Executor) riskHolds(ctx context.Context, job Job, finder riskFinder, r risk) (bool, error) {
+	if r.ruleOut != nil {
+		isRuledOut, err := r.ruleOut(d, ctx, job, finder)
 		if err != nil || isRuledOut {
 			return false, err
 		}
@@ -100,30 +100,30 @@ func (d *Executor) riskHolds(ctx context.Context, job Job, j judge, r risk) (boo
 	if r.rows == "" {
 		return true, nil
 	}
-	return d.hasRows(ctx, j.table.Name, r.rows)
+	return d.hasRows(ctx, finder.table.Name, r.rows)
 }
 
-func (j judge) risks() (risks []risk) {
-	if j.Ignore {
+func (finder riskFinder) risks() (risks []risk) {
+	if finder.Ignore {
 		risks = append(risks, risk{allRows, "IGNORE keeps the first of rows with one key, and their order can differ on the target", (*Executor).sameRowOrder})
 	}
-	for _, c := range j.Clauses {
-		risks = append(risks, j.clauseRisks(c)...)
+	for _, c := range finder.Clauses {
+		risks = append(risks, finder.clauseRisks(c)...)
 	}
 	return risks
 }
 
-func (j judge) clauseRisks(c ddl.Clause) []risk {
-	old, exists := j.column(c.Name)
+func (finder riskFinder) clauseRisks(c ddl.Clause) []risk {
+	old, exists := finder.column(c.Name)
 	switch c.Kind {
 	case ddl.AddColumn:
-		return j.newColumnRisks(c)
+		return finder.newColumnRisks(c)
 	case ddl.ChangeColumn, ddl.SetDefault:
-		if j.addsColumn(c.Name) && (!exists || j.has(ddl.DropColumn, c.Name)) { // MariaDB lets a statement change a column that it adds.
-			return j.newColumnRisks(c)
+		if finder.addsColumn(c.Name) && (!exists || finder.hasNamedClause(ddl.DropColumn, c.Name)) { // MariaDB lets a statement change a column that it adds.
+			return finder.newColumnRisks(c)
 		}
 		if exists && c.Kind == ddl.ChangeColumn {
-			return j.changeRisks(old, c)
+			return finder.changeRisks(old, c)
 		}
 		return nil
 	case ddl.RenameColumn, ddl.DropColumn, ddl.AddIndex, ddl.RenameIndex, ddl.DropIndex, ddl.Constraint, ddl.Visibility,
@@ -137,63 +137,63 @@ func (j judge) clauseRisks(c ddl.Clause) []risk {
 	return []risk{newRisk(allRows, "it has a clause that truelag does not know")}
 }
 
-func (j judge) newColumnRisks(c ddl.Clause) []risk {
+func (finder riskFinder) newColumnRisks(c ddl.Clause) []risk {
 	spec := c.Column
 	switch {
 	case spec.AutoIncrement:
-		return j.numberingRisks(c.NewName)
+		return finder.numberingRisks(c.NewName)
 	case spec.RowPeriod && spec.Type != "timestamp":
 		return []risk{newRisk(allRows, "it fills column %s with a transaction id, which the binlog does not hold", c.NewName)}
 	case spec.Generated != nil:
-		return j.generatedRisks(c)
+		return finder.generatedRisks(c)
 	case spec.Default != nil:
-		return j.defaultRisks(c, allRows)
-	case j.likeness == otherFlavor && spec.NotNull && !hasUsualZero(spec):
+		return finder.defaultRisks(c, allRows)
+	case finder.similarity == otherFlavor && spec.NotNull && !hasPortableImplicitDefault(spec):
 		return []risk{newRisk(allRows, "column %s has no default, and the target may fill it with another value", c.NewName)}
 	}
 	return nil
 }
 
 // hasCounter reports whether the table has an AUTO_INCREMENT counter before the statement. New numbers then go on from it.
-func (j judge) hasCounter() bool {
-	return slices.ContainsFunc(j.table.Columns, func(c schema.Column) bool { return c.AutoIncrement })
+func (finder riskFinder) hasCounter() bool {
+	return slices.ContainsFunc(finder.table.Columns, func(c schema.Column) bool { return c.AutoIncrement })
 }
 
-func (j judge) numberingRisks(column string) []risk {
-	if j.hasCounter() {
+func (finder riskFinder) numberingRisks(column string) []risk {
+	if finder.hasCounter() {
 		return []risk{newRisk(allRows, "it numbers column %s from the table's AUTO_INCREMENT counter, which the binlog does not hold", column)}
 	}
 	cause := fmt.Sprintf("it numbers the rows in column %s, and their order can differ on the target", column)
 	return []risk{{allRows, cause, (*Executor).sameRowOrder}}
 }
 
-func (j judge) generatedRisks(c ddl.Clause) []risk {
-	if !c.Column.Stored && j.likeness == sameSeries {
+func (finder riskFinder) generatedRisks(c ddl.Clause) []risk {
+	if !c.Column.Stored && finder.similarity == sameSeries {
 		return nil // The column stores nothing, and both servers compute it alike when it is read.
 	}
-	return j.expressionRisks(c.NewName, c.Column.Generated, allRows)
+	return finder.expressionRisks(c.NewName, c.Column.Generated, allRows)
 }
 
-func (j judge) defaultRisks(c ddl.Clause, rows string) []risk {
-	f := families[c.Column.Type]
-	if (f == dateAndTime || f == timeOnly) && j.fractions && !j.sameRounding {
+func (finder riskFinder) defaultRisks(c ddl.Clause, rows string) []risk {
+	f := typeFamilies[c.Column.Type]
+	if (f == dateAndTime || f == timeOnly) && finder.fractions && !finder.sameRounding {
 		return []risk{newRisk(rows, "the default of column %s has a fraction of a second, which one server may round and the other cut", c.NewName)}
 	}
-	return j.expressionRisks(c.NewName, c.Column.Default, rows)
+	return finder.expressionRisks(c.NewName, c.Column.Default, rows)
 }
 
-func (j judge) changeRisks(old *schema.Column, c ddl.Clause) []risk {
+func (finder riskFinder) changeRisks(old *schema.Column, c ddl.Clause) []risk {
 	spec := c.Column
 	name := quote.Name(old.Name)
 	if spec.Generated != nil {
-		return j.generatedRisks(c)
+		return finder.generatedRisks(c)
 	}
-	risks := j.conversionRisks(old, spec)
-	if spec.AutoIncrement && (!old.AutoIncrement || j.likeness == otherFlavor) {
+	risks := finder.conversionRisks(old, spec)
+	if spec.AutoIncrement && (!old.AutoIncrement || finder.similarity == otherFlavor) {
 		numbering := newRisk(fmt.Sprintf("%s IS NULL OR %[1]s = 0", name),
 			"it numbers the rows that have 0 or NULL in column %s, and their order can differ on the target", old.Name)
-		if !j.hasCounter() {
-			numbering.void = (*Executor).sameRowOrder
+		if !finder.hasCounter() {
+			numbering.ruleOut = (*Executor).sameRowOrder
 		}
 		risks = append(risks, numbering)
 	}
@@ -201,31 +201,33 @@ func (j judge) changeRisks(old *schema.Column, c ddl.Clause) []risk {
 	if !old.Nullable || spec.Null || !spec.NotNull && spec.Type != "timestamp" {
 		return risks
 	}
-	if j.likeness < sameFormats && !hasUsualZero(spec) && (spec.NotNull || j.likeness == otherFlavor) {
+	if finder.similarity < sameFormats && !hasPortableImplicitDefault(spec) && (spec.NotNull || finder.similarity == otherFlavor) {
 		risks = append(risks, newRisk(name+" IS NULL", "it replaces the NULLs in column %s, and the target may choose another value", old.Name))
 	}
 	if spec.Default != nil {
-		risks = append(risks, j.defaultRisks(c, name+" IS NULL")...)
+		risks = append(risks, finder.defaultRisks(c, name+" IS NULL")...)
 	}
 	return risks
 }
 
 // column finds one of the table's columns, by the name that it has before the statement or after it.
-func (j judge) column(name string) (*schema.Column, bool) {
-	for _, c := range j.Clauses {
+func (finder riskFinder) column(name string) (*schema.Column, bool) {
+	for _, c := range finder.Clauses {
 		renames := c.Kind == ddl.ChangeColumn || c.Kind == ddl.RenameColumn
-		if renames && strings.EqualFold(c.NewName, name) && !j.table.Has(name) {
+		if renames && strings.EqualFold(c.NewName, name) && !finder.table.Has(name) {
 			name = c.Name
 		}
 	}
-	if !j.table.Has(name) {
+	if !finder.table.Has(name) {
 		return nil, false
 	}
-	return j.table.Column(name), true
+	return finder.table.Column(name), true
 }
 
-func (j judge) addsColumn(name string) bool { return j.has(ddl.AddColumn, name) }
+func (finder riskFinder) addsColumn(name string) bool {
+	return finder.hasNamedClause(ddl.AddColumn, name)
+}
 
-func (j judge) has(kind ddl.ClauseKind, name string) bool {
-	return slices.ContainsFunc(j.Clauses, func(c ddl.Clause) bool { return c.Kind == kind && strings.EqualFold(c.Name, name) })
+func (finder riskFinder) hasNamedClause(kind ddl.ClauseKind, name string) bool {
+	return slices.ContainsFunc(finder.Clauses, func(c ddl.Clause) bool { return c.Kind == kind && strings.EqualFold(c.Name, name) })
 }

@@ -16,18 +16,18 @@ import (
 
 // sameRowOrder reports whether an ALTER is known to meet the same rows in the same order on both servers.
 // InnoDB reads a table in the order of its primary key, so both must use InnoDB, without partitions, and with one collation for that key.
-func (d *Executor) sameRowOrder(ctx context.Context, job Job, j judge) (bool, error) {
+func (d *Executor) sameRowOrder(ctx context.Context, job Job, finder riskFinder) (bool, error) {
 	name := job.Source
-	key := j.table.Key()
-	unevenSteps := j.likeness == otherFlavor && job.Logged.Session.AutoIncrementStep > 1
+	key := finder.table.Key()
+	unevenSteps := finder.similarity == otherFlavor && job.Logged.Session.AutoIncrementStep > 1
 	if len(d.Rules.Map(name).Skip) > 0 || d.Target.IsTiDB() || unevenSteps {
 		return false, nil
 	}
-	secondRow, err := server.Query(ctx, d.Target.DB, "SELECT 1 FROM "+j.table.Quoted()+" LIMIT 1, 1")
+	secondRow, err := server.Query(ctx, d.Target.DB, "SELECT 1 FROM "+finder.table.Quoted()+" LIMIT 1, 1")
 	if err != nil || len(secondRow) == 0 {
 		return err == nil, err // A single row has only one order.
 	}
-	if key == nil || j.table.Engine != "InnoDB" || j.has(ddl.OrderBy, "ORDER") || job.Statement.Mentions("ENGINE") {
+	if key == nil || finder.table.Engine != "InnoDB" || finder.hasNamedClause(ddl.OrderBy, "ORDER") || job.Statement.Mentions("ENGINE") {
 		return false, nil
 	}
 	db, _, err := d.Source.Connect(ctx)
@@ -40,24 +40,24 @@ func (d *Executor) sameRowOrder(ctx context.Context, job Job, j judge) (bool, er
 	}
 	// The source's table is as this statement and later ones left it. If it is gone, nothing shows that it differed from the target's.
 	source := found[name]
-	if source != nil && (source.Engine != "InnoDB" || !sameKeyCollations(j.table, source)) {
+	if source != nil && (source.Engine != "InnoDB" || !sameKeyCollations(finder.table, source)) {
 		return false, nil
 	}
 	if !key.IsPrimary() {
-		if !sameOnlyUnique(j.table, source, job.Statement) {
+		if !sameOnlyUnique(finder.table, source, job.Statement) {
 			return false, nil
 		}
-	} else if source != nil && !slices.Equal(keyNames(j.table), keyNames(source)) {
+	} else if source != nil && !slices.Equal(keyNames(finder.table), keyNames(source)) {
 		explained, err := d.Source.FindLater(ctx, d.Store.Place(), func(s *ddl.Statement) bool { return s.Changes(name) && mayChangeKey(s) })
 		if err != nil || !explained {
 			return false, err
 		}
 	}
-	plain, err := isOnePieceAscending(ctx, db, name, key.Name)
+	plain, err := isUnpartitionedAscending(ctx, db, name, key.Name)
 	if err != nil || !plain {
 		return false, err
 	}
-	return isOnePieceAscending(ctx, d.Target.DB, j.table.Name, key.Name)
+	return isUnpartitionedAscending(ctx, d.Target.DB, finder.table.Name, key.Name)
 }
 
 // sameOnlyUnique reports whether both servers kept a table without a primary key in the order of one unique index.
@@ -111,8 +111,8 @@ func sameKeyCollations(table, source *schema.Definition) bool {
 	})
 }
 
-// isOnePieceAscending reports whether a table has no partitions, and no DESC in its key, which older servers ignore.
-func isOnePieceAscending(ctx context.Context, q server.Querier, table ddl.Name, key string) (bool, error) {
+// isUnpartitionedAscending reports whether a table has no partitions, and no DESC in its key, which older servers ignore.
+func isUnpartitionedAscending(ctx context.Context, q server.Querier, table ddl.Name, key string) (bool, error) {
 	rows, err := server.Query(ctx, q, fmt.Sprintf(`SELECT 1 FROM information_schema.partitions WHERE %s AND partition_name IS NOT NULL
 		UNION ALL SELECT 1 FROM information_schema.statistics WHERE %[1]s AND index_name = _utf8mb4 %[2]s AND collation = 'D'`, isTable(table), target.Literal(key)))
 	return len(rows) == 0, err

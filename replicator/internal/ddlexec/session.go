@@ -37,7 +37,7 @@ func roundingMode(s *binlog.Session, to *target.Server) (string, bool) {
 
 // sqlMode spells the session's sql_mode for the target. A stored program keeps its mode, so only a table's gains one.
 func sqlMode(s *binlog.Session, to *target.Server, kind ddl.Kind) string {
-	if loggedLikeness(s, to) >= sameFormats {
+	if loggedSimilarity(s, to) >= sameFormats {
 		return fmt.Sprint(s.SQLMode)
 	}
 	var names []string
@@ -67,8 +67,8 @@ func allowingAnyDate(s binlog.Session) *binlog.Session {
 	return &s
 }
 
-// settings returns the assignments that make a session like the one that ran a statement. Zone may be empty.
-func settings(job Job, to *target.Server, zone string) []string {
+// sessionSettings returns the assignments that make a session like the one that ran a statement. Zone may be empty.
+func sessionSettings(job Job, to *target.Server, zone string) []string {
 	st := job.Logged
 	s := &st.Session
 	var all []string
@@ -116,9 +116,9 @@ func defaultCollations(s *binlog.Session, to *target.Server) string {
 	return strings.Join(pairs, ",")
 }
 
-// guarded returns the settings that may need a privilege, each with the value that it must have.
+// privilegedSettings returns the settings that may need a privilege, each with the value that it must have.
 // They are changed only where the target's default differs.
-func guarded(s *binlog.Session, to *target.Server) map[string]string {
+func privilegedSettings(s *binlog.Session, to *target.Server) map[string]string {
 	values := map[string]string{}
 	if s.HasExplicitTimestamp && (to.Flavor == server.MySQL || to.Version.AtLeast(10, 10, 0)) {
 		values["explicit_defaults_for_timestamp"] = "0"
@@ -140,8 +140,8 @@ func guarded(s *binlog.Session, to *target.Server) map[string]string {
 	return values
 }
 
-// leniencies returns the assignments that turn off the target's own demands on a definition. The source has accepted it, and a native replica would too.
-func leniencies(to *target.Server) []string {
+// relaxedSettings returns the assignments that turn off the target's own demands on a definition. The source has accepted it, and a native replica would too.
+func relaxedSettings(to *target.Server) []string {
 	if to.IsTiDB() {
 		return nil
 	}

@@ -42,7 +42,7 @@ func (d *Executor) mergeAlter(ctx context.Context, job Job) (*ddl.Statement, err
 	if m.hasRows, err = d.hasRows(ctx, table.Name, allRows); err != nil {
 		return nil, err
 	}
-	if err := d.tryColumns(ctx, job, m); err != nil {
+	if err := d.probeColumns(ctx, job, m); err != nil {
 		return nil, err
 	}
 	if err := d.readIndexes(ctx, present, m); err != nil {

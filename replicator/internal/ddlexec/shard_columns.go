@@ -139,8 +139,8 @@ func (m *merger) dropColumn(column string) {
 	}
 }
 
-// place spells where a definition puts its column, in the merged table's names.
-func (m *merger) place(spec ddl.ColumnSpec) string {
+// positionClause spells where a definition puts its column, in the merged table's names.
+func (m *merger) positionClause(spec ddl.ColumnSpec) string {
 	own := m.after[m.shard]
 	if spec.First {
 		return " FIRST"
@@ -173,7 +173,7 @@ func (m *merger) addColumn(c ddl.Clause) {
 	own.SetStale(c.Name, false)
 	// Only a literal is the same whenever a shard gets it.
 	isComputed := spec.Default != nil && !spec.Default.IsConstant()
-	varies := isComputed || strings.Contains(strings.ToUpper(wanted.fill), "DEFAULT CURRENT_TIMESTAMP")
+	varies := isComputed || strings.Contains(strings.ToUpper(wanted.defaultValue), "DEFAULT CURRENT_TIMESTAMP")
 	switch {
 	case !tried:
 	case spec.AutoIncrement || spec.RowPeriod:
@@ -181,17 +181,17 @@ func (m *merger) addColumn(c ddl.Clause) {
 	case m.clashesWithRename(c):
 		m.stopf(fixShard, "new column %s may be confused with one that only some shards have renamed", c.Name)
 	case !exists || slices.Contains(m.dropped, strings.ToLower(c.Name)):
-		m.clauses = append(m.clauses, "ADD COLUMN "+m.statement.Quote(c.Name)+" "+spec.Text+m.place(spec))
+		m.clauses = append(m.clauses, "ADD COLUMN "+m.statement.Quote(c.Name)+" "+spec.Text+m.positionClause(spec))
 	case !wanted.Fits(existing.Type) || wanted.nullable && !existing.nullable:
 		m.stopf(fixShard, "the shard adds column %s with a type that differs from the one there", c.Name)
 	case m.hasRows && varies:
 		m.stopf(fixShardValues, "the default of column %s is not a constant, so the shard's rows have other values there than the shard gave them", c.Name)
 	case m.hasRows && spec.SelfUpdating:
 		m.stopf(fixShardValues, "column %s has ON UPDATE, so the target may have set it in the rows that the shard updated before it had the column", c.Name)
-	case m.hasRows && (wasStale || wanted.fill != existing.fill):
+	case m.hasRows && (wasStale || wanted.defaultValue != existing.defaultValue):
 		m.stopf(fixShardValues, "the shard's rows there already have values in column %s, from another default or from before the shard dropped it", c.Name)
 	default:
-		own.SetStale(c.Name, wanted.fill != existing.fill)
+		own.SetStale(c.Name, wanted.defaultValue != existing.defaultValue)
 	}
 }
 
@@ -230,10 +230,10 @@ func (m *merger) changeColumn(c ddl.Clause, old schema.ShardColumn) {
 	case c.Kind == ddl.SetDefault:
 		m.clauses = append(m.clauses, "ALTER COLUMN "+from+" "+c.Column.Text)
 	case takesDefinition:
-		m.clauses = append(m.clauses, "CHANGE COLUMN "+from+" "+to+" "+c.Column.Text+m.place(c.Column))
+		m.clauses = append(m.clauses, "CHANGE COLUMN "+from+" "+to+" "+c.Column.Text+m.positionClause(c.Column))
 	}
-	m.after[m.shard].SetStale(name, !takesDefinition && wanted.fill != existing.fill)
-	if takesDefinition && wanted.fill != existing.fill {
+	m.after[m.shard].SetStale(name, !takesDefinition && wanted.defaultValue != existing.defaultValue)
+	if takesDefinition && wanted.defaultValue != existing.defaultValue {
 		m.setStaleOnOthers(name, true)
 	}
 }

@@ -24,8 +24,8 @@ type index struct {
 // mergedIndexes is what a merger knows of indexes.
 type mergedIndexes struct {
 	existing []index // These are the merged table's indexes.
-	// holders counts, for each name in lower case, the other shards that have an index of that name.
-	holders map[string]int
+	// otherShardsWith counts, for each name in lower case, the other shards that have an index of that name.
+	otherShardsWith map[string]int
 }
 
 func (x mergedIndexes) named(name string) int {
@@ -77,11 +77,11 @@ func (d *Executor) readIndexes(ctx context.Context, present *schema.Present, m *
 		}
 	}
 	backlog, err := present.Backlog(ctx)
-	m.indexes.holders = map[string]int{}
+	m.indexes.otherShardsWith = map[string]int{}
 	for shard, indexes := range now {
 		for name, had := range indexesBefore(shard, indexes, backlog) {
 			if had && shard != m.shard {
-				m.indexes.holders[name]++
+				m.indexes.otherShardsWith[name]++
 			}
 		}
 	}
@@ -135,9 +135,9 @@ func (m *merger) addIndex(c ddl.Clause) {
 	if c.Name == "" {
 		i = slices.IndexFunc(x.existing, func(other index) bool { return sameColumns(other) && other.name != ddl.PrimaryKey })
 	}
-	unique := c.Index.Unique && x.holders[indexName(c)] == len(m.others())
+	unique := c.Index.Unique && x.otherShardsWith[indexName(c)] == len(m.others())
 	if i >= 0 {
-		didNothing := c.Optional && x.holders[indexName(c)] == 0
+		didNothing := c.Optional && x.otherShardsWith[indexName(c)] == 0
 		isThereAlready := sameColumns(x.existing[i]) && (x.existing[i].unique || !unique)
 		if didNothing || isThereAlready {
 			return
@@ -166,7 +166,7 @@ func (m *merger) dropIndex(c ddl.Clause) {
 	switch {
 	case x.name == ddl.PrimaryKey || m.table.Key() != nil && m.table.Key().Name == x.name:
 		m.stopf(fixShard, "the statement drops that table's key")
-	case m.indexes.holders[indexName(c)] == 0 || addsAgain:
+	case m.indexes.otherShardsWith[indexName(c)] == 0 || addsAgain:
 		m.removeIndex(i)
 	case x.unique:
 		m.removeIndex(i)

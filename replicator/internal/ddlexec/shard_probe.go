@@ -18,8 +18,8 @@ type shownColumn struct {
 	schema.Type
 	collation string
 	nullable  bool
-	// fill stands for the value that the column gives a row that has none: its default, its expression, NULL or its type's zero.
-	fill string
+	// defaultValue stands for the value that the column gives a row that has none: its default, its expression, NULL or its type's zero.
+	defaultValue string
 }
 
 // shownColumns holds a table's columns by their names in lower case.
@@ -32,9 +32,9 @@ func (s shownColumns) get(name string) (shownColumn, bool) {
 
 const trialTable = "truelag.trial"
 
-// tryColumns has the target say what the statement's column definitions mean. It applies them to an empty temporary table
+// probeColumns has the target say what the statement's column definitions mean. It applies them to an empty temporary table
 // with the shard's columns, so that two spellings of one type or default come out equal.
-func (d *Executor) tryColumns(ctx context.Context, job Job, m *merger) error {
+func (d *Executor) probeColumns(ctx context.Context, job Job, m *merger) error {
 	trial := trialClauses(job.Statement, m.before[m.shard])
 	if len(trial) == 0 {
 		return nil
@@ -43,7 +43,7 @@ func (d *Executor) tryColumns(ctx context.Context, job Job, m *merger) error {
 	if err != nil {
 		return err
 	}
-	conn, err := d.open(ctx, job)
+	conn, err := d.openSession(ctx, job)
 	if err != nil {
 		return err
 	}
@@ -108,13 +108,13 @@ func showColumns(ctx context.Context, conn *target.Conn, table string) (shownCol
 		charset, _, _ := strings.Cut(row.Text("collation"), "_")
 		c := shownColumn{Type: schema.Type{Full: row.Text("type"), Charset: schema.NormalCharset(charset)}, nullable: row.Text("null") == "YES"}
 		c.collation = row.Text("collation")
-		c.fill = fmt.Sprint("nullable ", c.nullable)
+		c.defaultValue = fmt.Sprint("nullable ", c.nullable)
 		if value, ok := row.Lookup("default"); ok {
-			c.fill = "default " + value
+			c.defaultValue = "default " + value
 		}
 		line := lineStarting(lines, quote.Name(name)+" ")
 		if strings.Contains(row.Text("extra"), " GENERATED") && line != "" {
-			_, c.fill, _ = strings.Cut(line, " GENERATED ALWAYS ")
+			_, c.defaultValue, _ = strings.Cut(line, " GENERATED ALWAYS ")
 		}
 		columns[strings.ToLower(name)] = c
 	}

@@ -6,11 +6,11 @@ import (
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
-// likeness says how close the server that ran a statement is to the target. The closer they are, the more results are the same on both.
-type likeness uint8
+// similarity says how close the server that ran a statement is to the target. The closer they are, the more results are the same on both.
+type similarity uint8
 
 const (
-	otherFlavor likeness = iota
+	otherFlavor similarity = iota
 	sameFlavor
 	// sameFormats is two versions of MariaDB, or of MySQL from 8.0 on. They also spell JSON and geometry alike.
 	sameFormats
@@ -21,8 +21,8 @@ const (
 // isMySQL8 reports whether MySQL 8.0 or later logged a statement. The source may have been upgraded since.
 func isMySQL8(s *binlog.Session) bool { return s.UTF8MB4Collation != 0 }
 
-// loggedLikeness is what the log alone shows, which is never sameSeries.
-func loggedLikeness(s *binlog.Session, to *target.Server) likeness {
+// loggedSimilarity is what the log alone shows, which is never sameSeries.
+func loggedSimilarity(s *binlog.Session, to *target.Server) similarity {
 	switch {
 	case s.MariaDB != (to.Flavor == server.MariaDB), to.IsTiDB():
 		return otherFlavor

@@ -45,7 +45,7 @@ func (d *Executor) isTemporary(ctx context.Context, job Job) (bool, error) {
 	copies := s.Kind == ddl.Table && s.Named(ddl.Model) != ddl.Name{}
 	isDoubtful := s.Kind == ddl.Table && (s.Verb == ddl.Truncate || s.Verb == ddl.Alter || copies) && job.Logged.ThreadSpecific
 	if isDoubtful && !d.actsOnTemporary(session, job.Logged, s) {
-		if err := d.lookBack(ctx, job); err != nil {
+		if err := d.findOldTemporaryTables(ctx, job); err != nil {
 			return false, err
 		}
 	}
@@ -56,22 +56,22 @@ func (d *Executor) isTemporary(ctx context.Context, job Job) (bool, error) {
 		return false, fault.Stopf("create the table on the target by hand, then skip this transaction",
 			"a session that logs statements copied the definition of a temporary table, which the target does not have").On(s.Refs[0].Name)
 	case s.Kind == ddl.Table && s.Verb == ddl.Rename && job.Logged.Session.MariaDB:
-		return false, d.checkRealRename(ctx, job)
+		return false, d.checkRenameIsNotTemporary(ctx, job)
 	}
 	return false, nil
 }
 
-// checkRealRename returns a Stop if a table that MariaDB renamed was temporary. It logs that even for a session that logs rows.
-func (d *Executor) checkRealRename(ctx context.Context, job Job) error {
+// checkRenameIsNotTemporary returns a Stop if a table that MariaDB renamed was temporary. It logs that even for a session that logs rows.
+func (d *Executor) checkRenameIsNotTemporary(ctx context.Context, job Job) error {
 	effects := job.Statement.Effects()
 	for _, e := range effects {
 		if d.Rules.Map(e.Name).LeftOut != "" {
 			continue
 		}
 		isRefilled := slices.ContainsFunc(effects, func(other ddl.Effect) bool { return other.To == e.Name })
-		stayed, err := d.stayedAs(ctx, job, e.To, false)
+		stayed, err := d.nameUnchangedSince(ctx, job, e.To, false)
 		if err == nil && !stayed && !isRefilled {
-			stayed, err = d.stayedAs(ctx, job, e.Name, true)
+			stayed, err = d.nameUnchangedSince(ctx, job, e.Name, true)
 		}
 		if err != nil {
 			return err
@@ -84,8 +84,8 @@ func (d *Executor) checkRealRename(ctx context.Context, job Job) error {
 	return nil
 }
 
-// stayedAs reports whether a name on the source is taken, or free, and has been so ever since a statement.
-func (d *Executor) stayedAs(ctx context.Context, job Job, name ddl.Name, taken bool) (bool, error) {
+// nameUnchangedSince reports whether a name on the source is taken, or free, and has been so ever since a statement.
+func (d *Executor) nameUnchangedSince(ctx context.Context, job Job, name ddl.Name, taken bool) (bool, error) {
 	db, _, err := d.Source.Connect(ctx)
 	if err != nil {
 		return false, err
@@ -108,8 +108,8 @@ const lookBackBytes = 1 << 30
 
 var errReached = errors.New("reached the statement")
 
-// lookBack finds the temporary tables that were made before the pipeline's start. It does so once in a run.
-func (d *Executor) lookBack(ctx context.Context, job Job) error {
+// findOldTemporaryTables finds the temporary tables that were made before the pipeline's start. It does so once in a run.
+func (d *Executor) findOldTemporaryTables(ctx context.Context, job Job) error {
 	if d.lookedBack {
 		return nil
 	}
@@ -135,7 +135,7 @@ func (d *Executor) noteTemporaries(ctx context.Context, t *binlog.Transaction) e
 		if c.Op != binlog.Query {
 			continue
 		}
-		s, err := d.read(ctx, c.Statement)
+		s, err := d.parseLogged(ctx, c.Statement)
 		if err != nil {
 			return err
 		}

@@ -18,8 +18,8 @@ import (
 // hostZone is what the log calls the time zone of the source's host, which need not be the target's.
 const hostZone = "SYSTEM"
 
-// zone returns the time zone to run a statement in, or "" if it needs none.
-func (d *Executor) zone(ctx context.Context, job Job) (string, error) {
+// chooseTimeZone returns the time zone to run a statement in, or "" if it needs none.
+func (d *Executor) chooseTimeZone(ctx context.Context, job Job) (string, error) {
 	s := job.Statement
 	zone := job.Logged.Session.TimeZone
 	if err := d.checkIndexZone(ctx, job); err != nil {
@@ -157,7 +157,7 @@ func (use *zoneUse) noteClause(c ddl.Clause) {
 	}
 	if c.Kind == ddl.ChangeColumn && use.table.Has(c.Name) {
 		old := use.table.Column(c.Name)
-		from := families[old.DataType]
+		from := typeFamilies[old.DataType]
 		switch {
 		case (old.DataType == "timestamp") == (spec.Type == "timestamp"):
 		case from == dateAndTime || from == dateOnly:

@@ -14,7 +14,7 @@ type storedStatement struct {
 }
 
 // NoteAlter keeps an ALTER of the copy that an online schema change has made. At the cut-over, only that shows what the change is.
-func (v *Inventory) NoteAlter(logged *binlog.Statement, s *ddl.Statement) {
+func (inv *Inventory) NoteAlter(logged *binlog.Statement, s *ddl.Statement) {
 	clauses := s.Alteration().Clauses
 	if len(clauses) == 0 || !rules.IsCopy(s.Refs[0].Name) {
 		return
@@ -23,16 +23,16 @@ func (v *Inventory) NoteAlter(logged *binlog.Statement, s *ddl.Statement) {
 		return // gh-ost gives the copy the table's counter.
 	}
 	o := ddl.Object{Type: ddl.TableObject, Name: s.Refs[0].Name}
-	e, _ := v.get(o)
+	e, _ := inv.get(o)
 	if e.Created {
 		e.Alters = append(e.Alters, storedStatement{Text: []byte(logged.Text), Database: logged.Database, Session: logged.Session})
-		v.put(o, e)
+		inv.put(o, e)
 	}
 }
 
 // Alters returns every ALTER of an online schema change's copy. It returns none if the pipeline did not see the copy created.
-func (v *Inventory) Alters(table ddl.Name) []*binlog.Statement {
-	e, _ := v.get(ddl.Object{Type: ddl.TableObject, Name: table})
+func (inv *Inventory) Alters(table ddl.Name) []*binlog.Statement {
+	e, _ := inv.get(ddl.Object{Type: ddl.TableObject, Name: table})
 	var alters []*binlog.Statement
 	for _, stored := range e.Alters {
 		alters = append(alters, &binlog.Statement{Text: string(stored.Text), Database: stored.Database, Session: stored.Session})

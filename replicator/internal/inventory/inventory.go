@@ -19,7 +19,7 @@ import (
 
 // Inventory is the list of the source's objects. It is for one goroutine, and for one run of a pipeline.
 type Inventory struct {
-	to       *target.Server
+	target   *target.Server
 	pipeline string
 	// generation tells this inventory from one of an earlier checkpoint, or of other rules.
 	generation uint64
@@ -58,12 +58,12 @@ type entry struct {
 // firstListing is a key for bookkeeping, and not an object of the source's. Its entry says when the source was first listed.
 var firstListing = ddl.Object{Type: "FIRST LISTING"}
 
-func (v *Inventory) key(o ddl.Object) ddl.Object {
+func (inv *Inventory) key(o ddl.Object) ddl.Object {
 	switch {
-	case v.foldsNames:
+	case inv.foldsNames:
 		o.Name = o.Folded()
 	case o.Type == ddl.ViewObject: // DROP DATABASE looks a view up by the target's spelling.
-		o.Table = v.to.Stored(o.Name).Table
+		o.Table = inv.target.Stored(o.Name).Table
 	case isRoutineOrEvent(o.Type):
 		o.Table = strings.ToLower(o.Table)
 	}
@@ -74,78 +74,80 @@ func isRoutineOrEvent(t ddl.ObjectType) bool {
 	return slices.Contains([]ddl.ObjectType{"PROCEDURE", "FUNCTION", "PACKAGE", "PACKAGE BODY", "LIBRARY", ddl.EventObject}, t)
 }
 
-func (v *Inventory) get(o ddl.Object) (entry, bool) {
-	e, found := v.entries[v.key(o)]
+func (inv *Inventory) get(o ddl.Object) (entry, bool) {
+	e, found := inv.entries[inv.key(o)]
 	return e, found
 }
 
-func (v *Inventory) put(o ddl.Object, e entry) {
-	o = v.key(o)
-	v.unindex(o)
-	v.entries[o] = e
-	v.unsaved[o] = true
-	v.index(o, e)
+func (inv *Inventory) put(o ddl.Object, e entry) {
+	o = inv.key(o)
+	inv.unindex(o)
+	inv.entries[o] = e
+	inv.unsaved[o] = true
+	inv.index(o, e)
 }
 
-func (v *Inventory) remove(o ddl.Object) {
-	o = v.key(o)
-	if _, found := v.entries[o]; found {
-		v.unindex(o)
-		delete(v.entries, o)
-		v.unsaved[o] = true
+func (inv *Inventory) remove(o ddl.Object) {
+	o = inv.key(o)
+	if _, found := inv.entries[o]; found {
+		inv.unindex(o)
+		delete(inv.entries, o)
+		inv.unsaved[o] = true
 	}
 }
 
-func (v *Inventory) destination(name ddl.Name) ddl.Name { return v.to.Stored(v.rules.Map(name).To) }
+func (inv *Inventory) destination(name ddl.Name) ddl.Name {
+	return inv.target.Stored(inv.rules.Map(name).To)
+}
 
-func (v *Inventory) index(o ddl.Object, e entry) {
+func (inv *Inventory) index(o ddl.Object, e entry) {
 	if o.Type == ddl.TableObject && !e.LeftOut {
-		to := v.destination(o.Name)
-		v.tables[to] = append(v.tables[to], o.Name)
+		to := inv.destination(o.Name)
+		inv.tables[to] = append(inv.tables[to], o.Name)
 	}
 }
 
-func (v *Inventory) unindex(o ddl.Object) {
+func (inv *Inventory) unindex(o ddl.Object) {
 	if o.Type == ddl.TableObject {
-		to := v.destination(o.Name)
-		v.tables[to] = slices.DeleteFunc(v.tables[to], func(name ddl.Name) bool { return name == o.Name })
-		if len(v.tables[to]) == 0 {
-			delete(v.tables, to)
+		to := inv.destination(o.Name)
+		inv.tables[to] = slices.DeleteFunc(inv.tables[to], func(name ddl.Name) bool { return name == o.Name })
+		if len(inv.tables[to]) == 0 {
+			delete(inv.tables, to)
 		}
 	}
 }
 
 // Tables lists the source's tables that are known to lead to a table of the target's.
-func (v *Inventory) Tables(to ddl.Name) []ddl.Name {
+func (inv *Inventory) Tables(to ddl.Name) []ddl.Name {
 	// A listing may have found a shard's working table before it found the shard.
-	return slices.DeleteFunc(slices.Clone(v.indexed(to)), v.isLeftOut)
+	return slices.DeleteFunc(slices.Clone(inv.indexed(to)), inv.isLeftOut)
 }
 
-func (v *Inventory) indexed(to ddl.Name) []ddl.Name { return v.tables[v.to.Stored(to)] }
+func (inv *Inventory) indexed(to ddl.Name) []ddl.Name { return inv.tables[inv.target.Stored(to)] }
 
-func (v *Inventory) isLeftOut(table ddl.Name) bool {
-	return v.rules.MapAmong(table, v.indexed).LeftOut != ""
+func (inv *Inventory) isLeftOut(table ddl.Name) bool {
+	return inv.rules.MapAmong(table, inv.indexed).LeftOut != ""
 }
 
 // SawRows notes a table whose rows are in the log. It may have been made where no binlog shows it.
-func (v *Inventory) SawRows(name ddl.Name) {
+func (inv *Inventory) SawRows(name ddl.Name) {
 	o := ddl.Object{Type: ddl.TableObject, Name: name}
-	e, found := v.get(o)
-	if (!found || e.ListedLater) && !v.isLeftOut(name) {
+	e, found := inv.get(o)
+	if (!found || e.ListedLater) && !inv.isLeftOut(name) {
 		e.ListedLater = false
-		v.put(o, e)
+		inv.put(o, e)
 	}
 }
 
 // WasListedLater reports whether an object is known only from a listing that may have been ahead of its CREATE.
-func (v *Inventory) WasListedLater(o ddl.Object) bool {
-	e, _ := v.get(o)
+func (inv *Inventory) WasListedLater(o ddl.Object) bool {
+	e, _ := inv.get(o)
 	return e.ListedLater
 }
 
 // Find reports whether an object is in the inventory, and as what.
-func (v *Inventory) Find(o ddl.Object) (rules.Presence, bool) {
-	e, found := v.get(o)
+func (inv *Inventory) Find(o ddl.Object) (rules.Presence, bool) {
+	e, found := inv.get(o)
 	switch {
 	case e.LeftOut:
 		return rules.NotReplicated, true
@@ -156,11 +158,11 @@ func (v *Inventory) Find(o ddl.Object) (rules.Presence, bool) {
 }
 
 // HasTrigger reports whether a trigger in the inventory may be on a table.
-func (v *Inventory) HasTrigger(table ddl.Name) bool { return len(v.triggersOn(table)) > 0 }
+func (inv *Inventory) HasTrigger(table ddl.Name) bool { return len(inv.triggersOn(table)) > 0 }
 
-func (v *Inventory) triggersOn(table ddl.Name) (triggers []ddl.Object) {
-	table = v.key(ddl.Object{Type: ddl.TableObject, Name: table}).Name
-	for o, e := range v.entries {
+func (inv *Inventory) triggersOn(table ddl.Name) (triggers []ddl.Object) {
+	table = inv.key(ddl.Object{Type: ddl.TableObject, Name: table}).Name
+	for o, e := range inv.entries {
 		if o.Type == ddl.TriggerObject && o.Schema == table.Schema && slices.Contains(e.Hosts, table.Table) {
 			triggers = append(triggers, o)
 		}
@@ -169,29 +171,29 @@ func (v *Inventory) triggersOn(table ddl.Name) (triggers []ddl.Object) {
 }
 
 // SawCreate reports whether the pipeline has seen an object made. Then it knows all that is in it, or on it.
-func (v *Inventory) SawCreate(o ddl.Object) bool {
-	e, _ := v.get(o)
+func (inv *Inventory) SawCreate(o ddl.Object) bool {
+	e, _ := inv.get(o)
 	return e.Created
 }
 
 // CanSee reports whether the source's account would have been shown an object. For a trigger, the name is its table's.
-func (v *Inventory) CanSee(o ddl.Object) bool {
+func (inv *Inventory) CanSee(o ddl.Object) bool {
 	switch o.Type {
 	case ddl.DatabaseObject:
-		return v.grants.OnDatabase("SELECT", o.Schema)
+		return inv.grants.OnDatabase("SELECT", o.Schema)
 	case ddl.TableObject, ddl.ViewObject:
-		return v.grants.OnTable("SELECT", o.Name)
+		return inv.grants.OnTable("SELECT", o.Name)
 	case ddl.TriggerObject:
-		return v.grants.OnTable("TRIGGER", o.Name)
+		return inv.grants.OnTable("TRIGGER", o.Name)
 	case ddl.EventObject:
-		return v.grants.OnDatabase("EVENT", o.Schema)
+		return inv.grants.OnDatabase("EVENT", o.Schema)
 	}
-	return v.grants.Global("SELECT") || v.grants.OnDatabase("EXECUTE", o.Schema)
+	return inv.grants.Global("SELECT") || inv.grants.OnDatabase("EXECUTE", o.Schema)
 }
 
 // IsPastFirstListing reports whether a position is known to be past the end that the source's binlog had when it was first listed.
 // What the source dropped before that was never listed.
-func (v *Inventory) IsPastFirstListing(at checkpoint.ResumePosition) bool {
-	end := v.entries[firstListing].End
+func (inv *Inventory) IsPastFirstListing(at checkpoint.ResumePosition) bool {
+	end := inv.entries[firstListing].End
 	return end != nil && at.Covers(*end)
 }

@@ -23,8 +23,8 @@ type Listed struct {
 	Host string
 }
 
-// lists gives the query for each kind of object, and the column that holds its database.
-var lists = []struct{ query, database string }{
+// listQueries gives the query for each kind of object, and the column that holds its database.
+var listQueries = []struct{ query, database string }{
 	{"SELECT 'DATABASE' AS type, schema_name AS db, '' AS name FROM information_schema.schemata", "schema_name"},
 	{"SELECT IF(table_type = 'VIEW', 'VIEW', 'TABLE') AS type, table_schema AS db, table_name AS name FROM information_schema.tables", "table_schema"},
 	{"SELECT routine_type AS type, routine_schema AS db, routine_name AS name FROM information_schema.routines", "routine_schema"},
@@ -41,7 +41,7 @@ func ListDatabase(ctx context.Context, q server.Querier, database string) ([]Lis
 
 // list returns the objects whose database meets the rest of a condition.
 func list(ctx context.Context, q server.Querier, condition string) (all []Listed, err error) {
-	for _, l := range lists {
+	for _, l := range listQueries {
 		rows, err := server.Query(ctx, q, l.query+" WHERE "+l.database+condition)
 		if err != nil {
 			return nil, err
@@ -54,76 +54,76 @@ func list(ctx context.Context, q server.Querier, condition string) (all []Listed
 	return all, nil
 }
 
-// listTime is how long a source may take to list its objects. Without a limit, a source that has gone silent would block a failover.
-const listTime = 2 * time.Minute
+// listTimeout is how long a source may take to list its objects. Without a limit, a source that has gone silent would block a failover.
+const listTimeout = 2 * time.Minute
 
 // List adds what the source has now, and stores it. It does so once in a run, since the account may have been given more to see.
 // Call it before any Note. ByGTID says how the pipeline counts its position.
-func (v *Inventory) List(ctx context.Context, source schema.Source, byGTID bool) error {
-	if v.listed {
+func (inv *Inventory) List(ctx context.Context, source schema.Source, byGTID bool) error {
+	if inv.listed {
 		return nil
 	}
 	db, info, err := source.Connect(ctx)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, listTime)
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	_, wasListed := v.get(firstListing)
-	err = v.addSource(ctx, db, wasListed)
+	_, wasListed := inv.get(firstListing)
+	err = inv.addSource(ctx, db, wasListed)
 	if err == nil && !wasListed {
-		err = v.markFirstListing(ctx, db, info, byGTID)
+		err = inv.markFirstListing(ctx, db, info, byGTID)
 	}
 	if err != nil {
 		return fmt.Errorf("listing the source's objects: %w", err)
 	}
-	v.listed = true
-	return v.saveNow(ctx)
+	inv.listed = true
+	return inv.saveNow(ctx)
 }
 
-func (v *Inventory) addSource(ctx context.Context, db server.Querier, isLater bool) (err error) {
-	if v.grants, err = grants.Read(ctx, db); err != nil {
+func (inv *Inventory) addSource(ctx context.Context, db server.Querier, isLater bool) (err error) {
+	if inv.grants, err = grants.Read(ctx, db); err != nil {
 		return err
 	}
-	if err := db.QueryRowContext(ctx, "SELECT @@lower_case_table_names <> 0").Scan(&v.foldsNames); err != nil {
+	if err := db.QueryRowContext(ctx, "SELECT @@lower_case_table_names <> 0").Scan(&inv.foldsNames); err != nil {
 		return err
 	}
 	objects, err := list(ctx, db, rules.NotSystem)
 	for _, o := range objects {
-		_, found := v.get(o.Object)
+		_, found := inv.get(o.Object)
 		database := ddl.Object{Type: ddl.DatabaseObject, Name: ddl.Name{Schema: o.Schema}}
-		if !found && !v.SawCreate(database) {
-			v.add(o, entry{ListedLater: isLater})
+		if !found && !inv.SawCreate(database) {
+			inv.add(o, entry{ListedLater: isLater})
 		}
 	}
 	return err
 }
 
 // add keeps every view and trigger, because a change in statement format can reach a replicated table through any of them.
-func (v *Inventory) add(o Listed, e entry) {
+func (inv *Inventory) add(o Listed, e entry) {
 	switch o.Type {
 	case ddl.DatabaseObject:
 	case ddl.TableObject:
-		if v.isLeftOut(o.Name) {
+		if inv.isLeftOut(o.Name) {
 			return
 		}
 	case ddl.ViewObject:
-		e.LeftOut = !v.rules.Verbatim(o.Name)
+		e.LeftOut = !inv.rules.Verbatim(o.Name)
 	case ddl.TriggerObject:
-		host := v.key(ddl.Object{Type: ddl.TableObject, Name: ddl.Name{Schema: o.Schema, Table: o.Host}})
-		e.LeftOut = !v.rules.Verbatim(host.Name)
+		host := inv.key(ddl.Object{Type: ddl.TableObject, Name: ddl.Name{Schema: o.Schema, Table: o.Host}})
+		e.LeftOut = !inv.rules.Verbatim(host.Name)
 		e.Hosts = []string{host.Table}
 	default:
-		if v.rules.ProgramsLeftOut(o.Schema) != "" {
+		if inv.rules.ProgramsLeftOut(o.Schema) != "" {
 			return
 		}
 	}
-	v.put(o.Object, e)
+	inv.put(o.Object, e)
 }
 
 // markFirstListing records a position that is past the drop of every object that the listing missed.
-func (v *Inventory) markFirstListing(ctx context.Context, db server.Querier, info server.Info, byGTID bool) (err error) {
-	if err := v.awaitDrops(ctx, db); err != nil {
+func (inv *Inventory) markFirstListing(ctx context.Context, db server.Querier, info server.Info, byGTID bool) (err error) {
+	if err := inv.awaitDrops(ctx, db); err != nil {
 		return err
 	}
 	var end position.Position
@@ -132,31 +132,31 @@ func (v *Inventory) markFirstListing(ctx context.Context, db server.Querier, inf
 	} else {
 		end.File, err = info.BinlogEnd(ctx, db)
 	}
-	if fault.IsDenial(err) && v.rules.IsZero() {
+	if fault.IsDenial(err) && inv.rules.IsZero() {
 		// A pipeline without rules needs no such privilege. Each doubt is then settled by reading the backlog.
-		v.put(firstListing, entry{})
+		inv.put(firstListing, entry{})
 		return nil
 	}
 	if fault.IsDenial(err) {
 		return fmt.Errorf("%w; run: GRANT REPLICATION CLIENT ON *.* TO %s", err, info.Account)
 	}
 	if err == nil {
-		v.put(firstListing, entry{End: &end})
+		inv.put(firstListing, entry{End: &end})
 	}
 	return err
 }
 
 // awaitDrops waits for DDL that has removed a table from the source, and has yet to be logged. It holds the table's lock until then.
-func (v *Inventory) awaitDrops(ctx context.Context, db server.Querier) error {
-	onTarget, err := schema.Tables(ctx, v.to.DB)
+func (inv *Inventory) awaitDrops(ctx context.Context, db server.Querier) error {
+	onTarget, err := schema.Tables(ctx, inv.target.DB)
 	if err != nil {
 		return err
 	}
 	for _, table := range onTarget {
-		if len(v.Tables(table)) > 0 {
+		if len(inv.Tables(table)) > 0 {
 			continue
 		}
-		for _, origin := range v.rules.Origins(table) {
+		for _, origin := range inv.rules.Origins(table) {
 			if strings.ContainsAny(origin.String(), "*?") {
 				continue
 			}

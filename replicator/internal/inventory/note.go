@@ -10,24 +10,24 @@ import (
 )
 
 // Note records the effects of a statement that the pipeline has passed. Created says whether the object that it creates is on the target.
-func (v *Inventory) Note(effects []ddl.Effect, created bool) {
+func (inv *Inventory) Note(effects []ddl.Effect, created bool) {
 	var renames []ddl.Effect
 	for _, e := range effects {
 		switch {
 		case e.Type == ddl.TemporaryTable:
 		case e.Action == ddl.Creates:
-			v.noteCreate(e, created)
+			inv.noteCreate(e, created)
 		case e.Action == ddl.Drops:
-			v.noteDrop(e.Object)
+			inv.noteDrop(e.Object)
 		case e.Action == ddl.Renames:
 			renames = append(renames, e)
 		}
 	}
-	v.noteRenames(renames)
+	inv.noteRenames(renames)
 }
 
-func (v *Inventory) noteCreate(e ddl.Effect, onTarget bool) {
-	old, found := v.get(e.Object)
+func (inv *Inventory) noteCreate(e ddl.Effect, onTarget bool) {
+	old, found := inv.get(e.Object)
 	if found && e.Optional && !old.ListedLater {
 		return
 	}
@@ -36,102 +36,102 @@ func (v *Inventory) noteCreate(e ddl.Effect, onTarget bool) {
 	case ddl.DatabaseObject:
 		made.LeftOut = false
 		if made.Created {
-			v.emptyDatabase(e.Schema) // The listing may have been ahead of this statement.
+			inv.emptyDatabase(e.Schema) // The listing may have been ahead of this statement.
 		}
 	case ddl.TableObject:
-		made.LeftOut = v.isLeftOut(e.Name)
-		if made.Created && !v.isKept(e.Name) {
-			v.forgetHost(e.Name)
+		made.LeftOut = inv.isLeftOut(e.Name)
+		if made.Created && !inv.isKept(e.Name) {
+			inv.forgetTriggersOn(e.Name)
 		}
 	case ddl.TriggerObject:
-		made.Hosts = []string{v.key(ddl.Object{Type: ddl.TableObject, Name: e.Host}).Table}
+		made.Hosts = []string{inv.key(ddl.Object{Type: ddl.TableObject, Name: e.Host}).Table}
 	}
-	v.put(e.Object, made)
+	inv.put(e.Object, made)
 }
 
 // isKept reports whether a table stays on the target after the source has dropped it.
-func (v *Inventory) isKept(table ddl.Name) bool {
-	m := v.rules.Map(table)
-	e, _ := v.get(ddl.Object{Type: ddl.TableObject, Name: table})
+func (inv *Inventory) isKept(table ddl.Name) bool {
+	m := inv.rules.Map(table)
+	e, _ := inv.get(ddl.Object{Type: ddl.TableObject, Name: table})
 	return m.LeftOut == "" && m.Skips(rules.Drop) && !e.Retired
 }
 
-func (v *Inventory) noteDrop(o ddl.Object) {
+func (inv *Inventory) noteDrop(o ddl.Object) {
 	if o.Type == ddl.DatabaseObject {
-		v.emptyDatabase(o.Schema)
+		inv.emptyDatabase(o.Schema)
 	}
-	if o.Type != ddl.TableObject || !v.isKept(o.Name) {
-		v.remove(o)
+	if o.Type != ddl.TableObject || !inv.isKept(o.Name) {
+		inv.remove(o)
 	}
 }
 
-func (v *Inventory) emptyDatabase(schema string) {
-	schema = v.key(ddl.Object{Name: ddl.Name{Schema: schema}}).Schema
-	isKept := func(table string) bool { return v.isKept(ddl.Name{Schema: schema, Table: table}) }
-	for o, e := range v.entries {
+func (inv *Inventory) emptyDatabase(schema string) {
+	schema = inv.key(ddl.Object{Name: ddl.Name{Schema: schema}}).Schema
+	isKept := func(table string) bool { return inv.isKept(ddl.Name{Schema: schema, Table: table}) }
+	for o, e := range inv.entries {
 		if o.Schema != schema || isTemporary(o) {
 			continue
 		}
 		stays := o.Type == ddl.TableObject && isKept(o.Table) || slices.ContainsFunc(e.Hosts, isKept)
 		if !stays {
-			v.remove(o)
+			inv.remove(o)
 		}
 	}
 }
 
-// forgetHost drops the triggers that an earlier table of this name had.
-func (v *Inventory) forgetHost(table ddl.Name) {
-	for _, trigger := range v.triggersOn(table) {
-		if len(v.entries[trigger].Hosts) == 1 {
-			v.remove(trigger)
+// forgetTriggersOn drops the triggers that an earlier table of this name had.
+func (inv *Inventory) forgetTriggersOn(table ddl.Name) {
+	for _, trigger := range inv.triggersOn(table) {
+		if len(inv.entries[trigger].Hosts) == 1 {
+			inv.remove(trigger)
 		}
 	}
 }
 
 // noteRenames takes all of a statement's renames together, since they can swap names.
-func (v *Inventory) noteRenames(renames []ddl.Effect) {
+func (inv *Inventory) noteRenames(renames []ddl.Effect) {
 	moved := map[ddl.Object]entry{}
 	for _, e := range renames {
 		from := e.Object
 		to := ddl.Object{Type: e.Type, Name: e.To}
-		if e.Type == ddl.TableObject && v.renamesView(e) {
+		if e.Type == ddl.TableObject && inv.renamesView(e) {
 			from.Type = ddl.ViewObject
 			to.Type = ddl.ViewObject
 		}
-		renamed, _ := v.get(from)
+		renamed, _ := inv.get(from)
 		renamed.ListedLater = false
 		if to.Type == ddl.TableObject {
 			// A table that is retired keeps its name on the target only if it had a table of its own there.
-			hadNoTable := v.isLeftOut(e.Name) || v.rules.IsShard(e.Name, v.indexed)
+			hadNoTable := inv.isLeftOut(e.Name) || inv.rules.IsShard(e.Name, inv.indexed)
 			renamed.Retired = rules.Retires(e)
-			renamed.LeftOut = v.isLeftOut(e.To) || renamed.Retired && hadNoTable
+			renamed.LeftOut = inv.isLeftOut(e.To) || renamed.Retired && hadNoTable
 			renamed.Alters = nil
-			v.addHost(e.Name, e.To)
+			inv.moveTriggers(e.Name, e.To)
 		}
 		moved[to] = renamed
-		v.remove(from)
+		inv.remove(from)
 	}
 	for o, e := range moved {
-		v.put(o, e)
+		inv.put(o, e)
 	}
 }
 
-func (v *Inventory) renamesView(e ddl.Effect) bool {
-	_, isTable := v.get(e.Object)
-	_, wasView := v.get(ddl.Object{Type: ddl.ViewObject, Name: e.Name})
-	_, becomesView := v.get(ddl.Object{Type: ddl.ViewObject, Name: e.To})
-	_, becomesTable := v.get(ddl.Object{Type: ddl.TableObject, Name: e.To})
+func (inv *Inventory) renamesView(e ddl.Effect) bool {
+	_, isTable := inv.get(e.Object)
+	_, wasView := inv.get(ddl.Object{Type: ddl.ViewObject, Name: e.Name})
+	_, becomesView := inv.get(ddl.Object{Type: ddl.ViewObject, Name: e.To})
+	_, becomesTable := inv.get(ddl.Object{Type: ddl.TableObject, Name: e.To})
 	return !isTable && !becomesTable && (wasView || becomesView)
 }
 
-// addHost lets a table's triggers follow it. They keep the old name too, since the listing may have been ahead of the rename.
-func (v *Inventory) addHost(from, to ddl.Name) {
-	host := v.key(ddl.Object{Type: ddl.TableObject, Name: to}).Table
-	for _, trigger := range v.triggersOn(from) {
-		e := v.entries[trigger]
+// moveTriggers lets a table's triggers follow it. They keep the old name too, since the listing may have been ahead of the rename.
+func (inv *Inventory) moveTriggers(from, to ddl.Name) {
+	host := inv.key(ddl.Object{Type: ddl.TableObject, Name: to}).Table
+	for _, trigger := range inv.triggersOn(from) {
+		e := inv.entries[trigger]
 		if !slices.Contains(e.Hosts, host) {
 			e.Hosts = append(slices.Clone(e.Hosts), host)
-			v.put(trigger, e)
+			inv.put(trigger, e)
 		}
 	}
 }
@@ -149,24 +149,24 @@ func isTemporary(o ddl.Object) bool {
 }
 
 // IsTemporary reports whether a session has a temporary table of this name. Only a session that logs statements is known to.
-func (v *Inventory) IsTemporary(s Session, name ddl.Name) bool {
-	_, found := v.get(s.temporary(name))
+func (inv *Inventory) IsTemporary(s Session, name ddl.Name) bool {
+	_, found := inv.get(s.temporary(name))
 	return found
 }
 
 // NoteTemporary records the effects of a statement on a session's temporary tables.
-func (v *Inventory) NoteTemporary(s Session, effects []ddl.Effect) {
+func (inv *Inventory) NoteTemporary(s Session, effects []ddl.Effect) {
 	for _, e := range effects {
 		if e.Action == ddl.Drops || e.Action == ddl.Renames {
-			v.remove(s.temporary(e.Name))
+			inv.remove(s.temporary(e.Name))
 		}
 	}
 	for _, e := range effects {
 		switch e.Action {
 		case ddl.Creates:
-			v.put(s.temporary(e.Name), entry{})
+			inv.put(s.temporary(e.Name), entry{})
 		case ddl.Renames:
-			v.put(s.temporary(e.To), entry{})
+			inv.put(s.temporary(e.To), entry{})
 		}
 	}
 }

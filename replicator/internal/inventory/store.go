@@ -30,22 +30,22 @@ const createTable = `CREATE TABLE IF NOT EXISTS truelag.objects (
 
 // Load reads a pipeline's inventory from the target. One that was kept for another lineage of the checkpoint, or for other rules, is deleted.
 func Load(ctx context.Context, to *target.Server, pipeline, lineage string, r rules.Rules) (*Inventory, error) {
-	v := &Inventory{
-		to: to, pipeline: pipeline, rules: r,
+	inv := &Inventory{
+		target: to, pipeline: pipeline, rules: r,
 		generation: xxhash.Sum64String(fmt.Sprint(lineage, r.Include, r.Exclude, r.Routes, r.Filters)),
 		entries:    map[ddl.Object]entry{}, tables: map[ddl.Name][]ddl.Name{}, unsaved: map[ddl.Object]bool{},
 	}
-	rows, err := server.Query(ctx, to.DB, "SELECT type, db, name, generation, facts FROM truelag.objects WHERE "+v.isOurs())
+	rows, err := server.Query(ctx, to.DB, "SELECT type, db, name, generation, facts FROM truelag.objects WHERE "+inv.ownRowsCondition())
 	if server.Errno(err) == errno.NoTable {
-		return v, nil
+		return inv, nil
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading truelag.objects: %w", err)
 	}
-	v.installed = true
-	if slices.ContainsFunc(rows, func(row server.Row) bool { return row.Uint("generation") != v.generation }) {
-		_, err = to.DB.ExecContext(ctx, "DELETE FROM truelag.objects WHERE "+v.isOurs())
-		return v, err
+	inv.installed = true
+	if slices.ContainsFunc(rows, func(row server.Row) bool { return row.Uint("generation") != inv.generation }) {
+		_, err = to.DB.ExecContext(ctx, "DELETE FROM truelag.objects WHERE "+inv.ownRowsCondition())
+		return inv, err
 	}
 	for _, row := range rows {
 		o := ddl.Object{Type: ddl.ObjectType(row.Text("type")), Name: ddl.Name{Schema: row.Text("db"), Table: row.Text("name")}}
@@ -53,55 +53,55 @@ func Load(ctx context.Context, to *target.Server, pipeline, lineage string, r ru
 		if err := json.Unmarshal([]byte(row.Text("facts")), &e); err != nil {
 			return nil, fault.Stopf("delete this pipeline's rows from truelag.objects, then resume", "a row of truelag.objects cannot be read: %w", err)
 		}
-		v.entries[o] = e
-		v.index(o, e)
+		inv.entries[o] = e
+		inv.index(o, e)
 	}
-	return v, nil
+	return inv, nil
 }
 
-func (v *Inventory) isOurs() string { return "pipeline = " + target.Literal(v.pipeline) }
+func (inv *Inventory) ownRowsCondition() string { return "pipeline = " + target.Literal(inv.pipeline) }
 
 // rowsPerStatement keeps a statement well under the smallest usual max_allowed_packet.
 const rowsPerStatement = 500
 
 // Save returns the statements that store the changes since its last call. If they are not committed, the Inventory is of no more use.
-func (v *Inventory) Save(ctx context.Context) (statements []string, err error) {
-	if len(v.unsaved) > 0 && !v.installed {
-		if _, err := v.to.DB.ExecContext(ctx, createTable); err != nil {
+func (inv *Inventory) Save(ctx context.Context) (statements []string, err error) {
+	if len(inv.unsaved) > 0 && !inv.installed {
+		if _, err := inv.target.DB.ExecContext(ctx, createTable); err != nil {
 			return nil, fmt.Errorf("creating truelag.objects: %w", err)
 		}
-		v.installed = true
+		inv.installed = true
 	}
 	var kept []string
-	for o := range v.unsaved {
+	for o := range inv.unsaved {
 		kind := target.Literal(string(o.Type))
 		db := target.Literal(o.Schema)
 		name := target.Literal(o.Table)
-		e, found := v.entries[o]
+		e, found := inv.entries[o]
 		if !found {
-			statements = append(statements, fmt.Sprintf("DELETE FROM truelag.objects WHERE %s AND type = %s AND db = %s AND name = %s", v.isOurs(), kind, db, name))
+			statements = append(statements, fmt.Sprintf("DELETE FROM truelag.objects WHERE %s AND type = %s AND db = %s AND name = %s", inv.ownRowsCondition(), kind, db, name))
 			continue
 		}
 		facts, err := json.Marshal(e)
 		if err != nil {
 			return nil, err
 		}
-		kept = append(kept, fmt.Sprintf("(%s, %s, %s, %s, %d, %s)", target.Literal(v.pipeline), kind, db, name, v.generation, target.Literal(string(facts))))
+		kept = append(kept, fmt.Sprintf("(%s, %s, %s, %s, %d, %s)", target.Literal(inv.pipeline), kind, db, name, inv.generation, target.Literal(string(facts))))
 	}
 	for rows := range slices.Chunk(kept, rowsPerStatement) {
 		statements = append(statements, "REPLACE INTO truelag.objects (pipeline, type, db, name, generation, facts) VALUES "+strings.Join(rows, ", "))
 	}
-	clear(v.unsaved)
+	clear(inv.unsaved)
 	return statements, nil
 }
 
 // saveNow stores the changes in a transaction of their own.
-func (v *Inventory) saveNow(ctx context.Context) error {
-	statements, err := v.Save(ctx)
+func (inv *Inventory) saveNow(ctx context.Context) error {
+	statements, err := inv.Save(ctx)
 	if err != nil || len(statements) == 0 {
 		return err
 	}
-	tx, err := v.to.DB.BeginTx(ctx, nil)
+	tx, err := inv.target.DB.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}

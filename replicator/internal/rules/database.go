@@ -7,18 +7,18 @@ import (
 	"github.com/truelag/truelag/replicator/internal/ddl"
 )
 
-// place says what becomes of a source database on the target.
-type place struct {
+// databaseMapping says what becomes of a source database on the target.
+type databaseMapping struct {
 	name    string // It is the database's name on the target.
 	leftOut Reason
 	whole   bool // The database is included as a whole, and not only by some of its tables.
 	shared  bool // Routes can lead tables of other databases to the same name.
 }
 
-func (r Rules) place(schema string) place {
+func (r Rules) mapDatabase(schema string) databaseMapping {
 	touches := func(p Pattern) bool { return p.matchesSchema(schema) }
 	covers := func(p Pattern) bool { return p.coversSchema(schema) }
-	p := place{name: schema, whole: len(r.Include) == 0 || slices.ContainsFunc(r.Include, covers)}
+	p := databaseMapping{name: schema, whole: len(r.Include) == 0 || slices.ContainsFunc(r.Include, covers)}
 	switch {
 	case isSystem(schema):
 		p.leftOut = SystemSchema
@@ -38,15 +38,15 @@ func (r Rules) place(schema string) place {
 }
 
 // TakesFrom reports whether some table of a source database may be replicated.
-func (r Rules) TakesFrom(schema string) bool { return r.place(schema).leftOut == "" }
+func (r Rules) TakesFrom(schema string) bool { return r.mapDatabase(schema).leftOut == "" }
 
 func database(schema string) ddl.Object {
 	return ddl.Object{Type: ddl.DatabaseObject, Name: ddl.Name{Schema: schema}}
 }
 
-func (p *planner) database(s *ddl.Statement) (Reason, error) {
+func (p *planner) planDatabase(s *ddl.Statement) (Reason, error) {
 	schema := s.Refs[0].Schema
-	place := p.place(schema)
+	place := p.mapDatabase(schema)
 	if place.leftOut != "" {
 		return place.leftOut, nil
 	}
@@ -72,7 +72,7 @@ func (p *planner) database(s *ddl.Statement) (Reason, error) {
 		}
 		return "", nil
 	case ddl.Create:
-		isNew := !s.Guarded() || p.has(database(schema)) == Absent
+		isNew := !s.Guarded() || p.sourceHas(database(schema)) == Absent
 		isKept := len(p.facts.TargetObjects(place.name)) > 0 && !slices.Contains(p.Drops, database(place.name))
 		p.KeepsDatabase = isNew && isKept && ownsDefaults
 		s.KeepExisting()
@@ -88,17 +88,17 @@ func (p *planner) database(s *ddl.Statement) (Reason, error) {
 }
 
 // sharesDatabase reports whether another database of the source leads to the same database of the target's.
-func (p *planner) sharesDatabase(schema string, place place) bool {
+func (p *planner) sharesDatabase(schema string, place databaseMapping) bool {
 	if place.shared || place.name == schema {
 		return place.shared
 	}
-	namesake := p.place(place.name)
-	presence := p.has(database(place.name))
+	namesake := p.mapDatabase(place.name)
+	presence := p.sourceHas(database(place.name))
 	return namesake.leftOut == "" && namesake.name == place.name && presence != Absent && presence != Hidden
 }
 
 // dropDatabase drops each object that a source database has put on the target.
-func (p *planner) dropDatabase(schema string, place place) error {
+func (p *planner) dropDatabase(schema string, place databaseMapping) error {
 	schemas := []string{place.name}
 	for _, route := range p.Routes {
 		to := route.apply(ddl.Name{Schema: schema}).Schema
@@ -113,7 +113,7 @@ func (p *planner) dropDatabase(schema string, place place) error {
 		}
 		var drops []ddl.Object
 		for _, o := range objects[1:] {
-			goes, err := p.goesWithDatabase(schema, ddl.Object{Type: o.Type, Name: ddl.Name{Schema: to, Table: o.Table}})
+			goes, err := p.dropsWithDatabase(schema, ddl.Object{Type: o.Type, Name: ddl.Name{Schema: to, Table: o.Table}})
 			if err != nil {
 				return err
 			}
@@ -130,16 +130,16 @@ func (p *planner) dropDatabase(schema string, place place) error {
 	return nil
 }
 
-// goesWithDatabase reports whether an object of the target's is dropped with a source database.
-func (p *planner) goesWithDatabase(schema string, o ddl.Object) (bool, error) {
+// dropsWithDatabase reports whether an object of the target's is dropped with a source database.
+func (p *planner) dropsWithDatabase(schema string, o ddl.Object) (bool, error) {
 	if o.Type != ddl.TableObject {
-		reason, err := p.effect(ddl.Effect{Action: ddl.Drops, Object: o, Optional: true})
-		return strings.EqualFold(o.Schema, schema) && reason == "" && p.place(schema).name == schema, err
+		reason, err := p.planEffect(ddl.Effect{Action: ddl.Drops, Object: o, Optional: true})
+		return strings.EqualFold(o.Schema, schema) && reason == "" && p.mapDatabase(schema).name == schema, err
 	}
 	goes := false
 	for _, name := range p.tablesIn(schema, o.Name) {
 		e := ddl.Effect{Action: ddl.Drops, Object: table(name), Optional: true}
-		reason, err := p.removeRows(e, p.Map(name))
+		reason, err := p.planRemoval(e, p.Map(name))
 		if err != nil || reason == Filtered {
 			return false, err
 		}
@@ -160,7 +160,7 @@ func (p *planner) tablesIn(schema string, to ddl.Name) (names []ddl.Name) {
 	}
 	for _, origin := range append(p.Origins(to), to) {
 		name := ddl.Name{Schema: schema, Table: origin.Table}
-		if p.leads(name, to) && !slices.Contains(names, name) {
+		if p.leadsTo(name, to) && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}

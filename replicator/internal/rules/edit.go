@@ -22,7 +22,7 @@ func (p *planner) edit(s *ddl.Statement, reasons []Reason) (Reason, error) {
 	case someLeftOut && p.effects[0].Action == ddl.Drops:
 		return p.editReplacement(s, reasons[0] == "")
 	case someLeftOut:
-		return "", partly(p.effects[0].Name)
+		return "", leftOutInPart(p.effects[0].Name)
 	}
 	if s.Kind == ddl.Table {
 		p.editTable(s)
@@ -75,7 +75,7 @@ func (p *planner) editList(s *ddl.Statement, reasons []Reason) {
 			continue
 		}
 		// The rename that would have made a working table may have been left out or skipped.
-		mayBeMissing = mayBeMissing || s.Kind == ddl.View && !p.IsZero() || workingName.MatchString(ref.Table)
+		mayBeMissing = mayBeMissing || s.Kind == ddl.View && !p.IsZero() || workingNamePattern.MatchString(ref.Table)
 		ref.Name = p.Map(ref.Name).To
 		kept = append(kept, ref)
 	}

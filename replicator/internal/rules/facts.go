@@ -19,7 +19,7 @@ const (
 	Retired
 )
 
-func (p Presence) isSure() bool { return p != Hidden && p != Unknown }
+func (p Presence) isCertain() bool { return p != Hidden && p != Unknown }
 
 // Facts holds what a statement does not say itself. Its answers are for the moment before the statement.
 // If a server cannot be read, an implementation may return any answer. The caller of PlanFor must then discard the Plan.

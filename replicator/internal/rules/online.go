@@ -8,29 +8,31 @@ import (
 	"github.com/truelag/truelag/replicator/internal/ddl"
 )
 
-// workingName matches the names that gh-ost and pt-online-schema-change give their tables.
-var workingName = regexp.MustCompile(`^(_+?)(.+?)((?:_\d{14})?_del|_gho|_ghc|_ghk|_new|_old)$`)
+// workingNamePattern matches the names that gh-ost and pt-online-schema-change give their tables.
+var workingNamePattern = regexp.MustCompile(`^(_+?)(.+?)((?:_\d{14})?_del|_gho|_ghc|_ghk|_new|_old)$`)
 
-// working is a table that is named as a part of an online schema change of base. It may be an ordinary table all the same.
-type working struct {
+// workingTableName is a table that is named as a part of an online schema change of base. It may be an ordinary table all the same.
+type workingTableName struct {
 	base           ddl.Name
 	prefix, suffix string
 }
 
 // isRetired reports whether w has the name that the original table gets at the end. No tool writes rows to that.
-func (w working) isRetired() bool { return w.suffix == "_old" || strings.HasSuffix(w.suffix, "_del") }
+func (w workingTableName) isRetired() bool {
+	return w.suffix == "_old" || strings.HasSuffix(w.suffix, "_del")
+}
 
 // workingTable reports false for a table whose own name is spelled out by a rule.
-func (r Rules) workingTable(name ddl.Name) (working, bool) {
-	parts := workingName.FindStringSubmatch(name.Table)
+func (r Rules) workingTable(name ddl.Name) (workingTableName, bool) {
+	parts := workingNamePattern.FindStringSubmatch(name.Table)
 	spellsOut := func(p Pattern) bool { return !isWild(p.Table) && p.Matches(name) }
 	if parts == nil || slices.ContainsFunc(r.patterns(), spellsOut) {
-		return working{}, false
+		return workingTableName{}, false
 	}
-	w := working{base: ddl.Name{Schema: name.Schema, Table: parts[2]}, prefix: parts[1], suffix: parts[3]}
+	w := workingTableName{base: ddl.Name{Schema: name.Schema, Table: parts[2]}, prefix: parts[1], suffix: parts[3]}
 	// pt-online-schema-change adds underscores until its name is free.
 	bare := strings.TrimLeft(w.base.Table, "_")
-	if len(r.Include) > 0 && r.mapOwn(w.base).LeftOut == Excluded {
+	if len(r.Include) > 0 && r.mapByOwnName(w.base).LeftOut == Excluded {
 		w.prefix += strings.TrimSuffix(w.base.Table, bare)
 		w.base.Table = bare
 	}
@@ -38,8 +40,8 @@ func (r Rules) workingTable(name ddl.Name) (working, bool) {
 }
 
 // mapWorking sends a working table where its base goes. Own is the mapping of the working table's own name, and gives the filters.
-func (r Rules) mapWorking(w working, own Mapping) Mapping {
-	base := r.mapOwn(w.base)
+func (r Rules) mapWorking(w workingTableName, own Mapping) Mapping {
+	base := r.mapByOwnName(w.base)
 	switch {
 	case base.LeftOut == "" && !base.Merged:
 		base.To.Table = w.prefix + base.To.Table + w.suffix
@@ -53,12 +55,12 @@ func (r Rules) mapWorking(w working, own Mapping) Mapping {
 }
 
 // isWorkingTableOf reports whether name is that of a working table of base, with any number of underscores before it.
-func isWorkingTableOf(name, base ddl.Name) (w working, ok bool) {
-	parts := workingName.FindStringSubmatch(name.Table)
+func isWorkingTableOf(name, base ddl.Name) (w workingTableName, ok bool) {
+	parts := workingNamePattern.FindStringSubmatch(name.Table)
 	if parts == nil || name.Schema != base.Schema {
-		return working{}, false
+		return workingTableName{}, false
 	}
-	return working{base, parts[1], parts[3]}, strings.TrimLeft(parts[2], "_") == strings.TrimLeft(base.Table, "_")
+	return workingTableName{base, parts[1], parts[3]}, strings.TrimLeft(parts[2], "_") == strings.TrimLeft(base.Table, "_")
 }
 
 // Retires reports whether an effect is the rename that takes a table out of use at the end of an online schema change.
@@ -73,7 +75,7 @@ func (p *planner) isDisposable(name ddl.Name) bool {
 	if !ok {
 		return false
 	}
-	return strings.HasPrefix(w.suffix, "_gh") || p.has(table(name)) == Retired || !p.facts.TargetHasRows(p.Map(name).To)
+	return strings.HasPrefix(w.suffix, "_gh") || p.sourceHas(table(name)) == Retired || !p.facts.TargetHasRows(p.Map(name).To)
 }
 
 // CutOver is the end of an online schema change, when Copy takes the place of Table. Both are the source's names.
@@ -87,11 +89,11 @@ func IsCopyOf(name, base ddl.Name) bool {
 
 // IsCopy reports whether a table is named as the copy that an online schema change makes of some table.
 func IsCopy(name ddl.Name) bool {
-	parts := workingName.FindStringSubmatch(name.Table)
-	return parts != nil && working{suffix: parts[3]}.isCopy()
+	parts := workingNamePattern.FindStringSubmatch(name.Table)
+	return parts != nil && workingTableName{suffix: parts[3]}.isCopy()
 }
 
-func (w working) isCopy() bool { return w.suffix == "_new" || w.suffix == "_gho" }
+func (w workingTableName) isCopy() bool { return w.suffix == "_new" || w.suffix == "_gho" }
 
 // MapAmong is like Map, but it leaves out the working tables of a shard. Only the shard's existence tells them from ordinary
 // tables with such names. SourceTables lists the source's tables that lead to one of the target's.
@@ -137,9 +139,9 @@ func (p *planner) shardCutOver() (CutOver, bool) {
 	return cutOver, ok && p.Map(cutOver.Copy).LeftOut != ""
 }
 
-// retire plans the end of an online schema change of a table that is not merged.
+// planRetirement plans the end of an online schema change of a table that is not merged.
 // The copy holds the source's rows, so it would bring back the inserts and the updates that a filter has left out.
-func (p *planner) retire(e ddl.Effect) error {
+func (p *planner) planRetirement(e ddl.Effect) error {
 	m := p.Map(e.Name)
 	cutOver, hasCopy := p.cutOverOf(e)
 	if len(m.Skip) > 0 && !hasCopy || m.Skips(Insert) || m.Skips(Update) {
@@ -152,7 +154,9 @@ func (p *planner) retire(e ddl.Effect) error {
 }
 
 // hasCopy reports whether pt-online-schema-change is at work on a table. Its drop_swap method drops the original.
-func (p *planner) hasCopy(name ddl.Name) bool { return p.has(table(perconaCopy(name))) == Present }
+func (p *planner) hasCopy(name ddl.Name) bool {
+	return p.sourceHas(table(perconaCopy(name))) == Present
+}
 
 func perconaCopy(name ddl.Name) ddl.Name {
 	return ddl.Name{Schema: name.Schema, Table: "_" + name.Table + "_new"}

@@ -37,24 +37,24 @@ func (p Pattern) String() string { return ddl.Name(p).String() }
 
 // Matches reports whether p matches a table.
 func (p Pattern) Matches(name ddl.Name) bool {
-	return p.matchesSchema(name.Schema) && meet(p.Table, name.Table, false)
+	return p.matchesSchema(name.Schema) && canMatchSameText(p.Table, name.Table, false)
 }
 
-func (p Pattern) matchesSchema(schema string) bool { return meet(p.Schema, schema, false) }
+func (p Pattern) matchesSchema(schema string) bool { return canMatchSameText(p.Schema, schema, false) }
 
 // coversSchema reports whether p matches every table that a database could hold.
 func (p Pattern) coversSchema(schema string) bool { return p.Table == "*" && p.matchesSchema(schema) }
 
 // overlaps reports whether some table could match both.
 func (p Pattern) overlaps(q Pattern) bool {
-	return meet(p.Schema, q.Schema, true) && meet(p.Table, q.Table, true)
+	return canMatchSameText(p.Schema, q.Schema, true) && canMatchSameText(p.Table, q.Table, true)
 }
 
 func isWild(half string) bool { return strings.ContainsAny(half, "*?") }
 
-// meet reports whether some text matches both a pattern and other. If wild is set, other is a pattern too; else it is plain text.
+// canMatchSameText reports whether some text matches both a pattern and other. If wild is set, other is a pattern too; else it is plain text.
 // It is not path.Match, which cannot compare two patterns and gives / and [ a meaning.
-func meet(pattern, other string, wild bool) bool {
+func canMatchSameText(pattern, other string, wild bool) bool {
 	a := []rune(strings.ToLower(pattern))
 	b := []rune(strings.ToLower(other))
 	// reached[j] says that a[:i] and b[:j] can spell the same text.

@@ -36,7 +36,7 @@ type planner struct {
 // PlanFor decides what becomes of a statement, or returns a Stop. It edits the statement, unless no rule touches it.
 func (r Rules) PlanFor(s *ddl.Statement, facts Facts) (Plan, error) {
 	p := &planner{Rules: r, Plan: Plan{Statement: s}, facts: facts, effects: s.Effects()}
-	reason, err := p.statement(s)
+	reason, err := p.planStatement(s)
 	if reason != "" || err != nil {
 		return Plan{LeftOut: reason}, err
 	}
@@ -49,7 +49,7 @@ func (r Rules) Rewrite(s *ddl.Statement) (Reason, error) {
 	return plan.LeftOut, err
 }
 
-func (p *planner) statement(s *ddl.Statement) (Reason, error) {
+func (p *planner) planStatement(s *ddl.Statement) (Reason, error) {
 	switch {
 	case s.Kind == ddl.Account:
 		return Account, nil
@@ -58,11 +58,11 @@ func (p *planner) statement(s *ddl.Statement) (Reason, error) {
 	case s.Kind == ddl.Local:
 		return Local, nil
 	case s.Kind == ddl.Data:
-		return p.data(s)
+		return p.planRowChange(s)
 	case len(p.effects) == 0:
 		return "", nil
 	case s.Kind == ddl.Database:
-		return p.database(s)
+		return p.planDatabase(s)
 	}
 	if cutOver, ok := p.shardCutOver(); ok {
 		p.ShardCutOver = &cutOver
@@ -71,7 +71,7 @@ func (p *planner) statement(s *ddl.Statement) (Reason, error) {
 	reasons := make([]Reason, len(p.effects))
 	for i, e := range p.effects {
 		var err error
-		if reasons[i], err = p.effect(e); err != nil {
+		if reasons[i], err = p.planEffect(e); err != nil {
 			return "", err
 		}
 		if reasons[i] == "" && p.wouldAdoptOwn(e) {
@@ -81,8 +81,8 @@ func (p *planner) statement(s *ddl.Statement) (Reason, error) {
 	return p.edit(s, reasons)
 }
 
-// effect says why an effect is left out, or returns a Stop.
-func (p *planner) effect(e ddl.Effect) (Reason, error) {
+// planEffect says why an effect is left out, or returns a Stop.
+func (p *planner) planEffect(e ddl.Effect) (Reason, error) {
 	switch e.Type {
 	case ddl.TableObject:
 		return p.tableEffect(e)
@@ -97,7 +97,7 @@ func (p *planner) effect(e ddl.Effect) (Reason, error) {
 // wouldAdoptOwn reports whether a CREATE ... IF NOT EXISTS made a new object on the source, and would find one of the target's own.
 // Later statements would then change that object as if it had come from the source.
 func (p *planner) wouldAdoptOwn(e ddl.Effect) bool {
-	return e.Action == ddl.Creates && e.Optional && p.wouldReplaceOwn(e.Object) && p.has(e.Object) == Absent
+	return e.Action == ddl.Creates && e.Optional && p.wouldReplaceOwn(e.Object) && p.sourceHas(e.Object) == Absent
 }
 
 // onTarget gives an object the name that it has on the target. Only tables are routed.
@@ -112,7 +112,7 @@ func (p *planner) onTarget(o ddl.Object) ddl.Object {
 func (p *planner) wouldReplaceOwn(o ddl.Object) bool {
 	switch o.Type {
 	case ddl.TableObject:
-		return p.facts.TargetType(p.Map(o.Name).To) != "" && p.has(o) == Absent && !p.shares(o.Name)
+		return p.facts.TargetType(p.Map(o.Name).To) != "" && p.sourceHas(o) == Absent && !p.isMerged(o.Name)
 	case ddl.TriggerObject:
 		return p.facts.TargetTrigger(o.Name) != ddl.Name{}
 	}
@@ -124,14 +124,14 @@ func (p *planner) wouldReplaceOwn(o ddl.Object) bool {
 // Map says where a table goes, given the tables that the source has now.
 func (p *planner) Map(name ddl.Name) Mapping { return p.MapAmong(name, p.facts.SourceTables) }
 
-// has says whether the source has an object.
-func (p *planner) has(o ddl.Object) Presence { return p.facts.SourceHas(o) }
+// sourceHas says whether the source has an object.
+func (p *planner) sourceHas(o ddl.Object) Presence { return p.facts.SourceHas(o) }
 
 // dropsNothing reports whether a drop found nothing on the source that had reached the target.
 func (p *planner) dropsNothing(e ddl.Effect) bool {
 	if e.Action != ddl.Drops {
 		return false
 	}
-	presence := p.has(e.Object)
+	presence := p.sourceHas(e.Object)
 	return presence == NotReplicated || e.Optional && presence == Absent
 }

@@ -19,7 +19,7 @@ type fullTables struct{ noFacts }
 func (fullTables) TargetType(ddl.Name) ddl.ObjectType { return ddl.TableObject }
 func (fullTables) TargetHasRows(ddl.Name) bool        { return true }
 func (fullTables) SourceHas(o ddl.Object) Presence {
-	if o.Type == ddl.TableObject && !workingName.MatchString(o.Table) {
+	if o.Type == ddl.TableObject && !workingNamePattern.MatchString(o.Table) {
 		return Present
 	}
 	return Absent

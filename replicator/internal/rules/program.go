@@ -9,8 +9,8 @@ import (
 // The bodies of views, triggers, routines and events name the source's tables, and are never rewritten.
 // So each is replicated only where those names hold on the target.
 
-// unlessVerbatim says why something that names a table cannot be replicated.
-func (r Rules) unlessVerbatim(name ddl.Name) Reason {
+// reasonUnlessVerbatim says why something that names a table cannot be replicated.
+func (r Rules) reasonUnlessVerbatim(name ddl.Name) Reason {
 	if r.Verbatim(name) {
 		return ""
 	}
@@ -18,7 +18,7 @@ func (r Rules) unlessVerbatim(name ddl.Name) Reason {
 }
 
 func (p *planner) viewEffect(e ddl.Effect) Reason {
-	reason := p.unlessVerbatim(e.Name)
+	reason := p.reasonUnlessVerbatim(e.Name)
 	switch {
 	case reason != "":
 		return reason
@@ -40,7 +40,7 @@ func (p *planner) viewEffect(e ddl.Effect) Reason {
 }
 
 func (p *planner) isLeftOutView(name ddl.Name) bool {
-	presence := p.has(view(name))
+	presence := p.sourceHas(view(name))
 	onTarget := p.facts.TargetType(name)
 	return presence == NotReplicated && onTarget != ddl.TableObject || presence == Present && onTarget == ""
 }
@@ -48,7 +48,7 @@ func (p *planner) isLeftOutView(name ddl.Name) bool {
 // renamesView reports whether RENAME TABLE acts on a view. One that was renamed before the pipeline first looked is known by its new name.
 func (p *planner) renamesView(e ddl.Effect) bool {
 	isView := func(name ddl.Name) bool {
-		presence := p.has(view(name))
+		presence := p.sourceHas(view(name))
 		return presence == Present || presence == NotReplicated
 	}
 	return isView(e.Name) || isView(e.To)
@@ -57,15 +57,15 @@ func (p *planner) renamesView(e ddl.Effect) bool {
 func (p *planner) renameView(e ddl.Effect) (Reason, error) {
 	switch {
 	case p.Verbatim(e.Name) != p.Verbatim(e.To):
-		return "", crossing(e.Name, e.To)
-	case !p.Verbatim(e.Name), p.has(view(e.Name)) == NotReplicated, p.facts.TargetType(e.Name) == "":
+		return "", movesAcrossRules(e.Name, e.To)
+	case !p.Verbatim(e.Name), p.sourceHas(view(e.Name)) == NotReplicated, p.facts.TargetType(e.Name) == "":
 		return Excluded, nil
 	}
 	return "", nil
 }
 
 func (p *planner) triggerEffect(e ddl.Effect) Reason {
-	reason := p.place(e.Schema).leftOut
+	reason := p.mapDatabase(e.Schema).leftOut
 	if reason != "" || p.IsZero() && !p.dropsNothing(e) {
 		return reason
 	}
@@ -75,13 +75,13 @@ func (p *planner) triggerEffect(e ddl.Effect) Reason {
 		if hostOnTarget == (ddl.Name{}) || p.dropsNothing(e) {
 			return Excluded
 		}
-		return p.unlessVerbatim(hostOnTarget)
+		return p.reasonUnlessVerbatim(hostOnTarget)
 	}
 	// A table that a filter kept still has the triggers that the source dropped with it.
-	if hostOnTarget == e.Host && p.Map(e.Host).Skips(Drop) && !e.Optional && p.has(e.Object) != Absent {
+	if hostOnTarget == e.Host && p.Map(e.Host).Skips(Drop) && !e.Optional && p.sourceHas(e.Object) != Absent {
 		p.Drops = append(p.Drops, e.Object)
 	}
-	return p.unlessVerbatim(e.Host)
+	return p.reasonUnlessVerbatim(e.Host)
 }
 
 // programEffect handles routines and events.
@@ -89,7 +89,7 @@ func (p *planner) programEffect(e ddl.Effect) (Reason, error) {
 	reason := p.ProgramsLeftOut(e.Schema)
 	switch {
 	case e.Action == ddl.Renames && (reason == "") != (p.ProgramsLeftOut(e.To.Schema) == ""):
-		return "", crossing(e.Name, e.To)
+		return "", movesAcrossRules(e.Name, e.To)
 	case reason == "" && p.dropsNothing(e):
 		return Excluded, nil
 	}
@@ -98,7 +98,7 @@ func (p *planner) programEffect(e ddl.Effect) (Reason, error) {
 
 // ProgramsLeftOut says why the routines and events of a source database are not replicated.
 func (r Rules) ProgramsLeftOut(schema string) Reason {
-	p := r.place(schema)
+	p := r.mapDatabase(schema)
 	if p.leftOut == "" && (p.name != schema || !p.whole) {
 		return Excluded
 	}

@@ -107,7 +107,7 @@ func (m Mapping) KeepsRows() bool {
 
 // Map says where a table goes.
 func (r Rules) Map(name ddl.Name) Mapping {
-	own := r.mapOwn(name)
+	own := r.mapByOwnName(name)
 	if w, ok := r.workingTable(name); ok {
 		return r.mapWorking(w, own)
 	}
@@ -120,7 +120,7 @@ func (r Rules) Verbatim(name ddl.Name) bool {
 	return m.LeftOut == "" && m.To == name
 }
 
-func (r Rules) mapOwn(name ddl.Name) Mapping {
+func (r Rules) mapByOwnName(name ddl.Name) Mapping {
 	matches := func(p Pattern) bool { return p.Matches(name) }
 	m := Mapping{To: name}
 	switch {

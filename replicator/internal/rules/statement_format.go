@@ -8,10 +8,10 @@ import (
 	"github.com/truelag/truelag/replicator/internal/fault"
 )
 
-const logRows = "set binlog_format=ROW in the session that ran it; if it changed a replicated table, make that change on the target by hand; then skip this transaction"
+const fixStatementFormat = "set binlog_format=ROW in the session that ran it; if it changed a replicated table, make that change on the target by hand; then skip this transaction"
 
-// data handles a change of rows in statement format. It is left out only if it can have changed no replicated table.
-func (p *planner) data(s *ddl.Statement) (Reason, error) {
+// planRowChange handles a change of rows in statement format. It is left out only if it can have changed no replicated table.
+func (p *planner) planRowChange(s *ddl.Statement) (Reason, error) {
 	if len(s.Refs) == 0 {
 		return "", inStatementFormat("which cannot be replayed exactly")
 	}
@@ -23,7 +23,7 @@ func (p *planner) data(s *ddl.Statement) (Reason, error) {
 		}
 		s.ToTruncate()
 		p.effects = s.Effects()
-		return p.statement(s)
+		return p.planStatement(s)
 	}
 	var stop *fault.Stop
 	switch {
@@ -34,7 +34,7 @@ func (p *planner) data(s *ddl.Statement) (Reason, error) {
 	case s.MayCallFunction:
 		stop = callsFunction()
 	default:
-		stop = p.sideEffects(s)
+		stop = p.checkSideEffects(s)
 	}
 	if stop != nil {
 		return "", stop.On(subject)
@@ -42,21 +42,21 @@ func (p *planner) data(s *ddl.Statement) (Reason, error) {
 	return m.LeftOut, nil
 }
 
-// sideEffects returns a Stop unless it is proven that a statement fires no trigger and goes through no view.
-func (p *planner) sideEffects(s *ddl.Statement) *fault.Stop {
+// checkSideEffects returns a Stop unless it is proven that a statement fires no trigger and goes through no view.
+func (p *planner) checkSideEffects(s *ddl.Statement) *fault.Stop {
 	for i, ref := range s.Refs {
 		isCreated := i == 0 && s.Verb == ddl.Create
 		if isCreated || isSystem(ref.Schema) {
 			continue
 		}
 		if i == 0 {
-			stop := unlessAbsent(p.facts.SourceTriggers(ref.Name), ref.Name, "has a trigger", "TRIGGER")
+			stop := stopUnlessAbsent(p.facts.SourceTriggers(ref.Name), ref.Name, "has a trigger", "TRIGGER")
 			if stop != nil {
 				return stop
 			}
 		}
-		if p.has(table(ref.Name)) != Present {
-			stop := unlessAbsent(p.has(view(ref.Name)), ref.Name, "is a view", "SELECT")
+		if p.sourceHas(table(ref.Name)) != Present {
+			stop := stopUnlessAbsent(p.sourceHas(view(ref.Name)), ref.Name, "is a view", "SELECT")
 			if stop != nil {
 				return stop
 			}
@@ -65,14 +65,14 @@ func (p *planner) sideEffects(s *ddl.Statement) *fault.Stop {
 	return nil
 }
 
-// unlessAbsent explains why a trigger or a view is not ruled out. Privilege is the one that would show it.
-func unlessAbsent(presence Presence, name ddl.Name, claim, privilege string) *fault.Stop {
+// stopUnlessAbsent explains why a trigger or a view is not ruled out. Privilege is the one that would show it.
+func stopUnlessAbsent(presence Presence, name ddl.Name, claim, privilege string) *fault.Stop {
 	switch presence {
 	case Absent:
 		return nil
 	case Hidden:
 		stop := inStatementFormat(fmt.Sprintf("and its account cannot see whether %s %s, which may have changed replicated tables", name, claim))
-		stop.Fix = fmt.Sprintf("grant %s ON %s.* to the pipeline's account on the source, then resume; or %s", privilege, quote.Name(name.Schema), logRows)
+		stop.Fix = fmt.Sprintf("grant %s ON %s.* to the pipeline's account on the source, then resume; or %s", privilege, quote.Name(name.Schema), fixStatementFormat)
 		return stop
 	case Unknown:
 		return inStatementFormat(fmt.Sprintf("and later DDL hides whether %s %s at that time, which may have changed replicated tables", name, claim))
@@ -85,5 +85,5 @@ func callsFunction() *fault.Stop {
 }
 
 func inStatementFormat(consequence string) *fault.Stop {
-	return fault.Stopf(logRows, "the source logged a change in statement format, %s", consequence)
+	return fault.Stopf(fixStatementFormat, "the source logged a change in statement format, %s", consequence)
 }

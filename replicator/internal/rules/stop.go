@@ -5,17 +5,17 @@ import (
 	"github.com/truelag/truelag/replicator/internal/fault"
 )
 
-const byHand = "make the change on the target by hand, then skip this transaction"
+const fixByHand = "make the change on the target by hand, then skip this transaction"
 
 // FixOnlineChange is the way out when the copy of an online schema change cannot take its table's place.
 const FixOnlineChange = "run the ALTER on the target's own table by hand and drop the tool's copy there, then skip this transaction"
 
-func crossing(from, to ddl.Name) error {
-	return fault.Stopf(byHand, "the statement moves %s to %s, and the rules replicate only one of them", from, to)
+func movesAcrossRules(from, to ddl.Name) error {
+	return fault.Stopf(fixByHand, "the statement moves %s to %s, and the rules replicate only one of them", from, to)
 }
 
-func partly(name ddl.Name) error {
-	return fault.Stopf(byHand, "the rules leave out only a part of the statement").On(name)
+func leftOutInPart(name ddl.Name) error {
+	return fault.Stopf(fixByHand, "the rules leave out only a part of the statement").On(name)
 }
 
 func removesShard(shard, to ddl.Name) error {
@@ -40,7 +40,7 @@ func renamesOntoKept(from, kept ddl.Name) error {
 }
 
 func prunesFiltered(name ddl.Name) error {
-	return fault.Stopf(byHand, "the statement can remove rows that a filter has kept").On(name)
+	return fault.Stopf(fixByHand, "the statement can remove rows that a filter has kept").On(name)
 }
 
 func replacesFiltered(name ddl.Name) error {

@@ -15,22 +15,22 @@ var filteredBy = map[ddl.Action][]Action{
 
 func (p *planner) tableEffect(e ddl.Effect) (Reason, error) {
 	if e.Action == ddl.Renames || e.Action == ddl.MovesRows {
-		return p.move(e)
+		return p.planMove(e)
 	}
 	m := p.Map(e.Name)
 	switch {
 	case m.LeftOut != "":
 		return m.LeftOut, nil
 	case e.Action == ddl.Creates:
-		return p.create(e), nil
+		return p.planCreate(e), nil
 	case e.Action == ddl.Alters:
-		p.Shared = p.Statement.Verb == ddl.Alter && p.shares(e.Name)
+		p.Shared = p.Statement.Verb == ddl.Alter && p.isMerged(e.Name)
 		return "", nil
 	}
-	return p.removeRows(e, m)
+	return p.planRemoval(e, m)
 }
 
-func (p *planner) create(e ddl.Effect) Reason {
+func (p *planner) planCreate(e ddl.Effect) Reason {
 	model := p.Statement.Named(ddl.Model)
 	if model != (ddl.Name{}) && model != e.Name && p.Map(model).To == p.Map(e.Name).To && p.Map(model).LeftOut == "" {
 		return Excluded // The table is a new shard, like one that is merged already.
@@ -40,18 +40,18 @@ func (p *planner) create(e ddl.Effect) Reason {
 
 // mayExist reports whether the target may rightly have a table that the source creates.
 func (p *planner) mayExist(name ddl.Name) bool {
-	return p.Map(name).Skips(Drop) && p.has(table(name)) != Absent || p.shares(name)
+	return p.Map(name).Skips(Drop) && p.sourceHas(table(name)) != Absent || p.isMerged(name)
 }
 
-// removeRows handles every effect that removes rows of a replicated table.
-func (p *planner) removeRows(e ddl.Effect, m Mapping) (Reason, error) {
+// planRemoval handles every effect that removes rows of a replicated table.
+func (p *planner) planRemoval(e ddl.Effect, m Mapping) (Reason, error) {
 	drops := e.Action == ddl.Drops
 	switch {
 	case p.dropsNothing(e):
 		return Excluded, nil
 	case slices.ContainsFunc(filteredBy[e.Action], m.Skips) && (!drops || !p.isDisposable(e.Name)):
 		return Filtered, nil
-	case p.shares(e.Name):
+	case p.isMerged(e.Name):
 		if (drops || e.Action == ddl.Truncates) && !p.facts.TargetHasRows(m.To) {
 			return Excluded, nil
 		}
@@ -60,7 +60,7 @@ func (p *planner) removeRows(e ddl.Effect, m Mapping) (Reason, error) {
 		return "", prunesFiltered(e.Name)
 	case len(m.Skip) > 0 && drops && p.hasCopy(e.Name):
 		return "", replacesFiltered(e.Name)
-	case e.Optional && m.To != e.Name && !p.has(e.Object).isSure() && p.facts.TargetType(m.To) != "":
+	case e.Optional && p.mayBeTargetsOwn(e.Object, m):
 		return "", unknownOwner(e.Name, m.To)
 	case drops && p.Statement.Kind == ddl.Table && p.hasCopy(e.Name):
 		p.CutOvers = append(p.CutOvers, CutOver{Table: e.Name, Copy: perconaCopy(e.Name)})
@@ -68,8 +68,8 @@ func (p *planner) removeRows(e ddl.Effect, m Mapping) (Reason, error) {
 	return "", nil
 }
 
-// move handles a rename, and rows that pass between a partition and a table.
-func (p *planner) move(e ddl.Effect) (Reason, error) {
+// planMove handles a rename, and rows that pass between a partition and a table.
+func (p *planner) planMove(e ddl.Effect) (Reason, error) {
 	from := p.Map(e.Name)
 	to := p.Map(e.To)
 	keepsFilters := !slices.ContainsFunc(from.Skip, func(a Action) bool { return !to.Skips(a) })
@@ -77,25 +77,37 @@ func (p *planner) move(e ddl.Effect) (Reason, error) {
 	case from.LeftOut != "" && (to.LeftOut != "" || Retires(e)):
 		return from.LeftOut, nil
 	case from.LeftOut != "" || to.LeftOut != "":
-		return "", crossing(e.Name, e.To)
+		return "", movesAcrossRules(e.Name, e.To)
 	case p.IsZero() && !Retires(e):
 		return "", nil
 	case p.facts.TargetType(from.To) != ddl.TableObject && p.renamesView(e):
 		return p.renameView(e)
 	case from.To == to.To && e.Name != e.To && e.Action == ddl.Renames && keepsFilters:
 		return Excluded, nil // The rows stay in the same table of the target's.
-	case p.shares(e.Name):
+	case p.isMerged(e.Name):
 		return "", movesShard(e.Name, from.To)
-	case p.shares(e.To):
+	case p.isMerged(e.To):
 		return "", movesShard(e.To, to.To)
 	case Retires(e):
-		return "", p.retire(e)
+		return "", p.planRetirement(e)
 	case !keepsFilters:
 		return "", leavesFilter(e.Name, e.To)
 	case e.Action == ddl.Renames && p.isNameOfKeptTable(e.To):
 		return "", renamesOntoKept(e.Name, to.To)
 	}
 	return "", nil
+}
+
+// mayBeTargetsOwn reports whether a drop must stop because nothing shows that the source had the table.
+// An unrouted table is taken for the source's if the statement names it, or if it has no rows to lose.
+func (p *planner) mayBeTargetsOwn(o ddl.Object, m Mapping) bool {
+	if m.To == o.Name && p.effects[0].Type != ddl.DatabaseObject || p.sourceHas(o).isCertain() {
+		return false
+	}
+	if m.To == o.Name {
+		return p.facts.TargetHasRows(m.To)
+	}
+	return p.facts.TargetType(m.To) != ""
 }
 
 // isNameOfKeptTable reports whether a name that a RENAME takes is free on the source, but not on the target, where a filter left out its drop.
@@ -105,9 +117,9 @@ func (p *planner) isNameOfKeptTable(name ddl.Name) bool {
 	return m.Skips(Drop) && !slices.ContainsFunc(p.effects, freesName) && p.facts.TargetType(m.To) != ""
 }
 
-// shares reports whether a table's place on the target may hold rows from elsewhere.
+// isMerged reports whether a table's place on the target may hold rows from elsewhere.
 // Where the routes are written to merge, it always may: another pipeline can bring more shards.
-func (p *planner) shares(name ddl.Name) bool {
+func (p *planner) isMerged(name ddl.Name) bool {
 	if len(p.Routes) == 0 {
 		return false
 	}
@@ -116,13 +128,13 @@ func (p *planner) shares(name ddl.Name) bool {
 	if m.Merged && (len(routes) > 1 || slices.ContainsFunc(routes, Route.merges)) {
 		return true
 	}
-	isOther := func(other ddl.Name) bool { return other != name && !p.goesToo(other) }
-	mayHaveExisted := func(other ddl.Name) bool { return isOther(other) && p.has(table(other)) == Unknown }
+	isOther := func(other ddl.Name) bool { return other != name && !p.isDroppedWithDatabase(other) }
+	mayHaveExisted := func(other ddl.Name) bool { return isOther(other) && p.sourceHas(table(other)) == Unknown }
 	return slices.ContainsFunc(p.facts.SourceTables(m.To), isOther) || slices.ContainsFunc(p.Origins(m.To), mayHaveExisted)
 }
 
-// goesToo reports whether the statement drops the database of a table, and no filter keeps the table.
-func (p *planner) goesToo(name ddl.Name) bool {
+// isDroppedWithDatabase reports whether the statement drops the database of a table, and no filter keeps the table.
+func (p *planner) isDroppedWithDatabase(name ddl.Name) bool {
 	first := p.effects[0]
 	return first.Type == ddl.DatabaseObject && first.Schema == name.Schema && !p.Map(name).Skips(Drop)
 }
@@ -143,10 +155,10 @@ func (r Rules) Origins(to ddl.Name) []ddl.Name {
 			names = append(names, from)
 		}
 	}
-	return slices.DeleteFunc(names, func(name ddl.Name) bool { return !r.leads(name, to) })
+	return slices.DeleteFunc(names, func(name ddl.Name) bool { return !r.leadsTo(name, to) })
 }
 
-func (r Rules) leads(from, to ddl.Name) bool {
+func (r Rules) leadsTo(from, to ddl.Name) bool {
 	m := r.Map(from)
 	return m.LeftOut == "" && m.To.Folded() == to.Folded()
 }
