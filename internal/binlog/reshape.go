@@ -216,7 +216,8 @@ func (c ReshapedColumn) appendWidened(dst []byte, f Field, from Storage) []byte 
 	switch {
 	case c.FromLatin1 && size.prefix > 0:
 		text := latin1ToUTF8(f.Bytes())
-		return append(appendLittleEndian(dst, uint64(len(text)), size.prefix), text...)
+		dst = appendLittleEndian(dst, uint64(len(text)), size.prefix)
+		return append(dst, text...)
 	case from == c.Storage:
 		return append(dst, f.Raw...)
 	case size.prefix > 0:
