@@ -43,7 +43,8 @@ func (c *Conn) planSettings(ctx context.Context, conn *sql.Conn) (*settingsPlan,
 		changing = append(changing, gtidPurged)
 		shown[gtidPurged] = ""
 	}
-	return &settingsPlan{query: c.newVariableQuery(changing, shown), onRDS: onRDS}, nil
+	plan := &settingsPlan{query: c.newVariableQuery(changing, shown), onRDS: onRDS}
+	return plan, plan.query.prepare(ctx, conn)
 }
 
 // Settings reads the variables that seldom change. After the first call on a connection, that takes one SELECT.

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"database/sql"
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -28,7 +29,13 @@ func TestSettingsStayCurrentWithOneSelect(t *testing.T) {
 			} else {
 				s.Exec("SET GLOBAL slave_compressed_protocol = ON, GLOBAL expire_logs_days = 1")
 			}
-			s.Exec("CREATE DATABASE purged; FLUSH BINARY LOGS")
+			if version != lab.MariaDB {
+				// SHOW VARIABLES would cut so many UUIDs short.
+				for n := range 100 {
+					s.Exec("SET gtid_next = ?; BEGIN; COMMIT; SET gtid_next = AUTOMATIC", fmt.Sprintf("%08d-0000-1111-2222-333333333333:1", n))
+				}
+			}
+			s.Exec("FLUSH BINARY LOGS")
 			s.Exec("PURGE BINARY LOGS TO ?", s.BinlogFile().Name)
 
 			before := sessionCounters(t, conn)
@@ -45,6 +52,14 @@ func TestSettingsStayCurrentWithOneSelect(t *testing.T) {
 			if version != lab.MariaDB {
 				assert.Equal(t, s.GTIDs().String(), kept.Purged.String())
 			}
+
+			// A new connection makes a new plan, and does without a prepared statement if it must.
+			s.Exec("SET GLOBAL max_prepared_stmt_count = 0")
+			conn.Close()
+			again, keptAgain, err := conn.Settings(t.Context())
+			require.NoError(t, err)
+			assert.Equal(t, settings, again)
+			assert.Equal(t, kept, keptAgain)
 
 			if s.Info.IsMySQL(8, 0, 29) {
 				s.Exec("SET GLOBAL binlog_expire_logs_auto_purge = OFF")

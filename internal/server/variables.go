@@ -52,6 +52,7 @@ func (i Info) showVariables(ctx context.Context, q Querier, names []string) (var
 // A SELECT fails on a variable that the server lacks, so the list comes from what showVariables has found.
 type variableQuery struct {
 	statement string
+	prepared  *sql.Stmt // This is nil if the server refused to prepare the statement. It is closed with its connection.
 	names     []string
 	shown     variables // This is what SHOW VARIABLES gave, which tells which variables are switches.
 }
@@ -70,14 +71,31 @@ func (i Info) newVariableQuery(wanted []string, shown variables) variableQuery {
 	return q
 }
 
+// prepare spares the server from parsing the statement at each read, which is a large part of its cost.
+// A server may refuse, as it does at max_prepared_stmt_count, and then read sends the statement as text.
+func (q *variableQuery) prepare(ctx context.Context, conn *sql.Conn) error {
+	var err error
+	q.prepared, err = conn.PrepareContext(ctx, q.statement)
+	if Errno(err) != 0 {
+		return nil
+	}
+	return err
+}
+
 // read returns the current values, in the form that SHOW VARIABLES gives them.
-func (q variableQuery) read(ctx context.Context, conn Querier) (variables, error) {
+func (q *variableQuery) read(ctx context.Context, conn *sql.Conn) (variables, error) {
+	var row *sql.Row
+	if q.prepared != nil {
+		row = q.prepared.QueryRowContext(ctx)
+	} else {
+		row = conn.QueryRowContext(ctx, q.statement)
+	}
 	values := make([]sql.NullString, len(q.names))
 	targets := make([]any, len(values))
 	for n := range values {
 		targets[n] = &values[n]
 	}
-	if err := conn.QueryRowContext(ctx, q.statement).Scan(targets...); err != nil {
+	if err := row.Scan(targets...); err != nil {
 		return nil, err
 	}
 	current := make(variables, len(values))
@@ -88,7 +106,7 @@ func (q variableQuery) read(ctx context.Context, conn Querier) (variables, error
 }
 
 // asShown turns the 1 or 0 that a SELECT gives for a switch into ON or OFF.
-func (q variableQuery) asShown(name, value string) string {
+func (q *variableQuery) asShown(name, value string) string {
 	isSwitch := slices.Contains([]string{"ON", "OFF"}, q.shown[name])
 	switch {
 	case isSwitch && value == "1":
