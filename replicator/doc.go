@@ -8,8 +8,8 @@
 //  2. relay, if it is configured, keeps that binlog on local disk until it has been applied.
 //  3. loop stops the pipeline if a transaction has come from the target.
 //  4. queue holds a bounded number of transactions between the reader and the applier.
-//  5. apply takes them in order, gives batches to its workers, and makes them commit in the source's order.
-//     It drives the remaining stages.
+//  5. apply takes them in order, gives batches to its workers, and commits them in the source's order.
+//     commitorder is the state machine for that order. apply drives the remaining stages.
 //  6. rules says whether a table is replicated, where it goes, and which of its changes are skipped.
 //  7. schema checks that the target's table can take the source's rows.
 //  8. batch compacts the row changes, and finds which of them depend on each other.

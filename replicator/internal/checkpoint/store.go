@@ -39,6 +39,7 @@ func Claim(ctx context.Context, to *target.Server, pipeline string) (*Store, err
 	if err := evict(ctx, to, pipeline); err != nil {
 		return nil, err
 	}
+	// The row is read only now, whatever the caller has read before: until the fence, the last owner could still move it.
 	s := &Store{to: to, pipeline: pipeline}
 	s.row, err = read(ctx, to, pipeline)
 	if err != nil {

@@ -138,7 +138,8 @@ func (p *Position) readLine(line []byte, r *bufio.Reader) error {
 	if !settingLine.Match(line) {
 		return nil
 	}
-	if m := fileLine.FindSubmatch(line); m != nil {
+	m := fileLine.FindSubmatch(line)
+	if m != nil {
 		offset, err := strconv.ParseUint(string(m[2]), 10, 64)
 		file := position.File{Name: string(m[1]), Offset: offset}
 		if !p.File.IsZero() && p.File != file {
@@ -147,7 +148,7 @@ func (p *Position) readLine(line []byte, r *bufio.Reader) error {
 		p.File = file
 		return err
 	}
-	m := gtidLine.FindSubmatch(line)
+	m = gtidLine.FindSubmatch(line)
 	if m == nil {
 		return nil
 	}

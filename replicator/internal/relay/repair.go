@@ -14,7 +14,8 @@ import (
 // repair brings an index in line with the files, cuts the log after its last intact transaction, and returns the position there.
 func repair(dir string, x *index) (checkpoint.ResumePosition, error) {
 	x.keepPresent(dir)
-	if err := x.removeUnlisted(dir); err != nil || len(x.Segments) == 0 {
+	err := x.removeUnlisted(dir)
+	if err != nil || len(x.Segments) == 0 {
 		return x.Start, err
 	}
 	last := &x.Segments[len(x.Segments)-1]

@@ -41,7 +41,7 @@ func (s *Source) Fresh() *Source {
 	return &Source{Topology: s.Topology, options: s.options}
 }
 
-// MayBeReached is a quick test that needs no server. It is true of every place that has reached the goal, and of some others:
+// MayBeReached is a quick test that needs no server. It is true of every position that has reached the goal, and of some others:
 // MariaDB's numbers can go back, a transaction can lack a GTID, and an offset can be another server's.
 func (g Goal) MayBeReached(at checkpoint.ResumePosition) bool {
 	return at.Covers(g.Position) || at.Flavor == server.MariaDB && at.File.Compare(g.File) >= 0

@@ -121,7 +121,8 @@ func (s *Source) DB() (*sql.DB, server.Options, error) {
 	if s.pool != nil {
 		s.pool.Close()
 	}
-	s.pool, s.options = pool, options
+	s.pool = pool
+	s.options = options
 	return pool, options, nil
 }
 
@@ -180,7 +181,8 @@ func (e *Error) Unwrap() error { return e.Cause }
 
 // Named marks err, unless it is nil, as the source's.
 func Named(options server.Options, err error) error {
-	if _, named := errors.AsType[*Error](err); err == nil || named {
+	_, named := errors.AsType[*Error](err)
+	if err == nil || named {
 		return err
 	}
 	return &Error{Server: options.Name, Cause: err}

@@ -60,7 +60,8 @@ func leftOutViews(r rules.Rules, entries []*entry) map[ddl.Name]bool {
 		if e.Kind != View {
 			continue
 		}
-		if _, replicated := destination(r, e); !replicated {
+		_, replicated := destination(r, e)
+		if !replicated {
 			pending = append(pending, e.Name)
 		}
 		for _, ref := range ddl.Parse(e.text, e.Name.Schema, ddl.Dialect{}).Refs {
