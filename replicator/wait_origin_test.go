@@ -89,7 +89,8 @@ func testWaitOldOriginIsReplica(s trio) {
 	_, err := r.Wait(s.Context())
 	assert.ErrorContains(s, err, "it has a source of its own")
 	s.source.Replica("STOP REPLICA")
-	assert.ErrorContains(s, waitBriefly(s.T, r), "it has a source of its own")
+	_, err = r.Wait(s.Context())
+	assert.ErrorContains(s, err, "it has a source of its own")
 
 	_, err = s.run(s.T, named).Wait(patiently(s.T))
 	assert.NoError(s, err)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/server"
@@ -20,9 +19,6 @@ type Candidates interface {
 
 // ErrNotOrigin says that new transactions may start on another server than the one that a Goal was read from.
 var ErrNotOrigin = errors.New("it is not proved to be the origin")
-
-// candidateTimeout is how long each of the other servers has to say whether it has become the origin.
-const candidateTimeout = 2 * time.Second
 
 const fixNameSource = "to wait for this server all the same, name it with the pipeline's key `source`"
 
@@ -93,7 +89,7 @@ func (s *Source) inspectCandidates(ctx context.Context, pipeline string) []candi
 	if !ok {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, candidateTimeout)
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
 	servers := topology.CandidateOrigins()
 	candidates := make([]candidate, len(servers))
