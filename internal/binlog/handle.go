@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
 )
 
 // handle acts on one event. An event whose type is not named here or in handleContent is reported as Unsupported,
@@ -144,8 +145,26 @@ func (r *Reader) handleQuery(e event) error {
 	}
 	if !r.explicit {
 		r.end(Committed)
+	} else if st != nil && isGeneratedCreate(st.Text) {
+		st.relabelAsUTF8()
 	}
 	return nil
+}
+
+// isGeneratedCreate reports whether a statement inside a transaction is the definition that a server logs for a CREATE ... SELECT.
+func isGeneratedCreate(text string) bool {
+	isCreate := strings.HasPrefix(text, "CREATE TABLE ") || strings.HasPrefix(text, "CREATE OR REPLACE TABLE ")
+	return isCreate && strings.Contains(text, " (\n  ")
+}
+
+// relabelAsUTF8 corrects the character sets of a statement that the server wrote itself.
+// The server writes such text in UTF-8, but logs it with the character sets of the client's session.
+func (st *Statement) relabelAsUTF8() {
+	const utf8mb4GeneralCI = 45
+	if strings.ContainsFunc(st.Text, func(r rune) bool { return r > unicode.MaxASCII }) {
+		st.Session.ClientCollation = utf8mb4GeneralCI
+		st.Session.ConnectionCollation = utf8mb4GeneralCI
+	}
 }
 
 // classifyStatement returns the kind of a statement, and its text. For a savepoint, that is only the savepoint's name.
