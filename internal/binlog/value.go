@@ -164,18 +164,20 @@ func appendTimestamp(dst []byte, seconds uint64) []byte {
 
 func appendDate(dst []byte, year, month, day uint64) []byte {
 	dst = appendPadded(dst, year, 4)
-	dst = append(dst, '-')
-	dst = appendPadded(dst, month, 2)
-	dst = append(dst, '-')
-	return appendPadded(dst, day, 2)
+	dst = appendTimePart(dst, '-', month)
+	return appendTimePart(dst, '-', day)
 }
 
 func appendClock(dst []byte, hour, minute, second uint64) []byte {
 	dst = appendPadded(dst, hour, 2)
-	dst = append(dst, ':')
-	dst = appendPadded(dst, minute, 2)
-	dst = append(dst, ':')
-	return appendPadded(dst, second, 2)
+	dst = appendTimePart(dst, ':', minute)
+	return appendTimePart(dst, ':', second)
+}
+
+// appendTimePart appends a separator and a number of two digits.
+func appendTimePart(dst []byte, separator byte, value uint64) []byte {
+	dst = append(dst, separator)
+	return appendPadded(dst, value, 2)
 }
 
 func appendFraction(dst []byte, micros int64, scale int) []byte {
