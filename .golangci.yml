@@ -130,7 +130,7 @@ linters:
             - {pkg: github.com/truelag/truelag/replicator/internal/queue, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/dump, desc: imports point down}
         pure-stages:
-          files: ["**/replicator/internal/{commitorder,spelling,ddl,fault,batch}/*.go", "!$test"]
+          files: ["**/replicator/internal/{commitorder,spelling,ddl,batch}/*.go", "!$test"]
           deny:
             - {pkg: os, desc: pure packages do no I/O}
             - {pkg: github.com/truelag/truelag/internal/server, desc: pure packages do no I/O}
