@@ -90,41 +90,40 @@ linters:
             - {pkg: github.com/truelag/truelag/internal/lag, desc: a pipeline only reports readings}
         # There is one rule for each row of stages. It keeps the rows below from importing that row.
         below-apply:
-          files: ["**/replicator/internal/{writer,ddlexec,relay,snapshot,chunk,source,inventory,batch,schema,loop,meter,checkpoint,rules,grants,target,queue,dump,commitorder,spelling,ddl,fault}/*.go", "!$test"]
+          files: ["**/replicator/internal/{writer,ddlexec,relay,snapshot,chunk,source,inventory,schema,loop,meter,checkpoint,rules,grants,target,queue,dump,batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
           deny:
             - {pkg: github.com/truelag/truelag/replicator/internal/apply, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/verify, desc: imports point down}
         below-writer:
-          files: ["**/replicator/internal/{relay,snapshot,chunk,source,inventory,batch,schema,loop,meter,checkpoint,rules,grants,target,queue,dump,commitorder,spelling,ddl,fault}/*.go", "!$test"]
+          files: ["**/replicator/internal/{relay,snapshot,chunk,source,inventory,schema,loop,meter,checkpoint,rules,grants,target,queue,dump,batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
           deny:
             - {pkg: github.com/truelag/truelag/replicator/internal/writer, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/ddlexec, desc: imports point down}
         below-relay:
-          files: ["**/replicator/internal/{source,inventory,batch,schema,loop,meter,checkpoint,rules,grants,target,queue,dump,commitorder,spelling,ddl,fault}/*.go", "!$test"]
+          files: ["**/replicator/internal/{source,inventory,schema,loop,meter,checkpoint,rules,grants,target,queue,dump,batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
           deny:
             - {pkg: github.com/truelag/truelag/replicator/internal/relay, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/snapshot, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/chunk, desc: imports point down}
         below-source:
-          files: ["**/replicator/internal/{schema,loop,meter,checkpoint,rules,grants,target,queue,dump,commitorder,spelling,ddl,fault}/*.go", "!$test"]
+          files: ["**/replicator/internal/{schema,loop,meter,checkpoint,rules,grants,target,queue,dump,batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
           deny:
             - {pkg: github.com/truelag/truelag/replicator/internal/source, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/inventory, desc: imports point down}
-            - {pkg: github.com/truelag/truelag/replicator/internal/batch, desc: imports point down}
         below-schema:
-          files: ["**/replicator/internal/{checkpoint,rules,grants,target,queue,dump,commitorder,spelling,ddl,fault}/*.go", "!$test"]
+          files: ["**/replicator/internal/{checkpoint,rules,grants,target,queue,dump,batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
           deny:
             - {pkg: github.com/truelag/truelag/replicator/internal/schema, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/loop, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/meter, desc: imports point down}
         below-checkpoint:
-          files: ["**/replicator/internal/{target,queue,dump,commitorder,spelling,ddl,fault}/*.go", "!$test"]
+          files: ["**/replicator/internal/{target,queue,dump,batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
           deny:
             - {pkg: github.com/truelag/truelag/replicator/internal/checkpoint, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/rules, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/grants, desc: imports point down}
         below-target:
-          files: ["**/replicator/internal/{commitorder,spelling,ddl,fault}/*.go", "!$test"]
+          files: ["**/replicator/internal/{batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
           deny:
             - {pkg: github.com/truelag/truelag/replicator/internal/target, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/queue, desc: imports point down}
@@ -133,6 +132,7 @@ linters:
           files: ["**/replicator/internal/{commitorder,spelling,ddl,batch}/*.go", "!$test"]
           deny:
             - {pkg: os, desc: pure packages do no I/O}
+            - {pkg: github.com/truelag/truelag/replicator/internal/fault, desc: it imports the server package}
             - {pkg: github.com/truelag/truelag/internal/server, desc: pure packages do no I/O}
             - {pkg: github.com/truelag/truelag/internal/binlog/remote, desc: pure packages do no I/O}
         heartbeat:

@@ -11,7 +11,6 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/rs/zerolog"
 
-	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/status"
 )
 
@@ -83,10 +82,10 @@ func printStatus(s status.Status, asJSON bool, heading string) error {
 }
 
 func isHealthy(s status.Status) bool {
-	isDown := func(s status.Server) bool { return !s.Up }
-	isNotCaughtUp := func(r status.Replica) bool { return r.State != lag.CaughtUp }
+	isBadServer := func(s status.Server) bool { return !s.Up || s.Lost.Value > 0 }
+	isBadReplica := func(r status.Replica) bool { return !r.HasEverything() }
 	for _, t := range s.Topologies {
-		if t.HeartbeatStale.Value || slices.ContainsFunc(t.Servers, isDown) || slices.ContainsFunc(t.Replicas, isNotCaughtUp) {
+		if t.HeartbeatStale.Value || slices.ContainsFunc(t.Servers, isBadServer) || slices.ContainsFunc(t.Replicas, isBadReplica) {
 			return false
 		}
 	}

@@ -127,7 +127,7 @@ func pathFromOrigin(r *status.Replica, sources map[string]string) []string {
 	return path
 }
 
-func (c *card) isHealthy() bool { return c.State == lag.CaughtUp && len(c.Anomalies.Raised()) == 0 }
+func (c *card) isHealthy() bool { return c.HasEverything() && len(c.Anomalies.Raised()) == 0 }
 
 // compareCards puts the worst first. Healthy replicas keep the config's order, so that they do not move at each refresh.
 func compareCards(a, b *card) int {

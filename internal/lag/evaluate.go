@@ -124,7 +124,8 @@ func (ev evaluation) measure(l *link, r *ReplicaStatus) measurement {
 // It may not if older ones can be held up further upstream, for a reason that truelag knows.
 func (ev evaluation) isOldestInHand(l *link) bool {
 	return l.upstream.nonLoggingServer() == nil && !slices.ContainsFunc(l.upstream.links, func(feed *link) bool {
-		return feed.isBroken() || (feed.source != nil && !ev.up(feed.source))
+		isBehindByUnknownTime := !feed.hop.Known && feed.hop.floor > 0
+		return feed.isBroken() || isBehindByUnknownTime || (feed.source != nil && !ev.up(feed.source))
 	})
 }
 

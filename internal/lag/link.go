@@ -89,6 +89,9 @@ func (l *link) observe(c reading.Channel) {
 	} else {
 		l.repointed, l.arrivals = !l.readAt.IsZero(), arrivals{}
 	}
+	if c.AutoPosition && !before.AutoPosition {
+		l.forgetUnsent() // it now asks for what its offset had passed over
+	}
 	if l.removed {
 		l.ending, l.leftOver = ending{}, false
 	}

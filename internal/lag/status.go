@@ -181,3 +181,8 @@ var methodNames = reading.Names[Method]{"none", "position", "heartbeat", "mysql"
 func (ev Method) String() string                   { return methodNames[ev] }
 func (ev Method) MarshalText() ([]byte, error)     { return []byte(ev.String()), nil }
 func (ev *Method) UnmarshalText(text []byte) error { return methodNames.Parse(text, ev) }
+
+// HasEverything reports whether the replica is caught up, and lacks nothing that will never reach it.
+func (r *ReplicaStatus) HasEverything() bool {
+	return r.State == CaughtUp && r.Lost.Value == 0 && r.Unsent.Value == 0
+}
