@@ -8,7 +8,6 @@ import (
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator/internal/apply"
-	"github.com/truelag/truelag/replicator/internal/checkpoint"
 	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/ddlexec"
 	"github.com/truelag/truelag/replicator/internal/fault"
@@ -18,7 +17,6 @@ import (
 	"github.com/truelag/truelag/replicator/internal/schema"
 	"github.com/truelag/truelag/replicator/internal/source"
 	"github.com/truelag/truelag/replicator/internal/target"
-	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
 // run wires the stages and runs them from the checkpoint, until an error. All of a run's state dies with it,
@@ -33,7 +31,7 @@ func (p *Pipeline) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	definer, err := p.claim(ctx, to, guard)
+	executor, err := p.claim(ctx, to, guard)
 	if err != nil {
 		return err
 	}
@@ -41,28 +39,46 @@ func (p *Pipeline) run(ctx context.Context) error {
 	var reader sync.WaitGroup
 	defer reader.Wait()
 	defer cancel()
-	waiting, from := queue.New(), definer.Store.Place()
+	waiting := queue.New()
+	from := executor.Store.Place()
 	reader.Go(func() { waiting.Close(p.read(ctx, from, guard, waiting)) })
-	w, err := p.chooseWriter(ctx, to, from)
-	if err == nil {
-		w, err = p.guardWriter(ctx, w, definer)
-	}
+	applier, err := p.newApplier(ctx, to, executor, waiting)
 	if err != nil {
 		return err
-	}
-	o := p.options
-	definer.NoTriggers = w.FiresTriggers()
-	catalog := &schema.Catalog{Target: to, Source: definer.Source, Rules: o.Rules, Writer: w, Shapes: definer.Shapes()}
-	applier := &apply.Applier{
-		Workers: o.Workers, BatchRows: o.Batch, MaxThreadsRunning: o.MaxThreadsRunning, InOverlap: definer.MayOverlap,
-		State: p.apply, Queue: waiting, Target: to, Store: definer.Store, DDL: definer, Meter: p.meter,
-		Catalog: catalog, Writer: w,
 	}
 	err = applier.Run(ctx, func() { p.enter(phase{state: status.PipelineRunning}) })
 	return p.blameLostCheckpoint(ctx, to, err)
 }
 
-// claim takes the checkpoint, and settles any DDL that the last owner left in doubt. The Definer's Store is where to go on from.
+func (p *Pipeline) newApplier(ctx context.Context, to *target.Server, executor *ddlexec.Executor, waiting *queue.Queue) (*apply.Applier, error) {
+	w, err := p.chooseWriter(ctx, to, executor.Store.Place())
+	if err != nil {
+		return nil, err
+	}
+	inOverlap, err := p.overlapTest(ctx, executor.Store)
+	if err != nil {
+		return nil, err
+	}
+	executor.MayOverlap = inOverlap
+	executor.NoTriggers = w.FiresTriggers()
+	w = p.wrapWriter(w, executor)
+	return &apply.Applier{
+		Workers:           p.options.Workers,
+		BatchRows:         p.options.Batch,
+		MaxThreadsRunning: p.options.MaxThreadsRunning,
+		InOverlap:         inOverlap,
+		State:             p.apply,
+		Queue:             waiting,
+		Target:            to,
+		Store:             executor.Store,
+		Catalog:           &schema.Catalog{Target: to, Source: executor.Source, Rules: p.options.Rules, Writer: w, Shapes: executor.Shapes()},
+		DDL:               executor,
+		Writer:            w,
+		Meter:             p.meter,
+	}, nil
+}
+
+// claim takes the checkpoint, and settles any DDL that the last owner left in doubt. The executor's Store is where to go on from.
 func (p *Pipeline) claim(ctx context.Context, to *target.Server, guard *loop.Guard) (*ddlexec.Executor, error) {
 	if err := errors.Join(p.checkRules(ctx), p.checkRelay()); err != nil {
 		return nil, err
@@ -72,32 +88,21 @@ func (p *Pipeline) claim(ctx context.Context, to *target.Server, guard *loop.Gua
 		return nil, err
 	}
 	store.Via = guard.Via
-	definer := &ddlexec.Executor{Pipeline: p.options.Name, Target: to, Source: p.scout(to), Store: store, Rules: p.options.Rules}
-	if err := definer.Recover(ctx); err != nil {
+	executor := &ddlexec.Executor{Pipeline: p.options.Name, Target: to, Source: p.scout(to), Store: store, Rules: p.options.Rules}
+	if err := executor.Recover(ctx); err != nil {
 		return nil, err
 	}
-	if err := definer.Open(ctx); err != nil || p.relay == nil {
-		return definer, err
+	if err := executor.Open(ctx); err != nil {
+		return nil, err
 	}
-	return definer, p.relay.Attach(store.Place(), store.Lineage())
+	if p.relay == nil {
+		return executor, nil
+	}
+	return executor, p.relay.Attach(store.Place(), store.Lineage())
 }
 
 func (p *Pipeline) scout(to *target.Server) *source.DDLLookahead {
 	return &source.DDLLookahead{Source: p.source, Feed: p.feed, Parse: func(st *binlog.Statement) *ddl.Statement { return ddlexec.Parse(st, to) }}
-}
-
-func (p *Pipeline) chooseWriter(ctx context.Context, to *target.Server, from checkpoint.ResumePosition) (writer.Writer, error) {
-	w, why, err := writer.Choose(ctx, p.options.Writer, from.Flavor, to)
-	if err != nil {
-		return nil, err
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.writer != w.Kind() {
-		p.writer = w.Kind()
-		p.log.Info().Str("writer", string(p.writer)).Stringer("reason", why).Stringer("from", from).Msg("chose a writer")
-	}
-	return w, nil
 }
 
 func (p *Pipeline) checkRelay() error {

@@ -10,14 +10,15 @@ import (
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/meter"
 	"github.com/truelag/truelag/replicator/internal/queue"
+	"github.com/truelag/truelag/replicator/internal/schema"
 )
 
 // batchJob is the content of a job of whole transactions. Beside its plan, it keeps what it takes to redo any of them.
 type batchJob struct {
-	batch.Plan
+	batch.Plan[*schema.Table]
 	transactions []*binlog.Transaction
 	// The items of transaction i are items[starts[i]:starts[i+1]].
-	items  []batch.Item
+	items  []rowsItem
 	starts []int
 	// cost is what the job holds of the queue's budget.
 	cost int
@@ -63,7 +64,7 @@ func (p *planner) planBatch(ctx context.Context, transactions []*binlog.Transact
 
 	start := time.Now()
 	openJobs, uncommitted := p.uncommitted()
-	b := &batchJob{items: make([]batch.Item, 0, changes), starts: make([]int, 1, len(transactions)+1)}
+	b := &batchJob{items: make([]rowsItem, 0, changes), starts: make([]int, 1, len(transactions)+1)}
 	j := &job{content: b, first: transactions[0]}
 	if err := p.fillBatch(j, b, transactions, uncommitted); err != nil {
 		return err

@@ -16,6 +16,7 @@ import (
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/meter"
 	"github.com/truelag/truelag/replicator/internal/queue"
+	"github.com/truelag/truelag/replicator/internal/schema"
 )
 
 // streamJob is the content of a job of one transaction, which is written step by step and never held whole.
@@ -30,7 +31,7 @@ type streamJob struct {
 
 // step is some rows, then some statements, and then a part of the queue's budget to release.
 type step struct {
-	batch.Plan
+	batch.Plan[*schema.Table]
 	statements []string
 	cost       int
 }
@@ -201,7 +202,7 @@ func (s *streamPlanner) planRows(ctx context.Context, changes []binlog.Change) e
 	if stop != nil {
 		return stop
 	}
-	var plan batch.Plan
+	var plan batch.Plan[*schema.Table]
 	if s.stream.serial {
 		plan.Late = batch.InOrder(items)
 	} else {

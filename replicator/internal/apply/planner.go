@@ -33,7 +33,7 @@ type planner struct {
 
 	catalog *schema.Catalog
 	router  router
-	batches batch.Planner
+	batches batch.Planner[*schema.Table]
 	ddl     *ddlexec.Executor
 	store   *checkpoint.Store
 	meter   *meter.Meter

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/replicator/internal/batch"
 	"github.com/truelag/truelag/replicator/internal/schema"
 	"github.com/truelag/truelag/replicator/internal/target"
 )
@@ -21,7 +20,7 @@ type tableChecker interface {
 }
 
 // writeAndCheck sends runs, and then checks their tables in a round trip of its own.
-func (w *worker) writeAndCheck(ctx context.Context, runs []batch.Run) error {
+func (w *worker) writeAndCheck(ctx context.Context, runs []rowsRun) error {
 	if err := w.session.Write(ctx, runs); err != nil {
 		return err
 	}
@@ -33,7 +32,7 @@ func (w *worker) writeAndCheck(ctx context.Context, runs []batch.Run) error {
 
 // writeBeforeCommit writes the last runs of a transaction, and has their tables checked with the COMMIT.
 // It leaves out the tables of checked, which writeAndCheck has written in the same transaction.
-func (w *worker) writeBeforeCommit(ctx context.Context, runs, checked []batch.Run) error {
+func (w *worker) writeBeforeCommit(ctx context.Context, runs, checked []rowsRun) error {
 	tables := tablesToCheck(runs, checked)
 	if len(tables) > 0 {
 		w.conn.CheckAtCommit(target.CommitCheck{
@@ -55,7 +54,7 @@ func (w *worker) checkTables(ctx context.Context, tables []*schema.Definition) e
 }
 
 // tablesToCheck returns the tables that are in runs, and not in checked.
-func tablesToCheck(runs, checked []batch.Run) (tables []*schema.Definition) {
+func tablesToCheck(runs, checked []rowsRun) (tables []*schema.Definition) {
 	seen := map[*schema.Definition]bool{}
 	for i := range checked {
 		seen[checked[i].Table.Definition] = true

@@ -23,6 +23,12 @@ type router struct {
 	meter   *meter.Meter
 }
 
+// The types of package batch, for the catalog's tables.
+type (
+	rowsItem = batch.Item[*schema.Table]
+	rowsRun  = batch.Run[*schema.Table]
+)
+
 type tableSet map[*binlog.Table]bool
 
 // fixByHand is the way out for a transaction that the pipeline cannot apply.
@@ -58,7 +64,7 @@ var filterActions = [...]rules.Action{binlog.Insert: rules.Insert, binlog.Update
 
 // appendItems routes and filters the rows among changes, and counts them in tally. The catalog must know their tables.
 // See batch.Item for the meaning of independent.
-func (r router) appendItems(items []batch.Item, changes []binlog.Change, independent bool, tally *meter.Tally) ([]batch.Item, *fault.Stop) {
+func (r router) appendItems(items []rowsItem, changes []binlog.Change, independent bool, tally *meter.Tally) ([]rowsItem, *fault.Stop) {
 	for i := range changes {
 		c := &changes[i]
 		if !c.Op.IsRows() || c.Count == 0 {
@@ -77,7 +83,7 @@ func (r router) appendItems(items []batch.Item, changes []binlog.Change, indepen
 			if stop != nil {
 				return nil, stop
 			}
-			items = append(items, batch.Item{Change: adapted, To: binding.Table, Free: independent})
+			items = append(items, rowsItem{Change: adapted, To: binding.Table, Independent: independent, HasOtherRows: hasOtherRows(binding)})
 			tally.Rows[adapted.Op] += adapted.Count
 		}
 	}
@@ -104,10 +110,13 @@ func (r router) adapt(binding *schema.Binding, c *binlog.Change) (*binlog.Change
 	return c, nil
 }
 
+// hasOtherRows reports whether the rules can leave rows in a target table that its source table does not have.
+func hasOtherRows(binding *schema.Binding) bool { return binding.Merged || len(binding.Skip) > 0 }
+
 // checkAmbiguous is for a row that is logged by the source's key alone, which is no key on the target.
 // It returns a Stop if the target's table can hold other rows with those values: another shard's, or rows that a filter has kept.
 func (r router) checkAmbiguous(binding *schema.Binding) *fault.Stop {
-	if !binding.Merged && len(binding.Skip) == 0 && len(r.ddl.Inventory().Tables(binding.To)) < 2 {
+	if !hasOtherRows(binding) && len(r.ddl.Inventory().Tables(binding.To)) < 2 {
 		return nil
 	}
 	return fault.Stopf("give the target's table the source's key, then resume; or set binlog_row_image=FULL on the source, and "+fixByHand,

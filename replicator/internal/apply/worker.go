@@ -9,7 +9,6 @@ import (
 	"github.com/truelag/truelag/internal/quote"
 	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/replicator/internal/batch"
 	"github.com/truelag/truelag/replicator/internal/checkpoint"
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/meter"
@@ -107,7 +106,7 @@ func (w *worker) noteConflict(reason meter.Retry) {
 func canRedo(err error) bool { return fault.IsRefusal(err) || fault.IsConflict(err) }
 
 // writeEach sends one run at a time, so that a refusal can name its table.
-func (w *worker) writeEach(ctx context.Context, runs []batch.Run) error {
+func (w *worker) writeEach(ctx context.Context, runs []rowsRun) error {
 	for i := range runs {
 		err := w.writeAndCheck(ctx, runs[i:i+1])
 		if fault.IsRefusal(err) {
@@ -121,7 +120,7 @@ func (w *worker) writeEach(ctx context.Context, runs []batch.Run) error {
 }
 
 // explainRefusal returns the Stop for a run that the target has refused.
-func (w *worker) explainRefusal(err error, run *batch.Run) *fault.Stop {
+func (w *worker) explainRefusal(err error, run *rowsRun) *fault.Stop {
 	if stop := fault.AsStop(err); stop != nil {
 		return stop
 	}

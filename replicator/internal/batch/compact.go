@@ -9,7 +9,6 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/truelag/truelag/internal/binlog"
-	"github.com/truelag/truelag/replicator/internal/schema"
 )
 
 // entry is the history of one key in a batch.
@@ -17,34 +16,38 @@ type entry struct {
 	first, last []byte // its row before and after the batch; nil if there is none
 	hash        uint64
 	order       uint64 // sorts about as the table does
-	// moved says that the row has at some time held other unique values than its first,
+	// uniqueChanged says that the row has at some time held other unique values than its first,
 	// or none. Another row may have taken them meanwhile, so it must be deleted and inserted.
-	moved bool
+	uniqueChanged bool
 }
 
 // compactor reduces one table's changes. It keeps its memory from one use to the next.
 type compactor struct {
-	table   *schema.Table
+	table   *Layout
 	entries []entry
 	index   map[uint64]int32
-	sorted  []place
-	// ghost is the deleted row with the highest AUTO_INCREMENT value among those that the batch itself inserted.
+	sorted  []sortKey
+	// counterRow is the deleted row with the highest AUTO_INCREMENT value among those that the batch itself inserted.
 	// Writing it and deleting it again leaves the target's counter where the source's is.
-	ghost      []byte
-	ghostValue uint64
+	counterRow   []byte
+	counterValue uint64
 
-	fields, others []binlog.Field // long enough to reach every unique column
-	key            []byte
+	fields, otherFields []binlog.Field // long enough to reach every unique column
+	key                 []byte
 }
 
-type place struct {
+// sortKey is small, so that sorting does not have to move whole entries.
+type sortKey struct {
 	order uint64
 	entry int32
 }
 
-func (c *compactor) reset(t *schema.Table) {
+func (c *compactor) reset(t *Layout) {
 	clear(c.entries)
-	c.table, c.entries, c.ghost, c.ghostValue = t, c.entries[:0], nil, 0
+	c.table = t
+	c.entries = c.entries[:0]
+	c.counterRow = nil
+	c.counterValue = 0
 	if c.index == nil {
 		c.index = map[uint64]int32{}
 	}
@@ -52,12 +55,14 @@ func (c *compactor) reset(t *schema.Table) {
 	for _, columns := range t.OtherUniques {
 		width = max(width, slices.Max(columns)+1)
 	}
-	c.fields, c.others = slices.Grow(c.fields[:0], width)[:width], slices.Grow(c.others[:0], width)[:width]
+	c.fields = slices.Grow(c.fields[:0], width)[:width]
+	c.otherFields = slices.Grow(c.otherFields[:0], width)[:width]
 }
 
-// compact reports false if a before-image is not the previous after-image, as when merged shards collide.
-func (c *compactor) compact(items []Item) bool {
-	c.reset(items[0].To)
+// compact loads c with one table's items.
+// It reports false if a before-image is not the previous after-image, as when merged shards collide.
+func compact[T Table](c *compactor, items []Item[T]) bool {
+	c.reset(items[0].To.RowLayout())
 	defer func() {
 		for i := range c.entries { // cheaper than clearing a large map for a small table
 			delete(c.index, c.entries[i].hash)
@@ -72,52 +77,59 @@ func (c *compactor) compact(items []Item) bool {
 	}
 	c.sorted = c.sorted[:0]
 	for i := range c.entries {
-		c.sorted = append(c.sorted, place{c.entries[i].order, int32(i)})
+		c.sorted = append(c.sorted, sortKey{c.entries[i].order, int32(i)})
 	}
-	slices.SortFunc(c.sorted, func(a, b place) int { return cmp.Or(cmp.Compare(a.order, b.order), int(a.entry-b.entry)) })
-	if c.ghost != nil && slices.ContainsFunc(c.entries, c.outranksGhost) {
-		c.ghost = nil
+	slices.SortFunc(c.sorted, func(a, b sortKey) int { return cmp.Or(cmp.Compare(a.order, b.order), int(a.entry-b.entry)) })
+	if c.counterRow != nil && slices.ContainsFunc(c.entries, c.movesCounterAsFar) {
+		c.counterRow = nil
 	}
 	return true
 }
 
-// outranksGhost reports whether a row that stays makes the ghost needless.
-func (c *compactor) outranksGhost(e entry) bool {
+// movesCounterAsFar reports whether a row that stays makes counterRow needless.
+func (c *compactor) movesCounterAsFar(e entry) bool {
 	if e.last == nil {
 		return false
 	}
 	c.split(c.fields, e.last)
-	return c.counter(c.fields) >= c.ghostValue
+	return c.autoIncrement(c.fields) >= c.counterValue
 }
 
 func (c *compactor) split(fields []binlog.Field, image []byte) {
 	c.table.Log.Split(fields, image, binlog.AllColumns)
 }
 
+// add folds one change into its key's entry. It reports false if the change does not follow from that entry.
 func (c *compactor) add(row binlog.Row) bool {
 	if row.Before == nil {
 		c.split(c.fields, row.After)
 		return c.put(c.fields, row.After)
 	}
 	c.split(c.fields, row.Before)
-	e, fresh := c.entry(c.fields)
-	if fresh {
-		e.first, e.last = row.Before, row.Before
+	e, isNew := c.entry(c.fields)
+	if isNew {
+		e.first = row.Before
+		e.last = row.Before
 	} else if !bytes.Equal(e.last, row.Before) {
 		return false
 	}
 	if row.After != nil {
-		c.split(c.others, row.After)
-		if same(c.fields, c.others, c.table.KeyColumns) {
-			e.last, e.moved = row.After, e.moved || c.uniquesDiffer()
+		c.split(c.otherFields, row.After)
+		if equalIn(c.fields, c.otherFields, c.table.KeyColumns) {
+			e.last = row.After
+			e.uniqueChanged = e.uniqueChanged || c.uniquesDiffer()
 			return true
 		}
 	}
-	if value := c.counter(c.fields); e.first == nil && value > c.ghostValue {
-		c.ghost, c.ghostValue = e.last, value
+	// The row leaves this key: it is deleted, or an update gives it another key.
+	value := c.autoIncrement(c.fields)
+	if e.first == nil && value > c.counterValue {
+		c.counterRow = e.last
+		c.counterValue = value
 	}
-	e.last, e.moved = nil, e.moved || c.table.HiddenUnique || len(c.table.OtherUniques) > 0
-	return row.After == nil || c.put(c.others, row.After)
+	e.last = nil
+	e.uniqueChanged = e.uniqueChanged || c.table.hasOtherUnique()
+	return row.After == nil || c.put(c.otherFields, row.After)
 }
 
 // put gives a key a row. It must have none.
@@ -131,25 +143,27 @@ func (c *compactor) put(fields []binlog.Field, image []byte) bool {
 		return true
 	}
 	// Every other step compares whole images, so only here could two keys with one hash be taken for one.
-	first := c.spare(fields)
+	first := c.unusedFields(fields)
 	c.split(first, e.first)
-	return same(fields, first, c.table.KeyColumns)
+	return equalIn(fields, first, c.table.KeyColumns)
 }
 
-// spare returns the one of the two field buffers that is not in use.
-func (c *compactor) spare(used []binlog.Field) []binlog.Field {
+// unusedFields returns the one of the two field buffers that is not in use.
+func (c *compactor) unusedFields(used []binlog.Field) []binlog.Field {
 	if &used[0] == &c.fields[0] {
-		return c.others
+		return c.otherFields
 	}
 	return c.fields
 }
 
-func (c *compactor) entry(fields []binlog.Field) (e *entry, fresh bool) {
+// entry returns the entry for a row's key, and whether it has just been made.
+func (c *compactor) entry(fields []binlog.Field) (e *entry, isNew bool) {
 	hash, _ := c.hash(fields, c.table.KeyColumns, 0)
 	i, found := c.index[hash]
 	if !found {
 		i = int32(len(c.entries))
-		c.index[hash], c.entries = i, append(c.entries, entry{hash: hash, order: c.order(fields)})
+		c.index[hash] = i
+		c.entries = append(c.entries, entry{hash: hash, order: c.order(fields)})
 	}
 	return &c.entries[i], !found
 }
@@ -176,29 +190,29 @@ func (c *compactor) order(fields []binlog.Field) uint64 {
 		var start [8]byte
 		copy(start[:], fields[i].Bytes())
 		return binary.BigEndian.Uint64(start[:])
-	case c.table.Logged[i].Unsigned:
+	case c.table.Unsigned[i]:
 		return fields[i].Uint()
 	}
 	return uint64(fields[i].Int()) ^ 1<<63
 }
 
-// counter returns the row's AUTO_INCREMENT value, or 0 if it has none that could move the counter.
-func (c *compactor) counter(fields []binlog.Field) uint64 {
+// autoIncrement returns the row's AUTO_INCREMENT value, or 0 if it has none that could move the counter.
+func (c *compactor) autoIncrement(fields []binlog.Field) uint64 {
 	i := c.table.AutoIncrement
 	switch {
 	case i < 0 || fields[i].Raw == nil || !c.table.Log.Columns[i].Type.IsInteger():
 		return 0
-	case c.table.Logged[i].Unsigned:
+	case c.table.Unsigned[i]:
 		return fields[i].Uint()
 	}
 	return uint64(max(fields[i].Int(), 0))
 }
 
 func (c *compactor) uniquesDiffer() bool {
-	return c.table.HiddenUnique || slices.ContainsFunc(c.table.OtherUniques, func(columns []int) bool { return !same(c.fields, c.others, columns) })
+	return c.table.HiddenUnique || slices.ContainsFunc(c.table.OtherUniques, func(columns []int) bool { return !equalIn(c.fields, c.otherFields, columns) })
 }
 
-func same(a, b []binlog.Field, columns []int) bool {
+func equalIn(a, b []binlog.Field, columns []int) bool {
 	for _, i := range columns {
 		if !bytes.Equal(a[i].Raw, b[i].Raw) {
 			return false
@@ -207,7 +221,7 @@ func same(a, b []binlog.Field, columns []int) bool {
 	return true
 }
 
-// write is what an entry, or the ghost, comes to in one phase.
+// write is what an entry, or counterRow, comes to in one phase.
 type write struct {
 	binlog.Row
 	hash uint64 // of its key
@@ -219,8 +233,8 @@ type phase uint8
 // Deletes free every unique value that an insert may need, and updates change none.
 const (
 	deletes phase = iota
-	ghostIn
-	ghostOut
+	counterInsert
+	counterDelete
 	updates
 	inserts
 	phases
@@ -230,13 +244,13 @@ var phaseOps = [phases]binlog.Op{binlog.Delete, binlog.Insert, binlog.Delete, bi
 
 // writes calls emit for each write of a phase, in key order.
 func (c *compactor) writes(p phase, emit func(write)) {
-	if p == ghostIn || p == ghostOut {
-		c.ghostWrite(p, emit)
+	if p == counterInsert || p == counterDelete {
+		c.writeCounterRow(p, emit)
 		return
 	}
 	for _, at := range c.sorted {
 		e := &c.entries[at.entry]
-		updated := e.first != nil && e.last != nil && !e.moved
+		updated := e.first != nil && e.last != nil && !e.uniqueChanged
 		switch {
 		case p == updates && updated:
 			emit(write{binlog.Row{Before: e.first, After: e.last}, e.hash})
@@ -248,16 +262,16 @@ func (c *compactor) writes(p phase, emit func(write)) {
 	}
 }
 
-func (c *compactor) ghostWrite(p phase, emit func(write)) {
-	if c.ghost == nil {
+func (c *compactor) writeCounterRow(p phase, emit func(write)) {
+	if c.counterRow == nil {
 		return
 	}
-	c.split(c.fields, c.ghost)
+	c.split(c.fields, c.counterRow)
 	hash, _ := c.hash(c.fields, c.table.KeyColumns, 0)
-	if p == ghostIn {
-		emit(write{binlog.Row{After: c.ghost}, hash})
+	if p == counterInsert {
+		emit(write{binlog.Row{After: c.counterRow}, hash})
 	} else {
-		emit(write{binlog.Row{Before: c.ghost}, hash})
+		emit(write{binlog.Row{Before: c.counterRow}, hash})
 	}
 }
 

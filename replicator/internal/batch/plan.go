@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/truelag/truelag/internal/binlog"
-	"github.com/truelag/truelag/replicator/internal/schema"
 )
 
 // Plan is how to write a batch. Early, then Late, gives the source's result.
@@ -12,72 +11,75 @@ import (
 //
 // Keys are compared as bytes, so two values that only a collation makes equal can both go early.
 // That cannot change a result: the second write fails or waits, and its worker does it again in turn.
-type Plan struct {
-	Early, Late []Run
+type Plan[T Table] struct {
+	Early, Late []Run[T]
 	// Compacted is the number of row changes that need no write.
 	Compacted int
 }
 
 // Planner plans batches in their order, and remembers what each touches.
-type Planner struct {
+type Planner[T Table] struct {
 	batch, oldest uint64 // the number of the present batch, and of the oldest open one
 
-	// stamps holds, for each key's hash, the low bits of the last batch that touched it.
-	// Keys that share a slot, and a very old stamp that looks recent, only make a row wait needlessly.
-	stamps []uint16
-	groups []group
+	// lastBatch holds, for each key's hash, the low bits of the last batch that touched it.
+	// Keys that share a slot, and a very old number that looks recent, only make a row wait needlessly.
+	lastBatch []uint16
+	groups    []group[T]
 
 	touched   []int // groups with items, in order of appearance
 	keys      []uint64
 	compactor compactor
 }
 
-// group is what is known of one schema group.
-type group struct {
-	items []Item
+// group is what is known of one Layout.Group of tables.
+type group[T Table] struct {
+	items []Item[T]
 	// The last batch that used it in each way: before the present one, and with it.
 	earlier, latest usage
 }
 
+// usage holds batch numbers.
 type usage struct {
-	any     uint64
+	any     uint64 // in any way
 	mutated uint64 // updated or deleted rows
-	unkeyed uint64 // without leaving stamps
+	unkeyed uint64 // without recording its keys in lastBatch
 }
 
-const stampSlots = 1 << 21
+const keySlots = 1 << 21
 
 // Begin starts the next batch, while so many earlier ones are open.
-func (p *Planner) Begin(open int) {
+func (p *Planner[T]) Begin(open int) {
 	p.batch++
 	p.oldest = p.batch - uint64(open)
 }
 
-func (p *Planner) isOpen(batch uint64) bool { return batch >= p.oldest }
+func (p *Planner[T]) isOpen(batch uint64) bool { return batch >= p.oldest }
 
 // Whole plans a batch that is all in hand.
-func (p *Planner) Whole(items []Item) Plan { return p.plan(items, true) }
+func (p *Planner[T]) Whole(items []Item[T]) Plan[T] { return p.plan(items, true) }
 
 // Part plans the next part of a batch too large to hold. Once one part has had Late rows, all the rest is late.
-func (p *Planner) Part(items []Item) Plan { return p.plan(items, false) }
+func (p *Planner[T]) Part(items []Item[T]) Plan[T] { return p.plan(items, false) }
 
-func (p *Planner) plan(items []Item, stamped bool) (plan Plan) {
-	if p.stamps == nil {
-		p.stamps = make([]uint16, stampSlots)
+func (p *Planner[T]) plan(items []Item[T], isWhole bool) (plan Plan[T]) {
+	if p.lastBatch == nil {
+		p.lastBatch = make([]uint16, keySlots)
 	}
 	for _, item := range items {
-		if missing := item.To.Group + 1 - len(p.groups); missing > 0 {
-			p.groups = append(p.groups, make([]group, missing)...)
+		number := item.To.RowLayout().Group
+		missing := number + 1 - len(p.groups)
+		if missing > 0 {
+			p.groups = append(p.groups, make([]group[T], missing)...)
 		}
-		g := &p.groups[item.To.Group]
+		g := &p.groups[number]
 		if len(g.items) == 0 {
-			p.touched = append(p.touched, item.To.Group)
+			p.touched = append(p.touched, number)
 		}
 		g.items = append(g.items, item)
 	}
 	for _, i := range p.touched {
 		g := &p.groups[i]
-		p.planGroup(&plan, g, stamped)
+		p.planGroup(&plan, g, isWhole)
 		clear(g.items)
 		g.items = g.items[:0]
 	}
@@ -85,44 +87,52 @@ func (p *Planner) plan(items []Item, stamped bool) (plan Plan) {
 	return plan
 }
 
-func (p *Planner) planGroup(plan *Plan, g *group, stamped bool) {
+// planGroup adds one group's items to the plan. Only a whole batch has its keys recorded, since a large one would fill every slot.
+func (p *Planner[T]) planGroup(plan *Plan[T], g *group[T], isWhole bool) {
 	if g.latest.any != p.batch {
-		g.earlier, g.latest.any = g.latest, p.batch
+		g.earlier = g.latest
+		g.latest.any = p.batch
 	}
 	table := g.items[0].To
-	mutates := slices.ContainsFunc(g.items, func(item Item) bool { return item.Op != binlog.Insert })
+	layout := table.RowLayout()
+	mutates := slices.ContainsFunc(g.items, func(item Item[T]) bool { return item.Op != binlog.Insert })
 	if mutates {
 		g.latest.mutated = p.batch
 	}
 	// Inserts commute with inserts, or else one fails.
-	independent := !p.isOpen(g.earlier.any) || !mutates && !p.isOpen(g.earlier.mutated) && !table.Linked && !insertsInOrder(table)
-	free := len(g.items)
+	onlyInserts := !mutates && !p.isOpen(g.earlier.mutated) && !layout.Linked && !insertsInOrder(table)
+	independent := !p.isOpen(g.earlier.any) || onlyInserts
+	earlyItems := len(g.items)
 	if !independent {
-		free = freePrefix(g.items)
+		earlyItems = independentPrefix(g.items)
 	}
-	reorderable := table.Reorderable && !slices.ContainsFunc(g.items, func(item Item) bool { return item.To != table || !item.Full() })
-	if !reorderable || !p.compactor.compact(g.items) {
+	preventsCompaction := func(item Item[T]) bool { return item.To != table || !item.Full() }
+	if !layout.Reorderable || slices.ContainsFunc(g.items, preventsCompaction) || !compact(&p.compactor, g.items) {
 		g.latest.unkeyed = p.batch
-		plan.Early, plan.Late = append(plan.Early, InOrder(g.items[:free])...), append(plan.Late, InOrder(g.items[free:])...)
+		plan.Early = append(plan.Early, InOrder(g.items[:earlyItems])...)
+		plan.Late = append(plan.Late, InOrder(g.items[earlyItems:])...)
 		return
 	}
-	if !stamped {
+	if !isWhole {
 		g.latest.unkeyed = p.batch
 	}
-	way := allLate
-	if !independent && stamped && !p.isOpen(g.earlier.unkeyed) {
-		way = byKey
-	} else if free == len(g.items) {
-		way = allEarly
+	where := allLate
+	if !independent && isWhole && !p.isOpen(g.earlier.unkeyed) {
+		where = byKey
+	} else if earlyItems == len(g.items) {
+		where = allEarly
 	}
-	p.addCompacted(plan, g.items, way, stamped)
+	p.addCompacted(plan, g.items, where)
+	if isWhole {
+		p.recordKeys(p.keys)
+	}
 }
 
-// freePrefix counts the leading items that the source's clock lets go early.
+// independentPrefix counts the leading items that the source's clock lets go early.
 // A search for a row without a key would lock every row that it passes, so that never does.
-func freePrefix(items []Item) int {
+func independentPrefix[T Table](items []Item[T]) int {
 	for i, item := range items {
-		if !item.Free || item.Op != binlog.Insert && !item.To.HasKey(item.Before) || insertsInOrder(item.To) {
+		if !item.Independent || item.Op != binlog.Insert && !item.To.RowLayout().HasKey(item.Before) || insertsInOrder(item.To) {
 			return i
 		}
 	}
@@ -131,69 +141,80 @@ func freePrefix(items []Item) int {
 
 // insertsInOrder reports whether even a table's inserts must wait for earlier batches. A sequence has one row, which each overwrites.
 // Rows without a key are read back by counting their twins, and no other batch may add one meanwhile.
-func insertsInOrder(t *schema.Table) bool {
-	return t.Type == "SEQUENCE" || t.KeyColumns == nil && t.NeedsProof()
+func insertsInOrder[T Table](t T) bool {
+	layout := t.RowLayout()
+	return layout.IsSequence || layout.KeyColumns == nil && t.NeedsProof()
 }
 
-type placing uint8
+// placement says which of a table's compacted writes may go early.
+type placement uint8
 
 const (
-	allEarly placing = iota
+	allEarly placement = iota
 	allLate
-	byKey
+	byKey // those whose keys no open batch touches
 )
 
-// addCompacted adds the compactor's writes to the plan.
-func (p *Planner) addCompacted(plan *Plan, items []Item, way placing, stamped bool) {
-	run, changes := Run{Table: items[0].To, Compacted: true}, 0
+// addCompacted adds the compactor's writes to the plan, and leaves their keys in p.keys.
+func (p *Planner[T]) addCompacted(plan *Plan[T], items []Item[T], where placement) {
+	run := Run[T]{Table: items[0].To, Compacted: true}
+	changes := 0
 	for _, item := range items {
-		run.Flags |= item.Flags & binlog.NoCheckConstraints // the other flags are about foreign keys
+		run.Flags |= item.Flags & binlog.NoCheckConstraints // The other flags are about foreign keys.
 		changes += item.Count
 	}
-	early, late := make([]binlog.Row, 0, len(p.compactor.entries)), []binlog.Row(nil)
+	early := make([]binlog.Row, 0, len(p.compactor.entries))
+	var late []binlog.Row
 	p.keys = p.keys[:0]
-	freesLate := false
+	// A late delete may free a unique value for an insert in a way that the bytes do not show.
+	mayFreeValueLate := false
 	for phase := range phases {
-		earlyFrom, lateFrom := len(early), len(late)
-		// A delete that waits may free a value for an insert in a way that bytes do not show.
-		follows := freesLate && phase != updates && run.Table.LooseUnique
+		earlyFrom := len(early)
+		lateFrom := len(late)
+		allWait := where == allLate || mayFreeValueLate && phase != updates && p.compactor.table.LooseUnique
 		p.compactor.writes(phase, func(w write) {
 			from := len(p.keys)
 			p.keys = p.compactor.appendKeys(p.keys, w)
-			if way == allLate || follows || way == byKey && p.mustWait(p.keys[from:]) {
+			if allWait || where == byKey && p.mustWait(p.keys[from:]) {
 				late = append(late, w.Row)
 			} else {
 				early = append(early, w.Row)
 			}
 		})
-		run.Op, freesLate = phaseOps[phase], freesLate || phase != updates && len(late) > lateFrom
-		if run.Rows = early[earlyFrom:]; len(run.Rows) > 0 {
-			plan.Early = append(plan.Early, run)
+		if phase != updates && len(late) > lateFrom {
+			mayFreeValueLate = true
 		}
-		if run.Rows = late[lateFrom:]; len(run.Rows) > 0 {
-			plan.Late = append(plan.Late, run)
-		}
+		run.Op = phaseOps[phase]
+		plan.Early = appendRun(plan.Early, run, early[earlyFrom:])
+		plan.Late = appendRun(plan.Late, run, late[lateFrom:])
 	}
 	plan.Compacted += max(changes-len(early)-len(late), 0)
-	if stamped {
-		p.stamp(p.keys)
+}
+
+// appendRun appends a copy of run with the given rows, unless there are none.
+func appendRun[T Table](runs []Run[T], run Run[T], rows []binlog.Row) []Run[T] {
+	if len(rows) == 0 {
+		return runs
 	}
+	run.Rows = rows
+	return append(runs, run)
 }
 
 // mustWait reports whether an open batch touches any of a write's keys. If so, the later writes
 // of this batch that share a key with this one have to wait too.
-func (p *Planner) mustWait(keys []uint64) bool {
+func (p *Planner[T]) mustWait(keys []uint64) bool {
 	for _, key := range keys {
-		if age := uint16(p.batch) - p.stamps[key%stampSlots]; uint64(age) <= p.batch-p.oldest {
-			p.stamp(keys)
+		age := uint16(p.batch) - p.lastBatch[key%keySlots]
+		if uint64(age) <= p.batch-p.oldest {
+			p.recordKeys(keys)
 			return true
 		}
 	}
 	return false
 }
 
-func (p *Planner) stamp(keys []uint64) {
+func (p *Planner[T]) recordKeys(keys []uint64) {
 	for _, key := range keys {
-		p.stamps[key%stampSlots] = uint16(p.batch)
+		p.lastBatch[key%keySlots] = uint16(p.batch)
 	}
 }

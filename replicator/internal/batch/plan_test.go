@@ -49,14 +49,14 @@ func newTable(unique bool) *schema.Table {
 	return schema.NewTable(d, binlog.IntegerTable("d", "t", 3), []int{0, 1, 2}, 0, false)
 }
 
-func item(t *schema.Table, before, after *row) batch.Item {
+func item(t *schema.Table, before, after *row) batch.Item[*schema.Table] {
 	op := binlog.Update
 	if before == nil {
 		op = binlog.Insert
 	} else if after == nil {
 		op = binlog.Delete
 	}
-	return batch.Item{To: t, Change: &binlog.Change{Shape: binlog.Shape{Op: op}, Table: t.Log, Data: append(before.image(), after.image()...), Count: 1}}
+	return batch.Item[*schema.Table]{To: t, Change: &binlog.Change{Shape: binlog.Shape{Op: op}, Table: t.Log, Data: append(before.image(), after.image()...), Count: 1}}
 }
 
 // model is a table that checks its keys at every row, as a server does.
@@ -84,7 +84,7 @@ func (m *model) change(before, after *row) error {
 	return nil
 }
 
-func (m *model) write(t require.TestingT, runs []batch.Run) {
+func (m *model) write(t require.TestingT, runs []batch.Run[*schema.Table]) {
 	for _, run := range runs {
 		for _, r := range run.Rows {
 			require.NoError(t, m.change(rowOf(r.Before), rowOf(r.After)), "%s %v %v", run.Op, rowOf(r.Before), rowOf(r.After))
@@ -93,7 +93,7 @@ func (m *model) write(t require.TestingT, runs []batch.Run) {
 }
 
 // randomItems changes the model, and returns the changes that it accepted.
-func randomItems(t *rapid.T, table *schema.Table, m *model) (items []batch.Item) {
+func randomItems(t *rapid.T, table *schema.Table, m *model) (items []batch.Item[*schema.Table]) {
 	value := rapid.Int32Range(1, 8)
 	for range rapid.IntRange(0, 20).Draw(t, "changes") {
 		var before, after *row
@@ -118,13 +118,13 @@ func randomItems(t *rapid.T, table *schema.Table, m *model) (items []batch.Item)
 
 // TestAgainstNaiveReplay writes the early rows of several open batches in any order, and then the late rows in turn.
 func TestAgainstNaiveReplay(t *testing.T) {
-	var planner batch.Planner
+	var planner batch.Planner[*schema.Table]
 	rapid.Check(t, func(t *rapid.T) {
 		unique := rapid.Bool().Draw(t, "unique")
 		table := newTable(unique)
 		source, target := &model{unique: unique, rows: map[int32]row{}}, &model{unique: unique, rows: map[int32]row{}}
 		for range 3 {
-			plans := make([]batch.Plan, rapid.IntRange(1, 4).Draw(t, "open"))
+			plans := make([]batch.Plan[*schema.Table], rapid.IntRange(1, 4).Draw(t, "open"))
 			for i := range plans {
 				planner.Begin(i)
 				plans[i] = planner.Whole(randomItems(t, table, source))
@@ -140,7 +140,7 @@ func TestAgainstNaiveReplay(t *testing.T) {
 	})
 }
 
-func describe(runs []batch.Run) (all []string) {
+func describe(runs []batch.Run[*schema.Table]) (all []string) {
 	for _, run := range runs {
 		for _, r := range run.Rows {
 			all = append(all, fmt.Sprint(run.Op, " ", rowOf(append(r.After, r.Before...)).id))
@@ -153,36 +153,36 @@ func TestPlans(t *testing.T) {
 	keyed := newTable(false)
 	linked := *keyed
 	linked.Linked, linked.Reorderable = true, false
-	free := func(i batch.Item) batch.Item { i.Free = true; return i }
+	independent := func(i batch.Item[*schema.Table]) batch.Item[*schema.Table] { i.Independent = true; return i }
 	tests := map[string]struct {
-		open, items []batch.Item
+		open, items []batch.Item[*schema.Table]
 		early, late []string
 	}{
 		"one write for each key, deletes first, in key order": {
-			items: []batch.Item{item(keyed, nil, &row{id: 9}), item(keyed, nil, &row{id: 8}), item(keyed, &row{id: 9}, &row{id: 9, n: 1}), item(keyed, &row{id: 5}, nil)},
+			items: []batch.Item[*schema.Table]{item(keyed, nil, &row{id: 9}), item(keyed, nil, &row{id: 8}), item(keyed, &row{id: 9}, &row{id: 9, n: 1}), item(keyed, &row{id: 5}, nil)},
 			early: []string{"delete 5", "insert 8", "insert 9"},
 		},
 		"the highest row that came and went still moves the counter": {
-			items: []batch.Item{item(keyed, nil, &row{id: 3}), item(keyed, nil, &row{id: 4}), item(keyed, &row{id: 3}, nil), item(keyed, &row{id: 4}, nil)},
+			items: []batch.Item[*schema.Table]{item(keyed, nil, &row{id: 3}), item(keyed, nil, &row{id: 4}), item(keyed, &row{id: 3}, nil), item(keyed, &row{id: 4}, nil)},
 			early: []string{"insert 4", "delete 4"},
 		},
 		"two shards that insert one key stay in source order": {
-			items: []batch.Item{item(keyed, nil, &row{id: 1}), item(keyed, nil, &row{id: 1, n: 1})},
+			items: []batch.Item[*schema.Table]{item(keyed, nil, &row{id: 1}), item(keyed, nil, &row{id: 1, n: 1})},
 			early: []string{"insert 1", "insert 1"},
 		},
 		"a key of an open batch waits": {
-			open:  []batch.Item{item(keyed, &row{id: 1}, &row{id: 1, n: 1})},
-			items: []batch.Item{item(keyed, &row{id: 1, n: 1}, nil), item(keyed, &row{id: 2}, nil)},
+			open:  []batch.Item[*schema.Table]{item(keyed, &row{id: 1}, &row{id: 1, n: 1})},
+			items: []batch.Item[*schema.Table]{item(keyed, &row{id: 1, n: 1}, nil), item(keyed, &row{id: 2}, nil)},
 			early: []string{"delete 2"}, late: []string{"delete 1"},
 		},
 		"with foreign keys, the source's clock decides": {
-			open:  []batch.Item{item(&linked, nil, &row{id: 1})},
-			items: []batch.Item{free(item(&linked, nil, &row{id: 2})), item(&linked, nil, &row{id: 3}), free(item(&linked, nil, &row{id: 4}))},
+			open:  []batch.Item[*schema.Table]{item(&linked, nil, &row{id: 1})},
+			items: []batch.Item[*schema.Table]{independent(item(&linked, nil, &row{id: 2})), item(&linked, nil, &row{id: 3}), independent(item(&linked, nil, &row{id: 4}))},
 			early: []string{"insert 2"}, late: []string{"insert 3", "insert 4"},
 		},
 	}
 	for _, name := range slices.Sorted(maps.Keys(tests)) {
-		var planner batch.Planner
+		var planner batch.Planner[*schema.Table]
 		planner.Begin(0)
 		planner.Whole(tests[name].open)
 		planner.Begin(1)
@@ -193,11 +193,11 @@ func TestPlans(t *testing.T) {
 }
 
 func TestPlanningAllocatesNothingPerRow(t *testing.T) {
-	table, items := newTable(true), make([]batch.Item, 5000)
+	table, items := newTable(true), make([]batch.Item[*schema.Table], 5000)
 	for i := range items {
 		items[i] = item(table, &row{id: int32(i), u: int32(i)}, &row{id: int32(i), u: int32(i), n: 1})
 	}
-	var planner batch.Planner
+	var planner batch.Planner[*schema.Table]
 	assert.Less(t, testing.AllocsPerRun(3, func() {
 		planner.Begin(0)
 		planner.Whole(items)

@@ -5,33 +5,17 @@ import (
 	"strings"
 
 	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/replicator/internal/batch"
 )
 
 // Table is a target table, seen through the layout of the rows that are written to it. It is never modified.
 // Shards of one layout share a Table. Column numbers are those of Log.
 type Table struct {
 	*Definition
-	Log *binlog.Table
+	batch.Layout
 	// Logged gives the target's column for each of Log's, but for MariaDB's hidden ones, which come last.
 	Logged []*Column
 
-	// Group numbers a table and all that foreign keys tie to it. Rows of different groups never affect each other.
-	Group int
-	// Linked says that the table has a foreign key, or is the parent of one.
-	Linked bool
-
-	// KeyColumns name a row. There are none if the table has no key.
-	KeyColumns []int
-	// OtherUniques are the columns of the other unique indexes.
-	OtherUniques [][]int
-	// HiddenUnique says that some unique value cannot be read from the images.
-	HiddenUnique bool
-	// LooseUnique says that values with different bytes can collide: by collation, by prefix, or unseen.
-	LooseUnique bool
-	// AutoIncrement is that column's number, or -1.
-	AutoIncrement int
-	// Reorderable says that only each row's last state matters, and that a delete and an insert do as well as an update.
-	Reorderable bool
 	// FindBy is the least that a before-image has to hold.
 	FindBy binlog.Columns
 
@@ -46,35 +30,56 @@ type Table struct {
 
 // NewTable pairs a definition with a layout. Columns gives the definition's column for each visible one of the layout.
 func NewTable(d *Definition, log *binlog.Table, columns []int, group int, linked bool) *Table {
-	t := &Table{Definition: d, Log: log, Group: group, Linked: linked, Computes: d.computes(), sessionBound: d.dependsOnSession()}
+	t := &Table{
+		Definition:   d,
+		Layout:       batch.Layout{Log: log, Group: group, Linked: linked, IsSequence: d.Type == "SEQUENCE"},
+		Computes:     d.computes(),
+		sessionBound: d.dependsOnSession(),
+	}
 	for _, c := range columns {
 		t.Logged = append(t.Logged, &d.Columns[c])
+		t.Unsigned = append(t.Unsigned, d.Columns[c].Unsigned)
 	}
 	t.AutoIncrement = slices.IndexFunc(t.Logged, func(c *Column) bool { return c.AutoIncrement })
-	key := d.Key()
-	for i := range d.Uniques {
-		logged, ok := t.loggedColumns(d.Uniques[i], columns)
-		inexact := func(i int) bool {
-			return t.Logged[i].Charset != "" || t.Logged[i].DataType == "float" || t.Logged[i].DataType == "double"
-		}
-		t.LooseUnique = t.LooseUnique || !ok || d.Uniques[i].Prefix || slices.ContainsFunc(logged, inexact)
-		switch {
-		case !ok:
-			t.HiddenUnique = true
-		case &d.Uniques[i] == key:
-			t.KeyColumns = logged
-		default:
-			t.OtherUniques = append(t.OtherUniques, logged)
-		}
+	t.noteUniques(columns)
+
+	hasHiddenColumns := len(log.Columns) != len(columns)
+	if d.Type != "BASE TABLE" || hasHiddenColumns || t.KeyColumns == nil {
+		return t
 	}
-	plain := d.Type == "BASE TABLE" && len(log.Columns) == len(columns)
-	t.Reorderable = plain && t.KeyColumns != nil && !linked && len(d.Columns) == len(columns)
-	if plain && t.KeyColumns != nil && key.IsPrimary() && !slices.ContainsFunc(d.Columns, func(c Column) bool { return c.Generated }) {
+	t.Reorderable = !linked && len(d.Columns) == len(columns)
+	hasGenerated := slices.ContainsFunc(d.Columns, func(c Column) bool { return c.Generated })
+	if d.Key().IsPrimary() && !hasGenerated {
 		t.FindBy = binlog.NewColumns(len(log.Columns), t.KeyColumns...)
 	}
 	return t
 }
 
+// noteUniques fills in what the layout says of the unique indexes.
+func (t *Table) noteUniques(columns []int) {
+	comparesLoosely := func(i int) bool {
+		c := t.Logged[i]
+		return c.Charset != "" || c.DataType == "float" || c.DataType == "double"
+	}
+	key := t.Key()
+	for i := range t.Uniques {
+		index := &t.Uniques[i]
+		logged, ok := t.loggedColumns(*index, columns)
+		if !ok || index.Prefix || slices.ContainsFunc(logged, comparesLoosely) {
+			t.LooseUnique = true
+		}
+		switch {
+		case !ok:
+			t.HiddenUnique = true
+		case index == key:
+			t.KeyColumns = logged
+		default:
+			t.OtherUniques = append(t.OtherUniques, logged)
+		}
+	}
+}
+
+// loggedColumns returns an index's columns in the layout. It reports false if the images do not hold them all.
 func (t *Table) loggedColumns(x Index, columns []int) (logged []int, ok bool) {
 	for _, c := range x.Columns {
 		i := slices.Index(columns, c)
@@ -99,9 +104,4 @@ func (t *Table) KeysDependOnSession() bool {
 // LoggedColumn returns the number of the logged column that has a name, or -1.
 func (t *Table) LoggedColumn(name string) int {
 	return slices.IndexFunc(t.Logged, func(c *Column) bool { return strings.EqualFold(c.Name, name) })
-}
-
-// HasKey reports whether images of the given columns name their row.
-func (t *Table) HasKey(present binlog.Columns) bool {
-	return t.KeyColumns != nil && !slices.ContainsFunc(t.KeyColumns, func(i int) bool { return !present.Has(i) })
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/errno"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/replicator/internal/batch"
 	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/rules"
@@ -95,10 +94,11 @@ func probe(ctx context.Context, conn *target.Conn) error {
 	if err != nil {
 		return err
 	}
-	table := &schema.Table{Definition: &schema.Definition{Name: ProbeTable}, Log: binlog.IntegerTable(ProbeTable.Schema, ProbeTable.Table, 1)}
+	table := &schema.Table{Definition: &schema.Definition{Name: ProbeTable}}
+	table.Log = binlog.IntegerTable(ProbeTable.Schema, ProbeTable.Table, 1)
 	id := rand.Uint32N(1 << 30) // so that pipelines which share the target do not wait for each other
 	write := func(op binlog.Op, row binlog.Row) error {
-		if err := session.Write(ctx, []batch.Run{{Shape: binlog.Shape{Op: op}, Table: table, Rows: []binlog.Row{row}}}); err != nil {
+		if err := session.Write(ctx, []Run{{Shape: binlog.Shape{Op: op}, Table: table, Rows: []binlog.Row{row}}}); err != nil {
 			return err
 		}
 		return conn.Flush(ctx)

@@ -9,7 +9,6 @@ import (
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/errno"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/replicator/internal/batch"
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/schema"
 	"github.com/truelag/truelag/replicator/internal/target"
@@ -45,14 +44,14 @@ type exactSession struct {
 }
 
 // Write passes on stretches of plain runs whole, so that they still travel together.
-func (s *exactSession) Write(ctx context.Context, runs []batch.Run) error {
+func (s *exactSession) Write(ctx context.Context, runs []Run) error {
 	from := 0
 	for i := range runs {
 		run := &runs[i]
 		if err := checkDefaults(run); err != nil {
 			return err
 		}
-		var write func(*exactSession, context.Context, batch.Run) error
+		var write func(*exactSession, context.Context, Run) error
 		switch {
 		case run.Cause == binlog.ByEither && mayBeReplace(run):
 			write = (*exactSession).writeUnlessReplace
@@ -75,14 +74,14 @@ func (s *exactSession) Write(ctx context.Context, runs []batch.Run) error {
 }
 
 // mayBeRefused reports whether the target can refuse rows that the source took, only because of the session that writes them.
-func (s *exactSession) mayBeRefused(run *batch.Run) bool {
+func (s *exactSession) mayBeRefused(run *Run) bool {
 	// A session that is not strict may leave out a column that has no default.
 	lacksColumns := run.Op == binlog.Insert && run.After != binlog.AllColumns
 	return run.Table.Computes || s.sendsSQL && (lacksColumns || run.Table.Partitioned) || mayBeStale(run)
 }
 
 // writePlain writes runs in the connection's own session. Only if the target refuses them does it try the source's.
-func (s *exactSession) writePlain(ctx context.Context, runs []batch.Run) error {
+func (s *exactSession) writePlain(ctx context.Context, runs []Run) error {
 	atRisk := false
 	for i := range runs {
 		atRisk = atRisk || s.mayBeRefused(&runs[i])
@@ -138,7 +137,7 @@ func maySucceedOtherwise(err error, t *schema.Table) bool {
 }
 
 // writeProved writes a run under settings that give the source's values. It halves a run whose rows need different ones.
-func (s *exactSession) writeProved(ctx context.Context, run batch.Run) error {
+func (s *exactSession) writeProved(ctx context.Context, run Run) error {
 	guess, err := s.sessions.settings(ctx, s.conn.Server, run.Settings)
 	if err != nil {
 		return err
@@ -164,7 +163,7 @@ const (
 	FixZone     = "give the target's host the zone of the source's, or load the time zone tables there if the source uses a named zone"
 )
 
-func (s *exactSession) search(ctx context.Context, run batch.Run, guess settings) error {
+func (s *exactSession) search(ctx context.Context, run Run, guess settings) error {
 	first, err := s.try(ctx, &run, guess)
 	if err != nil || !maySucceedOtherwise(first, run.Table) {
 		return cmp.Or(err, first)
@@ -207,19 +206,19 @@ func (s *exactSession) search(ctx context.Context, run batch.Run, guess settings
 }
 
 // generatedNull reports whether an insert may have been refused because a generated NOT NULL column came out as NULL.
-func generatedNull(refusal error, run *batch.Run) bool {
+func generatedNull(refusal error, run *Run) bool {
 	forbidsNull := func(c *schema.Column) bool { return c.IsStoredGenerated() && !c.Nullable }
 	return server.Errno(refusal) == errno.NullNotAllowed && run.Op == binlog.Insert && slices.ContainsFunc(run.Table.Logged, forbidsNull)
 }
 
 // try writes rows under some settings, and keeps them only if they read back as the source logged them.
-func (s *exactSession) try(ctx context.Context, run *batch.Run, settings settings) (refused, err error) {
+func (s *exactSession) try(ctx context.Context, run *Run, settings settings) (refused, err error) {
 	return attempt(ctx, s.conn, "proved_rows", func() error {
 		proof, err := prepareProof(ctx, s.conn, run, s.sendsSQL)
 		if err != nil {
 			return err
 		}
-		err = s.conn.Imitate(ctx, settings.assignments(), func() error { return s.inner.Write(ctx, []batch.Run{*run}) })
+		err = s.conn.Imitate(ctx, settings.assignments(), func() error { return s.inner.Write(ctx, []Run{*run}) })
 		if err != nil {
 			return err
 		}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/truelag/truelag/internal/binlog"
-	"github.com/truelag/truelag/replicator/internal/batch"
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/schema"
 )
@@ -14,7 +13,7 @@ import (
 // This file is about images that lack some columns, as with binlog_row_image=MINIMAL or NOBLOB.
 
 // checkDefaults returns a Stop if an insert leaves a column to a default that is not the source's.
-func checkDefaults(run *batch.Run) error {
+func checkDefaults(run *Run) error {
 	for _, i := range run.Table.DivergentDefaults {
 		if run.Op == binlog.Insert && !run.After.Has(i) {
 			return fault.Stopf(FixDefault+", then resume",
@@ -29,12 +28,12 @@ const FixDefault = "give the column the source's default there"
 
 // isPartialSequence reports whether a run holds only the columns of a MariaDB sequence that have moved.
 // The target would take the others for zeros.
-func isPartialSequence(run *batch.Run) bool {
+func isPartialSequence(run *Run) bool {
 	return run.After != binlog.AllColumns && run.Op == binlog.Insert && run.Table.Type == "SEQUENCE"
 }
 
 // writeSequence completes a sequence's last row with the values that the target has. All its columns are integers.
-func (s *exactSession) writeSequence(ctx context.Context, run batch.Run) error {
+func (s *exactSession) writeSequence(ctx context.Context, run Run) error {
 	var render statements
 	render.use(&run)
 	render.split(run.Rows[len(run.Rows)-1].After, run.After)
@@ -50,16 +49,16 @@ func (s *exactSession) writeSequence(ctx context.Context, run batch.Run) error {
 	}
 	run.After = binlog.AllColumns
 	run.Rows = []binlog.Row{{After: run.Table.Log.AppendImage(nil, render.fields, binlog.AllColumns)}}
-	return s.inner.Write(ctx, []batch.Run{run})
+	return s.inner.Write(ctx, []Run{run})
 }
 
 // mayBeReplace reports whether a REPLACE could have logged the updates of a run, by their columns.
 // Its new row has a whole unique value of the old one, and lacks some column.
-func mayBeReplace(run *batch.Run) bool {
+func mayBeReplace(run *Run) bool {
 	return len(absentColumns(run)) > 0 && (run.Table.HiddenUnique || len(filledUniques(run)) > 0)
 }
 
-func absentColumns(run *batch.Run) (absent []int) {
+func absentColumns(run *Run) (absent []int) {
 	for i, c := range run.Table.Logged {
 		if !run.After.Has(i) && !c.Generated {
 			absent = append(absent, i)
@@ -69,7 +68,7 @@ func absentColumns(run *batch.Run) (absent []int) {
 }
 
 // filledUniques returns the unique indexes that would have a value in a row made from a run's after-image.
-func filledUniques(run *batch.Run) (filled [][]int) {
+func filledUniques(run *Run) (filled [][]int) {
 	t := run.Table
 	isEmpty := func(i int) bool {
 		c := t.Logged[i]
@@ -84,7 +83,7 @@ func filledUniques(run *batch.Run) (filled [][]int) {
 }
 
 // anyZeroBefore reports whether a column was 0 or empty in some row. A session that is not strict stores that where there is no default.
-func anyZeroBefore(run *batch.Run, column int) bool {
+func anyZeroBefore(run *Run, column int) bool {
 	fields := make([]binlog.Field, column+1)
 	return run.Before.Has(column) && slices.ContainsFunc(run.Rows, func(row binlog.Row) bool {
 		run.Table.Log.Split(fields, row.Before, run.Before)
@@ -93,7 +92,7 @@ func anyZeroBefore(run *batch.Run, column int) bool {
 }
 
 // writeUnlessReplace writes updates whose cause is not in the binlog. It stops on one that could be a REPLACE with another result.
-func (s *exactSession) writeUnlessReplace(ctx context.Context, run batch.Run) error {
+func (s *exactSession) writeUnlessReplace(ctx context.Context, run Run) error {
 	run.Cause = binlog.ByUpdate
 	for row := range slices.Chunk(run.Rows, 1) {
 		run.Rows = row
@@ -107,7 +106,7 @@ func (s *exactSession) writeUnlessReplace(ctx context.Context, run batch.Run) er
 			return fault.Stopf("copy the rows that it changed to the target by hand, and skip this transaction; on the source, "+FixAnnotations,
 				"a partial row image does not tell whether a row was updated or replaced, and MariaDB's annotation is missing or is that of another table's statement").On(run.Table.Name)
 		}
-		if err := s.Write(ctx, []batch.Run{run}); err != nil {
+		if err := s.Write(ctx, []Run{run}); err != nil {
 			return err
 		}
 	}

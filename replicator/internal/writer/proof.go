@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/truelag/truelag/internal/binlog"
-	"github.com/truelag/truelag/replicator/internal/batch"
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/schema"
 	"github.com/truelag/truelag/replicator/internal/target"
@@ -30,7 +29,7 @@ var errOtherValues = errors.New("the target does not store the source's row")
 const bytesPerComparison = 32
 
 // rowsPerProof is how many of a run's rows one proof may cover.
-func rowsPerProof(run *batch.Run) int {
+func rowsPerProof(run *Run) int {
 	// Such an update's proof depends on the row as it was just before.
 	if run.Op == binlog.Update && (!run.Full() || run.Table.KeyColumns == nil) {
 		return 1
@@ -45,7 +44,7 @@ func rowsPerProof(run *batch.Run) int {
 }
 
 // prepareProof is called before the rows are written. Without allColumns it trusts the writer with all but the generated ones.
-func prepareProof(ctx context.Context, conn *target.Conn, run *batch.Run, allColumns bool) (proof, error) {
+func prepareProof(ctx context.Context, conn *target.Conn, run *Run, allColumns bool) (proof, error) {
 	t := run.Table
 	hasStored := slices.ContainsFunc(t.Logged, (*schema.Column).IsStoredGenerated)
 	// A query does not see the history of a system-versioned table. Only MariaDB has those, and it stores row events as they are.

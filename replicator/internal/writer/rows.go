@@ -9,7 +9,6 @@ import (
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/replicator/internal/batch"
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/schema"
 	"github.com/truelag/truelag/replicator/internal/target"
@@ -66,7 +65,7 @@ type rowsSession struct {
 // tablesPerGroup is low because a server searches the list of its open tables.
 const tablesPerGroup = 16
 
-func (s *rowsSession) Write(ctx context.Context, runs []batch.Run) error {
+func (s *rowsSession) Write(ctx context.Context, runs []Run) error {
 	// The session's clock follows the events, and fills any column that only the target has.
 	s.encoder.Timestamp = uint32(time.Now().Unix())
 	for i := range runs {
@@ -89,7 +88,7 @@ func (s *rowsSession) hasRoom(row binlog.Row) bool {
 }
 
 // joins reports whether the group being built can take a run.
-func (s *rowsSession) joins(run *batch.Run) bool {
+func (s *rowsSession) joins(run *Run) bool {
 	if run.Flags != s.flags {
 		return false
 	}
@@ -102,7 +101,7 @@ func (s *rowsSession) joins(run *batch.Run) bool {
 }
 
 // event packs at least one of rows into an event, with the given columns in its after-images, and returns the rest.
-func (s *rowsSession) event(run *batch.Run, rows []binlog.Row, after binlog.Columns) []binlog.Row {
+func (s *rowsSession) event(run *Run, rows []binlog.Row, after binlog.Columns) []binlog.Row {
 	t, shape := run.Table, run.Shape
 	id := slices.Index(s.tables, t) + 1
 	if id == 0 {
@@ -140,7 +139,7 @@ func (s *rowsSession) image(t *schema.Table, image []byte, has, keep binlog.Colu
 
 // afterColumns leaves out of wide rows the columns that no update of a run changes: the server spends
 // more on decoding a BLOB's base64 than on the update.
-func afterColumns(run *batch.Run) binlog.Columns {
+func afterColumns(run *Run) binlog.Columns {
 	const wide = 1 << 10
 	t := run.Table
 	if !run.Compacted || run.Op != binlog.Update || t.FindBy == binlog.AllColumns || len(run.Rows[0].After) < wide {

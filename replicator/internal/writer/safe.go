@@ -3,13 +3,10 @@ package writer
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/errno"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/replicator/internal/batch"
-	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/schema"
 	"github.com/truelag/truelag/replicator/internal/target"
@@ -19,17 +16,14 @@ import (
 type SafeMode struct {
 	// InOverlap reports whether the target may already have the rows that come next.
 	InOverlap func() bool
-	// ExtendOverlap is called when a conflict shows that the target is ahead after all.
-	ExtendOverlap func(context.Context) error
-	// IsRouted reports whether routes lead to a table, so that a duplicate may be another shard's row.
-	IsRouted func(ddl.Name) bool
 	// CountMissing is called for each row that is not there to update or delete.
 	CountMissing func()
 }
 
 // Safe wraps a writer for a target that may already have some of the changes, or later ones. Each row that
 // cannot be written as logged is forced to its after-image, so the target is exact once the overlap is past.
-// It stops on a change for which that does not hold. It needs its runs in source order.
+// It stops on a change for which that does not hold. Past the overlap it forces nothing. It needs its runs in source order,
+// and those of one Write must all be on the same side of the overlap's end.
 func Safe(w Writer, mode SafeMode) Writer { return safeWriter{w, mode} }
 
 type safeWriter struct {
@@ -83,8 +77,8 @@ var overlapErrors = map[uint16]bool{
 
 func isOverlap(err error) bool { return overlapErrors[server.Errno(err)] }
 
-// Write tries all the rows together first, so that safe mode costs little past the overlap.
-func (s *safeSession) Write(ctx context.Context, runs []batch.Run) error {
+// Write tries all the rows together first, because the overlap is often shorter than the pipeline can know.
+func (s *safeSession) Write(ctx context.Context, runs []Run) error {
 	cascades := false
 	for i := range runs {
 		if runs[i].PartialJSON {
@@ -92,33 +86,24 @@ func (s *safeSession) Write(ctx context.Context, runs []batch.Run) error {
 		}
 		cascades = cascades || deleteCascades(&runs[i])
 	}
-	inOverlap := s.InOverlap()
-	if inOverlap && cascades {
+	if !s.InOverlap() {
+		return s.inner.Write(ctx, runs)
+	}
+	if cascades {
 		return s.repeat(ctx, runs)
 	}
-	if inOverlap {
-		if err := s.checkRepeatable(ctx, runs); err != nil {
-			return err
-		}
+	if err := s.checkRepeatable(ctx, runs); err != nil {
+		return err
 	}
 	refused, err := attempt(ctx, s.conn, "safe_mode", func() error { return s.inner.Write(ctx, runs) })
 	if err != nil || !isOverlap(refused) {
 		return cmp.Or(err, refused)
 	}
-	if !inOverlap {
-		isRouted := func(run batch.Run) bool { return s.IsRouted(run.Table.Name) }
-		if server.Errno(refused) == errno.DuplicateKey && slices.ContainsFunc(runs, isRouted) {
-			return refused
-		}
-		if err := s.ExtendOverlap(ctx); err != nil {
-			return err
-		}
-	}
 	return s.repeat(ctx, runs)
 }
 
 // repeat writes rows one by one, over a target that may be ahead of them.
-func (s *safeSession) repeat(ctx context.Context, runs []batch.Run) error {
+func (s *safeSession) repeat(ctx context.Context, runs []Run) error {
 	// What is queued goes first, because a conflict drops the statements that travel with it.
 	if err := s.conn.Flush(ctx); err != nil {
 		return err
@@ -140,16 +125,16 @@ func (s *safeSession) repeat(ctx context.Context, runs []batch.Run) error {
 	return nil
 }
 
-func (s *safeSession) write(ctx context.Context, run batch.Run, op binlog.Op, row binlog.Row) error {
+func (s *safeSession) write(ctx context.Context, run Run, op binlog.Op, row binlog.Row) error {
 	run.Op, run.Rows = op, []binlog.Row{row}
-	err := s.inner.Write(ctx, []batch.Run{run})
+	err := s.inner.Write(ctx, []Run{run})
 	if isOverlap(err) {
 		s.conn.Discard()
 	}
 	return err
 }
 
-func (s *safeSession) row(ctx context.Context, run batch.Run, row binlog.Row) error {
+func (s *safeSession) row(ctx context.Context, run Run, row binlog.Row) error {
 	err := s.write(ctx, run, run.Op, row)
 	if !isOverlap(err) {
 		return err
@@ -184,7 +169,7 @@ func (s *safeSession) row(ctx context.Context, run batch.Run, row binlog.Row) er
 }
 
 // upsert gives a key its row, and reports whether it had none. The run's After are the image's columns, and its foreign key checks are off.
-func (s *safeSession) upsert(ctx context.Context, run batch.Run, image []byte) (wasMissing bool, err error) {
+func (s *safeSession) upsert(ctx context.Context, run Run, image []byte) (wasMissing bool, err error) {
 	run.Before, run.Cause = run.After, binlog.ByUpdate
 	if !run.Table.HasKey(run.After) {
 		return false, needsWholeRows("find a row whose key is a default").On(run.Table.Name)
@@ -197,7 +182,10 @@ func (s *safeSession) upsert(ctx context.Context, run batch.Run, image []byte) (
 	if !isOverlap(err) {
 		return wasMissing, err
 	}
-	// Another row holds one of its unique values. That row is from later on, and will be written again.
+	// Another row holds one of its unique values. If that row is the source table's, it is from later on, and will be written again.
+	if run.HasOtherRows {
+		return false, fault.Stopf(fixOverlap, "safe mode has to REPLACE the row that holds a unique value, and that may be one which a filter has kept, or another shard's")
+	}
 	if run.Table.Triggers > 0 {
 		return false, fault.Stopf(FixTriggers, "safe mode has to REPLACE a row, which would fire the target's triggers")
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/errno"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/replicator/internal/batch"
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/schema"
 )
@@ -30,17 +29,17 @@ func mayHaveBeenRemoved(t *schema.Table) bool {
 }
 
 // cascadesOnTarget reports whether a run's cascades are left to the target.
-func cascadesOnTarget(run *batch.Run) bool {
+func cascadesOnTarget(run *Run) bool {
 	return run.Flags&(binlog.NoForeignKeyChecks|binlog.CascadesLogged) == 0
 }
 
-func deleteCascades(run *batch.Run) bool {
+func deleteCascades(run *Run) bool {
 	acts := func(k schema.ForeignKey) bool { return k.OnDelete != "" && k.From(run.Table.Name) }
 	return run.Op == binlog.Delete && cascadesOnTarget(run) && slices.ContainsFunc(run.Table.ForeignKeys, acts)
 }
 
 // checkRepeatable returns a Stop for a change that can go wrong without any conflict, if the target already has it.
-func (s *safeSession) checkRepeatable(ctx context.Context, runs []batch.Run) error {
+func (s *safeSession) checkRepeatable(ctx context.Context, runs []Run) error {
 	for i := range runs {
 		run := &runs[i]
 		// The rows in the middle may be from later on. The cascade would then miss some rows below them, or take too many.
@@ -66,7 +65,7 @@ func (s *safeSession) checkRepeatable(ctx context.Context, runs []batch.Run) err
 }
 
 // changesAny reports whether some update of a run may give one of the columns another value.
-func changesAny(run *batch.Run, columns []int) bool {
+func changesAny(run *Run, columns []int) bool {
 	if len(columns) == 0 {
 		return false
 	}
@@ -122,7 +121,7 @@ func (s *safeSession) referencedColumns(ctx context.Context, t *schema.Table) (r
 
 // deleteParent deletes a row whose delete cascades. The overlap may have written its children again, though the target
 // no longer has the row, or has a later one. So the row is first put back as it was, and the cascade finds them.
-func (s *safeSession) deleteParent(ctx context.Context, run batch.Run, row binlog.Row) error {
+func (s *safeSession) deleteParent(ctx context.Context, run Run, row binlog.Row) error {
 	columns, err := s.referencedColumns(ctx, run.Table)
 	if err != nil {
 		return err

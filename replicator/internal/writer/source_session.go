@@ -13,7 +13,6 @@ import (
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/replicator/internal/batch"
 	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/schema"
@@ -141,7 +140,7 @@ func (ss *sourceSessions) settings(ctx context.Context, to *target.Server, logge
 
 // indexZone returns the target's name for the zone in which to write a table that has an index on a local time.
 // That is always the source's default zone, and never one that the binlog names only now and then. See schema.CheckIndexZone.
-func (ss *sourceSessions) indexZone(ctx context.Context, to *target.Server, run *batch.Run) (string, error) {
+func (ss *sourceSessions) indexZone(ctx context.Context, to *target.Server, run *Run) (string, error) {
 	global, err := ss.settings(ctx, to, nil)
 	if err != nil {
 		return "", err

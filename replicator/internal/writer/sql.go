@@ -13,7 +13,6 @@ import (
 	"github.com/truelag/truelag/internal/errno"
 	"github.com/truelag/truelag/internal/quote"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/replicator/internal/batch"
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/grants"
 	"github.com/truelag/truelag/replicator/internal/schema"
@@ -70,7 +69,7 @@ const (
 	rowsPerList = 500
 )
 
-func (s *sqlSession) Write(ctx context.Context, runs []batch.Run) error {
+func (s *sqlSession) Write(ctx context.Context, runs []Run) error {
 	if s.strayed {
 		s.conn.Queue("SET foreign_key_checks = 1" + s.checkConstraints(1))
 	}
@@ -102,7 +101,7 @@ func (s *sqlSession) checkConstraints(on int) string {
 }
 
 // run writes a run, using verb for inserts.
-func (s *sqlSession) run(ctx context.Context, run *batch.Run, verb string) (err error) {
+func (s *sqlSession) run(ctx context.Context, run *Run, verb string) (err error) {
 	s.use(run)
 	s.imitating = s.conn.Imitates()
 	s.conn.UseCharset("utf8mb4")

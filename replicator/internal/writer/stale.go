@@ -8,7 +8,6 @@ import (
 	"github.com/truelag/truelag/internal/errno"
 	"github.com/truelag/truelag/internal/quote"
 	"github.com/truelag/truelag/internal/server"
-	"github.com/truelag/truelag/replicator/internal/batch"
 	"github.com/truelag/truelag/replicator/internal/schema"
 )
 
@@ -16,7 +15,7 @@ import (
 // has set the child's reference to NULL meanwhile, MySQL still logs the child as it was read. A key finds such a row all the same.
 
 // mayBeStale reports whether a run deletes rows by all their values, some of which a cascade may have changed.
-func mayBeStale(run *batch.Run) bool {
+func mayBeStale(run *Run) bool {
 	return run.Op == binlog.Delete && !run.Table.HasKey(run.Before) && len(nullingKeys(run.Table)) > 0
 }
 
@@ -30,11 +29,11 @@ func nullingKeys(t *schema.Table) (keys []schema.ForeignKey) {
 }
 
 // deleteStale deletes rows one by one. It looks again for one that is missing, with NULL for its references to deleted parents.
-func (s *exactSession) deleteStale(ctx context.Context, run batch.Run) error {
+func (s *exactSession) deleteStale(ctx context.Context, run Run) error {
 	for row := range slices.Chunk(run.Rows, 1) {
 		run.Rows = row
 		// A delete that finds no row has nothing to undo.
-		err := s.inner.Write(ctx, []batch.Run{run})
+		err := s.inner.Write(ctx, []Run{run})
 		if server.Errno(err) == errno.MissingRow {
 			s.conn.Discard()
 			err = s.deleteOrphan(ctx, run)
@@ -46,7 +45,7 @@ func (s *exactSession) deleteStale(ctx context.Context, run batch.Run) error {
 	return nil
 }
 
-func (s *exactSession) deleteOrphan(ctx context.Context, run batch.Run) error {
+func (s *exactSession) deleteOrphan(ctx context.Context, run Run) error {
 	var render statements
 	render.use(&run)
 	fields := make([]binlog.Field, len(run.Table.Log.Columns))
@@ -62,7 +61,7 @@ func (s *exactSession) deleteOrphan(ctx context.Context, run batch.Run) error {
 		}
 	}
 	run.Rows = []binlog.Row{{Before: run.Table.Log.AppendImage(nil, fields, run.Before)}}
-	return s.inner.Write(ctx, []batch.Run{run})
+	return s.inner.Write(ctx, []Run{run})
 }
 
 // orphanedColumns returns the columns of the row in render.fields that refer to a row that k's parent no longer has.

@@ -7,20 +7,19 @@ import (
 
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/quote"
-	"github.com/truelag/truelag/replicator/internal/batch"
 	"github.com/truelag/truelag/replicator/internal/schema"
 )
 
 // statements renders the SQL for the rows of one run. It sends nothing.
 type statements struct {
 	literals
-	*batch.Run
+	*Run
 	table  string   // quoted
 	names  []string // quoted, for each logged column
 	fields []binlog.Field
 }
 
-func (s *statements) use(run *batch.Run) {
+func (s *statements) use(run *Run) {
 	if s.Run == nil || s.Table != run.Table {
 		s.table, s.names = run.Table.Quoted(), s.names[:0]
 		for _, c := range run.Table.Logged {

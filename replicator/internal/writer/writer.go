@@ -9,6 +9,9 @@ import (
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
+// Run is rows of one table and one shape, to be written in order.
+type Run = batch.Run[*schema.Table]
+
 // Kind names a writer, as the config does.
 type Kind string
 
@@ -34,5 +37,5 @@ type Writer interface {
 // Session writes on one connection, inside the caller's transaction.
 type Session interface {
 	// Write may leave statements queued on the connection. After an error the caller must roll back.
-	Write(ctx context.Context, runs []batch.Run) error
+	Write(ctx context.Context, runs []Run) error
 }
