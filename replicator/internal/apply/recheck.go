@@ -21,26 +21,21 @@ type tableChecker interface {
 
 // writeAndCheck sends runs, and then checks their tables in a round trip of its own.
 func (w *worker) writeAndCheck(ctx context.Context, runs []rowsRun) error {
-	if err := w.session.Write(ctx, runs); err != nil {
+	if err := w.writeAndFlush(ctx, runs); err != nil {
 		return err
 	}
-	if err := w.conn.Flush(ctx); err != nil {
-		return err
-	}
-	return w.checkTables(ctx, tablesToCheck(runs, nil))
+	return w.checkTables(ctx, tablesToCheck(runs))
 }
 
-// writeBeforeCommit writes the last runs of a transaction, and has their tables checked with the COMMIT.
-// It leaves out the tables of checked, which writeAndCheck has written in the same transaction.
-func (w *worker) writeBeforeCommit(ctx context.Context, runs, checked []rowsRun) error {
-	tables := tablesToCheck(runs, checked)
+// checkAtCommit has the tables of runs checked with the next COMMIT. That costs no round trip while the target sees no DDL.
+func (w *worker) checkAtCommit(runs []rowsRun) {
+	tables := tablesToCheck(runs)
 	if len(tables) > 0 {
 		w.conn.CheckAtCommit(target.CommitCheck{
 			Shortcut: w.tables.UnchangedCondition(tables),
 			Full:     func(ctx context.Context) error { return w.checkTables(ctx, tables) },
 		})
 	}
-	return w.session.Write(ctx, runs)
 }
 
 func (w *worker) checkTables(ctx context.Context, tables []*schema.Definition) error {
@@ -53,12 +48,9 @@ func (w *worker) checkTables(ctx context.Context, tables []*schema.Definition) e
 	return err
 }
 
-// tablesToCheck returns the tables that are in runs, and not in checked.
-func tablesToCheck(runs, checked []rowsRun) (tables []*schema.Definition) {
+// tablesToCheck returns each table of runs once.
+func tablesToCheck(runs []rowsRun) (tables []*schema.Definition) {
 	seen := map[*schema.Definition]bool{}
-	for i := range checked {
-		seen[checked[i].Table.Definition] = true
-	}
 	for i := range runs {
 		table := runs[i].Table.Definition
 		// A sequence's columns cannot change, and a write to one locks out even SHOW CREATE TABLE.

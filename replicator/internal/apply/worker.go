@@ -105,6 +105,14 @@ func (w *worker) noteConflict(reason meter.Retry) {
 // canRedo reports whether the connection has survived an error, so that the work can be rolled back and tried in another way.
 func canRedo(err error) bool { return fault.IsRefusal(err) || fault.IsConflict(err) }
 
+// writeAndFlush sends runs, and waits for the result. Their tables must still be checked before the commit; see recheck.go.
+func (w *worker) writeAndFlush(ctx context.Context, runs []rowsRun) error {
+	if err := w.session.Write(ctx, runs); err != nil {
+		return err
+	}
+	return w.conn.Flush(ctx)
+}
+
 // writeEach sends one run at a time, so that a refusal can name its table.
 func (w *worker) writeEach(ctx context.Context, runs []rowsRun) error {
 	for i := range runs {

@@ -20,7 +20,7 @@ func (b *batchJob) write(ctx context.Context, w *worker, j *job) error {
 		return err
 	}
 	if wroteEarly {
-		err = w.commit(ctx, j.after, j.tally, func() error { return w.writeBeforeCommit(ctx, b.Late, b.Early) })
+		err = b.commitWith(ctx, w, j, b.Late)
 	} else {
 		err = b.commitAll(ctx, w, j)
 	}
@@ -36,7 +36,7 @@ func (b *batchJob) writeEarly(ctx context.Context, w *worker, j *job) (bool, err
 		return false, w.order.AwaitTurn(ctx, j)
 	}
 	w.conn.Queue("BEGIN")
-	err := w.writeAndCheck(ctx, b.Early)
+	err := w.writeAndFlush(ctx, b.Early)
 	if err == nil {
 		err = w.order.AwaitTurn(ctx, j)
 	}
@@ -57,8 +57,13 @@ func (b *batchJob) writeEarly(ctx context.Context, w *worker, j *job) (bool, err
 // commitAll writes the whole plan in a new transaction, and commits.
 func (b *batchJob) commitAll(ctx context.Context, w *worker, j *job) error {
 	w.conn.Queue("BEGIN")
-	runs := append(slices.Clip(b.Early), b.Late...)
-	return w.commit(ctx, j.after, j.tally, func() error { return w.writeBeforeCommit(ctx, runs, nil) })
+	return b.commitWith(ctx, w, j, slices.Concat(b.Early, b.Late))
+}
+
+// commitWith writes the runs that remain, and commits unless a table of the job has been altered.
+func (b *batchJob) commitWith(ctx context.Context, w *worker, j *job, remaining []rowsRun) error {
+	w.checkAtCommit(slices.Concat(b.Early, b.Late))
+	return w.commit(ctx, j.after, j.tally, func() error { return w.session.Write(ctx, remaining) })
 }
 
 // redoAlone follows an error of the first job. The cause may be another job's locks, or the order that the plan gave the rows.
