@@ -24,7 +24,8 @@ var errStandby = errors.New("this instance is on standby; ask the one that owns 
 func (p *Pipeline) Skip(ctx context.Context, id string) error {
 	ph, _ := p.present()
 	stop := fault.AsStop(ph.err)
-	switch id = strings.TrimSpace(id); {
+	id = strings.TrimSpace(id)
+	switch {
 	case ph.state == status.PipelineStandby:
 		return errStandby
 	case stop == nil || stop.Transaction == "":
@@ -47,7 +48,7 @@ func (p *Pipeline) Skip(ctx context.Context, id string) error {
 	})
 }
 
-// until waits for done to come true. It looks again at each commit, and gives up if the pipeline fails.
+// until waits until done reports true. It asks again at each commit and when also closes, and gives up if the pipeline fails.
 func (p *Pipeline) until(ctx context.Context, also <-chan struct{}, done func() bool) error {
 	for {
 		ph, changed := p.present()
@@ -93,7 +94,7 @@ func (p *Pipeline) compareWith(ctx context.Context, to *target.Server, use func(
 	if err != nil {
 		return source.Named(options, err)
 	}
-	return use(verify.Pair{Name: p.options.Name, Source: db, SourceInfo: info, Target: to, Rules: p.options.Rules, Pipeline: steerer{p, to}})
+	return use(verify.Pair{Name: p.options.Name, Source: db, SourceInfo: info, Target: to, Rules: p.options.Rules, Pipeline: verifiedPipeline{p, to}})
 }
 
 // ofTarget names the target in an error that is not nil.
@@ -104,20 +105,20 @@ func (p *Pipeline) ofTarget(err error) error {
 	return fmt.Errorf("target %s: %w", p.options.Target.Address, err)
 }
 
-// steerer lends the pipeline to a comparison.
-type steerer struct {
+// verifiedPipeline is the pipeline as package verify sees it.
+type verifiedPipeline struct {
 	*Pipeline
 	to *target.Server
 }
 
-func (s steerer) Halted() (at checkpoint.ResumePosition, failed, halted bool) {
+func (s verifiedPipeline) Halted() (at checkpoint.ResumePosition, failed, halted bool) {
 	ph, _ := s.present()
 	applying := s.apply.Status()
 	failed = ph.state == status.PipelineFailed
 	return applying.Applied.Value, failed, applying.Applied.Known && (failed || applying.Paused)
 }
 
-func (s steerer) RunStepwise(ctx context.Context, drive func(verify.Stepper) error) error {
+func (s verifiedPipeline) RunStepwise(ctx context.Context, drive func(verify.Stepper) error) error {
 	if _, err := s.CatchUp(ctx); err != nil {
 		return err
 	}
@@ -128,8 +129,8 @@ func (s steerer) RunStepwise(ctx context.Context, drive func(verify.Stepper) err
 	return s.apply.RunStepwise(ctx, changed, func(stepper *apply.Stepper) error { return drive(stepper) })
 }
 
-func (s steerer) HasDDL(ctx context.Context, since checkpoint.ResumePosition, tables ...ddl.Name) (bool, error) {
-	scout := s.scout(s.to)
-	scout.Truncates = true
-	return scout.ChangesLater(ctx, since, tables...)
+func (s verifiedPipeline) HasDDL(ctx context.Context, since checkpoint.ResumePosition, tables ...ddl.Name) (bool, error) {
+	lookahead := s.scout(s.to)
+	lookahead.Truncates = true
+	return lookahead.ChangesLater(ctx, since, tables...)
 }

@@ -17,26 +17,27 @@ import (
 // pauseWish keeps the pause in memory and the pause on the target in step.
 type pauseWish struct {
 	mu sync.Mutex
-	// unsaved says that the target has yet to learn the operator's last word. The next run tells it.
+	// unsaved says that the target does not yet have the operator's last pause or resume. The next run saves it.
 	unsaved bool
 }
 
-// drop forgets an unsaved wish, when another instance owns the pipeline.
+// drop forgets an unsaved pause or resume, when another instance owns the pipeline.
 func (w *pauseWish) drop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.unsaved = false
 }
 
-// Pause stops applying, and returns once the batches in hand have been committed.
+// Pause stops applying, and returns once the open batches have been committed.
 // The target records it, so it outlasts a restart, a reload and a takeover.
 func (p *Pipeline) Pause(ctx context.Context) error {
 	if p.isStandby() {
 		return errStandby
 	}
-	p.wishPaused(true)
+	p.requestPause(true)
 	p.log.Info().Msg("the pipeline is paused")
-	if ph, changed := p.present(); ph.state == status.PipelineRunning {
+	ph, changed := p.present()
+	if ph.state == status.PipelineRunning {
 		p.apply.AwaitPlanner(ctx, changed)
 	}
 	if err := p.asOwner(ctx, p.syncPause); err != nil {
@@ -51,7 +52,7 @@ func (p *Pipeline) Resume() error {
 		return errStandby
 	}
 	wasPaused := p.apply.Status().Paused
-	p.wishPaused(false)
+	p.requestPause(false)
 	p.log.Info().Msg("the pipeline is resumed")
 	p.tryAgain()
 	if !wasPaused {
@@ -63,9 +64,10 @@ func (p *Pipeline) Resume() error {
 	return nil
 }
 
-// tryAgain ends a failure.
+// tryAgain has a pipeline that has failed start a new run.
 func (p *Pipeline) tryAgain() {
-	if ph, _ := p.present(); ph.state == status.PipelineFailed {
+	ph, _ := p.present()
+	if ph.state == status.PipelineFailed {
 		p.enter(phase{state: status.PipelineRetrying})
 	}
 }
@@ -75,14 +77,14 @@ func (p *Pipeline) isStandby() bool {
 	return ph.state == status.PipelineStandby
 }
 
-func (p *Pipeline) wishPaused(paused bool) {
+func (p *Pipeline) requestPause(paused bool) {
 	p.pause.mu.Lock()
 	defer p.pause.mu.Unlock()
 	p.apply.SetPaused(paused)
 	p.pause.unsaved = true
 }
 
-// syncPause saves the operator's last word on the target, or else takes it from there.
+// syncPause saves an unsaved pause or resume on the target. If there is none, it takes over the target's setting.
 func (p *Pipeline) syncPause(ctx context.Context, to *target.Server) error {
 	ctx, cancel := context.WithTimeout(ctx, checkpoint.LeaseTime)
 	defer cancel()
@@ -118,7 +120,9 @@ func (p *Pipeline) asOwner(ctx context.Context, use func(context.Context, *targe
 			return errStandby
 		case !errors.Is(err, checkpoint.ErrNotOwner):
 			return p.ofTarget(err)
-		case fault.Sleep(connecting, 20*time.Millisecond) != nil: // it may have only just started
+		}
+		// An instance that has only just started may be about to take the lease.
+		if fault.Sleep(connecting, 20*time.Millisecond) != nil {
 			return p.ofTarget(err)
 		}
 	}

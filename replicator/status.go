@@ -18,7 +18,8 @@ import (
 // and on a standby, whose owner reports the lag.
 func (p *Pipeline) Channel() (reading.Channel, bool) {
 	ph, _ := p.present()
-	applying := p.apply.Status() // before the receiver, which must not seem to trail it
+	// The applier is read first, so that the receiver never seems to be behind it.
+	applying := p.apply.Status()
 	receiving := p.source.Status()
 	applied, known := applying.Applied.Get()
 	if !known || ph.state == status.PipelineStandby {
@@ -31,10 +32,12 @@ func (p *Pipeline) Channel() (reading.Channel, bool) {
 		ClockDiff: receiving.ClockDiff, ClockDiffAtConnect: receiving.ClockDiffAtConnect,
 		Work: reading.Some(reading.Work{Activity: applying.Activity}),
 	}
-	if c.Received.GTIDs = c.Received.GTIDs.Union(applied.GTIDs); c.Received.File.IsZero() {
+	c.Received.GTIDs = c.Received.GTIDs.Union(applied.GTIDs)
+	if c.Received.File.IsZero() {
 		c.Received.File = applied.File
 	}
-	if c.Full = applying.QueueFull; p.relay != nil {
+	c.Full = applying.QueueFull
+	if p.relay != nil {
 		c.Full = p.relay.Status().Bytes >= p.options.Relay.MaxSize*3/4
 	}
 	if c.Receiver.State == reading.ThreadUnknown {
@@ -42,11 +45,12 @@ func (p *Pipeline) Channel() (reading.Channel, bool) {
 	}
 	if ph.state == status.PipelineFailed && p.relay == nil {
 		if c.Receiver.State == reading.ThreadStopped {
-			c.Applier = reading.Thread{State: reading.ThreadStopped} // the error is the receiver's
+			c.Applier = reading.Thread{State: reading.ThreadStopped} // The error is the receiver's.
 		}
 		c.Receiver.State = reading.ThreadStopped
 	}
-	if t := applying.Oldest; t != nil && t.Timestamp != 0 {
+	t := applying.Oldest
+	if t != nil && t.Timestamp != 0 {
 		c.Work.Value.Transaction = t.ID()
 		if t.CommitMicros != 0 {
 			c.Work.Value.Committed = t.Time()
@@ -82,7 +86,9 @@ func secondsBehind(c reading.Channel, applying apply.Status, now time.Time) read
 // Stats returns the pipeline's state and gauges.
 func (p *Pipeline) Stats() status.Pipeline {
 	ph, _ := p.present()
-	applying, receiving, o := p.apply.Status(), p.source.Status(), p.options
+	applying := p.apply.Status()
+	receiving := p.source.Status()
+	o := p.options
 	s := status.Pipeline{
 		Name: o.Name, Source: receiving.Name, Target: o.Target.Address, SafeMode: o.SafeMode,
 		Workers: o.Workers, ActiveWorkers: applying.ActiveWorkers, BatchLimit: o.Batch, QueueRows: applying.QueueRows,
@@ -92,19 +98,22 @@ func (p *Pipeline) Stats() status.Pipeline {
 		s.FailedAt = stop.Transaction
 	}
 	if applied, known := applying.Applied.Get(); known {
-		s.Checkpoint, s.ApplyFileGap = reading.Some(applied.Position), fileGap(receiving.LastFile, applied.File)
+		s.Checkpoint = reading.Some(applied.Position)
+		s.ApplyFileGap = fileGap(receiving.LastFile, applied.File)
 	}
 	if p.relay != nil {
 		log := p.relay.Status()
 		s.Relay = &status.Relay{Bytes: log.Bytes, MaxBytes: o.Relay.MaxSize, FileGap: fileGap(receiving.LastFile, log.End), Waiting: log.Waiting}
 	}
 	p.mu.Lock()
-	s.Writer, s.TargetRoundTrip = string(p.writer), p.roundTrip
+	s.Writer = string(p.writer)
+	s.TargetRoundTrip = p.roundTrip
 	p.mu.Unlock()
 	p.meter.Fill(&s, time.Now())
 	return s
 }
 
+// state returns the state to show and its error. The order of the cases is their precedence, and an empty case shows the phase as it is.
 func state(ph phase, applying apply.Status, receiving source.Status) (status.PipelineState, string) {
 	switch {
 	case ph.state == status.PipelineFailed || ph.state == status.PipelineStandby:
@@ -119,6 +128,7 @@ func state(ph phase, applying apply.Status, receiving source.Status) (status.Pip
 	return ph.state, ph.text()
 }
 
+// fileGap returns by how many binlog files a position is behind the source.
 func fileGap(source, reached position.File) reading.Maybe[int] {
 	if source.IsZero() || reached.IsZero() {
 		return reading.Maybe[int]{}

@@ -49,7 +49,8 @@ func (b *applyBench) run(r *run) {
 	fmt.Printf("%s, durable: %v. Source row changes a second: the median, and each run.\n", b.version, b.durable)
 	for name := range strings.SplitSeq(b.loads, ",") {
 		t := &trial{applyBench: b, load: findLoad(r, name), v: lab.Version(b.version)}
-		if t.backlog = makeBacklog(r, t.v, t.load, b.keep); !b.prepare {
+		t.backlog = makeBacklog(r, t.v, t.load, b.keep)
+		if !b.prepare {
 			r.part(t.run)
 		}
 	}
@@ -65,15 +66,17 @@ type trial struct {
 	best    nativeSetting
 }
 
-// run takes the contestants in turn, round after round, so that a slow spell of the machine falls on all of them.
+// run takes the variants in turn, round after round, so that a slow spell of the machine falls on all of them.
 func (t *trial) run(r *run) {
 	t.source = t.backlog.restore(r, t.v, "source")
 	fmt.Printf("%s: %d rows in %d transactions\n", t.load.name, t.backlog.Rows, t.backlog.Transactions)
 	variants := strings.Split(t.variants, ",")
 	if t.native {
-		t.best, variants = t.bestNative(r), append([]string{nativeVariant}, variants...)
+		t.best = t.bestNative(r)
+		variants = append([]string{nativeVariant}, variants...)
 	}
-	rates, notes := map[string][]float64{}, map[string]string{}
+	rates := map[string][]float64{}
+	notes := map[string]string{}
 	for range t.runs {
 		for _, variant := range variants {
 			r.part(func(r *run) {
@@ -84,7 +87,8 @@ func (t *trial) run(r *run) {
 		}
 	}
 	for _, variant := range variants {
-		rate, ratio := quantile(rates[variant], 0.5), ""
+		rate := quantile(rates[variant], 0.5)
+		ratio := ""
 		if t.native {
 			ratio = fmt.Sprintf("%.1fx", rate/quantile(rates[nativeVariant], 0.5))
 		}
@@ -112,7 +116,8 @@ func (t *trial) target(r *run) *lab.Server {
 func (t *trial) drain(r *run, variant string) (took time.Duration, note string) {
 	target := t.target(r)
 	if variant == nativeVariant {
-		took, note = t.drainNative(r, target, t.best, time.Hour), t.best.String()
+		took = t.drainNative(r, target, t.best, time.Hour)
+		note = t.best.String()
 	} else {
 		took, note = t.drainPipeline(r, target, variant)
 	}
@@ -122,8 +127,8 @@ func (t *trial) drain(r *run, variant string) (took time.Duration, note string) 
 	return took, note
 }
 
-// across returns the address of a server as the other site sees it.
-func (t *trial) across(r *run, s *lab.Server) string {
+// remoteAddress returns the address of a server as the other site sees it.
+func (t *trial) remoteAddress(r *run, s *lab.Server) string {
 	if t.load.distance == 0 {
 		return s.Address
 	}
@@ -137,7 +142,8 @@ func (t *trial) drainPipeline(r *run, target *lab.Server, variant string) (time.
 	options := replicator.Options{
 		Name: "bench", Target: target.Options(), Start: replicator.Start{ByGTID: true, GTIDs: t.backlog.From}, Workers: t.workers, Batch: t.batch,
 	}
-	switch options.Target.Address = t.across(r, target); variant {
+	options.Target.Address = t.remoteAddress(r, target)
+	switch variant {
 	case "sql":
 		options.Writer = replicator.SQLWriter
 	case "relay":
@@ -159,18 +165,21 @@ func (t *trial) drainPipeline(r *run, target *lab.Server, variant string) (time.
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer cancel()
-	spent := func() [3]time.Duration {
+	cpuTimes := func() [3]time.Duration {
 		return [...]time.Duration{processCPU(r, t.source.PID()), processCPU(r, os.Getpid()), processCPU(r, target.PID())}
 	}
-	before, start := spent(), time.Now()
+	before := cpuTimes()
+	start := time.Now()
 	running.Go(func() { p.Run(ctx) })
 	_, err := p.CatchUp(ctx)
-	took, cpu := time.Since(start), spent()
+	took := time.Since(start)
+	cpu := cpuTimes()
 	lab.Must(r, err)
 	for i := range cpu {
 		cpu[i] = (cpu[i] - before[i]).Round(time.Millisecond)
 	}
-	stats, retries := p.Stats(), uint64(0)
+	stats := p.Stats()
+	retries := uint64(0)
 	for _, n := range stats.Totals.Retries {
 		retries += n
 	}

@@ -28,7 +28,7 @@ type backlog struct {
 	Checksums          []string
 }
 
-// tuned gives both appliers room. With less, MySQL's own is about half as fast.
+// tuned returns server flags that give both appliers enough memory and redo log. With less, MySQL's own is about half as fast.
 func tuned(v lab.Version) []string {
 	if v == lab.MariaDB {
 		return []string{"--innodb-buffer-pool-size=1G", "--innodb-log-file-size=512M"}
@@ -36,7 +36,7 @@ func tuned(v lab.Version) []string {
 	return []string{"--innodb-buffer-pool-size=1G", "--innodb-redo-log-capacity=512M"}
 }
 
-// makeBacklog returns the one in dir, and writes it first if it is not there.
+// makeBacklog returns a load's backlog in dir, and writes it first if it is not there.
 func makeBacklog(r *run, v lab.Version, load applyLoad, dir string) *backlog {
 	if load.backlog != "" {
 		load = findLoad(r, load.backlog)
@@ -60,7 +60,8 @@ func makeBacklog(r *run, v lab.Version, load applyLoad, dir string) *backlog {
 		lab.Must(r, os.RemoveAll(filepath.Join(b.dir, "target", "auto.cnf")))
 		s.Restart()
 		load.write(r, s)
-		b.To, b.Checksums = s.GTIDs(), checksums(s)
+		b.To = s.GTIDs()
+		b.Checksums = checksums(s)
 		b.count(r, s)
 		s.Shutdown()
 		lab.Must(r, os.CopyFS(filepath.Join(b.dir, "source"), os.DirFS(s.DataDir)))
@@ -88,7 +89,8 @@ func (b *backlog) count(r *run, s *lab.Server) {
 			return
 		}
 		lab.Must(r, err)
-		if b.Rows += t.Rows; t.Outcome == binlog.Committed {
+		b.Rows += t.Rows
+		if t.Outcome == binlog.Committed {
 			b.Transactions++
 		}
 	}

@@ -28,7 +28,8 @@ func exportPipeline(r *run, config string) *lab.Exporter {
 var _ = register("apply-memory", "Measure a pipeline's memory under one 2 GiB transaction, and under a 2 GiB backlog.", func(*kingpin.CmdClause) func(*run) {
 	return func(r *run) {
 		servers := lab.StartAll(r, lab.MySQL84, 2, tuned(lab.MySQL84)...)
-		source, target := servers[0], servers[1]
+		source := servers[0]
+		target := servers[1]
 		for _, s := range servers {
 			s.Exec("CREATE DATABASE sbtest; CREATE TABLE sbtest.t (id INT PRIMARY KEY, n INT, pad BLOB);" +
 				"INSERT INTO sbtest.t SELECT n, 0, REPEAT('m', 4000) FROM " + numbers(4))
@@ -37,10 +38,12 @@ var _ = register("apply-memory", "Measure a pipeline's memory under one 2 GiB tr
 		const passes = 27
 		measure := func(what string, write func()) {
 			r.part(func(r *run) {
-				e, before := exportPipeline(r, pipelineConfig(r, source, target)), binlogBytes(source)
+				e := exportPipeline(r, pipelineConfig(r, source, target))
+				before := binlogBytes(source)
 				write()
 				for want := checksums(source); !slices.Equal(checksums(target), want); time.Sleep(time.Second) {
-					if p := e.Status().Topologies[0].Pipelines[0]; p.FailedAt != "" {
+					p := e.Status().Topologies[0].Pipelines[0]
+					if p.FailedAt != "" {
 						r.Fatalf("%s", p.Error)
 					}
 				}
@@ -70,7 +73,9 @@ var _ = register("apply-delay", "Measure the delay from commit to visibility at 
 	return func(r *run) {
 		truelag()
 		servers := lab.StartAll(r, lab.MySQL84, 3)
-		source, replica, target := servers[0], servers[1], servers[2]
+		source := servers[0]
+		replica := servers[1]
+		target := servers[2]
 		for _, s := range servers {
 			s.ExecUnlogged("CREATE DATABASE sbtest; CREATE TABLE sbtest.t (id INT PRIMARY KEY, pad CHAR(180))")
 		}
@@ -91,7 +96,8 @@ func reportDelay(name string, source, follower *lab.Server) time.Duration {
 	const rows, warmUp, interval = 3000, 250, 2 * time.Millisecond
 	const highest = "SELECT IFNULL(MAX(id), 0) FROM sbtest.t"
 	first := int(source.Int(highest)) + 1
-	sent, seen := make([]time.Time, rows), make([]time.Time, 0, rows)
+	sent := make([]time.Time, rows)
+	seen := make([]time.Time, 0, rows)
 	var writer sync.WaitGroup
 	writer.Go(func() {
 		tick := time.NewTicker(interval)
@@ -119,5 +125,5 @@ func reportDelay(name string, source, follower *lab.Server) time.Duration {
 	return p99
 }
 
-// pause is finer than Go's timers.
+// pause sleeps for times that are too short for Go's timers.
 func pause(d time.Duration) { _ = unix.Nanosleep(new(unix.NsecToTimespec(d.Nanoseconds())), nil) }

@@ -24,8 +24,8 @@ type applyLoad struct {
 
 	targetFlags []string
 	distance    time.Duration // the round trip between the two sites
-	// lumpy says that its transactions are too few to judge a native setting by a short heat.
-	lumpy bool
+	// fewTransactions says that its transactions are too few to rate a native setting by a short trial.
+	fewTransactions bool
 }
 
 const writers = 16
@@ -37,7 +37,7 @@ var applyLoads = []applyLoad{
 	{name: "oltp", seed: sysbenchSeed(fourTables...), write: sysbenchRun("oltp_write_only", 30_000, fourTables...)},
 	{name: "insert", seed: sysbenchSeed(fourTables...), write: sysbenchRun("oltp_insert", 100_000, fourTables...)},
 	{name: "hot", seed: sysbenchSeed("--table-size=10"), write: sysbenchRun("oltp_update_index", 60_000, "--table-size=10")},
-	{name: "bulk", lumpy: true, seed: sysbenchSeed(fourTables...), write: transactions(4, func(n int, _ *rand.Rand) string {
+	{name: "bulk", fewTransactions: true, seed: sysbenchSeed(fourTables...), write: transactions(4, func(n int, _ *rand.Rand) string {
 		return fmt.Sprintf("INSERT INTO sbtest.sbtest%d SELECT id + 100000, k, c, pad FROM sbtest.sbtest%[1]d", n)
 	})},
 
@@ -87,7 +87,9 @@ func transactions(count int, sql func(n int, r *rand.Rand) string) func(*run, *l
 		for range writers {
 			group.Go(func() error {
 				for n := int(next.Add(1)); n <= count; n = int(next.Add(1)) {
-					if _, err := s.DB.Exec("BEGIN;" + sql(n, rand.New(rand.NewPCG(1, uint64(n)))) + ";COMMIT"); err != nil && !errno.IsConflict(server.Errno(err)) {
+					random := rand.New(rand.NewPCG(1, uint64(n)))
+					_, err := s.DB.Exec("BEGIN;" + sql(n, random) + ";COMMIT")
+					if err != nil && !errno.IsConflict(server.Errno(err)) {
 						return err
 					}
 				}
@@ -101,9 +103,11 @@ func transactions(count int, sql func(n int, r *rand.Rand) string) func(*run, *l
 // numbers is a subquery of the numbers n from 0 below a power of ten.
 func numbers(digits int) string {
 	const ten = "(SELECT 0 d UNION SELECT 1 UNION SELECT 2 UNION SELECT 3 UNION SELECT 4 UNION SELECT 5 UNION SELECT 6 UNION SELECT 7 UNION SELECT 8 UNION SELECT 9)"
-	sum, from := "0", make([]string, digits)
+	sum := "0"
+	from := make([]string, digits)
 	for i := range from {
-		sum, from[i] = fmt.Sprintf("(%s) * 10 + t%d.d", sum, i), fmt.Sprintf("%s t%d", ten, i)
+		sum = fmt.Sprintf("(%s) * 10 + t%d.d", sum, i)
+		from[i] = fmt.Sprintf("%s t%d", ten, i)
 	}
 	return fmt.Sprintf("(SELECT %s n FROM %s) numbers", sum, strings.Join(from, ", "))
 }
@@ -152,7 +156,8 @@ var keylessTables = `CREATE TABLE log (at DATETIME(6), who INT, what VARCHAR(200
 
 // keylessTransaction mostly appends. One in five updates or deletes by an index that is not unique.
 func keylessTransaction(n int, r *rand.Rand) string {
-	switch who := r.IntN(10_000); n % 10 {
+	who := r.IntN(10_000)
+	switch n % 10 {
 	case 0:
 		return fmt.Sprintf("UPDATE sbtest.log SET at = NOW(6) WHERE who = %d LIMIT 1", who)
 	case 5:

@@ -30,7 +30,8 @@ var _ = register("apply-width", "Time the pipeline's commands on a small input, 
 		head := []string{""}
 		var columns [][]figure
 		for _, in := range pipelineInputs {
-			r.part(func(r *run) { head, columns = append(head, in.title), append(columns, in.time(r)) })
+			head = append(head, in.title)
+			r.part(func(r *run) { columns = append(columns, in.time(r)) })
 		}
 		printFigures("Medians of 3, except that the history is copied once", head, columns)
 	}
@@ -38,7 +39,8 @@ var _ = register("apply-width", "Time the pipeline's commands on a small input, 
 
 func (in pipelineInput) time(r *run) []figure {
 	servers := lab.StartAll(r, lab.MySQL84, 2, tuned(lab.MySQL84)...)
-	source, target := servers[0], servers[1]
+	source := servers[0]
+	target := servers[1]
 	source.Exec("SET GLOBAL gtid_purged = ?", retiredGTIDs(in.uuids))
 	config := pipelineConfig(r, source, target)
 	e := exportPipeline(r, config)
@@ -54,7 +56,7 @@ func (in pipelineInput) time(r *run) []figure {
 		figure{"`wait`, when caught up", medianTime(3, control("wait"))},
 		figure{"`verify`", medianTime(3, control("verify"))},
 		figure{"`check`", medianTime(3, command("check", config))})
-	return slices.Concat(figures, trickle(source, target), []figure{{"peak memory", fmt.Sprintf("%.0f MiB", peakMiB(r, e.PID()))}})
+	return slices.Concat(figures, timeSingleRows(source, target), []figure{{"peak memory", fmt.Sprintf("%.0f MiB", peakMiB(r, e.PID()))}})
 }
 
 func (in pipelineInput) write(source *lab.Server) {
@@ -65,10 +67,11 @@ func (in pipelineInput) write(source *lab.Server) {
 	}
 }
 
-// trickle commits rows one at a time, so that each needs a checkpoint of its own.
-func trickle(source, target *lab.Server) []figure {
+// timeSingleRows commits rows one at a time, so that each needs a checkpoint of its own.
+func timeSingleRows(source, target *lab.Server) []figure {
 	const rows = 201
-	id, logged := 0, binlogBytes(target)
+	id := 0
+	logged := binlogBytes(target)
 	took := medianTime(rows, func() {
 		id--
 		source.Exec("INSERT INTO sbtest.t0 VALUES (?, '')", id)

@@ -119,7 +119,8 @@ func (p *planner) dispatch(ctx context.Context, waiting []*binlog.Transaction) e
 		return p.order.AwaitEmpty(ctx)
 	}
 	skipID := p.operator.skipID()
-	if n := p.batchLength(waiting, skipID); n > 0 {
+	n := p.batchLength(waiting, skipID)
+	if n > 0 {
 		return p.planBatch(ctx, waiting[:n])
 	}
 	first := waiting[0]

@@ -74,7 +74,8 @@ func (b *batchJob) redoAlone(ctx context.Context, w *worker, j *job, cause error
 	}
 	if fault.IsConflict(cause) {
 		w.noteConflict(meter.Conflict)
-		if err := b.commitAll(ctx, w, j); !fault.IsRefusal(err) {
+		err := b.commitAll(ctx, w, j)
+		if !fault.IsRefusal(err) {
 			return err
 		}
 		if err := w.conn.Rollback(ctx); err != nil {

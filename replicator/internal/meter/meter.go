@@ -1,4 +1,5 @@
 // Package meter counts what a pipeline's stages do, and turns the counts into recent rates.
+// The stages write to it, and the pipeline's status reads from it.
 package meter
 
 import (
@@ -17,12 +18,12 @@ import (
 type Retry string
 
 const (
-	SourceError Retry = "source"      // the source's connection
-	TargetError Retry = "target"      // the target's connection, or a passing error from it
-	LockCycle   Retry = "lock_cycle"  // a later batch held a lock that the oldest needed
-	EarlyWrite  Retry = "early_write" // rows that were written ahead of their turn failed
-	Conflict    Retry = "lock_wait"   // a deadlock or a lock time-out
-	Reordered   Retry = "source_order"
+	SourceError Retry = "source"       // the source's connection
+	TargetError Retry = "target"       // the target's connection, or a passing error from it
+	LockCycle   Retry = "lock_cycle"   // a later batch held a lock that the oldest needed
+	EarlyWrite  Retry = "early_write"  // rows that were written ahead of their turn failed
+	Conflict    Retry = "lock_wait"    // a deadlock or a lock time-out
+	Reordered   Retry = "source_order" // the target refused a batch, which was then written in source order
 )
 
 // Reasons for leaving a change out, beside those of the rules.
@@ -60,7 +61,7 @@ func (t *Tally) Add(o Tally) {
 		t.Rows[op] += n
 	}
 	if o.Skipped == nil {
-		return // starting on a map costs, even on none
+		return // Ranging over a map has a cost even when it is nil, and this runs for each transaction.
 	}
 	for reason, n := range o.Skipped {
 		t.Skip(reason, n)
@@ -68,7 +69,9 @@ func (t *Tally) Add(o Tally) {
 }
 
 // AllRows is the number of row changes.
-func (t *Tally) AllRows() int { return t.Rows[0] + t.Rows[1] + t.Rows[2] }
+func (t *Tally) AllRows() int {
+	return t.Rows[binlog.Insert] + t.Rows[binlog.Update] + t.Rows[binlog.Delete]
+}
 
 // Meter holds one pipeline's counters. It is safe for concurrent use.
 type Meter struct {
@@ -99,7 +102,8 @@ func (m *Meter) Committed(worker int, t Tally, inTarget time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.tally.Add(t)
-	if rows := t.AllRows(); rows > 0 {
+	rows := t.AllRows()
+	if rows > 0 {
 		m.batches++
 		m.inTarget += inTarget
 		m.workerRows[worker] += uint64(rows)
@@ -122,15 +126,15 @@ func (m *Meter) Retried(reason Retry) {
 
 // Keyless notes a table whose updates and deletes have to search for their rows.
 func (m *Meter) Keyless(table ddl.Name) {
-	const most = 10
+	const maxTables = 10
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(m.keyless) < most && !slices.Contains(m.keyless, table) {
+	if len(m.keyless) < maxTables && !slices.Contains(m.keyless, table) {
 		m.keyless = append(m.keyless, table)
 	}
 }
 
-// totals needs m.mu.
+// totals returns the counters since the start. The caller must hold m.mu.
 func (m *Meter) totals() status.PipelineTotals {
 	t := status.PipelineTotals{
 		Events: m.Events.Load(), Transactions: uint64(m.tally.Transactions), Compacted: uint64(m.tally.Compacted),

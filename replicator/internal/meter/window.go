@@ -23,7 +23,7 @@ func (m *Meter) sample(now time.Time, queueRows int) sample {
 	return sample{at: now, PipelineTotals: m.totals(), rows: m.tally.AllRows(), batches: m.batches, queueRows: queueRows, inTarget: m.inTarget}
 }
 
-// Sample moves the window on.
+// Sample records the counters, and drops the samples that are too old for the recent rates.
 func (m *Meter) Sample(now time.Time, queueRows int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -38,7 +38,8 @@ func (m *Meter) Fill(p *status.Pipeline, now time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	last := m.sample(now, p.QueueRows)
-	p.Totals, p.Recent = last.PipelineTotals, rates(m.window[0], last, p.ActiveWorkers)
+	p.Totals = last.PipelineTotals
+	p.Recent = rates(m.window[0], last, p.ActiveWorkers)
 	for _, table := range m.keyless {
 		p.KeylessTables = append(p.KeylessTables, table.String())
 	}
@@ -57,7 +58,8 @@ func rates(first, last sample, workers int) status.PipelineRates {
 		QPS: rows / seconds, Events: rate(first.Events, last.Events), Transactions: rate(first.Transactions, last.Transactions),
 		Compacted: rate(first.Compacted, last.Compacted), Retries: map[string]float64{}, Stages: map[string]status.StageRate{},
 	}
-	if inTarget := last.inTarget - first.inTarget; inTarget > 0 {
+	inTarget := last.inTarget - first.inTarget
+	if inTarget > 0 {
 		r.IdealQPS = reading.Some(float64(workers) * rows / inTarget.Seconds())
 		r.BatchRows = reading.Some(rows / float64(last.batches-first.batches))
 	}

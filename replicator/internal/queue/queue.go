@@ -20,10 +20,12 @@ const BatchCost = Budget / 12
 // Cost estimates the memory that t holds, with what planning adds to it.
 func Cost(t *binlog.Transaction) int {
 	const perTransaction, perChange, perRow = 256, 128, 48
-	const copies = 5 // of a row that is too large for a worker's own buffers, as it is packed, encoded and sent
+	// A row that is too large for a worker's own buffers is copied this often, as it is packed, encoded and sent.
+	const copies = 5
 	cost := perTransaction + perChange*len(t.Changes) + perRow*t.Rows
 	for i := range t.Changes {
-		switch c := &t.Changes[i]; {
+		c := &t.Changes[i]
+		switch {
 		case c.Statement != nil:
 			cost += len(c.Statement.Text)
 		case len(c.Data) > binlog.PartSize:
@@ -37,15 +39,16 @@ func Cost(t *binlog.Transaction) int {
 
 // Queue has one writer and one reader. A transaction is charged from Put until Release.
 type Queue struct {
+	// ready wakes the reader when Peek may succeed, and room wakes the writer when some budget has been released.
 	ready, room chan struct{}
 
 	mu       sync.Mutex
 	waiting  []*binlog.Transaction
-	rows     int // in waiting
-	cost     int // of waiting
-	charged  int
-	wantRows int
-	err      error
+	rows     int   // in waiting
+	cost     int   // of waiting
+	charged  int   // the cost of all that has been put and not released
+	wantRows int   // what the last Peek asked for
+	err      error // from Close
 }
 
 // New returns an empty Queue.
@@ -63,8 +66,10 @@ func (q *Queue) Put(ctx context.Context, t *binlog.Transaction) error {
 	cost := Cost(t)
 	q.mu.Lock()
 	q.waiting = append(q.waiting, t)
-	q.rows, q.cost, q.charged = q.rows+t.Rows, q.cost+cost, q.charged+cost
-	if q.holds(q.wantRows) {
+	q.rows += t.Rows
+	q.cost += cost
+	q.charged += cost
+	if q.canPeek(q.wantRows) {
 		signal(q.ready)
 	}
 	for q.charged >= Budget {
@@ -84,11 +89,13 @@ func (q *Queue) Put(ctx context.Context, t *binlog.Transaction) error {
 func (q *Queue) Close(err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.err = cmp.Or(err, io.ErrUnexpectedEOF) // a binlog has no end, and without an error the reader would wait for ever
+	// A binlog has no end, and without an error the reader would wait for ever.
+	q.err = cmp.Or(err, io.ErrUnexpectedEOF)
 	signal(q.ready)
 }
 
-func (q *Queue) holds(rows int) bool {
+// canPeek reports whether Peek has something to return. It needs q.mu.
+func (q *Queue) canPeek(rows int) bool {
 	return q.err != nil || len(q.waiting) > 0 && (q.rows >= rows || q.cost >= BatchCost)
 }
 
@@ -99,7 +106,7 @@ func (q *Queue) Peek(rows int) ([]*binlog.Transaction, error) {
 	defer q.mu.Unlock()
 	q.wantRows = rows
 	switch {
-	case !q.holds(rows):
+	case !q.canPeek(rows):
 		return nil, nil
 	case len(q.waiting) == 0:
 		return nil, q.err
@@ -119,7 +126,8 @@ func (q *Queue) Take(n int) (cost int) {
 		cost += Cost(t)
 	}
 	clear(q.waiting[:n])
-	q.waiting, q.cost = q.waiting[n:], q.cost-cost
+	q.waiting = q.waiting[n:]
+	q.cost -= cost
 	return cost
 }
 

@@ -193,7 +193,8 @@ func (c *Conn) roundTrip(ctx context.Context, statements string) (counts []int64
 
 // Busy is how long the round trip in flight has taken so far, or 0. Any goroutine may ask.
 func (c *Conn) Busy() time.Duration {
-	if since := c.busySince.Load(); since != 0 {
+	since := c.busySince.Load()
+	if since != 0 {
 		return time.Since(epoch) - time.Duration(since)
 	}
 	return 0

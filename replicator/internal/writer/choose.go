@@ -17,7 +17,7 @@ import (
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
-// ProbeTable is where the rows writer is proved. It has one column, id INT PRIMARY KEY, and stays empty.
+// ProbeTable is where the rows writer is tested. It has one column, id INT PRIMARY KEY, and stays empty.
 var ProbeTable = ddl.Name{Schema: rules.OwnSchema, Table: "probe"}
 
 // Why is the reason for a choice of writer, and what would allow the faster one.
@@ -30,7 +30,7 @@ func (w Why) String() string {
 	return w.Reason + "; for the faster rows writer, " + w.Fix
 }
 
-// Choose returns the writer for a target. The rows writer has to prove itself on ProbeTable.
+// Choose returns the writer for a target. The rows writer must first pass a test on ProbeTable.
 func Choose(ctx context.Context, wanted Kind, source server.Flavor, to *target.Server) (Writer, Why, error) {
 	kind, why, err := choose(ctx, wanted, source, to, probe)
 	if err != nil {
@@ -65,7 +65,8 @@ func choose(ctx context.Context, wanted Kind, source server.Flavor, to *target.S
 		return "", Why{}, err
 	}
 	defer conn.Close()
-	if err = test(ctx, conn); !fault.IsRefusal(err) {
+	err = test(ctx, conn)
+	if !fault.IsRefusal(err) {
 		return Rows, Why{Reason: "the target accepts the BINLOG statement"}, err
 	}
 	stop := fault.AsStop(err)
@@ -78,7 +79,7 @@ func choose(ctx context.Context, wanted Kind, source server.Flavor, to *target.S
 	return SQL, Why{server.Mask(stop.Cause), stop.Fix}, nil
 }
 
-// Privilege names the one that the BINLOG statement needs.
+// Privilege names the privilege that the BINLOG statement needs.
 func Privilege(to server.Info) string {
 	switch {
 	case to.Flavor == server.MariaDB:
@@ -89,6 +90,7 @@ func Privilege(to server.Info) string {
 	return "SUPER"
 }
 
+// probe tests that the target applies row events, and reports a duplicate and a missing row.
 func probe(ctx context.Context, conn *target.Conn) error {
 	session, err := rowsWriter{}.Attach(ctx, conn)
 	if err != nil {
@@ -96,7 +98,7 @@ func probe(ctx context.Context, conn *target.Conn) error {
 	}
 	table := &schema.Table{Definition: &schema.Definition{Name: ProbeTable}}
 	table.Log = binlog.IntegerTable(ProbeTable.Schema, ProbeTable.Table, 1)
-	id := rand.Uint32N(1 << 30) // so that pipelines which share the target do not wait for each other
+	id := rand.Uint32N(1 << 30) // With random keys, pipelines that share the target do not wait for each other.
 	write := func(op binlog.Op, row binlog.Row) error {
 		if err := session.Write(ctx, []Run{{Shape: binlog.Shape{Op: op}, Table: table, Rows: []binlog.Row{row}}}); err != nil {
 			return err

@@ -89,7 +89,7 @@ func (s *exactSession) writePlain(ctx context.Context, runs []Run) error {
 	if !atRisk {
 		return s.inner.Write(ctx, runs)
 	}
-	refused, err := attempt(ctx, s.conn, "plain_rows", func() error { return s.inner.Write(ctx, runs) })
+	refused, err := withSavepoint(ctx, s.conn, "plain_rows", func() error { return s.inner.Write(ctx, runs) })
 	switch {
 	case err != nil || refused == nil:
 		return err
@@ -108,15 +108,16 @@ func (s *exactSession) writePlain(ctx context.Context, runs []Run) error {
 	return refused
 }
 
-// attempt calls write. If the target refuses some of it, all that it wrote is undone, and the transaction can go on.
+// withSavepoint calls write. If the target refuses some of it, all that it wrote is undone, and the transaction can go on.
 // After any other error it cannot.
-func attempt(ctx context.Context, conn *target.Conn, savepoint string, write func() error) (refused, err error) {
+func withSavepoint(ctx context.Context, conn *target.Conn, savepoint string, write func() error) (refused, err error) {
 	// The savepoint is sent first, so that it exists whatever write fails on.
 	conn.Queue("SAVEPOINT " + savepoint)
 	if err := conn.Flush(ctx); err != nil {
 		return nil, err
 	}
-	if err = write(); !fault.IsRefusal(err) {
+	err = write()
+	if !fault.IsRefusal(err) {
 		return nil, err
 	}
 	conn.Discard()
@@ -150,7 +151,7 @@ func (s *exactSession) writeProved(ctx context.Context, run Run) error {
 	run.Compacted = false
 	for rows := range slices.Chunk(run.Rows, rowsPerProof(&run)) {
 		run.Rows = rows
-		if err := s.search(ctx, run, guess); err != nil {
+		if err := s.searchSettings(ctx, run, guess); err != nil {
 			return err
 		}
 	}
@@ -163,15 +164,16 @@ const (
 	FixZone     = "give the target's host the zone of the source's, or load the time zone tables there if the source uses a named zone"
 )
 
-func (s *exactSession) search(ctx context.Context, run Run, guess settings) error {
-	first, err := s.try(ctx, &run, guess)
+// searchSettings writes a run under the guessed settings, and if the values come out wrong, under others.
+func (s *exactSession) searchSettings(ctx context.Context, run Run, guess settings) error {
+	first, err := s.writeUnder(ctx, &run, guess)
 	if err != nil || !maySucceedOtherwise(first, run.Table) {
 		return cmp.Or(err, first)
 	}
 	if s.sendsSQL && !run.ZeroesNulls && generatedNull(first, &run) {
 		// The source took the row by INSERT IGNORE. The proof still compares every column with the binlog.
 		run.ZeroesNulls = true
-		return s.search(ctx, run, guess)
+		return s.searchSettings(ctx, run, guess)
 	}
 	var others []settings
 	if s.lastFound != nil {
@@ -184,7 +186,7 @@ func (s *exactSession) search(ctx context.Context, run Run, guess settings) erro
 		if other.zone != guess.zone && run.Table.ZoneInIndex() {
 			continue
 		}
-		refused, err := s.try(ctx, &run, other)
+		refused, err := s.writeUnder(ctx, &run, other)
 		if err != nil {
 			return err
 		}
@@ -198,7 +200,7 @@ func (s *exactSession) search(ctx context.Context, run Run, guess settings) erro
 	}
 	for half := range slices.Chunk(run.Rows, (len(run.Rows)+1)/2) {
 		run.Rows = half
-		if err := s.search(ctx, run, guess); err != nil {
+		if err := s.searchSettings(ctx, run, guess); err != nil {
 			return err
 		}
 	}
@@ -211,9 +213,9 @@ func generatedNull(refusal error, run *Run) bool {
 	return server.Errno(refusal) == errno.NullNotAllowed && run.Op == binlog.Insert && slices.ContainsFunc(run.Table.Logged, forbidsNull)
 }
 
-// try writes rows under some settings, and keeps them only if they read back as the source logged them.
-func (s *exactSession) try(ctx context.Context, run *Run, settings settings) (refused, err error) {
-	return attempt(ctx, s.conn, "proved_rows", func() error {
+// writeUnder writes rows under some settings, and keeps them only if they read back as the source logged them.
+func (s *exactSession) writeUnder(ctx context.Context, run *Run, settings settings) (refused, err error) {
+	return withSavepoint(ctx, s.conn, "proved_rows", func() error {
 		proof, err := prepareProof(ctx, s.conn, run, s.sendsSQL)
 		if err != nil {
 			return err

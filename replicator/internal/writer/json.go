@@ -39,7 +39,8 @@ func survivesText(v *binlog.JSON) bool {
 
 // appendTyped builds with SQL's own types what text would lose. At the top, the caller casts the result to JSON.
 func (l *literals) appendTyped(dst []byte, c *schema.Column, v *binlog.JSON, top bool) []byte {
-	switch plain := survivesText(v); {
+	plain := survivesText(v)
+	switch {
 	case plain && top:
 		return appendString(dst, v.AppendText(nil), "utf8mb4")
 	case plain:

@@ -12,11 +12,12 @@ import (
 	"github.com/truelag/truelag/replicator/internal/schema"
 )
 
-// literals spells logged values as SQL that stores the same bytes.
+// literals renders logged values as SQL that stores the same bytes. A driver's own escaping would not do:
+// it takes Go values, which lose a string's character set and the SQL types inside a JSON document.
 type literals struct {
-	// lossy counts the ENUM error values spelled, which only a lenient session stores, each with a warning.
-	lossy int
-	err   error // the first value that cannot be spelled
+	// enumErrors counts the ENUM error values rendered, which only a lenient session stores, each with a warning.
+	enumErrors int
+	err        error // the first value that cannot be rendered
 	// imitating says that the session has the source's settings: its zone may not be UTC, and it may not allow invalid dates.
 	imitating bool
 }
@@ -32,7 +33,8 @@ func (l *literals) append(dst []byte, t *schema.Table, i int, f binlog.Field) []
 	if f.Raw == nil {
 		return append(dst, "NULL"...)
 	}
-	c, storage := t.Logged[i], t.Log.Columns[i].Storage
+	c := t.Logged[i]
+	storage := t.Log.Columns[i].Storage
 	switch storage.Type {
 	case binlog.TypeTiny, binlog.TypeShort, binlog.TypeInt24, binlog.TypeLong, binlog.TypeLongLong:
 		if c.Unsigned {
@@ -41,7 +43,7 @@ func (l *literals) append(dst []byte, t *schema.Table, i int, f binlog.Field) []
 		return strconv.AppendInt(dst, f.Int(), 10)
 	case binlog.TypeEnum, binlog.TypeSet:
 		if storage.Type == binlog.TypeEnum && f.Uint() == 0 {
-			l.lossy++
+			l.enumErrors++
 		}
 		return strconv.AppendUint(dst, f.Uint(), 10)
 	case binlog.TypeBit:
@@ -74,7 +76,7 @@ func appendTime(dst []byte, f binlog.Field, storage binlog.Storage) []byte {
 	return append(binlog.AppendTime(append(dst, '\''), f.Raw, storage), '\'')
 }
 
-// needsConversion reports whether a value is a moment that has to be spelled in the session's zone. The zero TIMESTAMP is none.
+// needsConversion reports whether a value is a moment that has to be rendered in the session's zone. The zero TIMESTAMP is none.
 func (l *literals) needsConversion(c *schema.Column, f binlog.Field) bool {
 	return l.imitating && c.DataType == "timestamp" && binary.BigEndian.Uint32(f.Raw) != 0
 }
@@ -127,9 +129,11 @@ func appendQuoted(dst, value []byte) []byte {
 	for i, b := range value {
 		switch b {
 		case '\'', '\\':
-			dst, from = append(append(dst, value[from:i]...), '\\'), i
+			dst = append(append(dst, value[from:i]...), '\\')
+			from = i
 		case 0:
-			dst, from = append(append(dst, value[from:i]...), `\0`...), i+1
+			dst = append(append(dst, value[from:i]...), `\0`...)
+			from = i + 1
 		}
 	}
 	return append(append(dst, value[from:]...), '\'')

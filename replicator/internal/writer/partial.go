@@ -98,11 +98,11 @@ func (s *exactSession) writeUnlessReplace(ctx context.Context, run Run) error {
 		run.Rows = row
 		var render statements
 		render.use(&run)
-		var doubtful int
-		if err := queryRow(ctx, s.conn, render.countReplaceable(row[0]), &doubtful); err != nil {
+		var replaceable int
+		if err := queryRow(ctx, s.conn, render.countReplaceable(row[0]), &replaceable); err != nil {
 			return err
 		}
-		if doubtful > 0 {
+		if replaceable > 0 {
 			return fault.Stopf("copy the rows that it changed to the target by hand, and skip this transaction; on the source, "+FixAnnotations,
 				"a partial row image does not tell whether a row was updated or replaced, and MariaDB's annotation is missing or is that of another table's statement").On(run.Table.Name)
 		}

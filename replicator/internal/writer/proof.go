@@ -87,7 +87,8 @@ func (s *statements) keylessProof(ctx context.Context, conn *target.Conn, condit
 	}
 	p := proof{table: s.Table, query: s.count(sums, distinct)}
 	var err error
-	if p.want, err = queryIntegers(ctx, conn, p.query, len(distinct)); err != nil || changesNothing {
+	p.want, err = queryIntegers(ctx, conn, p.query, len(distinct))
+	if err != nil || changesNothing {
 		return p, err
 	}
 	for i, condition := range distinct {
@@ -132,7 +133,8 @@ func queryRow(ctx context.Context, conn *target.Conn, query string, into ...any)
 
 // queryIntegers is queryRow for a row of so many integers.
 func queryIntegers(ctx context.Context, conn *target.Conn, query string, count int) ([]int64, error) {
-	values, into := make([]int64, count), make([]any, count)
+	values := make([]int64, count)
+	into := make([]any, count)
 	for i := range values {
 		into[i] = &values[i]
 	}
@@ -181,7 +183,9 @@ func (s *statements) sameRow(allColumns bool) string {
 // matchCompactly is like an exact match, but it compares a long string by its digest.
 func (s *statements) matchCompactly(dst []byte, i int) []byte {
 	const long = 1 << 10
-	c, f, storage := s.Table.Logged[i], s.fields[i], s.Table.Log.Columns[i].Storage
+	c := s.Table.Logged[i]
+	f := s.fields[i]
+	storage := s.Table.Log.Columns[i].Storage
 	if len(f.Raw) < long || storage.Type == binlog.TypeJSON || c.DataType == "json" {
 		return s.match(dst, i, true)
 	}

@@ -41,7 +41,7 @@ func (rowsWriter) Attach(ctx context.Context, conn *target.Conn) (Session, error
 		return nil, err
 	}
 	if !mariaDB {
-		conn.Queue("SET gtid_next='AUTOMATIC'") // the format event has set it to wait for a GTID event
+		conn.Queue("SET gtid_next='AUTOMATIC'") // The format event has set it to wait for a GTID event.
 	}
 	return s, conn.Flush(ctx)
 }
@@ -69,20 +69,23 @@ func (s *rowsSession) Write(ctx context.Context, runs []Run) error {
 	// The session's clock follows the events, and fills any column that only the target has.
 	s.encoder.Timestamp = uint32(time.Now().Unix())
 	for i := range runs {
-		for rows, after := runs[i].Rows, afterColumns(&runs[i]); len(rows) > 0; rows = s.event(&runs[i], rows, after) {
+		run := &runs[i]
+		after := afterColumns(run)
+		for rows := run.Rows; len(rows) > 0; {
 			if !s.hasRoom(rows[0]) {
 				if err := s.send(ctx); err != nil {
 					return err
 				}
-			} else if !s.joins(&runs[i]) {
+			} else if !s.joins(run) {
 				s.endGroup()
 			}
+			rows = s.packEvent(run, rows, after)
 		}
 	}
 	return s.send(ctx)
 }
 
-// hasRoom leaves a quarter for base64.
+// hasRoom reports whether a row still fits in the statement. A quarter of the space is left for base64.
 func (s *rowsSession) hasRoom(row binlog.Row) bool {
 	return len(s.packed)+len(s.events)+len(row.Before)+len(row.After) < s.conn.TripSize()/4*3
 }
@@ -100,34 +103,43 @@ func (s *rowsSession) joins(run *Run) bool {
 	return len(s.tables) < tablesPerGroup
 }
 
-// event packs at least one of rows into an event, with the given columns in its after-images, and returns the rest.
-func (s *rowsSession) event(run *Run, rows []binlog.Row, after binlog.Columns) []binlog.Row {
-	t, shape := run.Table, run.Shape
+// packEvent packs at least one of rows into an event, with the given columns in its after-images, and returns the rest.
+func (s *rowsSession) packEvent(run *Run, rows []binlog.Row, after binlog.Columns) []binlog.Row {
+	t := run.Table
+	shape := run.Shape
 	id := slices.Index(s.tables, t) + 1
 	if id == 0 {
-		s.tables, id = append(s.tables, t), len(s.tables)+1
+		s.tables = append(s.tables, t)
+		id = len(s.tables)
 		s.packed = s.encoder.TableMap(s.packed, uint32(id), t.Log, t.Schema, t.Table)
 	}
 	// The server finds a row by its primary key and ignores the rest of the before-image.
 	beforeWidth := 0
 	if shape.Op != binlog.Insert && t.FindBy != binlog.AllColumns && t.HasKey(shape.Before) {
-		shape.Before, beforeWidth = t.FindBy, slices.Max(t.KeyColumns)+1
+		shape.Before = t.FindBy
+		beforeWidth = slices.Max(t.KeyColumns) + 1
 	}
-	if shape.After = after; shape.Flags&binlog.CascadesLogged != 0 {
-		shape.Flags |= binlog.NoForeignKeyChecks // the cascade's rows follow, and the target must not repeat it
+	shape.After = after
+	if shape.Flags&binlog.CascadesLogged != 0 {
+		shape.Flags |= binlog.NoForeignKeyChecks // The cascade's rows follow, and the target must not repeat it.
 	}
-	s.lastEvent, s.flags = len(s.events), run.Flags
+	s.lastEvent = len(s.events)
+	s.flags = run.Flags
 	s.events = s.encoder.BeginRows(s.events, uint32(id), t.Log, shape)
-	for first := true; len(rows) > 0 && (first || s.hasRoom(rows[0])); first, rows = false, rows[1:] {
-		s.image(t, rows[0].Before, run.Before, shape.Before, beforeWidth)
-		s.image(t, rows[0].After, run.After, shape.After, len(t.Log.Columns))
+	for {
+		s.packImage(t, rows[0].Before, run.Before, shape.Before, beforeWidth)
+		s.packImage(t, rows[0].After, run.After, shape.After, len(t.Log.Columns))
+		rows = rows[1:]
+		if len(rows) == 0 || !s.hasRoom(rows[0]) {
+			break
+		}
 	}
 	binlog.Seal(s.events, s.lastEvent)
 	return rows
 }
 
-// image packs some of an image's columns, all among its first so many.
-func (s *rowsSession) image(t *schema.Table, image []byte, has, keep binlog.Columns, width int) {
+// packImage packs the columns keep of an image that holds the columns has. They must all be among the table's first width columns.
+func (s *rowsSession) packImage(t *schema.Table, image []byte, has, keep binlog.Columns, width int) {
 	if has == keep {
 		s.events = append(s.events, image...)
 		return
@@ -145,14 +157,17 @@ func afterColumns(run *Run) binlog.Columns {
 	if !run.Compacted || run.Op != binlog.Update || t.FindBy == binlog.AllColumns || len(run.Rows[0].After) < wide {
 		return run.After
 	}
-	before, after := make([]binlog.Field, len(t.Logged)), make([]binlog.Field, len(t.Logged))
-	changed, keep := make([]bool, len(t.Logged)), slices.Clone(t.KeyColumns)
+	before := make([]binlog.Field, len(t.Logged))
+	after := make([]binlog.Field, len(t.Logged))
+	changed := make([]bool, len(t.Logged))
+	keep := slices.Clone(t.KeyColumns)
 	for _, row := range run.Rows {
 		t.Log.Split(before, row.Before, binlog.AllColumns)
 		t.Log.Split(after, row.After, binlog.AllColumns)
 		for i, c := range t.Logged {
 			if !changed[i] && (c.SelfUpdating || !bytes.Equal(before[i].Raw, after[i].Raw)) {
-				changed[i], keep = true, append(keep, i)
+				changed[i] = true
+				keep = append(keep, i)
 			}
 		}
 	}
@@ -162,7 +177,9 @@ func afterColumns(run *Run) binlog.Columns {
 func (s *rowsSession) endGroup() {
 	if len(s.events) > 0 {
 		binlog.EndStatement(s.events, s.lastEvent)
-		s.packed, s.tables, s.events = append(s.packed, s.events...), s.tables[:0], s.events[:0]
+		s.packed = append(s.packed, s.events...)
+		s.tables = s.tables[:0]
+		s.events = s.events[:0]
 	}
 }
 
@@ -170,14 +187,17 @@ func (s *rowsSession) endGroup() {
 // applying a rows event makes a server forget to say that more results follow.
 func (s *rowsSession) send(ctx context.Context) error {
 	const prefix = "BINLOG '"
-	if s.endGroup(); len(s.packed) == 0 {
+	s.endGroup()
+	if len(s.packed) == 0 {
 		return nil
 	}
 	events := s.packed
-	if s.packed = s.packed[:0]; cap(events) > 4*s.conn.TripSize() {
-		s.packed, s.events = nil, nil
+	s.packed = s.packed[:0]
+	if cap(events) > 4*s.conn.TripSize() {
+		s.packed = nil
+		s.events = nil
 	}
-	s.conn.UseCharset("ascii") // the lexer then need not ask of each byte whether it begins a longer character
+	s.conn.UseCharset("ascii") // The server's lexer then need not ask of each byte whether it begins a longer character.
 	err := s.conn.Append(ctx, len(prefix)+base64.StdEncoding.EncodedLen(len(events))+1, func(sql []byte) []byte {
 		return append(base64.StdEncoding.AppendEncode(append(sql, prefix...), events), '\'')
 	})

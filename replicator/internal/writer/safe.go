@@ -95,7 +95,7 @@ func (s *safeSession) Write(ctx context.Context, runs []Run) error {
 	if err := s.checkRepeatable(ctx, runs); err != nil {
 		return err
 	}
-	refused, err := attempt(ctx, s.conn, "safe_mode", func() error { return s.inner.Write(ctx, runs) })
+	refused, err := withSavepoint(ctx, s.conn, "safe_mode", func() error { return s.inner.Write(ctx, runs) })
 	if err != nil || !isOverlap(refused) {
 		return cmp.Or(err, refused)
 	}
@@ -112,7 +112,7 @@ func (s *safeSession) repeat(ctx context.Context, runs []Run) error {
 		return err
 	}
 	for _, run := range runs {
-		write := s.row
+		write := s.repeatRow
 		if deleteCascades(&run) {
 			write = s.deleteParent
 		}
@@ -125,8 +125,10 @@ func (s *safeSession) repeat(ctx context.Context, runs []Run) error {
 	return nil
 }
 
-func (s *safeSession) write(ctx context.Context, run Run, op binlog.Op, row binlog.Row) error {
-	run.Op, run.Rows = op, []binlog.Row{row}
+// writeRow writes one row of a run as the given operation.
+func (s *safeSession) writeRow(ctx context.Context, run Run, op binlog.Op, row binlog.Row) error {
+	run.Op = op
+	run.Rows = []binlog.Row{row}
 	err := s.inner.Write(ctx, []Run{run})
 	if isOverlap(err) {
 		s.conn.Discard()
@@ -134,8 +136,9 @@ func (s *safeSession) write(ctx context.Context, run Run, op binlog.Op, row binl
 	return err
 }
 
-func (s *safeSession) row(ctx context.Context, run Run, row binlog.Row) error {
-	err := s.write(ctx, run, run.Op, row)
+// repeatRow writes one row as it was logged, and forces it to its after-image if the target refuses that.
+func (s *safeSession) repeatRow(ctx context.Context, run Run, row binlog.Row) error {
+	err := s.writeRow(ctx, run, run.Op, row)
 	if !isOverlap(err) {
 		return err
 	}
@@ -147,17 +150,19 @@ func (s *safeSession) row(ctx context.Context, run Run, row binlog.Row) error {
 		s.CountMissing()
 	}
 	if isMissing && (run.Op == binlog.Delete || run.After != binlog.AllColumns) {
-		return nil // the source deletes the row before the overlap ends
+		return nil // The source deletes the row before the overlap ends.
 	}
 	// From here on no constraint may refuse, and no cascade may take rows that are not coming back.
 	run.Flags |= binlog.NoForeignKeyChecks
 	if !isMissing && run.Op == binlog.Update {
-		if err = s.write(ctx, run, binlog.Update, row); !isOverlap(err) {
+		err = s.writeRow(ctx, run, binlog.Update, row)
+		if !isOverlap(err) {
 			return err
 		}
 	}
 	if !isMissing && run.Op != binlog.Insert {
-		if err := s.write(ctx, run, binlog.Delete, binlog.Row{Before: row.Before}); err != nil && !isOverlap(err) {
+		err := s.writeRow(ctx, run, binlog.Delete, binlog.Row{Before: row.Before})
+		if err != nil && !isOverlap(err) {
 			return err
 		}
 	}
@@ -170,14 +175,15 @@ func (s *safeSession) row(ctx context.Context, run Run, row binlog.Row) error {
 
 // upsert gives a key its row, and reports whether it had none. The run's After are the image's columns, and its foreign key checks are off.
 func (s *safeSession) upsert(ctx context.Context, run Run, image []byte) (wasMissing bool, err error) {
-	run.Before, run.Cause = run.After, binlog.ByUpdate
+	run.Before = run.After
+	run.Cause = binlog.ByUpdate
 	if !run.Table.HasKey(run.After) {
 		return false, needsWholeRows("find a row whose key is a default").On(run.Table.Name)
 	}
-	err = s.write(ctx, run, binlog.Update, binlog.Row{Before: image, After: image})
+	err = s.writeRow(ctx, run, binlog.Update, binlog.Row{Before: image, After: image})
 	wasMissing = server.Errno(err) == errno.MissingRow
 	if wasMissing {
-		err = s.write(ctx, run, binlog.Insert, binlog.Row{After: image})
+		err = s.writeRow(ctx, run, binlog.Insert, binlog.Row{After: image})
 	}
 	if !isOverlap(err) {
 		return wasMissing, err
@@ -192,11 +198,12 @@ func (s *safeSession) upsert(ctx context.Context, run Run, image []byte) (wasMis
 	if run.Table.NeedsProof() {
 		return false, fault.Stopf(fixOverlap, "safe mode has to REPLACE a row, and the target may compute other values for it than the source did")
 	}
-	run.Op, run.Rows = binlog.Insert, []binlog.Row{{After: image}}
+	run.Op = binlog.Insert
+	run.Rows = []binlog.Row{{After: image}}
 	if err := checkDefaults(&run); err != nil {
 		return false, err
 	}
-	if err := s.sql.run(ctx, &run, "REPLACE"); err != nil {
+	if err := s.sql.writeRun(ctx, &run, "REPLACE"); err != nil {
 		return false, err
 	}
 	return wasMissing, s.sql.explain(s.conn.Flush(ctx))

@@ -70,7 +70,8 @@ func changesAny(run *Run, columns []int) bool {
 		return false
 	}
 	width := slices.Max(columns) + 1
-	before, after := make([]binlog.Field, width), make([]binlog.Field, width)
+	before := make([]binlog.Field, width)
+	after := make([]binlog.Field, width)
 	changes := func(i int) bool {
 		return !after[i].Absent && (before[i].Absent || !bytes.Equal(before[i].Raw, after[i].Raw))
 	}
@@ -88,8 +89,8 @@ func changesAny(run *Run, columns []int) bool {
 type referenced struct{ onDelete, onUpdate []int }
 
 func (s *safeSession) referencedColumns(ctx context.Context, t *schema.Table) (referenced, error) {
-	columns, known := s.referenced[t]
-	if known || len(t.ForeignKeys) == 0 {
+	columns, cached := s.referenced[t]
+	if cached || len(t.ForeignKeys) == 0 {
 		return columns, nil
 	}
 	for _, k := range t.ForeignKeys {
@@ -131,7 +132,8 @@ func (s *safeSession) deleteParent(ctx context.Context, run Run, row binlog.Row)
 	}
 	if run.Before == binlog.AllColumns {
 		restore := run
-		restore.After, restore.Flags = run.Before, run.Flags|binlog.NoForeignKeyChecks
+		restore.After = run.Before
+		restore.Flags = run.Flags | binlog.NoForeignKeyChecks
 		wasMissing, err := s.upsert(ctx, restore, row.Before)
 		if err != nil {
 			return err
@@ -140,7 +142,7 @@ func (s *safeSession) deleteParent(ctx context.Context, run Run, row binlog.Row)
 			s.CountMissing()
 		}
 	}
-	err = s.write(ctx, run, binlog.Delete, row)
+	err = s.writeRow(ctx, run, binlog.Delete, row)
 	switch {
 	case server.Errno(err) == errno.MissingRow:
 		return needsWholeRows("repeat a delete that cascades").On(run.Table.Name)

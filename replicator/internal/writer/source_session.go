@@ -51,8 +51,8 @@ var valueModes = []struct {
 func modeOf(to *target.Server, has func(bit uint, name string) bool) string {
 	var names []string
 	for _, mode := range valueModes {
-		known := mode.bit < 32 || to.IsMySQL(8, 0, 0)
-		if known && has(mode.bit, mode.name) {
+		supported := mode.bit < 32 || to.IsMySQL(8, 0, 0)
+		if supported && has(mode.bit, mode.name) {
 			names = append(names, mode.name)
 		}
 	}
@@ -94,8 +94,8 @@ func (s settings) alternatives() (all []settings) {
 	return all
 }
 
-// sourcePatience bounds a question to the source, which may have gone silent.
-const sourcePatience = time.Minute
+// sourceTimeout bounds a question to the source, which may have gone silent.
+const sourceTimeout = time.Minute
 
 // sourceSessions works out the settings under which the source wrote rows. Any goroutine may use it.
 type sourceSessions struct {
@@ -114,7 +114,7 @@ type sourceSessions struct {
 func (ss *sourceSessions) settings(ctx context.Context, to *target.Server, logged *binlog.Settings) (settings, error) {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, sourcePatience)
+	ctx, cancel := context.WithTimeout(ctx, sourceTimeout)
 	defer cancel()
 	if err := ss.readGlobals(ctx); err != nil {
 		return settings{}, err
@@ -162,7 +162,7 @@ func (ss *sourceSessions) checkIndexZone(ctx context.Context, table ddl.Name, lo
 	if logged == "" || ss.likeDefault[logged] {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, sourcePatience)
+	ctx, cancel := context.WithTimeout(ctx, sourceTimeout)
 	defer cancel()
 	db, _, err := ss.source.Connect(ctx)
 	if err != nil {
@@ -188,12 +188,14 @@ func (ss *sourceSessions) readGlobals(ctx context.Context) error {
 	if err != nil {
 		return sourceError(err)
 	}
-	ss.globals, ss.zones, ss.likeDefault = globals, map[string]string{}, map[string]bool{}
+	ss.globals = globals
+	ss.zones = map[string]string{}
+	ss.likeDefault = map[string]bool{}
 	return nil
 }
 
 func (ss *sourceSessions) lookUpZone(ctx context.Context, to *target.Server, name string) error {
-	if _, known := ss.zones[name]; known {
+	if _, ok := ss.zones[name]; ok {
 		return nil
 	}
 	db, _, err := ss.source.Connect(ctx)

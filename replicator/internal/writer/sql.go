@@ -60,8 +60,8 @@ type sqlSession struct {
 	conn *target.Conn
 	statements
 	text []byte
-	// strayed says that a setting has been changed, and an error may have kept it from being put back.
-	strayed bool
+	// settingsChanged says that a setting has been changed, and an error may have kept it from being put back.
+	settingsChanged bool
 }
 
 const (
@@ -70,14 +70,14 @@ const (
 )
 
 func (s *sqlSession) Write(ctx context.Context, runs []Run) error {
-	if s.strayed {
+	if s.settingsChanged {
 		s.conn.Queue("SET foreign_key_checks = 1" + s.checkConstraints(1))
 	}
-	if s.strayed && !s.conn.Imitates() {
+	if s.settingsChanged && !s.conn.Imitates() {
 		s.conn.Queue("SET sql_mode = " + target.StrictMode)
 	}
 	for i := range runs {
-		if err := s.run(ctx, &runs[i], "INSERT"); err != nil {
+		if err := s.writeRun(ctx, &runs[i], "INSERT"); err != nil {
 			return s.explain(err)
 		}
 	}
@@ -100,19 +100,19 @@ func (s *sqlSession) checkConstraints(on int) string {
 	return fmt.Sprint(", check_constraint_checks = ", on)
 }
 
-// run writes a run, using verb for inserts.
-func (s *sqlSession) run(ctx context.Context, run *Run, verb string) (err error) {
+// writeRun writes a run, using verb for inserts.
+func (s *sqlSession) writeRun(ctx context.Context, run *Run, verb string) (err error) {
 	s.use(run)
 	s.imitating = s.conn.Imitates()
 	s.conn.UseCharset("utf8mb4")
 	// Where the source has logged a cascade's rows, the target must not repeat it.
 	if run.Table.Linked && run.Flags&(binlog.NoForeignKeyChecks|binlog.CascadesLogged) != 0 {
-		s.strayed = true
+		s.settingsChanged = true
 		s.conn.Queue("SET foreign_key_checks = 0")
 		defer s.conn.Queue("SET foreign_key_checks = 1")
 	}
 	if run.Flags&binlog.NoCheckConstraints != 0 && s.conn.Server.Flavor == server.MariaDB {
-		s.strayed = true
+		s.settingsChanged = true
 		s.conn.Queue("SET check_constraint_checks = 0")
 		defer s.conn.Queue("SET check_constraint_checks = 1")
 	}
@@ -120,22 +120,25 @@ func (s *sqlSession) run(ctx context.Context, run *Run, verb string) (err error)
 		var n int
 		switch {
 		case run.Op == binlog.Insert && run.ZeroesNulls:
-			n = s.list(s.insertHead(s.text[:0], "INSERT IGNORE"), rows, s.values, "")
+			n = s.renderList(s.insertHead(s.text[:0], "INSERT IGNORE"), rows, s.values, "")
 		case run.Op == binlog.Insert && run.Table.Type == "SEQUENCE":
 			// An INSERT overwrites a sequence's only row, and MariaDB takes just one row in it.
-			n = s.list(s.insertHead(s.text[:0], verb), rows[:1], s.values, "")
+			n = s.renderList(s.insertHead(s.text[:0], verb), rows[:1], s.values, "")
 		case run.Op == binlog.Insert:
-			n = s.list(s.insertHead(s.text[:0], verb), rows, s.values, "")
+			n = s.renderList(s.insertHead(s.text[:0], verb), rows, s.values, "")
 		case run.Op == binlog.Delete && run.Table.HasKey(run.Before) && !run.Table.Linked && s.listsKeys():
-			n = s.list(s.deleteHead(s.text[:0]), rows[:min(len(rows), rowsPerList)], s.key, ")")
+			n = s.renderList(s.deleteHead(s.text[:0]), rows[:min(len(rows), rowsPerList)], s.key, ")")
 		case run.Op == binlog.Update && run.Compacted && s.upsertable(rows) > 1:
-			n = s.list(s.insertHead(s.text[:0], "INSERT"), rows[:s.upsertable(rows)], s.values, s.upsertTail(s.conn.Server.IsMySQL(8, 0, 19)))
-			err, rows = s.send(ctx, 2*n), rows[n:]
+			n = s.renderList(s.insertHead(s.text[:0], "INSERT"), rows[:s.upsertable(rows)], s.values, s.upsertTail(s.conn.Server.IsMySQL(8, 0, 19)))
+			err = s.send(ctx, 2*n)
+			rows = rows[n:]
 			continue
 		default:
-			s.text, n = s.single(s.text[:0], rows[0]), 1
+			s.text = s.single(s.text[:0], rows[0])
+			n = 1
 		}
-		if rows = rows[n:]; verb != "INSERT" {
+		rows = rows[n:]
+		if verb != "INSERT" {
 			n = anyCount
 		}
 		err = s.send(ctx, n)
@@ -145,20 +148,21 @@ func (s *sqlSession) run(ctx context.Context, run *Run, verb string) (err error)
 
 // upsertable counts the leading rows that an upsert can update: those that change, and can be inserted.
 func (s *sqlSession) upsertable(rows []binlog.Row) int {
-	const most = 2000
+	const maxRows = 2000
 	hasMembers := func(c *schema.Column) bool { return c.DataType == "enum" || c.DataType == "set" }
 	if len(s.Table.OtherUniques) > 0 && slices.ContainsFunc(s.Table.Logged, hasMembers) {
 		return 0 // IF() would turn a member into its text
 	}
-	rows = rows[:min(len(rows), most)]
-	if n := slices.IndexFunc(rows, func(row binlog.Row) bool { return bytes.Equal(row.Before, row.After) }); n >= 0 {
-		return n
+	rows = rows[:min(len(rows), maxRows)]
+	firstUnchanged := slices.IndexFunc(rows, func(row binlog.Row) bool { return bytes.Equal(row.Before, row.After) })
+	if firstUnchanged >= 0 {
+		return firstUnchanged
 	}
 	return len(rows)
 }
 
-// list renders at least one of rows between a head and a tail, and returns how many.
-func (s *sqlSession) list(text []byte, rows []binlog.Row, item func([]byte, binlog.Row) []byte, tail string) (n int) {
+// renderList renders at least one of rows between a head and a tail, and returns how many.
+func (s *sqlSession) renderList(text []byte, rows []binlog.Row, item func([]byte, binlog.Row) []byte, tail string) (n int) {
 	// At worst a byte takes two in SQL.
 	for ; n < len(rows) && (n == 0 || len(text)+2*len(rows[n].After) < s.conn.TripSize()/2); n++ {
 		text = append(item(text, rows[n]), ',')
@@ -167,6 +171,7 @@ func (s *sqlSession) list(text []byte, rows []binlog.Row, item func([]byte, binl
 	return n
 }
 
+// anyCount accepts any number of affected rows.
 const anyCount = -1
 
 // errMissing is what the rows writer's target says of a row that is not there.
@@ -174,15 +179,17 @@ var errMissing = &mysql.MySQLError{Number: errno.MissingRow}
 
 // send queues s.text, which must affect so many rows and raise no warning but for ENUM error values.
 func (s *sqlSession) send(ctx context.Context, affected int) error {
-	lossy, err := s.lossy, s.err
-	s.lossy, s.err = 0, nil
+	enumErrors := s.enumErrors
+	err := s.err
+	s.enumErrors = 0
+	s.err = nil
 	if err != nil {
 		return fault.Stopf(useRows, "the sql writer cannot write a value exactly: %w", err)
 	}
 	// Under the source's settings, warnings are expected, and the caller reads the rows back.
 	isStrict := !s.conn.Imitates()
-	if lossy > 0 && isStrict {
-		s.strayed = true
+	if enumErrors > 0 && isStrict {
+		s.settingsChanged = true
 		s.conn.Queue("SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES'")
 		defer s.conn.Queue("SET sql_mode = " + target.StrictMode)
 	}
@@ -199,7 +206,7 @@ func (s *sqlSession) send(ctx context.Context, affected int) error {
 		s.text = nil
 	}
 	if isStrict {
-		s.checkWarnings(lossy)
+		s.checkWarnings(enumErrors)
 	}
 	return err
 }

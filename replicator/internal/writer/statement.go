@@ -21,7 +21,8 @@ type statements struct {
 
 func (s *statements) use(run *Run) {
 	if s.Run == nil || s.Table != run.Table {
-		s.table, s.names = run.Table.Quoted(), s.names[:0]
+		s.table = run.Table.Quoted()
+		s.names = s.names[:0]
 		for _, c := range run.Table.Logged {
 			s.names = append(s.names, quote.Name(c.Name))
 		}
@@ -34,7 +35,15 @@ func (s *statements) split(image []byte, present binlog.Columns) {
 	s.Table.Log.Split(s.fields, image, present)
 }
 
+// writes reports whether a statement gives column i a value.
 func (s *statements) writes(i int) bool { return s.After.Has(i) && !s.Table.Logged[i].Generated }
+
+func appendAll(dst []byte, texts ...string) []byte {
+	for _, text := range texts {
+		dst = append(dst, text...)
+	}
+	return dst
+}
 
 // closeList replaces a list's last comma, if it has one.
 func closeList(dst []byte, end string) []byte {
@@ -44,9 +53,9 @@ func closeList(dst []byte, end string) []byte {
 	return append(dst, end...)
 }
 
-// insertHead takes INSERT or REPLACE.
+// insertHead renders a statement up to its VALUES. The verb is INSERT, INSERT IGNORE or REPLACE.
 func (s *statements) insertHead(dst []byte, verb string) []byte {
-	dst = append(append(append(append(dst, verb...), " INTO "...), s.table...), " ("...)
+	dst = appendAll(dst, verb, " INTO ", s.table, " (")
 	for i, name := range s.names {
 		if s.writes(i) {
 			dst = append(append(dst, name...), ',')
@@ -111,7 +120,7 @@ func (s *statements) listsKeys() bool {
 }
 
 func (s *statements) deleteHead(dst []byte) []byte {
-	dst = append(append(append(dst, "DELETE FROM "...), s.table...), " WHERE ("...)
+	dst = appendAll(dst, "DELETE FROM ", s.table, " WHERE (")
 	for _, i := range s.Table.KeyColumns {
 		dst = append(append(dst, s.names[i]...), ',')
 	}
@@ -120,21 +129,21 @@ func (s *statements) deleteHead(dst []byte) []byte {
 
 func (s *statements) key(dst []byte, row binlog.Row) []byte {
 	s.split(row.Before, s.Before)
-	lossy := s.lossy // comparing stores nothing
+	enumErrors := s.enumErrors // A value that is only compared raises no warning.
 	dst = append(dst, '(')
 	for _, i := range s.Table.KeyColumns {
 		dst = append(s.append(dst, s.Table, i, s.fields[i]), ',')
 	}
-	s.lossy = lossy
+	s.enumErrors = enumErrors
 	return closeList(dst, ")")
 }
 
 // single renders an UPDATE or a DELETE of one row.
 func (s *statements) single(dst []byte, row binlog.Row) []byte {
 	if s.Op == binlog.Delete {
-		dst = append(append(dst, "DELETE FROM "...), s.table...)
+		dst = appendAll(dst, "DELETE FROM ", s.table)
 	} else {
-		dst = s.assignments(append(append(append(dst, "UPDATE "...), s.table...), " SET "...), row.After)
+		dst = s.assignments(appendAll(dst, "UPDATE ", s.table, " SET "), row.After)
 	}
 	dst = s.where(dst, row)
 	if s.Table.HasKey(s.Before) {
@@ -146,13 +155,16 @@ func (s *statements) single(dst []byte, row binlog.Row) []byte {
 // where appends the clause that finds a row by its before-image.
 func (s *statements) where(dst []byte, row binlog.Row) []byte {
 	s.split(row.Before, s.Before)
-	lossy, separator, keyed := s.lossy, " WHERE ", s.Table.HasKey(s.Before)
+	enumErrors := s.enumErrors
+	separator := " WHERE "
+	keyed := s.Table.HasKey(s.Before)
 	for i, f := range s.fields {
 		if keyed && slices.Contains(s.Table.KeyColumns, i) || !keyed && !f.Absent && !s.Table.Logged[i].Generated {
-			dst, separator = s.match(append(dst, separator...), i, !keyed), " AND "
+			dst = s.match(append(dst, separator...), i, !keyed)
+			separator = " AND "
 		}
 	}
-	s.lossy = lossy // comparing stores nothing
+	s.enumErrors = enumErrors // A value that is only compared raises no warning.
 	return dst
 }
 
@@ -162,19 +174,23 @@ func (s *statements) assignments(dst, after []byte) []byte {
 		diffs, after = s.Table.Log.CutDiffs(after)
 	}
 	s.split(after, s.After)
-	start, document := len(dst), 0
+	start := len(dst)
+	document := 0
 	for i, f := range s.fields {
-		c, name := s.Table.Logged[i], s.names[i]
+		c := s.Table.Logged[i]
+		name := s.names[i]
 		isDiffs := false
 		if s.Table.Log.Columns[i].Type == binlog.TypeJSON {
-			isDiffs, document = diffs != nil && diffs[document/8]&(1<<(document%8)) != 0, document+1
+			isDiffs = diffs != nil && diffs[document/8]&(1<<(document%8)) != 0
+			document = document + 1
 		}
 		switch {
 		case s.writes(i) && isDiffs && f.Raw != nil:
 			dst = append(s.appendDiffs(append(append(dst, name...), '='), c, name, f.Bytes()), ',')
 		case s.writes(i):
 			dst = append(s.append(append(append(dst, name...), '='), s.Table, i, f), ',')
-		case !c.Generated && (c.SelfUpdating || len(dst) == start): // keeps the target's clock out, and the list from being empty
+		case !c.Generated && (c.SelfUpdating || len(dst) == start):
+			// Assigning a column to itself keeps the target's clock out of it, and the list from being empty.
 			dst = append(dst, name+"="+name+","...)
 		}
 	}
@@ -183,12 +199,15 @@ func (s *statements) assignments(dst, after []byte) []byte {
 
 // match compares column i with its value. Without a key it has to tell apart values that compare as equal.
 func (s *statements) match(dst []byte, i int, exact bool) []byte {
-	c, f, name := s.Table.Logged[i], s.fields[i], s.names[i]
+	c := s.Table.Logged[i]
+	f := s.fields[i]
+	name := s.names[i]
 	value := func(dst []byte) []byte { return s.append(dst, s.Table, i, f) }
 	asBytes := func(dst []byte) []byte {
 		return append(value(append(dst, "CAST("+name+" AS BINARY)=CAST("...)), " AS BINARY)"...)
 	}
-	switch logged := s.Table.Log.Columns[i].Type; {
+	logged := s.Table.Log.Columns[i].Type
+	switch {
 	case f.Raw == nil:
 		return append(append(dst, name...), " IS NULL"...)
 	case exact && (c.DataType == "json" || logged == binlog.TypeGeometry || logged == binlog.TypeVector):

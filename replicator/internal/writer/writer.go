@@ -1,4 +1,7 @@
-// Package writer sends runs of rows to the target, as row events or as SQL.
+// Package writer sends runs of rows to the target, as row events or as SQL. The workers of package apply call it.
+//
+// There are two writers: rows (rows.go) and sql (sql.go). Choose picks one. Exact (exact.go) wraps it for the tables
+// in which the target computes values, and Safe (safe.go) wraps that in safe mode.
 package writer
 
 import (
