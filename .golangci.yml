@@ -159,6 +159,11 @@ linters:
           files: ["**/internal/binlog/*.go", "!$test"]
           deny:
             - {pkg: github.com/truelag/truelag/internal/server, desc: it only decodes; remote talks to servers}
+            - {pkg: database/sql, desc: it only decodes}
+            - {pkg: net, desc: it only decodes}
+            - {pkg: github.com/go-sql-driver/mysql, desc: it only decodes}
+            - {pkg: github.com/go-mysql-org/go-mysql/client, desc: it only decodes}
+            - {pkg: github.com/go-mysql-org/go-mysql/replication, desc: it only decodes}
         binlog-library:
           files: ["$all", "!**/internal/binlog/**"]
           deny:

@@ -5,7 +5,9 @@
 //
 // Each file holds the metrics of one subject: replica.go, server.go (with those of a topology), pipeline.go and inspection.go.
 //
-//  1. Put the value in the subject's struct in package status. Make it a reading.Maybe if it can be unknown.
+//  1. Add a field for the value, and set it. It also appears in the JSON. Make it a reading.Maybe if it can be unknown.
+//     A replica has lag.ReplicaStatus, set in internal/lag/evaluate.go. A server has status.Server, set by the
+//     monitor's sampler.describe. A pipeline has status.Pipeline, set by the replicator's Pipeline.Stats.
 //  2. Declare the metric at the top of the subject's file, as in perReplica.gauge(name, help). The name gets the
 //     prefix truelag_.
 //  3. Send it in that file's collect function. Use sendIfKnown for a reading.Maybe, so that an unknown value has no

@@ -19,7 +19,7 @@ import (
 const statusWatchTime = 3500 * time.Millisecond
 
 func addStatus(app *kingpin.Application, all commands) {
-	cmd := app.Command("status", "Print each topology as a tree, with lag, state, cause and flags.")
+	cmd := app.Command("status", "Print each topology as a tree, with lag, state, cause and notes.")
 	v := addStatusSourceFlags(cmd)
 	watch := cmd.Flag("watch", "Print it again every second.").Bool()
 	asJSON := cmd.Flag("json", "Print what /api/v1/status serves, on one line.").Bool()

@@ -8,10 +8,14 @@
 //
 // The doctor only explains a cause. Package lag decides which cause a replica has.
 //
-//  1. Add the lag.Cause and its name in package lag, with the rule that detects it.
+//  1. In internal/lag/status.go, add the lag.Cause just before causeCount, and its name last in causeNames.
+//     Detect it in internal/lag/cause.go. If it does not count as a stall, say so in evaluation.state.
+//     New evidence about an applier is a reading.Activity, which internal/server/work.go and apply's jobs report.
+//     Add a row to the causes in docs/status.md.
 //  2. Add a case to explainCause in cause.go. It returns a finding with a new code, the evidence and the advice.
+//     Without that case the doctor says nothing about the cause.
 //  3. If a pipeline can have the cause too, add a case to explainRunning in pipeline.go.
-//  4. Add a row to the table `branches` in doctor_test.go, and describe the code in the manual. A test fails until
+//  4. Add a row to the table `branches` in doctor_test.go, and describe the code in docs/diagnosis.md. A test fails until
 //     both are there.
 //
 // A finding that is not a cause of lag belongs in risk.go if it is about one replica, and in topology.go otherwise.

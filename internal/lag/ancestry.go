@@ -9,7 +9,7 @@ import (
 
 // sources returns the links through which n gets transactions, or should.
 func (n *node) sources() []*link {
-	isLeftOver := func(l *link) bool { return l.leftOver }
+	isLeftOver := func(l *link) bool { return l.endedByPromotion }
 	if !slices.ContainsFunc(n.links, isLeftOver) {
 		return n.links
 	}

@@ -8,8 +8,7 @@ import (
 	"github.com/truelag/truelag/internal/reading"
 )
 
-// This file names the cause and the state of a replica. To add a cause, add it to Cause and its names in status.go,
-// return it from one of the functions here, and give it advice in internal/doctor and a row in the manual.
+// This file names the cause and the state of a replica. The comment of package doctor lists the steps to add a cause.
 
 const (
 	// noticeable is the least certain lag that gets a cause.
@@ -169,7 +168,7 @@ func (ev evaluation) whyUnknown(l *link, f measurement) string {
 	if !s.missing && !ev.fresh(s.asOf) {
 		return "the binlog position of " + l.source.Name + " cannot be read now"
 	}
-	return "what it lacks was committed while truelag was not watching, and nothing dates it"
+	return "it is behind, and truelag did not see when the missing transactions were committed"
 }
 
 func (ev evaluation) state(l *link, f measurement, cause Cause, rate reading.Maybe[reading.Seconds]) State {

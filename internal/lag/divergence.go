@@ -53,7 +53,7 @@ const suspicionTime = 2 * time.Second
 func (n *node) observeContents(r reading.Reading) {
 	applied := comparableSet(r.Replayed)
 	if wentBack(n.Replayed, r.Replayed) {
-		n.noteSetBack()
+		n.noteLostData()
 	}
 	held := applied
 	for _, c := range r.Channels {
@@ -81,11 +81,11 @@ func wentBack(before, after position.Set) bool {
 	})
 }
 
-// noteSetBack forgets what n held, since it has been restored or wiped.
-func (n *node) noteSetBack() {
+// noteLostData forgets what n held, since it has been restored or wiped.
+func (n *node) noteLostData() {
 	n.history.abandoned, n.history.acknowledged, n.errant = nil, position.Set{}, errant{}
 	for _, l := range n.links {
-		l.divergence.suspect, l.dated, l.setBack = heldGTIDs{}, datedLag{}, true
+		l.divergence.suspect, l.dated, l.lostData = heldGTIDs{}, datedLag{}, true
 		l.forgetUnsent()
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/truelag/truelag/internal/reading"
 )
 
-// measurement are what a ReplicaStatus rests on, beyond its own figures.
+// measurement is what a ReplicaStatus rests on, beyond its own figures.
 type measurement struct {
 	ancestry
 	lag, hop     estimate
@@ -97,7 +97,7 @@ func (ev evaluation) measure(l *link, r *ReplicaStatus) measurement {
 		f.hop = byPosition // every member's writes come straight to it
 	}
 	hasMissing := l.source == nil || !l.drained() || f.hop.floor > 0
-	if hasMissing && ev.isOldestInHand(l) {
+	if hasMissing && ev.appliesOldestMissing(l) {
 		f.lag = f.lag.or(ev.byMySQL(l, r))
 	}
 	isOneHop := len(f.links) == 0 && (l.source != nil || l.node.heartbeats.isFromSource(l.Source.ServerID))
@@ -120,12 +120,13 @@ func (ev evaluation) measure(l *link, r *ReplicaStatus) measurement {
 	return f
 }
 
-// isOldestInHand reports whether the transaction that l applies may be taken for the oldest that it lacks.
+// appliesOldestMissing reports whether the transaction that l applies may be taken for the oldest that it lacks.
 // It may not if older ones can be held up further upstream, for a reason that truelag knows.
-func (ev evaluation) isOldestInHand(l *link) bool {
+func (ev evaluation) appliesOldestMissing(l *link) bool {
 	return l.upstream.nonLoggingServer() == nil && !slices.ContainsFunc(l.upstream.links, func(feed *link) bool {
-		isBehindByUnknownTime := !feed.hop.Known && feed.hop.floor > 0
-		return feed.isBroken() || isBehindByUnknownTime || (feed.source != nil && !ev.up(feed.source))
+		// A writable intermediate can log its own transactions before older ones that it still lacks.
+		mayReorder := feed.source != nil && !feed.node.ReadOnly && !feed.hop.Known
+		return feed.isBroken() || mayReorder || (feed.source != nil && !ev.up(feed.source))
 	})
 }
 

@@ -194,7 +194,7 @@ func (l *link) sharesDomain() bool {
 		return false
 	}
 	return slices.ContainsFunc(l.node.links, func(other *link) bool {
-		if other == l || other.leftOver || other.placeholder {
+		if other == l || other.endedByPromotion || other.placeholder {
 			return false
 		}
 		if other.source == nil {

@@ -17,9 +17,9 @@ type link struct {
 	removed bool // the server's latest reading has no such channel
 	wasLast bool // it had no other channel when this one was removed
 	// placeholder says that there never was such a channel. It stands for the source that a root lacks.
-	placeholder bool
-	removal     removal // why a removed link is a fault
-	leftOver    bool    // its server has been promoted, so it no longer counts
+	placeholder      bool
+	removal          removal // why a removed link is a fault
+	endedByPromotion bool    // its server has been promoted, so it no longer counts
 	ending
 
 	source       *node // nil if it is not a member
@@ -93,7 +93,7 @@ func (l *link) observe(c reading.Channel) {
 		l.forgetUnsent() // it now asks for what its offset had passed over
 	}
 	if l.removed {
-		l.ending, l.leftOver = ending{}, false
+		l.ending, l.endedByPromotion = ending{}, false
 	}
 	l.Channel, l.readAt, l.removed, l.placeholder = c, now, false, false
 	l.observeThreads(before)
@@ -124,7 +124,7 @@ func (l *link) observeThreads(before reading.Channel) {
 	}
 	switch {
 	case l.Receiver.State != reading.ThreadStopped:
-		l.ending, l.leftOver = ending{}, false
+		l.ending, l.endedByPromotion = ending{}, false
 	case l.endedAt.IsZero():
 		l.endedAt = now
 	}

@@ -54,7 +54,7 @@ func (n *node) becomeAnotherServer(id reading.Identity) {
 	if id.UUID == "" {
 		n.writer = position.MariaDBWriter(id.ServerID)
 	}
-	n.noteSetBack()
+	n.noteLostData()
 }
 
 // maxNewOrigins is how many can appear between two readings. More are a restored backup's: nothing dates them, and

@@ -24,7 +24,7 @@ type role struct {
 
 func (n *node) isRoot() bool {
 	return n.Kind != Pipeline && n.hasAnswered() &&
-		!slices.ContainsFunc(n.links, func(l *link) bool { return !l.placeholder && !l.leftOver })
+		!slices.ContainsFunc(n.links, func(l *link) bool { return !l.placeholder && !l.endedByPromotion })
 }
 
 // roots is what checkRoots needs to know of the whole topology.
@@ -159,7 +159,7 @@ func (ev evaluation) unconnectedFault(n *node, all roots) (Cause, string) {
 	case n.role.promoted && !hasRival:
 		return CauseNone, ""
 	case all.unanswered != nil:
-		return CauseUnknown, fmt.Sprintf("it has no source, and no follower unless that is %s, which has not answered"+mendUnanswered, all.unanswered.Name)
+		return CauseUnknown, fmt.Sprintf("it has no source and no known follower, and %s has not answered"+mendUnanswered, all.unanswered.Name)
 	}
 	return CauseDetached, "it has no source and no follower" + mendOrAcknowledge
 }

@@ -9,9 +9,11 @@ import (
 
 // A replica becomes an origin only on positive evidence. It must be writable, and its channel must have ended:
 //
-//   - A channel that is removed is enough, if the old origin had retired before. If that one was still taking writes,
-//     the removal may be a mistake, and the server must also take over a replica, or take writes after the retirement.
-//   - A channel that is only stopped needs the retirement, and after it a replica taken over or a write.
+//   - A channel that is removed is enough, if the old origin had retired before and has no other successor.
+//     If the old origin was still taking writes, the removal may be a mistake.
+//     Then the server must also take over a replica, or take writes after the retirement.
+//   - A channel that is only stopped needs the retirement, and after it a replica taken over, or a write with the
+//     applier stopped too.
 //   - A receiver that is running or reconnecting proves that there was no promotion.
 
 // deathDelay is how long a server must be silent before it counts as dead.
@@ -22,8 +24,8 @@ type ending struct {
 	endedAt time.Time // the first reading in which its receiver was stopped, or it was gone; zero while it receives
 	// originActiveAt is the latest reading, as asked, in which an origin upstream was writable.
 	originActiveAt time.Time
-	// setBack says that its server has lost data since the channel last received, as when it is wiped.
-	setBack bool
+	// lostData says that its server has lost data since the channel last received, as when it is wiped.
+	lostData bool
 }
 
 // checkPromotions ends the links that a promotion has made needless, or that another channel has replaced.
@@ -31,7 +33,7 @@ func (ev evaluation) checkPromotions() {
 	for _, n := range ev.nodes {
 		ev.checkReturn(n)
 		for _, l := range n.links {
-			if l.placeholder || l.leftOver || l.endedAt.IsZero() {
+			if l.placeholder || l.endedByPromotion || l.endedAt.IsZero() {
 				continue
 			}
 			l.noteActiveOrigins()
@@ -39,7 +41,7 @@ func (ev evaluation) checkPromotions() {
 				ev.promote(l)
 			}
 		}
-		if n.dropLinks(func(l *link) bool { return l.removed && (l.leftOver || l.isReplaced()) }) {
+		if n.dropLinks(func(l *link) bool { return l.removed && (l.endedByPromotion || l.isReplaced()) }) {
 			ev.relink = true
 		}
 	}
@@ -57,7 +59,7 @@ func (ev evaluation) checkReturn(old *node) {
 	}
 	old.role, next.role = role{}, role{}
 	for _, l := range next.links {
-		l.leftOver = false
+		l.endedByPromotion = false
 	}
 	next.losses = losses{}
 	ev.relink = true
@@ -73,7 +75,7 @@ func (l *link) noteActiveOrigins() {
 
 func (ev evaluation) provesPromotion(l *link) bool {
 	n := l.node
-	if n.ReadOnly || l.setBack {
+	if n.ReadOnly || l.lostData {
 		return false
 	}
 	tookOverAt := l.tookOverAt()
@@ -146,7 +148,7 @@ func (ev evaluation) promote(l *link) {
 		}
 	}
 	ev.noteUncountedLoss(l)
-	l.leftOver = true
+	l.endedByPromotion = true
 	l.endEpisodes()
 	ev.relink = true
 }
@@ -154,7 +156,7 @@ func (ev evaluation) promote(l *link) {
 // isReplaced reports whether another channel does the work of a removed one.
 func (l *link) isReplaced() bool {
 	return slices.ContainsFunc(l.node.links, func(other *link) bool {
-		if other.removed || other.leftOver {
+		if other.removed || other.endedByPromotion {
 			return false
 		}
 		return l.placeholder || l.wasLast || (l.source != nil && slices.Contains(other.upstream.nodes, l.source))

@@ -24,7 +24,7 @@ func (ev evaluation) relinkIfNeeded() {
 			if !l.removed {
 				l.resolveSource(index, ev.now)
 			}
-			if l.source == nil || l.leftOver {
+			if l.source == nil || l.endedByPromotion {
 				continue
 			}
 			n.treeHead().tree = l.source.treeHead()

@@ -178,9 +178,9 @@ const (
 
 var methodNames = reading.Names[Method]{"none", "position", "heartbeat", "mysql"}
 
-func (ev Method) String() string                   { return methodNames[ev] }
-func (ev Method) MarshalText() ([]byte, error)     { return []byte(ev.String()), nil }
-func (ev *Method) UnmarshalText(text []byte) error { return methodNames.Parse(text, ev) }
+func (m Method) String() string                   { return methodNames[m] }
+func (m Method) MarshalText() ([]byte, error)     { return []byte(m.String()), nil }
+func (m *Method) UnmarshalText(text []byte) error { return methodNames.Parse(text, m) }
 
 // HasEverything reports whether the replica is caught up, and lacks nothing that will never reach it.
 func (r *ReplicaStatus) HasEverything() bool {
