@@ -39,7 +39,7 @@ func newTable(sources []sourceTable, target *schema.Definition, sameJSON bool) *
 	if hasHistory {
 		period = " FOR SYSTEM_TIME ALL"
 	}
-	t := &table{to: target.Name.Quoted() + period, key: rangeKey(sources, target)}
+	t := &table{to: target.Quoted() + period, key: rangeKey(sources, target)}
 	for _, source := range sources {
 		t.from = append(t.from, source.fromClause(period))
 	}
@@ -92,13 +92,13 @@ func rangeKey(sources []sourceTable, target *schema.Definition) chunk.Key {
 // fromClause returns what follows FROM in a query of the table. In that query, the columns have the target's names.
 func (s sourceTable) fromClause(period string) string {
 	if s.ownNames == nil {
-		return s.Name.Quoted() + period
+		return s.Quoted() + period
 	}
 	columns := make([]string, len(s.Columns))
 	for i, column := range s.Columns {
 		columns[i] = quote.Name(s.ownNames[i]) + " AS " + quote.Name(column.Name)
 	}
-	return "(SELECT " + strings.Join(columns, ", ") + " FROM " + s.Name.Quoted() + period + ") AS shard"
+	return "(SELECT " + strings.Join(columns, ", ") + " FROM " + s.Quoted() + period + ") AS shard"
 }
 
 // rowsIn returns the FROM and WHERE clauses that select a range.
