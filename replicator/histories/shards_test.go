@@ -16,7 +16,8 @@ func (h *history) changeShardRows() {
 	shard := h.IntN(len(shardTables))
 	n := shardTables[shard]
 	t := h.now().source.tables[n]
-	switch kind := h.IntN(10); {
+	kind := h.IntN(10)
+	switch {
 	case kind < 5:
 		h.dml("REPLACE INTO %s %s", n, h.newRows(t, 1+h.IntN(2), func() int { return h.IntN(keyRange/2)*len(shardTables) + shard }))
 	case kind < 8:

@@ -66,11 +66,11 @@ type reader struct {
 	server *lab.Server
 	db     *sql.DB
 	conn   *sql.Conn
-	known  map[string]table // definitions, by their SHOW CREATE TABLE
+	cache  map[string]table // This holds definitions by their SHOW CREATE TABLE.
 }
 
 func newReader(t lab.T, s *lab.Server) *reader {
-	r := &reader{t: t, server: s, db: lab.Connect(t, s.Options()), known: map[string]table{}}
+	r := &reader{t: t, server: s, db: lab.Connect(t, s.Options()), cache: map[string]table{}}
 	var err error
 	r.conn, err = r.db.Conn(context.Background())
 	lab.Must(t, err)
@@ -160,7 +160,7 @@ func (r *reader) definition(n name) table {
 	if !parentIndex.MatchString(created) {
 		created = foreignKeyLine.ReplaceAllString(created, "")
 	}
-	if t, ok := r.known[created]; ok {
+	if t, ok := r.cache[created]; ok {
 		return t
 	}
 	t := table{created: created, indexes: map[string]string{}}
@@ -179,7 +179,7 @@ func (r *reader) definition(n name) table {
 		}
 		t.indexes[index] += fmt.Sprintf(" %s(%s)", row.Text("column_name"), row.Text("sub_part"))
 	}
-	r.known[created] = t
+	r.cache[created] = t
 	return t
 }
 

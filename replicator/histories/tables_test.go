@@ -47,7 +47,8 @@ func (h *history) expression(columns []column) (resultType, text string) {
 
 // columnDefinition returns all of a new column's definition but its name.
 func (h *history) columnDefinition(earlier []column) string {
-	switch n := h.IntN(100); {
+	n := h.IntN(100)
+	switch {
 	case n < 70:
 		return draw(h.Rand, columnTypes)
 	case n < 93:
