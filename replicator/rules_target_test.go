@@ -123,11 +123,11 @@ var targetOnlyCases = map[string]ruleCase{
 }
 
 // runPercona runs the real pt-online-schema-change on a table of the scene's source.
-func (s scene) runPercona(table, alter string, flags ...string) {
+func (s scene) runPercona(table, alter string) {
 	host, port, err := net.SplitHostPort(s.source.Address)
 	require.NoError(s, err)
-	flags = append(flags, "--alter="+alter, "--execute", "--no-version-check", "--no-check-alter", "--recursion-method=none",
-		fmt.Sprintf("h=%s,P=%s,u=root,D=%s,t=%s", host, port, s.db, table))
+	flags := []string{"--alter="+alter, "--execute", "--no-version-check", "--no-check-alter", "--recursion-method=none",
+		fmt.Sprintf("h=%s,P=%s,u=root,D=%s,t=%s", host, port, s.db, table)}
 	lab.Output(s.T, lab.Command(s.T, "pt-online-schema-change", flags...))
 }
 

@@ -70,8 +70,8 @@ func (row *heartbeatRow) advance(stamp time.Time, within reading.Bracket) {
 			return
 		}
 	}
-	recent := row.clocks[max(0, len(row.clocks)-maxClockSteps):]
-	row.clocks = append(recent, steadyClock{first: stamp, last: stamp, local: within.Middle()})
+	row.clocks = row.clocks[max(0, len(row.clocks)-maxClockSteps):]
+	row.clocks = append(row.clocks, steadyClock{first: stamp, last: stamp, local: within.Middle()})
 }
 
 // date says when the origin wrote a stamp, on truelag's clock.

@@ -182,7 +182,7 @@ func (s *statements) assignments(dst, after []byte) []byte {
 		isDiffs := false
 		if s.Table.Log.Columns[i].Type == binlog.TypeJSON {
 			isDiffs = diffs != nil && diffs[document/8]&(1<<(document%8)) != 0
-			document = document + 1
+			document++
 		}
 		switch {
 		case s.writes(i) && isDiffs && f.Raw != nil:
