@@ -132,7 +132,7 @@ func (c *Catalog) read(ctx context.Context, names []ddl.Name) (err error) {
 	for i, name := range names {
 		stored[i] = c.Target.Stored(name)
 	}
-	digests, err := c.digests(ctx, stored)
+	digests, err := c.baselineDigests(ctx, stored)
 	if err != nil {
 		return err
 	}
@@ -147,7 +147,7 @@ func (c *Catalog) read(ctx context.Context, names []ddl.Name) (err error) {
 			delete(c.tables, name)
 		} else if old == nil || !reflect.DeepEqual(old.definition, d) {
 			c.tables[name] = &cachedTable{definition: d}
-			c.recheck.keep(d, digests[i], "")
+			c.recheck.record(d, digests[i])
 		}
 	}
 	return nil

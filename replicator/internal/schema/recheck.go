@@ -198,5 +198,3 @@ func appendDigests(ctx context.Context, q server.Querier, digests []uint64, stat
 	}
 	return digests, rows.Err()
 }
-
-func (r *recheck) keep(d *Definition, hashes []uint64, _ string) { r.record(d, digest{hashes: hashes}) }
