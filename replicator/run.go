@@ -8,6 +8,7 @@ import (
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator/internal/apply"
+	"github.com/truelag/truelag/replicator/internal/checkpoint"
 	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/ddlexec"
 	"github.com/truelag/truelag/replicator/internal/fault"
@@ -17,6 +18,7 @@ import (
 	"github.com/truelag/truelag/replicator/internal/schema"
 	"github.com/truelag/truelag/replicator/internal/source"
 	"github.com/truelag/truelag/replicator/internal/target"
+	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
 // run wires the stages and runs them from the checkpoint, until an error. All of a run's state dies with it,
@@ -31,18 +33,31 @@ func (p *Pipeline) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	executor, err := p.claim(ctx, to, guard)
+	store, err := p.claim(ctx, to, guard)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	var reader sync.WaitGroup
-	defer reader.Wait()
+	var background sync.WaitGroup
+	defer background.Wait()
 	defer cancel()
+
+	// The test of the writer takes a dozen round trips, so it runs while the DDL executor opens.
+	claimed := store.Place()
+	chosenWriter := sync.OnceValues(func() (writer.Writer, error) { return p.chooseWriter(ctx, to, claimed) })
+	background.Go(func() { _, _ = chosenWriter() })
+	executor, err := p.openExecutor(ctx, to, store)
+	if err != nil {
+		return err
+	}
 	waiting := queue.New()
-	from := executor.Store.Place()
-	reader.Go(func() { waiting.Close(p.read(ctx, from, guard, waiting)) })
-	applier, err := p.newApplier(ctx, to, executor, waiting)
+	from := store.Place()
+	background.Go(func() { waiting.Close(p.read(ctx, from, guard, waiting)) })
+	w, err := chosenWriter()
+	if err != nil {
+		return err
+	}
+	applier, err := p.newApplier(ctx, executor, w, waiting)
 	if err != nil {
 		return err
 	}
@@ -50,11 +65,8 @@ func (p *Pipeline) run(ctx context.Context) error {
 	return p.blameLostCheckpoint(ctx, to, err)
 }
 
-func (p *Pipeline) newApplier(ctx context.Context, to *target.Server, executor *ddlexec.Executor, waiting *queue.Queue) (*apply.Applier, error) {
-	w, err := p.chooseWriter(ctx, to, executor.Store.Place())
-	if err != nil {
-		return nil, err
-	}
+func (p *Pipeline) newApplier(ctx context.Context, executor *ddlexec.Executor, w writer.Writer, waiting *queue.Queue) (*apply.Applier, error) {
+	to := executor.Target
 	inOverlap, err := p.overlapTest(ctx, executor.Store)
 	if err != nil {
 		return nil, err
@@ -78,8 +90,8 @@ func (p *Pipeline) newApplier(ctx context.Context, to *target.Server, executor *
 	}, nil
 }
 
-// claim takes the checkpoint, and settles any DDL that the last owner left in doubt. The executor's Store is where to go on from.
-func (p *Pipeline) claim(ctx context.Context, to *target.Server, guard *loop.Guard) (*ddlexec.Executor, error) {
+// claim checks the config, and takes the checkpoint.
+func (p *Pipeline) claim(ctx context.Context, to *target.Server, guard *loop.Guard) (*checkpoint.Store, error) {
 	if err := errors.Join(p.checkRules(ctx), p.checkRelay()); err != nil {
 		return nil, err
 	}
@@ -88,6 +100,11 @@ func (p *Pipeline) claim(ctx context.Context, to *target.Server, guard *loop.Gua
 		return nil, err
 	}
 	store.Via = guard.Via
+	return store, nil
+}
+
+// openExecutor settles any DDL that the last owner left in doubt, which may move the checkpoint.
+func (p *Pipeline) openExecutor(ctx context.Context, to *target.Server, store *checkpoint.Store) (*ddlexec.Executor, error) {
 	executor := &ddlexec.Executor{Pipeline: p.options.Name, Target: to, Source: p.scout(to), Store: store, Rules: p.options.Rules}
 	if err := executor.Recover(ctx); err != nil {
 		return nil, err
