@@ -22,6 +22,6 @@ func collectInspection(out emitter, i *status.Inspection) {
 		out.send(parallelism, s.Factor, strconv.Itoa(s.Workers))
 	}
 	out.send(hottestShare, workload.HottestShare)
-	out.send(largestTransactionRows, float64(i.MostRows))
-	out.send(largestTransactionBytes, float64(i.MostBytes))
+	out.send(largestTransactionRows, float64(i.MaxRows))
+	out.send(largestTransactionBytes, float64(i.MaxBytes))
 }

@@ -154,7 +154,7 @@ func (c *chaos) inject(roll int) {
 		c.exporter = startExporter(c.T, c.config, "--web.enable-admin-api")
 	case roll < 14:
 		c.trap.LoseReplyTo([]string{"COMMIT", "RENAME"}[roll%2])
-		lab.Wait(c, "the reply to be lost", c.trap.Sprung)
+		lab.Wait(c, "the reply to be lost", c.trap.ReplyLost)
 	case roll < 18:
 		c.link.Cut()
 		lab.Wait(c, "the link to be cut", func() bool { return c.link.Connections() == 0 })

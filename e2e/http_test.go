@@ -54,7 +54,7 @@ func send(t *testing.T, e *lab.Exporter, request string) int {
 	conn, err := net.Dial("tcp", e.Address)
 	require.NoError(t, err)
 	defer conn.Close()
-	require.NoError(t, conn.SetDeadline(time.Now().Add(lab.Patience)))
+	require.NoError(t, conn.SetDeadline(time.Now().Add(lab.WaitTimeout)))
 	_, _ = io.WriteString(conn, request) // The write may fail, because the server can refuse the request before its end.
 	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	if err != nil {

@@ -37,7 +37,7 @@ func openTab(t *testing.T, url string) tab {
 		}
 	}
 	options := []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(program.Path), chromedp.Env(program.Env...), chromedp.WSURLReadTimeout(lab.Patience),
+		chromedp.ExecPath(program.Path), chromedp.Env(program.Env...), chromedp.WSURLReadTimeout(lab.WaitTimeout),
 		chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun,
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // Chromium does not start as root otherwise.
 		chromedp.Flag("host-resolver-rules", "MAP "+otherSite+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),

@@ -27,14 +27,14 @@ type Options struct {
 
 func (o Options) table() string { return quote.Name(o.Schema, o.Table) }
 
-// Reading returns the action of reading the heartbeat, with the grants that it needs.
-func (o Options) Reading() server.Action {
+// ReadAction returns the action of reading the heartbeat, with the grants that it needs.
+func (o Options) ReadAction() server.Action {
 	// The grant is on the schema, because the server refuses a grant on a table that does not exist yet.
 	return server.Action{Name: "read the heartbeat", Grants: o.grants("SELECT")}
 }
 
-// Writing returns the action of writing the heartbeat, with the grants that it needs.
-func (o Options) Writing() server.Action {
+// WriteAction returns the action of writing the heartbeat, with the grants that it needs.
+func (o Options) WriteAction() server.Action {
 	return server.Action{Name: "write the heartbeat", Grants: o.grants("SELECT", "CREATE", "INSERT", "UPDATE")}
 }
 
@@ -68,7 +68,7 @@ const (
 
 // Read returns the newest rows, and when they were read. It returns no rows if the table does not exist.
 func (r *Reader) Read(ctx context.Context) (beats []reading.Beat, read reading.Bracket, err error) {
-	err = r.conn.Do(ctx, r.Reading(), func(conn *sql.Conn) error {
+	err = r.conn.Do(ctx, r.ReadAction(), func(conn *sql.Conn) error {
 		if err := r.findTable(ctx, conn); err != nil {
 			return err
 		}
@@ -123,7 +123,7 @@ func parseRows(rows []server.Row) ([]reading.Beat, error) {
 		if !ok {
 			continue
 		}
-		stamp, err := ParseStamp(text)
+		stamp, err := ParseTimestamp(text)
 		if err != nil {
 			failure = err
 			continue
@@ -136,9 +136,9 @@ func parseRows(rows []server.Row) ([]reading.Beat, error) {
 	return nil, failure
 }
 
-// ParseStamp reads any spelling of ts: a date and a time joined by T or a space, with or without a fraction, or
+// ParseTimestamp reads any spelling of ts: a date and a time joined by T or a space, with or without a fraction, or
 // Vitess's Unix nanoseconds. No spelling has a zone, so the result is in UTC whatever its writer meant.
-func ParseStamp(text string) (time.Time, error) {
+func ParseTimestamp(text string) (time.Time, error) {
 	text = strings.TrimSpace(text)
 	nanoseconds, err := strconv.ParseUint(text, 10, 63)
 	if err == nil {

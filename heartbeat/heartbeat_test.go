@@ -19,12 +19,12 @@ var spellings = map[string]int{
 
 func TestParseStamp(t *testing.T) {
 	for text, milliseconds := range spellings {
-		stamp, err := ParseStamp(text)
+		stamp, err := ParseTimestamp(text)
 		require.NoError(t, err, text)
 		assert.Equal(t, time.Date(2026, 3, 4, 5, 6, 7, milliseconds*1e6, time.UTC), stamp, text)
 	}
 	for _, text := range []string{"", "planted", "2026-03-04", "0000-00-00 00:00:00", "-5"} {
-		_, err := ParseStamp(text)
+		_, err := ParseTimestamp(text)
 		require.ErrorContains(t, err, "neither a time", text)
 		assert.NotContains(t, err.Error(), "planted")
 	}
@@ -35,9 +35,9 @@ func FuzzParseStamp(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		stamp, err := ParseStamp(text)
+		stamp, err := ParseTimestamp(text)
 		if err == nil {
-			again, err := ParseStamp(stamp.Format("2006-01-02T15:04:05.999999999"))
+			again, err := ParseTimestamp(stamp.Format("2006-01-02T15:04:05.999999999"))
 			require.NoError(t, err)
 			require.True(t, stamp.Equal(again))
 		}

@@ -27,16 +27,16 @@ var ErrReadOnly = errors.New("it is read-only")
 // Write sets the server's row to the present time, and creates the table if necessary. The caller must know that the server is
 // an origin. Write itself checks read_only, because that setting does not stop an account with SUPER.
 func (w *Writer) Write(ctx context.Context) error {
-	return w.conn.Do(ctx, w.Writing(), func(conn *sql.Conn) error {
+	return w.conn.Do(ctx, w.WriteAction(), func(conn *sql.Conn) error {
 		err := w.write(ctx, conn)
 		w.created = err == nil
 		return err // On an error Do disconnects, and that rolls the transaction back.
 	})
 }
 
-// Try fails if Write lacks a grant, and writes nothing: the server checks grants when it prepares a statement.
-func (w *Writer) Try(ctx context.Context) error {
-	return w.conn.Do(ctx, w.Writing(), func(conn *sql.Conn) error {
+// CheckGrants fails if Write lacks a grant, and writes nothing: the server checks grants when it prepares a statement.
+func (w *Writer) CheckGrants(ctx context.Context) error {
+	return w.conn.Do(ctx, w.WriteAction(), func(conn *sql.Conn) error {
 		exists, err := w.tableExists(ctx, conn)
 		if err != nil {
 			return err

@@ -44,12 +44,12 @@ func (p *Pipeline) claimCheckpoint(ctx context.Context, to *target.Server, guard
 	if err != nil {
 		return nil, err
 	}
-	last := p.fingerprint(ctx, store.Place())
+	last := p.fingerprint(ctx, store.Position())
 	historyChanged := !bytes.Equal(history.Start, stored.History.Start) || !bytes.Equal(history.Rules, stored.History.Rules)
-	if historyChanged || last != store.Place().Last {
+	if historyChanged || last != store.Position().Last {
 		err = store.Amend(ctx, history, last)
 	}
-	p.noteCheckpoint(checkpoint.Stored{Found: true, Place: store.Place(), History: history})
+	p.noteCheckpoint(checkpoint.Stored{Found: true, Position: store.Position(), History: history})
 	return store, err
 }
 
@@ -93,7 +93,7 @@ func checkpointGone() error {
 func (p *Pipeline) noteCheckpoint(stored checkpoint.Stored) {
 	if stored.Found {
 		p.history.Store(&stored.History)
-		p.apply.SetApplied(stored.Place)
+		p.apply.SetApplied(stored.Position)
 	}
 }
 
@@ -112,7 +112,7 @@ func (p *Pipeline) createCheckpoint(ctx context.Context, to *target.Server, earl
 	if err != nil {
 		return checkpoint.Stored{}, err
 	}
-	stored := checkpoint.Stored{Found: true, Place: at, History: history}
+	stored := checkpoint.Stored{Found: true, Position: at, History: history}
 	return stored, checkpoint.Create(ctx, to, p.options.Name, at, history)
 }
 
@@ -146,7 +146,7 @@ func (p *Pipeline) fingerprint(ctx context.Context, at checkpoint.ResumePosition
 func (p *Pipeline) nextHistory(ctx context.Context, to *target.Server, stored checkpoint.Stored) (checkpoint.History, error) {
 	wanted := recordRules(p.options.Rules)
 	if !stored.History.Begun() { // An older format recorded neither the start nor the rules.
-		start, err := adoptStart(p.options.Start, stored.Place)
+		start, err := adoptStart(p.options.Start, stored.Position)
 		if err != nil {
 			return stored.History, err
 		}
@@ -159,7 +159,7 @@ func (p *Pipeline) nextHistory(ctx context.Context, to *target.Server, stored ch
 	if err := start.checkUnchanged(p.options.Start); err != nil {
 		return stored.History, err
 	}
-	if !start.isCheckpointAtStart(stored.Place) {
+	if !start.isCheckpointAtStart(stored.Position) {
 		if err := p.checkRuleChange(ctx, to, inForce); err != nil {
 			return stored.History, err
 		}
@@ -196,7 +196,7 @@ func (p *Pipeline) nextRunPosition(ctx context.Context, to *target.Server) (at c
 	}
 	if stored.Found {
 		_, err = p.nextHistory(ctx, to, stored)
-		return stored.Place, true, err
+		return stored.Position, true, err
 	}
 	_, at, err = p.firstPosition(ctx, to, stored.History)
 	return at, false, err

@@ -129,7 +129,7 @@ func testLostReplies(s scene) {
 			trap.LoseReplyTo(step[0])
 			s.write("%s", step[1])
 			s.converges(r)
-			require.True(s, trap.Sprung(), step[0])
+			require.True(s, trap.ReplyLost(), step[0])
 		}
 		r.stop()
 	}
@@ -359,7 +359,7 @@ func testLostOnePhase(s scene) {
 	trap.LoseReplyTo("COMMIT")
 	s.write("XA START 'one'; INSERT INTO t SELECT n, REPEAT('x', 2000) FROM %s; XA END 'one'; XA COMMIT 'one' ONE PHASE", thousand)
 	s.converges(r)
-	require.True(s, trap.Sprung())
+	require.True(s, trap.ReplyLost())
 }
 
 // testPauseInHand pauses while the planner, with a transaction in hand, waits for a distant source to describe its table.

@@ -86,7 +86,7 @@ func runFrom(t *testing.T, source server.Options, options replicator.Options) *r
 }
 
 func patiently(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), lab.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), lab.WaitTimeout)
 	t.Cleanup(cancel)
 	return ctx
 }

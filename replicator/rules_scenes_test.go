@@ -71,7 +71,7 @@ func testLostRepliesUnderRules(s scene) {
 		trap.LoseReplyTo(step.lost)
 		s.write("USE %s_a; %s", s.db, step.history)
 		r.catchUp()
-		require.True(s, trap.Sprung(), step.lost)
+		require.True(s, trap.ReplyLost(), step.lost)
 		require.Equal(s, step.want, objectsIn(s.target, s.db+"_"))
 	}
 }

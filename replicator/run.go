@@ -43,7 +43,7 @@ func (p *Pipeline) run(ctx context.Context) error {
 	defer cancel()
 
 	// The test of the writer takes a dozen round trips, so it runs while the DDL executor opens.
-	claimed := store.Place()
+	claimed := store.Position()
 	chosenWriter := sync.OnceValues(func() (writer.Writer, error) { return p.chooseWriter(ctx, to, claimed) })
 	background.Go(func() { _, _ = chosenWriter() })
 	executor, err := p.openExecutor(ctx, to, store)
@@ -51,7 +51,7 @@ func (p *Pipeline) run(ctx context.Context) error {
 		return err
 	}
 	waiting := queue.New()
-	from := store.Place()
+	from := store.Position()
 	background.Go(func() { waiting.Close(p.read(ctx, from, guard, waiting)) })
 	w, err := chosenWriter()
 	if err != nil {
@@ -115,7 +115,7 @@ func (p *Pipeline) openExecutor(ctx context.Context, to *target.Server, store *c
 	if p.relay == nil {
 		return executor, nil
 	}
-	return executor, p.relay.Attach(store.Place(), store.Lineage())
+	return executor, p.relay.Attach(store.Position(), store.Lineage())
 }
 
 func (p *Pipeline) scout(to *target.Server) *source.DDLLookahead {

@@ -297,7 +297,7 @@ func testShardLostReply(s scene) {
 		trap.LoseReplyTo("ALTER TABLE `")
 		s.write("%s", history)
 		r.catchUp()
-		require.True(s, trap.Sprung())
+		require.True(s, trap.ReplyLost())
 	}
 	m.requireMerged()
 }

@@ -218,12 +218,12 @@ func (p *Pipeline) targetHasReached(ctx context.Context, goal source.Goal) (bool
 func (p *Pipeline) readPosition(ctx context.Context, to *target.Server) (checkpoint.ResumePosition, error) {
 	stored, err := checkpoint.Load(ctx, to, p.options.Name)
 	if err != nil {
-		return stored.Place, err
+		return stored.Position, err
 	}
 	if !stored.Found {
-		return stored.Place, fault.Stopf("check where the address leads, and that nobody has deleted its row from truelag.checkpoint",
+		return stored.Position, fault.Stopf("check where the address leads, and that nobody has deleted its row from truelag.checkpoint",
 			"the server at that address has no checkpoint of this pipeline")
 	}
 	_, err = p.nextHistory(ctx, to, stored)
-	return stored.Place, err
+	return stored.Position, err
 }

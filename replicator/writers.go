@@ -36,7 +36,7 @@ func (p *Pipeline) wrapWriter(w writer.Writer, executor *ddlexec.Executor) write
 	}
 	return writer.Safe(w, writer.SafeMode{
 		// Safe mode has one worker, so the checkpoint stands just before the rows that it writes.
-		InOverlap:    func() bool { return executor.MayOverlap(executor.Store.Place()) },
+		InOverlap:    func() bool { return executor.MayOverlap(executor.Store.Position()) },
 		CountMissing: func() { p.meter.Skipped(meter.MissingRow, 1) },
 	})
 }
@@ -62,7 +62,7 @@ func (p *Pipeline) overlapTest(ctx context.Context, store *checkpoint.Store) (fu
 		if err != nil {
 			return nil, err
 		}
-		if err := store.Amend(ctx, history, store.Place().Last); err != nil {
+		if err := store.Amend(ctx, history, store.Position().Last); err != nil {
 			return nil, err
 		}
 		p.history.Store(&history)

@@ -127,7 +127,7 @@ func (d *demo) show(minTime time.Duration, done func(status.Replica) bool) {
 		switch {
 		case elapsed >= minTime && done(printed):
 			return
-		case elapsed > lab.Patience:
+		case elapsed > lab.WaitTimeout:
 			fmt.Fprint(os.Stderr, d.exporter.Log())
 			d.Fatalf("this scene did not come to its end")
 		}

@@ -135,7 +135,7 @@ func (s *serverChecker) checkGrants(ctx context.Context, member lag.MemberStatus
 		_, _, err := s.conn.BinlogFile(ctx)
 		s.record(err, "can read the binlog position")
 	}
-	s.record(s.conn.TryWork(ctx), "can see what the applier is doing")
+	s.record(s.conn.CheckWorkAccess(ctx), "can see what the applier is doing")
 	_, retention, err := s.conn.Settings(ctx)
 	s.record(err, "can read its settings")
 	if retention.Unknown != nil && s.conn.LogsBinlog() {
@@ -219,7 +219,7 @@ func (s *serverChecker) checkChannels(channels []lag.ChannelStatus, member lag.M
 
 func (s *serverChecker) checkHeartbeat(ctx context.Context, o heartbeat.Options, writes bool) {
 	if writes {
-		s.record(heartbeat.NewWriter(o, s.conn).Try(ctx), "can write the heartbeat")
+		s.record(heartbeat.NewWriter(o, s.conn).CheckGrants(ctx), "can write the heartbeat")
 	}
 	reader := heartbeat.NewReader(o, s.conn)
 	_, _, err := reader.Read(ctx)
@@ -228,12 +228,12 @@ func (s *serverChecker) checkHeartbeat(ctx context.Context, o heartbeat.Options,
 		s.record(err, "can read the heartbeat")
 	case !o.Write:
 		s.Fail(fmt.Sprintf("the heartbeat table %s.%s is missing, or may not be read", o.Schema, o.Table),
-			"start pt-heartbeat or set heartbeat.write, and run: "+strings.Join(s.conn.GrantSQL(s.conn.Account, o.Reading()), " "))
+			"start pt-heartbeat or set heartbeat.write, and run: "+strings.Join(s.conn.GrantSQL(s.conn.Account, o.ReadAction()), " "))
 	}
 }
 
 func (s *serverChecker) checkInspection(ctx context.Context) {
-	s.record(inspect.Try(ctx, s.Options), "can read the binlog, to inspect it")
+	s.record(inspect.CheckAccess(ctx, s.Options), "can read the binlog, to inspect it")
 	if !inspect.SeesAllKeys(ctx, s.conn) {
 		s.Warn("the account may not see every table's definition, so inspection can miss a table without a primary key",
 			"run: "+inspect.KeyGrant(s.conn))

@@ -40,7 +40,7 @@ func onEach(t *testing.T, test func(*testing.T, lab.Version), usual ...lab.Versi
 func options(servers ...*lab.Server) monitor.Options {
 	o := monitor.Options{Name: "lab", Interval: 100 * time.Millisecond}
 	for _, s := range servers {
-		o.Servers = append(o.Servers, s.MonitorAccount(beat.Reading()))
+		o.Servers = append(o.Servers, s.MonitorAccount(beat.ReadAction()))
 	}
 	return o
 }

@@ -73,7 +73,7 @@ func (s *setup) testFewConnections(t *testing.T) {
 	writing := beat
 	writing.Write = true
 	for _, limit := range []int{3, 1} {
-		o, account := s.account(fmt.Sprint("WITH MAX_USER_CONNECTIONS ", limit), writing.Writing())
+		o, account := s.account(fmt.Sprint("WITH MAX_USER_CONNECTIONS ", limit), writing.WriteAction())
 		o.Heartbeat = reading.Some(writing)
 		named := fmt.Sprintf("max_user_connections is %d", limit)
 		w := watch(t, o)
@@ -127,7 +127,7 @@ func (s *setup) testSkippedOrigin(t *testing.T) {
 			return a.Result == want
 		})
 	}
-	require.NoError(t, w.IgnoredServers.Add(s.Source.Name(), lab.Patience))
+	require.NoError(t, w.IgnoredServers.Add(s.Source.Name(), lab.WaitTimeout))
 	await(status.ThrottleOK)
 	defer s.Load.Block(s.Replica).Close()
 	await(status.ThrottleLag)

@@ -142,7 +142,7 @@ func testFailover(t *testing.T, v lab.Version, lost int) {
 	if lost == 0 { // or the beats would be lost too
 		o.Heartbeat = reading.Some(writing)
 		for _, s := range servers {
-			s.MonitorAccount(writing.Writing())
+			s.MonitorAccount(writing.WriteAction())
 		}
 	}
 	old.Exec("CREATE DATABASE shop; CREATE TABLE shop.t (n INT)")

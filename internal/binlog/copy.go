@@ -13,9 +13,9 @@ type Copier struct {
 	format      format
 }
 
-// Sift reports whether an event belongs in the copy. If it starts a new file on the source,
+// Filter reports whether an event belongs in the copy. If it starts a new file on the source,
 // the copy must start one too before the next event that it keeps.
-func (c *Copier) Sift(raw []byte) (keep, newFile bool) {
+func (c *Copier) Filter(raw []byte) (keep, newFile bool) {
 	e := event(raw)
 	switch e.kind() {
 	case formatDescriptionEvent:

@@ -74,7 +74,7 @@ func TestEarlierReadsMySQLsPreviousGTIDs(t *testing.T) {
 		set, err := mysql.ParseMysqlGTIDSet(text)
 		require.NoError(t, err)
 		r := Reader{previousGTIDs: append(new(Encoder).header(nil, previousGTIDsEvent), set.Encode()...)}
-		got, err := r.Earlier()
+		got, err := r.PreviousGTIDs()
 		require.NoError(t, err, text)
 		assert.Equal(t, text, got.String())
 	}

@@ -111,7 +111,7 @@ func (f *fileEvents) Next() ([]byte, error) {
 		case startsTransaction(e):
 			f.seeking = false
 			f.warned = false
-			if f.reader.Inside() {
+			if f.reader.InTransaction() {
 				// The link broke, and the source sends the transaction again. The applier rolls the first attempt back too.
 				f.held = e
 				return f.rollback(e), nil

@@ -121,9 +121,9 @@ func readMariaDBGTID(t *Transaction, body []byte) (begins bool, err error) {
 	return flags&standalone == 0, c.err()
 }
 
-// Earlier returns the GTIDs that the source had logged before the file being read,
+// PreviousGTIDs returns the GTIDs that the source had logged before the file being read,
 // once the Reader has passed that file's first events.
-func (r *Reader) Earlier() (position.Set, error) {
+func (r *Reader) PreviousGTIDs() (position.Set, error) {
 	if r.previousGTIDs == nil {
 		return position.Set{}, errors.New("the binlog does not list the GTIDs before it")
 	}

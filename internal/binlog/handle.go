@@ -56,7 +56,7 @@ func (r *Reader) handleContent(e event) error {
 		return ErrMidTransaction
 	}
 	r.current.Timestamp = e.timestamp()
-	if r.Skim && (isRows || kind == tableMapEvent) {
+	if r.SkipRows && (isRows || kind == tableMapEvent) {
 		return nil
 	}
 	if isRows {

@@ -30,7 +30,7 @@ func (r *Reader) Locate(place position.File) (position.Set, error) {
 			found = true
 		}
 	}
-	earlier, err := r.Earlier()
+	earlier, err := r.PreviousGTIDs()
 	later := seen.Set()
 	// On MariaDB, a domain's last GTID in this file replaces the earlier one, even if its number is lower.
 	stillCounts := func(s position.Stream) bool { return !s.MariaDB || later.Last(s).IsZero() }

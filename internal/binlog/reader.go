@@ -16,8 +16,8 @@ const PartSize = 1 << 20
 type Reader struct {
 	// OnEvent, if set, is shown each event of the log once it has been verified, and told where it ends. Next returns its error.
 	OnEvent func(raw []byte, end position.File) error
-	// Skim makes the Reader skip rows: a transaction's Changes then hold only its other events, and its Rows is 0.
-	Skim bool
+	// SkipRows makes the Reader skip rows: a transaction's Changes then hold only its other events, and its Rows is 0.
+	SkipRows bool
 
 	events        Events
 	skipTo        position.File // Next skips whatever ends at or before this position.
@@ -62,8 +62,8 @@ func (r *Reader) Next() (*Transaction, error) {
 // Position returns where the last event read ends.
 func (r *Reader) Position() position.File { return r.at }
 
-// Inside reports whether the last event read was within a transaction that has yet to end.
-func (r *Reader) Inside() bool { return r.open }
+// InTransaction reports whether the last event read was within a transaction that has yet to end.
+func (r *Reader) InTransaction() bool { return r.open }
 
 func (r *Reader) next() (*Transaction, error) {
 	for !r.done {

@@ -69,7 +69,7 @@ func (c replicaContext) anomalyEvidence(a lag.Anomaly) string {
 		return fmt.Sprintf("the clocks of %s and its source differ by %v, and did by %v then", c.Server, c.ClockDiff.Value, c.ClockDiffAtConnect.Value)
 	case lag.BigTransactionJump:
 		const anomalyStaysRaised reading.Seconds = 60
-		if culprit, ok := c.topology.Inspections.Culprit("", c.now, anomalyStaysRaised+c.Peak.Value).Get(); ok {
+		if culprit, ok := c.topology.Inspections.FindTransaction("", c.now, anomalyStaysRaised+c.Peak.Value).Get(); ok {
 			return "the biggest transaction of that time: " + culprit.String()
 		}
 	}

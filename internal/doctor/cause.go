@@ -136,7 +136,7 @@ func (c replicaContext) lockWait() []Finding {
 }
 
 func (c replicaContext) bigTransaction() []Finding {
-	culprit, named := c.topology.Inspections.Culprit(c.Transaction, c.now, c.lagOrFloor()).Get()
+	culprit, named := c.topology.Inspections.FindTransaction(c.Transaction, c.now, c.lagOrFloor()).Get()
 	advice := "Let it finish: stopping would roll it back. Have the job commit every few thousand rows, and ask the throttle in between."
 	if !named {
 		advice += " " + c.inspectAdvice("name its table")

@@ -204,10 +204,10 @@ func (s source) testWatch(t *testing.T) {
 	latest := watching(t, s.Options())
 	require.Equal(t, reading.Some(status.Workload{Clock: status.NoClock}), latest().Workload)
 	s.Exec("DELETE FROM shop.log WHERE n = 2; UPDATE shop.orders SET note = 'w'")
-	lab.Wait(t, "the big transaction", func() bool { return latest().MostRows == orders })
+	lab.Wait(t, "the big transaction", func() bool { return latest().MaxRows == orders })
 
 	i := latest()
-	culprit := status.Inspections{i}.Culprit("", time.Now(), 60).Value
+	culprit := status.Inspections{i}.FindTransaction("", time.Now(), 60).Value
 	assert.Equal(t, []string{"shop.orders"}, culprit.Tables)
 	require.Len(t, i.Keyless, 1)
 	assert.Equal(t, "shop.log", i.Keyless[0].Table)

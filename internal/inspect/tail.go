@@ -109,8 +109,8 @@ func (t Tail) read(ctx context.Context, request remote.Request) error {
 	}
 }
 
-// Try returns an error unless the server lets the account read its binlog.
-func Try(ctx context.Context, source server.Options) error {
+// CheckAccess returns an error unless the server lets the account read its binlog.
+func CheckAccess(ctx context.Context, source server.Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// A busy log may never end, and its first event is proof enough.

@@ -105,7 +105,7 @@ func (w *watch) describe(name string, now time.Time) status.Inspection {
 	}
 	i := status.Inspection{
 		Server: name, Workload: reading.Some(shown), Big: w.big, Keyless: w.keyless.sorted(), UnknownKeys: w.unknownKeys.sorted(),
-		MostRows: max(w.peak.rows, w.previousPeak.rows), MostBytes: max(w.peak.bytes, w.previousPeak.bytes),
+		MaxRows: max(w.peak.rows, w.previousPeak.rows), MaxBytes: max(w.peak.bytes, w.previousPeak.bytes),
 	}
 	if now.Sub(w.opened) >= window {
 		w.nextWindow(now)

@@ -26,7 +26,7 @@ func TestWindows(t *testing.T) {
 	replay()
 	first := at(1)
 	assert.EqualValues(t, 5, first.Workload.Value.Transactions)
-	assert.EqualValues(t, 12, first.MostRows)
+	assert.EqualValues(t, 12, first.MaxRows)
 	assert.Equal(t, "d.t", first.Workload.Value.HottestTable)
 	assert.Equal(t, []status.Keyless{{Table: "d.l", Rows: 1, Last: start.Add(time.Second)}}, first.Keyless)
 	assert.Equal(t, first, at(60))
@@ -34,9 +34,9 @@ func TestWindows(t *testing.T) {
 
 	quiet := at(81)
 	assert.Zero(t, quiet.Workload.Value.Transactions)
-	assert.EqualValues(t, 12, quiet.MostRows, "a scrape must not miss it")
+	assert.EqualValues(t, 12, quiet.MaxRows, "a scrape must not miss it")
 	at(120)
-	assert.Zero(t, at(121).MostRows)
+	assert.Zero(t, at(121).MaxRows)
 
 	replay()
 	again := at(150)

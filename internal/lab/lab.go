@@ -16,8 +16,8 @@ type T interface {
 	Cleanup(func())
 }
 
-// Patience is how long the lab waits for a condition. Only a failure ever takes that long.
-const Patience = 90 * time.Second
+// WaitTimeout is how long the lab waits for a condition. Only a failure ever takes that long.
+const WaitTimeout = 90 * time.Second
 
 // Full reports whether the long tests and the whole matrix of versions are wanted (`make test-full`).
 func Full() bool { return os.Getenv("TRUELAG_FULL") != "" }
@@ -26,13 +26,13 @@ func Full() bool { return os.Getenv("TRUELAG_FULL") != "" }
 func Wait(t T, what string, done func() bool) {
 	t.Helper()
 	if !Poll(done) {
-		t.Fatalf("still waiting after %v: %s", Patience, what)
+		t.Fatalf("still waiting after %v: %s", WaitTimeout, what)
 	}
 }
 
-// Poll reports whether done came true within Patience.
+// Poll reports whether done came true within WaitTimeout.
 func Poll(done func() bool) bool {
-	deadline := time.Now().Add(Patience)
+	deadline := time.Now().Add(WaitTimeout)
 	for !done() {
 		if time.Now().After(deadline) {
 			return false

@@ -35,8 +35,8 @@ func NewTrap(t T, to string) *Trap {
 // LoseReplyTo lets the next statement that starts with text reach the server, and disconnects its client first.
 func (p *Trap) LoseReplyTo(text string) { p.armed.Store(&text) }
 
-// Sprung reports whether the reply that LoseReplyTo asked for has been lost.
-func (p *Trap) Sprung() bool { return p.armed.Load() == nil }
+// ReplyLost reports whether the reply that LoseReplyTo asked for has been lost.
+func (p *Trap) ReplyLost() bool { return p.armed.Load() == nil }
 
 // SwallowRows makes the server a target that takes no time: a BINLOG statement over 1 KiB succeeds, and does nothing.
 func (p *Trap) SwallowRows() { p.swallows.Store(true) }

@@ -108,7 +108,7 @@ func (e *Exporter) Replica(name string) status.Replica {
 
 // Request makes one HTTP request and leaves no connection open.
 func Request(method, url string, header http.Header) (status int, body string, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), WaitTimeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, method, url, nil)
 	if err != nil {

@@ -48,8 +48,8 @@ func (c *Conn) Work(ctx context.Context, channels []string) (map[string]reading.
 	return work, err
 }
 
-// TryWork returns the error that Work would give, now or during a lock wait.
-func (c *Conn) TryWork(ctx context.Context) error {
+// CheckWorkAccess returns the error that Work would give, now or during a lock wait.
+func (c *Conn) CheckWorkAccess(ctx context.Context) error {
 	_, err := c.Work(ctx, nil)
 	if err != nil || !c.IsMySQL(8, 0, 2) {
 		return err

@@ -17,9 +17,9 @@ type Inspection struct {
 	Error  string `json:"error,omitempty"` // why the binlog cannot be read now
 
 	Workload reading.Maybe[Workload] `json:"workload"` // of about the last minute; unknown without a connection
-	// MostRows and MostBytes are the largest counts in one transaction. Each is kept for at least a minute.
-	MostRows  uint64 `json:"most_rows"`
-	MostBytes uint64 `json:"most_bytes"`
+	// MaxRows and MaxBytes are the largest counts in one transaction. Each is kept for at least a minute.
+	MaxRows  uint64 `json:"most_rows"`
+	MaxBytes uint64 `json:"most_bytes"`
 
 	// These reach further back, because a lagging replica is still applying the past.
 	Big     []Transaction `json:"big_transactions"` // oldest first
@@ -87,9 +87,9 @@ type Keyless struct {
 // Inspections has an Inspection for each origin of a topology with `inspect: true`.
 type Inspections []Inspection
 
-// Culprit finds the big transaction that began to hold a replica up at the given time, when the replica had the given lag.
+// FindTransaction finds the big transaction that began to hold a replica up at the given time, when the replica had the given lag.
 // It goes by the GTID where the replica reported one, and otherwise takes the largest from about that time.
-func (all Inspections) Culprit(gtid string, at time.Time, behind reading.Seconds) (culprit reading.Maybe[Transaction]) {
+func (all Inspections) FindTransaction(gtid string, at time.Time, behind reading.Seconds) (culprit reading.Maybe[Transaction]) {
 	const slack = 5 * time.Second // Reading a large transaction takes time, and so does noticing it.
 	from := at.Add(-behind.Duration() - slack)
 	to := at.Add(slack)
@@ -111,5 +111,5 @@ func (all Inspections) Explain(e lag.Episode) reading.Maybe[Transaction] {
 	if e.Cause != lag.CauseBigTransaction && e.Anomaly != reading.Some(lag.BigTransactionJump) {
 		return reading.Maybe[Transaction]{}
 	}
-	return all.Culprit(e.Transaction, e.Start, e.Peak.Value)
+	return all.FindTransaction(e.Transaction, e.Start, e.Peak.Value)
 }

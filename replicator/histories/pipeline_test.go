@@ -77,7 +77,7 @@ func (h *history) startAt(m moment) replicator.Start {
 
 // patiently returns a context that ends only if something hangs.
 func (h *history) patiently() context.Context {
-	ctx, cancel := context.WithTimeout(h.t.Context(), lab.Patience)
+	ctx, cancel := context.WithTimeout(h.t.Context(), lab.WaitTimeout)
 	h.t.Cleanup(cancel)
 	return ctx
 }

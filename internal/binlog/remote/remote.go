@@ -44,8 +44,8 @@ const (
 	firstEventAt     = uint64(len(binlog.Magic))
 
 	heartbeat = time.Second
-	// Silence is how long a Stream waits for a server that owes it a heartbeat every second.
-	Silence = 30 * time.Second
+	// ReadTimeout is how long a Stream waits for a server that owes it a heartbeat every second.
+	ReadTimeout = 30 * time.Second
 )
 
 // Stream yields the events of a live server over one connection. It never reconnects:
@@ -96,8 +96,8 @@ func (s *Stream) connect(ctx context.Context, source server.Options, config *tls
 	network, address := source.Network()
 	s.conn, err = client.ConnectWithDialer(ctx, network, address, source.User, string(source.Password), "", dial,
 		func(c *client.Conn) error {
-			c.ReadTimeout = Silence
-			c.WriteTimeout = Silence
+			c.ReadTimeout = ReadTimeout
+			c.WriteTimeout = ReadTimeout
 			c.SetTLSConfig(config)
 			c.SetAttributes(map[string]string{"program_name": "truelag", "_client_role": "binary_log_listener"})
 			return nil
@@ -184,7 +184,7 @@ func (s socket) Read(p []byte) (int, error) {
 			return 0, err
 		}
 	}
-	_ = s.conn.SetReadDeadline(time.Now().Add(Silence)) // If the connection is closed, the read reports that.
+	_ = s.conn.SetReadDeadline(time.Now().Add(ReadTimeout)) // If the connection is closed, the read reports that.
 	n, err := s.conn.Read(p)
 	if n == 0 && err != nil {
 		return 0, ErrDisconnected
@@ -192,7 +192,7 @@ func (s socket) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// ErrDisconnected says that a Stream's connection broke, was closed, or passed nothing for Silence.
+// ErrDisconnected says that a Stream's connection broke, was closed, or passed nothing for ReadTimeout.
 var ErrDisconnected = errors.New("the connection was lost")
 
 // Reader returns a Reader of the stream. The events are the Stream itself, or a wrapper around it.

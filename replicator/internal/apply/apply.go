@@ -43,7 +43,7 @@ func (a *Applier) Run(ctx context.Context, ready func()) error {
 	if err != nil {
 		return err
 	}
-	a.State.SetApplied(a.Store.Place())
+	a.State.SetApplied(a.Store.Position())
 	a.State.run.Store(run)
 	defer a.State.run.Store(nil)
 	defer run.order.Clear()
@@ -78,7 +78,7 @@ func (a *Applier) newPlanner(run *activeRun, jobs chan<- *job) *planner {
 		ddl:         a.DDL,
 		store:       a.Store,
 		meter:       a.Meter,
-		tracker:     checkpoint.NewTracker(a.Store.Place()),
+		tracker:     checkpoint.NewTracker(a.Store.Position()),
 	}
 }
 

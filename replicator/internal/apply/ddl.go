@@ -36,7 +36,7 @@ func (s *streamPlanner) skipDDL(ctx context.Context, part *binlog.Transaction) e
 		if !isQuery(part.Changes[i]) {
 			continue
 		}
-		if err := s.planner.ddl.Pass(ctx, s.describeDDL(part, i)); err != nil {
+		if err := s.planner.ddl.NoteSkipped(ctx, s.describeDDL(part, i)); err != nil {
 			return err
 		}
 	}
@@ -45,24 +45,24 @@ func (s *streamPlanner) skipDDL(ctx context.Context, part *binlog.Transaction) e
 
 // describeDDL describes the i-th change of a part, which is a statement, to the executor.
 func (s *streamPlanner) describeDDL(part *binlog.Transaction, i int) ddlexec.Job {
-	before := s.planner.tracker.Place()
+	before := s.planner.tracker.Position()
 	past := checkpoint.NewTracker(before)
 	past.Pass(part)
 	statement := ddlexec.Job{
-		Logged:      part.Changes[i].Statement,
-		Transaction: part.ID(),
-		ServerID:    part.ServerID,
-		Start:       part.Start,
-		Before:      before,
-		Past:        past.Place(),
-		AfterRows:   s.started,
+		Logged:           part.Changes[i].Statement,
+		Transaction:      part.ID(),
+		ServerID:         part.ServerID,
+		Start:            part.Start,
+		Before:           before,
+		AfterTransaction: past.Position(),
+		AfterRows:        s.started,
 		Started: func(conn *target.Conn) {
 			s.job.conn.Store(conn)
 			s.job.runsDDL.Store(true)
 		},
 	}
 	if part.Outcome == binlog.Committed && i == len(part.Changes)-1 {
-		statement.After = new(past.Place())
+		statement.ResumeAfter = new(past.Position())
 	}
 	return statement
 }

@@ -75,7 +75,7 @@ func (p *planner) planBatch(ctx context.Context, transactions []*binlog.Transact
 	} else {
 		b.Plan = p.batches.Whole(b.items)
 	}
-	j.after = p.tracker.Place()
+	j.after = p.tracker.Position()
 	j.tally.Transactions = j.transactions
 	j.tally.Compacted = b.Compacted
 	p.meter.Transform.Since(start)
@@ -91,10 +91,10 @@ func (p *planner) planBatch(ctx context.Context, transactions []*binlog.Transact
 // fillBatch routes the rows of transactions into a job, and moves the tracker past those that it takes.
 // It ends the batch before a transaction that stops the pipeline, so that all before that one is committed.
 func (p *planner) fillBatch(j *job, b *batchJob, transactions []*binlog.Transaction, uncommitted int) error {
-	beganInOverlap := p.inSafeMode() && p.inOverlap(p.tracker.Place())
+	beganInOverlap := p.inSafeMode() && p.inOverlap(p.tracker.Position())
 	for n, t := range transactions {
 		// Safe mode overwrites rows only in the overlap, and decides that for a whole batch.
-		if beganInOverlap && !p.inOverlap(p.tracker.Place()) {
+		if beganInOverlap && !p.inOverlap(p.tracker.Position()) {
 			break
 		}
 		var tally meter.Tally

@@ -96,7 +96,7 @@ func (s *streamPlanner) openJob(ctx context.Context, first *binlog.Transaction, 
 
 // closeJob has the worker commit, with the checkpoint at the tracker's position.
 func (s *streamPlanner) closeJob(ctx context.Context) error {
-	s.job.after = s.planner.tracker.Place()
+	s.job.after = s.planner.tracker.Position()
 	s.endSteps()
 	if s.stream.serial {
 		return s.planner.order.AwaitEmpty(ctx)

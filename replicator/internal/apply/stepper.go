@@ -32,8 +32,8 @@ func (p *planner) serveStep(ctx context.Context, request *stepRequest) error {
 	return stepper.err
 }
 
-// Place returns the checkpoint.
-func (s *Stepper) Place() checkpoint.ResumePosition { return s.planner.tracker.Place() }
+// Position returns the checkpoint.
+func (s *Stepper) Position() checkpoint.ResumePosition { return s.planner.tracker.Position() }
 
 // Step waits for a transaction, and commits it and as many of those after it as wanted accepts.
 // If wanted refuses the first, it reports false.

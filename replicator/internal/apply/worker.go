@@ -43,7 +43,7 @@ func (w *worker) connect(ctx context.Context, to *target.Server, rowWriter write
 	if err != nil {
 		return err
 	}
-	if err := w.store.Enlist(ctx, w.conn, w.number); err != nil {
+	if err := w.store.RegisterSession(ctx, w.conn, w.number); err != nil {
 		return err
 	}
 	w.session, err = rowWriter.Attach(ctx, w.conn)

@@ -107,7 +107,7 @@ func (b *batchJob) bisect(ctx context.Context, w *worker, from, to int) error {
 }
 
 func (b *batchJob) commitInSourceOrder(ctx context.Context, w *worker, from, to int) error {
-	tracker := checkpoint.NewTracker(w.store.Place())
+	tracker := checkpoint.NewTracker(w.store.Position())
 	for _, t := range b.transactions[from:to] {
 		tracker.Pass(t)
 	}
@@ -121,5 +121,5 @@ func (b *batchJob) commitInSourceOrder(ctx context.Context, w *worker, from, to 
 		write = w.writeEach
 	}
 	w.conn.Queue("BEGIN")
-	return w.commit(ctx, tracker.Place(), tally, func() error { return write(ctx, batch.InOrder(items)) })
+	return w.commit(ctx, tracker.Position(), tally, func() error { return write(ctx, batch.InOrder(items)) })
 }

@@ -44,8 +44,8 @@ func Histories(ctx context.Context, to *target.Server) (map[string]History, erro
 // Stored is all that a target holds of a pipeline.
 type Stored struct {
 	// Found says that there is a checkpoint.
-	Found bool
-	Place ResumePosition
+	Found    bool
+	Position ResumePosition
 	// History is zero beside a checkpoint of an older format.
 	History History
 }
@@ -61,7 +61,7 @@ func Load(ctx context.Context, to *target.Server, pipeline string) (Stored, erro
 	if found && r.format == historyFormat && !h.Begun() {
 		err = fault.Stopf(fixRow, "the checkpoint, of format %d, has lost its row in truelag.history", r.format)
 	}
-	return Stored{Found: found, Place: r.place, History: h}, err
+	return Stored{Found: found, Position: r.place, History: h}, err
 }
 
 // write returns the statement that records h.

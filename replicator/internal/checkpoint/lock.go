@@ -116,8 +116,8 @@ func (l *Lease) Keep(ctx context.Context, pinged func(time.Duration)) error {
 	}
 }
 
-// Enlist marks a session as one that writes for the pipeline.
-func (s *Store) Enlist(ctx context.Context, conn *target.Conn, slot int) error {
+// RegisterSession marks a session as one that writes for the pipeline.
+func (s *Store) RegisterSession(ctx context.Context, conn *target.Conn, slot int) error {
 	got, err := getLock(ctx, conn, lockName(s.pipeline, strconv.Itoa(slot)), 5) // The last DDL's session may still be closing.
 	if err == nil && !got {
 		err = ErrFenced

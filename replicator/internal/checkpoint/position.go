@@ -69,8 +69,8 @@ func (tr *Tracker) Pass(t *binlog.Transaction) {
 	tr.gtids.Pass(t.GTID)
 }
 
-// Place returns the position after the last whole transaction.
-func (tr *Tracker) Place() ResumePosition {
+// Position returns the position after the last whole transaction.
+func (tr *Tracker) Position() ResumePosition {
 	p := tr.place
 	p.GTIDs = tr.gtids.Set()
 	return p

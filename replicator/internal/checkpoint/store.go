@@ -28,7 +28,7 @@ type Store struct {
 // and must have called Install or Create.
 func Claim(ctx context.Context, to *target.Server, pipeline string) (*Store, error) {
 	// The first eviction frees the row. The update waits for any commit whose reply was lost, and fences.
-	// The second ends a session that called Enlist in between, and may be about to run DDL.
+	// The second ends a session that called RegisterSession in between, and may be about to run DDL.
 	if err := evict(ctx, to, pipeline); err != nil {
 		return nil, err
 	}
@@ -71,8 +71,8 @@ func writeSettled(pipeline, gtids string) string {
 	return fmt.Sprintf("REPLACE INTO truelag.settled VALUES (%s, '%s')", target.Literal(pipeline), gtids)
 }
 
-// Place is the checkpoint as last committed.
-func (s *Store) Place() ResumePosition { return s.place }
+// Position is the checkpoint as last committed.
+func (s *Store) Position() ResumePosition { return s.place }
 
 // Lineage is new whenever the checkpoint is made anew, as after the target has been reloaded.
 func (s *Store) Lineage() string { return s.lineage }

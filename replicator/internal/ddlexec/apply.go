@@ -29,7 +29,7 @@ func (d *Executor) Open(ctx context.Context) (err error) {
 	if _, _, err := d.Source.Connect(ctx); err != nil {
 		return nil //nolint:nilerr // A relay log can be applied while the source is down.
 	}
-	return d.inventory.List(ctx, d.Source, d.Store.Place().ByGTID)
+	return d.inventory.List(ctx, d.Source, d.Store.Position().ByGTID)
 }
 
 // Inventory holds the source's objects. The caller must commit what it saves together with the checkpoint.
@@ -71,8 +71,8 @@ func (d *Executor) Apply(ctx context.Context, job Job) (Outcome, error) {
 	return outcome, nil
 }
 
-// Pass takes note of a statement that the operator skips. They have done by hand what the target needs of it.
-func (d *Executor) Pass(ctx context.Context, job Job) error {
+// NoteSkipped takes note of a statement that the operator skips. They have done by hand what the target needs of it.
+func (d *Executor) NoteSkipped(ctx context.Context, job Job) error {
 	source, err := d.prepareJob(ctx, &job)
 	if err == nil {
 		d.updateInventory(job, source, true)
@@ -146,7 +146,7 @@ func (d *Executor) executePlan(ctx context.Context, job Job, plan rules.Plan) er
 		return fault.Stopf("make its changes on the target by hand, then skip this transaction", "it holds DDL after other changes")
 	}
 	if !d.Rules.IsZero() || changesInventory(job.Statement) {
-		job.After = nil // After a crash the statement must be read again, for the inventory.
+		job.ResumeAfter = nil // After a crash the statement must be read again, for the inventory.
 	}
 	if plan.ShardCutOver != nil {
 		return d.cutOverShard(ctx, job, *plan.ShardCutOver)

@@ -33,7 +33,7 @@ func (d *Executor) openSession(ctx context.Context, job Job) (*target.Conn, erro
 	if err != nil {
 		return nil, err
 	}
-	err = d.Store.Enlist(ctx, conn, checkpoint.DDLSlot)
+	err = d.Store.RegisterSession(ctx, conn, checkpoint.DDLSlot)
 	// The target may refuse these optional settings. If the statement depends on one, the statement or its table's first row then stops the pipeline.
 	tryIf := func(applies bool, statement string) {
 		if err == nil && applies {

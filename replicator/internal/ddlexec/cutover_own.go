@@ -191,7 +191,7 @@ func (d *Executor) ownTrigger(ctx context.Context, c cutOver, table ddl.Name) (s
 			continue
 		}
 		_, isSources := d.inventory.Find(ddl.Object{Type: o.Type, Name: ddl.Name{Schema: table.Schema, Table: o.Table}})
-		if !isSources && d.inventory.CanSee(ddl.Object{Type: o.Type, Name: table}) && d.inventory.IsPastFirstListing(d.Store.Place()) {
+		if !isSources && d.inventory.CanSee(ddl.Object{Type: o.Type, Name: table}) && d.inventory.IsPastFirstListing(d.Store.Position()) {
 			return "trigger " + o.Table, nil
 		}
 	}

@@ -36,7 +36,7 @@ type Executor struct {
 	// MayOverlap reports whether the target may already have the transaction after a position. It is nil outside safe mode.
 	MayOverlap func(checkpoint.ResumePosition) bool
 
-	// pending is an intent that Recover could not settle. PendingRan says whether its statement ran.
+	// pending is an intent that Recover could not settle. pendingRan says whether its statement ran.
 	pending    *intent
 	pendingRan bool
 
@@ -65,10 +65,10 @@ type Job struct {
 	Transaction string
 	ServerID    uint32
 	Start       position.File
-	// Before and Past are the positions on each side of that transaction.
-	Before, Past checkpoint.ResumePosition
-	// After is Past, or nil if more of the transaction follows the statement.
-	After *checkpoint.ResumePosition
+	// Before and AfterTransaction are the positions on each side of that transaction.
+	Before, AfterTransaction checkpoint.ResumePosition
+	// ResumeAfter is AfterTransaction, or nil if more of the transaction follows the statement.
+	ResumeAfter *checkpoint.ResumePosition
 	// AfterRows says that the transaction has already written to the target, so that it can run no DDL.
 	AfterRows bool
 	// Started is called with each session that does work for the statement, so that the caller can watch it.
@@ -133,7 +133,7 @@ func (d *Executor) run(ctx context.Context, job Job) error {
 }
 
 func (d *Executor) recordIntent(ctx context.Context, conn, recorder *target.Conn, job Job) error {
-	in := &intent{Transaction: job.Transaction, After: job.After, Drops: job.Statement.Verb == ddl.Drop && job.Statement.Kind != ddl.Shared}
+	in := &intent{Transaction: job.Transaction, After: job.ResumeAfter, Drops: job.Statement.Verb == ddl.Drop && job.Statement.Kind != ddl.Shared}
 	ok, err := d.trackByGTID(ctx, conn, in)
 	if err == nil && !ok {
 		err = d.trackByDigests(ctx, job.Statement, in)

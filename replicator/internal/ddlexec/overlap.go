@@ -22,7 +22,7 @@ func (d *Executor) checkOverlap(ctx context.Context, job Job, s *ddl.Statement) 
 	if doubt == "" && (len(renamed) > 0 || s.Verb == ddl.Drop) {
 		// A lone rename is refused the second time, unless later DDL has used its names again.
 		// A drop is repaired by the CREATE and the rows that follow it, but not if a rename has filled its name.
-		found, err := d.Source.FindLater(ctx, job.Past, func(later *ddl.Statement) bool {
+		found, err := d.Source.FindLater(ctx, job.AfterTransaction, func(later *ddl.Statement) bool {
 			return slices.ContainsFunc(renamed, later.Changes) || s.Verb == ddl.Drop && renamesOnto(later, s)
 		})
 		if err != nil {

@@ -49,7 +49,7 @@ func (d *Executor) samePartitions(ctx context.Context, job Job, finder riskFinde
 		return true, err
 	}
 	// A later statement that repartitions the table explains the difference.
-	return d.Source.FindLater(ctx, d.Store.Place(), func(s *ddl.Statement) bool { return s.Changes(name) && changesPartitions(s) })
+	return d.Source.FindLater(ctx, d.Store.Position(), func(s *ddl.Statement) bool { return s.Changes(name) && changesPartitions(s) })
 }
 
 func partitionsAgree(ours, theirs []partition) bool {

@@ -48,7 +48,7 @@ func (d *Executor) sameRowOrder(ctx context.Context, job Job, finder riskFinder)
 			return false, nil
 		}
 	} else if source != nil && !slices.Equal(keyNames(finder.table), keyNames(source)) {
-		explained, err := d.Source.FindLater(ctx, d.Store.Place(), func(s *ddl.Statement) bool { return s.Changes(name) && mayChangeKey(s) })
+		explained, err := d.Source.FindLater(ctx, d.Store.Position(), func(s *ddl.Statement) bool { return s.Changes(name) && mayChangeKey(s) })
 		if err != nil || !explained {
 			return false, err
 		}

@@ -28,7 +28,7 @@ func (d *Executor) mergeAlter(ctx context.Context, job Job) (*ddl.Statement, err
 	if !slices.Contains(shards, m.shard) {
 		shards = append(shards, m.shard)
 	}
-	present, err := schema.ReadPresent(ctx, d.Source, shards, d.Store.Place())
+	present, err := schema.ReadPresent(ctx, d.Source, shards, d.Store.Position())
 	if err != nil {
 		return nil, err
 	}

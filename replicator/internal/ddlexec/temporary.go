@@ -97,7 +97,7 @@ func (d *Executor) nameUnchangedSince(ctx context.Context, job Job, name ddl.Nam
 	if err != nil {
 		return false, err
 	}
-	later, err := d.Source.FindLater(ctx, job.Past, func(s *ddl.Statement) bool {
+	later, err := d.Source.FindLater(ctx, job.AfterTransaction, func(s *ddl.Statement) bool {
 		return s.Changes(name) || s.Kind == ddl.View && slices.ContainsFunc(s.Effects(), func(e ddl.Effect) bool { return e.Folded() == name.Folded() })
 	})
 	return !later, err

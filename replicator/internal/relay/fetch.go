@@ -76,7 +76,7 @@ type writer struct {
 }
 
 func (w *writer) event(raw []byte, end position.File) error {
-	keep, newFile := w.copier.Sift(raw)
+	keep, newFile := w.copier.Filter(raw)
 	w.needsNewFile = w.needsNewFile || newFile
 	// A source that cannot seek to the offset sends its file from the start.
 	if !keep || !w.from.ByGTID && end.Compare(w.from.File) <= 0 {
@@ -128,7 +128,7 @@ func (w *writer) rollIfDue() error {
 	if err := w.close(); err != nil {
 		return err
 	}
-	next := segment{Number: 1, Start: w.tracker.Place()}
+	next := segment{Number: 1, Start: w.tracker.Position()}
 	var err error
 	w.update(func() {
 		before := w.index.Segments
@@ -191,7 +191,7 @@ func (w *writer) flush() error {
 	} else if w.published == w.complete {
 		return nil
 	}
-	end := w.tracker.Place()
+	end := w.tracker.Position()
 	w.update(func() {
 		w.index.Segments[len(w.index.Segments)-1].Size = w.complete
 		w.end = end
@@ -210,7 +210,7 @@ func (w *writer) disconnected(bool) error {
 	if err := w.flush(); err != nil {
 		return err
 	}
-	w.from = w.tracker.Place()
+	w.from = w.tracker.Position()
 	w.copier = binlog.Copier{}
 	w.inTransaction = false
 	return w.close()

@@ -32,7 +32,7 @@ func (l *Log) Scan(ctx context.Context, from checkpoint.ResumePosition, use func
 	if err != nil && !errors.Is(err, errGone) {
 		return err
 	}
-	return l.Source.Scan(ctx, reached.Place(), use)
+	return l.Source.Scan(ctx, reached.Position(), use)
 }
 
 var errGone = errors.New("the relay log no longer holds that part of the binlog")
@@ -157,7 +157,7 @@ func (t *tail) readSegment(use func(*binlog.Transaction) error) (err error) {
 	}
 	reader := binlog.NewReader(file, "")
 	defer reader.Close()
-	reader.Skim = !t.follow
+	reader.SkipRows = !t.follow
 	for {
 		tx, err := reader.Next()
 		switch {

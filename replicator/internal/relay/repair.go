@@ -63,7 +63,7 @@ func intactPart(from io.Reader, start checkpoint.ResumePosition) (size int64, en
 	read := int64(len(binlog.Magic))
 	reader := binlog.NewReader(file, start.File.Name)
 	defer reader.Close()
-	reader.Skim = true
+	reader.SkipRows = true
 	reader.OnEvent = func(raw []byte, _ position.File) error {
 		read += int64(len(raw))
 		return nil
@@ -71,7 +71,7 @@ func intactPart(from io.Reader, start checkpoint.ResumePosition) (size int64, en
 	for first := true; ; first = false {
 		t, err := reader.Next()
 		if err != nil {
-			return size, tracker.Place()
+			return size, tracker.Position()
 		}
 		// The first mark comes before the event that says where the file is in the source's log.
 		if t.Outcome != binlog.Continues && !first {

@@ -61,8 +61,8 @@ func Inspect(ctx context.Context, q server.Querier) (f Facts, err error) {
 	return f, err
 }
 
-// Suitable returns a Stop unless the source's binlog holds all its changes, as rows.
-func (f Facts) Suitable() error {
+// CheckSuitable returns a Stop unless the source's binlog holds all its changes, as rows.
+func (f Facts) CheckSuitable() error {
 	switch {
 	case f.vars["log_bin"] != "ON":
 		return fault.Stopf("start it with log_bin, then resume", "the source keeps no binlog")

@@ -30,14 +30,14 @@ type Sink struct {
 	Disconnected func(inside bool) error
 }
 
-// ErrTorn says that the connection broke inside a transaction too large to hold back.
-var ErrTorn = errors.New("the connection was lost inside a large transaction")
+// ErrLostInTransaction says that the connection broke inside a transaction too large to hold back.
+var ErrLostInTransaction = errors.New("the connection was lost inside a large transaction")
 
 // Follow implements Feed.
 func (s *Source) Follow(ctx context.Context, from checkpoint.ResumePosition, use func(*binlog.Transaction) error) error {
 	return s.Fetch(ctx, from, Sink{Use: use, Disconnected: func(inside bool) error {
 		if inside {
-			return &Error{Server: s.Status().Name, Cause: ErrTorn}
+			return &Error{Server: s.Status().Name, Cause: ErrLostInTransaction}
 		}
 		return nil
 	}})
@@ -167,7 +167,7 @@ func (f *fetcher) readConnection(ctx context.Context) (err error) {
 func (f *fetcher) position() checkpoint.ResumePosition {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.received.Place()
+	return f.received.Position()
 }
 
 // watchTopology ends the connection when the topology names another source.
@@ -209,13 +209,13 @@ func (f *fetcher) read(ctx context.Context, p sourceServer, stream *remote.Strea
 	reader := stream.Reader(stream)
 	defer reader.Close()
 	if f.sink.Event != nil {
-		reader.Skim = true
+		reader.SkipRows = true
 		reader.OnEvent = func(raw []byte, end position.File) error { return f.noteSink(f.sink.Event(raw, end)) }
 	}
 	// waitingSince is when the reader first had to wait for the rest of the present transaction.
 	var waitingSince time.Time
 	stream.OnWait = func() error {
-		if reader.Inside() && waitingSince.IsZero() {
+		if reader.InTransaction() && waitingSince.IsZero() {
 			waitingSince = time.Now()
 		}
 		f.noteReceived(reader.Position(), nil)

@@ -50,7 +50,7 @@ func (s *DDLLookahead) ChangesLater(ctx context.Context, after checkpoint.Resume
 // It ends when match returns true, and reports whether it did.
 func (s *DDLLookahead) FindLater(ctx context.Context, after checkpoint.ResumePosition, match func(*ddl.Statement) bool) (bool, error) {
 	// The scan so far is of use only if it began no later than this position, and has reached it.
-	if s.scanned == nil || !after.Covers(s.from.Position) || !s.scanned.Place().Covers(after.Position) {
+	if s.scanned == nil || !after.Covers(s.from.Position) || !s.scanned.Position().Covers(after.Position) {
 		s.from = after
 		s.scanned = checkpoint.NewTracker(after)
 		s.seen = nil
@@ -59,7 +59,7 @@ func (s *DDLLookahead) FindLater(ctx context.Context, after checkpoint.ResumePos
 	if slices.ContainsFunc(s.seen, matches) {
 		return true, nil
 	}
-	err := s.Feed.Scan(ctx, s.scanned.Place(), func(t *binlog.Transaction) error {
+	err := s.Feed.Scan(ctx, s.scanned.Position(), func(t *binlog.Transaction) error {
 		before := len(s.seen)
 		s.scanned.Pass(t)
 		s.collect(t)

@@ -32,7 +32,7 @@ func scan(ctx context.Context, options server.Options, request remote.Request, u
 	defer stream.Close()
 	reader := stream.Reader(stream)
 	defer reader.Close()
-	reader.Skim = true
+	reader.SkipRows = true
 	for {
 		t, err := reader.Next()
 		if errors.Is(err, io.EOF) {

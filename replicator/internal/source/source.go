@@ -86,7 +86,7 @@ func (s *Source) Status() Status {
 	defer s.mu.Unlock()
 	status := s.status
 	if s.received != nil {
-		status.Received.GTIDs = s.received.Place().GTIDs
+		status.Received.GTIDs = s.received.Position().GTIDs
 	}
 	return status
 }

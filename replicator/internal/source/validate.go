@@ -70,7 +70,7 @@ func (s *Source) Examine(ctx context.Context, db *sql.DB) (Facts, error) {
 	if isTarget {
 		return facts, fault.Stopf("give the pipeline another target or source", "the target is its own source")
 	}
-	return facts, facts.Suitable()
+	return facts, facts.CheckSuitable()
 }
 
 func checkNotBehind(ctx context.Context, db server.Querier, info server.Info, from checkpoint.ResumePosition) error {

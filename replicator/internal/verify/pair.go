@@ -40,7 +40,7 @@ type Pipeline interface {
 
 // Stepper moves a pipeline that is being held.
 type Stepper interface {
-	Place() checkpoint.ResumePosition
+	Position() checkpoint.ResumePosition
 	// Step waits for a transaction, and applies it and as many after it as wanted accepts. It is false if that is none.
 	Step(ctx context.Context, wanted func(*binlog.Transaction) bool) (bool, error)
 }

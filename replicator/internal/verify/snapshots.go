@@ -102,7 +102,7 @@ func (p Pair) takeStepwise(ctx context.Context, s *snapshots, stepper Stepper, m
 	defer cancel()
 	for attempt := range maxAttempts {
 		s.closeTargets()
-		s.since = stepper.Place()
+		s.since = stepper.Position()
 		window, err := snapshot.Take(ctx, s.source, p.SourceInfo, s.since.ByGTID, margin)
 		if err != nil {
 			return err
@@ -127,7 +127,7 @@ func (p Pair) takeStepwise(ctx context.Context, s *snapshots, stepper Stepper, m
 
 // stepThrough takes a snapshot of the target at each position in the window. It reports false if there are too many.
 func (p Pair) stepThrough(ctx context.Context, s *snapshots, stepper Stepper, window snapshot.Window) (done bool, err error) {
-	for !window.IsReachedBy(stepper.Place()) {
+	for !window.IsReachedBy(stepper.Position()) {
 		moved, err := stepper.Step(ctx, window.SurelyHas)
 		if err != nil {
 			return false, err
@@ -140,7 +140,7 @@ func (p Pair) stepThrough(ctx context.Context, s *snapshots, stepper Stepper, wi
 		if err := s.addTarget(ctx, p.Target); err != nil {
 			return false, err
 		}
-		if stepper.Place().File.Compare(window.Last) >= 0 {
+		if stepper.Position().File.Compare(window.Last) >= 0 {
 			return true, nil
 		}
 		moved, err := stepper.Step(ctx, oneTransactionIn(window))
