@@ -87,7 +87,12 @@ const (
 func (p *Trap) claimLoss(packet []byte) bool {
 	text := p.armed.Load()
 	query := packet[min(queryAt, len(packet)):]
-	if text == nil || !bytes.HasPrefix(query, []byte(*text)) {
+	if text == nil {
+		return false
+	}
+	// A pipeline may send its COMMIT in one packet with a SET that checks the transaction.
+	followsCheck := bytes.HasPrefix(query, []byte("SET ")) && bytes.HasSuffix(query, []byte("; "+*text))
+	if !followsCheck && !bytes.HasPrefix(query, []byte(*text)) {
 		return false
 	}
 	return p.armed.CompareAndSwap(text, nil)

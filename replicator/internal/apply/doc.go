@@ -31,8 +31,23 @@
 // A stream is one transaction that is passed to its worker in steps. It is planned in plan_stream.go, and written in
 // write_stream.go. Large transactions are streams, and so are those with DDL (ddl.go), XA (xa.go) or a rollback in them.
 //
-// To add a kind of job, write a type that implements jobContent. Have planner.dispatch choose it, add it to the
-// commit order and send it to the workers, as planBatch does.
-// Its write method must call AwaitTurn on the commit order before it calls worker.commit.
-// A new kind of binlog event seldom needs that: add a case to streamPlanner.planNonRows.
+// # Adding a kind of job
+//
+// A new kind of binlog event seldom needs a new kind of job: add a case to streamPlanner.planNonRows.
+// Otherwise write a type that implements jobContent, and have planner.dispatch choose it. To plan it, do as planBatch does:
+//
+//  1. Make a job with that content, and set its first and transactions.
+//  2. Call batches.Begin, which must count every job, and tracker.Pass for each source transaction.
+//  3. Set the job's after to the tracker's position, and fill in its tally.
+//  4. Call order.Add, and only then queue.Take. Keep the cost that Take returns.
+//  5. Send the job on planner.jobs.
+//
+// Its write method does as batchJob.write does:
+//
+//  1. Defer queue.Release of that cost.
+//  2. Queue BEGIN on the worker's connection before the first write.
+//  3. Write before the job's turn only if order.StartEarly allows it.
+//  4. Call order.AwaitTurn. On ErrPreempted, or if an early write was refused, call worker.rollBackEarly and wait again.
+//  5. Have the tables that it writes checked, by worker.checkAtCommit or worker.writeAndCheck.
+//  6. Call worker.commit with the job's after and tally. The worker then takes the job out of the order.
 package apply

@@ -104,7 +104,7 @@ func (p *planner) fillBatch(j *job, b *batchJob, transactions []*binlog.Transact
 			return fault.Blame(stop, t.ID())
 		}
 		if stop != nil {
-			break
+			break // This transaction will be the first of the next batch, and its Stop is returned then.
 		}
 		if t.Outcome != binlog.Idle {
 			if j.transactions == 0 {
@@ -118,5 +118,5 @@ func (p *planner) fillBatch(j *job, b *batchJob, transactions []*binlog.Transact
 		p.tracker.Pass(t)
 	}
 	b.transactions = slices.Clone(transactions[:len(b.starts)-1])
-	return nil
+	return nil //nolint:nilerr // A later transaction's Stop only ends the batch.
 }
