@@ -52,7 +52,7 @@ func testDifferenceBeforeDDL(s scene) {
 		require.Zero(s, s.count("t"), backlog)
 	}
 	for _, backlog := range backlogs {
-		check(strings.Replace(fiveColumns, "a INT, b INT", "b INT, a INT", 1), backlog, "number")
+		check(strings.Replace(fiveColumns, "a INT, b INT", "b INT, a INT", 1), backlog, "comes after")
 	}
 	check(strings.Replace(fiveColumns, "'x','y'", "'y','x'", 1), backlogs[1], "members")
 	check(strings.Replace(fiveColumns, "b INT", "b INT UNSIGNED", 1), backlogs[2], "column b")

@@ -126,7 +126,7 @@ var targetOnlyCases = map[string]ruleCase{
 func (s scene) runPercona(table, alter string) {
 	host, port, err := net.SplitHostPort(s.source.Address)
 	require.NoError(s, err)
-	flags := []string{"--alter="+alter, "--execute", "--no-version-check", "--no-check-alter", "--recursion-method=none",
+	flags := []string{"--alter=" + alter, "--execute", "--no-version-check", "--no-check-alter", "--recursion-method=none",
 		fmt.Sprintf("h=%s,P=%s,u=root,D=%s,t=%s", host, port, s.db, table)}
 	lab.Output(s.T, lab.Command(s.T, "pt-online-schema-change", flags...))
 }
