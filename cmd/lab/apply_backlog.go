@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -49,7 +48,7 @@ func makeBacklog(r *run, v lab.Version, load applyLoad, dir string) *backlog {
 	}
 	lab.Must(r, os.RemoveAll(b.dir))
 	r.part(func(r *run) {
-		s := lab.Start(r, v, "--innodb-buffer-pool-size=1G")
+		s := lab.Start(r, v, "--innodb-buffer-pool-size=1G", serverIDFlags["source"])
 		s.Exec("CREATE DATABASE sbtest")
 		load.seed(r, s)
 		s.Exec("FLUSH BINARY LOGS")
@@ -96,10 +95,13 @@ func (b *backlog) count(r *run, s *lab.Server) {
 	}
 }
 
+// serverIDFlags gives the source the id under which it wrote the backlog, as a real source has.
+// The target needs another, because a replica ignores events with its own id.
+var serverIDFlags = map[string]string{"source": "--server-id=1001", "target": "--server-id=1002"}
+
 // restore starts a server on a copy of one side.
 func (b *backlog) restore(r *run, v lab.Version, side string, flags ...string) *lab.Server {
-	// The backlog bears the id of the server that wrote it, and a replica ignores its own.
-	s := lab.Prepare(r, v, append(flags, fmt.Sprint("--server-id=", map[string]int{"source": 1001, "target": 1002}[side]))...)
+	s := lab.Prepare(r, v, append(flags, serverIDFlags[side])...)
 	lab.Must(r, os.RemoveAll(s.DataDir))
 	lab.Must(r, os.CopyFS(s.DataDir, os.DirFS(filepath.Join(b.dir, side))))
 	syscall.Sync() // so that writing the copy back does not fall into a trial
