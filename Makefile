@@ -1,5 +1,7 @@
 CACHE := $(or $(TRUELAG_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/truelag)
 GOLANGCI_LINT := $(CACHE)/conda/tools/bin/golangci-lint
+# The linter's cache holds absolute paths. If two checkouts shared it, one would be shown findings in the other's files.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 LAB := go run ./cmd/lab
 # The property tests draw the same cases at each run. RAPID_SEED=0 draws new ones.
 export RAPID_SEED ?= 1
