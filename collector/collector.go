@@ -19,6 +19,7 @@ import (
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/status"
@@ -27,29 +28,28 @@ import (
 // Collector is a prometheus.Collector. It calls its function once for each scrape.
 type Collector func() status.Status
 
-// Describe sends the description of every metric that Collect can send.
-func (Collector) Describe(ch chan<- *prometheus.Desc) {
-	for _, m := range allMetrics {
-		ch <- m.desc
-	}
-}
+// Describe sends nothing. That makes this an unchecked collector, whose series may each have other label names.
+func (Collector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect takes one status and sends its metrics. A value that is unknown has no series.
 func (c Collector) Collect(ch chan<- prometheus.Metric) {
 	for _, t := range c().Topologies {
-		out := emitter{ch: ch, labels: []string{t.Name}}
+		out := emitter{ch: ch, labels: []string{t.Name}}.withUserLabels(t.Labels)
 		collectTopology(out, t)
 		for i := range t.Servers {
-			collectServer(out.withLabels(t.Servers[i].Name), &t.Servers[i])
+			s := &t.Servers[i]
+			collectServer(out.withLabels(s.Name).withUserLabels(s.Labels), s)
 		}
 		for i := range t.Replicas {
-			collectReplica(out.withLabels(t.Replicas[i].Server, t.Replicas[i].Channel), &t.Replicas[i])
+			r := &t.Replicas[i]
+			collectReplica(out.withLabels(r.Server, r.Channel).withUserLabels(r.Labels), r)
 		}
 		for i := range t.Pipelines {
 			collectPipeline(out.withLabels(t.Pipelines[i].Name), &t.Pipelines[i])
 		}
 		for i := range t.Inspections {
-			collectInspection(out.withLabels(t.Inspections[i].Server), &t.Inspections[i])
+			origin := t.Inspections[i].Server
+			collectInspection(out.withLabels(origin).withUserLabels(t.LabelsOf(origin)), &t.Inspections[i])
 		}
 	}
 }
@@ -63,13 +63,19 @@ type metric struct {
 // allMetrics lists every metric. Each declaration adds itself when the package's variables are initialised.
 var allMetrics []metric
 
+// ownLabels holds the name of every label that a metric declares.
+var ownLabels = map[string]bool{}
+
 // scope is the names of the labels that all the metrics of one subject share.
 type scope []string
 
 func (s scope) define(kind prometheus.ValueType, name, help string, labels ...string) metric {
-	desc := prometheus.NewDesc("truelag_"+name, help, slices.Concat([]string(s), labels), nil)
-	m := metric{desc: desc, kind: kind}
+	labels = slices.Concat([]string(s), labels)
+	m := metric{desc: prometheus.NewDesc("truelag_"+name, help, labels, nil), kind: kind}
 	allMetrics = append(allMetrics, m)
+	for _, label := range labels {
+		ownLabels[label] = true
+	}
 	return m
 }
 
@@ -83,16 +89,26 @@ func (s scope) counter(name, help string, labels ...string) metric {
 
 // emitter sends the series of one subject. It holds the values of the labels in that subject's scope.
 type emitter struct {
-	ch     chan<- prometheus.Metric
-	labels []string
+	ch         chan<- prometheus.Metric
+	labels     []string
+	userLabels []*dto.LabelPair
 }
 
 func (out emitter) withLabels(labels ...string) emitter {
-	return emitter{ch: out.ch, labels: slices.Concat(out.labels, labels)}
+	out.labels = slices.Concat(out.labels, labels)
+	return out
+}
+
+// emit sends a series with the user's labels. Every series must go through it.
+func (out emitter) emit(series prometheus.Metric) {
+	if len(out.userLabels) > 0 {
+		series = labelledMetric{series, out.userLabels}
+	}
+	out.ch <- series
 }
 
 func (out emitter) send(m metric, value float64, labels ...string) {
-	out.ch <- prometheus.MustNewConstMetric(m.desc, m.kind, value, append(slices.Clip(out.labels), labels...)...)
+	out.emit(prometheus.MustNewConstMetric(m.desc, m.kind, value, append(slices.Clip(out.labels), labels...)...))
 }
 
 // sendBool sends 1 for true and 0 for false.

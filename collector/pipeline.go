@@ -69,6 +69,6 @@ func collectTotals(out emitter, t *status.PipelineTotals) {
 		out.send(workerRows, float64(n), strconv.Itoa(worker))
 	}
 	for stage, h := range t.Stages {
-		out.ch <- prometheus.MustNewConstHistogram(stageDuration.desc, h.Count, h.Seconds, h.Buckets, out.withLabels(stage).labels...)
+		out.emit(prometheus.MustNewConstHistogram(stageDuration.desc, h.Count, h.Seconds, h.Buckets, out.withLabels(stage).labels...))
 	}
 }

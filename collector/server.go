@@ -12,6 +12,7 @@ var (
 
 	perTopology = scope{"topology"}
 
+	alertLag       = perTopology.gauge("alert_lag_seconds", "The topology's alert_lag. There is no series if it has none.")
 	heartbeatStale = perTopology.gauge("heartbeat_stale", "1 if the heartbeat has stopped on the origin itself.")
 	throttleChecks = perTopology.counter("throttle_checks_total", "Throttle checks, by answer.", "result")
 )
@@ -30,6 +31,7 @@ func collectServer(out emitter, s *status.Server) {
 }
 
 func collectTopology(out emitter, t status.Topology) {
+	sendIfKnown(out, alertLag, t.AlertLag)
 	if stale, ok := t.HeartbeatStale.Get(); ok {
 		out.sendBool(heartbeatStale, stale)
 	}

@@ -10,14 +10,41 @@
   local state(name) = max(recent('replica_state', 'state="%s"' % name), ['state']) + ' == 1',
   local cause(name, window=c.scrapeGap) = max(recent('lag_cause', 'cause="%s"' % name, window), ['cause']),
   local anomaly(name) = max(series('anomaly', 'anomaly="%s"' % name), ['anomaly']) + ' == 1',
-  local behind = '%s > %g' % [max(recent('excess_lag_seconds')), c.lagNoticeableSeconds],
+  local on(labels) = 'on (%s)' % std.join(', ', c.fleetLabels + labels),
+  local channel = ['topology', 'server', 'channel'],
+  // Only a topology that sets alert_lag has this series.
+  local alertLag = 'min by (%s) (%s)' % [std.join(', ', c.fleetLabels + ['topology']), recent('alert_lag_seconds')],
+  // Compares a lag with a threshold. A topology's alert_lag takes the place of lagHighSeconds, and scales the lower thresholds.
+  local over(lag, seconds) =
+    local scale = if seconds == c.lagHighSeconds then '' else ' * %g / %g' % [seconds, c.lagHighSeconds];
+    std.join('\n', [
+      '(%s > %s group_left () %s%s' % [lag, on(['topology']), alertLag, scale],
+      'or %s > %g unless %s %s)' % [lag, seconds, on(['topology']), alertLag],
+    ]),
+  local excess = max(recent('excess_lag_seconds')),
+  local leastExcess = max(std.join('\n  or ', [
+    recent('excess_lag_seconds'),
+    '%s - %s' % [recent('lag_floor_seconds'), recent('configured_delay_seconds', window='1d')],
+    recent('lag_floor_seconds'),
+  ])),
+  local behind = over(excess, c.lagNoticeableSeconds),
+  // The last reading stands in for a failed scrape, but not for a channel that a good scrape no longer has.
+  // Otherwise the moment in which a switchover stops a replica would page after that replica has become the origin.
+  local unlessEnded = 'unless %s (%s unless %s %s and %s %s)' % [
+    on(channel),
+    recent('replica_info'),
+    on(channel),
+    series('replica_info'),
+    on(['topology']),
+    series('server_up'),
+  ],
   // A pipeline is a replica too. Its alerts carry both names, so that they inhibit each other.
   local asServer(expr) = 'label_replace(%s, "server", "$1", "pipeline", "(.*)")' % expr,
 
   local replica = '{{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }}',
   // Looked up when the annotation is written. As a label, a change of cause would start a new alert.
   local currentCause =
-    local labels = c.fleetLabels + ['topology', 'server', 'channel'];
+    local labels = c.fleetLabels + channel;
     '{{ with printf `truelag_lag_cause{%s}` %s | query }}{{ first . | label `cause` }}{{ else }}unknown{{ end }}' % [
       std.join(',', [l + '=%q' for l in labels]),
       std.join(' ', ['$labels.' + l for l in labels]),
@@ -38,34 +65,37 @@
       'critical',
       'A replica is far behind its origin.',
       replica + ' is at least {{ $value | humanizeDuration }} behind, beyond any configured delay.',
-      [
-        'max %s (' % without([]),
-        '  ' + recent('excess_lag_seconds'),
-        '  or %s - %s' % [recent('lag_floor_seconds'), recent('configured_delay_seconds', window='1d')],
-        '  or ' + recent('lag_floor_seconds'),
-        ') > %g' % c.lagHighSeconds,
-      ],
+      [over(leastExcess, c.lagHighSeconds), unlessEnded],
     ) + withCause,
     alert(
       'TruelagReplicationStopped',
       'critical',
       'Replication has stopped.',
       'Replication on %s has stopped.' % replica,
-      [state('stopped')],
+      [state('stopped'), unlessEnded],
     ) + withCause,
     alert(
       'TruelagReplicationStalled',
       'critical',
       'Replication is running but makes no progress.',
       replica + ' is behind and applies nothing, though its threads run.',
-      [state('stalled'), 'unless ' + cause('configured_delay')],
+      [
+        state('stalled'),
+        'unless ' + cause('configured_delay'),
+        'unless %s <= %s group_left () %s' % [excess, on(['topology']), alertLag],
+        unlessEnded,
+      ],
     ) + withCause,
     alert(
       'TruelagReplicaDetached',
       'critical',
       'A replica has lost its replication channel.',
       replica + ' no longer has a source, so its data is going stale.',
-      [cause('detached')],
+      [
+        // A cause has no series with the value 0, so only another cause shows that it is over.
+        max('%s unless ignoring (cause) %s' % [recent('lag_cause', 'cause="detached"'), series('lag_cause', 'cause!="detached"')], ['cause']),
+        unlessEnded,
+      ],
     ),
     alert(
       'TruelagPipelineFailed',
@@ -85,6 +115,7 @@
       [
         '%s < %g' % [min(recent('binlog_headroom_seconds')), c.binlogHeadroomSeconds],
         'unless %s <= %g' % [max(recent('lag_seconds')), c.lagNoticeableSeconds],
+        unlessEnded,
       ],
     ),
     alert(

@@ -10,8 +10,9 @@
     // %s becomes the alert's name in lower case. The default is the copy that the packages install.
     runbookURL: 'file:///usr/share/doc/truelag/docs/alerts.md#%s',
 
+    // A topology's alert_lag takes the place of this.
     lagHighSeconds: 30,
-    // Under this, a replica is not called behind.
+    // Under this, a replica is not called behind. For a topology with alert_lag, it changes in proportion.
     lagNoticeableSeconds: 5,
     binlogHeadroomSeconds: 3600,
     // The share of its ideal QPS under which a lagging pipeline is its own bottleneck.

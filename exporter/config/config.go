@@ -26,6 +26,8 @@ const (
 
 	minInterval  = 10 * time.Millisecond
 	maxInterval  = time.Minute
+	minAlertLag  = 100 * time.Millisecond
+	maxAlertLag  = 30 * 24 * time.Hour
 	maxNameBytes = 200
 )
 
@@ -36,6 +38,8 @@ type fileKeys struct {
 type topologyKeys struct {
 	Name      string `yaml:"name"`
 	loginKeys `yaml:",inline"`
+	Labels    labelKeys      `yaml:"labels"`
+	AlertLag  duration       `yaml:"alert_lag"`
 	Interval  duration       `yaml:"interval"`
 	Servers   []serverKeys   `yaml:"servers"`
 	Heartbeat *heartbeatKeys `yaml:"heartbeat"`
@@ -45,7 +49,8 @@ type topologyKeys struct {
 }
 
 type serverKeys struct {
-	Name         string `yaml:"name"`
+	Name         string    `yaml:"name"`
+	Labels       labelKeys `yaml:"labels"`
 	endpointKeys `yaml:",inline"`
 }
 
@@ -130,6 +135,9 @@ func (l loader) topology(keys topologyKeys, at location, taken nameSet) (o monit
 	}
 	members := nameSet{}
 	if o.Servers, err = l.servers(keys.Servers, defaults, at.key("servers"), members); err != nil {
+		return o, err
+	}
+	if err := keys.addLabelling(&o, at); err != nil {
 		return o, err
 	}
 	if o.Heartbeat, err = heartbeatOptions(keys.Heartbeat, at.key("heartbeat")); err != nil {

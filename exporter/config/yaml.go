@@ -20,7 +20,7 @@ func decodeStrictly(text string, into *fileKeys) (location, error) {
 	if len(root.Content) == 0 || root.Content[0].Tag == nullTag {
 		return location{}, errors.New("it is empty; `truelag init` writes a config to start from")
 	}
-	if err := checkQuoting(&root); err != nil {
+	if err := checkQuoting(&root, false); err != nil {
 		return location{}, err
 	}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
@@ -51,8 +51,8 @@ var (
 
 // checkQuoting refuses a value that needed quotes. YAML either drops part of such a value or reads it as a key, and an error
 // about that key would then show a password. A bare `tls:` or `include:` is refused too, because it would do the opposite of
-// what it seems to say.
-func checkQuoting(n *yaml.Node) error {
+// what it seems to say. The names of labels are checked later, with a better message.
+func checkQuoting(n *yaml.Node, isLabels bool) error {
 	if n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str" {
 		return fmt.Errorf("line %d: a value starts with !; put it in quotes", n.Line)
 	}
@@ -62,14 +62,15 @@ func checkQuoting(n *yaml.Node) error {
 		switch {
 		case keyWithoutSpace.MatchString(key.Value):
 			return fmt.Errorf("line %d: put a space after the key's colon", key.Line)
-		case !plainKey.MatchString(key.Value):
+		case !isLabels && !plainKey.MatchString(key.Value):
 			return fmt.Errorf("line %d: expected KEY: VALUE; put quotes around a value that holds a comma or a colon", key.Line)
 		case value.Tag == nullTag:
 			return fmt.Errorf("line %d: a key has no value; give it one or remove it, and put quotes around a value that holds a comma, # or &", key.Line)
 		}
 	}
-	for _, child := range n.Content {
-		if err := checkQuoting(child); err != nil {
+	for i, child := range n.Content {
+		isValue := n.Kind == yaml.MappingNode && i%2 == 1
+		if err := checkQuoting(child, isValue && n.Content[i-1].Value == "labels"); err != nil {
 			return err
 		}
 	}

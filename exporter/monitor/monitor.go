@@ -32,6 +32,10 @@ type Options struct {
 	Throttle  throttle.Options
 	Pipelines []replicator.Options
 
+	Labels       status.Labels
+	ServerLabels map[string]status.Labels // A server's own labels, by its name. They override the topology's.
+	AlertLag     time.Duration            // 0 leaves the threshold to the alert rules.
+
 	exporterWritesHeartbeat bool // the config has heartbeat.write, which Passive has turned off
 }
 

@@ -31,6 +31,7 @@ type topology struct {
 	pipelines []*pipeline
 
 	configured status.Configured
+	labels     labelling
 }
 
 // cachedStatus is a status, and how long it may be served.
@@ -68,6 +69,7 @@ func (t *topology) apply(o Options) {
 	defer t.mu.Unlock()
 	o.Configure(t.tracker, o.Interval)
 	t.configured = o.configured()
+	t.labels = newLabelling(o)
 	t.ticker = newGroup()
 	t.samplers = fill(samplers, func(i int) *sampler { return startSampler(t, wanted[i]) })
 	t.targets = fill(targets, func(i int) *sampler { return startTargetSampler(t, wantedTargets[i]) })
@@ -165,6 +167,7 @@ func (t *topology) buildStatus(now time.Time, channels []lag.ChannelStatus) *cac
 		p.Pipelines[i] = pipeline.describe()
 	}
 	p.Replicas = replicas(channels, p.Pipelines)
+	t.labels.addTo(&p.Topology)
 	p.Throttle = t.throttle.describe(&p.Topology, t.ignored)
 	p.expires = now.Add(min(max(statusLife, restFactor*time.Since(now)), maxStatusLife))
 	t.cached.Store(p)
@@ -194,7 +197,7 @@ func (t *topology) episodes() (episodes []status.Episode) {
 	t.track(func(tracker *lag.Tracker) {
 		inspections := t.inspectors.describe()
 		for _, e := range tracker.Episodes() {
-			episodes = append(episodes, status.Episode{Topology: t.name, Episode: e, Culprit: inspections.Explain(e)})
+			episodes = append(episodes, status.Episode{Topology: t.name, Labels: t.labels.of(e.Server), Episode: e, Culprit: inspections.Explain(e)})
 		}
 	})
 	return episodes

@@ -1,6 +1,10 @@
 package web
 
-import "net/http"
+import (
+	"net/http"
+
+	"github.com/truelag/truelag/internal/status"
+)
 
 // AcknowledgePath returns the path at which an operator acknowledges a server's faults. Both names must be escaped.
 func AcknowledgePath(topology, server string) string {
@@ -9,15 +13,18 @@ func AcknowledgePath(topology, server string) string {
 
 // AcknowledgeReply says what was cleared, or why nothing could be.
 type AcknowledgeReply struct {
-	Cleared []string `json:"cleared"`
-	Error   string   `json:"error,omitempty"`
+	Cleared []string      `json:"cleared"`
+	Labels  status.Labels `json:"labels,omitempty"`
+	Error   string        `json:"error,omitempty"`
 }
 
 func (r *routes) acknowledge(w http.ResponseWriter, req *http.Request) {
-	cleared, err := r.Monitor.Acknowledge(req.PathValue("topology"), req.PathValue("server"))
+	topology := req.PathValue("topology")
+	server := req.PathValue("server")
+	cleared, err := r.Monitor.Acknowledge(topology, server)
 	if err != nil {
 		writeJSON(w, http.StatusNotFound, AcknowledgeReply{Cleared: []string{}, Error: err.Error()})
 		return
 	}
-	writeJSON(w, http.StatusOK, AcknowledgeReply{Cleared: append([]string{}, cleared...)})
+	writeJSON(w, http.StatusOK, AcknowledgeReply{Cleared: append([]string{}, cleared...), Labels: r.Monitor.Labels(topology, server)})
 }

@@ -33,13 +33,14 @@ func (r *routes) addThrottleRoutes() {
 	r.mux.HandleFunc("GET /skipped-hosts", listOverrides(servers))
 }
 
-// checkReply has the fields of freno's reply. Server and Cause are truelag's additions.
+// checkReply has the fields of freno's reply. Server, Cause and Labels are truelag's additions.
 type checkReply struct {
 	StatusCode       int
 	Value, Threshold float64
 	Message          string
-	Server           string `json:",omitempty"`
-	Cause            string `json:",omitempty"`
+	Server           string        `json:",omitempty"`
+	Cause            string        `json:",omitempty"`
+	Labels           status.Labels `json:",omitempty"` // These are Server's if there is one, or else the topology's.
 }
 
 var checkStatus = [len(status.AllThrottleResults)]int{
@@ -89,6 +90,7 @@ func (r *routes) answerCheck(req *http.Request, isRead bool, statusIfMissing int
 		return checkReply{StatusCode: statusIfMissing, Message: fmt.Sprintf("No such metric: no topology is called %.100q", req.PathValue("store"))}
 	}
 	reply := checkReply{StatusCode: checkStatus[a.Result], Value: a.Value, Threshold: a.Threshold, Message: a.Message, Server: a.Server}
+	reply.Labels = r.Monitor.Labels(req.PathValue("store"), a.Server)
 	if a.Cause != lag.CauseNone {
 		reply.Cause = a.Cause.String()
 	}

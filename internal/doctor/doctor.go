@@ -34,14 +34,15 @@ import (
 
 // Finding is one thing that is wrong, or worth knowing.
 type Finding struct {
-	Severity Severity `json:"severity"`
-	Code     string   `json:"code"` // Codes never change, because scripts read them. The manual lists them.
-	Topology string   `json:"topology"`
-	Server   string   `json:"server,omitempty"` // Server is the name of a server or of a pipeline.
-	Channel  string   `json:"channel,omitempty"`
-	Summary  string   `json:"summary"`
-	Evidence []string `json:"evidence"`
-	Advice   string   `json:"advice"`
+	Severity Severity      `json:"severity"`
+	Code     string        `json:"code"` // Codes never change, because scripts read them. The manual lists them.
+	Topology string        `json:"topology"`
+	Server   string        `json:"server,omitempty"` // Server is the name of a server or of a pipeline.
+	Channel  string        `json:"channel,omitempty"`
+	Labels   status.Labels `json:"labels,omitempty"`
+	Summary  string        `json:"summary"`
+	Evidence []string      `json:"evidence"`
+	Advice   string        `json:"advice"`
 
 	// weight orders the findings of one severity. The heaviest comes first.
 	weight reading.Seconds
@@ -101,6 +102,7 @@ func (index *topologyIndex) examine() []Finding {
 	found = slices.Concat(found, index.anomalies(), waitingUpstream(t), standbyPipelines(t), throttleFindings(t.Throttle), topologyFaults(t))
 	for i := range found {
 		found[i].Topology = t.Name
+		found[i].Labels = t.LabelsOf(found[i].Server)
 	}
 	return found
 }

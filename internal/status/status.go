@@ -17,14 +17,16 @@ type Status struct {
 
 // Topology is one configured list of servers.
 type Topology struct {
-	Name           string              `json:"name"`
-	Servers        []Server            `json:"servers"`  // in the config's order
-	Replicas       []Replica           `json:"replicas"` // one for each channel, pipelines included
-	Pipelines      []Pipeline          `json:"pipelines"`
-	HeartbeatStale reading.Maybe[bool] `json:"heartbeat_stale"`
-	Inspections    Inspections         `json:"inspections,omitempty"`
-	Throttle       Throttle            `json:"throttle"`
-	Configured     Configured          `json:"configured"`
+	Name           string                         `json:"name"`
+	Labels         Labels                         `json:"labels,omitempty"`
+	AlertLag       reading.Maybe[reading.Seconds] `json:"alert_lag_seconds"` // unknown if the alert rules' own threshold applies
+	Servers        []Server                       `json:"servers"`           // in the config's order
+	Replicas       []Replica                      `json:"replicas"`          // one for each channel, pipelines included
+	Pipelines      []Pipeline                     `json:"pipelines"`
+	HeartbeatStale reading.Maybe[bool]            `json:"heartbeat_stale"`
+	Inspections    Inspections                    `json:"inspections,omitempty"`
+	Throttle       Throttle                       `json:"throttle"`
+	Configured     Configured                     `json:"configured"`
 }
 
 // Role is a server's place in its topology.
@@ -42,6 +44,7 @@ const (
 type Server struct {
 	Name           string                `json:"name"`
 	Address        string                `json:"address"`
+	Labels         Labels                `json:"labels,omitempty"` // the topology's, overridden by its own
 	Up             bool                  `json:"up"`
 	Error          string                `json:"error,omitempty"` // why it is not up, with the fix where one is known
 	Flavor         string                `json:"flavor"`          // mysql or mariadb; empty until it has answered once
@@ -69,13 +72,15 @@ type Replica struct {
 	Server  string `json:"server"`
 	Channel string `json:"channel"`
 	Kind    Kind   `json:"kind"`
-	Source  string `json:"source"` // a server's name; empty if the source is not listed
+	Source  string `json:"source"`           // a server's name; empty if the source is not listed
+	Labels  Labels `json:"labels,omitempty"` // its server's; a pipeline has the topology's
 	lag.ReplicaStatus
 }
 
 // Episode is a lag.Episode with its topology.
 type Episode struct {
 	Topology string `json:"topology"`
+	Labels   Labels `json:"labels,omitempty"` // those that its server has now
 	lag.Episode
 	Culprit reading.Maybe[Transaction] `json:"big_transaction"` // known with `inspect: true`
 }

@@ -9,11 +9,13 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelaglaghigh"
           summary: "A replica is far behind its origin."
         expr: |
-          max without (instance, pod) (
-            last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[2m])
+          (max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[2m])
             or last_over_time(truelag_lag_floor_seconds{job=~".*truelag.*"}[2m]) - last_over_time(truelag_configured_delay_seconds{job=~".*truelag.*"}[1d])
-            or last_over_time(truelag_lag_floor_seconds{job=~".*truelag.*"}[2m])
-          ) > 30
+            or last_over_time(truelag_lag_floor_seconds{job=~".*truelag.*"}[2m])) > on (job, topology) group_left () min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[2m]))
+          or max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[2m])
+            or last_over_time(truelag_lag_floor_seconds{job=~".*truelag.*"}[2m]) - last_over_time(truelag_configured_delay_seconds{job=~".*truelag.*"}[1d])
+            or last_over_time(truelag_lag_floor_seconds{job=~".*truelag.*"}[2m])) > 30 unless on (job, topology) min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[2m])))
+          unless on (job, topology, server, channel) (last_over_time(truelag_replica_info{job=~".*truelag.*"}[2m]) unless on (job, topology, server, channel) truelag_replica_info{job=~".*truelag.*"} and on (job, topology) truelag_server_up{job=~".*truelag.*"})
         for: "2m"
         labels:
           severity: "critical"
@@ -25,6 +27,7 @@ groups:
           summary: "Replication has stopped."
         expr: |
           max without (instance, pod, state) (last_over_time(truelag_replica_state{job=~".*truelag.*", state="stopped"}[2m])) == 1
+          unless on (job, topology, server, channel) (last_over_time(truelag_replica_info{job=~".*truelag.*"}[2m]) unless on (job, topology, server, channel) truelag_replica_info{job=~".*truelag.*"} and on (job, topology) truelag_server_up{job=~".*truelag.*"})
         for: "1m"
         labels:
           severity: "critical"
@@ -37,6 +40,8 @@ groups:
         expr: |
           max without (instance, pod, state) (last_over_time(truelag_replica_state{job=~".*truelag.*", state="stalled"}[2m])) == 1
           unless max without (instance, pod, cause) (last_over_time(truelag_lag_cause{job=~".*truelag.*", cause="configured_delay"}[2m]))
+          unless max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[2m])) <= on (job, topology) group_left () min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[2m]))
+          unless on (job, topology, server, channel) (last_over_time(truelag_replica_info{job=~".*truelag.*"}[2m]) unless on (job, topology, server, channel) truelag_replica_info{job=~".*truelag.*"} and on (job, topology) truelag_server_up{job=~".*truelag.*"})
         for: "2m"
         labels:
           severity: "critical"
@@ -46,7 +51,8 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagreplicadetached"
           summary: "A replica has lost its replication channel."
         expr: |
-          max without (instance, pod, cause) (last_over_time(truelag_lag_cause{job=~".*truelag.*", cause="detached"}[2m]))
+          max without (instance, pod, cause) (last_over_time(truelag_lag_cause{job=~".*truelag.*", cause="detached"}[2m]) unless ignoring (cause) truelag_lag_cause{job=~".*truelag.*", cause!="detached"})
+          unless on (job, topology, server, channel) (last_over_time(truelag_replica_info{job=~".*truelag.*"}[2m]) unless on (job, topology, server, channel) truelag_replica_info{job=~".*truelag.*"} and on (job, topology) truelag_server_up{job=~".*truelag.*"})
         for: "1m"
         labels:
           severity: "critical"
@@ -68,6 +74,7 @@ groups:
         expr: |
           min without (instance, pod) (last_over_time(truelag_binlog_headroom_seconds{job=~".*truelag.*"}[2m])) < 3600
           unless max without (instance, pod) (last_over_time(truelag_lag_seconds{job=~".*truelag.*"}[2m])) <= 5
+          unless on (job, topology, server, channel) (last_over_time(truelag_replica_info{job=~".*truelag.*"}[2m]) unless on (job, topology, server, channel) truelag_replica_info{job=~".*truelag.*"} and on (job, topology) truelag_server_up{job=~".*truelag.*"})
         for: "2m"
         labels:
           severity: "critical"
@@ -110,7 +117,8 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagfallingbehind"
           summary: "A replica's lag keeps growing."
         expr: |
-          max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[2m])) > 5
+          (max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[2m])) > on (job, topology) group_left () min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[2m])) * 5 / 30
+          or max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[2m])) > 5 unless on (job, topology) min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[2m])))
           and max without (instance, pod, state) (avg_over_time(truelag_replica_state{job=~".*truelag.*", state="falling_behind"}[2m])) > 0.5
         for: "5m"
         labels:
@@ -155,7 +163,8 @@ groups:
             max without (instance, pod) (sum without (operation) (rate(truelag_pipeline_rows_applied_total{job=~".*truelag.*"}[5m])))
             / max without (instance, pod) (avg_over_time(truelag_pipeline_ideal_qps{job=~".*truelag.*"}[5m]))
             < 0.5, "server", "$1", "pipeline", "(.*)")
-          and ignoring (pipeline, channel) max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[2m])) > 5
+          and ignoring (pipeline, channel) (max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[2m])) > on (job, topology) group_left () min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[2m])) * 5 / 30
+          or max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[2m])) > 5 unless on (job, topology) min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[2m])))
         for: "10m"
         labels:
           severity: "warning"

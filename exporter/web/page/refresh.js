@@ -7,13 +7,21 @@ const period = () => Number(document.getElementById("main").dataset.period);
 let drawnAt = Date.now();
 let obstacle = "";
 
+// A label must match whole, so that env=prod leaves out env=production. Any other word may be a part.
+function matches(element, wanted) {
+  const words = ` ${element.dataset.words.toLowerCase()} `;
+  return wanted.every((word) => words.includes(/.=./.test(word) ? ` ${word} ` : word));
+}
+
 function applyFilter() {
   const wanted = filter.value.toLowerCase().split(/\s+/);
   for (const topology of document.querySelectorAll(".topology")) {
     for (const card of topology.querySelectorAll(".card")) {
-      card.hidden = !wanted.every((word) => card.dataset.words.toLowerCase().includes(word));
+      card.hidden = !matches(card, wanted);
     }
-    topology.hidden = filter.value !== "" && !topology.querySelector(".card:not([hidden])");
+    // An origin has a chip, and no card.
+    const chipMatches = [...topology.querySelectorAll(".chip[data-words]")].some((chip) => matches(chip, wanted));
+    topology.hidden = filter.value !== "" && !chipMatches && !topology.querySelector(".card:not([hidden])");
   }
 }
 
