@@ -12,35 +12,34 @@ import (
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
-// claimCheckpoint takes the checkpoint, or makes the first one, after checking that the config fits it.
-func (p *Pipeline) claimCheckpoint(ctx context.Context, to *target.Server, guard *loop.Guard) (*checkpoint.Store, error) {
-	name := p.options.Name
+// prepareCheckpoint returns the checkpoint, or makes the first one. After it, the target has all of truelag's tables.
+func (p *Pipeline) prepareCheckpoint(ctx context.Context, to *target.Server, guard *loop.Guard) (stored checkpoint.Stored, err error) {
 	if err := checkpoint.CheckLease(ctx, to, p.source.TargetMark); err != nil {
-		return nil, err
+		return stored, err
 	}
 	if err := p.syncPause(ctx, to); err != nil {
-		return nil, err
+		return stored, err
 	}
-	stored, err := p.loadCheckpoint(ctx, to)
+	stored, err = p.loadCheckpoint(ctx, to)
 	if err == nil {
 		err = p.checkNoLoop(ctx, guard.Target)
 	}
-	if err != nil {
-		return nil, err
+	switch {
+	case err != nil:
+		return stored, err
+	case stored.Found:
+		return stored, checkpoint.Install(ctx, to)
 	}
-	if stored.Found {
-		err = checkpoint.Install(ctx, to)
-	} else {
-		stored, err = p.createCheckpoint(ctx, to, stored.History)
-	}
-	if err != nil {
-		return nil, err
-	}
+	return p.createCheckpoint(ctx, to, stored.History)
+}
+
+// claimCheckpoint takes the checkpoint, after checking that the config fits it.
+func (p *Pipeline) claimCheckpoint(ctx context.Context, to *target.Server, stored checkpoint.Stored) (*checkpoint.Store, error) {
 	history, err := p.nextHistory(ctx, to, stored)
 	if err != nil {
 		return nil, err
 	}
-	store, err := checkpoint.Claim(ctx, to, name)
+	store, err := checkpoint.Claim(ctx, to, p.options.Name)
 	if err != nil {
 		return nil, err
 	}

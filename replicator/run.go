@@ -12,7 +12,6 @@ import (
 	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/ddlexec"
 	"github.com/truelag/truelag/replicator/internal/fault"
-	"github.com/truelag/truelag/replicator/internal/loop"
 	"github.com/truelag/truelag/replicator/internal/queue"
 	"github.com/truelag/truelag/replicator/internal/relay"
 	"github.com/truelag/truelag/replicator/internal/schema"
@@ -33,7 +32,10 @@ func (p *Pipeline) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	store, err := p.claim(ctx, to, guard)
+	if err := errors.Join(p.checkRules(ctx), p.checkRelay()); err != nil {
+		return err
+	}
+	stored, err := p.prepareCheckpoint(ctx, to, guard)
 	if err != nil {
 		return err
 	}
@@ -42,17 +44,24 @@ func (p *Pipeline) run(ctx context.Context) error {
 	defer background.Wait()
 	defer cancel()
 
-	// The test of the writer takes a dozen round trips, so it runs while the DDL executor opens.
-	claimed := store.Position()
-	chosenWriter := sync.OnceValues(func() (writer.Writer, error) { return p.chooseWriter(ctx, to, claimed) })
+	// The test of the writer takes a dozen round trips, so it runs beside the steps that follow.
+	chosenWriter := sync.OnceValues(func() (writer.Writer, error) { return p.chooseWriter(ctx, to, stored.Position) })
 	background.Go(func() { _, _ = chosenWriter() })
-	executor, err := p.openExecutor(ctx, to, store)
+	store, err := p.claimCheckpoint(ctx, to, stored)
+	if err != nil {
+		return err
+	}
+	store.Via = guard.Via
+	executor, err := p.recoverDDL(ctx, to, store)
 	if err != nil {
 		return err
 	}
 	waiting := queue.New()
 	from := store.Position()
 	background.Go(func() { waiting.Close(p.read(ctx, from, guard, waiting)) })
+	if err := executor.Open(ctx); err != nil {
+		return err
+	}
 	w, err := chosenWriter()
 	if err != nil {
 		return err
@@ -90,26 +99,11 @@ func (p *Pipeline) newApplier(ctx context.Context, executor *ddlexec.Executor, w
 	}, nil
 }
 
-// claim checks the config, and takes the checkpoint.
-func (p *Pipeline) claim(ctx context.Context, to *target.Server, guard *loop.Guard) (*checkpoint.Store, error) {
-	if err := errors.Join(p.checkRules(ctx), p.checkRelay()); err != nil {
-		return nil, err
-	}
-	store, err := p.claimCheckpoint(ctx, to, guard)
-	if err != nil {
-		return nil, err
-	}
-	store.Via = guard.Via
-	return store, nil
-}
-
-// openExecutor settles any DDL that the last owner left in doubt, which may move the checkpoint.
-func (p *Pipeline) openExecutor(ctx context.Context, to *target.Server, store *checkpoint.Store) (*ddlexec.Executor, error) {
+// recoverDDL settles any DDL that the last owner left in doubt, which may move the checkpoint.
+// It then attaches the relay log there, if there is one.
+func (p *Pipeline) recoverDDL(ctx context.Context, to *target.Server, store *checkpoint.Store) (*ddlexec.Executor, error) {
 	executor := &ddlexec.Executor{Pipeline: p.options.Name, Target: to, Source: p.scout(to), Store: store, Rules: p.options.Rules}
 	if err := executor.Recover(ctx); err != nil {
-		return nil, err
-	}
-	if err := executor.Open(ctx); err != nil {
 		return nil, err
 	}
 	if p.relay == nil {

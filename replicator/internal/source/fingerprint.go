@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/truelag/truelag/internal/binlog"
-	"github.com/truelag/truelag/internal/binlog/remote"
 	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/replicator/internal/checkpoint"
 )
@@ -36,7 +35,7 @@ func (p sourceServer) fingerprint(ctx context.Context, at checkpoint.ResumePosit
 			return last, err
 		}
 	}
-	err = p.scanFile(ctx, position.File{Name: file}, func(t *binlog.Transaction) error {
+	head, err := p.scanWholeFile(ctx, file, func(t *binlog.Transaction) error {
 		switch {
 		case t.End.Name != file || !next.IsZero() && t.Start.Compare(next) >= 0:
 			return errFound
@@ -48,8 +47,7 @@ func (p sourceServer) fingerprint(ctx context.Context, at checkpoint.ResumePosit
 	if err != nil || !last.IsZero() {
 		return last, err
 	}
-	head, err := remote.ReadHead(ctx, p.options, file)
-	return checkpoint.Fingerprint{LoggedBy: p.ServerID, Start: head.Start, Began: head.Created}, err
+	return checkpoint.Fingerprint{LoggedBy: p.ServerID, Start: head.Start, Began: head.Created}, nil
 }
 
 // canEnd reports whether a transaction can be the last one before a position.

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/binlog/remote"
 	"github.com/truelag/truelag/internal/errno"
@@ -38,10 +40,16 @@ func (s *Source) Holds(ctx context.Context, at checkpoint.ResumePosition) (bool,
 
 // prove returns an error unless the server can send all that has come after a position.
 func (p sourceServer) prove(ctx context.Context, at checkpoint.ResumePosition) error {
-	if err := p.proveHistory(ctx, at); err != nil {
-		return err
+	// Each check takes a connection of its own, so they run side by side. The second means nothing if the first fails.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var anonymous errgroup.Group
+	anonymous.Go(func() error { return p.checkNoneAnonymous(ctx, at) })
+	err := p.proveHistory(ctx, at)
+	if err != nil {
+		cancel()
 	}
-	return p.checkNoneAnonymous(ctx, at)
+	return cmp.Or(err, anonymous.Wait())
 }
 
 // proveHistory returns an error unless the server's history is the one that a position lies in.
