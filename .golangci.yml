@@ -45,6 +45,7 @@ linters:
             - $gostd
             - github.com/dustin/go-humanize
             - golang.org/x/time/rate
+            - google.golang.org/protobuf/encoding/protowire
             - github.com/truelag/truelag/internal/position
             - github.com/truelag/truelag/internal/errno
             - github.com/truelag/truelag/internal/quote

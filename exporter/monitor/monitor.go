@@ -173,7 +173,7 @@ func (m *Monitor) Episodes() []status.Episode {
 // History returns a replica's last 15 minutes, one point a second, oldest first.
 func (m *Monitor) History(topology, server, channel string) (points []lag.Point) {
 	if t, ok := m.find(topology); ok {
-		t.track(func(tracker *lag.Tracker) { points = tracker.History(server, channel) })
+		t.track(func(tracker *lag.Tracker) { points = tracker.History(server, channel, lag.HistorySpan) })
 	}
 	return points
 }

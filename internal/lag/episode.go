@@ -8,43 +8,11 @@ import (
 )
 
 const (
-	// MaxEpisodes is how many a Tracker keeps.
-	MaxEpisodes = 500
 	// episodeLag is the excess lag that starts an episode.
 	episodeLag reading.Seconds = 2
 	// episodeGap is how long all must be well for an episode to end.
 	episodeGap = 2 * time.Second
 )
-
-// episodeLog holds the latest episodes, oldest first. Those that last are still written to by their links.
-type episodeLog struct {
-	kept   []*Episode
-	unseen int // at its end, not yet returned by NewEpisodes
-}
-
-func (j *episodeLog) add(e *Episode) {
-	j.kept = append(j.kept[max(0, len(j.kept)+1-MaxEpisodes):], e)
-	j.unseen = min(j.unseen+1, len(j.kept))
-}
-
-func copied(episodes []*Episode) []Episode {
-	out := make([]Episode, len(episodes))
-	for i, e := range episodes {
-		out[i] = *e
-	}
-	return out
-}
-
-// Episodes returns the latest episodes, oldest first.
-func (t *Tracker) Episodes() []Episode { return copied(t.episodes.kept) }
-
-// NewEpisodes returns each episode once, soon after it starts.
-func (t *Tracker) NewEpisodes() []Episode {
-	j := &t.episodes
-	fresh := copied(j.kept[len(j.kept)-j.unseen:])
-	j.unseen = 0
-	return fresh
-}
 
 // openEpisodes is a channel's episodes that still last.
 type openEpisodes struct {
@@ -52,7 +20,6 @@ type openEpisodes struct {
 	causeSince time.Time
 	trouble    openEpisode
 	anomalies  [len(AllAnomalies)]openEpisode
-	counts     [len(AllAnomalies)]uint64
 }
 
 // openEpisode is an episode that still lasts, with what decides its cause.
@@ -82,7 +49,7 @@ func (ev evaluation) keepEpisodes(l *link, f measurement, r *ReplicaStatus) {
 	for i, anomaly := range AllAnomalies {
 		if l.detector.present[i] {
 			if s.anomalies[i].Episode == nil {
-				s.counts[i]++
+				ev.countersOf(channelName{l.node.Name, l.Name}).anomalies[i]++
 			}
 			ev.extendEpisode(&s.anomalies[i], l, r, reading.Some(anomaly))
 		} else if !r.Anomalies[i].Raised {
@@ -95,7 +62,7 @@ func (ev evaluation) keepEpisodes(l *link, f measurement, r *ReplicaStatus) {
 func (ev evaluation) extendEpisode(e *openEpisode, l *link, r *ReplicaStatus, anomaly reading.Maybe[Anomaly]) {
 	top := max(r.Lag.Value, r.Floor.Value)
 	if e.Episode == nil {
-		*e = openEpisode{Episode: &Episode{Server: l.node.Name, Channel: l.Name, Anomaly: anomaly, Start: ev.now}, last: ev.now, top: top}
+		*e = openEpisode{Episode: l.newEpisode(anomaly, ev.now), last: ev.now, top: top}
 		e.Cause = r.Cause
 		e.credit(r.Cause, top, reading.InSeconds(ev.now.Sub(l.episodes.causeSince)))
 		ev.episodes.add(e.Episode)
@@ -118,6 +85,17 @@ func (ev evaluation) extendEpisode(e *openEpisode, l *link, r *ReplicaStatus, an
 		e.Transaction = cmp.Or(r.Transaction, e.Transaction)
 		e.Blocker = cmp.Or(r.Blocker, e.Blocker)
 	}
+}
+
+func (l *link) newEpisode(anomaly reading.Maybe[Anomaly], start time.Time) *Episode {
+	e := &Episode{Kind: LagEpisode, Server: l.node.Name, Channel: l.Name, Anomaly: anomaly, Start: start}
+	if anomaly.Known {
+		e.Kind = AnomalyEpisode
+	}
+	if l.source != nil {
+		e.Source = l.source.Name
+	}
+	return e
 }
 
 // credit adds a rise in lag to its cause. Lag rises no faster than time passes. Any more was there already, and has only

@@ -57,12 +57,11 @@ func (ev evaluation) statusFromReadings(l *link) (r ReplicaStatus, f measurement
 // addRecorded fills in the figures that come from earlier evaluations: the peak and the anomalies.
 func (ev evaluation) addRecorded(l *link, r *ReplicaStatus) {
 	if r.Lag.Known { // or an unknown lag would have a peak of 0
-		r.Peak = l.history.peak(ev.now)
+		r.Peak = l.history.peak(ev.second(ev.now))
 		raise(&r.Peak, r.Lag)
 	}
 	for i := range r.Anomalies {
 		r.Anomalies[i].Raised = ev.now.Sub(l.detector.lastSeen[i]) < flagHold
-		r.Anomalies[i].Episodes = l.episodes.counts[i]
 	}
 }
 
@@ -74,7 +73,7 @@ func (ev evaluation) remember(l *link, f measurement, r *ReplicaStatus) {
 		ev.rememberDate(l, f)
 	}
 	ev.detect(l, f, r)
-	l.history.record(ev.now, r, l.detector.present)
+	l.history.record(ev.second(ev.now), r, l.detector.present)
 	ev.keepEpisodes(l, f, r)
 	ev.addRecorded(l, r)
 }

@@ -46,6 +46,9 @@ type ReplicaStatus struct {
 	Blocker     uint64 `json:"blocker,omitempty"`     // the connection whose lock it waits for
 
 	Anomalies Anomalies `json:"anomalies"`
+
+	Watched reading.Seconds            `json:"watched_seconds"` // in all, whether or not lag was known
+	Within  [len(LagLimits)]TimeWithin `json:"lag_within"`
 }
 
 // Flag is one anomaly on one channel.
@@ -69,11 +72,25 @@ func (a Anomalies) Raised() []Anomaly {
 	return up
 }
 
-// Episode is one period of lag or breakage, or of one anomaly, on one channel.
+// EpisodeKind says what an Episode is a period of.
+type EpisodeKind string
+
+// The kinds of episode.
+const (
+	LagEpisode     EpisodeKind = "lag" // or broken replication
+	AnomalyEpisode EpisodeKind = "anomaly"
+	OutageEpisode  EpisodeKind = "outage" // the server did not answer
+)
+
+// Episode is one period of lag or breakage on one channel, or of one anomaly there, or one outage of a server.
 type Episode struct {
+	ID          string                         `json:"id"`
+	Event       string                         `json:"event"` // the ID of the first episode of the same event
+	Kind        EpisodeKind                    `json:"kind"`
 	Server      string                         `json:"server"`
 	Channel     string                         `json:"channel"`
-	Anomaly     reading.Maybe[Anomaly]         `json:"anomaly"` // unknown for a period of lag or breakage
+	Source      string                         `json:"source,omitempty"` // the channel's, if it is a member
+	Anomaly     reading.Maybe[Anomaly]         `json:"anomaly"`          // known only for an AnomalyEpisode
 	Start       time.Time                      `json:"start"`
 	End         time.Time                      `json:"end,omitzero"` // zero while it lasts
 	Peak        reading.Maybe[reading.Seconds] `json:"peak_lag_seconds"`
@@ -83,11 +100,11 @@ type Episode struct {
 	Blocker     uint64                         `json:"blocker,omitempty"`
 }
 
-// Point is one second of a channel's history. Each lag is the highest of that second.
+// Point is one second or one minute of a channel's history. Each lag is the highest of that time.
 type Point struct {
 	Unix                  int64
 	Lag, Heartbeat, MySQL reading.Maybe[float32]
-	Evidence              [len(AllAnomalies)]bool // seen in this second, without the minute's hold
+	Evidence              [len(AllAnomalies)]bool // seen in this time, without the minute's hold
 }
 
 // State is where a replica is heading.
@@ -148,7 +165,7 @@ func (c *Cause) UnmarshalText(text []byte) error { return causeNames.Parse(text,
 // Anomaly is a way in which the `mysql` figure misleads.
 type Anomaly uint8
 
-// The anomalies.
+// The anomalies. They are saved by their values, so a new one goes last.
 const (
 	FalseZero Anomaly = iota
 	ZeroFlapping

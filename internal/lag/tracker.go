@@ -9,7 +9,9 @@
 //  4. divergence.go, unsent.go, lost.go and errant.go set apart what a replica has or lacks that is not lag.
 //  5. estimate.go and chain.go look up the oldest transaction that it lacks; heartbeat.go and dated.go step in where that fails.
 //  6. evaluate.go puts the status together, and cause.go names the cause and the state.
-//  7. Only for Tracker.Record: anomaly.go, history.go and episode.go remember it.
+//  7. Only for Tracker.Record: anomaly.go, history.go, episode.go, outage.go and counters.go remember it.
+//
+// saved.go and restart.go carry all of that over a restart. A new field of the state needs a line in a saved_*.go file.
 package lag
 
 import (
@@ -52,12 +54,25 @@ type Tracker struct {
 	relink bool // who follows whom must be worked out again
 	// topologyChanged says that it has been, since the positions were last surveyed.
 	topologyChanged bool
+	topologyChanges uint64    // how often that has happened
 	firstRead       time.Time // when the first member answered
 	episodes        episodeLog
+	counters        map[channelName]*counters
+
+	// epoch is the time from which history and the saved state count, so that a step of the wall clock moves neither.
+	epoch      time.Time
+	recordedAt time.Time // the latest call of Record
+	restart    restart
 }
 
 // NewTracker returns a Tracker with no members.
-func NewTracker() *Tracker { return &Tracker{byName: map[string]*node{}} }
+func NewTracker() *Tracker {
+	return &Tracker{
+		byName:   map[string]*node{},
+		counters: map[channelName]*counters{},
+		episodes: episodeLog{outages: map[string]*outage{}, soughtSince: map[string]time.Time{}},
+	}
+}
 
 // Configure sets the options and the members. All that is known of a member stays for as long as its name does.
 func (t *Tracker) Configure(opts Options, members []Member) {
@@ -82,6 +97,9 @@ func (t *Tracker) Configure(opts Options, members []Member) {
 			}
 		}
 	}
+	t.episodes.limit = max(MaxEpisodes, episodesPerMember*len(members))
+	t.endOutagesOfFormerMembers()
+	t.dropCountersOfFormerMembers()
 }
 
 func (t *Tracker) isMember(n *node) bool { return t.byName[n.Name] == n }
@@ -116,19 +134,37 @@ type ChannelStatus struct {
 
 // Evaluate returns the status of every channel. It adds nothing to any history or episode, so it may be called at any time.
 func (t *Tracker) Evaluate(now time.Time) []ChannelStatus {
-	return t.at(now).evaluate(func(*link, measurement, *ReplicaStatus) {})
+	ev := t.at(now)
+	ev.resume()
+	all := ev.evaluate(func(*link, measurement, *ReplicaStatus) {})
+	t.addCounters(all)
+	return all
 }
 
 // Record is Evaluate, and adds the result to each channel's history and episodes.
 // It must be called about once an interval, or short anomalies are missed.
 func (t *Tracker) Record(now time.Time) []ChannelStatus {
 	ev := t.at(now)
-	return ev.evaluate(ev.remember)
+	ev.resume()
+	if t.Resuming() {
+		return t.Evaluate(now)
+	}
+	t.startEpoch(now)
+	all := ev.evaluate(ev.remember)
+	ev.keepOutages()
+	ev.countTime(all)
+	t.addCounters(all)
+	t.recordedAt = now
+	return all
 }
 
 func (ev evaluation) evaluate(then func(*link, measurement, *ReplicaStatus)) []ChannelStatus {
-	ev.surveyTopology()
-	ev.surveyPositions()
+	if ev.Resuming() {
+		ev.relinkIfNeeded()
+	} else {
+		ev.surveyTopology()
+		ev.surveyPositions()
+	}
 	all := make([]ChannelStatus, 0, len(ev.nodes))
 	for _, n := range ev.nodes {
 		if !n.hasAnswered() {
@@ -173,6 +209,9 @@ func (ev evaluation) surveyPositions() {
 		ev.checkLosses(n)
 		ev.checkErrant(n)
 	}
+	if ev.topologyChanged {
+		ev.topologyChanges++
+	}
 	ev.topologyChanged = false
 }
 
@@ -183,6 +222,7 @@ func (t *Tracker) Acknowledge(name string, now time.Time) (cleared []string) {
 	if n == nil {
 		return nil
 	}
+	t.restart.saved = nil // to restore it again would take this back
 	if ev.acknowledgeRemovedChannels(n) {
 		cleared = append(cleared, "a missing source")
 	}
@@ -203,8 +243,12 @@ type evaluation struct {
 
 func (t *Tracker) at(now time.Time) evaluation { return evaluation{t, now} }
 
-func (ev evaluation) fresh(read time.Time) bool { return ev.now.Sub(read) <= Expiry(ev.opts.Interval) }
-func (ev evaluation) up(n *node) bool           { return ev.fresh(n.Answered) }
+// fresh reports whether a reading is still good. One from before a restart never is.
+func (ev evaluation) fresh(read time.Time) bool {
+	return ev.now.Sub(read) <= Expiry(ev.opts.Interval) && read.After(ev.restart.at) && !ev.Resuming()
+}
+
+func (ev evaluation) up(n *node) bool { return ev.fresh(n.Answered) }
 
 // Up reports whether a member's latest reading is still good.
 func (t *Tracker) Up(name string, now time.Time) bool { return t.at(now).up(t.byName[name]) }

@@ -1,0 +1,152 @@
+package lag
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/truelag/truelag/internal/reading"
+)
+
+// To a Tracker that has been restored, a restart is a time in which no server answered. The rules for such a break in
+// sampling then deal with what has happened in it: commits, resets, restores and failovers.
+//
+// The servers answer again one by one. Half of a topology's readings would make a live origin look dead, and a broken
+// replica look well. So nothing is judged until all have answered, or have had the time to.
+
+// Downtime is the time from Save to Restore.
+type Downtime struct {
+	Length time.Duration
+	// Exact is false if Length is from a wall clock, which may have been stepped. The servers' clocks then correct it.
+	Exact bool
+}
+
+// restart is what a Tracker needs to go on from a saved state.
+type restart struct {
+	at       time.Time // zero if there was none
+	resuming bool
+	// answeredAt is when the last of the servers that are awaited had answered.
+	answeredAt time.Time
+
+	// unconfirmed are the members that have not answered since, as they were saved.
+	unconfirmed map[*node]savedServer
+	// clockErrors say how much longer the downtime was, by the clock of each server that has answered.
+	clockErrors []time.Duration
+	downtime    Downtime
+	fileResets  map[*node]int // as they were saved
+	saved       Saved         // kept for as long as the downtime may have to be corrected
+}
+
+// savedServer is what a member's first reading after a restart is compared with.
+type savedServer struct {
+	identity reading.Identity
+	clock    clockSample
+}
+
+// maxClockError is how far the servers' clocks may disagree with a downtime that is not exact.
+const maxClockError = 250 * time.Millisecond
+
+// Resuming reports whether the Tracker has been restored, and still waits for readings. All lags are unknown until then.
+// Evaluate or Record ends it, after StartGrace at the latest.
+func (t *Tracker) Resuming() bool { return t.restart.resuming }
+
+// beginResuming is the last step of Restore.
+func (t *Tracker) beginResuming(saved Saved, down Downtime, now time.Time) {
+	t.restart = restart{at: now, resuming: true, downtime: down, unconfirmed: map[*node]savedServer{}, fileResets: map[*node]int{}}
+	if !down.Exact {
+		t.restart.saved = saved
+	}
+	for _, n := range t.nodes {
+		if n.hasAnswered() {
+			t.restart.unconfirmed[n] = savedServer{n.Identity, n.clock}
+			t.restart.fileResets[n] = n.files.resets
+		}
+	}
+	t.at(now).relinkIfNeeded()
+}
+
+// resume runs before each evaluation.
+func (ev evaluation) resume() {
+	r := &ev.restart
+	ev.confirmServers()
+	if !r.resuming {
+		return
+	}
+	if r.answeredAt.IsZero() && !slices.ContainsFunc(ev.nodes, ev.isAwaited) {
+		r.answeredAt = ev.now
+	}
+	// The readings of binlogs, appliers and heartbeats start only once a server has answered.
+	hasSettled := !r.answeredAt.IsZero() && ev.now.Sub(r.answeredAt) >= ev.opts.Interval+2*WorkInterval
+	if !hasSettled && ev.now.Sub(r.at) < StartGrace {
+		return
+	}
+	if ev.correctDowntime() {
+		return
+	}
+	for n, resets := range r.fileResets {
+		if n.files.resets > resets {
+			ev.forgetGTIDDates(n)
+		}
+	}
+	*r = restart{at: r.at, unconfirmed: r.unconfirmed}
+}
+
+// forgetGTIDDates is for a server whose binlog was reset while truelag was down. If it has since written more than it had,
+// its GTIDs seem only to have grown, but they name other transactions than those that were dated.
+func (t *Tracker) forgetGTIDDates(n *node) {
+	if len(n.gtids.marks) > 0 {
+		n.gtids.marks = nil
+		n.gtids.observe(n.gtids.head, n.gtids.read, nil, t.limits(n))
+	}
+}
+
+// isAwaited is false for a server that was down before the restart, and for a pipeline, which waits for the Tracker.
+func (ev evaluation) isAwaited(n *node) bool {
+	return n.Kind != Pipeline && !n.Answered.After(ev.restart.at) && ev.episodes.outages[n.Name] == nil
+}
+
+// confirmServers keeps the saved state of each member that has answered as the same server, and drops that of the others.
+func (ev evaluation) confirmServers() {
+	r := &ev.restart
+	if len(r.unconfirmed) == 0 {
+		return
+	}
+	for _, n := range ev.nodes {
+		was, ok := r.unconfirmed[n]
+		if !ok || !n.Answered.After(r.at) {
+			continue
+		}
+		delete(r.unconfirmed, n)
+		switch {
+		case n.Identity != was.identity:
+			ev.startAfresh(n)
+		case r.resuming && n.clock.local.After(r.at) && !was.clock.wall.IsZero():
+			r.clockErrors = append(r.clockErrors, n.clock.wall.Sub(was.clock.wall)-n.clock.local.Sub(was.clock.local))
+		}
+	}
+	maps.DeleteFunc(r.unconfirmed, func(n *node, _ savedServer) bool { return !ev.isMember(n) })
+}
+
+// startAfresh forgets all that was known under a member's name, but for its latest reading.
+func (t *Tracker) startAfresh(n *node) {
+	latest := n.Reading
+	n.dropLinks(func(*link) bool { return true })
+	*n = node{Member: n.Member, tree: n}
+	t.Observe(n.Name, latest)
+	t.relink = true
+}
+
+// correctDowntime restores the state again if most servers' clocks agree that the downtime was wrong. It reports whether it did.
+func (ev evaluation) correctDowntime() bool {
+	r := ev.restart
+	if r.saved == nil || len(r.clockErrors) == 0 {
+		return false
+	}
+	// Of two middle values this takes the higher, because too long a downtime makes no replica look fresher than it is.
+	clockError := slices.Sorted(slices.Values(r.clockErrors))[len(r.clockErrors)/2]
+	if clockError.Abs() <= maxClockError {
+		return false
+	}
+	length := max(0, r.downtime.Length+clockError) + ev.now.Sub(r.at)
+	return ev.Restore(r.saved, Downtime{Length: length, Exact: true}, ev.now) == nil
+}
