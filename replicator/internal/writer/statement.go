@@ -90,7 +90,9 @@ func (s *statements) upsertTail(hasAlias bool) string {
 	}
 	separator := " ON DUPLICATE KEY UPDATE "
 	for i, name := range s.names {
-		if !s.writes(i) || slices.Contains(s.Table.KeyColumns, i) {
+		// The key does not change. But a column with ON UPDATE would take the target's clock if it were not assigned.
+		staysByItself := slices.Contains(s.Table.KeyColumns, i) && !s.Table.Logged[i].SelfUpdating
+		if !s.writes(i) || staysByItself {
 			continue
 		}
 		value := incoming(i)
