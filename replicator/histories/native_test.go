@@ -176,7 +176,9 @@ func replicate(t lab.T, replica, source *lab.Server, from, until position.File) 
 		status := replica.Rows(replica.Info.ReplicaStatusSQL())[0]
 		applied := position.File{Name: status.Text("relay_source_log_file"), Offset: status.Uint("exec_source_log_pos")}
 		failure = status.Text("last_sql_error")
-		if status.Text("last_io_error") != "" {
+		// The receiver reads on past until. What it meets there must not end the wait for the applier.
+		received := position.File{Name: status.Text("source_log_file"), Offset: status.Uint("read_source_log_pos")}
+		if status.Text("last_io_error") != "" && received.Compare(until) < 0 {
 			failure = cannotRead + status.Text("last_io_error")
 		}
 		return failure != "" || applied.Compare(until) >= 0
