@@ -143,18 +143,23 @@ func (r *Reader) handleQuery(e event) error {
 	if bytes.HasSuffix(q.text, []byte(" START TRANSACTION")) && bytes.HasPrefix(q.text, []byte("CREATE TABLE ")) {
 		r.explicit = true
 	}
+	if st != nil && st.isGeneratedCreate(r.explicit) {
+		st.relabelAsUTF8()
+	}
 	if !r.explicit {
 		r.end(Committed)
-	} else if st != nil && isGeneratedCreate(st.Text) {
-		st.relabelAsUTF8()
 	}
 	return nil
 }
 
-// isGeneratedCreate reports whether a statement inside a transaction is the definition that a server logs for a CREATE ... SELECT.
-func isGeneratedCreate(text string) bool {
-	isCreate := strings.HasPrefix(text, "CREATE TABLE ") || strings.HasPrefix(text, "CREATE OR REPLACE TABLE ")
-	return isCreate && strings.Contains(text, " (\n  ")
+// isGeneratedCreate reports whether a statement is the definition that a server logs for a CREATE ... SELECT.
+//
+// Most servers log that inside a transaction. MySQL before 8.0.21 logs it alone, but without the list of databases
+// that it gives every CREATE TABLE of a client's.
+func (st *Statement) isGeneratedCreate(inTransaction bool) bool {
+	isMarked := inTransaction || !st.Session.MariaDB && !st.listsDatabases
+	isCreate := strings.HasPrefix(st.Text, "CREATE TABLE ") || strings.HasPrefix(st.Text, "CREATE OR REPLACE TABLE ")
+	return isMarked && isCreate && strings.Contains(st.Text, " (\n  ")
 }
 
 // relabelAsUTF8 corrects the character sets of a statement that the server wrote itself.

@@ -19,6 +19,8 @@ type Statement struct {
 	Thread uint32
 	// ThreadSpecific says that it, or an earlier statement of the same stored program, used a temporary table or the connection's id.
 	ThreadSpecific bool
+	// listsDatabases says that the event lists the databases which the statement changed.
+	listsDatabases bool
 }
 
 // Session holds the settings that change what a statement does. A zero value was not logged.
@@ -109,6 +111,9 @@ func (st *Statement) readVars(vars []byte) bool {
 		switch code {
 		case varMicroseconds, varMariaMicroseconds:
 			st.Began = st.Began.Add(time.Duration(c.uint(3)) * time.Microsecond)
+		case varDatabases:
+			st.listsDatabases = true
+			skipDatabases(c)
 		case varMariaAlterPhase:
 			phase := c.uint(1)
 			if phase&(alterStarted|alterRolledBack) != 0 {
@@ -122,6 +127,13 @@ func (st *Statement) readVars(vars []byte) bool {
 		}
 	}
 	return true
+}
+
+func skipDatabases(c *cursor) {
+	const tooMany = 254
+	for n := c.uint(1); n > 0 && n != tooMany; n-- {
+		c.bytes(bytes.IndexByte(c.rest, 0) + 1)
+	}
 }
 
 func (s *Session) read(code uint64, c *cursor) {
@@ -148,11 +160,6 @@ func (s *Session) read(code uint64, c *cursor) {
 	case varInvoker:
 		s.InvokerUser = string(c.shortBytes())
 		s.InvokerHost = string(c.shortBytes())
-	case varDatabases:
-		const tooMany = 254
-		for n := c.uint(1); n > 0 && n != tooMany; n-- {
-			c.bytes(bytes.IndexByte(c.rest, 0) + 1)
-		}
 	case varExplicitTimestamp:
 		s.ExplicitTimestamps = c.uint(1) != 0
 		s.HasExplicitTimestamp = true
