@@ -37,3 +37,13 @@ func TestSQLWriterStoresAZeroForAGeneratedNull(t *testing.T) {
 	s.write("INSERT IGNORE INTO t (id, n) VALUES (4, NULL)")
 	r.fails(s.db + ".t")
 }
+
+// Without a key, rows are proved by counting their twins, and that count does not look into JSON documents.
+func TestUpdateOfOnlyADocumentIsProvedWithoutAKey(t *testing.T) {
+	scenes(t, map[string]func(scene){"each writer": bothWriters(func(s scene, kind writer.Kind) {
+		r := s.start(using(kind))
+		s.write(`CREATE TABLE t (j JSON, at TIMESTAMP NULL, h INT AS (HOUR(at)) STORED); INSERT INTO t (j, at) VALUES ('{"k": 1}', '2024-03-01 02:00');
+			UPDATE t SET j = '{"k": 2}'`)
+		s.converges(r)
+	})})
+}

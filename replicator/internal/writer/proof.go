@@ -1,7 +1,6 @@
 package writer
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -69,13 +68,20 @@ func prepareProof(ctx context.Context, conn *target.Conn, run *Run, allColumns b
 	if t.HasKey(run.After) || run.Op == binlog.Update && t.HasKey(run.Before) {
 		return proof{table: t, query: s.count([]string{"COUNT(*)"}, conditions), want: []int64{int64(len(conditions))}}, nil
 	}
-	changesNothing := run.Op == binlog.Update && bytes.Equal(run.Rows[0].Before, run.Rows[0].After)
-	return s.keylessProof(ctx, conn, conditions, changesNothing)
+	return s.keylessProof(ctx, conn, conditions, run.Op == binlog.Update && s.looksUnchanged(run.Rows[0]))
+}
+
+// looksUnchanged reports whether an update changes no column that a proof compares. It may still change a JSON document.
+func (s *statements) looksUnchanged(row binlog.Row) bool {
+	s.split(row.Before, s.Before)
+	before := s.sameRow(true)
+	s.splitResult(row)
+	return before == s.sameRow(true)
 }
 
 // keylessProof counts the twins of each row before the write too, since some may be there already.
 // It counts them for each image apart, because a wrong row could equal another's image.
-func (s *statements) keylessProof(ctx context.Context, conn *target.Conn, conditions []string, changesNothing bool) (proof, error) {
+func (s *statements) keylessProof(ctx context.Context, conn *target.Conn, conditions []string, looksUnchanged bool) (proof, error) {
 	added := map[string]int64{}
 	for _, condition := range conditions {
 		added[condition]++
@@ -88,7 +94,7 @@ func (s *statements) keylessProof(ctx context.Context, conn *target.Conn, condit
 	p := proof{table: s.Table, query: s.count(sums, distinct)}
 	var err error
 	p.want, err = queryIntegers(ctx, conn, p.query, len(distinct))
-	if err != nil || changesNothing {
+	if err != nil || looksUnchanged {
 		return p, err
 	}
 	for i, condition := range distinct {
