@@ -29,6 +29,10 @@ func from57To8(from, to lab.Version) bool {
 }
 func fromMySQL8(from, _ lab.Version) bool    { return from != lab.MySQL57 && from != lab.MariaDB }
 func withinMySQL8(from, to lab.Version) bool { return fromMySQL8(from, to) && fromMySQL8(to, from) }
+func notToMySQL9(_, to lab.Version) bool     { return to != lab.MySQL9 }
+func withSameQuotients(from, to lab.Version) bool {
+	return notToMySQL9(from, to) && !acrossFlavors(from, to)
+}
 func withDefaultExpressions(from, to lab.Version) bool {
 	return from != lab.MySQL57 && to != lab.MySQL57
 }
@@ -37,7 +41,11 @@ const (
 	keyed     = "(id INT PRIMARY KEY, a INT, s VARCHAR(20))"
 	keyedRows = "(2, 20, 'b'), (1, 10, 'é'), (3, NULL, NULL)"
 	quotient  = "ALTER TABLE t ADD g DECIMAL(20,10) AS (a / 3) STORED"
-	stamped   = "(id INT PRIMARY KEY, ts TIMESTAMP NULL, d DATETIME)"
+	// quotients has columns whose digits follow div_precision_increment.
+	quotients = `(id INT PRIMARY KEY, a INT, n INT AS (a / 4) STORED, d DECIMAL(30,12) AS (a / 3) STORED, f DOUBLE AS (a / 3) STORED,
+		s VARCHAR(40) AS (CONCAT(a / 3)) STORED)`
+	quotientRows = "(1, 10, DEFAULT, DEFAULT, DEFAULT, DEFAULT), (2, -20, DEFAULT, DEFAULT, DEFAULT, DEFAULT), (3, NULL, DEFAULT, DEFAULT, DEFAULT, DEFAULT)"
+	stamped      = "(id INT PRIMARY KEY, ts TIMESTAMP NULL, d DATETIME)"
 	// stampedRows are near midnight, in both seasons.
 	stampedRows = "(1, '2024-01-01 01:30', '2024-01-01 01:30'), (2, '2024-07-01 00:30', '2024-07-01 00:30'), (3, '2024-07-01 23:30', NULL)"
 )
@@ -74,8 +82,25 @@ var alterCases = []alterCase{
 	{name: "a default from other columns", table: keyed, rows: keyedRows, on: withDefaultExpressions,
 		alter: "ALTER TABLE t ADD n VARCHAR(50) DEFAULT (CONCAT(s, '-', a + 1)), ADD day DATE DEFAULT (CURRENT_DATE)"},
 	{name: "a generated column", table: keyed, rows: keyedRows, alter: "ALTER TABLE t ADD g DECIMAL(20,10) AS (IF(a > 10, a * 3, 0)) STORED, ADD v INT AS (LENGTH(s)) VIRTUAL"},
-	{name: "a quotient", table: keyed, rows: keyedRows, alter: quotient, on: func(_, to lab.Version) bool { return to != lab.MySQL9 }},
+	{name: "a quotient", table: keyed, rows: keyedRows, alter: quotient, on: notToMySQL9},
 	{name: "a quotient in MySQL 9", table: keyed, rows: keyedRows, alter: quotient, stop: "differently", on: func(_, to lab.Version) bool { return to == lab.MySQL9 }},
+	{name: "a quotient with the session's digits", table: keyed, rows: keyedRows, stop: "div_precision_increment", on: notToMySQL9,
+		alter: "SET div_precision_increment = 20; " + quotient},
+	{name: "a default with the session's digits", table: keyed, rows: keyedRows, stop: "div_precision_increment", on: withinMariaDB,
+		alter: "SET div_precision_increment = 20; ALTER TABLE t ADD g DOUBLE DEFAULT (a / 3)"},
+	{name: "quotients of each type are rebuilt", table: quotients, rows: quotientRows, alter: "ALTER TABLE t FORCE, ALGORITHM=COPY", on: withSameQuotients},
+	{name: "quotients are rebuilt with the session's digits", table: quotients, rows: quotientRows, stop: "div_precision_increment", on: withSameQuotients,
+		alter: "SET div_precision_increment = 20; ALTER TABLE t FORCE, ALGORITHM=COPY; RENAME TABLE t TO u"},
+	{name: "the session's week", table: stamped, rows: stampedRows, stop: "default_week_format", on: withinMySQL8,
+		alter: "SET default_week_format = 3; ALTER TABLE t ADD w INT AS (WEEK(DATE(d))) STORED"},
+	{name: "a week with its mode", table: stamped, rows: stampedRows,
+		alter: "SET default_week_format = 3; ALTER TABLE t ADD w INT AS (WEEK(DATE(d), 1)) STORED"},
+	{name: "a rounded number", table: "(id INT PRIMARY KEY, n DECIMAL(20,9))", rows: "(1, 2.675), (2, -2.665), (3, 0.005), (4, -0.004), (5, 9.999), (6, NULL)",
+		alter: "ALTER TABLE t ADD g DECIMAL(20,3) AS (ROUND(n, 2)) STORED, ADD v BIGINT AS (ROUND(n)) VIRTUAL"},
+	{name: "a rounded float", table: "(id INT PRIMARY KEY, n DOUBLE)", rows: "(1, 2.5)", stop: "ROUND", on: acrossFlavors,
+		alter: "ALTER TABLE t ADD g DOUBLE AS (ROUND(n, 2)) STORED"},
+	{name: "a TIMESTAMP keeps its NULLs", table: stamped, rows: "(1, NULL, NULL)",
+		alter: "SET explicit_defaults_for_timestamp = 1; ALTER TABLE t MODIFY ts TIMESTAMP(6)"},
 
 	{name: "fractions of a second", table: "(id INT PRIMARY KEY, a DATETIME(6), b TIME(6), c TIMESTAMP(6) NULL)",
 		rows:  "(1, '2024-12-31 23:59:59.9', '-10:00:00.56', '2024-05-05 05:05:05.555555'), (2, '2024-01-01 00:00:00.4', '00:00:00.96', NULL)",

@@ -93,7 +93,28 @@ var onlineChangeCases = map[string]ruleCase{
 	"an online change under a filter of inserts": {
 		rules: "skip @a.t insert", onBoth: tableWith("t", 1),
 		history: "INSERT INTO t VALUES (2); " + onlineChange("ADD c INT"),
-		stop:    "replaces a filtered table", want: "a a._t_new=1,2 a.t=1",
+		want:    "a a.t=1",
+	},
+	"an online change under a filter of updates": {
+		rules: "skip @a.t update", onBoth: "CREATE TABLE t (n INT, id INT PRIMARY KEY); INSERT INTO t VALUES (10, 1), (20, 2)",
+		history: "UPDATE t SET n = 11 WHERE id = 1; UPDATE t SET n = 21, id = 3 WHERE id = 2; INSERT INTO t VALUES (40, 4); " +
+			ghostChange("t", "ADD c INT", "n, id"),
+		want: "a a.t=10,20,40",
+	},
+	"an online change would round a value that a filter of updates has kept": {
+		rules: "skip @a.t update", onBoth: "CREATE TABLE t (n DECIMAL(9,3), id INT PRIMARY KEY); INSERT INTO t VALUES (1.234, 1)",
+		history: "UPDATE t SET n = 2; " + onlineChange("MODIFY n DECIMAL(9,1)"),
+		stop:    "would change some of their values", want: "a a._t_new= a.t=1.234",
+	},
+	"an online change whose copy is under the filter of inserts": {
+		rules: "skip @a.* insert", onBoth: tableWith("t", 1),
+		history: onlineChange("ADD c INT"),
+		stop:    "replaces a filtered table", want: "a a._t_new= a.t=1",
+	},
+	"an online change would compute a kept row's day in another zone": {
+		rules: archive, onBoth: "CREATE TABLE t (id INT PRIMARY KEY, at TIMESTAMP NULL, day DATE AS (DATE(at)) STORED); INSERT INTO t (id) VALUES (1)",
+		history: "DELETE FROM t; " + onlineChange("ADD c INT"),
+		stop:    "depend on the session", want: "a a._t_new= a.t=1",
 	},
 	"an online change drops a filtered table": {
 		rules: "skip @a.t delete", onBoth: tableWith("t", 1),

@@ -34,6 +34,8 @@ const (
 	addC        = "ALTER TABLE _t_new ADD c INT; "
 )
 
+const createIfMissing = "CREATE TABLE IF NOT EXISTS mine (id INT PRIMARY KEY); "
+
 var targetOnlyCases = map[string]ruleCase{
 	"without rules, a dropped database keeps the target's own": {
 		onBoth: tableWith("t", 2) + "CREATE VIEW w AS SELECT 2; CREATE PROCEDURE q() DO 1", onTarget: tableWith("mine", 1) + ownObjects,
@@ -62,6 +64,55 @@ var targetOnlyCases = map[string]ruleCase{
 		history: perconaCopy + addC + perconaSwap,
 		stop:    "a foreign key", want: "a a._t_new=1 a.mine=1 a.t=1",
 	},
+	"an online change discards foreign keys that the pipeline saw added": {
+		onBoth: tableWith("p", 1) + "CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 1)",
+		backlog: "ALTER TABLE t ADD FOREIGN KEY (n) REFERENCES p (id); " + onlineChange("ADD c INT") +
+			"CREATE TABLE u (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES p (id)); INSERT INTO u VALUES (1); RENAME TABLE u TO v; " +
+			ghostChange("v", "ADD c INT", "id") + "DROP TABLE p",
+		want: "a a.t=1 a.v=1",
+	},
+	"an online change discards a foreign key that the source's old table shows": {
+		onBoth:  tableWith("p", 1) + tableWith("t", 1) + "ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES p (id)",
+		history: perconaCopy + addC + "INSERT INTO _t_new VALUES (1, 1), (2, 2); RENAME TABLE t TO _t_old, _t_new TO t",
+		want:    "a a._t_old=1 a.p=1 a.t=1,2",
+	},
+	"an online change would lose an own foreign key beside the source's": {
+		onBoth:   tableWith("p", 1) + "CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 1)",
+		onTarget: "ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES p (id)",
+		history:  "ALTER TABLE t ADD CONSTRAINT theirs FOREIGN KEY (n) REFERENCES p (id); " + onlineChange("ADD c INT"),
+		stop:     "a foreign key", want: "a a._t_new=1 a.p=1 a.t=1",
+	},
+	"a column that the source renames after an online change is not the target's own": {
+		onBoth:  "CREATE TABLE t (id INT, n INT); INSERT INTO t VALUES (1, 1)",
+		backlog: onlineChange("ADD c INT") + "ALTER TABLE t CHANGE n m INT",
+		want:    "a a.t=1",
+	},
+	"the backlog drops an own table's name": {
+		onTarget: tableWith("mine", 1), backlog: "DROP TABLE IF EXISTS mine",
+		stop: "or is the target's own", want: "a a.mine=1",
+	},
+	"the backlog drops an own table's name and takes it": {
+		onTarget: tableWith("mine", 1), backlog: "DROP TABLE IF EXISTS mine; " + tableWith("mine", 2),
+		stop: "or is the target's own", want: "a a.mine=1",
+		beforeResume: "RENAME TABLE mine TO saved", wantAfterSkip: "a a.mine=2 a.saved=1",
+	},
+	"the backlog replaces an own table": {
+		onTarget: tableWith("mine", 1), backlog: "CREATE OR REPLACE TABLE mine (n INT)", onlyMariaDB: true,
+		stop: "or is the target's own", want: "a a.mine=1",
+	},
+	"the backlog drops a table whose rows it has changed": {
+		onBoth: tableWith("t", 1), backlog: "INSERT INTO t VALUES (2); DROP TABLE IF EXISTS t; " + tableWith("t", 3),
+		want: "a a.t=3",
+	},
+	"the backlog would take over an own table": {
+		onTarget: tableWith("mine", 1), backlog: createIfMissing + "INSERT INTO mine VALUES (2); " + createIfMissing,
+		stop: "or is the target's own", want: "a a.mine=1",
+		afterSkip: "DO 0", wantAfterSkip: "a a.mine=1,2",
+	},
+	"the backlog creates a table that is older if it does not exist": {
+		onBoth: tableWith("mine", 1), backlog: "SET timestamp = UNIX_TIMESTAMP() + 5; " + createIfMissing + "INSERT INTO mine VALUES (2)",
+		want: "a a.mine=1,2",
+	},
 	"without rules, an own view is not replaced": {
 		onTarget: "CREATE VIEW v AS SELECT 1", history: "CREATE OR REPLACE VIEW v AS SELECT 2",
 		stop: "the target's own @a.v", want: "a a.v(view)",
@@ -81,7 +132,7 @@ var targetOnlyCases = map[string]ruleCase{
 		want: "a a.t=1,2",
 	},
 	"an online change would lose own partitions": {
-		onBoth: tableWith("t", 1), onTarget: "ALTER TABLE t PARTITION BY HASH (id) PARTITIONS 2",
+		onBoth: tableWith("t", 1), onTarget: "ALTER TABLE t PARTITION BY KEY () PARTITIONS 2",
 		history: perconaCopy + addC + perconaSwap + "INSERT INTO t VALUES (2, 2)",
 		stop:    "its partitions", want: "a a._t_new=1 a.t=1",
 		afterSkip: "ALTER TABLE t ADD c INT; DROP TABLE _t_new", wantAfterSkip: "a a.t=1,2",

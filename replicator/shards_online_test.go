@@ -20,11 +20,54 @@ func TestShardsTakeOnlineChanges(t *testing.T) {
 	for name, route := range map[string]string{"one name": "route @a.* @c.t", "the shard's name": "route @?.t @c.t", "any name": "route @?.* @c.*"} {
 		tests["working tables are left out under a route to "+name] = ruleCase{
 			rules: route, onSource: tableWith("t", 1), onTarget: "CREATE DATABASE @c; " + tableWith("@c.t", 1),
-			history: onlineChange("ADD c INT") + ghostChange("t", "ADD d INT", "id") + "INSERT INTO t VALUES (2, 2, 2)",
+			history: perconaTrigger("t") + onlineChange("ADD c INT") + ghostChange("t", "ADD d INT", "id") + "INSERT INTO t VALUES (2, 2, 2)",
 			want:    "a c c.t=1,2",
 		}.play
 	}
+	for name, c := range lookalikeCases {
+		tests[name] = c.play
+	}
 	scenes(t, tests)
+}
+
+// lookalikeCases have ordinary tables that are named like a shard's working tables.
+var lookalikeCases = map[string]ruleCase{
+	"rows of an ordinary table with a copy's name": {
+		rules: "route @?.* @c.*", onSource: tableWith("t", 1), onTarget: "CREATE DATABASE @c; " + tableWith("@c.t", 1),
+		history: tableWith("_t_new", 2) + "INSERT INTO t VALUES (3)",
+		stop:    "named like a working table of shard @a.t", want: "a c c.t=1",
+	},
+	"rows of an ordinary table with a retired table's name": {
+		rules: "route @?.* @c.*", onSource: tableWith("t", 1) + perconaTrigger("t"), onTarget: "CREATE DATABASE @c; " + tableWith("@c.t", 1),
+		history: tableWith("_t_del", 2),
+		stop:    "named like a working table", want: "a c c.t=1",
+	},
+	"an ordinary table with a copy's name is dropped": {
+		rules: "route @?.* @c.*", onSource: tableWith("t", 1) + tableWith("_t_new", 2),
+		onTarget: "CREATE DATABASE @c; " + tableWith("@c.t", 1) + tableWith("@c._t_new", 2),
+		history:  "DROP TABLE _t_new",
+		stop:     "named like a working table", want: "a c c._t_new=2 c.t=1",
+	},
+	"an ordinary table with a copy's name is truncated": {
+		rules: "route @a.* @c.t", onSource: tableWith("t", 1) + tableWith("_t_new", 2), onTarget: "CREATE DATABASE @c; " + tableWith("@c.t", 1, 2),
+		history: "TRUNCATE _t_new",
+		stop:    "named like a working table", want: "a c c.t=1,2",
+	},
+	"an ordinary table with a copy's name is spelled out": {
+		rules: "route @?.* @c.*; include @a.* @a._t_new", onSource: tableWith("t", 1), onTarget: "CREATE DATABASE @c; " + tableWith("@c.t", 1),
+		history: tableWith("_t_new", 2),
+		want:    "a c c._t_new=2 c.t=1",
+	},
+	"another tool's copy is excluded": {
+		rules: "route @?.* @c.*; exclude @a._*_new", onSource: tableWith("t", 1), onTarget: "CREATE DATABASE @c; " + tableWith("@c.t", 1),
+		history: onlineChange("ADD c INT") + "INSERT INTO t VALUES (2, 2)",
+		want:    "a c c.t=1,2",
+	},
+}
+
+// perconaTrigger stands for the triggers that pt-online-schema-change puts on a table before it fills the copy.
+func perconaTrigger(table string) string {
+	return fmt.Sprintf("CREATE TRIGGER pt_osc_%s_del AFTER DELETE ON %[1]s FOR EACH ROW DELETE FROM _%[1]s_new WHERE id = OLD.id; ", table)
 }
 
 // ghostChange is what gh-ost logs for an ALTER of a table. Columns lists those whose values it copies.
@@ -82,6 +125,7 @@ func testShardChangeUnseen(s scene) {
 	m := newShards(s, writer.Auto)
 	const change = "ADD c INT DEFAULT 5"
 	s.source.ExecUnlogged(fmt.Sprintf("CREATE TABLE %s._s1_new LIKE %[1]s.s1; ALTER TABLE %[1]s._s1_new %s", s.db, change))
+	s.write("%s DO 0", perconaTrigger("s1"))
 	s.write("INSERT INTO _s1_new (id, a, b, v) SELECT * FROM s1; RENAME TABLE s1 TO _s1_old, _s1_new TO s1; DROP TABLE _s1_old")
 	s.write("UPDATE s2 SET a = 4; UPDATE s1 SET c = 6; %s UPDATE s2 SET c = 7", ghostChange("s2", change, "id,a,b,v"))
 	r := m.run(s.T, m.options)

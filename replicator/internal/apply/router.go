@@ -57,7 +57,7 @@ func (r router) learn(ctx context.Context, unknown tableSet, tracker *checkpoint
 	for table := range unknown {
 		r.ddl.Inventory().SawRows(ddl.Name{Schema: table.Schema, Table: table.Name})
 	}
-	return r.catalog.Learn(ctx, slices.Collect(maps.Keys(unknown)), tracker.Position())
+	return r.catalog.Learn(ctx, slices.Collect(maps.Keys(unknown)), tracker.Position(), r.ddl.Inventory().CheckLeftOutRows)
 }
 
 var filterActions = [...]rules.Action{binlog.Insert: rules.Insert, binlog.Update: rules.Update, binlog.Delete: rules.Delete}

@@ -102,6 +102,7 @@ func (d *Executor) updateInventory(job Job, source *ddl.Statement, reachedTarget
 	} else {
 		d.inventory.NoteAlter(job.Logged, source)
 		d.inventory.Note(source.Effects(), reachedTarget)
+		d.inventory.NoteForeignKeys(source)
 	}
 }
 
@@ -132,7 +133,7 @@ func (d *Executor) plan(ctx context.Context, job Job) (rules.Plan, error) {
 	if job.Statement.Kind == ddl.Trigger && d.NoTriggers {
 		return rules.Plan{LeftOut: rules.Trigger}, nil
 	}
-	f := &facts{Executor: d, ctx: ctx, at: job.Before, effects: job.Statement.Effects()}
+	f := &facts{Executor: d, ctx: ctx, at: job.Before, began: job.Logged.Began, effects: job.Statement.Effects()}
 	plan, err := d.Rules.PlanFor(job.Statement, f)
 	if f.err != nil {
 		return plan, d.stopIfRefused(job, f.err)
@@ -169,9 +170,10 @@ func (d *Executor) executePlan(ctx context.Context, job Job, plan rules.Plan) er
 	return d.run(ctx, job)
 }
 
-// changesInventory reports whether a statement makes, drops or renames an object, or alters an online schema change's copy.
+// changesInventory reports whether a statement makes, drops or renames an object, adds a foreign key,
+// or alters an online schema change's copy.
 func changesInventory(s *ddl.Statement) bool {
-	return slices.ContainsFunc(s.Effects(), func(e ddl.Effect) bool {
+	return len(s.ForeignKeyColumns()) > 0 || slices.ContainsFunc(s.Effects(), func(e ddl.Effect) bool {
 		return e.Action == ddl.Creates || e.Action == ddl.Drops || e.Action == ddl.Renames || rules.IsCopy(e.Name)
 	})
 }

@@ -2,7 +2,6 @@ package ddlexec
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/truelag/truelag/replicator/internal/checkpoint"
 	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/fault"
-	"github.com/truelag/truelag/replicator/internal/schema"
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
@@ -74,32 +72,4 @@ func (d *Executor) privilegedAssignments(ctx context.Context, s *binlog.Session)
 		}
 	}
 	return assignments, nil
-}
-
-// unloggedSettings returns the source's global values of the settings that an ALTER's expressions read and the log does not hold.
-// A rebuild computes the table's old generated columns again, so those count too.
-func (d *Executor) unloggedSettings(ctx context.Context, s *ddl.Statement) ([]string, error) {
-	clauses := s.Alteration().Clauses
-	if len(clauses) == 0 {
-		return nil, nil
-	}
-	table, err := d.describe(ctx, s)
-	if err != nil || table == nil {
-		return nil, err
-	}
-	if !slices.ContainsFunc(clauses, computes) && !slices.ContainsFunc(table.Columns, func(c schema.Column) bool { return c.Generated }) {
-		return nil, nil
-	}
-	db, _, err := d.Source.Connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var digits, week int
-	err = db.QueryRowContext(ctx, "SELECT @@global.div_precision_increment, @@global.default_week_format").Scan(&digits, &week)
-	return []string{fmt.Sprint("div_precision_increment = ", digits), fmt.Sprint("default_week_format = ", week)}, err
-}
-
-// computes reports whether a clause evaluates an expression for each row.
-func computes(c ddl.Clause) bool {
-	return c.Column.Generated != nil || c.Column.Default != nil && !readsOnlyTheClock(c.Column.Default) || slices.Contains(c.Index.Columns, "")
 }

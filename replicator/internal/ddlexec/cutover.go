@@ -8,7 +8,6 @@ import (
 
 	"github.com/truelag/truelag/internal/quote"
 	"github.com/truelag/truelag/replicator/internal/ddl"
-	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/rules"
 	"github.com/truelag/truelag/replicator/internal/schema"
 	"github.com/truelag/truelag/replicator/internal/target"
@@ -43,75 +42,19 @@ func (d *Executor) cutOverSteps(ctx context.Context, job Job, names rules.CutOve
 	if job.Statement.Verb == ddl.Drop && len(c.clauses) == 0 {
 		return nil, nil // Nothing shows that this drop belongs to an online schema change.
 	}
-	steps, own, err := d.ownPartSteps(ctx, c, names)
+	steps, own, err := d.ownPartSteps(ctx, job, c, names)
 	if err != nil {
 		return nil, err
 	}
-	if mapping.KeepsRows() {
-		if err := d.checkKeptRowsFitCopy(ctx, job, c, own); err != nil {
-			return nil, err
-		}
-		steps = append(steps, c.insertKeptRows(own))
+	filterSteps, err := d.filterSteps(ctx, job, c, mapping, own)
+	if err != nil {
+		return nil, err
 	}
+	steps = append(steps, filterSteps...)
 	if len(steps) == 0 {
 		return nil, nil
 	}
 	return append([]string{"SET NAMES utf8mb4, sql_mode = " + target.StrictMode}, steps...), nil
-}
-
-// checkKeptRowsFitCopy returns a Stop unless the rows that only the original has can be copied unchanged.
-// Own lists the target's own columns, which the copy is about to get.
-func (d *Executor) checkKeptRowsFitCopy(ctx context.Context, job Job, c cutOver, own []string) error {
-	stop := func(problem string) error {
-		return fault.Stopf(rules.FixOnlineChange, "the rows that a filter has kept cannot follow an online schema change: %s", problem).On(c.original.Name)
-	}
-	problem := c.whyNotCopyRows(own)
-	if problem != "" {
-		return stop(problem)
-	}
-	for i := range c.changed.Columns {
-		column := &c.changed.Columns[i]
-		if column.Generated || !c.original.Has(column.Name) {
-			continue
-		}
-		// Strict mode refuses most values that do not fit, but it rounds numbers and times in silence.
-		old := c.original.Column(column.Name)
-		if old.Type().Fits(column.Type()) {
-			continue
-		}
-		trial := valueTrial{table: c.original, column: old, rows: c.isKeptRow(), clauses: []string{modifyTo(column, quote.Name)}}
-		survive, err := d.valuesSurvive(ctx, inOwnSession(job), trial)
-		if err != nil {
-			return err
-		}
-		if !survive {
-			return stop(fmt.Sprintf("the new type of column %s would change some of their values", column.Name))
-		}
-	}
-	return nil
-}
-
-// whyNotCopyRows says what keeps rows from being copied by their columns' names, or returns "".
-func (c cutOver) whyNotCopyRows(own []string) string {
-	problem := c.whyNotWriteCopy()
-	if problem != "" {
-		return problem
-	}
-	losesColumn := slices.ContainsFunc(c.original.Columns, func(old schema.Column) bool {
-		return !c.changed.Has(old.Name) && !slices.Contains(own, old.Name)
-	})
-	for _, column := range c.changed.Columns {
-		isNew := !c.original.Has(column.Name)
-		switch {
-		case isNew && losesColumn:
-			return "a column may have been renamed"
-		case isNew && column.AutoIncrement:
-			return "they would take numbers that the source gives to later rows"
-		case !isNew && (column.DataType == "timestamp") != (c.original.Column(column.Name).DataType == "timestamp"):
-			return "a column changes from or to TIMESTAMP, in a time zone that is not logged"
-		}
-	}
-	return ""
 }
 
 // whyNotWriteCopy says what keeps truelag from writing the original's values into the copy, or returns "".
@@ -121,33 +64,33 @@ func (c cutOver) whyNotWriteCopy() string {
 		return "the copy has another key, or none"
 	case c.changed.Triggers > 0:
 		return "the copy has triggers, which would fire"
+	case c.changed.DependsOnSession():
+		return "the copy computes values that depend on the session which writes its rows"
 	}
 	return ""
 }
 
-// insertKeptRows spells the INSERT that gives the copy the rows which only the original has.
-func (c cutOver) insertKeptRows(own []string) string {
-	var columns []string
-	for _, old := range c.original.Columns {
-		isWritable := c.changed.Has(old.Name) && !c.changed.Column(old.Name).Generated
-		if isWritable || slices.Contains(own, old.Name) && !old.Generated {
-			columns = append(columns, quote.Name(old.Name))
+// copyValues spells the UPDATE that gives the copy the original's values of some columns, in each row that both have.
+func (c cutOver) copyValues(columns []string) string {
+	var assignments []string
+	for _, name := range columns {
+		assignments = append(assignments, fmt.Sprintf("n.%s = o.%[1]s", quote.Name(name)))
+	}
+	// A column with ON UPDATE keeps its value only if the statement assigns it.
+	for _, column := range c.changed.Columns {
+		isAssigned := slices.ContainsFunc(columns, func(name string) bool { return strings.EqualFold(name, column.Name) })
+		if column.SelfUpdating && !isAssigned {
+			assignments = append(assignments, fmt.Sprintf("n.%s = n.%[1]s", quote.Name(column.Name)))
 		}
 	}
-	list := strings.Join(columns, ", ")
-	return fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s o WHERE %s", c.changed.Quoted(), list, list, c.original.Quoted(), c.isKeptRow())
+	return fmt.Sprintf("UPDATE %s n JOIN %s o ON %s SET %s", c.changed.Quoted(), c.original.Quoted(), c.isSameRow("n"), strings.Join(assignments, ", "))
 }
 
-// isKeptRow spells the condition that the copy lacks a row of the original, whose alias is o.
-func (c cutOver) isKeptRow() string {
-	return fmt.Sprintf("NOT EXISTS (SELECT 1 FROM %s n WHERE %s)", c.changed.Quoted(), c.isSameRow())
-}
-
-// isSameRow spells the condition that joins the original, as o, with the copy, as n.
-func (c cutOver) isSameRow() string {
+// isSameRow spells the condition that joins the original, as o, with the copy, which has the given name or alias.
+func (c cutOver) isSameRow(copyName string) string {
 	var equalities []string
 	for _, name := range rowKey(c.changed) {
-		equalities = append(equalities, fmt.Sprintf("n.%s = o.%[1]s", quote.Name(name)))
+		equalities = append(equalities, fmt.Sprintf("%s.%s = o.%[2]s", copyName, quote.Name(name)))
 	}
 	return strings.Join(equalities, " AND ")
 }

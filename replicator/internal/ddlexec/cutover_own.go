@@ -2,7 +2,6 @@ package ddlexec
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -17,31 +16,30 @@ import (
 
 // ownPartSteps returns the statements that give the copy the target's own columns, their values, and its own indexes.
 // It also names those columns. It returns a Stop if the target's table has something of its own that cannot be carried over.
-func (d *Executor) ownPartSteps(ctx context.Context, c cutOver, names rules.CutOver) (steps, own []string, err error) {
-	if own, err = d.ownColumns(ctx, c, names.Table); err != nil {
+func (d *Executor) ownPartSteps(ctx context.Context, job Job, c cutOver, names rules.CutOver) (steps, own []string, err error) {
+	if own, err = d.ownColumns(ctx, job, c, names.Table); err != nil {
 		return nil, nil, err
 	}
 	additions, err := d.ownAdditions(ctx, c, own)
 	if err != nil {
 		return nil, nil, err
 	}
-	problem, err := d.whyOwnPartIsLost(ctx, c, names.Table)
+	problem, err := d.whyOwnPartIsLost(ctx, c, names)
 	if err != nil {
 		return nil, nil, err
 	}
 	if len(additions) > 0 {
 		steps = append(steps, "ALTER TABLE "+c.changed.Quoted()+" "+strings.Join(additions, ", "))
 	}
-	assignments := c.ownAssignments(own)
+	stored := slices.DeleteFunc(slices.Clone(own), func(name string) bool { return c.original.Column(name).Generated })
 	switch {
 	case problem != "":
 	case len(additions) > 0 && len(c.clauses) == 0:
 		problem = "the copy lacks a column or an index, and the pipeline has not seen the ALTER that would explain it"
-	case len(assignments) > 0 && c.whyNotWriteCopy() != "":
+	case len(stored) > 0 && c.whyNotWriteCopy() != "":
 		problem = "the values of its own columns cannot be copied: " + c.whyNotWriteCopy()
-	case len(assignments) > 0:
-		steps = append(steps, fmt.Sprintf("UPDATE %s n JOIN %s o ON %s SET %s",
-			c.changed.Quoted(), c.original.Quoted(), c.isSameRow(), strings.Join(assignments, ", ")))
+	case len(stored) > 0:
+		steps = append(steps, c.copyValues(stored))
 	}
 	if problem != "" {
 		return nil, nil, fault.Stopf(rules.FixOnlineChange,
@@ -53,31 +51,45 @@ func (d *Executor) ownPartSteps(ctx context.Context, c cutOver, names rules.CutO
 // ownColumns names the columns of the original that did not come from the source.
 //
 // pt-online-schema-change spells out its copy, which then lacks them. gh-ost uses LIKE, so its copy has them, without their values.
-// A column that the backlog drops is also missing on the source. It counts too, which is harmless: both tables hold the same values.
-func (d *Executor) ownColumns(ctx context.Context, c cutOver, table ddl.Name) (own []string, err error) {
-	db, _, err := d.Source.Connect(ctx)
+func (d *Executor) ownColumns(ctx context.Context, job Job, c cutOver, table ddl.Name) (own []string, err error) {
+	present, err := schema.ReadPresent(ctx, d.Source, []ddl.Name{table}, job.AfterTransaction)
 	if err != nil {
 		return nil, err
 	}
-	found, err := schema.Describe(ctx, db, []ddl.Name{table})
-	if err != nil {
-		return nil, err
-	}
-	source := found[table]
+	source := present.Table(table)
 	for _, old := range c.original.Columns {
-		if c.touches(old.Name, ddl.DropColumn, ddl.ChangeColumn, ddl.RenameColumn) {
+		if touches(c.clauses, old.Name, columnChanges...) {
 			continue
 		}
-		if !c.changed.Has(old.Name) || source != nil && !source.Has(old.Name) {
+		isOwn := !c.changed.Has(old.Name)
+		if !isOwn && source != nil && !source.Has(old.Name) {
+			// The source is ahead. It did have a column that it goes on to drop or rename.
+			hadColumn, err := present.FindLater(ctx, func(s *ddl.Statement) bool { return changesColumn(s, table, old.Name) })
+			if err != nil {
+				return nil, err
+			}
+			isOwn = !hadColumn
+		}
+		if isOwn {
 			own = append(own, old.Name)
 		}
 	}
 	return own, nil
 }
 
-// touches reports whether the tool ran a clause of some kinds on a column or an index.
-func (c cutOver) touches(name string, kinds ...ddl.ClauseKind) bool {
-	return slices.ContainsFunc(c.clauses, func(clause ddl.Clause) bool {
+// columnChanges are the clauses that can take a column's name away.
+var columnChanges = []ddl.ClauseKind{ddl.DropColumn, ddl.ChangeColumn, ddl.RenameColumn}
+
+// changesColumn reports whether a statement drops, redefines or renames a column of a table, or of a tool's copy of that table.
+func changesColumn(s *ddl.Statement, table ddl.Name, column string) bool {
+	subject := s.Named(ddl.Subject)
+	isOnTable := subject == table || rules.IsCopyOf(subject, table)
+	return isOnTable && touches(s.Alteration().Clauses, column, columnChanges...)
+}
+
+// touches reports whether a clause of some kinds acts on a column or an index.
+func touches(clauses []ddl.Clause, name string, kinds ...ddl.ClauseKind) bool {
+	return slices.ContainsFunc(clauses, func(clause ddl.Clause) bool {
 		return slices.Contains(kinds, clause.Kind) && strings.EqualFold(clause.Name, name)
 	})
 }
@@ -123,38 +135,27 @@ func (c cutOver) losesIndex(x index, inCopy []index, own []string) bool {
 		return strings.EqualFold(other.name, x.name) || serves && !x.unique && hasClause(c.clauses, ddl.AddIndex, ddl.Constraint)
 	}
 	isGone := func(column string) bool {
-		return column != "" && !c.changed.Has(column) && !slices.Contains(own, column) && c.touches(column, ddl.DropColumn)
+		return column != "" && !c.changed.Has(column) && !slices.Contains(own, column) && touches(c.clauses, column, ddl.DropColumn)
 	}
 	dropsConstraint := x.unique && slices.ContainsFunc(c.clauses, func(clause ddl.Clause) bool {
 		return clause.Kind == ddl.Constraint && strings.Contains(strings.ToLower(clause.Text), strings.ToLower(x.name))
 	})
 	return !slices.ContainsFunc(inCopy, replaces) && !slices.ContainsFunc(x.columns, isGone) &&
-		!c.touches(x.name, ddl.DropIndex, ddl.RenameIndex) && !dropsConstraint
-}
-
-// ownAssignments returns the assignments that copy the values of the target's own columns from the original, as o, to the copy, as n.
-func (c cutOver) ownAssignments(own []string) (assignments []string) {
-	for _, name := range own {
-		if !c.original.Column(name).Generated {
-			assignments = append(assignments, fmt.Sprintf("n.%s = o.%[1]s", quote.Name(name)))
-		}
-	}
-	if len(assignments) == 0 {
-		return nil
-	}
-	// A column with ON UPDATE keeps its value only if the statement assigns it.
-	for _, column := range c.changed.Columns {
-		if column.SelfUpdating && !slices.Contains(own, column.Name) {
-			assignments = append(assignments, fmt.Sprintf("n.%s = n.%[1]s", quote.Name(column.Name)))
-		}
-	}
-	return assignments
+		!touches(c.clauses, x.name, ddl.DropIndex, ddl.RenameIndex) && !dropsConstraint
 }
 
 // whyOwnPartIsLost names something of the target's own that truelag does not carry over to the copy, or returns "".
-func (d *Executor) whyOwnPartIsLost(ctx context.Context, c cutOver, table ddl.Name) (string, error) {
+func (d *Executor) whyOwnPartIsLost(ctx context.Context, c cutOver, names rules.CutOver) (string, error) {
+	before, err := readPartitions(ctx, d.Target.DB, c.original.Name)
+	if err != nil {
+		return "", err
+	}
+	after, err := readPartitions(ctx, d.Target.DB, c.changed.Name)
+	if err != nil {
+		return "", err
+	}
 	switch {
-	case c.original.Partitioned && !c.changed.Partitioned && !hasClause(c.clauses, ddl.Repartition):
+	case len(before) > 0 && len(after) == 0 && !hasClause(c.clauses, ddl.Repartition):
 		return "its partitions", nil
 	case c.original.Engine != c.changed.Engine && !hasClause(c.clauses, ddl.TableOption):
 		return "its engine", nil
@@ -164,20 +165,12 @@ func (d *Executor) whyOwnPartIsLost(ctx context.Context, c cutOver, table ddl.Na
 		return "a CHECK constraint", nil
 	}
 	if len(c.clauses) > 0 && !hasClause(c.clauses, ddl.Constraint) {
-		losesKey, err := d.hasMoreForeignKeys(ctx, c.original.Name, c.changed.Name)
+		losesKey, err := d.losesOwnForeignKey(ctx, c, names)
 		if err != nil || losesKey {
 			return "a foreign key", err
 		}
 	}
-	return d.ownTrigger(ctx, c, table)
-}
-
-func (d *Executor) hasMoreForeignKeys(ctx context.Context, table, other ddl.Name) (hasMore bool, err error) {
-	count := func(name ddl.Name) string {
-		return "(SELECT COUNT(*) FROM information_schema.table_constraints WHERE constraint_type = 'FOREIGN KEY' AND " + isTable(name) + ")"
-	}
-	err = d.Target.DB.QueryRowContext(ctx, "SELECT "+count(table)+" > "+count(other)).Scan(&hasMore)
-	return hasMore, err
+	return d.ownTrigger(ctx, c, names.Table)
 }
 
 // ownTrigger names a trigger on the original that the source is proven to lack, or returns "".

@@ -58,6 +58,9 @@ func readsOnlyTheClock(e *ddl.Expression) bool {
 
 // expressionRisks lists the risks of an expression that fills a column in the rows that meet a condition.
 func (finder riskFinder) expressionRisks(column string, e *ddl.Expression, rows string) (risks []risk) {
+	if finder.roundsExactNumber(e) {
+		return nil
+	}
 	unknown := slices.Concat(e.Functions, e.Signs)
 	for _, word := range e.Words {
 		old, isColumn := finder.column(word)
@@ -79,6 +82,15 @@ func (finder riskFinder) expressionRisks(column string, e *ddl.Expression, rows 
 		}
 	}
 	return risks
+}
+
+// roundsExactNumber reports whether an expression only rounds an integer or a DECIMAL column. Every server rounds those away from zero.
+func (finder riskFinder) roundsExactNumber(e *ddl.Expression) bool {
+	if !slices.Equal(e.Functions, []string{"ROUND"}) || len(e.Words) != 1 || len(e.Signs) > 0 {
+		return false
+	}
+	column, isColumn := finder.column(e.Words[0])
+	return isColumn && typeFamilies[column.DataType] == exactNumber
 }
 
 func containsAny(list, wanted []string) bool {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/internal/checkpoint"
@@ -20,6 +21,8 @@ type facts struct {
 	*Executor
 	ctx context.Context
 	at  checkpoint.ResumePosition // It is the position just before the statement.
+	// began is when the statement began on the source.
+	began time.Time
 	// effects are those of the statement, in the source's names.
 	effects []ddl.Effect
 	// err is the first failure to find an answer. The plan is then of no use.
@@ -30,6 +33,9 @@ func (f *facts) noteError(err error) { f.err = cmp.Or(f.err, err) }
 
 func (f *facts) SourceHas(o ddl.Object) rules.Presence {
 	presence, found := f.inventory.Find(o)
+	if found && f.mayBeYetToBeCreated(o) {
+		return rules.Unknown
+	}
 	if found && !f.isYetToBeCreated(o) {
 		return presence
 	}
@@ -37,22 +43,6 @@ func (f *facts) SourceHas(o ddl.Object) rules.Presence {
 		o.Table = "" // The trigger's table is not known, so the account must be able to see the triggers of all tables.
 	}
 	return f.presenceOfUnlisted(o)
-}
-
-// isYetToBeCreated reports whether an object is in the inventory only because a listing was ahead of the statement that makes it.
-func (f *facts) isYetToBeCreated(o ddl.Object) bool {
-	if !f.inventory.WasListedLater(o) {
-		return false
-	}
-	makes := func(e ddl.Effect) bool {
-		return e.Action == ddl.Creates && e.Object == o || e.Action == ddl.Renames && e.To == o.Name
-	}
-	if slices.ContainsFunc(f.effects, makes) {
-		return true // The look-ahead would miss a routine, an event or a database.
-	}
-	later, err := f.Source.FindLater(f.ctx, f.at, func(s *ddl.Statement) bool { return slices.ContainsFunc(s.Effects(), makes) })
-	f.noteError(err)
-	return later
 }
 
 func (f *facts) SourceTriggers(table ddl.Name) rules.Presence {
@@ -91,12 +81,12 @@ func (f *facts) mayBeDroppedLater(o ddl.Object) bool {
 func (f *facts) SourceTables(to ddl.Name) []ddl.Name { return f.inventory.Tables(to) }
 
 func (f *facts) IsMemoryTable(name ddl.Name) bool {
-	db, _, err := f.Source.Connect(f.ctx)
+	present, err := schema.ReadPresent(f.ctx, f.Source, []ddl.Name{name}, f.at)
 	if err != nil {
 		f.noteError(err)
 		return false
 	}
-	table := f.table(db, name)
+	table := present.Table(name)
 	if table != nil {
 		return table.Engine == "MEMORY"
 	}
@@ -105,14 +95,10 @@ func (f *facts) IsMemoryTable(name ddl.Name) bool {
 	if m.LeftOut != "" {
 		return !f.inventory.HasTrigger(name)
 	}
-	table = f.table(f.Target.DB, f.Target.Stored(m.To))
-	return table != nil && table.Engine == "MEMORY"
-}
-
-func (f *facts) table(q server.Querier, name ddl.Name) *schema.Definition {
-	found, err := schema.Describe(f.ctx, q, []ddl.Name{name})
+	onTarget := f.Target.Stored(m.To)
+	found, err := schema.Describe(f.ctx, f.Target.DB, []ddl.Name{onTarget})
 	f.noteError(err)
-	return found[name]
+	return found[onTarget] != nil && found[onTarget].Engine == "MEMORY"
 }
 
 func (f *facts) TargetObjects(database string) (objects []ddl.Object) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/internal/ddl"
+	"github.com/truelag/truelag/replicator/internal/schema"
 )
 
 // partition is one partition, or subpartition, as information_schema shows it.
@@ -39,17 +40,17 @@ func (d *Executor) samePartitions(ctx context.Context, job Job, finder riskFinde
 	if strings.Contains(ours[0].methods, "SYSTEM_TIME") || strings.Contains(ours[0].methods, "KEY") && finder.similarity < sameFormats {
 		return false, nil
 	}
-	db, _, err := d.Source.Connect(ctx)
+	name := job.Source
+	present, err := schema.ReadPresent(ctx, d.Source, []ddl.Name{name}, d.Store.Position())
 	if err != nil {
 		return false, err
 	}
-	name := job.Source
-	theirs, err := readPartitions(ctx, db, name)
+	theirs, err := schema.Ask(ctx, present, name, readPartitions)
 	if err != nil || partitionsAgree(ours, theirs) {
 		return true, err
 	}
 	// A later statement that repartitions the table explains the difference.
-	return d.Source.FindLater(ctx, d.Store.Position(), func(s *ddl.Statement) bool { return s.Changes(name) && changesPartitions(s) })
+	return present.FindLater(ctx, func(s *ddl.Statement) bool { return s.Changes(name) && changesPartitions(s) })
 }
 
 func partitionsAgree(ours, theirs []partition) bool {

@@ -46,6 +46,8 @@ type riskFinder struct {
 	sameCollations bool
 	// sameDivision says that both servers are known to keep the same digits of a quotient. MySQL 9 keeps fewer than the others.
 	sameDivision bool
+	// explicitTimestamps says that on both servers a TIMESTAMP is NOT NULL only if its definition says so.
+	explicitTimestamps bool
 	// fractions says that the statement has a literal with a fraction of a second.
 	fractions bool
 }
@@ -64,6 +66,7 @@ func (d *Executor) checkRisks(ctx context.Context, job Job) error {
 	}
 	_, finder.sameRounding = roundingMode(session, d.Target)
 	finder.strict = isStrict(session)
+	finder.explicitTimestamps = privilegedSettings(session, d.Target)["explicit_defaults_for_timestamp"] == "1"
 	finder.similarity = loggedSimilarity(session, d.Target)
 	finder.sameCollations = !isMySQL8(session) || d.Target.IsMySQL(8, 0, 0)
 	finder.fractions = slices.ContainsFunc(job.Statement.TimeLiterals(), func(s string) bool { return strings.Contains(s, ".") })
@@ -110,7 +113,7 @@ func (finder riskFinder) risks() (risks []risk) {
 	for _, c := range finder.Clauses {
 		risks = append(risks, finder.clauseRisks(c)...)
 	}
-	return risks
+	return append(risks, finder.unloggedRisks()...)
 }
 
 func (finder riskFinder) clauseRisks(c ddl.Clause) []risk {
@@ -198,7 +201,8 @@ func (finder riskFinder) changeRisks(old *schema.Column, c ddl.Clause) []risk {
 		risks = append(risks, numbering)
 	}
 	// A TIMESTAMP can become NOT NULL without those words.
-	if !old.Nullable || spec.Null || !spec.NotNull && spec.Type != "timestamp" {
+	mayBeNotNull := spec.NotNull || spec.Type == "timestamp" && !finder.explicitTimestamps
+	if !old.Nullable || spec.Null || !mayBeNotNull {
 		return risks
 	}
 	if finder.similarity < sameFormats && !hasPortableImplicitDefault(spec) && (spec.NotNull || finder.similarity == otherFlavor) {

@@ -27,37 +27,29 @@ func (d *Executor) sameRowOrder(ctx context.Context, job Job, finder riskFinder)
 	if err != nil || len(secondRow) == 0 {
 		return err == nil, err // A single row has only one order.
 	}
-	if key == nil || finder.table.Engine != "InnoDB" || finder.hasNamedClause(ddl.OrderBy, "ORDER") || job.Statement.Mentions("ENGINE") {
+	if key == nil || !isInKeyOrder(finder.table, key.Name) || finder.hasNamedClause(ddl.OrderBy, "ORDER") || job.Statement.Mentions("ENGINE") {
 		return false, nil
 	}
-	db, _, err := d.Source.Connect(ctx)
+	present, err := schema.ReadPresent(ctx, d.Source, []ddl.Name{name}, d.Store.Position())
 	if err != nil {
 		return false, err
 	}
-	found, err := schema.Describe(ctx, db, []ddl.Name{name})
-	if err != nil {
+	isPartitioned, err := d.isPartitionedOnEither(ctx, present, name, finder.table.Name)
+	if err != nil || isPartitioned {
 		return false, err
 	}
 	// The source's table is as this statement and later ones left it. If it is gone, nothing shows that it differed from the target's.
-	source := found[name]
-	if source != nil && (source.Engine != "InnoDB" || !sameKeyCollations(finder.table, source)) {
+	source := present.Table(name)
+	if source != nil && (!isInKeyOrder(source, key.Name) || !sameKeyCollations(finder.table, source)) {
 		return false, nil
 	}
 	if !key.IsPrimary() {
-		if !sameOnlyUnique(finder.table, source, job.Statement) {
-			return false, nil
-		}
-	} else if source != nil && !slices.Equal(keyNames(finder.table), keyNames(source)) {
-		explained, err := d.Source.FindLater(ctx, d.Store.Position(), func(s *ddl.Statement) bool { return s.Changes(name) && mayChangeKey(s) })
-		if err != nil || !explained {
-			return false, err
-		}
+		return sameOnlyUnique(finder.table, source, job.Statement), nil
 	}
-	plain, err := isUnpartitionedAscending(ctx, db, name, key.Name)
-	if err != nil || !plain {
-		return false, err
+	if source == nil || slices.Equal(keyNames(finder.table), keyNames(source)) {
+		return true, nil
 	}
-	return isUnpartitionedAscending(ctx, d.Target.DB, finder.table.Name, key.Name)
+	return present.FindLater(ctx, func(s *ddl.Statement) bool { return s.Changes(name) && mayChangeKey(s) })
 }
 
 // sameOnlyUnique reports whether both servers kept a table without a primary key in the order of one unique index.
@@ -111,11 +103,19 @@ func sameKeyCollations(table, source *schema.Definition) bool {
 	})
 }
 
-// isUnpartitionedAscending reports whether a table has no partitions, and no DESC in its key, which older servers ignore.
-func isUnpartitionedAscending(ctx context.Context, q server.Querier, table ddl.Name, key string) (bool, error) {
-	rows, err := server.Query(ctx, q, fmt.Sprintf(`SELECT 1 FROM information_schema.partitions WHERE %s AND partition_name IS NOT NULL
-		UNION ALL SELECT 1 FROM information_schema.statistics WHERE %[1]s AND index_name = _utf8mb4 %[2]s AND collation = 'D'`, isTable(table), target.Literal(key)))
-	return len(rows) == 0, err
+func (d *Executor) isPartitionedOnEither(ctx context.Context, present *schema.Present, onSource, onTarget ddl.Name) (bool, error) {
+	theirs, err := schema.Ask(ctx, present, onSource, readPartitions)
+	if err != nil {
+		return false, err
+	}
+	ours, err := readPartitions(ctx, d.Target.DB, onTarget)
+	return len(theirs)+len(ours) > 0, err
+}
+
+// isInKeyOrder reports whether a table is InnoDB, and has no DESC in its key, which older servers ignore.
+func isInKeyOrder(table *schema.Definition, key string) bool {
+	isDescendingKey := func(x schema.Index) bool { return x.Name == key && x.Descending }
+	return table.Engine == "InnoDB" && !slices.ContainsFunc(table.Uniques, isDescendingKey)
 }
 
 // isTable is the condition for one table in information_schema.

@@ -66,13 +66,9 @@ func (d *Executor) readIndexes(ctx context.Context, present *schema.Present, m *
 	if m.indexes.existing, err = readTableIndexes(ctx, d.Target.DB, m.table.Name); err != nil {
 		return err
 	}
-	db, _, err := d.Source.Connect(ctx)
-	if err != nil {
-		return err
-	}
 	now := map[ddl.Name][]index{}
 	for shard := range m.before {
-		if now[shard], err = readTableIndexes(ctx, db, shard); err != nil {
+		if now[shard], err = schema.Ask(ctx, present, shard, readTableIndexes); err != nil {
 			return err
 		}
 	}

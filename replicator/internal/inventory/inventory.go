@@ -47,8 +47,12 @@ type entry struct {
 	Created bool `json:"created,omitempty"`
 	// ListedLater says that only a listing after the first found it. So the backlog may still hold its CREATE.
 	ListedLater bool `json:"listed_later,omitempty"`
+	// ListedFirst says that only the first listing shows that the source has this table.
+	ListedFirst bool `json:"listed_first,omitempty"`
 	// Alters are the statements that have changed an online schema change's copy since its CREATE.
 	Alters []storedStatement `json:"alters,omitempty"`
+	// ForeignKeys holds the columns of each foreign key that a statement has given a table.
+	ForeignKeys [][]string `json:"foreign_keys,omitempty"`
 	// Hosts are the names that a trigger's table has had.
 	Hosts []string `json:"hosts,omitempty"`
 	// End is only in the entry of firstListing. It is where the source's binlog ended then.
@@ -137,6 +141,17 @@ func (inv *Inventory) SawRows(name ddl.Name) {
 		e.ListedLater = false
 		inv.put(o, e)
 	}
+	if e.ListedFirst {
+		// This is not worth a write for each table. If a restart forgets it, the pipeline is only more careful.
+		e.ListedFirst = false
+		inv.entries[inv.key(o)] = e
+	}
+}
+
+// WasOnlyListedFirst reports whether a table is known only from the first listing, which may have been ahead of its CREATE.
+func (inv *Inventory) WasOnlyListedFirst(o ddl.Object) bool {
+	e, _ := inv.get(o)
+	return e.ListedFirst
 }
 
 // WasListedLater reports whether an object is known only from a listing that may have been ahead of its CREATE.

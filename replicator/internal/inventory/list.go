@@ -93,7 +93,7 @@ func (inv *Inventory) addSource(ctx context.Context, db server.Querier, isLater 
 		_, found := inv.get(o.Object)
 		database := ddl.Object{Type: ddl.DatabaseObject, Name: ddl.Name{Schema: o.Schema}}
 		if !found && !inv.SawCreate(database) {
-			inv.add(o, entry{ListedLater: isLater})
+			inv.add(o, entry{ListedLater: isLater, ListedFirst: !isLater && o.Type == ddl.TableObject})
 		}
 	}
 	return err

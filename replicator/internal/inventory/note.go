@@ -29,6 +29,10 @@ func (inv *Inventory) Note(effects []ddl.Effect, created bool) {
 func (inv *Inventory) noteCreate(e ddl.Effect, onTarget bool) {
 	old, found := inv.get(e.Object)
 	if found && e.Optional && !old.ListedLater {
+		if old.ListedFirst {
+			old.ListedFirst = false
+			inv.put(e.Object, old)
+		}
 		return
 	}
 	made := entry{Created: !e.Optional, LeftOut: !onTarget}
@@ -100,6 +104,7 @@ func (inv *Inventory) noteRenames(renames []ddl.Effect) {
 		}
 		renamed, _ := inv.get(from)
 		renamed.ListedLater = false
+		renamed.ListedFirst = false
 		if to.Type == ddl.TableObject {
 			// A table that is retired keeps its name on the target only if it had a table of its own there.
 			hadNoTable := inv.isLeftOut(e.Name) || inv.rules.IsShard(e.Name, inv.indexed)

@@ -10,7 +10,7 @@ const (
 	Absent Presence = iota
 	// Hidden says that none is known, but the source's account may be unable to see it.
 	Hidden
-	// Unknown says that none is known, but the source may have dropped it before the pipeline first looked.
+	// Unknown says that the source may have dropped or created it before the pipeline first looked.
 	Unknown
 	Present
 	// NotReplicated is a view or a trigger that the source has, and that was left out.

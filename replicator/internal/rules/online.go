@@ -78,8 +78,12 @@ func (p *planner) isDisposable(name ddl.Name) bool {
 	return strings.HasPrefix(w.suffix, "_gh") || p.sourceHas(table(name)) == Retired || !p.facts.TargetHasRows(p.Map(name).To)
 }
 
-// CutOver is the end of an online schema change, when Copy takes the place of Table. Both are the source's names.
-type CutOver struct{ Table, Copy ddl.Name }
+// CutOver is the end of an online schema change, when Copy takes the place of Table. All its names are the source's.
+type CutOver struct {
+	Table, Copy ddl.Name
+	// Retired is the name that Table gets. It is zero if Table is dropped.
+	Retired ddl.Name
+}
 
 // IsCopyOf reports whether a table is named as the copy that an online schema change makes of base.
 func IsCopyOf(name, base ddl.Name) bool {
@@ -124,7 +128,7 @@ func (p *planner) cutOverOf(retirement ddl.Effect) (CutOver, bool) {
 	for _, e := range p.effects {
 		_, isWorking := isWorkingTableOf(e.Name, retirement.Name)
 		if e.Action == ddl.Renames && e.To == retirement.Name && isWorking {
-			return CutOver{Table: retirement.Name, Copy: e.Name}, true
+			return CutOver{Table: retirement.Name, Copy: e.Name, Retired: retirement.To}, true
 		}
 	}
 	return CutOver{}, false
@@ -140,11 +144,11 @@ func (p *planner) shardCutOver() (CutOver, bool) {
 }
 
 // planRetirement plans the end of an online schema change of a table that is not merged.
-// The copy holds the source's rows, so it would bring back the inserts and the updates that a filter has left out.
+// A filtered table's rows can be put right in its copy, but only if the copy has got all that the tool wrote to it.
 func (p *planner) planRetirement(e ddl.Effect) error {
 	m := p.Map(e.Name)
 	cutOver, hasCopy := p.cutOverOf(e)
-	if len(m.Skip) > 0 && !hasCopy || m.Skips(Insert) || m.Skips(Update) {
+	if len(m.Skip) > 0 && (!hasCopy || p.Map(cutOver.Copy).SkipsWrites()) {
 		return replacesFiltered(e.Name)
 	}
 	if hasCopy {

@@ -100,6 +100,9 @@ type Mapping struct {
 // Skips reports whether a filter drops this kind of change.
 func (m Mapping) Skips(action Action) bool { return slices.Contains(m.Skip, action) }
 
+// SkipsWrites reports whether the source can hold rows, or values, that the target must not get.
+func (m Mapping) SkipsWrites() bool { return m.Skips(Insert) || m.Skips(Update) }
+
 // KeepsRows reports whether the target can hold rows, or values, that the source no longer has.
 func (m Mapping) KeepsRows() bool {
 	return slices.ContainsFunc(m.Skip, func(action Action) bool { return action != Insert })

@@ -60,3 +60,8 @@ func unknownOwner(name, to ddl.Name) error {
 	return fault.Stopf("drop on the target what came from the source, then skip this transaction",
 		"the statement drops %s if the source had it, and nothing shows whether %s came from there or is the target's own", name, to)
 }
+
+func unknownOrigin(name, to ddl.Name) error {
+	return fault.Stopf("if it came from the source, skip this transaction; if not, rename it on the target, then resume",
+		"the statement creates %s unless the source had it, and nothing shows whether %s came from there or is the target's own", name, to)
+}

@@ -20,7 +20,9 @@ func (p *planner) tableEffect(e ddl.Effect) (Reason, error) {
 	m := p.Map(e.Name)
 	switch {
 	case m.LeftOut != "":
-		return m.LeftOut, nil
+		return m.LeftOut, p.checkLookalike(e)
+	case e.Action == ddl.Creates && e.Optional && p.mayAdoptOwn(e.Object, m):
+		return "", unknownOrigin(e.Name, m.To)
 	case e.Action == ddl.Creates:
 		return p.planCreate(e), nil
 	case e.Action == ddl.Alters:
@@ -99,15 +101,20 @@ func (p *planner) planMove(e ddl.Effect) (Reason, error) {
 }
 
 // mayBeTargetsOwn reports whether a drop must stop because nothing shows that the source had the table.
-// An unrouted table is taken for the source's if the statement names it, or if it has no rows to lose.
+// An unrouted table is taken for the source's if it has no rows to lose.
 func (p *planner) mayBeTargetsOwn(o ddl.Object, m Mapping) bool {
-	if m.To == o.Name && p.effects[0].Type != ddl.DatabaseObject || p.sourceHas(o).isCertain() {
+	if p.sourceHas(o).isCertain() {
 		return false
 	}
 	if m.To == o.Name {
 		return p.facts.TargetHasRows(m.To)
 	}
 	return p.facts.TargetType(m.To) != ""
+}
+
+// mayAdoptOwn reports whether a CREATE ... IF NOT EXISTS must stop because nothing shows that the source had the table before.
+func (p *planner) mayAdoptOwn(o ddl.Object, m Mapping) bool {
+	return p.facts.TargetHasRows(m.To) && !p.sourceHas(o).isCertain() && !p.isMerged(o.Name)
 }
 
 // isNameOfKeptTable reports whether a name that a RENAME takes is free on the source, but not on the target, where a filter left out its drop.

@@ -70,7 +70,8 @@ type cachedTable struct {
 func (c *Catalog) Lookup(log *binlog.Table) *Binding { return c.bindings[log] }
 
 // Learn binds tables whose rows come just after a position. A table that cannot be written gets a Binding with a Stop.
-func (c *Catalog) Learn(ctx context.Context, logs []*binlog.Table, at checkpoint.ResumePosition) error {
+// So does a table that the rules would leave out, if checkLeftOut returns one.
+func (c *Catalog) Learn(ctx context.Context, logs []*binlog.Table, at checkpoint.ResumePosition, checkLeftOut func(ddl.Name) *fault.Stop) error {
 	if c.bindings == nil {
 		c.bindings = map[*binlog.Table]*Binding{}
 	}
@@ -79,7 +80,7 @@ func (c *Catalog) Learn(ctx context.Context, logs []*binlog.Table, at checkpoint
 	for _, log := range logs {
 		m := c.Rules.MapAmong(nameOf(log), c.Shapes.Shards)
 		if m.LeftOut != "" {
-			c.bindings[log] = &Binding{Mapping: m}
+			c.bindings[log] = leftOutBinding(m, checkLeftOut(nameOf(log)))
 			continue
 		}
 		wanted = append(wanted, log)
@@ -111,6 +112,13 @@ func (c *Catalog) Learn(ctx context.Context, logs []*binlog.Table, at checkpoint
 		c.bindings[log] = b
 	}
 	return nil
+}
+
+func leftOutBinding(m rules.Mapping, stop *fault.Stop) *Binding {
+	if stop != nil {
+		m.LeftOut = ""
+	}
+	return &Binding{Mapping: m, Stop: stop}
 }
 
 // isAlone reports whether the rules can send no other table to where they send this one.

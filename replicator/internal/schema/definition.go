@@ -20,7 +20,8 @@ type Definition struct {
 	// IndexExpressions are the parts of its functional indexes.
 	IndexExpressions []string
 	// Checks counts its CHECK constraints, except those that come with MariaDB's JSON type.
-	Checks      int
+	Checks int
+	// Partitioned is false for PARTITION BY KEY () on MySQL 8, which lists a table as partitioned only if it has an expression.
 	Partitioned bool
 }
 
@@ -60,6 +61,8 @@ type Index struct {
 	Columns []int // A part that is an expression is -1.
 	Prefix  bool  // The index holds only the start of some value.
 	Hashed  bool  // MariaDB keeps the index in a hidden column.
+	// Descending says that some part is kept in descending order.
+	Descending bool
 }
 
 // IsPrimary reports whether x is the primary key.

@@ -167,12 +167,13 @@ func columnView() view {
 
 func indexView() view {
 	var index, column, expression string
-	var unique, prefix, hashed bool
+	var unique, prefix, hashed, descending bool
 	return view{
 		name: "statistics", schemaColumn: "table_schema", tableColumn: "table_name",
-		columns: "index_name, IFNULL(column_name, ''), COALESCE(/*!80013 expression, */ ''), non_unique = 0, sub_part IS NOT NULL, index_type = 'HASH'",
-		rest:    "ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index",
-		into:    []any{&index, &column, &expression, &unique, &prefix, &hashed},
+		columns: `index_name, IFNULL(column_name, ''), COALESCE(/*!80013 expression, */ ''),
+			non_unique = 0, sub_part IS NOT NULL, index_type = 'HASH', collation <=> 'D'`,
+		rest: "ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index",
+		into: []any{&index, &column, &expression, &unique, &prefix, &hashed, &descending},
 		add: func(t *Definition) {
 			number := t.column(column)
 			if number >= 0 {
@@ -190,6 +191,7 @@ func indexView() view {
 			x := &t.Uniques[len(t.Uniques)-1]
 			x.Columns = append(x.Columns, number)
 			x.Prefix = x.Prefix || prefix
+			x.Descending = x.Descending || descending
 		},
 	}
 }

@@ -131,8 +131,8 @@ func (d *Definition) ZoneInIndex() bool {
 	return slices.ContainsFunc(d.Columns, indexed) || slices.ContainsFunc(d.IndexExpressions, d.usesZone)
 }
 
-// dependsOnSession reports whether the session that writes a row may change what the table stores for it.
-func (d *Definition) dependsOnSession() bool {
+// DependsOnSession reports whether the session that writes a row may change what the table stores for it.
+func (d *Definition) DependsOnSession() bool {
 	if slices.ContainsFunc(d.IndexExpressions, func(expression string) bool { return !d.isStable(expression) }) {
 		return true
 	}

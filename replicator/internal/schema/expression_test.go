@@ -40,20 +40,20 @@ func TestWhichExpressionsDependOnTheSession(t *testing.T) {
 	}
 	for _, test := range tests {
 		stored := tableWith(Column{DataType: "bigint", Expression: test.expression})
-		assert.Equal(t, test.onSession, stored.dependsOnSession(), test.expression)
+		assert.Equal(t, test.onSession, stored.DependsOnSession(), test.expression)
 		assert.False(t, stored.ZoneInIndex(), "a stored value can be read back")
 
 		virtual := tableWith(Column{DataType: "bigint", Expression: test.expression, Virtual: true})
-		assert.False(t, virtual.dependsOnSession(), "nothing of it is stored")
+		assert.False(t, virtual.DependsOnSession(), "nothing of it is stored")
 
 		virtual.IndexExpressions = []string{"(`g` + 1)"}
-		assert.Equal(t, test.onSession, virtual.dependsOnSession(), test.expression)
+		assert.Equal(t, test.onSession, virtual.DependsOnSession(), test.expression)
 		assert.Equal(t, test.onTimeZone, virtual.ZoneInIndex(), test.expression)
 	}
 }
 
 func TestStoringATimeDependsOnTheSession(t *testing.T) {
-	assert.True(t, tableWith(Column{DataType: "date", Expression: "`s`"}).dependsOnSession())
+	assert.True(t, tableWith(Column{DataType: "date", Expression: "`s`"}).DependsOnSession())
 	assert.True(t, tableWith(Column{DataType: "timestamp", Expression: "`s`", Virtual: true, Indexed: true}).ZoneInIndex())
 }
 
@@ -62,7 +62,7 @@ func FuzzExpression(f *testing.F) {
 	f.Fuzz(func(t *testing.T, expression string) {
 		d := tableWith(Column{DataType: "int", Expression: expression, Virtual: true, Indexed: true})
 		assert.True(t, sameExpression(expression, expression))
-		d.dependsOnSession()
+		d.DependsOnSession()
 		d.ZoneInIndex() // it ends even if the expression names its own column
 	})
 }

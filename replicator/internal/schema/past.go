@@ -51,6 +51,19 @@ func (p *Present) read(ctx context.Context, names ...ddl.Name) error {
 	return nil
 }
 
+// Table returns one of the tables that ReadPresent was given, or nil if the source lists no such table.
+func (p *Present) Table(name ddl.Name) *Definition { return p.sourceTables[name] }
+
+// Ask has read query the source about a table, within the same time limit as ReadPresent, and in the source's letter case.
+func Ask[T any](ctx context.Context, p *Present, table ddl.Name, read func(context.Context, server.Querier, ddl.Name) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, sourceTimeout)
+	defer cancel()
+	if p.Table(table) != nil {
+		table = p.Table(table).Name
+	}
+	return read(ctx, p.db, table)
+}
+
 // FindLater is like Source.FindLater, and asks the source for the end of its log only once.
 func (p *Present) FindLater(ctx context.Context, match func(*ddl.Statement) bool) (bool, error) {
 	if p.backlogIsWhole {
@@ -162,4 +175,24 @@ func (p *Present) Backlog(ctx context.Context) ([]*ddl.Statement, error) {
 	p.backlogIsWhole = false
 	_, err := p.FindLater(ctx, func(*ddl.Statement) bool { return false })
 	return p.backlog, err
+}
+
+// ReadUnderLatestName reads the source's table that had a name at a position, whatever the backlog has renamed it to.
+// It returns nil if there is none, and says whether that is because the backlog drops it.
+func ReadUnderLatestName(ctx context.Context, source Source, name ddl.Name, at checkpoint.ResumePosition) (d *Definition, isDropped bool, err error) {
+	table := newProjection(name, nil)
+	isDropped, err = source.FindLater(ctx, at, func(s *ddl.Statement) bool {
+		if s.Changes(table.name) {
+			table.apply(s)
+		}
+		return table.dropped
+	})
+	if err != nil || isDropped {
+		return nil, isDropped, err
+	}
+	present, err := ReadPresent(ctx, source, []ddl.Name{table.name}, at)
+	if err != nil {
+		return nil, false, err
+	}
+	return present.Table(table.name), false, nil
 }

@@ -34,7 +34,7 @@ func NewTable(d *Definition, log *binlog.Table, columns []int, group int, linked
 		Definition:   d,
 		Layout:       batch.Layout{Log: log, Group: group, Linked: linked, IsSequence: d.Type == "SEQUENCE"},
 		Computes:     d.computes(),
-		sessionBound: d.dependsOnSession(),
+		sessionBound: d.DependsOnSession(),
 	}
 	for _, c := range columns {
 		t.Logged = append(t.Logged, &d.Columns[c])
