@@ -72,6 +72,10 @@ func (l *link) ancestry() ancestry {
 	return a
 }
 
+func (l *link) isBelowRing() bool {
+	return slices.ContainsFunc(l.upstream.links, func(feed *link) bool { return feed.upstream.cyclic })
+}
+
 // loggedBelow is what the servers have logged that are nearer to the link than one of them is.
 func (a ancestry) loggedBelow(above *node) (logged position.Set) {
 	for _, n := range a.nodes[:slices.Index(a.nodes, above)] {

@@ -22,7 +22,7 @@ func (ev evaluation) byPosition(l *link) estimate {
 	switch {
 	case !ok:
 		return alongPath
-	case l.upstream.cyclic:
+	case l.upstream.cyclic, l.isBelowRing() && l.shortfall().mark > 0:
 		return direct // along a ring, each hop dates a transaction anew
 	}
 	return direct.or(alongPath)
@@ -52,11 +52,29 @@ func (l *link) accountedUpstream() (position.Set, bool) {
 		if !ok || !feed.passesGTIDsOn() {
 			return position.Set{}, false
 		}
+		have = have.Union(l.orderedAbove(feed, theirs))
 		if stopped := l.stoppedAt(feed, theirs); !stopped.IsEmpty() {
 			have = have.Union(stopped.Minus(l.upstream.loggedBelow(feed.source)).Minus(l.received.set))
 		}
 	}
 	return have, true
+}
+
+// orderedAbove is for MariaDB, where the readings of l's own source may not tell what comes before l's position.
+// It returns what the binlog of a server further up shows to come before it.
+func (l *link) orderedAbove(feed *link, theirs position.Set) (passed position.Set) {
+	if l.upstream.cyclic || len(feed.node.sources()) > 1 {
+		return passed
+	}
+	for _, end := range l.applied.domains {
+		cameThrough := slices.ContainsFunc(feed.upstream.nodes, func(n *node) bool { return n.ServerID == end.gtid.Server })
+		before, found := loggedBefore(&feed.source.gtids, end, position.Set{})
+		if cameThrough && found {
+			passed = passed.Union(before)
+		}
+	}
+	resetAway := theirs.Minus(feed.node.gtids.head.Set)
+	return passed.Minus(resetAway)
 }
 
 // stoppedAt returns the GTIDs that will never get past a link upstream of l, whose server accounts for theirs.
@@ -69,11 +87,25 @@ func (l *link) stoppedAt(feed *link, theirs position.Set) position.Set {
 		return position.Set{} // in a ring, that link leads away from l
 	}
 	for _, other := range feed.node.sources() {
-		if other != feed && other.source != nil {
-			stopped = stopped.Minus(other.source.gtids.head.Set.Minus(other.unsent))
+		if other != feed {
+			stopped = stopped.Minus(other.mayBring())
 		}
 	}
 	return stopped
+}
+
+// mayBring returns the GTIDs of all the servers upstream, less those that are known not to get through to l.
+func (l *link) mayBring() (gtids position.Set) {
+	if l.source == nil {
+		return gtids
+	}
+	for _, above := range l.upstream.nodes {
+		gtids = gtids.Union(above.gtids.head.Set)
+	}
+	for _, feed := range l.upstream.links {
+		gtids = gtids.Minus(feed.unsent)
+	}
+	return gtids.Union(l.source.gtids.head.Set).Minus(l.unsent)
 }
 
 // neverLogged returns the part of what a MariaDB server upstream has that was never to reach l: what it has passed over,
@@ -105,17 +137,37 @@ func (ev evaluation) direct(l *link) (estimate, bool) {
 		if !slices.Contains(a.origins, n) {
 			accounted = have.Union(onOrigins.Minus(n.ownWrites.set))
 		}
-		s := n.gtids.lookup(gtidPlace{Set: accounted})
-		committed := s.logged
-		if len(n.feeds()) == 0 {
-			committed = s.originCommit // it may have been a replica then
+		for _, origin := range a.origins {
+			if origin != n && origin.isMariaDB() {
+				accounted = accounted.Union(origin.ownWrites.set) // the order of two writers is known only roughly
+			}
 		}
-		lag = worst(lag, ev.age(l, s, committed))
+		s := n.gtids.lookup(gtidPlace{Set: accounted})
+		lag = worst(lag, ev.age(l, s, a.commitTimeOn(n, s, accounted)))
 	}
 	if l.reachesUnlisted() {
 		lag = worst(lag, estimate{})
 	}
 	return lag, true
+}
+
+// commitTimeOn dates the oldest transaction of n that is not accounted for.
+func (a ancestry) commitTimeOn(n *node, s shortfall, accounted position.Set) commitTime {
+	if len(n.feeds()) == 0 {
+		return s.originCommit // it may have been a replica then
+	}
+	if !s.missing || a.cyclic {
+		return s.logged
+	}
+	fromElsewhere := n.gtids.head.Set.Minus(accounted)
+	for _, above := range a.nodes {
+		fromElsewhere = fromElsewhere.Minus(fromElsewhere.WrittenBy(above.writer))
+	}
+	if fromElsewhere.IsEmpty() {
+		return s.logged
+	}
+	// A former source wrote some of it, and may have done so long before n logged it.
+	return s.originCommit.through(s.logged)
 }
 
 // passesGTIDsOn reports whether each GTID that l's source logs is to reach the binlog of l's server.

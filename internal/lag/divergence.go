@@ -17,6 +17,9 @@ type nodeHistory struct {
 	held, heldBefore heldGTIDs // at its last two readings
 	abandoned        []abandonedWrites
 	acknowledged     position.Set // abandoned writes that an operator has dismissed
+	// inDeletedDomains are abandoned writes of a domain that their MariaDB writer no longer has.
+	// Their numbers are given to nothing, until it writes in that domain again.
+	inDeletedDomains position.Set
 	// sendable is all that the server can have sent to a replica before that time.
 	sendable heldGTIDs
 }
@@ -38,7 +41,8 @@ type divergence struct {
 	byOffset bool // its offset is not one of the source's present binlog
 	// staleOffsets says that the source's binlog has been replaced since the link last received anything.
 	staleOffsets           bool
-	fileResets, gtidResets int // of the source's timelines, when they were last compared
+	fileResets, gtidResets int       // of the source's timelines, when they were last compared
+	comparedSince          time.Time // when the reading was asked for that first showed this source
 
 	// A replica gets a transaction before its source reports it. So a position that is ahead is only suspect, until the
 	// source has been read again.
@@ -83,7 +87,8 @@ func wentBack(before, after position.Set) bool {
 
 // noteLostData forgets what n held, since it has been restored or wiped.
 func (n *node) noteLostData() {
-	n.history.abandoned, n.history.acknowledged, n.errant = nil, position.Set{}, errant{}
+	n.history.abandoned, n.history.held, n.errant = nil, heldGTIDs{}, errant{}
+	n.history.acknowledged, n.history.inDeletedDomains = position.Set{}, position.Set{}
 	for _, l := range n.links {
 		l.divergence.suspect, l.dated, l.lostData = heldGTIDs{}, datedLag{}, true
 		l.forgetUnsent()
@@ -95,6 +100,7 @@ func (n *node) contents() position.Set { return n.gtids.head.Union(comparableSet
 
 // noteDroppedWrites marks the members that held more of a server's writes than it has in a reading that was asked for then.
 func (t *Tracker) noteDroppedWrites(writer *node, asked time.Time) {
+	t.at(asked).relinkIfNeeded()
 	for _, n := range t.nodes {
 		n.history.acknowledged = n.history.acknowledged.Minus(n.history.acknowledged.WrittenBy(writer.writer))
 		held := n.history.held
@@ -114,12 +120,15 @@ func (t *Tracker) noteRegainedWrites(writer *node, own position.Set) {
 		n.history.abandoned = slices.DeleteFunc(n.history.abandoned, func(a abandonedWrites) bool {
 			return a.writer == writer.writer && own.Contains(a.gtids)
 		})
+		n.history.inDeletedDomains = n.history.inDeletedDomains.Minus(own)
 	}
 }
 
 func (n *node) markAbandoned(writer *node, gtids position.Set) {
 	if gtids.IsMariaDB() && !writer.gtids.head.IsEmpty() {
-		gtids = gtids.Only(writer.gtids.head.hasDomain) // a domain that has been deleted gives its numbers to nothing
+		inUse := gtids.Only(writer.gtids.head.hasDomain)
+		n.history.inDeletedDomains = n.history.inDeletedDomains.Union(gtids).Minus(inUse)
+		gtids = inUse
 	}
 	gtids = gtids.Minus(n.history.acknowledged)
 	if !gtids.IsEmpty() && !n.holdsAbandonedWritesOf(writer) {
@@ -148,6 +157,7 @@ func (l *link) divergedFrom() *node {
 }
 
 func (ev evaluation) checkDivergence(l *link) {
+	l.checkSharedDomain()
 	source, d := l.source, &l.divergence
 	if source == nil || l.removed {
 		return
@@ -158,10 +168,16 @@ func (ev evaluation) checkDivergence(l *link) {
 	if d.fileResets != source.files.resets || d.gtidResets != source.gtids.resets {
 		d.fileResets, d.gtidResets, d.staleOffsets = source.files.resets, source.gtids.resets, true
 		l.forgetUnsent()
+		l.applied.noteOtherSource()
+		l.received.noteOtherSource()
 	}
-	if l.Received.File == source.files.head.file() {
+	switch {
+	case l.Received.File == source.files.head.file():
 		d.staleOffsets = false
+	case l.wasBeyondEnd(l.offsetsBefore.received, l.Received.File):
+		d.staleOffsets = true // the binlog was replaced while truelag did not look
 	}
+	l.checkDeletedDomains()
 	if !ev.up(l.node) || !ev.canClear(source, d.suspect) {
 		return
 	}
@@ -169,6 +185,16 @@ func (ev evaluation) checkDivergence(l *link) {
 		l.confirmSuspicion()
 	}
 	d.suspect, d.suspectFile = l.node.history.held, l.Received.File
+}
+
+// checkDeletedDomains marks l's server if one upstream has begun to write in a domain that it had deleted.
+func (l *link) checkDeletedDomains() {
+	if l.node.history.inDeletedDomains.IsEmpty() {
+		return
+	}
+	for _, above := range l.upstream.nodes {
+		l.node.markAbandoned(above, l.node.history.inDeletedDomains.WrittenBy(above.writer))
+	}
 }
 
 // confirmSuspicion compares an earlier position of l with later readings of the servers upstream.

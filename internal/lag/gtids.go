@@ -177,14 +177,24 @@ func (l *link) comparesGTIDs(n *node) bool {
 // accounted returns the part of a source's GTIDs that l has at some point of its progress, or is not going to get.
 // It is false if GTIDs cannot tell.
 func (l *link) accounted(at gtidProgress, source *node) (position.Set, bool) {
-	if !l.comparesGTIDs(source) || l.sharesDomain() {
+	if !l.comparesGTIDs(source) || l.sharedDomain {
 		return position.Set{}, false
 	}
 	have, ok := at.within(&source.gtids, l.node.gtids.head.Set)
+	if len(at.domains) > 0 {
+		// Its position names only the last writer in each domain. Its own binlog shows the others.
+		have = have.Union(l.node.gtids.head.Only(func(s position.Stream) bool { return at.set.Last(s).IsZero() }))
+	}
 	if l.dropsDomains() {
 		have = have.Union(source.gtids.head.Only(l.ignores))
 	}
 	return have.Union(l.node.ownWrites.set).Union(l.unsent), ok
+}
+
+// checkSharedDomain keeps the note until l has applied all that it received while it shared a domain.
+func (l *link) checkSharedDomain() {
+	hasBacklog := l.Applied.File.Compare(l.Received.File) < 0
+	l.sharedDomain = l.sharesDomain() || (l.sharedDomain && hasBacklog)
 }
 
 // sharesDomain reports whether another channel of l's MariaDB server gets a domain that l gets. The server keeps one
@@ -201,7 +211,8 @@ func (l *link) sharesDomain() bool {
 			return l.node.isMariaDB()
 		}
 		return slices.ContainsFunc(l.source.gtids.head.ends.Lasts(), func(g position.GTID) bool {
-			return other.source.gtids.head.hasDomain(g.Stream) && !l.ignores(g.Stream) && !other.ignores(g.Stream)
+			isAboveOther := slices.ContainsFunc(other.upstream.nodes, func(n *node) bool { return n.gtids.head.hasDomain(g.Stream) })
+			return isAboveOther && !l.ignores(g.Stream) && !other.ignores(g.Stream)
 		})
 	})
 }

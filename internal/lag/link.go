@@ -33,6 +33,7 @@ type link struct {
 	hop, originLag estimate
 
 	received, applied gtidProgress
+	sharedDomain      bool // another channel has moved its server's position in a domain that this one gets
 	offsetsBefore     offsetReading
 	unsent            position.Set // GTIDs that the source lists and is never going to send
 	divergence        divergence
@@ -89,6 +90,9 @@ func (l *link) observe(c reading.Channel) {
 	} else {
 		l.repointed, l.arrivals = !l.readAt.IsZero(), arrivals{}
 	}
+	if c.Applied.File.Compare(before.Applied.File) < 0 {
+		l.arrivals = arrivals{} // it has been started anew, and what had arrived is gone
+	}
 	if c.AutoPosition && !before.AutoPosition {
 		l.forgetUnsent() // it now asks for what its offset had passed over
 	}
@@ -98,7 +102,8 @@ func (l *link) observe(c reading.Channel) {
 	l.Channel, l.readAt, l.removed, l.placeholder = c, now, false, false
 	l.observeThreads(before)
 
-	receiving := sameChannel && before.Receiver.State == reading.ThreadRunning && len(l.node.Channels) == 1
+	sameBinlog := sameChannel && !l.divergence.staleOffsets && c.Received.File.Compare(before.Received.File) >= 0
+	receiving := sameBinlog && before.Receiver.State == reading.ThreadRunning && len(l.node.Channels) == 1
 	appliedBefore, receivedBefore := l.applied.set, l.received.set
 	l.applied.observe(c.Applied.GTIDs, now, receiving)
 	l.received.observe(c.Received.GTIDs, now, receiving)
@@ -125,6 +130,8 @@ func (l *link) observeThreads(before reading.Channel) {
 	switch {
 	case l.Receiver.State != reading.ThreadStopped:
 		l.ending, l.endedByPromotion = ending{}, false
+	case l.failedAgain(before):
+		l.ending, l.endedByPromotion = ending{endedAt: now}, false
 	case l.endedAt.IsZero():
 		l.endedAt = now
 	}
@@ -134,6 +141,12 @@ func (l *link) observeThreads(before reading.Channel) {
 	if l.Receiver.State != reading.ThreadRunning || l.Applier.State != reading.ThreadRunning || l.runsSince.IsZero() {
 		l.runsSince = now
 	}
+}
+
+// failedAgain reports whether a stopped receiver has been started since the reading before, and has failed at once.
+func (l *link) failedAgain(before reading.Channel) bool {
+	applierStarted := before.Applier.State == reading.ThreadStopped && l.Applier.State == reading.ThreadRunning
+	return before.Receiver.State == reading.ThreadStopped && l.Receiver.Failed() && (applierStarted || l.Receiver.Errno != before.Receiver.Errno)
 }
 
 func (l *link) observeProgress(before reading.Channel, gtidsChanged bool) {
@@ -201,8 +214,15 @@ func (l *link) drained() bool {
 	if !l.AutoPosition {
 		return byOffset
 	}
+	if l.applied.set.Contains(l.received.set) {
+		return true
+	}
+	if !byOffset || !l.Received.GTIDs.IsMariaDB() {
+		return false
+	}
 	// Where two MariaDB servers write in one domain, the last GTIDs can differ though nothing is left to apply.
-	return l.applied.set.Contains(l.received.set) || (byOffset && l.Received.GTIDs.IsMariaDB() && l.Applied.GTIDs.Contains(l.Received.GTIDs))
+	// With current_pos, the receiver also starts from the server's own writes.
+	return l.Applied.GTIDs.Contains(l.Received.GTIDs) || l.applied.set.Union(l.node.ownWrites.set).Contains(l.received.set)
 }
 
 // needsWork reports whether the applier's threads would tell something: why it has a backlog, or how old the
@@ -262,11 +282,29 @@ func (l *link) lookupOffset(at position.File) shortfall {
 	if at.IsZero() || (l.AutoPosition && (l.divergence.staleOffsets || !l.hasConnected || l.repointed)) {
 		return shortfall{}
 	}
-	s := l.source.files.lookup(offset(at))
-	if !s.missing && s.asOf.After(l.readAt) && at != l.source.files.head.file() {
-		return shortfall{} // it is beyond the end, so it is of another binlog
+	if l.isOfAnotherBinlog(at) {
+		return shortfall{}
 	}
-	return s
+	return l.source.files.lookup(offset(at))
+}
+
+// isOfAnotherBinlog reports whether an offset of l and the timeline of its source may be of two different binlogs.
+func (l *link) isOfAnotherBinlog(at position.File) bool {
+	files := &l.source.files
+	if files.read.Answered.Before(l.divergence.comparedSince) {
+		return true // nobody may have followed the source, and then a reset was not seen
+	}
+	// An offset cannot be beyond an end that was read after it.
+	if files.read.Asked.After(l.readAt) {
+		return !files.head.Contains(offset(at))
+	}
+	return l.wasBeyondEnd(l.offsetsBefore.applied, at)
+}
+
+// wasBeyondEnd reports whether an offset of l, in its last two readings, was beyond an end that was read after the first.
+func (l *link) wasBeyondEnd(before, now position.File) bool {
+	files, readAt := &l.source.files, l.offsetsBefore.at
+	return !readAt.IsZero() && files.read.Asked.After(readAt) && !files.head.Contains(offset(earlier(before, now)))
 }
 
 // arrivesByGTID is false on MariaDB, where it takes the source's timeline to put GTIDs in order.

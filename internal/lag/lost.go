@@ -37,6 +37,7 @@ type loss struct {
 	since      time.Time
 	gtids      position.Set // what the member lacks of it
 	considered position.Set // all that it is known to have logged
+	had        position.Set // MariaDB only: what the member had of it
 	// uncounted says that it left something behind, and that there are no GTIDs to tell how much.
 	uncounted bool
 	through   *link // the member's link to it
@@ -120,13 +121,37 @@ func (ev evaluation) noteFormerSources(n *node) {
 			continue
 		}
 		left := former.gtids.head.Set.Minus(former.had)
-		if had, ok := former.through.accounted(former.through.applied, former.node); ok {
-			left = left.Minus(had)
+		had, ok := former.through.accounted(former.through.applied, former.node)
+		if ok && !former.through.applied.mayBeFromAny(now) {
+			left = left.Minus(had.Minus(former.through.countedUnsent()))
 		}
 		n.losses.records = slices.DeleteFunc(n.losses.records, func(r loss) bool { return r.from == former.node && r.gtids.IsEmpty() })
-		n.losses.records = append(n.losses.records, loss{from: former.node, since: ev.now, gtids: left, considered: former.gtids.head.Set, through: former.through})
+		n.losses.records = append(n.losses.records, loss{from: former.node, since: ev.now, gtids: left, considered: former.gtids.head.Set, had: former.had, through: former.through})
 	}
 	n.losses.upstream = now
+}
+
+// mayBeFromAny reports whether one of these servers can have brought a MariaDB position.
+// Then the position says nothing of what comes before it in another server's binlog.
+func (p gtidProgress) mayBeFromAny(servers []upstreamServer) bool {
+	return slices.ContainsFunc(p.domains, func(end domainEnd) bool {
+		return slices.ContainsFunc(servers, func(above upstreamServer) bool { return end.gtid.Server == above.ServerID })
+	})
+}
+
+// noteForgottenGTIDs is for a MySQL server that has been reset or restored. It will no longer send what it had.
+func (t *Tracker) noteForgottenGTIDs(from *node, had position.Set, now time.Time) {
+	if had.IsMariaDB() {
+		return // a replica's position does not tell what it has of the earlier writers
+	}
+	for _, n := range t.nodes {
+		for _, above := range n.losses.upstream {
+			lacks := had.Minus(n.contents())
+			if above.node == from && above.through.comparesGTIDs(from) && !lacks.IsEmpty() {
+				n.losses.records = append(n.losses.records, loss{from: from, since: now, gtids: lacks, considered: had, through: above.through})
+			}
+		}
+	}
 }
 
 // noteUnseenFailover finds, after a start of truelag, the old origin of a server that was promoted before it.
@@ -147,15 +172,26 @@ func (ev evaluation) noteUnseenFailover(n *node) {
 
 // noteUncountedLoss is for a promotion where only offsets say that the new origin lacks something.
 func (ev evaluation) noteUncountedLoss(ended *link) {
+	// If the new origin has come no further than its source was seen to, it has nothing that arrived there later.
+	isWithinSight := ended.source != nil && ended.source.files.head.Contains(offset(ended.Applied.File))
 	lacks := func(l *link) bool {
-		s := l.shortfall()
-		return s.missing && l.readAt.After(s.logged.latest)
+		s, readAt := l.shortfall(), l.readAt
+		if isWithinSight && !ev.up(l.node) {
+			readAt = ended.readAt
+		}
+		leftRelayLog := l.Applier.State == reading.ThreadStopped && !l.drained()
+		return leftRelayLog || (s.missing && readAt.After(s.logged.latest))
 	}
 	isUncounted := func(l *link) bool { return l.source != nil && !ended.comparesGTIDs(l.source) && lacks(l) }
-	if isUncounted(ended) || slices.ContainsFunc(ended.upstream.links, isUncounted) {
+	lostEarlier := slices.ContainsFunc(ended.upstream.nodes, (*node).hasUncountedLoss)
+	if lostEarlier || isUncounted(ended) || slices.ContainsFunc(ended.upstream.links, isUncounted) {
 		records := &ended.node.losses.records
 		*records = append(*records, loss{from: ended.source, since: ev.now, uncounted: true, through: ended})
 	}
+}
+
+func (n *node) hasUncountedLoss() bool {
+	return slices.ContainsFunc(n.losses.records, func(r loss) bool { return r.uncounted })
 }
 
 // lost counts what n lacks of its former sources, or of theirs. Without GTIDs it is 1 for any loss.
@@ -190,13 +226,33 @@ func (n *node) lostGTIDs() (lost position.Set, uncounted bool) {
 	lost = lost.Minus(n.contents()).Minus(n.losses.acknowledged)
 	for _, above := range n.losses.upstream {
 		lost = lost.Minus(above.gtids.head.Set)
-		if l := above.through; above.isMariaDB() && l.AutoPosition && l.Receiver.State == reading.ThreadRunning {
-			// In a domain that it has logged, it would have refused a replica that lacks what it has only applied.
-			lost = lost.Minus(above.contents().Only(above.gtids.head.hasDomain))
-		}
+		lost = lost.Minus(above.provedByConnection(n.losses.got()))
 		lost = lost.Minus(lost.WrittenBy(above.writer)) // its own reading may be the older one
 	}
 	return lost, uncounted
+}
+
+// got is what the member has of its former sources.
+func (ls losses) got() (got position.Set) {
+	for _, r := range ls.records {
+		got = got.Union(r.had)
+	}
+	return got
+}
+
+// provedByConnection returns what a MariaDB server has only applied, and its replica must have too.
+// The server refuses a replica that lacks any of it, but not before it has a transaction of that domain to send.
+// It refuses none that asks for a domain from its start, so the replica must have got some of it before.
+func (above upstreamServer) provedByConnection(got position.Set) position.Set {
+	l := above.through
+	if !above.isMariaDB() || !l.AutoPosition || l.Receiver.State != reading.ThreadRunning {
+		return position.Set{}
+	}
+	return above.contents().Only(func(s position.Stream) bool {
+		received := l.Received.GTIDs.Last(position.Domain(s.Domain))
+		wasSent := received.Server == above.ServerID || above.gtids.head.Has(received.ByWriter())
+		return wasSent && !inDomain(got, s).IsEmpty()
+	})
 }
 
 // acknowledgeLosses dismisses what n has lost, for n and for all below it.

@@ -28,7 +28,7 @@ func (t *Tracker) Observe(name string, r reading.Reading) {
 		r.Replayed = r.Channels[0].Applied.GTIDs
 	}
 	t.observeGTIDs(n, r)
-	wasApplying, channelsBefore := n.applierLogs(), n.Channels
+	wasApplying, change := n.applierLogs(), n.sourceChange(r.Channels)
 	n.observeContents(r)
 	n.Reading = r
 	if wasApplying || n.applierLogs() {
@@ -40,10 +40,10 @@ func (t *Tracker) Observe(name string, r reading.Reading) {
 	if isSameRound {
 		n.nextFileCommit = t.nextCommitOf(n, n.files.read.Asked) // the two readings of one round arrive in either order
 	}
-	if isSameRound && !sameSources(channelsBefore, r.Channels) {
+	if isSameRound && change != sameSources {
 		n.files.forgetLatestOriginCommit()
 	}
-	n.nextFileCommit = n.nextFileCommit.across(channelsBefore, r.Channels)
+	n.nextFileCommit = n.nextFileCommit.across(change)
 }
 
 // becomeAnotherServer is for an address that leads to another server now, with another history.
@@ -69,13 +69,22 @@ func (t *Tracker) observeGTIDs(n *node, r reading.Reading) {
 	logged, before := loggedPlace(r), n.gtids.head
 	watched := len(n.gtids.marks) > 0
 	wentBack := !logged.Contains(before)
+	if wentBack {
+		t.noteForgottenGTIDs(n, before.Set, r.Answered)
+	}
+	if wentBack && n.files.read.Asked.Before(r.Asked.Add(-t.opts.Interval/2)) {
+		n.files = timeline[offset]{resets: n.files.resets} // its offsets are those of the binlog that is gone
+	}
 	if !wentBack && logged.Streams() > before.Streams()+maxNewOrigins {
 		n.gtids.marks = nil
 	}
 	ownBefore, own := n.ownWrites.set, logged.WrittenBy(n.writer)
 	var next *nextCommit
 	if len(n.links)+len(r.Channels) > 0 && !before.Set.Contains(logged.Set.Minus(own)) {
-		next = t.nextCommitOf(n, n.gtids.read.Asked).across(n.Channels, r.Channels)
+		next = t.nextCommitOf(n, n.gtids.read.Asked).across(n.sourceChange(r.Channels))
+		if n.passedOverOldest(logged.Set.Minus(before.Set)) {
+			next = next.orNewer()
+		}
 	}
 	n.gtids.observe(logged, r.Bracket, next, t.limits(n))
 
@@ -102,7 +111,9 @@ func (t *Tracker) observeChannels(n *node) {
 		if l.removed || l.Source != c.Source || l.Address != c.Address || l.Receiver.State != c.Receiver.State || l.Delay != c.Delay {
 			t.relink = true
 		}
+		wasEnded := l.endedByPromotion
 		l.observe(c)
+		t.relink = t.relink || wasEnded != l.endedByPromotion
 	}
 	for _, l := range n.links {
 		if !l.removed && !l.readAt.Equal(n.Answered) {
@@ -137,7 +148,11 @@ func (t *Tracker) ObserveFile(name string, at position.File, read reading.Bracke
 	if grew && !n.Logged.Known && before.read.Asked.After(n.ownWrites.appliedAt) {
 		n.ownWrites.seenAt, n.ownWrites.notBefore = before.read.Answered, before.read.Asked
 	}
-	n.files.observe(offset(at), read, n.nextFileCommit, t.limits(n))
+	next := n.nextFileCommit
+	if !grew {
+		next = next.orNewer() // a new file may hold no transaction yet
+	}
+	n.files.observe(offset(at), read, next, t.limits(n))
 	n.nextFileCommit = t.nextCommitOf(n, read.Asked).shifted(n.Asked.Sub(read.Asked), n.nextFileCommit, t.opts.Interval)
 }
 

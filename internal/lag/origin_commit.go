@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/reading"
 )
 
@@ -41,22 +42,59 @@ func (t *Tracker) nextCommitOf(n *node, after time.Time) *nextCommit {
 	return &oldest
 }
 
-// across adjusts the bounds for a change of channels between two readings. A channel that has gone may never have brought
-// what it lacked, and a new one may have brought anything.
-func (b *nextCommit) across(before, after []reading.Channel) *nextCommit {
-	switch {
-	case sameSources(before, after):
-		return b
-	case len(after) > 0:
-		return &nextCommit{}
-	case b == nil:
-		return nil
-	}
-	return &nextCommit{commitTime: commitTime{earliest: b.earliest, watched: b.watched}}
+// passedOverOldest reports whether what n has just logged holds none of the oldest GTIDs that it lacked.
+// Those may never be sent, so their date does not bound that of the others.
+func (n *node) passedOverOldest(logged position.Set) bool {
+	return slices.ContainsFunc(n.feeds(), func(l *link) bool {
+		s := l.shortfall()
+		return s.missing && l.byGTID() && l.source.gtids.marks[s.mark].upTo.Intersect(logged).IsEmpty()
+	})
 }
 
-func sameSources(before, after []reading.Channel) bool {
-	return slices.EqualFunc(before, after, func(a, b reading.Channel) bool { return a.Name == b.Name && a.Address == b.Address })
+// sourceChange is how a server's sources differ between two readings.
+type sourceChange uint8
+
+const (
+	sameSources sourceChange = iota
+	otherSources
+	noSources
+)
+
+// sourceChange compares n's channels with those of its next reading. To start a channel that a promotion had ended is a change too.
+func (n *node) sourceChange(next []reading.Channel) sourceChange {
+	isSame := slices.EqualFunc(n.Channels, next, func(before, after reading.Channel) bool {
+		resumes := before.Receiver.State != after.Receiver.State && n.LogsUpdates && n.role.promoted
+		return before.Name == after.Name && before.Address == after.Address && !resumes
+	})
+	switch {
+	case isSame:
+		return sameSources
+	case len(next) > 0:
+		return otherSources
+	}
+	return noSources
+}
+
+// across adjusts the bounds for a change of channels between two readings. A channel that has gone may never have brought
+// what it lacked, and a new one may have brought anything.
+func (b *nextCommit) across(change sourceChange) *nextCommit {
+	switch change {
+	case sameSources:
+		return b
+	case otherSources:
+		return &nextCommit{}
+	}
+	return b.orNewer()
+}
+
+// orNewer returns the bounds for a transaction that need not be the oldest which the server lacked.
+func (b *nextCommit) orNewer() *nextCommit {
+	if b == nil {
+		return nil
+	}
+	widened := *b
+	widened.latest = time.Time{}
+	return &widened
 }
 
 // shifted adjusts the bounds for a reading of the binlog whose status reading is of another round. previous is the result

@@ -146,7 +146,7 @@ func (l *link) setSource(source *node, now time.Time) {
 	}
 	l.source, l.sourceSince = source, now
 	l.connection, l.dated, l.arrivals = connection{}, datedLag{}, arrivals{}
-	l.divergence, l.node.errant = divergence{}, errant{}
+	l.divergence, l.node.errant = divergence{comparedSince: l.node.Asked}, errant{}
 	if source != nil {
 		l.divergence.fileResets, l.divergence.gtidResets = source.files.resets, source.gtids.resets
 	}

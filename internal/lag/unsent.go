@@ -20,33 +20,33 @@ func (ev evaluation) checkUnsent(l *link) {
 	// The offsets are from the reading before, because a server reads its GTIDs first and its offsets after them.
 	applied, received := earlier(before.applied, l.Applied.File), earlier(before.received, l.Received.File)
 	if !l.AutoPosition {
-		l.notePassed(l.applied, applied)
+		ev.notePassed(l, l.applied, applied)
 		return
 	}
 	if l.Receiver.State != reading.ThreadRunning || before.receiver != reading.ThreadRunning || l.divergence.staleOffsets {
 		return // the offsets may be of another binlog
 	}
-	l.notePassed(l.received, received)
+	ev.notePassed(l, l.received, received)
 	// MariaDB applies its domains side by side, and shows the offset of the one that is furthest.
 	// A pipeline keeps the offset of its former source until it has applied something.
 	// A relay log can still hold a part of a binlog that has been replaced.
-	if len(l.received.domains) <= 1 && l.node.Kind != Pipeline && before.applied == before.received {
-		l.notePassed(l.applied, applied)
+	hasOneOffset := len(l.received.domains) <= 1 || l.drained()
+	if hasOneOffset && l.node.Kind != Pipeline && before.applied == before.received {
+		ev.notePassed(l, l.applied, applied)
 	}
 }
 
 // notePassed is checkUnsent for one thread, which has come to an offset with some GTIDs.
-func (l *link) notePassed(progress gtidProgress, passed position.File) {
+func (ev evaluation) notePassed(l *link, progress gtidProgress, passed position.File) {
 	source := l.source
 	have, ok := l.accounted(progress, source)
 	if !ok || passed.IsZero() || have.Contains(source.gtids.head.Set) {
 		return
 	}
 	// An offset beyond the end is of another history, unless the source has logged more since it was read.
-	if source.files.read.Asked.After(l.offsetsBefore.at) && !source.files.head.Contains(offset(passed)) {
-		return
-	}
-	if !source.files.read.Asked.After(l.offsetsBefore.at) && source.files.head.Name != passed.Name {
+	// The source's next reading will tell. If there is to be none, the same file has to be proof enough.
+	isLastReading := !ev.up(source) && !source.files.read.Asked.After(l.offsetsBefore.at)
+	if !source.files.head.Contains(offset(passed)) && (!isLastReading || source.files.head.Name != passed.Name) {
 		return
 	}
 
@@ -72,16 +72,29 @@ func earlier(a, b position.File) position.File {
 // forgetUnsent is for a link whose source or data has changed.
 func (l *link) forgetUnsent() { l.unsent, l.offsetsBefore = position.Set{}, offsetReading{} }
 
+// countedUnsent is empty on MariaDB, where a GTID stands for all of its writer's before it, and they may have been sent.
+func (l *link) countedUnsent() position.Set {
+	if l.unsent.IsMariaDB() {
+		return position.Set{}
+	}
+	return l.unsent
+}
+
 // countUnsent is unknown on MariaDB, whose replicas do not tell which GTIDs they have passed over.
 func (l *link) countUnsent() reading.Maybe[uint64] {
-	if l.source == nil || l.source.isMariaDB() || !l.comparesGTIDs(l.source) {
+	if l.source == nil || l.source.isMariaDB() {
 		return reading.Maybe[uint64]{}
 	}
 	unsent := l.unsent
 	for _, above := range l.upstream.links {
 		unsent = unsent.Union(above.unsent)
 	}
-	return reading.Some(unsent.Minus(l.applied.set).Count())
+	if l.comparesGTIDs(l.source) {
+		return reading.Some(unsent.Minus(l.applied.set).Count())
+	}
+	// It lacks whatever its source is never going to get. Whether it lacks more is not known.
+	count := unsent.Minus(l.source.contents()).Count()
+	return reading.Maybe[uint64]{Value: count, Known: count > 0}
 }
 
 // needsOffsets reports whether the end of the source's binlog must be read at every interval for l.

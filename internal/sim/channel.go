@@ -118,7 +118,7 @@ func (s *server) isBeforeStart(c *channel, e entry) bool {
 func (s *server) connect(c *channel) {
 	source := c.source
 	c.named, c.connection, c.next = source.identity(), source.connections, 0
-	c.receiver = reading.Thread{State: reading.ThreadRunning}
+	c.receiver, c.calmSince = reading.Thread{State: reading.ThreadRunning}, time.Time{}
 	canSend := true
 	switch {
 	case source.id == s.id:
@@ -145,12 +145,9 @@ func (c *channel) findStart() bool {
 
 func (c *channel) findStartInDomain(g position.GTID) bool {
 	source := c.source
-	hasIt := slices.ContainsFunc(source.binlogState, func(own position.GTID) bool {
-		return own.Stream == g.Stream && own.Server == g.Server && own.Seq >= g.Seq
-	})
 	last := lastIn(source.binlogPos, g.Stream)
 	switch {
-	case hasIt:
+	case source.hasLogged(g):
 		c.skipTo = append(c.skipTo, g)
 	case lastIn(source.slavePos, g.Stream) == g && !last.IsZero():
 		c.skipTo = append(c.skipTo, last) // it stopped replicating there, so it sends only what is new
@@ -173,14 +170,22 @@ func (c *channel) recheckStart(domain position.Stream) bool {
 	return c.findStartInDomain(g)
 }
 
+// startPosition is what a MariaDB receiver asks for when it next connects.
+func (s *server) startPosition(c *channel) []position.GTID {
+	switch {
+	case c.receiver.State != reading.ThreadStopped || c.applier.State != reading.ThreadStopped:
+		return c.ioPos
+	case c.currentPos:
+		return s.currentPos()
+	}
+	return s.slavePos
+}
+
 // startThreads is START REPLICA. MariaDB discards its relay log when both threads were stopped.
 func (s *server) startThreads(c *channel) {
 	bothStopped := c.receiver.State == reading.ThreadStopped && c.applier.State == reading.ThreadStopped
 	if bothStopped && s.mariadb && !c.byOffset {
-		c.relay, c.lastRead, c.ioPos = nil, entry{end: c.applied}, s.slavePos
-		if c.currentPos {
-			c.ioPos = s.currentPos()
-		}
+		c.relay, c.lastRead, c.ioPos = nil, entry{end: c.applied}, s.startPosition(c)
 	}
 	if c.receiver.State == reading.ThreadStopped {
 		c.receiver = reading.Thread{State: reading.ThreadConnecting}
@@ -213,6 +218,7 @@ func (w *world) applyTransaction(s *server, c *channel, e entry) bool {
 		return false
 	}
 	if s.mariadb && c.source.mariadb {
+		s.notePosition(as)
 		s.slavePos = replaced(s.slavePos, as, func(g position.GTID) bool { return g.Stream == as.Stream })
 	} else if s.mariadb {
 		as = s.nextGTID()

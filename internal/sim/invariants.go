@@ -85,14 +85,21 @@ func (w *world) age(since time.Time) reading.Seconds {
 // datable leaves out the transactions whose commit on their origin nothing leads back to.
 func (w *world) datable(lacking transactionSet, s *server, c *channel, path []*server) transactionSet {
 	var fromAbove transactionSet
+	var watchedSince time.Time
 	for _, above := range path {
+		if above.watchedSince.After(watchedSince) {
+			watchedSince = above.watchedSince
+		}
 		if s.certainlyFollows(above, nil) {
 			fromAbove = fromAbove.union(above.written)
 		}
+		if !above.listed && len(above.channels) > 0 && !above.written.isEmpty() {
+			lacking = lacking.intersect(above.written) // out of sight, it may log older transactions after its own
+		}
 	}
 	if !slices.ContainsFunc(path, func(above *server) bool { return slices.ContainsFunc(above.channels, above.isInRing) }) {
-		// What a former origin committed before truelag started is dated from its arrival on the new one.
-		return lacking.minus(w.olderThan(lacking.minus(fromAbove), w.startedAt))
+		// What a former origin committed before truelag watched these servers is dated from its arrival on the new one.
+		return lacking.minus(w.olderThan(lacking.minus(fromAbove), watchedSince))
 	}
 	// Through a ring only MySQL's GTIDs lead back.
 	if w.sharesGTIDs() && !s.mariadb && !c.byOffset {
@@ -117,10 +124,13 @@ func (w *world) checkBounds(s *server, c *channel, path []*server, v *lag.Channe
 	oldest := w.oldestPossible(s, c)
 	for _, above := range path {
 		oldest = earliest(oldest, above.seen.oldest)
+		if above.changedAt.After(s.seen.at) {
+			oldest = earliest(oldest, w.oldestOf(above.logged.minus(s.seen.applied))) // it was read before they were on their way
+		}
 		if !w.sharesGTIDs() || c.byOffset {
 			oldest = earliest(oldest, w.oldestOf(above.unlogged)) // offsets further down cannot take its date back
 		}
-		for _, feed := range above.channels {
+		for _, feed := range slices.Concat(above.channels, above.removed) {
 			if s.mariadb && above != s {
 				oldest = earliest(oldest, w.oldestOf(feed.skipped)) // a later GTID of the same writer stands for them too
 			}

@@ -18,6 +18,8 @@ type serverTruth struct {
 
 	changedAt time.Time // its last restructuring
 	seen      snapshot  // the latest that truelag has been given
+	// seenByOffset are its own writes that a reading of its binlog's end has covered. Without GTIDs nothing else shows them.
+	seenByOffset transactionSet
 
 	// due are the commits that truelag has seen on a server while that was upstream of this one.
 	due          transactionSet
@@ -27,9 +29,10 @@ type serverTruth struct {
 	// provedDropped are those of them that truelag has seen on this server, and then seen gone from their writer.
 	provedDropped transactionSet
 	// strandedFrom is the origin that was still taking writes when this server lost its last channel.
-	strandedFrom *server
-	strandedAt   time.Time
-	evidenceAt   time.Time // of the last write on it, or replica pointed at it
+	strandedFrom  *server
+	strandedAt    time.Time
+	removalSeenAt time.Time // when truelag first had a reading without that channel
+	evidenceAt    time.Time // of the last write on it, or replica pointed at it
 	// gainedFollower says that a replica has been pointed at it since truelag started.
 	gainedFollower bool
 	// strandingSeen says that truelag has seen that.
@@ -86,6 +89,14 @@ func (w *world) noteDelivery(r reply) {
 		}
 	}
 	s.seen = snap
+}
+
+// notePosition runs before a MariaDB replica's position moves. No reading tells one that goes back from a restore.
+func (s *server) notePosition(next position.GTID) {
+	last := lastIn(s.slavePos, next.Stream)
+	if last.Server == next.Server && next.Seq < last.Seq {
+		s.provedDropped = transactionSet{}
+	}
 }
 
 // showsWritesOf is false on MariaDB unless the last transaction that s applied is that server's.
@@ -145,8 +156,9 @@ func (w *world) noteFollow(s *server, c *channel) {
 	c.source.noteEvidenceOfPromotion(w.now)
 	c.source.gainedFollower = !s.seen.at.IsZero()
 	s.strandedFrom = nil
+	c.createdAt = w.now
 	if len(s.channels) == 0 {
-		s.removed = nil
+		c.replaced, s.removed = s.removed, nil
 	}
 	// Without GTIDs, nothing tells whether the operator has chosen the right offset.
 	for _, below := range w.servers {
@@ -177,6 +189,11 @@ func (w *world) noteRemoval(s *server, c *channel) {
 	}
 	c.relay, c.receiver.State = nil, reading.ThreadStopped
 	s.removed = append(s.removed, c)
+	if s.seen.at.Before(c.createdAt) {
+		for _, replaced := range c.replaced {
+			w.noteRemoval(s, replaced.clone()) // truelag never saw c, so it remembers these
+		}
+	}
 }
 
 // rewrite replaces a server's history.
@@ -219,13 +236,14 @@ func (w *world) noteAcknowledgement(s *server) {
 // forget is for a server of which truelag starts afresh.
 func (s *server) forget() {
 	s.seen, s.due, s.provedDropped, s.removed = snapshot{}, transactionSet{}, transactionSet{}, nil
-	s.everDiverged, s.strandingSeen = false, false
+	s.everDiverged, s.strandingSeen, s.seenByOffset = false, false, transactionSet{}
 	for _, c := range s.channels {
 		c.cleared, c.calmSince, c.emptySince = transactionSet{}, time.Time{}, time.Time{}
 	}
 }
 
 func (w *world) noteListing(s *server) {
+	lost := s.due.minus(s.handled)
 	for _, below := range w.below(s) {
 		for _, c := range below.channels {
 			c.cleared = transactionSet{}
@@ -233,15 +251,16 @@ func (w *world) noteListing(s *server) {
 		if !w.sharesGTIDs() {
 			below.due = transactionSet{}
 		}
+		below.due = below.due.minus(lost) // what a server has lost is cleared when it leaves the config
 	}
 	s.forget()
+	s.strandedAt, s.watchedSince = time.Time{}, w.now
 }
 
 // noteRestart leaves a stranding standing only where the servers themselves show it.
 func (w *world) noteRestart() {
-	w.startedAt = w.now
 	for _, s := range w.servers {
-		s.strandedAt = time.Time{}
+		s.strandedAt, s.watchedSince = time.Time{}, w.now
 	}
 }
 
@@ -254,10 +273,7 @@ func (w *world) updateKnowledge(s *server) {
 		w.unsteadyAt = w.now
 	}
 	s.everDiverged = s.everDiverged || w.holdsDropped(s)
-	if origin := s.strandedFrom; origin != nil && !s.strandedAt.IsZero() {
-		seenAfter := origin.seen.at.After(s.strandedAt.Add(2*w.interval)) && origin.seen.writable
-		s.strandingSeen = s.strandingSeen || (seenAfter && w.inView(s) && s.seen.at.Before(origin.seen.at.Add(-w.interval/2)))
-	}
+	w.updateStranding(s)
 	for _, c := range s.channels {
 		above := upstream(s, c, false)
 		inView := w.inView(s) && w.allInView(above)
@@ -266,12 +282,34 @@ func (w *world) updateKnowledge(s *server) {
 			s.due = s.due.union(w.seenWritesAbove(c, []*server{s}))
 		}
 		isDrained := len(c.relay) == 0 && c.lastRead.end == c.source.binlogEnd() && c.receiver.State == reading.ThreadRunning
-		if !inView || !isDrained || s.flaky || c.source.flaky || !c.source.alive || c.calmSince.IsZero() {
-			c.calmSince = w.now
+		// Offsets show that a GTID was passed over only while the source lists it.
+		passedOver := c.skipped.intersect(c.source.logged.union(c.source.unlogged))
+		if !inView || !isDrained || s.flaky || c.source.flaky || !c.source.alive || c.calmSince.IsZero() || passedOver != c.passedOver {
+			c.calmSince, c.passedOver = w.now, passedOver
 		}
 		if w.now.Sub(c.calmSince) >= w.settleTime() {
-			c.cleared = c.skipped.union(w.olderThan(c.source.unlogged, c.calmSince))
+			c.cleared = passedOver.union(w.olderThan(c.source.unlogged, c.calmSince))
 		}
+	}
+}
+
+// updateStranding notes whether truelag has seen s without its channel, and then its origin still writable.
+func (w *world) updateStranding(s *server) {
+	origin := s.strandedFrom
+	if origin == nil || s.strandedAt.IsZero() || s.strandingSeen {
+		return
+	}
+	if s.removalSeenAt.Before(s.strandedAt) {
+		s.removalSeenAt = s.seen.answered
+	}
+	if s.seen.at.Before(s.strandedAt) {
+		s.removalSeenAt = time.Time{}
+	}
+	switch {
+	case !w.inView(origin) || !origin.seen.writable:
+		s.strandedFrom = nil // the readings cannot tell which came first
+	case !s.removalSeenAt.IsZero():
+		s.strandingSeen = origin.seen.at.After(s.removalSeenAt.Add(w.interval / 2))
 	}
 }
 
@@ -289,6 +327,9 @@ func (w *world) olderThan(set transactionSet, limit time.Time) (older transactio
 func (w *world) seenWritesAbove(c *channel, below []*server) transactionSet {
 	source := c.source
 	seen := source.seen.ownWrites
+	if !source.hasGTIDs {
+		seen = seen.intersect(source.seenByOffset)
+	}
 	for _, feed := range source.feeds(false) {
 		if feed.receiver.State == reading.ThreadRunning && !slices.Contains(below, feed.source) {
 			seen = seen.union(w.seenWritesAbove(feed, append(below, source)))

@@ -12,7 +12,6 @@ import (
 // observer does what exporter/monitor does: it reads the servers each interval, and asks the tracker.
 type observer struct {
 	tracker        *lag.Tracker
-	startedAt      time.Time
 	unsteadyAt     time.Time // when a server was last hidden or flaky
 	inFlight       []reply
 	verdicts       []lag.ChannelStatus
@@ -26,6 +25,7 @@ type visibility struct {
 	listed, hidden, flaky     bool
 	needs                     lag.Needs
 	fileAskedAt, wholeAskedAt time.Time
+	watchedSince              time.Time // when it was listed, or truelag started
 }
 
 // reply is a reading on its way to the tracker.
@@ -127,7 +127,7 @@ func (w *world) ask(s *server, asked time.Time) {
 	replies := []reply{status}
 	if s.needs.Offsets || (s.needs.Binlog && asked.Sub(s.fileAskedAt) >= filePeriod) {
 		s.fileAskedAt = asked
-		replies = slices.Insert(replies, w.random.IntN(2), reply{server: s, asked: asked, file: s.binlogEnd()})
+		replies = slices.Insert(replies, w.random.IntN(2), reply{server: s, asked: asked, file: s.binlogEnd(), snapshot: status.snapshot})
 	}
 	for _, r := range replies {
 		r.arrives = w.now
@@ -152,6 +152,7 @@ func (w *world) deliver() {
 		name, read := r.server.name, reading.Bracket{Asked: r.asked, Answered: r.arrives}
 		if !r.file.IsZero() {
 			w.tracker.ObserveFile(name, r.file, read)
+			r.server.seenByOffset = r.server.seenByOffset.union(r.snapshot.ownWrites)
 			continue
 		}
 		r.reading.Bracket = read

@@ -203,6 +203,13 @@ func with(set position.Set, gtids ...position.GTID) position.Set {
 	return builder.Set()
 }
 
+// hasLogged reports whether a MariaDB server finds a GTID in its binlog state.
+func (s *server) hasLogged(g position.GTID) bool {
+	return slices.ContainsFunc(s.binlogState, func(own position.GTID) bool {
+		return own.Stream == g.Stream && own.Server == g.Server && own.Seq >= g.Seq
+	})
+}
+
 // currentPos is MariaDB's gtid_current_pos: a server's own last write counts where its number is the higher one.
 func (s *server) currentPos() []position.GTID {
 	current := s.slavePos

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -43,6 +45,17 @@ func TestDrawnHistories(t *testing.T) {
 	}
 	workers.Wait()
 	assert.Zero(t, failures.Load(), "of %d histories", *histories)
+}
+
+// Each of these histories has shown a fault that is too rare for the first 10,000.
+func TestHistoriesThatOnceFailed(t *testing.T) {
+	text, err := os.ReadFile("testdata/seeds")
+	require.NoError(t, err)
+	for word := range strings.FieldsSeq(string(text)) {
+		seed, err := strconv.ParseUint(word, 10, 64)
+		require.NoError(t, err)
+		assert.Nil(t, Play(Draw(seed), seed), "seed %d", seed)
+	}
 }
 
 // logHistory prints what truelag says at each step. Ask for it with -seed=N -histories=1.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/reading"
 )
 
@@ -14,7 +15,8 @@ import (
 
 // channelTruth is what the model knows of a channel beyond what its server shows.
 type channelTruth struct {
-	skipped transactionSet // the server has passed over them for good
+	skipped    transactionSet // the server has passed over them for good
+	passedOver transactionSet // the part of skipped that the source has listed since calmSince
 	// cleared are the GTIDs that will never come, and that truelag has had the time to recognise as such.
 	cleared transactionSet
 	// promotionShown says that its server has taken a write or a replica since the receiver stopped.
@@ -22,8 +24,10 @@ type channelTruth struct {
 	// staleOffset says that the source's binlog has been replaced under its offset.
 	staleOffset bool
 	wasInRing   bool
-	calmSince   time.Time // since when it has been connected and drained, and in truelag's view
-	emptySince  time.Time // since when it has had nothing that may still come
+	createdAt   time.Time
+	replaced    []*channel // those that it took the place of
+	calmSince   time.Time  // since when it has been connected and drained, and in truelag's view
+	emptySince  time.Time  // since when it has had nothing that may still come
 }
 
 // upstream returns the servers above a channel. With removed, it also goes through channels that truelag may remember.
@@ -88,7 +92,7 @@ func (w *world) passedOverAtConnect(s *server, c *channel) (skipped transactionS
 	}
 	trial := *c
 	if c.receiver.State != reading.ThreadRunning {
-		trial.ioPos, trial.next = s.slavePos, 0
+		trial.ioPos, trial.next = s.startPosition(c), 0
 		trial.findStart()
 	}
 	for _, e := range c.source.binlog[min(trial.next, len(c.source.binlog)):] {
@@ -142,6 +146,7 @@ func (w *world) oldestOnHop(s *server, c *channel) time.Time {
 	}
 	// Otherwise a position counts, even if the replica has the transaction already or it is only a new file.
 	countsFiles := !source.listed || !s.usesGTIDs(source) || c.byOffset || len(s.channels) > 1 || !slices.Equal(c.ioPos, s.slavePos) || c.cleared != c.skipped
+	countsFiles = countsFiles || slices.ContainsFunc(s.slavePos, func(g position.GTID) bool { return !source.hasLogged(g) })
 	pending := source.binlog
 	if i := slices.IndexFunc(pending, func(e entry) bool { return e.end == c.applied }); i >= 0 {
 		pending = pending[i+1:]

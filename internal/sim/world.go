@@ -137,6 +137,7 @@ func (w *world) follow(s *server, step Step) {
 		if s.mariadb {
 			c.named = before.named // it goes on naming its former source until it has connected
 		}
+		c.replaced = []*channel{before.clone()}
 		*before = *c
 		c = before
 	} else {
@@ -185,6 +186,11 @@ func (w *world) resetBinlog(s *server, _ Step) {
 	if s.mariadb {
 		w.resetAway = w.resetAway.union(s.logged.minus(s.written))
 	}
+	for _, c := range s.channels {
+		if c.byOffset && !s.mariadb && s.hasGTIDs {
+			c.skipped = c.skipped.union(s.handled) // it forgets their GTIDs, and its offset is past them
+		}
+	}
 	w.rewrite(s, func() {
 		s.binlog, s.logged, s.binlogPos, s.binlogState = nil, transactionSet{}, nil, nil
 		if !s.mariadb && s.hasGTIDs {
@@ -203,9 +209,15 @@ func (w *world) takeBackup(s *server, _ Step) {
 
 func (w *world) restore(s *server, _ Step) {
 	if s.backup != nil {
+		replaced := s.binlog
 		w.kill(s)
 		w.rewrite(s, func() { s.disk = s.backup.clone() })
 		w.boot(s)
+		// No reading tells its new file from the one of that name which the restore has replaced.
+		header := &s.binlog[len(s.binlog)-1]
+		if i := slices.IndexFunc(replaced, func(e entry) bool { return e.end == header.end }); i >= 0 {
+			header.at = replaced[i].at
+		}
 	}
 }
 
