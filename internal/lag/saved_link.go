@@ -42,6 +42,7 @@ func (l *link) code(c *codec) {
 	l.history.minutes.code(c, 29, "minutes")
 	message(c, 30, &l.detector, (*detector).code)
 	message(c, 31, &l.episodes, (*openEpisodes).code)
+	c.flag(32, &l.sharedDomain)
 	c.require(l.node != nil, "a channel has no server")
 }
 
@@ -81,6 +82,7 @@ func (d *divergence) code(c *codec) {
 	integer(c, 4, &d.gtidResets)
 	message(c, 5, &d.suspect, (*heldGTIDs).code)
 	message(c, 6, &d.suspectFile, codeFile)
+	c.instant(7, &d.comparedSince)
 }
 
 func (d *datedLag) code(c *codec) {

@@ -62,6 +62,7 @@ func (h *nodeHistory) code(c *codec) {
 	list(c, 3, &h.abandoned, (*abandonedWrites).code)
 	c.set(4, &h.acknowledged)
 	message(c, 5, &h.sendable, (*heldGTIDs).code)
+	c.set(6, &h.inDeletedDomains)
 }
 
 func (h *heldGTIDs) code(c *codec) {
@@ -100,6 +101,7 @@ func (r *loss) code(c *codec) {
 	c.set(4, &r.considered)
 	c.flag(5, &r.uncounted)
 	c.link(6, &r.through)
+	c.set(7, &r.had)
 	c.require((r.uncounted && r.through != nil) || (!r.uncounted && r.from != nil), "a loss has no source")
 }
 

@@ -13,10 +13,17 @@ func Draw(seed uint64) Script {
 	d.drawTopology()
 	d.wait()
 	for range 3 + d.IntN(8) {
+		wasDown := d.isDown
 		pick(d, actions...)(d, pick(d, d.names...))
+		if wasDown {
+			d.resumeTruelag()
+		}
 		if d.chance(75) {
 			d.wait()
 		}
+	}
+	if d.isDown {
+		d.resumeTruelag()
 	}
 	d.calmDown()
 	return d.script
@@ -29,6 +36,7 @@ type drawer struct {
 	sources map[string]string // as last drawn
 	origin  string
 	flavor  Option
+	isDown  bool // truelag has been killed, and is to miss the next action
 }
 
 func pick[T any](d *drawer, choices ...T) T { return choices[d.IntN(len(choices))] }
@@ -144,7 +152,17 @@ var actions = []func(*drawer, string){
 	func(d *drawer, server string) { d.follow(server, pick(d, d.names...), Second) },
 	func(d *drawer, _ string) { d.add(Step{Verb: Reload}) },
 	func(d *drawer, _ string) { d.add(Step{Verb: RestartTruelag}) },
-	func(d *drawer, _ string) { d.add(Step{Verb: RestartTruelag}) },
+	func(d *drawer, _ string) { d.killTruelag() },
+}
+
+func (d *drawer) killTruelag() {
+	d.add(Step{Verb: KillTruelag})
+	d.isDown = true
+}
+
+func (d *drawer) resumeTruelag() {
+	d.add(Step{Verb: ResumeTruelag, Options: d.maybe(25, ClockStepped)})
+	d.isDown = false
 }
 
 // failOver promotes a server as operators do: in any order, with pauses, and sometimes with a step left out.

@@ -12,6 +12,7 @@ import (
 // observer does what exporter/monitor does: it reads the servers each interval, and asks the tracker.
 type observer struct {
 	tracker        *lag.Tracker
+	down           *downtime // nil while truelag runs
 	unsteadyAt     time.Time // when a server was last hidden or flaky
 	inFlight       []reply
 	verdicts       []lag.ChannelStatus
@@ -52,19 +53,12 @@ func (w *world) configure() {
 	w.tracker.Configure(lag.Options{Interval: w.interval, BeatInterval: time.Second}, members)
 }
 
-func (w *world) restartTruelag() {
-	w.observer = observer{tracker: lag.NewTracker(), violation: w.violation}
-	for _, s := range w.servers {
-		s.needs = lag.Needs{}
-		s.forget()
-	}
-	w.noteRestart()
-	w.configure()
-}
-
 func (w *world) setListed(s *server, listed bool) {
 	if s.listed == listed {
 		return
+	}
+	if listed {
+		w.resumeTruelag(false) // or it would never learn that the server had left the config
 	}
 	s.listed, s.needs = listed, lag.Needs{}
 	w.inFlight = slices.DeleteFunc(w.inFlight, func(r reply) bool { return r.server == s })
@@ -73,7 +67,7 @@ func (w *world) setListed(s *server, listed bool) {
 }
 
 func (w *world) acknowledge(s *server) {
-	if s.listed {
+	if s.listed && w.down == nil {
 		w.tracker.Acknowledge(s.name, w.now)
 		w.noteAcknowledgement(s)
 	}
@@ -92,8 +86,10 @@ func (w *world) tick() {
 		w.ask(w.servers[(first+i)%len(w.servers)], asked)
 	}
 	w.now = w.now.Add(slice)
-	w.deliver()
-	w.evaluate()
+	if w.down == nil {
+		w.deliver()
+		w.evaluate()
+	}
 	w.now = asked.Add(w.interval / 2)
 	w.work()
 	w.now = asked.Add(w.interval)
@@ -112,7 +108,7 @@ func (w *world) work() {
 }
 
 func (w *world) ask(s *server, asked time.Time) {
-	if !s.listed || !s.alive || s.hidden {
+	if !s.listed || !s.alive || s.hidden || w.down != nil {
 		return
 	}
 	status := reply{server: s, asked: asked, reading: s.reading(w.now), snapshot: w.snapshot(s)}

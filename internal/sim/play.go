@@ -45,6 +45,10 @@ func (m *Model) Do(step Step) *Violation {
 		m.configure()
 	case RestartTruelag:
 		m.restartTruelag()
+	case KillTruelag:
+		m.killTruelag()
+	case ResumeTruelag:
+		m.resumeTruelag(step.Has(ClockStepped))
 	case Wait:
 		m.runUntil(step.Duration, func() bool { return false })
 	case Expect, Always:

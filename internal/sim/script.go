@@ -53,7 +53,9 @@ const (
 	List           Verb = "list"
 	Acknowledge    Verb = "acknowledge"
 	Reload         Verb = "reload"          // no argument
-	RestartTruelag Verb = "restart-truelag" // no argument
+	RestartTruelag Verb = "restart-truelag" // no argument; it starts with no state
+	KillTruelag    Verb = "kill-truelag"    // no argument
+	ResumeTruelag  Verb = "resume-truelag"  // no argument; it starts with the state that it had when it was killed
 
 	Wait   Verb = "wait"   // DURATION
 	Expect Verb = "expect" // SERVER CONDITION...: they come to hold
@@ -83,6 +85,8 @@ const (
 	Applier  Option = "applier"
 	Filtered Option = "filtered"
 
+	ClockStepped Option = "clock-stepped" // the host's clock was set back while truelag was down
+
 	Healthy Option = "healthy"
 	Slow    Option = "slow"
 	Silent  Option = "silent"
@@ -98,6 +102,8 @@ var optionsOf = map[Verb][]Option{
 	Write:   {Filtered},
 	Expect:  {Second},
 	Always:  {Second},
+
+	ResumeTruelag: {ClockStepped},
 }
 
 // Step is one line of a Script.
@@ -188,7 +194,7 @@ func parseStep(words []string) (step Step, err error) {
 	}
 	var numberErr error
 	switch step.Verb {
-	case Reload, RestartTruelag:
+	case Reload, RestartTruelag, KillTruelag, ResumeTruelag:
 	case Interval, Wait:
 		step.Duration, numberErr = time.ParseDuration(next())
 	case Follow:
