@@ -54,10 +54,18 @@ func (l *link) accountedUpstream() (position.Set, bool) {
 		}
 		have = have.Union(l.orderedAbove(feed, theirs))
 		if stopped := l.stoppedAt(feed, theirs); !stopped.IsEmpty() {
-			have = have.Union(stopped.Minus(l.upstream.loggedBelow(feed.source)).Minus(l.received.set))
+			have = have.Union(stopped.Minus(l.upstream.loggedBelow(feed.source)).Minus(l.inRelayLog()))
 		}
 	}
 	return have, true
+}
+
+// inRelayLog returns the GTIDs that l may yet apply. After a reset, a server also lists as received those that it has forgotten.
+func (l *link) inRelayLog() position.Set {
+	if !l.Applied.File.IsZero() && l.Applied.File == l.Received.File {
+		return position.Set{}
+	}
+	return l.received.set
 }
 
 // orderedAbove is for MariaDB, where the readings of l's own source may not tell what comes before l's position.
@@ -124,6 +132,24 @@ func (ev evaluation) direct(l *link) (estimate, bool) {
 	if !ok {
 		return estimate{}, false
 	}
+	lag := ev.againstUpstream(l, have)
+	if unordered := l.unordered().Minus(have); !unordered.IsEmpty() {
+		lag = lag.orAsLowAs(ev.againstUpstream(l, have.Union(unordered)))
+	}
+	return lag, true
+}
+
+// orAsLowAs widens the bounds of a lag that may also be a lower one.
+func (e estimate) orAsLowAs(lower estimate) estimate {
+	e.floor = min(e.floor, lower.floor)
+	if e.Known {
+		e.uncertainty = max(e.uncertainty, e.Value-e.floor)
+	}
+	return e
+}
+
+// againstUpstream is the worst lag that a replica with these GTIDs has against any server upstream.
+func (ev evaluation) againstUpstream(l *link, have position.Set) estimate {
 	a, lag := l.upstream, estimate{Maybe: reading.Some[reading.Seconds](0), method: Position}
 	// What an origin has logged is dated there, and not where it arrived later.
 	var onOrigins position.Set
@@ -148,7 +174,7 @@ func (ev evaluation) direct(l *link) (estimate, bool) {
 	if l.reachesUnlisted() {
 		lag = worst(lag, estimate{})
 	}
-	return lag, true
+	return lag
 }
 
 // commitTimeOn dates the oldest transaction of n that is not accounted for.

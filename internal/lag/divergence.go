@@ -173,7 +173,7 @@ func (ev evaluation) checkDivergence(l *link) {
 	}
 	switch {
 	case l.Received.File == source.files.head.file():
-		d.staleOffsets = false
+		l.noteCurrentOffsets()
 	case l.wasBeyondEnd(l.offsetsBefore.received, l.Received.File):
 		d.staleOffsets = true // the binlog was replaced while truelag did not look
 	}
@@ -185,6 +185,14 @@ func (ev evaluation) checkDivergence(l *link) {
 		l.confirmSuspicion()
 	}
 	d.suspect, d.suspectFile = l.node.history.held, l.Received.File
+}
+
+// noteCurrentOffsets is for a link that has received from its source's present binlog.
+func (l *link) noteCurrentOffsets() {
+	if l.divergence.staleOffsets {
+		l.offsetsBefore.received, l.offsetsBefore.applied = position.File{}, position.File{}
+	}
+	l.divergence.staleOffsets = false
 }
 
 // checkDeletedDomains marks l's server if one upstream has begun to write in a domain that it had deleted.
@@ -233,7 +241,7 @@ func (l *link) noteRepair(before reading.Channel) {
 	// A source refuses an offset that is not the start of one of its events, so a link that receives has been repointed.
 	receives := l.Receiver.State == reading.ThreadRunning && l.Received.File != before.Received.File
 	if receives {
-		d.staleOffsets = false
+		l.noteCurrentOffsets()
 	}
 	if receives && l.source != nil && !l.isPastBinlogEnd(before.Received.File) {
 		d.byOffset = false

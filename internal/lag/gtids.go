@@ -115,9 +115,7 @@ func loggedBefore(logged *timeline[gtidPlace], end domainEnd, relogged position.
 		return inDomain(logged.head.Set, domain), isAhead
 	}
 
-	i := sort.Search(len(logged.marks), func(i int) bool {
-		return logged.marks[0].upTo.Has(g.ByWriter()) || logged.marks[i].upTo.Has(g.ByWriter())
-	})
+	i := markOf(logged, g)
 	upTo := func(i int) position.Set { return logged.marks[0].upTo.Union(logged.marks[i].upTo.Set) }
 	if logged.marks[i].upTo.ends.Last(domain) == g {
 		return inDomain(upTo(i), domain), true
@@ -128,6 +126,27 @@ func loggedBefore(logged *timeline[gtidPlace], end domainEnd, relogged position.
 		return inDomain(shown.Union(numberedBefore(logged.marks[0].upTo, g)), domain), true
 	}
 	return inDomain(shown.Union(upTo(i-1)), domain), true
+}
+
+// markOf returns the index of the first mark that has a MariaDB GTID, or the number of marks.
+func markOf(logged *timeline[gtidPlace], g position.GTID) int {
+	return sort.Search(len(logged.marks), func(i int) bool {
+		return logged.marks[0].upTo.Has(g.ByWriter()) || logged.marks[i].upTo.Has(g.ByWriter())
+	})
+}
+
+// unordered returns what other writers added to the source's binlog between the same two readings as l's position.
+// A MariaDB replica may have those transactions, or may lack them.
+func (l *link) unordered() (others position.Set) {
+	marks := l.source.gtids.marks
+	for _, end := range l.applied.domains {
+		i := markOf(&l.source.gtids, end.gtid)
+		if i > 0 && i < len(marks) {
+			logged := inDomain(marks[i].upTo.Set, end.gtid.Stream)
+			others = others.Union(logged.Minus(logged.WrittenBy(position.MariaDBWriter(end.gtid.Server))))
+		}
+	}
+	return others
 }
 
 // numberedBefore orders the writers of the time before sampling began. Of that time only the last GTID is known to be

@@ -93,7 +93,8 @@ func (l *link) observe(c reading.Channel) {
 	if c.Applied.File.Compare(before.Applied.File) < 0 {
 		l.arrivals = arrivals{} // it has been started anew, and what had arrived is gone
 	}
-	if c.AutoPosition && !before.AutoPosition {
+	startsAnew := l.node.isMariaDB() && c.Received.File.IsZero() && !before.Received.File.IsZero()
+	if c.AutoPosition && (!before.AutoPosition || startsAnew) {
 		l.forgetUnsent() // it now asks for what its offset had passed over
 	}
 	if l.removed {

@@ -29,6 +29,7 @@ func (t *Tracker) Observe(name string, r reading.Reading) {
 	}
 	t.observeGTIDs(n, r)
 	wasApplying, change := n.applierLogs(), n.sourceChange(r.Channels)
+	hadAnswered := n.hasAnswered()
 	n.observeContents(r)
 	n.Reading = r
 	if wasApplying || n.applierLogs() {
@@ -44,6 +45,10 @@ func (t *Tracker) Observe(name string, r reading.Reading) {
 		n.files.forgetLatestOriginCommit()
 	}
 	n.nextFileCommit = n.nextFileCommit.across(change)
+	if change == otherSources && hadAnswered {
+		t.at(r.Answered).relinkIfNeeded() // the other readings of this round depend on it
+		t.forgetOriginCommitsBelow(n)
+	}
 }
 
 // becomeAnotherServer is for an address that leads to another server now, with another history.

@@ -87,6 +87,25 @@ func (b *nextCommit) across(change sourceChange) *nextCommit {
 	return b.orNewer()
 }
 
+// forgetOriginCommitsBelow is for a server that has a new source. The servers below it may have been read first,
+// and may then have logged old transactions of that source already.
+func (t *Tracker) forgetOriginCommitsBelow(above *node) {
+	for _, n := range t.nodes {
+		if !n.LogsUpdates || !n.isBelow(above) {
+			continue
+		}
+		n.gtids.forgetOriginCommitSince(above.Asked.Add(-t.opts.Interval / 2))
+		n.files.forgetOriginCommitSince(above.Asked.Add(-t.opts.Interval / 2))
+	}
+}
+
+func (t *timeline[P]) forgetOriginCommitSince(asked time.Time) {
+	if len(t.marks) > 1 && t.read.Asked.After(asked) {
+		t.forgetLatestOriginCommit()
+		t.keepOriginCommitsInOrder()
+	}
+}
+
 // orNewer returns the bounds for a transaction that need not be the oldest which the server lacked.
 func (b *nextCommit) orNewer() *nextCommit {
 	if b == nil {

@@ -42,6 +42,7 @@ type serverTruth struct {
 // snapshot is the truth about a server at the moment of a reading.
 type snapshot struct {
 	at, answered time.Time
+	identity     reading.Identity
 	writable     bool
 	ownWrites    transactionSet
 	ownLogged    transactionSet // those too that wait for semi-sync
@@ -79,6 +80,10 @@ func (w *world) noteDelivery(r reply) {
 		return
 	}
 	snap.answered = r.arrives
+	if s.isUnconfirmed && r.reading.Identity != s.seen.identity {
+		w.noteListing(s) // a saved state is never applied to another server
+	}
+	s.isUnconfirmed, snap.identity = false, r.reading.Identity
 	// A writer that has dropped transactions may have given their GTIDs to new ones already.
 	gone := s.seen.ownWrites.minus(snap.ownWrites)
 	if !gone.isEmpty() && s.hasGTIDs && snap.ownLogged.minus(s.seen.ownWrites).isEmpty() && w.transactions[gone.first()].gtid.Stream == s.nextGTID().Stream {
@@ -178,7 +183,7 @@ func (w *world) sharesGTIDs() bool {
 func (w *world) noteRemoval(s *server, c *channel) {
 	above := upstream(s, c, false)
 	origin := slices.IndexFunc(above, func(o *server) bool { return o.alive && !o.readOnly && len(o.channels) == 0 })
-	if len(s.channels) == 1 && origin >= 0 && !c.promotionShown && w.inView(s) && w.allInView(above) && !s.gainedFollower {
+	if len(s.channels) == 1 && origin >= 0 && !c.promotionShown && w.inView(s) && w.allInView(above) && !s.gainedFollower && s.evidenceAt.Before(s.seen.at) {
 		s.strandedFrom, s.strandedAt, s.strandingSeen = above[origin], w.now, false
 	}
 	if !w.sharesGTIDs() {
@@ -343,7 +348,14 @@ func (w *world) seenWritesAbove(c *channel, below []*server) transactionSet {
 
 // sharesFollower reports whether a server follows both of two others, which makes each of them a source.
 func (w *world) sharesFollower(a, b *server) bool {
-	return slices.ContainsFunc(w.below(a), func(s *server) bool { return slices.Contains(w.below(b), s) })
+	return slices.ContainsFunc(w.servers, func(s *server) bool { return s.leadsTo(a, nil) && s.leadsTo(b, nil) })
+}
+
+// leadsTo reports whether channels lead from s to another server, whether or not anything gets through them.
+func (s *server) leadsTo(above *server, below []*server) bool {
+	return s == above || slices.ContainsFunc(slices.Concat(s.channels, s.removed), func(c *channel) bool {
+		return !slices.Contains(below, c.source) && c.source.leadsTo(above, append(below, s))
+	})
 }
 
 // lateness is how long truelag may take to hear of a change.

@@ -24,6 +24,7 @@ type observer struct {
 // visibility is how truelag stands with one server.
 type visibility struct {
 	listed, hidden, flaky     bool
+	isUnconfirmed             bool // it has not answered since truelag resumed from its saved state
 	needs                     lag.Needs
 	fileAskedAt, wholeAskedAt time.Time
 	watchedSince              time.Time // when it was listed, or truelag started

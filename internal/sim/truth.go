@@ -90,12 +90,23 @@ func (w *world) passedOverAtConnect(s *server, c *channel) (skipped transactionS
 	if !s.mariadb || c.byOffset {
 		return skipped
 	}
-	trial := *c
-	if c.receiver.State != reading.ThreadRunning {
-		trial.ioPos, trial.next = s.startPosition(c), 0
-		trial.findStart()
+	if c.receiver.State == reading.ThreadRunning {
+		return s.passedOver(*c)
 	}
-	for _, e := range c.source.binlog[min(trial.next, len(c.source.binlog)):] {
+	// With current_pos, a write before it connects changes the position that it asks for.
+	for _, start := range [][]position.GTID{s.startPosition(c), s.slavePos} {
+		trial := *c
+		trial.ioPos, trial.next = start, 0
+		trial.findStart()
+		skipped = skipped.union(s.passedOver(trial))
+	}
+	return skipped
+}
+
+// passedOver lets a copy of a connected channel read on, and returns what its source leaves out.
+func (s *server) passedOver(trial channel) (skipped transactionSet) {
+	binlog := trial.source.binlog
+	for _, e := range binlog[min(trial.next, len(binlog)):] {
 		if len(trial.skipTo) == 0 {
 			break
 		}
