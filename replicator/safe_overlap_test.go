@@ -17,6 +17,11 @@ func TestSafeModeOverwritesOnlyInTheOverlap(t *testing.T) {
 	tests := map[string]func(scene, writer.Kind){
 		"a kept row's unique value":        testKeptUniqueValue,
 		"a kept row's key":                 testKeptKey,
+		"a kept row's key, in the overlap": testKeptKeyInOverlap,
+		"a key changed to a kept row's":    testKeyChangedToKeptKey,
+		"another shard's key":              testShardKeyInOverlap,
+		"a row that a filter has left out": testLeftOutRowInOverlap,
+		"a filtered table's own rows":      testSameRowsInOverlap,
 		"a restart after a collision":      testRestartAfterCollision,
 		"a batch across the overlap's end": testBatchAcrossOverlapEnd,
 		"safe mode is turned on again":     testSafeModeTurnedOnAgain,
@@ -69,6 +74,48 @@ func testKeptKey(s scene, kind writer.Kind) {
 	s.write("DELETE FROM t; INSERT INTO t VALUES (1, 11)")
 	r.fails("1062")
 	s.assertFirstRowStands()
+}
+
+func testKeptKeyInOverlap(s scene, kind writer.Kind) {
+	options := s.safeArchiveOptions(kind)
+	s.write("DELETE FROM t; INSERT INTO t VALUES (1, 11)")
+	s.run(s.T, options).fails("a filter has kept", "turn safe_mode off")
+	s.assertFirstRowStands()
+}
+
+func testKeyChangedToKeptKey(s scene, kind writer.Kind) {
+	options := s.safeArchiveOptions(kind)
+	s.write("DELETE FROM t; INSERT INTO t VALUES (2, 20); UPDATE t SET id = 1")
+	s.run(s.T, options).fails("a filter has kept")
+	s.assertFirstRowStands()
+	assert.EqualValues(s, 2, s.count("t"))
+}
+
+func testShardKeyInOverlap(s scene, kind writer.Kind) {
+	s.write("CREATE TABLE shard LIKE t")
+	options := s.safeModeOptions(kind)
+	options.Rules.Routes = s.route("shard", "t")
+	s.write("INSERT INTO shard VALUES (1, 11)")
+	s.run(s.T, options).fails("another shard's")
+	s.assertFirstRowStands()
+}
+
+func testLeftOutRowInOverlap(s scene, kind writer.Kind) {
+	options := s.safeArchiveOptions(kind)
+	options.Rules.Filters[0].Skip = []rules.Action{rules.Insert}
+	s.write("INSERT INTO t VALUES (2, 20); UPDATE t SET u = 21 WHERE id = 2")
+	s.run(s.T, options).fails("a filter has left out")
+	assert.EqualValues(s, 1, s.count("t"))
+}
+
+func testSameRowsInOverlap(s scene, kind writer.Kind) {
+	s.both("ALTER TABLE t ADD (note VARCHAR(9), doc JSON, ratio FLOAT, at TIMESTAMP(3) NULL, body LONGBLOB)")
+	options := s.safeArchiveOptions(kind)
+	s.both(`SET time_zone = '+02:00';
+		INSERT INTO t VALUES (2, 20, 'é ', '{"b": [1.5, null], "a": "x"}', 0.1, '2020-02-03 04:05:06.7', REPEAT('x', 5000));
+		INSERT INTO t (id) VALUES (3)`)
+	s.write("INSERT INTO t (id) VALUES (4)")
+	s.converges(s.run(s.T, options))
 }
 
 func testRestartAfterCollision(s scene, kind writer.Kind) {

@@ -83,7 +83,7 @@ func (r router) appendItems(items []rowsItem, changes []binlog.Change, independe
 			if stop != nil {
 				return nil, stop
 			}
-			items = append(items, rowsItem{Change: adapted, To: binding.Table, Independent: independent, HasOtherRows: hasOtherRows(binding)})
+			items = append(items, rowsItem{Change: adapted, To: binding.Table, Independent: independent, Divergence: r.divergence(binding)})
 			tally.Rows[adapted.Op] += adapted.Count
 		}
 	}
@@ -110,13 +110,24 @@ func (r router) adapt(binding *schema.Binding, c *binlog.Change) (*binlog.Change
 	return c, nil
 }
 
+// divergence says how the rules can make a table differ. Only safe mode uses that, so other rows are spared the look-up.
+func (r router) divergence(binding *schema.Binding) batch.Divergence {
+	if r.ddl.MayOverlap == nil {
+		return batch.Divergence{}
+	}
+	return batch.Divergence{HasOtherRows: r.hasOtherRows(binding), LacksRows: binding.Skips(rules.Insert)}
+}
+
 // hasOtherRows reports whether the rules can leave rows in a target table that its source table does not have.
-func hasOtherRows(binding *schema.Binding) bool { return binding.Merged || len(binding.Skip) > 0 }
+// Only the inventory shows that a route leads to the name of another replicated table.
+func (r router) hasOtherRows(binding *schema.Binding) bool {
+	return binding.Merged || len(binding.Skip) > 0 || len(r.ddl.Inventory().Tables(binding.To)) > 1
+}
 
 // checkAmbiguous is for a row that is logged by the source's key alone, which is no key on the target.
 // It returns a Stop if the target's table can hold other rows with those values: another shard's, or rows that a filter has kept.
 func (r router) checkAmbiguous(binding *schema.Binding) *fault.Stop {
-	if !hasOtherRows(binding) && len(r.ddl.Inventory().Tables(binding.To)) < 2 {
+	if !r.hasOtherRows(binding) {
 		return nil
 	}
 	return fault.Stopf("give the target's table the source's key, then resume; or set binlog_row_image=FULL on the source, and "+fixByHand,

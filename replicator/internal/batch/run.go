@@ -16,8 +16,15 @@ type Item[T Table] struct {
 	To T
 	// Independent says that, by the source's logical clock, its transaction depends on none that the target has yet to commit.
 	Independent bool
-	// HasOtherRows says that the target's table may hold rows that the source's does not: kept by a filter, or of another shard.
+	Divergence
+}
+
+// Divergence says how the rules can make a target's table differ from its source table. It is set only in safe mode.
+type Divergence struct {
+	// HasOtherRows says that it may hold rows that the source's does not: kept by a filter, or of another shard.
 	HasOtherRows bool
+	// LacksRows says that a filter leaves out inserts.
+	LacksRows bool
 }
 
 // Run is rows of one table and one shape, to be written in order.
@@ -31,8 +38,8 @@ type Run[T Table] struct {
 	Compacted bool
 	// ZeroesNulls has the sql writer store the type's zero where a generated NOT NULL column comes out as NULL, as INSERT IGNORE does.
 	ZeroesNulls bool
-	// HasOtherRows is that of its items. It is not set in a run that is Compacted.
-	HasOtherRows bool
+	// Divergence is that of its items. It is not set in a run that is Compacted.
+	Divergence
 	// closed says that no more rows may join it.
 	closed bool
 }
@@ -69,7 +76,7 @@ func InOrder[T Table](items []Item[T]) (runs []Run[T]) {
 }
 
 func (item Item[T]) emptyRun() Run[T] {
-	return Run[T]{Shape: item.Shape, Table: item.To, Settings: item.Settings, HasOtherRows: item.HasOtherRows}
+	return Run[T]{Shape: item.Shape, Table: item.To, Settings: item.Settings, Divergence: item.Divergence}
 }
 
 // appendReplaces appends a delete and an insert for each row, so that the columns which its after-image lacks take their defaults.
@@ -79,8 +86,8 @@ func (item Item[T]) appendReplaces(runs []Run[T]) []Run[T] {
 		remove := binlog.Shape{Op: binlog.Delete, Flags: item.Flags | binlog.NoForeignKeyChecks, Before: item.Before}
 		insert := binlog.Shape{Op: binlog.Insert, Flags: item.Flags, After: item.After}
 		runs = append(runs,
-			Run[T]{Shape: remove, Table: item.To, Rows: []binlog.Row{{Before: row.Before}}, HasOtherRows: item.HasOtherRows},
-			Run[T]{Shape: insert, Table: item.To, Rows: []binlog.Row{{After: row.After}}, HasOtherRows: item.HasOtherRows, closed: true})
+			Run[T]{Shape: remove, Table: item.To, Rows: []binlog.Row{{Before: row.Before}}, Divergence: item.Divergence},
+			Run[T]{Shape: insert, Table: item.To, Rows: []binlog.Row{{After: row.After}}, Divergence: item.Divergence, closed: true})
 	}
 	return runs
 }
@@ -96,7 +103,7 @@ func (item Item[T]) needsSingleRows() bool {
 // canAppend reports whether an item's rows may join the end of r.
 func (r *Run[T]) canAppend(item Item[T]) bool {
 	switch {
-	case r.Table != item.To || r.Shape != item.Shape || r.HasOtherRows != item.HasOtherRows || r.closed:
+	case r.Table != item.To || r.Shape != item.Shape || r.Divergence != item.Divergence || r.closed:
 		return false
 	case r.Settings != item.Settings && r.Table.NeedsProof():
 		return false

@@ -169,6 +169,9 @@ func (s *safeSession) repeatRow(ctx context.Context, run Run, row binlog.Row) er
 	if run.Op == binlog.Delete {
 		return nil
 	}
+	if run.HasOtherRows {
+		return s.insertUnlessThere(ctx, run, row.After)
+	}
 	_, err = s.upsert(ctx, run, row.After)
 	return err
 }
