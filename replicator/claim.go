@@ -91,7 +91,7 @@ func checkpointGone() error {
 // noteCheckpoint publishes a checkpoint that has just been read, and keeps its History in case the target loses it.
 func (p *Pipeline) noteCheckpoint(stored checkpoint.Stored) {
 	if stored.Found {
-		p.history.Store(&stored.History)
+		p.rememberHistory(stored.History)
 		p.apply.SetApplied(stored.Position)
 	}
 }
@@ -123,6 +123,9 @@ func (p *Pipeline) firstPosition(ctx context.Context, to *target.Server, earlier
 	}
 	at, err = p.locateStart(ctx, start)
 	if err != nil || earlier.WasReset() {
+		return start, at, err
+	}
+	if err := p.checkNotBegun(); err != nil {
 		return start, at, err
 	}
 	return start, at, p.checkStartUnused(ctx, to, at)

@@ -32,6 +32,9 @@ type Options struct {
 	MaxThreadsRunning int
 	Relay             Relay
 	Rules             rules.Rules
+	// StorageDir is where the pipeline notes that it has begun, so that it notices a target which has lost the database `truelag`.
+	// If it is empty, the pipeline remembers that only while it runs.
+	StorageDir string
 }
 
 // Start says where to begin when the target has no checkpoint. At most one way is set.

@@ -62,7 +62,10 @@ func New(options Options, topology Topology, log zerolog.Logger) *Pipeline {
 		Topology: topology, ServerID: func() uint32 { return serverID(options, topology.ServerIDs()) },
 		TargetMark: newTargetMark(), Meter: p.meter, Log: p.log,
 		Check: func(ctx context.Context, q server.Querier, info server.Info) error {
-			return checkBinlogFilters(ctx, q, info, options.Rules)
+			if err := checkBinlogFilters(ctx, q, info, options.Rules); err != nil {
+				return err
+			}
+			return p.checkOverlapCanEnd(ctx, q, info)
 		},
 	}
 	p.feed = p.source

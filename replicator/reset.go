@@ -43,7 +43,7 @@ func (p *Pipeline) Reset(ctx context.Context) (report ResetReport, err error) {
 		if err != nil {
 			return err
 		}
-		p.history.Store(nil)
+		p.forgetHistory()
 		p.apply.Forget()
 		p.enter(phase{state: status.PipelineRetrying})
 		return nil

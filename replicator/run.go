@@ -52,7 +52,7 @@ func (p *Pipeline) run(ctx context.Context) error {
 		return err
 	}
 	store.Via = guard.Via
-	executor, err := p.recoverDDL(ctx, to, store)
+	executor, err := p.prepareToRead(ctx, to, store)
 	if err != nil {
 		return err
 	}
@@ -66,28 +66,19 @@ func (p *Pipeline) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	applier, err := p.newApplier(ctx, executor, w, waiting)
-	if err != nil {
-		return err
-	}
-	err = applier.Run(ctx, func() { p.enter(phase{state: status.PipelineRunning}) })
+	err = p.newApplier(executor, w, waiting).Run(ctx, func() { p.enter(phase{state: status.PipelineRunning}) })
 	return p.blameLostCheckpoint(ctx, to, err)
 }
 
-func (p *Pipeline) newApplier(ctx context.Context, executor *ddlexec.Executor, w writer.Writer, waiting *queue.Queue) (*apply.Applier, error) {
+func (p *Pipeline) newApplier(executor *ddlexec.Executor, w writer.Writer, waiting *queue.Queue) *apply.Applier {
 	to := executor.Target
-	inOverlap, err := p.overlapTest(ctx, executor.Store)
-	if err != nil {
-		return nil, err
-	}
-	executor.MayOverlap = inOverlap
 	executor.NoTriggers = w.FiresTriggers()
 	w = p.wrapWriter(w, executor)
 	return &apply.Applier{
 		Workers:           p.options.Workers,
 		BatchRows:         p.options.Batch,
 		MaxThreadsRunning: p.options.MaxThreadsRunning,
-		InOverlap:         inOverlap,
+		InOverlap:         executor.MayOverlap,
 		State:             p.apply,
 		Queue:             waiting,
 		Target:            to,
@@ -96,18 +87,19 @@ func (p *Pipeline) newApplier(ctx context.Context, executor *ddlexec.Executor, w
 		DDL:               executor,
 		Writer:            w,
 		Meter:             p.meter,
-	}, nil
+	}
 }
 
-// recoverDDL settles any DDL that the last owner left in doubt, which may move the checkpoint.
-// It then attaches the relay log there, if there is one.
-func (p *Pipeline) recoverDDL(ctx context.Context, to *target.Server, store *checkpoint.Store) (*ddlexec.Executor, error) {
-	executor := &ddlexec.Executor{Pipeline: p.options.Name, Target: to, Source: p.scout(to), Store: store, Rules: p.options.Rules}
+// prepareToRead does all that must come before the first read of the binlog. It settles any DDL that the last owner
+// left in doubt, which may move the checkpoint. Then it fixes the end of safe mode's overlap, and attaches the relay log.
+func (p *Pipeline) prepareToRead(ctx context.Context, to *target.Server, store *checkpoint.Store) (executor *ddlexec.Executor, err error) {
+	executor = &ddlexec.Executor{Pipeline: p.options.Name, Target: to, Source: p.scout(to), Store: store, Rules: p.options.Rules}
 	if err := executor.Recover(ctx); err != nil {
 		return nil, err
 	}
-	if p.relay == nil {
-		return executor, nil
+	executor.MayOverlap, err = p.overlapTest(ctx, store)
+	if err != nil || p.relay == nil {
+		return executor, err
 	}
 	return executor, p.relay.Attach(store.Position(), store.Lineage())
 }

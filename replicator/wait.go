@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/truelag/truelag/internal/position"
@@ -27,19 +26,20 @@ type WaitReport struct {
 
 // Wait is for a cut-over. It reads the end of the source's binlog, and returns once the checkpoint is there,
 // as read through a new connection to the target's address. Unless the options name the source,
-// that server must also still be the origin.
+// that server must also still be the origin. ignored has the servers that the operator knows not to have replaced it:
+// a listed one by its name, and any other by its server_id.
 //
 // It also raises each AUTO_INCREMENT counter on the target that is below the source's.
 // Rows do not carry all of a counter: a rolled-back insert moves it and logs nothing.
 //
 // If ctx has a deadline, Wait keeps trying while the source is unknown, unreachable or not the origin.
 // Without a deadline it returns such an error at once.
-func (p *Pipeline) Wait(ctx context.Context) (WaitReport, error) {
+func (p *Pipeline) Wait(ctx context.Context, ignored ...string) (WaitReport, error) {
 	_, hasDeadline := ctx.Deadline()
 	pause := fault.NewBackOff()
 	var lastErr error
 	for {
-		report, err := p.waitOnce(ctx)
+		report, err := p.waitOnce(ctx, ignored)
 		switch {
 		case errors.Is(err, source.ErrMoved):
 			continue
@@ -65,27 +65,28 @@ func isSourceError(err error) bool {
 	return ok
 }
 
-func (p *Pipeline) waitOnce(ctx context.Context) (WaitReport, error) {
-	goal, err := p.await(ctx, p.targetHasReached)
+func (p *Pipeline) waitOnce(ctx context.Context, ignored []string) (WaitReport, error) {
+	origin := source.OriginCheck{Pipeline: p.options.Name, Ignored: ignored}
+	goal, err := p.await(ctx, func(ctx context.Context, goal source.Goal) (bool, error) {
+		to, err := p.openTarget(ctx)
+		if err != nil {
+			return false, p.ofTarget(err)
+		}
+		defer to.Close()
+		origin.Target = to.Info
+		return p.targetHasReached(ctx, to, goal)
+	})
+	if err == nil && p.options.Source == "" {
+		err = p.source.ConfirmOrigin(ctx, goal, origin)
+	}
 	if err != nil {
 		return WaitReport{}, err
-	}
-	var unanswered []string
-	if p.options.Source == "" {
-		unanswered, err = p.source.ConfirmOrigin(ctx, goal, p.options.Name)
-		if err != nil {
-			return WaitReport{}, err
-		}
 	}
 	now, err := p.source.Goal(ctx)
 	if err != nil {
 		return WaitReport{}, err
 	}
-	report := WaitReport{Reached: goal.Position, Warning: stillWritten(goal, now)}
-	if report.Warning == "" && len(unanswered) > 0 {
-		report.Warning = "cannot ask " + strings.Join(unanswered, ", ") + ". Before a cut-over, make sure that no other server has become the origin"
-	}
-	return report, nil
+	return WaitReport{Reached: goal.Position, Warning: stillWritten(goal, now)}, nil
 }
 
 // stillWritten compares two readings of the source, and says why more may come after the first.
@@ -189,18 +190,17 @@ func (p *Pipeline) notReached(ctx context.Context, goal source.Goal, err, checkE
 }
 
 // targetHasReached is the goalCheck of Wait. It raises the counters on the same server that it has read the checkpoint from.
-func (p *Pipeline) targetHasReached(ctx context.Context, goal source.Goal) (bool, error) {
-	to, err := p.openTarget(ctx)
+func (p *Pipeline) targetHasReached(ctx context.Context, to *target.Server, goal source.Goal) (bool, error) {
+	stored, err := p.readCheckpoint(ctx, to)
 	if err != nil {
 		return false, p.ofTarget(err)
 	}
-	defer to.Close()
-	at, err := p.readPosition(ctx, to)
-	if err != nil {
-		return false, p.ofTarget(err)
-	}
+	at := stored.Position
 	reached, err := p.source.Reached(ctx, at, goal)
 	if reached {
+		if err := p.checkPastOverlap(stored); err != nil {
+			return false, err
+		}
 		return true, p.compareWith(ctx, to, func(pair verify.Pair) error { return pair.RaiseCounters(ctx) })
 	}
 	if err != nil {
@@ -214,16 +214,16 @@ func (p *Pipeline) targetHasReached(ctx context.Context, goal source.Goal) (bool
 	return false, p.ofTarget(err)
 }
 
-// readPosition returns the checkpoint on a server, if the pipeline as it is configured could go on from it.
-func (p *Pipeline) readPosition(ctx context.Context, to *target.Server) (checkpoint.ResumePosition, error) {
+// readCheckpoint returns the checkpoint on a server, if the pipeline as it is configured could go on from it.
+func (p *Pipeline) readCheckpoint(ctx context.Context, to *target.Server) (checkpoint.Stored, error) {
 	stored, err := checkpoint.Load(ctx, to, p.options.Name)
 	if err != nil {
-		return stored.Position, err
+		return stored, err
 	}
 	if !stored.Found {
-		return stored.Position, fault.Stopf("check where the address leads, and that nobody has deleted its row from truelag.checkpoint",
+		return stored, fault.Stopf("check where the address leads, and that nobody has deleted its row from truelag.checkpoint",
 			"the server at that address has no checkpoint of this pipeline")
 	}
 	_, err = p.nextHistory(ctx, to, stored)
-	return stored.Position, err
+	return stored, err
 }

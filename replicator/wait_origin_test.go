@@ -20,7 +20,10 @@ func TestWaitNeedsTheOrigin(t *testing.T) {
 		{"the old origin has become a replica", testWaitOldOriginIsReplica},
 		{"a replica has been promoted", testWaitReplicaPromoted},
 		{"a replica has been promoted beside a writable source", testWaitBothWritable},
+		{"a promoted replica still runs its applier", testWaitPromotedWithApplier},
+		{"a replica of the target is no origin", testWaitReplicaOfTarget},
 		{"a server cannot be asked", testWaitUnansweredServer},
+		{"a replica is not listed", testWaitUnlistedReplica},
 		{"the source is unknown and then unreachable", testWaitForSource},
 	})
 }
@@ -30,9 +33,10 @@ type listedTopology struct {
 	source  atomic.Pointer[server.Options]
 	asked   atomic.Int64
 	servers []server.Options
+	ids     []uint32
 }
 
-func (l *listedTopology) ServerIDs() []uint32                { return nil }
+func (l *listedTopology) ServerIDs() []uint32                { return l.ids }
 func (l *listedTopology) CandidateOrigins() []server.Options { return l.servers }
 
 func (l *listedTopology) Source() (server.Options, bool) {
@@ -47,6 +51,7 @@ func (l *listedTopology) Source() (server.Options, bool) {
 // listAll returns a topology of the three servers and some more, whose source is the first.
 func (s trio) listAll(more ...server.Options) *listedTopology {
 	l := &listedTopology{servers: append(more, s.source.Options(), s.target.Options(), s.third.Options())}
+	l.ids = []uint32{uint32(s.third.Int("SELECT @@server_id"))}
 	l.source.Store(new(s.source.Options()))
 	return l
 }
@@ -118,7 +123,7 @@ func testWaitBothWritable(s trio) {
 	require.NoError(s, err)
 	s.on(s.third, "INSERT INTO t VALUES (2)")
 	_, err = p.Wait(s.Context())
-	assert.ErrorContains(s, err, s.third.Name()+" is writable")
+	assert.ErrorContains(s, err, s.third.Name()+" has transactions that the source lacks")
 }
 
 // The third server is writable here too, but it has a history of its own.
@@ -132,9 +137,12 @@ func testWaitUnansweredServer(s trio) {
 	s.insert(1)
 	s.on(s.third, "INSERT INTO t VALUES (2)")
 	s.makeReadOnly(s.source)
-	report, err := p.Wait(patiently(s.T))
+	report, err := p.Wait(patiently(s.T), "down")
 	require.NoError(s, err)
-	assert.Contains(s, report.Warning, "cannot ask down.")
+	assert.Empty(s, report.Warning)
+	_, err = p.Wait(s.Context())
+	assert.ErrorContains(s, err, "down cannot be asked")
+	assert.ErrorContains(s, err, "wait with --ignore-server=down")
 }
 
 func testWaitForSource(s trio) {

@@ -24,6 +24,7 @@ type pipelineCommand struct {
 	gtid       string
 	configFile string
 	timeout    time.Duration
+	ignored    []string
 }
 
 func addPipeline(app *kingpin.Application, all commands) {
@@ -44,6 +45,8 @@ func addPipeline(app *kingpin.Application, all commands) {
 	reset.Flag("config.file", "Reset it with no exporter running, by this YAML config.").PlaceHolder("FILE").StringVar(&c.configFile)
 	wait, c := add("wait", "Return once the target has all that the source has now, and AUTO_INCREMENT counters no lower.", controlPipeline)
 	wait.Flag("timeout", "Fail after this long; 0 waits for ever.").Default("0s").DurationVar(&c.timeout)
+	wait.Flag("ignore-server", "A server that has not replaced the source: its name, or its server_id if it is not listed. Repeat it for more.").
+		PlaceHolder("SERVER").StringsVar(&c.ignored)
 	add("verify", "Compare the source's tables with the target's, and name the key ranges that differ.", verifyPipeline)
 }
 
@@ -68,7 +71,7 @@ func (c *pipelineCommand) printResult(text string) {
 
 // send makes the request, passes each progress report on, and returns the final reply.
 func (c *pipelineCommand) send(ctx context.Context, progress func(replicator.VerifyProgress)) (web.PipelineReply, error) {
-	query := url.Values{}
+	query := url.Values{"ignore_server": c.ignored}
 	if c.gtid != "" {
 		query.Set("gtid", c.gtid)
 	}

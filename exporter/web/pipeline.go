@@ -50,7 +50,7 @@ var pipelineCommands = map[string]pipelineCommand{
 		return PipelineReply{Done: report.String()}, err
 	},
 	"wait": func(ctx context.Context, c pipelineCall) (PipelineReply, error) {
-		report, err := c.Wait(ctx)
+		report, err := c.Wait(ctx, c.request.Form["ignore_server"]...)
 		return PipelineReply{Done: fmt.Sprintf("applied up to %s", report.Reached), Warning: report.Warning}, err
 	},
 	"verify": func(ctx context.Context, c pipelineCall) (PipelineReply, error) {

@@ -56,14 +56,18 @@ func (c *Conn) Neighbours(ctx context.Context) (Neighbours, error) {
 	return n, err
 }
 
+// ReplicasSQL returns this server's statement for the replicas that are connected to it.
+func (i Info) ReplicasSQL() string {
+	if i.IsMySQL(8, 0, 22) {
+		return "SHOW REPLICAS"
+	}
+	return "SHOW SLAVE HOSTS"
+}
+
 // addReplicas adds the addresses of the connected replicas to n. It must run after n.Readers has been filled.
 func (c *Conn) addReplicas(ctx context.Context, n *Neighbours) error {
-	list := "SHOW SLAVE HOSTS"
-	if c.IsMySQL(8, 0, 22) {
-		list = "SHOW REPLICAS"
-	}
 	deniedBefore := len(n.Hidden)
-	registered, err := c.queryIfAllowed(ctx, n, listReplicas, list)
+	registered, err := c.queryIfAllowed(ctx, n, listReplicas, c.ReplicasSQL())
 	if err == nil && len(n.Hidden) > deniedBefore {
 		// The account may not list the replicas, which mostly use the same port as their source.
 		registered, err = c.queryIfAllowed(ctx, n, ReadSettings, "SELECT @@port AS port")

@@ -98,13 +98,14 @@ const behindGrace = 5 * time.Second
 
 // permanentError returns a Stop if trying again after err is of no use, and otherwise nil.
 func (f *fetcher) permanentError(err error) error {
+	lack, isLacking := errors.AsType[*LackError](err)
 	switch {
-	case !errors.Is(err, errBehind):
+	case !isLacking:
 		f.behindSince = time.Time{}
 	case f.behindSince.IsZero():
 		f.behindSince = time.Now()
 	case time.Since(f.behindSince) > behindGrace:
-		return fault.NewStop(err, "resume when it has them; if they were lost in a failover or a reset, "+checkpoint.StartOver)
+		return fault.NewStop(err, lack.Fix)
 	}
 	if fault.AsStop(err) != nil {
 		return err
@@ -155,6 +156,7 @@ func (f *fetcher) readConnection(ctx context.Context) (err error) {
 	}
 	f.update(func(*Status) { f.streamed = position.File{} })
 	watchers.Go(func() { f.poll(ctx, p, cancel) })
+	watchers.Go(func() { f.watchReplicas(ctx, p) })
 	stream, err := remote.Dial(ctx, options, remote.Request{From: from.Position, ByGTID: from.ByGTID, ServerID: f.ServerID(), Follow: true})
 	if err == nil {
 		defer stream.Close()

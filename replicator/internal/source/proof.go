@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -31,7 +30,8 @@ func (s *Source) Holds(ctx context.Context, at checkpoint.ResumePosition) (bool,
 	if err == nil {
 		err = p.proveHistory(ctx, at)
 	}
-	isOtherHistory := fault.AsStop(err) != nil || errors.Is(err, errBehind)
+	_, isLacking := errors.AsType[*LackError](err)
+	isOtherHistory := fault.AsStop(err) != nil || isLacking
 	if isOtherHistory {
 		return false, nil
 	}
@@ -171,7 +171,7 @@ func (p sourceServer) proveByGTID(ctx context.Context, at checkpoint.ResumePosit
 	case p.Flavor == server.MariaDB && p.appliedUnlogged(at.Last.GTID):
 		return nil
 	}
-	return fmt.Errorf("%w: %s", errBehind, at.Last)
+	return behind(at.Last)
 }
 
 // appliedUnlogged reports whether a MariaDB server's own binlog begins just after a transaction, as when it was loaded from a dump.

@@ -51,6 +51,8 @@ type Source struct {
 	Meter *meter.Meter
 	Log   zerolog.Logger
 
+	replicas seenReplicas
+
 	poolMu  sync.Mutex
 	pool    *sql.DB
 	options server.Options // what the pool was opened with

@@ -77,13 +77,19 @@ func checkNotBehind(ctx context.Context, db server.Querier, info server.Info, fr
 	known, err := KnownGTIDs(ctx, db, info)
 	missing := from.GTIDs.Minus(known)
 	if err == nil && !missing.IsEmpty() {
-		return fmt.Errorf("%w: %.300s", errBehind, missing)
+		return behind(missing)
 	}
 	return err
 }
 
-// errBehind is retried for a while, because a promoted replica may still be applying.
-var errBehind = errors.New("the source lacks transactions that the pipeline already has")
+// behind returns the error for a source that lacks some of what the pipeline has read.
+func behind(missing fmt.Stringer) error {
+	return &LackError{
+		Missing: missing.String(),
+		Meaning: "the pipeline already has",
+		Fix:     "resume when it has them; if they were lost in a failover or a reset, " + checkpoint.StartOver,
+	}
+}
 
 // ownerThread is what gtid_owned puts after each GTID.
 var ownerThread = regexp.MustCompile(`#\d+`)
