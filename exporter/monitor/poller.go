@@ -19,6 +19,8 @@ type poller struct {
 	ask func(context.Context, *server.Conn) error
 	// failed, if set, is told of each failure to connect or to ask.
 	failed func(*server.Fault)
+	// quickened, if set, says that due has become shorter.
+	quickened <-chan struct{}
 
 	own            *connection
 	asked, retryAt time.Time
@@ -38,14 +40,13 @@ const (
 func (s *sampler) open(tick time.Duration, l *poller) {
 	l.own = s.connections.claim(l.group)
 	context.AfterFunc(s.goroutines.ctx, l.own.Interrupt)
-	s.goroutines.loop(func(ctx context.Context) time.Duration {
-		period := s.step(ctx, l, tick)
-		return min(cmp.Or(period, tick), tick)
-	})
+	step := func(ctx context.Context) { s.step(ctx, l, tick) }
+	period := func() time.Duration { return min(cmp.Or(l.due(), tick), tick) }
+	s.goroutines.loop(step, period, l.quickened)
 }
 
-// step asks the poller's question if it is due, and returns the poller's present period.
-func (s *sampler) step(ctx context.Context, l *poller, tick time.Duration) time.Duration {
+// step asks the poller's question if it is due.
+func (s *sampler) step(ctx context.Context, l *poller, tick time.Duration) {
 	conn := s.connections.pick(l)
 	conn.mu.Lock()
 	defer conn.mu.Unlock()
@@ -66,7 +67,6 @@ func (s *sampler) step(ctx context.Context, l *poller, tick time.Duration) time.
 			s.report(l, err)
 		}
 	}
-	return period
 }
 
 func (l *poller) run(ctx context.Context, conn *server.Conn) error {

@@ -56,6 +56,9 @@ type sampler struct {
 	pollerFaults sync.Map    // the lasting *server.Fault of each poller, by its name
 	answers      atomic.Bool // while it does not, only the status poller tries
 	needs        atomic.Pointer[lag.Needs]
+	load         *poller // Discovery borrows this poller's connection.
+	pace         pace
+	dating       dating
 	serverFacts
 }
 
@@ -84,6 +87,7 @@ const (
 func newSampler(t *topology, o samplerOptions) *sampler {
 	s := &sampler{samplerOptions: o, topology: t, log: t.log.With().Str("server", o.Name).Logger(), goroutines: newGroup(), connections: newConnections(o.Options)}
 	s.needs.Store(&lag.Needs{})
+	s.pace.quickened, s.dating.wake = make(chan struct{}, 1), make(chan struct{}, 1)
 	return s
 }
 
@@ -98,14 +102,18 @@ func startSampler(t *topology, o samplerOptions) *sampler {
 	s := newSampler(t, o)
 	slow, quick := o.inStep(slowPeriod), o.inStep(lag.WorkInterval)
 
-	s.open(o.interval, &poller{name: "status", group: statusGroup, ask: s.readStatus, failed: s.statusFailed, due: func() time.Duration { return o.interval }})
+	s.open(o.interval, &poller{name: "status", group: statusGroup, ask: s.readStatus, failed: s.statusFailed, due: s.positionPeriod, quickened: s.pace.quickened})
 	s.open(o.interval, &poller{name: "binlog", group: binlogGroup, ask: s.readBinlogFile, due: s.when(func(n lag.Needs) time.Duration {
-		return cmp.Or(onlyIf(n.Offsets, o.interval), onlyIf(n.Binlog, slow))
+		return cmp.Or(onlyIf(n.Offsets, s.positionPeriod()), onlyIf(n.Binlog, slow))
 	})})
-	s.open(quick, &poller{name: "applier", group: readingGroup, ask: s.readWork, due: s.when(func(n lag.Needs) time.Duration { return onlyIf(n.Work, quick) })})
-	s.open(quick, &poller{name: "load", group: readingGroup, ask: s.loadReader(), due: s.when(func(n lag.Needs) time.Duration {
+	s.open(quick, &poller{name: "applier", group: readingGroup, ask: s.readApplier, due: s.when(func(n lag.Needs) time.Duration {
+		return cmp.Or(onlyIf(n.Work, quick), onlyIf(s.dating.needsCommitTimes.Load(), slow))
+	})})
+	s.goroutines.start(s.readExcerpts)
+	s.load = &poller{name: "load", group: readingGroup, ask: s.loadReader(), due: s.when(func(n lag.Needs) time.Duration {
 		return cmp.Or(onlyIf(n.Origin && t.throttle.askedWithin(slowPeriod), throttlePeriod), s.restingLoadPeriod())
-	})})
+	})}
+	s.open(quick, s.load)
 	if beat, ok := o.heartbeat.Get(); ok {
 		s.openHeartbeat(beat, quick)
 	}
@@ -152,12 +160,15 @@ func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
 	return s.keep(err, func(t *lag.Tracker) {
 		s.fitConnections(c)
 		s.answers.Store(true)
+		s.recordPeak(reading.Channels)
 		s.info, s.channels, s.failure = c.Info, reading.Channels, ""
 		s.samples++
 		for i := range reading.Channels {
 			reading.Channels[i].Checkpoint = s.settings.Checkpoint.Duration()
 		}
 		t.Observe(s.Name, reading)
+		s.adjustPaces()
+		s.planDating()
 	})
 }
 
@@ -174,12 +185,25 @@ func (s *sampler) fitConnections(c *server.Conn) {
 
 func (s *sampler) statusFailed(fault *server.Fault) {
 	s.answers.Store(false)
+	s.pace.isClose.Store(false)
 	s.topology.track(func(*lag.Tracker) { s.failure = fault.Detail() })
 }
 
 func (s *sampler) readBinlogFile(ctx context.Context, c *server.Conn) error {
 	at, read, err := c.BinlogFile(ctx)
 	return s.keep(err, func(t *lag.Tracker) { t.ObserveFile(s.Name, at, read) })
+}
+
+func (s *sampler) readApplier(ctx context.Context, c *server.Conn) error {
+	if s.needs.Load().Work {
+		if err := s.readWork(ctx, c); err != nil {
+			return err
+		}
+	}
+	if s.dating.needsCommitTimes.Load() {
+		return s.readCommitTimes(ctx, c)
+	}
+	return nil
 }
 
 func (s *sampler) readWork(ctx context.Context, c *server.Conn) error {
@@ -292,6 +316,9 @@ func (s *sampler) problems(followed bool) (all []status.Problem) {
 	all = slices.Compact(all)
 	if s.fewConnections.Known {
 		all = append(all, s.fewConnections.Value)
+	}
+	if problem, ok := s.dating.problem(); ok {
+		all = append(all, problem)
 	}
 	if followed && s.retentionFault != nil {
 		all = append(all, UnknownRetention(s.retentionFault))

@@ -32,14 +32,11 @@ var epoch = time.Now()
 
 // every runs step at once, and then at each multiple of period that does not fall within an earlier step.
 func (g *group) every(period time.Duration, step func(context.Context)) {
-	g.loop(func(ctx context.Context) time.Duration {
-		step(ctx)
-		return period
-	})
+	g.loop(step, func() time.Duration { return period }, nil)
 }
 
-// loop is every for a step that chooses its own period.
-func (g *group) loop(step func(context.Context) (period time.Duration)) {
+// loop is every for a period that changes. It asks for the period after each step, and whenever changed says so.
+func (g *group) loop(step func(context.Context), period func() time.Duration, changed <-chan struct{}) {
 	g.start(func(ctx context.Context) {
 		timer := time.NewTimer(0)
 		defer timer.Stop()
@@ -47,10 +44,12 @@ func (g *group) loop(step func(context.Context) (period time.Duration)) {
 			select {
 			case <-ctx.Done():
 				return
+			case <-changed:
 			case <-timer.C:
+				step(ctx)
 			}
-			period := step(ctx)
-			timer.Reset(period - time.Since(epoch)%period)
+			next := period()
+			timer.Reset(next - time.Since(epoch)%next)
 		}
 	})
 }

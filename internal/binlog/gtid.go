@@ -32,8 +32,10 @@ func (r *Reader) handleGTID(e event) error {
 	return err
 }
 
+// hasOriginalTime is the top bit of a GTID event's commit time.
+const hasOriginalTime = 1 << 55
+
 func readGTID(t *Transaction, body []byte) error {
-	const hasOriginalTime = 1 << 55
 	c := cursor{rest: body}
 	c.uint(1) // The flags are not needed.
 	copy(t.GTID.UUID[:], c.bytes(16))

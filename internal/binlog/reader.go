@@ -109,25 +109,34 @@ func (r *Reader) corrupt(err error) error {
 }
 
 // handleLogEvent verifies and handles an event that is not inside a compressed transaction.
-func (r *Reader) handleLogEvent(e event) (err error) {
+func (r *Reader) handleLogEvent(e event) error {
+	verified, err := r.verifyAndAdvance(e)
+	if err != nil {
+		return err
+	}
+	err = r.handle(verified)
+	r.digest(e)
+	return err
+}
+
+// verifyAndAdvance checks an event and moves past it. It returns the event without its checksum.
+func (r *Reader) verifyAndAdvance(e event) (verified event, err error) {
 	if len(e) < headerSize || int(e.size()) != len(e) {
-		return errShort
+		return nil, errShort
 	}
 	if e.kind() == formatDescriptionEvent {
 		r.format, err = parseFormat(e)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		r.clock.reset()
 	}
-	verified, err := r.format.verify(e)
+	verified, err = r.format.verify(e)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	r.advance(verified)
-	err = r.handle(verified)
-	r.digest(e)
-	return err
+	return verified, nil
 }
 
 // handleCompressedEvent handles the next event from within a compressed transaction.

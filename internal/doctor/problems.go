@@ -25,6 +25,8 @@ func problemFinding(p status.Problem) Finding {
 		return newFinding(Note, "few_connections", "truelag's account has a low limit on connections", advice, p.What)
 	case status.RetentionUnknown:
 		return newFinding(Note, "retention_unknown", "truelag cannot tell how long it keeps its binlog", advice, p.What)
+	case status.BinlogUnreadable:
+		return newFinding(Note, "binlog_unreadable", "truelag cannot read its binlog, to date what a replica lacks", advice, p.What)
 	}
 	return newFinding(Warning, "query_fails", "one of truelag's queries fails on it", advice, p.What)
 }

@@ -97,12 +97,19 @@ func (ev evaluation) lagCause(l *link, f measurement, r *ReplicaStatus) (Cause, 
 		return CauseConfiguredDelay, ""
 	case !f.behind():
 		return CauseNone, ""
-	case len(f.links) > 0 && hop-l.Delay < f.excess()/2:
+	case f.mayBeHeldUpstream() && hop-l.Delay < f.excess()/2:
 		return CauseUpstream, ""
 	case !l.Full && waitsForSource(l, r):
 		return ev.receiveCause(l, hop), ""
 	}
 	return ev.applyCause(l)
+}
+
+// mayBeHeldUpstream is false if the hop lag is only a floor, and every server upstream is known to be up to date.
+func (f measurement) mayBeHeldUpstream() bool {
+	return slices.ContainsFunc(f.links, func(feed *link) bool {
+		return f.hop.Known || !feed.originLag.Known || feed.originLag.Value > noticeable
+	})
 }
 
 // waitsForSource reports whether most of the lag has not even arrived.
@@ -167,6 +174,9 @@ func (ev evaluation) whyUnknown(l *link, f measurement) string {
 	s := l.shortfall()
 	if !s.missing && !ev.fresh(s.asOf) {
 		return "the binlog position of " + l.source.Name + " cannot be read now"
+	}
+	if l.lacksPurged() || slices.ContainsFunc(f.links, (*link).lacksPurged) {
+		return "it is behind, and the binlog with the first missing transactions has been purged"
 	}
 	return "it is behind, and truelag did not see when the missing transactions were committed"
 }

@@ -75,5 +75,13 @@ func (ev evaluation) headroom(l *link, r *ReplicaStatus) reading.Maybe[reading.S
 	case r.Receive.Known:
 		return reading.Some(max(0, kept.Expiry-r.Receive.Value))
 	}
-	return reading.Maybe[reading.Seconds]{}
+	// The receiver may be dated while the applier is not.
+	receive := ev.receiveLag(l, l.unreceived())
+	if !receive.Known && r.Lag.Known && r.Method == Position {
+		receive.Maybe = r.Lag // It is no less than the receive lag.
+	}
+	if !receive.Known {
+		return reading.Maybe[reading.Seconds]{}
+	}
+	return reading.Some(max(0, kept.Expiry-receive.Value))
 }

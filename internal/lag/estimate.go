@@ -13,6 +13,20 @@ type estimate struct {
 	method             Method
 	// unseen is for an unknown lag behind a server that does not answer. What it has committed since is no older than this.
 	unseen reading.Maybe[reading.Seconds]
+	// ceiling is the most that an unknown lag can be.
+	ceiling reading.Maybe[reading.Seconds]
+	// isNearCeiling says that the ceiling is the age of a transaction that the replica lacked a moment ago.
+	isNearCeiling bool
+	// isFromBinlog says that the source's binlog dated the transaction, and no timeline did.
+	isFromBinlog bool
+}
+
+// most is the most that the lag can be.
+func (e estimate) most() reading.Maybe[reading.Seconds] {
+	if e.Known {
+		return reading.Some(e.Value + e.uncertainty)
+	}
+	return e.ceiling
 }
 
 // unseenSlack is how much older than a known lag the commits of a silent server may be, for that lag to stand.
@@ -20,6 +34,15 @@ const unseenSlack reading.Seconds = 1
 
 // worst is the lag of a replica that is behind in two ways.
 func worst(a, b estimate) estimate {
+	lag := worstValue(a, b)
+	if !lag.Known && a.most().Known && b.most().Known {
+		lag.ceiling = reading.Some(max(a.most().Value, b.most().Value))
+		lag.isNearCeiling = (a.Known || a.isNearCeiling) && (b.Known || b.isNearCeiling)
+	}
+	return lag
+}
+
+func worstValue(a, b estimate) estimate {
 	if !a.Known || (b.Known && b.Value > a.Value) {
 		a, b = b, a
 	}
@@ -38,12 +61,14 @@ func worst(a, b estimate) estimate {
 }
 
 // or falls back on another estimate, unless what is certain already proves that one wrong.
+// A heartbeat also replaces a date from the binlog that is less exact.
 func (e estimate) or(other estimate) estimate {
+	isSharper := e.isFromBinlog && other.method == Heartbeat && other.uncertainty < e.uncertainty
 	switch {
-	case e.Known:
+	case e.Known && !isSharper:
 		return e
 	case !other.Known:
-		return estimate{floor: max(e.floor, other.floor)}
+		return e.boundedBy(other)
 	case other.Value+other.uncertainty < e.floor:
 		return e
 	}
@@ -52,8 +77,30 @@ func (e estimate) or(other estimate) estimate {
 	return other
 }
 
+// boundedBy joins the bounds of two estimates of one unknown lag.
+func (e estimate) boundedBy(other estimate) estimate {
+	both := estimate{floor: max(e.floor, other.floor)}
+	for _, one := range [...]estimate{e, other} {
+		isLower := !both.ceiling.Known || one.ceiling.Value < both.ceiling.Value
+		if one.ceiling.Known && one.ceiling.Value >= both.floor && isLower {
+			both.ceiling = one.ceiling
+			both.isNearCeiling = both.isNearCeiling || one.isNearCeiling
+		}
+	}
+	return both
+}
+
 // age turns the date of what l lacks into a lag.
 func (ev evaluation) age(l *link, s shortfall, d commitTime) estimate {
+	likely := d.middle()
+	if d == s.logged {
+		likely = s.likely(ev.opts.Interval)
+	}
+	return ev.ageAround(l, s, d, likely)
+}
+
+// ageAround is age for a commit that most likely happened at one time within d.
+func (ev evaluation) ageAround(l *link, s shortfall, d commitTime, likely time.Time) estimate {
 	if !s.missing {
 		if !ev.fresh(s.asOf) {
 			return estimate{unseen: reading.Maybe[reading.Seconds]{Value: reading.InSeconds(ev.now.Sub(s.asOf)), Known: !s.asOf.IsZero()}}
@@ -65,7 +112,8 @@ func (ev evaluation) age(l *link, s shortfall, d commitTime) estimate {
 	growth := l.growth()
 	floor := reading.InSeconds(max(0, read.Asked.Add(-checkpoint).Sub(d.latest)))
 	if !d.usable(ev.now) {
-		return estimate{floor: floor}
+		ceiling := reading.Maybe[reading.Seconds]{Value: reading.InSeconds(ev.now.Sub(d.earliest)), Known: !d.earliest.IsZero()}
+		return estimate{floor: floor, ceiling: ceiling}
 	}
 	if checkpoint > 0 && read.Answered.Sub(l.appliedAt) < checkpoint+2*ev.opts.Interval {
 		// The applier is only between two checkpoints. Its offset was current when it last moved.
@@ -73,12 +121,13 @@ func (ev evaluation) age(l *link, s shortfall, d commitTime) estimate {
 		checkpoint = 0
 		growth = l.drift()
 	}
-	value := reading.InSeconds(max(0, read.Middle().Sub(d.middle())))
+	value := reading.InSeconds(max(0, read.Middle().Sub(likely)))
 	sinceReading := reading.InSeconds(ev.now.Sub(read.Middle()))
 	if floor > 0 {
 		value += sinceReading * growth
 	}
-	uncertainty := reading.InSeconds((d.width()+read.Width())/2+checkpoint) + sinceReading
+	commitError := max(likely.Sub(d.earliest), d.latest.Sub(likely))
+	uncertainty := reading.InSeconds(commitError+read.Width()/2+checkpoint) + sinceReading
 	return estimate{Maybe: reading.Some(max(value, floor)), uncertainty: uncertainty, floor: floor, method: Position}
 }
 
@@ -116,24 +165,52 @@ func (ev evaluation) hop(l *link) (hop, sinceOrigin estimate) {
 	next := l.source.nextFileCommit
 	if !s.missing && sinceOrigin.Known && next != nil && !l.byGTID() {
 		// What the source has logged since its binlog was read may be old.
-		sinceOrigin.uncertainty = max(sinceOrigin.uncertainty, reading.InSeconds(ev.now.Sub(next.earliest)))
-		if next.earliest.IsZero() {
+		earliest := next.earliest
+		if earliest.IsZero() {
+			earliest = l.source.unwatchedBacklogStart()
+		}
+		sinceOrigin.uncertainty = max(sinceOrigin.uncertainty, reading.InSeconds(ev.now.Sub(earliest)))
+		if earliest.IsZero() {
 			sinceOrigin = estimate{}
 		}
 	}
-	// Where the timeline does not date the transaction, performance_schema may.
+	if !s.missing || (hop.Known && sinceOrigin.Known) {
+		return hop, sinceOrigin
+	}
+	// Where the timeline does not date the transaction, the source's binlog may, or else performance_schema.
+	logged, origin := ev.byExcerpt(l, s, l.appliedPlace())
+	hop, sinceOrigin = hop.or(logged), sinceOrigin.or(origin)
+	if !hop.Known {
+		hop = hop.or(ev.byWork(l, s))
+		if len(l.source.feeds()) == 0 && hop.Known {
+			sinceOrigin = sinceOrigin.or(hop)
+		}
+	}
+	logged, origin = ev.byKeptCommits(l, s)
+	return hop.or(logged), sinceOrigin.or(origin)
+}
+
+// byWork dates the transaction that a running applier has in hand, or that is just arriving.
+func (ev evaluation) byWork(l *link, s shortfall) estimate {
 	committed := l.work.Committed
 	if committed.IsZero() && l.drained() {
 		committed = l.work.Arriving
 	}
-	if s.missing && !hop.Known && ev.fresh(l.workAt) && !committed.IsZero() {
-		at, slack := l.source.clock.toLocal(committed), l.source.clock.error
-		hop = hop.or(ev.age(l, s, commitTime{at.Add(-slack), at.Add(slack + l.node.Answered.Sub(l.workAt).Abs()), true}))
-		if len(l.source.feeds()) == 0 {
-			sinceOrigin = sinceOrigin.or(hop)
-		}
+	if !ev.fresh(l.workAt) || committed.IsZero() {
+		return estimate{}
 	}
-	return hop, sinceOrigin
+	at, slack := l.source.clock.toLocal(committed), l.source.clock.error
+	return ev.age(l, s, commitTime{at.Add(-slack), at.Add(slack + l.node.Answered.Sub(l.workAt).Abs()), true})
+}
+
+// receiveLag is the age of the oldest transaction that has not reached l.
+func (ev evaluation) receiveLag(l *link, s shortfall) estimate {
+	lag := ev.age(l, s, s.logged)
+	if s.missing && !lag.Known {
+		logged, _ := ev.byExcerpt(l, s, l.receivedPlace())
+		lag = lag.or(logged)
+	}
+	return lag
 }
 
 // byMySQL takes the server's own figure, which dates the transaction in hand whenever it is not 0.
@@ -161,9 +238,10 @@ func (ev evaluation) split(l *link, hop estimate) (receive, apply reading.Maybe[
 		return receive, apply
 	}
 	s := l.unreceived()
-	e := ev.age(l, s, s.logged)
+	e := ev.receiveLag(l, s)
+	inSameMark := s.missing && s.logged == l.shortfall().logged
 	switch {
-	case l.drained() || (s.missing && s.logged == l.shortfall().logged):
+	case l.drained() || (inSameMark && (s.logged.usable(ev.now) || !e.Known)):
 		receive = hop.Maybe
 	case e.Known || (!s.missing && !s.asOf.IsZero()): // all that a dead source is known to have logged has arrived
 		receive = reading.Some(min(e.Value, hop.Value))

@@ -108,6 +108,7 @@ func (ev evaluation) measure(l *link, r *ReplicaStatus) measurement {
 	r.Lag = f.lag.Maybe
 	r.Method = f.lag.method
 	r.Floor = reading.Some(f.lag.floor)
+	r.Ceiling = f.lag.most()
 	r.ByPosition = byPosition.Maybe
 	r.ByHeartbeat = heartbeatAge
 	r.Hop = f.hop.Maybe

@@ -10,10 +10,11 @@ import (
 type ReplicaStatus struct {
 	Lag         reading.Maybe[reading.Seconds] `json:"lag_seconds"` // end to end, from the origin
 	Uncertainty reading.Maybe[reading.Seconds] `json:"lag_uncertainty_seconds"`
-	Peak        reading.Maybe[reading.Seconds] `json:"lag_peak_seconds"`   // over the last minute
-	Excess      reading.Maybe[reading.Seconds] `json:"excess_lag_seconds"` // Lag less the configured delay
-	Floor       reading.Maybe[reading.Seconds] `json:"lag_floor_seconds"`  // the least that Lag can be
-	Method      Method                         `json:"method"`             // what dated Lag
+	Peak        reading.Maybe[reading.Seconds] `json:"lag_peak_seconds"`    // over the last minute
+	Excess      reading.Maybe[reading.Seconds] `json:"excess_lag_seconds"`  // Lag less the configured delay
+	Floor       reading.Maybe[reading.Seconds] `json:"lag_floor_seconds"`   // the least that Lag can be
+	Ceiling     reading.Maybe[reading.Seconds] `json:"lag_ceiling_seconds"` // the most that it can be
+	Method      Method                         `json:"method"`              // what dated Lag
 
 	ByPosition  reading.Maybe[reading.Seconds] `json:"position_lag_seconds"`
 	ByHeartbeat reading.Maybe[reading.Seconds] `json:"heartbeat_lag_seconds"`

@@ -131,6 +131,15 @@ type shortfall struct {
 	mark                 int        // the first that it lacks something of
 	logged, originCommit commitTime // of the oldest transaction that it lacks
 	asOf                 time.Time  // nothing logged before this is unaccounted for; zero if there is no timeline
+	// lean is where in logged that transaction is likely to lie, as a share of its width: from -0.5 to 0.5 around the middle.
+	lean float64
+}
+
+// likely is the best guess at when the oldest missing transaction was logged.
+// A thinned mark is wide, and its commits may have come in bursts. So the guess stays within half an interval of its middle.
+func (s shortfall) likely(interval time.Duration) time.Time {
+	shift := time.Duration(s.lean * float64(s.logged.width()))
+	return s.logged.middle().Add(min(max(shift, -interval/2), interval/2))
 }
 
 func (t *timeline[P]) lookup(have P) shortfall {
@@ -144,7 +153,32 @@ func (t *timeline[P]) lookup(have P) shortfall {
 	if i == len(t.marks) {
 		return shortfall{asOf: t.read.Asked}
 	}
-	return shortfall{true, i, t.marks[i].logged, t.originCommitIn(i, have), t.read.Asked}
+	s := shortfall{missing: true, mark: i, logged: t.marks[i].logged, originCommit: t.originCommitIn(i, have), asOf: t.read.Asked}
+	if i > 0 {
+		s.lean = lean(t.marks[i-1].upTo, have, t.marks[i].upTo)
+	}
+	return s
+}
+
+// lean places the first transaction that a replica lacks among those of one mark, which are taken to be evenly spread.
+func lean(before, have, after any) float64 {
+	switch after := after.(type) {
+	case gtidPlace:
+		all := after.Set.Minus(before.(gtidPlace).Set)
+		count := float64(all.Count())
+		lacked := float64(all.Minus(have.(gtidPlace).Set).Count())
+		return 0.5 - (lacked-0.5)/max(count, 1)
+	case offset:
+		first, at := before.(offset), have.(offset)
+		// Offsets do not tell how many transactions a mark has. If the replica has none of it, there may be only one.
+		if first.Name != after.Name || at.Name != after.Name || at == first {
+			return 0
+		}
+		const halfTransaction = 0.1
+		share := float64(at.Offset-first.Offset) / float64(after.Offset-first.Offset)
+		return min(share+halfTransaction, 1) - 0.5
+	}
+	return 0
 }
 
 // originCommitIn dates the first transaction of mark i that a replica lacks. A server that catches up fast logs those of a long

@@ -23,6 +23,7 @@ const (
 	QueryFails       ProblemKind = "query_fails"       // a figure is missing, or the heartbeat is not written
 	FewConnections   ProblemKind = "few_connections"   // the account's limit makes queries share connections
 	RetentionUnknown ProblemKind = "retention_unknown" // the replicas' binlog headroom is missing
+	BinlogUnreadable ProblemKind = "binlog_unreadable" // a replica's lag is unknown, and this server's binlog would tell it
 )
 
 func (p Problem) String() string {

@@ -61,6 +61,8 @@ type Stream struct {
 	release func() bool
 	input   *bufio.Reader
 	request Request
+	// received counts the bytes that have arrived since the dump command.
+	received int
 }
 
 // Dial connects and asks for the binlog. The stream is closed when ctx ends.
@@ -186,6 +188,7 @@ func (s socket) Read(p []byte) (int, error) {
 	}
 	_ = s.conn.SetReadDeadline(time.Now().Add(ReadTimeout)) // If the connection is closed, the read reports that.
 	n, err := s.conn.Read(p)
+	s.received += n
 	if n == 0 && err != nil {
 		return 0, ErrDisconnected
 	}
