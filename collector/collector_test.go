@@ -114,7 +114,8 @@ func TestUnknownHasNoSeries(t *testing.T) {
 	text := scrape(t, status.Status{Topologies: []status.Topology{{
 		Name: "shop", Servers: []status.Server{{Name: "db2"}}, Replicas: []status.Replica{{Server: "db2"}},
 	}}})
-	assert.NotContains(t, text, "_seconds")
+	assert.NotContains(t, text, "_seconds{")
+	assert.Contains(t, text, `truelag_lag_within_seconds_total{channel="",limit="30",server="db2",topology="shop"} 0`)
 	assert.NotContains(t, text, "heartbeat_stale")
 	assert.Contains(t, text, `truelag_replica_state{channel="",server="db2",state="unknown",topology="shop"} 1`)
 	assert.Contains(t, text, `truelag_lag_cause{cause="unknown",channel="",server="db2",topology="shop"} 1`)

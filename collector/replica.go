@@ -1,6 +1,8 @@
 package collector
 
 import (
+	"strconv"
+
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/status"
 )
@@ -33,6 +35,9 @@ var (
 	headroom  = perReplica.gauge("binlog_headroom_seconds", "Time until the source may purge binlog that the replica still needs.")
 	catchUp   = perReplica.gauge("catch_up_seconds", "Time to catch up at the current net rate; +Inf while lag is not falling.")
 
+	watched   = perReplica.counter("watched_seconds_total", "Time for which the replica has been watched, whether or not its lag was known.")
+	lagWithin = perReplica.counter("lag_within_seconds_total", "The part of that time in which excess lag was known to be within the limit, in seconds.", "limit")
+
 	replicaState = perReplica.gauge("replica_state", "1 for the state that the replica is in, 0 for the others.", "state")
 	lagCause     = perReplica.gauge("lag_cause", "Why the replica is behind or cannot be judged. One series, always 1.", "cause")
 	anomaly      = perReplica.gauge("anomaly", "1 if Seconds_Behind has misled in this way in the last minute.", "anomaly")
@@ -64,6 +69,10 @@ func collectReplica(out emitter, r *status.Replica) {
 	sendIfKnown(out, lastErrno, r.ApplierErrno, "applier")
 	sendIfKnown(out, headroom, r.Headroom)
 	sendIfKnown(out, catchUp, r.CatchUp)
+	out.send(watched, float64(r.Watched))
+	for i, limit := range lag.LagLimits {
+		out.send(lagWithin, float64(r.Within[i].Time), strconv.FormatFloat(float64(limit), 'f', -1, 64))
+	}
 	for _, state := range lag.AllStates {
 		out.sendBool(replicaState, r.State == state, state.String())
 	}

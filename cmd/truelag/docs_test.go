@@ -130,7 +130,7 @@ func TestEveryCommandAndFlagIsInTheDocs(t *testing.T) {
 
 func TestEveryLinkAndMetricInTheDocsExists(t *testing.T) {
 	pages := manual(t)
-	metrics := lab.ReadFile(t, "collector/testdata/metrics.golden") + "truelag_build_info truelag_config_last_reload_successful"
+	metrics := lab.ReadFile(t, "collector/testdata/metrics.golden") + "truelag_build_info truelag_config_last_reload_successful truelag_storage_up"
 	for path, page := range pages {
 		for _, m := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(page, -1) {
 			target := path

@@ -26,10 +26,13 @@ func addRun(app *kingpin.Application, all commands) {
 	in := addConfigFlags(cmd)
 	listen := kingpinflag.AddFlags(cmd, defaultAddress)
 	admin := cmd.Flag("web.enable-admin-api", "Serve pipeline control, throttle control, reload and pprof.").Bool()
-	all[cmd.FullCommand()] = func(ctx context.Context, log zerolog.Logger) error { return run(ctx, log, in, listen, *admin) }
+	storage := addStorageFlag(cmd)
+	all[cmd.FullCommand()] = func(ctx context.Context, log zerolog.Logger) error {
+		return run(ctx, log, in, storage, listen, *admin)
+	}
 }
 
-func run(ctx context.Context, log zerolog.Logger, in *configSource, listen *toolkit.FlagConfig, admin bool) error {
+func run(ctx context.Context, log zerolog.Logger, in *configSource, storage *storageFlag, listen *toolkit.FlagConfig, admin bool) error {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	options, err := in.load()
@@ -41,9 +44,18 @@ func run(ctx context.Context, log zerolog.Logger, in *configSource, listen *tool
 		return fmt.Errorf("--web.config.file: %w", err)
 	}
 	log.Info().Str("version", version.Version).Bool("admin_api", admin).Msg("starting")
+	store, err := storage.open(log)
+	if err != nil {
+		return err
+	}
 	m := monitor.New(log)
+	if store != nil {
+		defer store.Close()
+		m.Remember(store)
+	}
 	defer m.Close()
 	m.Apply(options)
+	m.AwaitResume(ctx)
 
 	config := &reloader{log: log, source: in, monitor: m}
 	server := web.NewServer(web.Options{Monitor: m, Admin: admin, Config: config})

@@ -13,7 +13,11 @@ import (
 // ErrNoServer is the error for a name that no server or pipeline of a topology has.
 var ErrNoServer = errors.New("no such server")
 
-// Acknowledge clears the faults of a server or a pipeline that only an operator can judge. It returns them, in words.
+// ErrResuming is the error for a request that comes before a restored topology has been read again.
+var ErrResuming = errors.New("the topology has only just been loaded; try again in a few seconds")
+
+// Acknowledge clears the faults of a server or a pipeline that only an operator can judge. It returns them, in words,
+// once that is on disk.
 func (m *Monitor) Acknowledge(topology, server string) (cleared []string, err error) {
 	t, ok := m.find(topology)
 	if !ok {
@@ -26,11 +30,16 @@ func (m *Monitor) Acknowledge(topology, server string) (cleared []string, err er
 			err = fmt.Errorf("%w: topology %s has no %.100q", ErrNoServer, topology, server)
 			return
 		}
+		if tracker.Resuming() {
+			err = ErrResuming
+			return
+		}
 		cleared = tracker.Acknowledge(server, time.Now())
 		t.refresh()
 	})
 	if len(cleared) > 0 {
 		t.log.Warn().Str("server", server).Str("faults", strings.Join(cleared, ", ")).Msg("an operator has acknowledged its faults")
+		err = m.saveDecision(t.snapshot)
 	}
 	return cleared, err
 }

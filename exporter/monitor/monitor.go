@@ -82,6 +82,7 @@ type Monitor struct {
 	DeniedApps, IgnoredServers Overrides
 
 	log        zerolog.Logger
+	storage    *storage
 	applying   sync.Mutex
 	topologies atomic.Pointer[[]*topology]
 }
@@ -99,24 +100,32 @@ func (m *Monitor) Apply(options []Options) {
 	m.applying.Lock()
 	defer m.applying.Unlock()
 	next := make([]*topology, len(options))
+	var closed []*topology
 	for _, t := range m.all() {
 		if i := slices.IndexFunc(options, func(o Options) bool { return o.Name == t.name }); i >= 0 {
 			next[i] = t
 		} else {
 			t.close()
+			closed = append(closed, t)
 		}
 	}
+	m.saveClosed(closed)
 	for i, o := range options {
 		if next[i] == nil {
 			next[i] = newTopology(o.Name, m.log, &m.IgnoredServers)
+			next[i].memory.load(m.storage, o.Name)
 		}
 		next[i].apply(o)
 	}
 	m.topologies.Store(&next)
+	m.pruneFormerTopologies()
 }
 
 // Close stops all sampling and all pipelines, and waits for them.
-func (m *Monitor) Close() { m.Apply(nil) }
+func (m *Monitor) Close() {
+	m.storage.stop()
+	m.Apply(nil)
+}
 
 func (m *Monitor) all() []*topology { return *m.topologies.Load() }
 

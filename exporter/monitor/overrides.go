@@ -7,17 +7,25 @@ import (
 	"time"
 )
 
-// Overrides are names that an operator has set aside for a while. They do not outlast the process.
+// Overrides are names that an operator has set aside for a while.
 type Overrides struct {
 	mu    sync.Mutex
 	until map[string]time.Time
+	save  func() error // nil without a storage
 }
 
 // MaxOverrides bounds the memory that names can take.
 const MaxOverrides = 1000
 
-// Add sets a name aside for a time. A time of 0 takes it back.
+// Add sets a name aside for a time. A time of 0 takes it back. The change is on disk when Add returns.
 func (o *Overrides) Add(name string, d time.Duration) error {
+	if err := o.set(name, d); err != nil || o.save == nil {
+		return err
+	}
+	return o.save()
+}
+
+func (o *Overrides) set(name string, d time.Duration) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.expire()

@@ -23,6 +23,7 @@ type topology struct {
 	throttle   throttleState
 	ignored    *Overrides
 	inspectors inspectors
+	memory     memory
 
 	mu        sync.Mutex // guards what follows, and each sampler's facts; never held while a server is asked
 	tracker   *lag.Tracker
@@ -68,6 +69,8 @@ func (t *topology) apply(o Options) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	o.Configure(t.tracker, o.Interval)
+	t.restore()
+	t.memory.members.Store(int64(len(o.Servers) + len(o.Pipelines)))
 	t.configured = o.configured()
 	t.labels = newLabelling(o)
 	t.ticker = newGroup()
@@ -105,7 +108,9 @@ func (t *topology) tick() {
 		for _, s := range t.samplers {
 			needs := tracker.Needs(s.Name, now)
 			s.needs.Store(&needs)
+			tracker.ExplainOutage(s.Name, s.failure)
 		}
+		t.memory.noteProgress(tracker)
 		begun = tracker.NewEpisodes()
 	})
 	for _, e := range begun {
@@ -114,7 +119,11 @@ func (t *topology) tick() {
 }
 
 func (t *topology) logEpisode(e lag.Episode) {
-	event := t.log.Warn().Str("server", e.Server).Str("channel", e.Channel).Stringer("cause", e.Cause)
+	if e.Kind == lag.OutageEpisode {
+		t.log.Warn().Str("episode", e.ID).Str("server", e.Server).Str("reason", e.Reason).Msg("server is unreachable")
+		return
+	}
+	event := t.log.Warn().Str("episode", e.ID).Str("server", e.Server).Str("channel", e.Channel).Stringer("cause", e.Cause)
 	if peak, ok := e.Peak.Get(); ok {
 		event.Stringer("lag", peak)
 	}
@@ -162,6 +171,7 @@ func (t *topology) buildStatus(now time.Time, channels []lag.ChannelStatus) *cac
 	}}
 	for i, s := range t.samplers {
 		p.Servers[i] = s.describe(now)
+		t.describeFromMemory(&p.Servers[i], now)
 	}
 	for i, pipeline := range t.pipelines {
 		p.Pipelines[i] = pipeline.describe()
@@ -197,7 +207,7 @@ func (t *topology) episodes() (episodes []status.Episode) {
 	t.track(func(tracker *lag.Tracker) {
 		inspections := t.inspectors.describe()
 		for _, e := range tracker.Episodes() {
-			episodes = append(episodes, status.Episode{Topology: t.name, Labels: t.labels.of(e.Server), Episode: e, Culprit: inspections.Explain(e)})
+			episodes = append(episodes, status.Episode{Topology: t.name, Labels: t.labels.of(e.Server), Episode: e, Culprit: t.culprit(e, inspections)})
 		}
 	})
 	return episodes

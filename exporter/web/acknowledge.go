@@ -1,8 +1,10 @@
 package web
 
 import (
+	"errors"
 	"net/http"
 
+	"github.com/truelag/truelag/exporter/monitor"
 	"github.com/truelag/truelag/internal/status"
 )
 
@@ -23,8 +25,18 @@ func (r *routes) acknowledge(w http.ResponseWriter, req *http.Request) {
 	server := req.PathValue("server")
 	cleared, err := r.Monitor.Acknowledge(topology, server)
 	if err != nil {
-		writeJSON(w, http.StatusNotFound, AcknowledgeReply{Cleared: []string{}, Error: err.Error()})
+		writeJSON(w, acknowledgeStatus(err), AcknowledgeReply{Cleared: append([]string{}, cleared...), Error: err.Error()})
 		return
 	}
 	writeJSON(w, http.StatusOK, AcknowledgeReply{Cleared: append([]string{}, cleared...), Labels: r.Monitor.Labels(topology, server)})
+}
+
+func acknowledgeStatus(err error) int {
+	switch {
+	case errors.Is(err, monitor.ErrNoServer):
+		return http.StatusNotFound
+	case errors.Is(err, monitor.ErrResuming):
+		return http.StatusServiceUnavailable
+	}
+	return http.StatusInternalServerError
 }

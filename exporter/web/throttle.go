@@ -105,11 +105,15 @@ const (
 // setOverride adds the path's name to the list for the path's ttl. If the path has no ttl, it removes the name.
 func setOverride(list *monitor.Overrides) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
-		if err := addOverride(list, req.PathValue("name"), req.PathValue("ttl")); err != nil {
+		err := addOverride(list, req.PathValue("name"), req.PathValue("ttl"))
+		switch {
+		case errors.Is(err, monitor.ErrNotSaved):
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		case err != nil:
 			http.Error(w, err.Error(), http.StatusBadRequest)
-			return
+		default:
+			listOverrides(list)(w, req)
 		}
-		listOverrides(list)(w, req)
 	}
 }
 

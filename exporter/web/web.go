@@ -51,8 +51,9 @@ type routes struct {
 func NewServer(o Options) *http.Server {
 	r := &routes{o, http.NewServeMux()}
 	r.mux.Handle("GET /metrics", metricsHandler(
-		collector.Collector(o.Monitor.Status),
+		collector.Collector(r.scrape),
 		reloadGauge(o.Config),
+		storageGauge(o.Monitor),
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		version.NewCollector("truelag"),
@@ -87,16 +88,31 @@ func metricsHandler(all ...prometheus.Collector) http.Handler {
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }
 
+// scrape returns a status whose counters are on disk.
+func (r *routes) scrape() status.Status {
+	s := r.Monitor.Status()
+	r.Monitor.SaveCounters()
+	return s
+}
+
+// boolGauge is 1 while isOn returns true, and otherwise 0.
+func boolGauge(name, help string, isOn func() bool) prometheus.Collector {
+	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 {
+		if isOn() {
+			return 1
+		}
+		return 0
+	})
+}
+
+func storageGauge(m *monitor.Monitor) prometheus.Collector {
+	return boolGauge("truelag_storage_up", "0 if truelag runs from memory, or cannot write its state file, so that a restart would forget.", m.Remembers)
+}
+
 // reloadGauge reports the result of the last reload, because whoever sends SIGHUP gets no reply.
 func reloadGauge(config Reloader) prometheus.Collector {
-	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "truelag_config_last_reload_successful", Help: "0 if the last reload was refused, so that an older config is in force.",
-	}, func() float64 {
-		if config.Refused() {
-			return 0
-		}
-		return 1
-	})
+	const help = "0 if the last reload was refused, so that an older config is in force."
+	return boolGauge("truelag_config_last_reload_successful", help, func() bool { return !config.Refused() })
 }
 
 // probe serves the metrics of one topology. It accepts only configured names, so that nobody can make truelag send its password
@@ -110,6 +126,7 @@ func (r *routes) probe(w http.ResponseWriter, req *http.Request) {
 	case !ok:
 		http.Error(w, fmt.Sprintf("no topology is called %.100q", name), http.StatusNotFound)
 	default:
+		r.Monitor.SaveCounters()
 		metricsHandler(collector.Collector(func() status.Status {
 			return status.Status{Topologies: []status.Topology{t}}
 		})).ServeHTTP(w, req)

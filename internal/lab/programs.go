@@ -82,6 +82,9 @@ func Command(t T, program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	cmd.Env = os.Environ()
+	if filepath.Base(program) == "truelag" {
+		cmd.Env = append(cmd.Env, "STATE_DIRECTORY="+TempDir(t)) // It must not keep its state in the real home directory.
+	}
 	root := debianRoot()
 	if strings.HasPrefix(program, root) {
 		list := func(patterns ...string) string { return strings.Join(matches(patterns...), ":") }

@@ -57,12 +57,31 @@ type Exporter struct {
 // StartExporter runs the binary with these arguments after `run`, and waits until it serves.
 func StartExporter(t T, binary string, args ...string) *Exporter {
 	t.Helper()
-	e := &Exporter{Address: FreeAddress(t), t: t}
+	return StartExporterWith(t, binary, nil, args...)
+}
+
+// StartExporterWith is StartExporter with more environment variables.
+func StartExporterWith(t T, binary string, env []string, args ...string) *Exporter {
+	t.Helper()
+	return startExporter(t, binary, FreeAddress(t), env, args)
+}
+
+// Restart kills the process with SIGKILL, unless it has ended, and starts another on the same address.
+// That has a state of its own, unless the arguments give the same --storage.path.
+func (e *Exporter) Restart(args ...string) *Exporter {
+	e.t.Helper()
+	e.Kill()
+	return startExporter(e.t, e.cmd.Path, e.Address, nil, args)
+}
+
+func startExporter(t T, binary, address string, env, args []string) *Exporter {
+	t.Helper()
+	e := &Exporter{Address: address, t: t}
 	e.URL = "http://" + e.Address
 	cmd := Command(t, binary, append([]string{"run", "--web.listen-address=" + e.Address}, args...)...)
 	cmd.Stdout = &e.log
 	cmd.Stderr = &e.log
-	cmd.Env = append(cmd.Env, "GORACE=halt_on_error=1")
+	cmd.Env = slices.Concat(cmd.Env, []string{"GORACE=halt_on_error=1"}, env)
 	e.Process = Background(t, cmd)
 	Wait(t, "truelag to serve", func() bool {
 		if e.Exited() {

@@ -30,6 +30,8 @@ type restart struct {
 
 	// unconfirmed are the members that have not answered since, as they were saved.
 	unconfirmed map[*node]savedServer
+	// mayBeOtherTopology says that the state had servers, and that none has answered as the same one yet.
+	mayBeOtherTopology bool
 	// clockErrors say how much longer the downtime was, by the clock of each server that has answered.
 	clockErrors []time.Duration
 	downtime    Downtime
@@ -88,7 +90,24 @@ func (ev evaluation) resume() {
 			ev.forgetGTIDDates(n)
 		}
 	}
+	if r.mayBeOtherTopology && !slices.ContainsFunc(slices.Collect(maps.Keys(r.unconfirmed)), (*node).isKnownServer) {
+		ev.forgetEpisodes()
+	}
 	*r = restart{at: r.at, unconfirmed: r.unconfirmed}
+}
+
+func (n *node) isKnownServer() bool { return n.Kind != Pipeline && n.hasAnswered() }
+
+// forgetEpisodes is for a name that has been given to a topology of other servers altogether.
+// When only some servers have been replaced, their episodes stay, since those may tell why.
+func (t *Tracker) forgetEpisodes() {
+	for _, n := range t.nodes {
+		for _, l := range n.links {
+			l.endEpisodes()
+		}
+	}
+	t.episodes.kept = nil
+	clear(t.episodes.outages)
 }
 
 // forgetGTIDDates is for a server whose binlog was reset while truelag was down. If it has since written more than it had,
@@ -117,10 +136,12 @@ func (ev evaluation) confirmServers() {
 			continue
 		}
 		delete(r.unconfirmed, n)
-		switch {
-		case n.Identity != was.identity:
+		if n.Identity != was.identity {
 			ev.startAfresh(n)
-		case r.resuming && n.clock.local.After(r.at) && !was.clock.wall.IsZero():
+			continue
+		}
+		r.mayBeOtherTopology = r.mayBeOtherTopology && n.Kind == Pipeline
+		if r.resuming && n.clock.local.After(r.at) && !was.clock.wall.IsZero() {
 			r.clockErrors = append(r.clockErrors, n.clock.wall.Sub(was.clock.wall)-n.clock.local.Sub(was.clock.local))
 		}
 	}
@@ -132,6 +153,7 @@ func (t *Tracker) startAfresh(n *node) {
 	latest := n.Reading
 	n.dropLinks(func(*link) bool { return true })
 	*n = node{Member: n.Member, tree: n}
+	maps.DeleteFunc(t.counters, func(name channelName, _ *counters) bool { return name.server == n.Name })
 	t.Observe(n.Name, latest)
 	t.relink = true
 }

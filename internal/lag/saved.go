@@ -60,6 +60,7 @@ func (t *Tracker) Restore(saved Saved, down Downtime, now time.Time) error {
 	if err != nil {
 		return err
 	}
+	hadServers := slices.ContainsFunc(restored.nodes, (*node).isKnownServer)
 	var members []Member
 	for _, n := range t.nodes {
 		members = append(members, n.Member)
@@ -69,6 +70,7 @@ func (t *Tracker) Restore(saved Saved, down Downtime, now time.Time) error {
 	restored.Configure(t.opts, members)
 	*t = *restored
 	t.beginResuming(saved, down, now)
+	t.restart.mayBeOtherTopology = hadServers
 	return nil
 }
 
