@@ -3,7 +3,6 @@ package inventory
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -12,47 +11,8 @@ import (
 	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/grants"
-	"github.com/truelag/truelag/replicator/internal/rules"
 	"github.com/truelag/truelag/replicator/internal/schema"
-	"github.com/truelag/truelag/replicator/internal/target"
 )
-
-// Listed is an object that a server shows. Host is the table of a trigger.
-type Listed struct {
-	ddl.Object
-	Host string
-}
-
-// listQueries gives the query for each kind of object, and the column that holds its database.
-var listQueries = []struct{ query, database string }{
-	{"SELECT 'DATABASE' AS type, schema_name AS db, '' AS name FROM information_schema.schemata", "schema_name"},
-	{"SELECT IF(table_type = 'VIEW', 'VIEW', 'TABLE') AS type, table_schema AS db, table_name AS name FROM information_schema.tables", "table_schema"},
-	{"SELECT routine_type AS type, routine_schema AS db, routine_name AS name FROM information_schema.routines", "routine_schema"},
-	{"SELECT 'EVENT' AS type, event_schema AS db, event_name AS name FROM information_schema.events", "event_schema"},
-	{"SELECT 'TRIGGER' AS type, trigger_schema AS db, trigger_name AS name, event_object_table AS host FROM information_schema.triggers", "trigger_schema"},
-}
-
-// ListDatabase returns a database, and then all that is in it. It returns nothing if there is no such database.
-func ListDatabase(ctx context.Context, q server.Querier, database string) ([]Listed, error) {
-	all, err := list(ctx, q, " = _utf8mb4 "+target.Literal(database))
-	// Some servers compare these names in any letter case.
-	return slices.DeleteFunc(all, func(o Listed) bool { return o.Schema != database }), err
-}
-
-// list returns the objects whose database meets the rest of a condition.
-func list(ctx context.Context, q server.Querier, condition string) (all []Listed, err error) {
-	for _, l := range listQueries {
-		rows, err := server.Query(ctx, q, l.query+" WHERE "+l.database+condition)
-		if err != nil {
-			return nil, err
-		}
-		for _, row := range rows {
-			name := ddl.Name{Schema: row.Text("db"), Table: row.Text("name")}
-			all = append(all, Listed{ddl.Object{Type: ddl.ObjectType(row.Text("type")), Name: name}, row.Text("host")})
-		}
-	}
-	return all, nil
-}
 
 // listTimeout is how long a source may take to list its objects. Without a limit, a source that has gone silent would block a failover.
 const listTimeout = 2 * time.Minute
@@ -88,7 +48,7 @@ func (inv *Inventory) addSource(ctx context.Context, db server.Querier, isLater 
 	if err := db.QueryRowContext(ctx, "SELECT @@lower_case_table_names <> 0").Scan(&inv.foldsNames); err != nil {
 		return err
 	}
-	objects, err := list(ctx, db, rules.NotSystem)
+	objects, err := ListAll(ctx, db)
 	for _, o := range objects {
 		_, found := inv.get(o.Object)
 		database := ddl.Object{Type: ddl.DatabaseObject, Name: ddl.Name{Schema: o.Schema}}

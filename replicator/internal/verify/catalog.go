@@ -10,7 +10,7 @@ import (
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/fault"
-	"github.com/truelag/truelag/replicator/internal/rules"
+	"github.com/truelag/truelag/replicator/internal/inventory"
 	"github.com/truelag/truelag/replicator/internal/spelling"
 )
 
@@ -68,18 +68,6 @@ type entry struct {
 	unreadable              string
 }
 
-// listings are the queries that list a server's objects. Each gives a kind, a database and a name.
-var listings = []string{
-	`SELECT 'database' AS kind, schema_name AS db, '' AS name, default_collation_name AS default_collation
-		FROM information_schema.schemata WHERE schema_name`,
-	`SELECT IF(table_type IN ('VIEW', 'SEQUENCE'), table_type, 'table') AS kind, table_schema AS db, table_name AS name
-		FROM information_schema.tables WHERE table_schema`,
-	`SELECT 'trigger' AS kind, trigger_schema AS db, trigger_name AS name, event_object_table, action_order
-		FROM information_schema.triggers WHERE trigger_schema`,
-	`SELECT routine_type AS kind, routine_schema AS db, routine_name AS name FROM information_schema.routines WHERE routine_schema`,
-	`SELECT 'event' AS kind, event_schema AS db, event_name AS name, status FROM information_schema.events WHERE event_schema`,
-}
-
 // catalog reads the objects of one server.
 type catalog struct {
 	conn *sql.Conn
@@ -114,24 +102,22 @@ func openCatalog(ctx context.Context, db *sql.DB, info server.Info) (*catalog, e
 
 // list returns the objects that the account can see, without their definitions.
 func (c *catalog) list(ctx context.Context) ([]*entry, error) {
+	objects, err := inventory.ListAll(ctx, c.conn)
 	var entries []*entry
-	for _, query := range listings {
-		rows, err := server.Query(ctx, c.conn, query+rules.NotSystem+" ORDER BY 2, 3")
-		if err != nil {
-			return nil, err
+	for _, o := range objects {
+		kind := Kind(strings.ToLower(string(o.Type)))
+		if o.IsSequence {
+			kind = Sequence
 		}
-		for _, row := range rows {
-			kind := Kind(strings.ToLower(row.Text("kind")))
-			entries = append(entries, &entry{
-				Object:      Object{kind, ddl.Name{Schema: row.Text("db"), Table: row.Text("name")}},
-				table:       row.Text("event_object_table"),
-				firingOrder: row.Text("action_order"),
-				status:      row.Text("status"),
-				collation:   spelling.Collation(row.Text("default_collation")),
-			})
-		}
+		entries = append(entries, &entry{
+			Object:      Object{kind, o.Name},
+			table:       o.Host,
+			firingOrder: o.FiringOrder,
+			status:      o.Status,
+			collation:   spelling.Collation(o.Collation),
+		})
 	}
-	return entries, nil
+	return entries, err
 }
 
 // showCreate fills in the entries' definitions.
