@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -28,6 +29,9 @@ type pipeline struct {
 // startPipeline carries over the rates of a pipeline of the same name that had other tuning, for the doctor to compare.
 func startPipeline(t *topology, o replicator.Options, before []status.Pipeline) *pipeline {
 	p := &pipeline{config: o, topology: t, goroutines: newGroup()}
+	if t.memory.storage != nil {
+		o.StorageDir = filepath.Join(t.memory.storage.store.Dir(), "pipelines")
+	}
 	p.Pipeline = replicator.New(o, p, t.log)
 	now := p.Stats()
 	for _, old := range before {
