@@ -85,9 +85,15 @@ func (ev evaluation) resume() {
 	if ev.correctDowntime() {
 		return
 	}
+	isDowntimeProved := r.downtime.Exact || len(r.clockErrors) > 0
 	for n, resets := range r.fileResets {
-		if n.files.resets > resets {
-			ev.forgetGTIDDates(n)
+		switch {
+		case !isDowntimeProved:
+			n.gtids.forgetDates(ev.now)
+			n.files.forgetDates(ev.now)
+		case n.files.resets > resets:
+			// Its binlog was reset. If it has since written more than it had, its GTIDs seem only to have grown.
+			n.gtids.forgetDates(n.gtids.read.Answered)
 		}
 	}
 	if r.mayBeOtherTopology && !slices.ContainsFunc(slices.Collect(maps.Keys(r.unconfirmed)), (*node).isKnownServer) {
@@ -110,12 +116,11 @@ func (t *Tracker) forgetEpisodes() {
 	clear(t.episodes.outages)
 }
 
-// forgetGTIDDates is for a server whose binlog was reset while truelag was down. If it has since written more than it had,
-// its GTIDs seem only to have grown, but they name other transactions than those that were dated.
-func (t *Tracker) forgetGTIDDates(n *node) {
-	if len(n.gtids.marks) > 0 {
-		n.gtids.marks = nil
-		n.gtids.observe(n.gtids.head, n.gtids.read, nil, t.limits(n))
+// forgetDates keeps of a timeline only that its position had been reached by some time.
+func (t *timeline[P]) forgetDates(by time.Time) {
+	if len(t.marks) > 0 {
+		unseen := commitTime{latest: by}
+		t.marks = []mark[P]{{upTo: t.head, logged: unseen, originCommit: unseen}}
 	}
 }
 

@@ -45,7 +45,10 @@ func describe(v *lag.ChannelStatus) string {
 
 func (w *world) checkInvariants() {
 	for _, s := range w.servers {
-		w.updateKnowledge(s)
+		s.everDiverged = s.everDiverged || w.holdsDropped(s)
+		if w.isListening() {
+			w.updateKnowledge(s)
+		}
 	}
 	for i := range w.verdicts {
 		v := &w.verdicts[i]

@@ -83,10 +83,10 @@ func (w *world) noteDelivery(r reply) {
 	if s.isUnconfirmed && r.reading.Identity != s.seen.identity {
 		w.noteListing(s) // a saved state is never applied to another server
 	}
-	s.isUnconfirmed, snap.identity = false, r.reading.Identity
+	s.isUnconfirmed, snap.identity = s.isUnconfirmed && !w.isListening(), r.reading.Identity
 	// A writer that has dropped transactions may have given their GTIDs to new ones already.
 	gone := s.seen.ownWrites.minus(snap.ownWrites)
-	if !gone.isEmpty() && s.hasGTIDs && snap.ownLogged.minus(s.seen.ownWrites).isEmpty() && w.transactions[gone.first()].gtid.Stream == s.nextGTID().Stream {
+	if !gone.isEmpty() && w.isListening() && s.hasGTIDs && snap.ownLogged.minus(s.seen.ownWrites).isEmpty() && w.transactions[gone.first()].gtid.Stream == s.nextGTID().Stream {
 		for _, other := range w.servers {
 			if other != s && other.showsWritesOf(s) && other.certainlyFollows(s, nil) && other.seen.answered.Before(r.asked) && w.isPathCurrent(other) {
 				other.provedDropped = other.provedDropped.union(gone.intersect(other.seen.applied))
@@ -277,7 +277,6 @@ func (w *world) updateKnowledge(s *server) {
 	if s.flaky || s.hidden {
 		w.unsteadyAt = w.now
 	}
-	s.everDiverged = s.everDiverged || w.holdsDropped(s)
 	w.updateStranding(s)
 	for _, c := range s.channels {
 		above := upstream(s, c, false)

@@ -68,7 +68,7 @@ func (w *world) setListed(s *server, listed bool) {
 }
 
 func (w *world) acknowledge(s *server) {
-	if s.listed && w.down == nil {
+	if s.listed && w.isListening() {
 		w.tracker.Acknowledge(s.name, w.now)
 		w.noteAcknowledgement(s)
 	}

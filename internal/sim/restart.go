@@ -27,6 +27,10 @@ func (w *world) restartTruelag() {
 	w.configure()
 }
 
+// isListening is false until a truelag that has been started with its state has read its servers again.
+// To its users, and for what it must have noticed, that time is a part of the downtime.
+func (w *world) isListening() bool { return w.down == nil && !w.tracker.Resuming() }
+
 func (w *world) killTruelag() {
 	if w.down == nil {
 		w.down = &downtime{saved: w.tracker.Save(w.now), since: w.now}
