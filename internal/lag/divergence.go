@@ -40,7 +40,9 @@ type abandonedWrites struct {
 type divergence struct {
 	byOffset bool // its offset is not one of the source's present binlog
 	// staleOffsets says that the source's binlog has been replaced since the link last received anything.
-	staleOffsets           bool
+	staleOffsets bool
+	// staleApplied says that the applier may still be in the part of the relay log that came from that binlog.
+	staleApplied           bool
 	fileResets, gtidResets int       // of the source's timelines, when they were last compared
 	comparedSince          time.Time // when the reading was asked for that first showed this source
 
@@ -177,6 +179,7 @@ func (ev evaluation) checkDivergence(l *link) {
 	case l.wasBeyondEnd(l.offsetsBefore.received, l.Received.File):
 		d.staleOffsets = true // the binlog was replaced while truelag did not look
 	}
+	d.staleApplied = d.staleOffsets || (d.staleApplied && l.Applied.File != l.Received.File)
 	l.checkDeletedDomains()
 	if !ev.up(l.node) || !ev.canClear(source, d.suspect) {
 		return

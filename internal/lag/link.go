@@ -264,6 +264,9 @@ func (l *link) shortfall() shortfall {
 	if have, ok := l.appliedGTIDs(); ok {
 		return l.source.gtids.lookup(gtidPlace{Set: have})
 	}
+	if l.AutoPosition && l.divergence.staleApplied {
+		return shortfall{}
+	}
 	return l.lookupOffset(l.Applied.File)
 }
 

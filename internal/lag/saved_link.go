@@ -83,6 +83,7 @@ func (d *divergence) code(c *codec) {
 	message(c, 5, &d.suspect, (*heldGTIDs).code)
 	message(c, 6, &d.suspectFile, codeFile)
 	c.instant(7, &d.comparedSince)
+	c.flag(8, &d.staleApplied)
 }
 
 func (d *datedLag) code(c *codec) {

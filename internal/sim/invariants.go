@@ -118,6 +118,9 @@ func (w *world) checkBounds(s *server, c *channel, path []*server, v *lag.Channe
 	if v.Lag.Known && v.Lag.Value+v.Uncertainty.Value+rounding < least {
 		w.violate(LagWithinBounds, s, "the lag is %v, and %s", least, describe(v))
 	}
+	if v.Ceiling.Known && v.Ceiling.Value+rounding < least {
+		w.violate(LagWithinBounds, s, "the lag is %v, above the ceiling of %v, and %s", least, v.Ceiling.Value, describe(v))
+	}
 	if v.Floor.Value == 0 && v.Lag.Value <= v.Uncertainty.Value {
 		return
 	}

@@ -160,7 +160,7 @@ func (s *server) noteEvidenceOfPromotion(at time.Time) {
 func (w *world) noteFollow(s *server, c *channel) {
 	c.source.noteEvidenceOfPromotion(w.now)
 	c.source.gainedFollower = !s.seen.at.IsZero()
-	s.strandedFrom = nil
+	w.endStrandings(s)
 	c.createdAt = w.now
 	if len(s.channels) == 0 {
 		c.replaced, s.removed = s.removed, nil
@@ -228,13 +228,18 @@ func (w *world) noteAcknowledgement(s *server) {
 		below.acknowledged = below.acknowledged.union(below.due).union(s.due)
 	}
 	s.provedDropped = transactionSet{}
+	w.endStrandings(s)
+	if w.isCurrent(s) {
+		s.removed = nil
+	}
+}
+
+// endStrandings is for a server whose role an operator has decided anew.
+func (w *world) endStrandings(s *server) {
 	for _, other := range w.servers {
 		if other == s || other.strandedFrom == s {
 			other.strandedFrom = nil
 		}
-	}
-	if w.isCurrent(s) {
-		s.removed = nil
 	}
 }
 

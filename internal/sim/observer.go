@@ -12,7 +12,8 @@ import (
 // observer does what exporter/monitor does: it reads the servers each interval, and asks the tracker.
 type observer struct {
 	tracker        *lag.Tracker
-	down           *downtime // nil while truelag runs
+	isDown         bool
+	onDisk         downtime  // truelag saves nothing until it listens
 	unsteadyAt     time.Time // when a server was last hidden or flaky
 	inFlight       []reply
 	verdicts       []lag.ChannelStatus
@@ -87,9 +88,10 @@ func (w *world) tick() {
 		w.ask(w.servers[(first+i)%len(w.servers)], asked)
 	}
 	w.now = w.now.Add(slice)
-	if w.down == nil {
+	if !w.isDown {
 		w.deliver()
 		w.evaluate()
+		w.readExcerpts()
 	}
 	w.now = asked.Add(w.interval / 2)
 	w.work()
@@ -109,7 +111,7 @@ func (w *world) work() {
 }
 
 func (w *world) ask(s *server, asked time.Time) {
-	if !s.listed || !s.alive || s.hidden || w.down != nil {
+	if !s.listed || !s.alive || s.hidden || w.isDown {
 		return
 	}
 	status := reply{server: s, asked: asked, reading: s.reading(w.now), snapshot: w.snapshot(s)}

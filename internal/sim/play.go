@@ -19,6 +19,7 @@ type Model struct{ world }
 func NewModel(seed uint64) *Model {
 	m := &Model{world{now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), interval: 100 * time.Millisecond}}
 	m.random, m.tracker = rand.New(rand.NewPCG(seed, 1)), lag.NewTracker()
+	m.mayReadBinlogs = seed%2 == 1
 	return m
 }
 

@@ -29,21 +29,22 @@ func (w *world) restartTruelag() {
 
 // isListening is false until a truelag that has been started with its state has read its servers again.
 // To its users, and for what it must have noticed, that time is a part of the downtime.
-func (w *world) isListening() bool { return w.down == nil && !w.tracker.Resuming() }
+func (w *world) isListening() bool { return !w.isDown && !w.tracker.Resuming() }
 
 func (w *world) killTruelag() {
-	if w.down == nil {
-		w.down = &downtime{saved: w.tracker.Save(w.now), since: w.now}
+	if w.isListening() {
+		w.onDisk = downtime{saved: w.tracker.Save(w.now), since: w.now}
 	}
+	w.isDown = true
 }
 
 // resumeTruelag starts truelag with the state that it had. It is then held to all that it knew before.
 func (w *world) resumeTruelag(clockStepped bool) {
-	down := w.down
-	if down == nil {
+	if !w.isDown {
 		return
 	}
-	w.observer = observer{tracker: lag.NewTracker(), violation: w.violation, unsteadyAt: w.now}
+	down := w.onDisk
+	w.observer = observer{tracker: lag.NewTracker(), violation: w.violation, unsteadyAt: w.now, onDisk: down}
 	for _, s := range w.servers {
 		s.needs, s.isUnconfirmed = lag.Needs{}, !s.seen.at.IsZero()
 		for _, c := range s.channels {

@@ -13,6 +13,8 @@ import (
 
 // world is the model: servers, their transactions and a clock.
 type world struct {
+	mayReadBinlogs bool // truelag's account has REPLICATION SLAVE
+
 	now          time.Time
 	interval     time.Duration
 	random       *rand.Rand
