@@ -12,7 +12,6 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/rs/zerolog"
 
-	"github.com/truelag/truelag/exporter/config"
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/inspect"
 	"github.com/truelag/truelag/internal/position"
@@ -21,22 +20,30 @@ import (
 
 // binlogCommand holds the flags of `truelag binlog`, and its state while it runs.
 type binlogCommand struct {
-	config.Flags
-	files                           []string
-	gtid                            string
-	hasGTID, follow, groups, asJSON bool
-	duration                        time.Duration
+	servers                     configSource
+	serverName                  string // With a config file, this is the first argument.
+	files                       []string
+	gtid, since, until          string
+	hasGTID, hasSince, hasUntil bool
+	follow, groups, asJSON      bool
+	duration                    time.Duration
 
-	inspector *inspect.Inspector
-	grouper   inspect.Groups
-	out       *bufio.Writer // The writer keeps its first error and returns it from Flush, so single writes go unchecked.
+	window      inspect.Window
+	stopReading func() // This is called once the window has been read.
+	inspector   *inspect.Inspector
+	grouper     inspect.Groups
+	out         *bufio.Writer // The writer keeps its first error and returns it from Flush, so single writes go unchecked.
 }
 
 func addBinlog(app *kingpin.Application, all commands) {
-	c := &binlogCommand{}
+	c := &binlogCommand{stopReading: func() {}}
 	cmd := app.Command("binlog", "Report a binlog's parallelism, big transactions, busy tables and hot rows.")
-	cmd.Arg("file", "Binlog files or relay logs, in order.").StringsVar(&c.files)
-	addServerFlags(cmd, &c.Flags, "The server to read from; with files, the one to ask for primary keys.")
+	cmd.Arg("file", "Binlog files or relay logs, in order. With --config.file, the first argument is TOPOLOGY/SERVER.").StringsVar(&c.files)
+	addServerFlags(cmd, &c.servers.Flags, "The server to read from; with files, the one to ask for primary keys.")
+	cmd.Flag("config.file", "The YAML config that has the server and its login.").PlaceHolder("FILE").StringVar(&c.servers.file)
+	cmd.Flag("since", "Start at this time: a duration ago, such as 10m, or a time, such as 14:05 or \"2026-03-01 14:05:30\".").
+		PlaceHolder("TIME").IsSetByUser(&c.hasSince).StringVar(&c.since)
+	cmd.Flag("until", "End at this time, instead of at the end of the binlog.").PlaceHolder("TIME").IsSetByUser(&c.hasUntil).StringVar(&c.until)
 	cmd.Flag("gtid", "Read all that is not in this GTID set, instead of starting now.").PlaceHolder("SET").IsSetByUser(&c.hasGTID).StringVar(&c.gtid)
 	cmd.Flag("follow", "Keep reading, with a report after each --duration.").BoolVar(&c.follow)
 	cmd.Flag("duration", "How much of a live binlog a report covers.").Default("10s").DurationVar(&c.duration)
@@ -47,33 +54,45 @@ func addBinlog(app *kingpin.Application, all commands) {
 
 func (c *binlogCommand) validate() error {
 	switch {
-	case len(c.files) == 0 && !c.Given():
-		return usagef("give binlog files, or --server=HOST:PORT")
-	case len(c.Servers) > 1:
+	case len(c.files) == 0 && !c.servers.given():
+		return usagef("give binlog files, --server=HOST:PORT, or --config.file=FILE and TOPOLOGY/SERVER")
+	case len(c.servers.Servers) > 1:
 		return usagef("a binlog comes from one server; give --server once")
 	case len(c.files) > 0 && (c.hasGTID || c.follow):
 		return usagef("--gtid and --follow read from a server; leave out the files")
 	case c.duration <= 0:
 		return usagef("--duration must be more than 0")
+	case c.hasSince && c.hasGTID:
+		return usagef("--since and --gtid both say where to start; give one of them")
+	case c.hasUntil && c.follow:
+		return usagef("--follow has no end; leave out --until")
+	case c.hasUntil && !c.hasStart() && len(c.files) == 0:
+		return usagef("--until needs a start; give --since too")
 	}
-	return nil
+	return c.parseWindow(time.Now())
 }
 
+// hasStart is false if reading starts at the present end of the server's binlog.
+func (c *binlogCommand) hasStart() bool { return c.hasGTID || c.hasSince }
+
 func (c *binlogCommand) run(ctx context.Context) error {
+	if c.servers.file != "" && len(c.files) > 0 {
+		c.serverName, c.files = c.files[0], c.files[1:]
+	}
 	if err := c.validate(); err != nil {
 		return err
 	}
 	c.out = bufio.NewWriter(os.Stdout)
 	c.inspector = inspect.New(nil)
 	c.grouper.Emit = c.groupPrinter()
-	if !c.Given() {
+	if !c.servers.given() {
 		return c.finish(c.readFiles(ctx))
 	}
-	o, err := topologyFromFlags(c.Flags)
+	source, err := c.source()
 	if err != nil {
 		return err
 	}
-	tail, err := c.tail(o.Servers[0])
+	tail, err := c.tail(source)
 	if err != nil {
 		return err
 	}
@@ -86,10 +105,27 @@ func (c *binlogCommand) run(ctx context.Context) error {
 	if len(c.files) > 0 {
 		return c.finish(c.readFiles(ctx))
 	}
+	if c.hasSince || c.hasUntil {
+		if err := c.followServerClock(ctx, conn, source.Name); err != nil {
+			return err
+		}
+	}
+	if c.hasSince {
+		tail.From, err = c.findStart(ctx, source)
+		if err != nil {
+			return err
+		}
+	}
 	return c.finish(c.readServer(ctx, tail))
 }
 
 func (c *binlogCommand) add(t *binlog.Transaction) {
+	if (c.hasSince || c.hasUntil) && !c.window.Admits(t) {
+		if c.window.IsPast() {
+			c.stopReading()
+		}
+		return
+	}
 	c.inspector.Add(t)
 	if c.groups {
 		c.grouper.Add(t)
@@ -99,7 +135,7 @@ func (c *binlogCommand) add(t *binlog.Transaction) {
 func (c *binlogCommand) tail(source server.Options) (inspect.Tail, error) {
 	tail := inspect.Tail{
 		Source: source,
-		Follow: c.follow || !c.hasGTID,
+		Follow: c.follow || !c.hasStart(),
 		Each:   c.add,
 		Period: c.duration,
 		Tick:   func() {},
@@ -116,6 +152,7 @@ func (c *binlogCommand) tail(source server.Options) (inspect.Tail, error) {
 func (c *binlogCommand) readServer(interrupted context.Context, tail inspect.Tail) error {
 	ctx, stop := context.WithCancel(interrupted)
 	defer stop()
+	c.stopReading = stop
 	switch {
 	case c.follow:
 		tail.Tick = func() {
@@ -127,7 +164,7 @@ func (c *binlogCommand) readServer(interrupted context.Context, tail inspect.Tai
 				stop() // The final print returns this error again.
 			}
 		}
-	case !c.hasGTID:
+	case !c.hasStart():
 		fmt.Fprintf(os.Stderr, "Reading what %s commits in the next %v.\n", printable(tail.Source.Name), c.duration)
 		tail.Tick = stop
 	}

@@ -21,8 +21,8 @@ func renderReport(out io.Writer, r inspect.Report) {
 		fmt.Fprint(out, "No transactions.\n\n")
 		return
 	}
-	fmt.Fprintf(out, "%s, %s, from %s to %s UTC\n", bold(comma(r.Transactions), " transactions"), humanize.IBytes(r.Bytes),
-		r.From.Format(time.DateTime), r.To.Format(time.DateTime))
+	fmt.Fprintf(out, "%s, %s, from %s to %s\n", bold(comma(r.Transactions), " transactions"), humanize.IBytes(r.Bytes),
+		r.From.Local().Format(time.DateTime), r.To.Local().Format(clockLayout))
 	fmt.Fprintf(out, "%s row changes: %s inserts, %s updates, %s deletes\n", comma(r.Rows), comma(r.Inserts), comma(r.Updates), comma(r.Deletes))
 	if r.Statements > 0 {
 		fmt.Fprintf(out, "%s statements (DDL, or changes logged as SQL), whose rows are not counted\n", comma(r.Statements))
@@ -54,12 +54,12 @@ func renderParallelism(out io.Writer, w status.Workload) {
 }
 
 func renderTransactions(out io.Writer, title string, all []status.Transaction) {
-	renderSection(out, title, "transaction\trows\tsize\tran for\ttables", all[:min(len(all), maxTableRows/2)], func(t status.Transaction) []string {
+	renderSection(out, title, "transaction\tcommitted\trows\tsize\tran for\ttables", all[:min(len(all), maxTableRows/2)], func(t status.Transaction) []string {
 		tables := strings.Join(t.Tables, ", ")
 		if tables == "" {
 			tables = "(no rows)"
 		}
-		return []string{t.ID, comma(t.Rows), humanize.IBytes(t.Bytes), t.Duration.Duration().String(), tables}
+		return []string{t.ID, t.At.Local().Format(time.DateTime), comma(t.Rows), humanize.IBytes(t.Bytes), t.Duration.Duration().String(), tables}
 	})
 }
 

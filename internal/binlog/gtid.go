@@ -16,7 +16,7 @@ func (r *Reader) handleGTID(e event) error {
 		return err
 	}
 	t := &r.current
-	t.Timestamp = e.timestamp()
+	t.Timestamp, t.Ended = e.timestamp(), e.timestamp()
 	var err error
 	switch e.kind() {
 	case mariaDBGTIDEvent:

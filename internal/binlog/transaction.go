@@ -45,6 +45,7 @@ type Transaction struct {
 
 	ServerID       uint32 // This server first ran the transaction.
 	Began          uint32 // Its first statement began at this time, in Unix seconds.
+	Ended          uint32 // Its last statement began at this time. Unlike Timestamp, this is known from the first part on.
 	Timestamp      uint32 // This is the last event's time plus its execution time, as Seconds_Behind_Source uses it.
 	CommitMicros   int64  // This server logged it at this time, in Unix microseconds. It is 0 before MySQL 8 and on MariaDB.
 	OriginalMicros int64  // The server that first ran it logged it at this time. 0 means unknown.

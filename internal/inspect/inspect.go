@@ -125,6 +125,9 @@ func (in *Inspector) rowChange(c *binlog.Change, l *layout) {
 func (in *Inspector) end(t *binlog.Transaction) {
 	r := &in.report
 	size := status.Transaction{At: t.Time().UTC(), Duration: in.duration(t), Rows: in.rows, Bytes: in.bytes}
+	if t.CommitMicros == 0 {
+		size.At = time.Unix(int64(in.latest.timestamp), 0).UTC() // See duration.
+	}
 	r.Transactions++
 	if r.Transactions == 1 {
 		r.From = size.At

@@ -36,7 +36,8 @@ var ReadBinlog = server.Action{Name: "read the binlog", Grants: func(server.Info
 // Tail reads a server's binlog. Each and Tick are called in turn, on Run's goroutine.
 type Tail struct {
 	Source server.Options
-	After  reading.Maybe[position.Set] // These transactions are left out. If After is unknown, reading starts at the end of the log.
+	After  reading.Maybe[position.Set] // These transactions are left out.
+	From   position.File               // If After is unknown, reading starts here. If From is zero too, it starts at the end of the log.
 	Follow bool                        // Follow waits for more at the end of the log.
 
 	Each   func(*binlog.Transaction)
@@ -65,6 +66,10 @@ func (t Tail) Run(ctx context.Context) error {
 func (t Tail) request(ctx context.Context, conn *server.Conn) (r remote.Request, err error) {
 	// MariaDB would drop a replica that had the same id, so it comes from a range of two billion.
 	r = remote.Request{Follow: t.Follow, ServerID: 1<<31 | rand.Uint32(), ByGTID: t.After.Known}
+	if !r.ByGTID && !t.From.IsZero() {
+		r.From.File = t.From
+		return r, nil
+	}
 	if !r.ByGTID {
 		r.From.File, _, err = conn.BinlogFile(ctx)
 		return r, err

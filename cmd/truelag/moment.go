@@ -1,0 +1,67 @@
+package main
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/prometheus/common/model"
+)
+
+var (
+	dateLayouts  = []string{"2006-01-02 15:04:05", "2006-01-02 15:04", "2006-01-02"}
+	clockLayouts = []string{"15:04:05", "15:04"}
+	zoneLayouts  = []string{"", "Z07:00", " Z07:00", "Z0700", " Z0700"}
+
+	isoSeparator = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)T`)
+	namedUTC     = regexp.MustCompile(` ?(UTC|GMT)$`)
+)
+
+// parseMoment reads a duration ago, or a time. A time without a zone is in the zone of now.
+// A time of day without a date is the latest one that is not after now.
+func parseMoment(text string, now time.Time) (time.Time, error) {
+	words := strings.Join(strings.Fields(strings.ToUpper(text)), " ")
+	if ago, ok := parseAgo(words); ok {
+		return now.Add(-ago), nil
+	}
+	words = namedUTC.ReplaceAllString(isoSeparator.ReplaceAllString(words, "$1 "), "Z")
+	if at, ok := parseAnyLayout(words, dateLayouts, now.Location()); ok {
+		return at, nil
+	}
+	clock, ok := parseAnyLayout(words, clockLayouts, now.Location())
+	if !ok {
+		return time.Time{}, fmt.Errorf("%.100q is neither a duration ago, such as 10m, nor a time, such as 14:05 or \"2026-03-01 14:05:30\"", text)
+	}
+	year, month, day := now.In(clock.Location()).Date()
+	at := time.Date(year, month, day, clock.Hour(), clock.Minute(), clock.Second(), clock.Nanosecond(), clock.Location())
+	if at.After(now) {
+		at = at.AddDate(0, 0, -1)
+	}
+	return at, nil
+}
+
+// parseAgo takes Go's durations, which can have fractions, and Prometheus's, which can have days and weeks.
+func parseAgo(words string) (time.Duration, bool) {
+	text := strings.ToLower(strings.ReplaceAll(strings.TrimSuffix(words, "AGO"), " ", ""))
+	text = strings.TrimPrefix(text, "-")
+	if text == "now" {
+		return 0, true
+	}
+	if ago, err := time.ParseDuration(text); err == nil {
+		return ago, ago >= 0
+	}
+	ago, err := model.ParseDuration(text)
+	return time.Duration(ago), err == nil
+}
+
+func parseAnyLayout(text string, layouts []string, local *time.Location) (time.Time, bool) {
+	for _, layout := range layouts {
+		for _, zone := range zoneLayouts {
+			if at, err := time.ParseInLocation(layout+zone, text, local); err == nil {
+				return at, true
+			}
+		}
+	}
+	return time.Time{}, false
+}
