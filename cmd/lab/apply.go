@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator"
 )
 
@@ -194,7 +195,7 @@ func (t *trial) install(r *run, target *lab.Server) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { p.Run(ctx) })
-	lab.Wait(r, "the pipeline's tables", func() bool { return p.Stats().Checkpoint.Known })
+	lab.Wait(r, "the pipeline's tables", func() bool { return p.Stats().State == status.PipelineRunning })
 	cancel()
 	running.Wait()
 }

@@ -63,9 +63,8 @@ func (s *Source) noteReplicas(ctx context.Context, p sourceServer) error {
 
 // watchReplicas keeps the replicas up to date until ctx ends, if the account may list them.
 func (s *Source) watchReplicas(ctx context.Context, p sourceServer) {
-	for {
-		err := s.noteReplicas(ctx, p)
-		if fault.IsDenial(err) || fault.Sleep(ctx, time.Second) != nil {
+	for fault.Sleep(ctx, time.Second) == nil {
+		if err := s.noteReplicas(ctx, p); fault.IsDenial(err) {
 			return
 		}
 	}
