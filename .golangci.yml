@@ -73,7 +73,11 @@ linters:
           deny:
             - {pkg: github.com/truelag/truelag/exporter/web, desc: imports point down}
             - {pkg: github.com/truelag/truelag/exporter/check, desc: imports point down}
-            - {pkg: github.com/truelag/truelag/exporter/discovery, desc: imports point down}
+            - {pkg: github.com/truelag/truelag/collector, desc: imports point down}
+        exporter-discovery:
+          files: ["**/exporter/discovery/**", "!$test"]
+          deny:
+            - {pkg: github.com/truelag/truelag/exporter, desc: imports point down}
             - {pkg: github.com/truelag/truelag/collector, desc: imports point down}
         collector:
           files: ["**/collector/**", "!$test"]

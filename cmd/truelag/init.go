@@ -27,7 +27,7 @@ func addInit(app *kingpin.Application, all commands) {
 		if err != nil {
 			return err
 		}
-		found, err := discovery.Walk(ctx, o.Servers)
+		found, err := discovery.Survey(ctx, o.Servers)
 		if err != nil {
 			return err
 		}

@@ -85,6 +85,9 @@ func isHealthy(s status.Status) bool {
 	isBadServer := func(s status.Server) bool { return !s.Up || s.Lost.Value > 0 }
 	isBadReplica := func(r status.Replica) bool { return !r.HasEverything() }
 	for _, t := range s.Topologies {
+		if t.Discovery.Incomplete != "" || len(t.Discovery.Errors()) > 0 {
+			return false
+		}
 		if t.HeartbeatStale.Value || slices.ContainsFunc(t.Servers, isBadServer) || slices.ContainsFunc(t.Replicas, isBadReplica) {
 			return false
 		}

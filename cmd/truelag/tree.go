@@ -220,8 +220,26 @@ func (t *tree) renderFooter() string {
 			b.WriteString(yellow(printable(s.Name+": "+problem.String())) + "\n")
 		}
 	}
+	for _, line := range discoveryNotes(t.Discovery) {
+		b.WriteString(yellow(printable(line)) + "\n")
+	}
 	if t.HeartbeatStale.Value {
 		b.WriteString(yellow("The heartbeat has stopped on the origin.") + "\n")
 	}
 	return b.String()
+}
+
+// discoveryNotes says why the table may lack a server.
+func discoveryNotes(d status.Discovery) []string {
+	var notes []string
+	for _, err := range d.Errors() {
+		notes = append(notes, "discovery fails: "+err)
+	}
+	if len(notes) == 0 && d.Incomplete != "" {
+		notes = append(notes, d.Incomplete)
+	}
+	for _, u := range d.Unwatched {
+		notes = append(notes, u.What)
+	}
+	return notes
 }

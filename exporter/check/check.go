@@ -49,10 +49,12 @@ func inParallel(servers []*serverChecker, step func(*serverChecker)) {
 }
 
 func checkTopology(ctx context.Context, o monitor.Options) (checks []status.Check) {
+	conns := &connections{byName: map[string]*server.Conn{}}
+	defer conns.close()
+	o, checks = discover(ctx, o, conns)
 	all := make([]*serverChecker, len(o.Servers))
-
 	for i, s := range o.Servers {
-		all[i] = &serverChecker{Options: s, Checklist: status.Checklist{Subject: s.Name}, conn: server.NewConn(s)}
+		all[i] = &serverChecker{Options: s, Checklist: status.Checklist{Subject: s.Name}, conn: conns.to(s)}
 	}
 	inParallel(all, func(s *serverChecker) { s.checkStatus(ctx) })
 

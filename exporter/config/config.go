@@ -42,6 +42,7 @@ type topologyKeys struct {
 	AlertLag  duration       `yaml:"alert_lag"`
 	Interval  duration       `yaml:"interval"`
 	Servers   []serverKeys   `yaml:"servers"`
+	Discover  *discoverKeys  `yaml:"discover"`
 	Heartbeat *heartbeatKeys `yaml:"heartbeat"`
 	Inspect   bool           `yaml:"inspect"`
 	Throttle  throttleKeys   `yaml:"throttle"`
@@ -133,6 +134,12 @@ func (l loader) topology(keys topologyKeys, at location, taken nameSet) (o monit
 	if err != nil {
 		return o, err
 	}
+	if o.Discover, err = l.discover(keys.Discover, defaults, at.key("discover")); err != nil {
+		return o, err
+	}
+	if len(keys.Servers)+len(o.Discover.Files)+len(o.Discover.DNS) == 0 {
+		return o, at.key("servers").errorf("list at least one, or set discover.files or discover.dns")
+	}
 	members := nameSet{}
 	if o.Servers, err = l.servers(keys.Servers, defaults, at.key("servers"), members); err != nil {
 		return o, err
@@ -143,7 +150,7 @@ func (l loader) topology(keys topologyKeys, at location, taken nameSet) (o monit
 	if o.Heartbeat, err = heartbeatOptions(keys.Heartbeat, at.key("heartbeat")); err != nil {
 		return o, err
 	}
-	if o.Throttle, err = throttleOptions(keys.Throttle, o.Servers, o.Interval, at.key("throttle")); err != nil {
+	if o.Throttle, err = throttleOptions(keys.Throttle, o, at.key("throttle")); err != nil {
 		return o, err
 	}
 	o.Inspect = keys.Inspect
@@ -152,9 +159,6 @@ func (l loader) topology(keys topologyKeys, at location, taken nameSet) (o monit
 }
 
 func (l loader) servers(keys []serverKeys, defaults login, at location, taken nameSet) ([]server.Options, error) {
-	if len(keys) == 0 {
-		return nil, at.errorf("list at least one")
-	}
 	var servers []server.Options
 	addresses := map[string]bool{}
 	for i, k := range keys {

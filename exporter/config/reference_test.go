@@ -49,8 +49,9 @@ func TestTheReferenceHasExactlyTheKeys(t *testing.T) {
 			keysOf(reflect.TypeFor[topologyKeys]()), keysOf(reflect.TypeFor[serverKeys](), reflect.TypeFor[endpointKeys]()),
 			keysOf(reflect.TypeFor[loginKeys]()), keysOf(reflect.TypeFor[tlsKeys]()), keysOf(reflect.TypeFor[heartbeatKeys]()),
 		},
-		"throttle.md": {keysOf(reflect.TypeFor[throttleKeys]())},
-		"pipeline.md": {keysOf(reflect.TypeFor[pipelineKeys]())},
+		"discovery.md": {keysOf(reflect.TypeFor[discoverKeys]())},
+		"throttle.md":  {keysOf(reflect.TypeFor[throttleKeys]())},
+		"pipeline.md":  {keysOf(reflect.TypeFor[pipelineKeys]())},
 	} {
 		tables := documentedKeys(lab.ReadFile(t, "../../docs/"+page))
 		if assert.Len(t, tables, len(want), page) {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/truelag/truelag/exporter/monitor"
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/internal/throttle"
 )
@@ -17,7 +18,8 @@ type throttleKeys struct {
 	Ignore            []string `yaml:"ignore"`
 }
 
-func throttleOptions(keys throttleKeys, servers []server.Options, interval time.Duration, at location) (o throttle.Options, err error) {
+func throttleOptions(keys throttleKeys, topology monitor.Options, at location) (o throttle.Options, err error) {
+	interval := topology.Interval
 	o = throttle.Options{MaxThreadsRunning: keys.MaxThreadsRunning, ExemptApps: keys.ExemptApps, Ignore: keys.Ignore}
 	if o.MaxLag, err = keys.MaxLag.parseInRange(time.Millisecond, 24*time.Hour, throttle.DefaultMaxLag, at.key("max_lag")); err != nil {
 		return o, err
@@ -33,7 +35,10 @@ func throttleOptions(keys throttleKeys, servers []server.Options, interval time.
 		return o, at.key("mode").errorf("%q is not all or selects", keys.Mode)
 	}
 	for i, name := range keys.Ignore {
-		if !slices.ContainsFunc(servers, func(s server.Options) bool { return s.Name == name }) {
+		isListed := slices.ContainsFunc(topology.Servers, func(s server.Options) bool { return s.Name == name })
+		address, _ := parseAddress(name, "")
+		mayBeDiscovered := topology.Discover.Enabled() && address == name
+		if !isListed && !mayBeDiscovered {
 			return o, at.key("ignore").item(i).errorf("no server of this topology is called %q", name)
 		}
 	}

@@ -10,34 +10,48 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// decodeStrictly decodes the config and refuses unknown keys. It returns the document's root, so that later errors can name a
-// line.
+// decodeStrictly decodes the config, after it has checked for values that needed quotes.
 func decodeStrictly(text string, into *fileKeys) (location, error) {
-	var root yaml.Node
-	if err := yaml.Unmarshal([]byte(text), &root); err != nil {
-		return location{}, reword(err, text)
+	root, err := decodeDocument(text, into)
+	if root.node != nil {
+		// This comes first, because the error about an unknown key could show a part of a password.
+		if err := checkQuoting(root.node, false); err != nil {
+			return location{}, err
+		}
 	}
-	if len(root.Content) == 0 || root.Content[0].Tag == nullTag {
+	if errors.Is(err, errEmptyDocument) {
 		return location{}, errors.New("it is empty; `truelag init` writes a config to start from")
 	}
-	if err := checkQuoting(&root, false); err != nil {
-		return location{}, err
+	return root, err
+}
+
+var errEmptyDocument = errors.New("it is empty")
+
+// decodeDocument refuses unknown keys. If the text is YAML at all, it returns the document's root, so that errors can name a line.
+func decodeDocument(text string, into any) (location, error) {
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+		return location{}, reword(err, text)
 	}
+	if len(document.Content) == 0 || document.Content[0].Tag == nullTag {
+		return location{}, errEmptyDocument
+	}
+	root := location{node: document.Content[0]}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(into); err != nil {
-		return location{}, reword(err, text)
+		return root, reword(err, text)
 	}
 	for {
 		var extra yaml.Node
 		err := decoder.Decode(&extra)
 		switch {
 		case errors.Is(err, io.EOF):
-			return location{node: root.Content[0]}, nil
+			return root, nil
 		case err != nil:
-			return location{}, reword(err, text)
+			return root, reword(err, text)
 		case extra.Content[0].Tag != nullTag:
-			return location{}, fmt.Errorf("line %d: a second YAML document would be ignored; list every topology in the first", extra.Line)
+			return root, fmt.Errorf("line %d: a second YAML document would be ignored; put everything in the first", extra.Line)
 		}
 	}
 }

@@ -1,19 +1,22 @@
 package monitor
 
 import (
+	"github.com/truelag/truelag/exporter/discovery"
 	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/status"
 )
 
-// labelling is what the user has said about a topology for the sake of alerts. It has no effect on sampling.
+// labelling is what the user has said about a topology for the sake of alerts, and how its servers were found.
+// It has no effect on sampling.
 type labelling struct {
 	topology status.Labels
 	servers  map[string]status.Labels // Each is merged with the topology's already.
+	found    map[string]discovery.Server
 	alertLag reading.Maybe[reading.Seconds]
 }
 
 func newLabelling(o Options) labelling {
-	l := labelling{topology: o.Labels, servers: map[string]status.Labels{}}
+	l := labelling{topology: o.Labels, found: o.found, servers: map[string]status.Labels{}}
 	for name, own := range o.ServerLabels {
 		l.servers[name] = o.Labels.With(own)
 	}
@@ -36,6 +39,7 @@ func (l labelling) addTo(t *status.Topology) {
 	t.AlertLag = l.alertLag
 	for i := range t.Servers {
 		t.Servers[i].Labels = l.of(t.Servers[i].Name)
+		t.Servers[i].DiscoveredBy = l.found[t.Servers[i].Name].By
 	}
 	for i := range t.Replicas {
 		t.Replicas[i].Labels = l.of(t.Replicas[i].Server)

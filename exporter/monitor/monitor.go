@@ -10,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/truelag/truelag/exporter/discovery"
 	"github.com/truelag/truelag/heartbeat"
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/reading"
@@ -20,13 +21,14 @@ import (
 )
 
 // MaxServers is how many servers one process can monitor.
-const MaxServers = 2000
+const MaxServers = discovery.MaxServers
 
 // Options describe one topology.
 type Options struct {
 	Name      string
 	Interval  time.Duration
 	Servers   []server.Options
+	Discover  discovery.Options
 	Heartbeat reading.Maybe[heartbeat.Options]
 	Inspect   bool
 	Throttle  throttle.Options
@@ -36,7 +38,8 @@ type Options struct {
 	ServerLabels map[string]status.Labels // A server's own labels, by its name. They override the topology's.
 	AlertLag     time.Duration            // 0 leaves the threshold to the alert rules.
 
-	exporterWritesHeartbeat bool // the config has heartbeat.write, which Passive has turned off
+	found                   map[string]discovery.Server // WithFound sets this, by name.
+	exporterWritesHeartbeat bool                        // the config has heartbeat.write, which Passive has turned off
 }
 
 // Passive returns the options without anything that writes, for a command that only looks.
@@ -114,8 +117,9 @@ func (m *Monitor) Apply(options []Options) {
 		if next[i] == nil {
 			next[i] = newTopology(o.Name, m.log, &m.IgnoredServers)
 			next[i].memory.load(m.storage, o.Name)
+			next[i].discoverer = newDiscoverer(next[i], m)
 		}
-		next[i].apply(o)
+		next[i].discoverer.configure(o)
 	}
 	m.topologies.Store(&next)
 	m.pruneFormerTopologies()
@@ -150,7 +154,8 @@ func (m *Monitor) Status() status.Status {
 // Settle waits until there is something to say: briefly if every replica is caught up, else for as long as most.
 func (m *Monitor) Settle(ctx context.Context, most time.Duration) {
 	unsettled := func(t status.Topology) bool {
-		return slices.ContainsFunc(t.Servers, func(s status.Server) bool { return s.Samples < 3 }) ||
+		return t.Discovery.Refreshes == 0 ||
+			slices.ContainsFunc(t.Servers, func(s status.Server) bool { return s.Samples < 3 }) ||
 			slices.ContainsFunc(t.Replicas, func(r status.Replica) bool { return r.State != lag.CaughtUp || r.Behind.Value > 0 })
 	}
 	ctx, cancel := context.WithTimeout(ctx, most)

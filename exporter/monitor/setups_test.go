@@ -135,7 +135,7 @@ func (s *setup) testSkippedOrigin(t *testing.T) {
 
 func (s *setup) testDiscovery(t *testing.T) {
 	discover := func(from server.Options) (int, string) {
-		found, err := discovery.Walk(t.Context(), []server.Options{from})
+		found, err := discovery.Survey(t.Context(), []server.Options{from})
 		require.NoError(t, err)
 		return len(found.Servers), strings.Join(found.Unseen, "\n")
 	}
@@ -196,7 +196,7 @@ func (s *setup) testRDSRetention(t *testing.T) {
 	w := watch(t, o)
 	assert.Contains(t, w.awaitFinding("retention_unknown").Advice, grant)
 	assert.False(t, w.await(s.Replica, well).Headroom.Known)
-	found, err := discovery.Walk(t.Context(), o.Servers[:1])
+	found, err := discovery.Survey(t.Context(), o.Servers[:1])
 	require.NoError(t, err)
 	assert.Contains(t, found.Servers[0].Info.GrantSQL(account, found.Servers[0].Actions...), grant+";")
 

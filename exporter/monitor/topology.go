@@ -23,6 +23,7 @@ type topology struct {
 	throttle   throttleState
 	ignored    *Overrides
 	inspectors inspectors
+	discoverer *discoverer
 	memory     memory
 
 	mu        sync.Mutex // guards what follows, and each sampler's facts; never held while a server is asked
@@ -33,6 +34,7 @@ type topology struct {
 
 	configured status.Configured
 	labels     labelling
+	discovery  status.Discovery
 }
 
 // cachedStatus is a status, and how long it may be served.
@@ -68,6 +70,7 @@ func (t *topology) apply(o Options) {
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	o.renameMoved(t.tracker)
 	o.Configure(t.tracker, o.Interval)
 	t.restore()
 	t.memory.members.Store(int64(len(o.Servers) + len(o.Pipelines)))
@@ -86,6 +89,7 @@ func (t *topology) apply(o Options) {
 }
 
 func (t *topology) close() {
+	t.discoverer.goroutine.stop()
 	t.inspectors.configure(t, Options{})
 	retain(t.pipelines, nil, pipelineName)
 	t.ticker.stop()
@@ -178,6 +182,7 @@ func (t *topology) buildStatus(now time.Time, channels []lag.ChannelStatus) *cac
 	}
 	p.Replicas = replicas(channels, p.Pipelines)
 	t.labels.addTo(&p.Topology)
+	p.Discovery = t.discovery
 	p.Throttle = t.throttle.describe(&p.Topology, t.ignored)
 	p.expires = now.Add(min(max(statusLife, restFactor*time.Since(now)), maxStatusLife))
 	t.cached.Store(p)

@@ -100,6 +100,7 @@ func (index *topologyIndex) examine() []Finding {
 		found = append(found, lostTransactions(t.Name, s.Name, s.Lost)...)
 	}
 	found = slices.Concat(found, index.anomalies(), waitingUpstream(t), standbyPipelines(t), throttleFindings(t.Throttle), topologyFaults(t))
+	found = append(found, discoveryFindings(t.Discovery)...)
 	for i := range found {
 		found[i].Topology = t.Name
 		found[i].Labels = t.LabelsOf(found[i].Server)

@@ -250,6 +250,19 @@ var branches = []struct {
 			f.db1.Problems = append(f.db1.Problems, status.Problem{Kind: kind, What: "the cause"})
 		}
 	}},
+	{"a broken file", "discovery_failing", "a.json: line 3", func(f fixture) {
+		f.Discovery.Mechanisms = []status.MechanismStatus{{Mechanism: status.ByFiles, Errors: []string{"a.json: line 3: expected a list"}}}
+	}},
+	{"nothing discovered", "discovery_incomplete", "found no server", func(f fixture) {
+		f.Discovery.Incomplete = "discovery has found no server"
+	}},
+	{"servers that are not watched", "server_not_watched replica_not_listed server_not_allowed", "and 2 more", func(f fixture) {
+		for _, reason := range []status.UnwatchedReason{status.NotListed, status.NotAllowed, status.Unreachable} {
+			for i := range 12 {
+				f.Discovery.Unwatched = append(f.Discovery.Unwatched, status.Unwatched{Reason: reason, What: "db" + strconv.Itoa(i), Fix: "list it"})
+			}
+		}
+	}},
 	{"busy origin", "origin_busy", "No client asks", func(f fixture) {
 		f.Throttle.Admission = status.Admission{Result: status.ThrottleBusy, Value: 400, Threshold: 300}
 	}},

@@ -9,11 +9,17 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/remedy"
 )
 
 // replyTimeout is how long a query may go unanswered before its connection is taken to be dead.
 const replyTimeout = 10 * time.Second
+
+var errAnotherServer = &remedy.Problem{
+	Cause: errors.New("another server has taken this address, or it is being rebuilt"),
+	Fix:   "truelag watches it again when it replicates with this topology",
+}
 
 // Conn is one monitoring connection. It connects when it is used, and again after a failure.
 // It is for one goroutine, so it has at most one query in flight.
@@ -151,6 +157,9 @@ func (c *Conn) connect(ctx context.Context) error {
 	}
 	if err != nil {
 		return err
+	}
+	if c.opts.Expect != (reading.Identity{}) && info.Identity != c.opts.Expect {
+		return errAnotherServer
 	}
 	c.Info = info
 	c.placement = placement{}

@@ -3,9 +3,9 @@ package server
 import (
 	"context"
 	"database/sql"
-	"net"
-	"slices"
 	"strings"
+
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // These actions are needed only to find a topology, not to monitor it.
@@ -19,41 +19,28 @@ var (
 	}}
 )
 
-// Neighbours is what a server reports about its sources and replicas.
-type Neighbours struct {
-	Addresses []string // They probably listen at these addresses.
-	Readers   []string // This has the host of each connection that reads the server's binlog.
-	Hidden    []error  // This has an error for each query that the account may not run.
+// BinlogReader is a connection that reads a server's binlog. It may be a replica's, or that of a tool.
+type BinlogReader struct{ Host, User string }
+
+// RegisteredReplica is what a connected replica has told its source. The replica can say anything.
+type RegisteredReplica struct {
+	reading.Identity
+	Host string // On MySQL, this is empty unless the replica sets report_host.
+	Port string
 }
 
-// Neighbours asks for the server's sources and its connected replicas. A source knows nothing of a replica that is stopped.
-//
-// A replica tells its source its port, but its host only if report_host is set. The process list has every
-// replica's host, and no port. So each such host is paired with each such port.
-func (c *Conn) Neighbours(ctx context.Context) (Neighbours, error) {
-	var n Neighbours
-	// Without PROCESS the process list is merely short, but innodb_trx fails.
-	dumps, err := c.queryIfAllowed(ctx, &n, listReaders, "SELECT COUNT(*) FROM information_schema.innodb_trx; "+
-		"SELECT host FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'")
-	if err != nil {
-		return n, err
-	}
-	for _, dump := range dumps {
-		hostAndPort := dump.Text("host")
+// BinlogReaders lists the connections that read the server's binlog.
+func (c *Conn) BinlogReaders(ctx context.Context) ([]BinlogReader, error) {
+	// Without PROCESS the process list is merely short. The tiny table innodb_cmp is read because that fails instead.
+	rows, err := c.lastResult(ctx, listReaders, "SELECT COUNT(*) FROM information_schema.innodb_cmp; "+
+		"SELECT host, user FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'")
+	var readers []BinlogReader
+	for _, row := range rows {
+		hostAndPort := row.Text("host")
 		host := hostAndPort[:max(0, strings.LastIndexByte(hostAndPort, ':'))]
-		n.Readers = append(n.Readers, strings.Trim(host, "[]"))
+		readers = append(readers, BinlogReader{Host: strings.Trim(host, "[]"), User: row.Text("user")})
 	}
-	channels, err := c.queryIfAllowed(ctx, &n, ReadStatus, c.ReplicaStatusSQL())
-	if err != nil {
-		return n, err
-	}
-	for _, channel := range channels {
-		n.Addresses = append(n.Addresses, net.JoinHostPort(channel.Text("source_host"), channel.Text("source_port")))
-	}
-	err = c.addReplicas(ctx, &n)
-	slices.Sort(n.Addresses)
-	n.Addresses = slices.Compact(n.Addresses)
-	return n, err
+	return readers, err
 }
 
 // ReplicasSQL returns this server's statement for the replicas that are connected to it.
@@ -64,32 +51,22 @@ func (i Info) ReplicasSQL() string {
 	return "SHOW SLAVE HOSTS"
 }
 
-// addReplicas adds the addresses of the connected replicas to n. It must run after n.Readers has been filled.
-func (c *Conn) addReplicas(ctx context.Context, n *Neighbours) error {
-	deniedBefore := len(n.Hidden)
-	registered, err := c.queryIfAllowed(ctx, n, listReplicas, c.ReplicasSQL())
-	if err == nil && len(n.Hidden) > deniedBefore {
-		// The account may not list the replicas, which mostly use the same port as their source.
-		registered, err = c.queryIfAllowed(ctx, n, ReadSettings, "SELECT @@port AS port")
+// RegisteredReplicas lists the server's connected replicas. A source knows nothing of a replica that is stopped.
+func (c *Conn) RegisteredReplicas(ctx context.Context) ([]RegisteredReplica, error) {
+	if err := c.Connect(ctx); err != nil {
+		return nil, err
 	}
-	ports := map[string]bool{}
-	for _, replica := range registered {
-		if replica.Text("host") == "" {
-			ports[replica.Text("port")] = true
-		} else {
-			n.Addresses = append(n.Addresses, net.JoinHostPort(replica.Text("host"), replica.Text("port")))
-		}
+	rows, err := c.lastResult(ctx, listReplicas, c.ReplicasSQL())
+	var replicas []RegisteredReplica
+	for _, row := range rows {
+		identity := reading.Identity{ServerID: uint32(row.Uint("server_id")), UUID: row.Text("replica_uuid")}
+		replicas = append(replicas, RegisteredReplica{Identity: identity, Host: row.Text("host"), Port: row.Text("port")})
 	}
-	for _, host := range n.Readers {
-		for port := range ports {
-			n.Addresses = append(n.Addresses, net.JoinHostPort(host, port))
-		}
-	}
-	return err
+	return replicas, err
 }
 
-// queryIfAllowed returns the rows of the last statement. If a grant is missing, it notes that in n and returns none.
-func (c *Conn) queryIfAllowed(ctx context.Context, n *Neighbours, action Action, statements string) (rows []Row, err error) {
+// lastResult returns the rows of the last statement.
+func (c *Conn) lastResult(ctx context.Context, action Action, statements string) (rows []Row, err error) {
 	err = c.Do(ctx, action, func(conn *sql.Conn) error {
 		results, err := queryAll(ctx, conn, statements)
 		if err == nil {
@@ -97,9 +74,5 @@ func (c *Conn) queryIfAllowed(ctx context.Context, n *Neighbours, action Action,
 		}
 		return err
 	})
-	if err != nil && AsFault(err).Denied {
-		n.Hidden = append(n.Hidden, err)
-		return nil, nil
-	}
 	return rows, err
 }

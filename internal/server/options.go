@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/truelag/truelag/internal/reading"
 )
 
 // Options say how to reach a server and log in. They compare with ==.
@@ -19,6 +21,8 @@ type Options struct {
 	TLS      TLS
 	// Cleartext lets a server ask for the password itself, over a socket or verified TLS only.
 	Cleartext bool
+	// Expect, unless it is zero, makes a Conn refuse any other server that has taken the address.
+	Expect reading.Identity
 }
 
 // Secret is a string that prints as a mask.

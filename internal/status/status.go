@@ -20,12 +20,13 @@ type Topology struct {
 	Name           string                         `json:"name"`
 	Labels         Labels                         `json:"labels,omitempty"`
 	AlertLag       reading.Maybe[reading.Seconds] `json:"alert_lag_seconds"` // unknown if the alert rules' own threshold applies
-	Servers        []Server                       `json:"servers"`           // in the config's order
+	Servers        []Server                       `json:"servers"`           // in the config's order, and then the discovered ones
 	Replicas       []Replica                      `json:"replicas"`          // one for each channel, pipelines included
 	Pipelines      []Pipeline                     `json:"pipelines"`
 	HeartbeatStale reading.Maybe[bool]            `json:"heartbeat_stale"`
 	Inspections    Inspections                    `json:"inspections,omitempty"`
 	Throttle       Throttle                       `json:"throttle"`
+	Discovery      Discovery                      `json:"discovery"`
 	Configured     Configured                     `json:"configured"`
 }
 
@@ -40,11 +41,12 @@ const (
 	RoleReplica      Role = "replica"
 )
 
-// Server is one configured server.
+// Server is one listed or discovered server.
 type Server struct {
 	Name           string                `json:"name"`
 	Address        string                `json:"address"`
-	Labels         Labels                `json:"labels,omitempty"` // the topology's, overridden by its own
+	Labels         Labels                `json:"labels,omitempty"`        // the topology's, overridden by its own
+	DiscoveredBy   Mechanism             `json:"discovered_by,omitempty"` // empty if the config lists it
 	Up             bool                  `json:"up"`
 	Error          string                `json:"error,omitempty"` // why it is not up, with the fix where one is known
 	Flavor         string                `json:"flavor"`          // mysql or mariadb; empty until it has answered once

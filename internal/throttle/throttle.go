@@ -52,6 +52,9 @@ func Decide(t *status.Topology, o Options, r Request) status.Admission {
 		limit = r.MaxLag
 	}
 	byLag := decideByLag(t, o.Ignore, limit)
+	if byLag.Result == status.ThrottleOK && t.Discovery.Incomplete != "" {
+		byLag = status.Admission{Threshold: byLag.Threshold, Message: t.Discovery.Incomplete}
+	}
 	if slices.Contains(o.ExemptApps, r.App) {
 		return status.Admission{Result: status.ThrottleOK, Value: byLag.Value, Threshold: byLag.Threshold, Cause: lag.CauseNone}
 	}

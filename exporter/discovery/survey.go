@@ -1,5 +1,3 @@
-// Package discovery finds the servers of a topology by following replication up and down from one of them. `truelag init` turns
-// the result into a config. The running exporter does not use it: it watches only the servers that are listed.
 package discovery
 
 import (
@@ -7,21 +5,20 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
-	"github.com/truelag/truelag/exporter/monitor"
 	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/server"
 )
 
-// Found is a server that Walk has logged in to.
+// Found is a server that Survey has logged in to.
 type Found struct {
 	Address string
 	Info    server.Info
 	Actions []server.Action // Monitoring the server needs the grants of these actions.
 
-	channels   []reading.Channel
-	neighbours server.Neighbours
+	*view
+	neighbours []string // Its sources and replicas probably listen at these addresses.
+	hidden     []error  // This has an error for each query that the account may not run.
 	err        error
 }
 
@@ -32,9 +29,9 @@ type Result struct {
 	Unseen    []string // Each line is a reason why the walk may have missed a server.
 }
 
-// Walk visits the given servers, then their sources and replicas, and so on. It uses the first server's login for all.
+// Survey visits the given servers, then their sources and replicas, and so on. It uses the first server's login for all.
 // It fails if one of the given servers cannot be read. Any other such server is listed in Result.Unreached.
-func Walk(ctx context.Context, start []server.Options) (Result, error) {
+func Survey(ctx context.Context, start []server.Options) (Result, error) {
 	var result Result
 	var toVisit []string
 	tried := map[string]bool{}
@@ -43,10 +40,10 @@ func Walk(ctx context.Context, start []server.Options) (Result, error) {
 		tried[s.Address] = true
 	}
 	for isFirstRound := true; len(toVisit) > 0; isFirstRound = false {
-		if len(tried) > monitor.MaxServers {
-			return result, fmt.Errorf("there are more than %d addresses to try; set report_host on the replicas, or write the config by hand", monitor.MaxServers)
+		if len(tried) > MaxServers {
+			return result, fmt.Errorf("there are more than %d addresses to try; set report_host on the replicas, or write the config by hand", MaxServers)
 		}
-		visits := visitAll(ctx, start[0], toVisit)
+		visits := surveyAll(ctx, start[0], toVisit)
 		toVisit = nil
 		for _, found := range visits {
 			switch {
@@ -56,7 +53,7 @@ func Walk(ctx context.Context, start []server.Options) (Result, error) {
 				result.Unreached = append(result.Unreached, found.err)
 			case !result.has(found) && (isFirstRound || result.isLinkedTo(found)):
 				result.Servers = append(result.Servers, found)
-				for _, address := range found.neighbours.Addresses {
+				for _, address := range found.neighbours {
 					if !tried[address] {
 						toVisit = append(toVisit, address)
 						tried[address] = true
@@ -74,41 +71,28 @@ func Walk(ctx context.Context, start []server.Options) (Result, error) {
 // missingNeighbours lists the signs that a source or a replica of this server was not found.
 func (r Result) missingNeighbours(f Found) (unseen []string) {
 	for _, c := range f.channels {
-		if !slices.ContainsFunc(r.Servers, func(source Found) bool { return source.isSourceOf(c) }) {
+		if !slices.ContainsFunc(r.Servers, func(source Found) bool { return source.feeds(c) }) {
 			unseen = append(unseen, fmt.Sprintf("%s: its source at %s was not found", f.Address, c.Address))
 		}
 	}
 	connected := 0
 	for _, replica := range r.Servers {
-		for _, c := range replica.channels {
-			if c.Receiver.State == reading.ThreadRunning && f.isSourceOf(c) {
-				connected++
-			}
-		}
+		connected += replica.connectionsTo(f.view)
 	}
-	readers := f.neighbours.Readers
-	if len(readers) > connected {
-		hosts := slices.Compact(slices.Sorted(slices.Values(readers)))
+	if len(f.readers) > connected {
 		unseen = append(unseen, fmt.Sprintf("%s: connections that read its binlog: %d, from %s; replicas found among them: %d",
-			f.Address, len(readers), strings.Join(hosts, ", "), connected))
+			f.Address, len(f.readers), strings.Join(f.readerHosts(), ", "), connected))
 	}
-	for _, err := range f.neighbours.Hidden {
+	for _, err := range f.hidden {
 		unseen = append(unseen, err.Error())
 	}
 	return unseen
 }
 
-// isSourceOf compares identities. A channel that has never connected does not know its source's identity, so for that one it
-// compares addresses.
-func (f Found) isSourceOf(c reading.Channel) bool {
-	if c.Source == (reading.Identity{}) {
-		return c.Address == f.Address
-	}
-	return f.Info.Is(c.Source)
-}
+func (f Found) feeds(c reading.Channel) bool { return f.isSourceOf(c, f.Address) }
 
 func (f Found) follows(source Found) bool {
-	return slices.ContainsFunc(f.channels, source.isSourceOf)
+	return slices.ContainsFunc(f.channels, source.feeds)
 }
 
 func (r Result) has(f Found) bool {
@@ -121,31 +105,47 @@ func (r Result) isLinkedTo(f Found) bool {
 	return slices.ContainsFunc(r.Servers, func(o Found) bool { return f.follows(o) || o.follows(f) })
 }
 
-func visitAll(ctx context.Context, login server.Options, addresses []string) []Found {
+func surveyAll(ctx context.Context, login server.Options, addresses []string) []Found {
 	visits := make([]Found, len(addresses))
-	var visitors sync.WaitGroup
-	for i, address := range addresses {
+	inParallel(len(addresses), func(i int) {
 		o := login
-		o.Name = address
-		o.Address = address
-		visitors.Go(func() { visits[i] = visit(ctx, o) })
-	}
-	visitors.Wait()
+		o.Name = addresses[i]
+		o.Address = addresses[i]
+		visits[i] = surveyOne(ctx, o)
+	})
 	return visits
 }
 
-func visit(ctx context.Context, o server.Options) Found {
+func surveyOne(ctx context.Context, o server.Options) Found {
 	c := server.NewConn(o)
 	defer c.Close()
-	latest, err := c.Status(ctx)
+	v, err := readView(ctx, c)
 	if err != nil {
 		return Found{err: err}
 	}
-	f := Found{Address: o.Address, Info: c.Info, Actions: c.MonitorActions(), channels: latest.Channels}
+	f := Found{Address: o.Address, Info: c.Info, Actions: c.MonitorActions(), view: v}
 	settings, _, err := c.Settings(ctx)
 	if err == nil && settings.RetentionSetting == reading.RDSRetention {
 		f.Actions = append(f.Actions, server.ReadRDSRetention)
 	}
-	f.neighbours, f.err = c.Neighbours(ctx)
+	if v.readersErr != nil {
+		f.hidden = append(f.hidden, v.readersErr)
+	}
+	replicas, err := c.RegisteredReplicas(ctx)
+	if isDenied(err) {
+		f.hidden = append(f.hidden, err)
+		replicas = append(replicas, v.anyReplica())
+	} else {
+		f.err = err
+	}
+	for _, channel := range v.channels {
+		if !channel.InGroup {
+			f.neighbours = append(f.neighbours, canonical(channel.Address))
+		}
+	}
+	for _, replica := range replicas {
+		f.neighbours = append(f.neighbours, v.addressesOf(replica)...)
+	}
+	slices.Sort(f.neighbours)
 	return f
 }
