@@ -12,6 +12,8 @@ ARG TARGETARCH
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build --chown=65532:65532 /state /var/lib/truelag
 COPY --from=build /src/dist/linux-${TARGETARCH}/truelag /usr/bin/truelag
+# This is the default of --storage.path. Mount a volume there.
+ENV STATE_DIRECTORY=/var/lib/truelag
 USER 65532:65532
 EXPOSE 10306
 ENTRYPOINT ["/usr/bin/truelag"]

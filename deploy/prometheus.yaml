@@ -5,6 +5,7 @@ global:
 
 rule_files:
   - ../mixins/generated/alerts.yaml
+  - ../mixins/generated/rules.yaml
 
 alerting:
   alertmanagers:

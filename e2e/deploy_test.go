@@ -73,7 +73,7 @@ func TestHelmChart(t *testing.T) {
 		assert.Contains(t, config, "\n- name: "+topology)
 
 		pods := objects["StatefulSet/prod-truelag-"+shard].spec(t)
-		for _, want := range []string{"runAsNonRoot: true", "readOnlyRootFilesystem: true", "mountPath: /etc/truelag/secrets/db,", "volumeClaimTemplates", "/-/ready"} {
+		for _, want := range []string{"runAsNonRoot: true", "readOnlyRootFilesystem: true", "mountPath: /etc/truelag/secrets/db,", "volumeClaimTemplates", "STATE_DIRECTORY", "/-/ready"} {
 			assert.Contains(t, pods, want)
 		}
 	}
@@ -83,7 +83,10 @@ func TestHelmChart(t *testing.T) {
 	lab.Output(t, lab.Command(t, "promtool", "check", "rules", lab.WriteFile(t, "rules.yaml", rules)))
 	assert.Contains(t, rules, `up{job="prod-truelag", namespace="db"}`)
 	assert.NotContains(t, rules, "job=~")
-	rules = renderChart(t, exampleValues, "--set=prometheusRule.runbookURL=https://wiki.example/a")["PrometheusRule/prod-truelag"].spec(t)
+	assert.Contains(t, rules, "record: truelag:lag_within:ratio_rate1h")
+	assert.NotContains(t, rules, "TruelagLagBudgetBurn")
+	rules = renderChart(t, exampleValues, "--set=prometheusRule.runbookURL=https://wiki.example/a,prometheusRule.sloAlert=true")["PrometheusRule/prod-truelag"].spec(t)
+	assert.Contains(t, rules, "https://wiki.example/a#truelaglagbudgetburn")
 	assert.Contains(t, rules, "https://wiki.example/a#truelaglaghigh")
 	assert.NotContains(t, rules, "file:")
 	assert.Contains(t, objects["ServiceMonitor/prod-truelag"].spec(t), "port: metrics")
@@ -106,6 +109,7 @@ func TestComposeStack(t *testing.T) {
 	const dir = "../deploy/compose"
 	var stack struct {
 		Services map[string]struct{ Volumes []string }
+		Volumes  map[string]any
 	}
 	require.NoError(t, yaml.Unmarshal([]byte(lab.ReadFile(t, dir+"/compose.yaml")), &stack))
 	lab.Output(t, lab.Command(t, "promtool", "check", "config", "../deploy/prometheus.yaml"))
@@ -118,6 +122,10 @@ func TestComposeStack(t *testing.T) {
 	for name, service := range stack.Services {
 		for _, volume := range service.Volumes {
 			file, mount, _ := strings.Cut(volume, ":")
+			if _, isNamed := stack.Volumes[file]; isNamed {
+				assert.Contains(t, lab.ReadFile(t, "../deploy/Dockerfile"), "ENV STATE_DIRECTORY="+mount+"\n")
+				continue
+			}
 			require.NotEmpty(t, lab.Output(t, lab.Command(t, "ls", filepath.Join(dir, file))))
 			if strings.HasPrefix(mount, "/docker-entrypoint-initdb.d/") {
 				byName[name].Script(onLoopback.Replace(lab.ReadFile(t, filepath.Join(dir, file))))

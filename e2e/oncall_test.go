@@ -86,7 +86,7 @@ func checkDashboards(t *testing.T, prometheus *lab.Prometheus, replica string) {
 		require.NoError(t, err)
 		var b dashboard
 		require.NoError(t, json.Unmarshal(text, &b))
-		variables := strings.NewReplacer("$job", "truelag", "$topology", topology, "$server", replica, "$channel", ".*", "$pipeline", "dw", "$__rate_interval", "5s")
+		variables := strings.NewReplacer("$job", "truelag", "$topology", topology, "$server", replica, "$channel", ".*", "$pipeline", "dw", "$__rate_interval", "5s", "$__range", "1m")
 		returned := func(what, expr string) []lab.Sample {
 			samples := prometheus.EverReturned(variables.Replace(expr))
 			assert.NotEmpty(t, samples, "%s, %s: %s", name, what, expr)

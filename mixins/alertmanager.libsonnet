@@ -7,7 +7,7 @@
 
   local named(alerts) = ['alertname=~"Truelag(%s)"' % std.join('|', alerts)],
   local inhibit(causes, symptoms, equal) = { source_matchers: named(causes), target_matchers: named(symptoms), equal: equal },
-  local lagging = ['LagHigh', 'FallingBehind', 'PipelineBottleneck'],
+  local lagging = ['LagHigh', 'FallingBehind', 'PipelineBottleneck', 'LagBudgetBurn'],
 
   alertmanagerConfig+:: {
     route: {
@@ -31,8 +31,8 @@
       inhibit(['ReplicationStopped', 'ReplicaDetached'], ['ReplicationStalled', 'LagUnknown'] + lagging, channel),
       inhibit(['UpstreamLag'], ['ReplicationStalled'] + lagging, channel),
       inhibit(['ReplicationStalled'], lagging, channel),
-      inhibit(['LagHigh'], ['FallingBehind'], channel),
-      inhibit(['ServerUnreachable'], ['LagUnknown'], server),
+      inhibit(['LagHigh'], ['FallingBehind', 'LagBudgetBurn'], channel),
+      inhibit(['ServerUnreachable'], ['LagUnknown', 'LagBudgetBurn'], server),
       inhibit(['ZeroLagFlapping'], ['FalseZero'], channel),
     ],
   },

@@ -9,7 +9,7 @@
   local min(expr, drop=[]) = 'min %s (%s)' % [without(drop), expr],
   local state(name) = max(recent('replica_state', 'state="%s"' % name), ['state']) + ' == 1',
   local cause(name, window=c.scrapeGap) = max(recent('lag_cause', 'cause="%s"' % name, window), ['cause']),
-  local anomaly(name) = max(series('anomaly', 'anomaly="%s"' % name), ['anomaly']) + ' == 1',
+  local anomaly(name) = max(recent('anomaly', 'anomaly="%s"' % name), ['anomaly']) + ' == 1',
   local on(labels) = 'on (%s)' % std.join(', ', c.fleetLabels + labels),
   local channel = ['topology', 'server', 'channel'],
   // Only a topology that sets alert_lag has this series.

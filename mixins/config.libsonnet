@@ -18,6 +18,16 @@
     // The share of its ideal QPS under which a lagging pipeline is its own bottleneck.
     pipelineEfficiency: 0.5,
 
+    slo: {
+      // One of the limits that truelag counts: '0.1', '0.5', '1', '5' or '30' seconds.
+      limit: '5',
+      // The share of time in which a replica should be known to be within that limit.
+      objective: 0.999,
+      // Whether prometheusAlerts has TruelagLagBudgetBurn, which needs the recording rules of prometheusRules.
+      alert: false,
+      severity: 'warning',
+    },
+
     // How long the last reading stands in for failed scrapes. At least twice the scrape interval.
     scrapeGap: '2m',
     // The window of rates. At least four times the scrape interval.
@@ -42,6 +52,7 @@
       TruelagErrantTransactions: '5m',
       TruelagLostTransactions: '1m',
       TruelagPipelineBottleneck: '10m',
+      TruelagLagBudgetBurn: '2m',
       TruelagThrottleShut: '15m',
     },
 

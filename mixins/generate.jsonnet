@@ -6,6 +6,8 @@ local yaml(value) =
 
 {
   'mixins/generated/alerts.yaml': yaml(mixin.prometheusAlerts),
+  'mixins/generated/rules.yaml': yaml(mixin.prometheusRules),
+  'mixins/generated/slo-alert.yaml': yaml(mixin.sloAlerts),
   'mixins/generated/alertmanager.yaml': yaml(mixin.alertmanagerConfig),
   'internal/lab/alerting/alerts.yaml': yaml(lab.prometheusAlerts),
   'internal/lab/alerting/alertmanager.yaml': yaml(lab.alertmanagerConfig),

@@ -33,13 +33,13 @@ func read(t *testing.T, pattern string) (all string) {
 
 func TestRules(t *testing.T) {
 	t.Parallel()
-	lab.Output(t, lab.Command(t, "promtool", "check", "rules", "--lint-fatal", "generated/alerts.yaml"))
+	lab.Output(t, lab.Command(t, "promtool", "check", "rules", "--lint-fatal", "generated/alerts.yaml", "generated/rules.yaml", "generated/slo-alert.yaml"))
 	lab.Output(t, lab.Command(t, "promtool", append([]string{"test", "rules"}, glob(t, "tests/*.yaml")...)...))
 }
 
 func TestEveryAlertHasTestsAndARunbook(t *testing.T) {
 	tests, runbooks := read(t, "tests/*.yaml"), read(t, "../docs/alerts.md")
-	alerts := regexp.MustCompile(`alert: "(\w+)"`).FindAllStringSubmatch(read(t, "generated/alerts.yaml"), -1)
+	alerts := regexp.MustCompile(`alert: "(\w+)"`).FindAllStringSubmatch(read(t, "generated/alerts.yaml")+read(t, "generated/slo-alert.yaml"), -1)
 	require.NotEmpty(t, alerts)
 	for _, match := range alerts {
 		alert := match[1]
@@ -74,7 +74,7 @@ func TestTheManualHasEachAlertsReceiverAndWait(t *testing.T) {
 
 func TestEveryMetricIsExported(t *testing.T) {
 	golden := read(t, "../collector/testdata/metrics.golden")
-	text := read(t, "generated/alerts.yaml") + read(t, "generated/dashboards/*") + read(t, "../docs/alerts.md")
+	text := read(t, "generated/*.yaml") + read(t, "generated/dashboards/*") + read(t, "../docs/alerts.md")
 	for _, metric := range regexp.MustCompile(`truelag_\w+`).FindAllString(text, -1) {
 		assert.True(t, strings.Contains(golden, "\n"+metric+"{"), "%s is not exported", metric)
 	}

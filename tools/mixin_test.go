@@ -53,6 +53,18 @@ func TestOverridesLeaveNoDefault(t *testing.T) {
 	assert.Equal(t, selectors, strings.Count(out, `{team=\"dba\"`), "a query lacks the selector")
 }
 
+func TestTheSLOAlertIsOptional(t *testing.T) {
+	vm := jsonnet.MakeVM()
+	vm.Importer(&jsonnet.FileImporter{JPaths: []string{"../mixins"}})
+	alerts := func(slo string) string {
+		out, err := vm.EvaluateAnonymousSnippet("slo", `((import 'mixin.libsonnet') + { _config+:: { slo+: `+slo+` } }).prometheusAlerts`)
+		require.NoError(t, err)
+		return out
+	}
+	assert.NotContains(t, alerts("{}"), "TruelagLagBudgetBurn")
+	assert.Contains(t, alerts("{ alert: true, limit: '0.5', objective: 0.99 }"), `limit=\"0.5\"}) > 14.4 * (1 - 0.99)`)
+}
+
 func TestTheManualsOverrides(t *testing.T) {
 	page, err := os.ReadFile("../docs/dashboards.md")
 	require.NoError(t, err)
@@ -60,7 +72,7 @@ func TestTheManualsOverrides(t *testing.T) {
 	vm.Importer(&jsonnet.FileImporter{JPaths: []string{"../mixins"}})
 	files, err := vm.EvaluateAnonymousSnippetMulti("mine.jsonnet", string(regexp.MustCompile("(?s)```jsonnet\n(.*?)```").FindSubmatch(page)[1]))
 	require.NoError(t, err)
-	assert.Len(t, files, 5)
+	assert.Len(t, files, 6)
 	assert.Contains(t, files["alerts.json"], "https://wiki.example/truelag#truelaglaghigh")
 }
 

@@ -45,6 +45,7 @@ services:
     cap_drop: [ALL]
     volumes:
       - ./truelag.yaml:/etc/truelag/truelag.yaml:ro
+      - state:/var/lib/truelag
     ports: ["127.0.0.1:10306:10306"]
     depends_on:
       replica: {condition: service_healthy}
@@ -74,3 +75,6 @@ services:
       - ./grafana-dashboards.yaml:/etc/grafana/provisioning/dashboards/truelag.yaml:ro
       - ../../mixins/generated/dashboards:/truelag/dashboards:ro
     ports: ["127.0.0.1:3000:3000"]
+
+volumes:
+  state:

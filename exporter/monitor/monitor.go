@@ -184,10 +184,10 @@ func (m *Monitor) Episodes() []status.Episode {
 	return episodes
 }
 
-// History returns a replica's last 15 minutes, one point a second, oldest first.
-func (m *Monitor) History(topology, server, channel string) (points []lag.Point) {
+// History returns a replica's lags in the last span, oldest first.
+func (m *Monitor) History(topology, server, channel string, span time.Duration) (points []lag.Point) {
 	if t, ok := m.find(topology); ok {
-		t.track(func(tracker *lag.Tracker) { points = tracker.History(server, channel, lag.HistorySpan) })
+		t.track(func(tracker *lag.Tracker) { points = tracker.History(server, channel, span) })
 	}
 	return points
 }

@@ -5,6 +5,7 @@ import (
 	"embed"
 	"html/template"
 	"net/http"
+	"time"
 
 	"github.com/klauspost/compress/gzhttp"
 
@@ -24,14 +25,14 @@ const contentSecurityPolicy = "default-src 'none'; style-src 'self'; script-src 
 type pageSource interface {
 	Status() status.Status
 	Episodes() []status.Episode
-	History(topology, server, channel string) []lag.Point
+	History(topology, server, channel string, span time.Duration) []lag.Point
 }
 
 // addPage serves the status page. The server renders all of it, and the page's script only fetches it again.
 func addPage(mux *http.ServeMux, source pageSource) {
-	mux.Handle("GET /{$}", gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	mux.Handle("GET /{$}", gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		var page bytes.Buffer
-		if err := pageTemplate.Execute(&page, newPageView(source)); err != nil {
+		if err := pageTemplate.Execute(&page, newPageView(source, chosenSpan(req.FormValue("span")))); err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 			return
 		}

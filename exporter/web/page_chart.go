@@ -18,6 +18,8 @@ type chart struct {
 	Lag, Heartbeat, MySQL string
 	Bands                 []band
 	Times, Levels         []tick
+
+	pointStep int64 // This is the time between two points, in seconds.
 }
 
 const chartHeight = 200
@@ -41,14 +43,19 @@ type tick struct {
 // chartSpans grow with the history, so that a truelag that has just started still fills the plot.
 var chartSpans = []time.Duration{time.Minute, 3 * time.Minute, 6 * time.Minute, lag.HistorySpan}
 
-func newChart(points []lag.Point, now time.Time, small bool) chart {
-	c := chart{Span: int64(lag.HistorySpan.Seconds())}
-	for _, span := range slices.Backward(chartSpans) {
-		seconds := int64(span.Seconds())
-		if len(points) == 0 || now.Unix()-points[0].Unix <= seconds {
-			c.Span = seconds
+// fittedSpan returns the seconds that a chart shows. Only the shortest of the page's spans is fitted to the history.
+func fittedSpan(points []lag.Point, now time.Time, span time.Duration) int64 {
+	for _, shorter := range chartSpans {
+		seconds := int64(shorter.Seconds())
+		if span <= lag.HistorySpan && (len(points) == 0 || now.Unix()-points[0].Unix <= seconds) {
+			return seconds
 		}
 	}
+	return int64(span.Seconds())
+}
+
+func newChart(points []lag.Point, now time.Time, span time.Duration, small bool) chart {
+	c := chart{Span: fittedSpan(points, now, span), pointStep: int64(lag.HistoryStep(span).Seconds())}
 	start := now.Unix() - c.Span
 	var highest float32
 	for _, p := range points {
@@ -56,9 +63,9 @@ func newChart(points []lag.Point, now time.Time, small bool) chart {
 	}
 	c.Top = axisTop(float64(highest))
 
-	step := int64(1)
+	step := c.pointStep
 	if small {
-		step = max(1, c.Span/60)
+		step = max(step, c.Span/60)
 	}
 	c.Lag = c.path(points, start, step, func(p *lag.Point) reading.Maybe[float32] { return p.Lag })
 	c.Heartbeat = c.path(points, start, step, func(p *lag.Point) reading.Maybe[float32] { return p.Heartbeat })
@@ -173,7 +180,7 @@ func (c chart) bands(points []lag.Point, start int64) (bands []band) {
 	percent := func(seconds int64) float64 { return math.Round(1000*float64(seconds)/float64(c.Span)) / 10 }
 	nameY := lineHeight
 	for _, anomaly := range lag.AllAnomalies {
-		periods := anomalyPeriods(points, anomaly, start, max(3, c.Span/100))
+		periods := anomalyPeriods(points, anomaly, start, max(3*c.pointStep, c.Span/100))
 		// Names are placed from right to left. This percentage of the line is still free.
 		free := 100.0
 		for _, p := range slices.Backward(periods) {

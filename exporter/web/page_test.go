@@ -29,20 +29,23 @@ func (f fixedFleet) Status() status.Status {
 	return status.Status{At: pageTime, Topologies: []status.Topology{f.topology}}
 }
 func (f fixedFleet) Episodes() []status.Episode { return f.episodes }
-func (fixedFleet) History(_, _, _ string) []lag.Point {
-	points := make([]lag.Point, 900)
+func (fixedFleet) History(_, _, _ string, span time.Duration) []lag.Point {
+	step := lag.HistoryStep(span)
+	points := make([]lag.Point, span/step)
 	for i := range points {
 		v := reading.Some(float32(i*i%977) / 100)
-		points[i] = lag.Point{Unix: pageTime.Unix() - 899 + int64(i), Lag: v, Heartbeat: v, MySQL: v}
+		points[i] = lag.Point{Unix: pageTime.Add(time.Duration(i+1)*step - span).Unix(), Lag: v, Heartbeat: v, MySQL: v}
 	}
 	return points
 }
 
-func (f fixedFleet) render(t *testing.T) string {
+func (f fixedFleet) render(t *testing.T) string { return f.renderAt(t, "/") }
+
+func (f fixedFleet) renderAt(t *testing.T, path string) string {
 	mux := http.NewServeMux()
 	reply := httptest.NewRecorder()
 	addPage(mux, f)
-	mux.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
+	mux.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, path, nil))
 	require.Equal(t, http.StatusOK, reply.Code, reply.Body.String())
 	assert.Contains(t, reply.Header().Get("Content-Security-Policy"), "default-src 'none'")
 	return reply.Body.String()
@@ -109,15 +112,33 @@ func TestChart(t *testing.T) {
 		p.Evidence[lag.FalseZero] = v == 2
 		points = append(points, p)
 	}
-	c := newChart(points, pageTime, false)
+	c := newChart(points, pageTime, lag.HistorySpan, false)
 	assert.Equal(t, "M50 200H52L53 150L54 100M57 100H57M59 0H60", c.Lag, "unknown must be a gap")
 	assert.Empty(t, c.MySQL)
 	assert.Equal(t, []tick{{0, "4s"}, {50, "2s"}, {100, "0"}}, c.Levels)
 	assert.Equal(t, []band{{Name: "false zero", X: 88.3, Width: 6.7, Named: true, NameX: 88.3, NameY: 14, Flipped: true}}, c.Bands)
 
-	long := newChart(fixedFleet{}.History("", "", ""), pageTime, true)
+	long := newChart(fixedFleet{}.History("", "", "", lag.HistorySpan), pageTime, lag.HistorySpan, true)
 	assert.Equal(t, "−15m", long.Times[0].Label)
 	assert.Contains(t, long.Lag, " 5", "a small chart must keep the peaks")
+}
+
+func TestPageReachesBackADay(t *testing.T) {
+	fleet := fixedFleet{topology: status.Topology{Name: "shop", Replicas: []status.Replica{replicaIn("db2", lag.CaughtUp, lag.CauseNone, 0)}}}
+	for query, want := range map[string]string{"?span=24h": "24h", "?span=1h": "1h", "?span=nonsense": "15m", "": "15m"} {
+		page := fleet.renderAt(t, "/"+query)
+		assert.Contains(t, page, ">−"+want+"<", query)
+		assert.Contains(t, page, `aria-current="page">`+want, query)
+		line := regexp.MustCompile(`class="true" d="(.*?)"`).FindStringSubmatch(page)[1]
+		assert.Equal(t, 1, strings.Count(line, "M"), "%s: the line has a gap", query)
+	}
+}
+
+func TestPageNamesAnOutage(t *testing.T) {
+	outage := lag.Episode{Kind: lag.OutageEpisode, Server: "db1", Start: pageTime.Add(-time.Minute), Reason: "connection refused"}
+	page := fixedFleet{episodes: []status.Episode{{Topology: "shop", Episode: outage}}}.render(t)
+	assert.Regexp(t, `(?s)shop/db1</b>\s+outage.*going on.*connection refused`, page)
+	assert.NotContains(t, page, "peak lag")
 }
 
 func TestPageShowsLostAndUnsentTransactions(t *testing.T) {

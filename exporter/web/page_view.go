@@ -22,7 +22,22 @@ const (
 // worstFirst is the order of states on the page.
 var worstFirst = []lag.State{lag.Stopped, lag.Stalled, lag.StateUnknown, lag.FallingBehind, lag.CatchingUp, lag.CaughtUp}
 
+// span is a time that the charts can show.
+type span struct {
+	Name   string
+	Length time.Duration
+}
+
+var spans = []span{{"15m", lag.HistorySpan}, {"1h", time.Hour}, {"6h", 6 * time.Hour}, {"24h", lag.LongHistorySpan}}
+
+// chosenSpan returns the shortest span for a name that none has.
+func chosenSpan(name string) span {
+	return spans[max(0, slices.IndexFunc(spans, func(s span) bool { return s.Name == name }))]
+}
+
 type pageView struct {
+	Span       span
+	Spans      []span
 	At         time.Time
 	Period     time.Duration // This is the time between two refreshes.
 	Tally      []stateCount
@@ -63,9 +78,9 @@ type card struct {
 	Chart    chart
 }
 
-func newPageView(source pageSource) pageView {
+func newPageView(source pageSource, shown span) pageView {
 	s := source.Status()
-	v := pageView{At: s.At, Findings: shorten(doctor.Examine(s)), Episodes: shorten(source.Episodes())}
+	v := pageView{Span: shown, Spans: spans, At: s.At, Findings: shorten(doctor.Examine(s)), Episodes: shorten(source.Episodes())}
 	var all []*card
 	for i := range s.Topologies {
 		t := newTopologyView(&s.Topologies[i])
@@ -77,7 +92,7 @@ func newPageView(source pageSource) pageView {
 	for i, c := range all {
 		isOneOfManyHealthy := len(all) > smallFleet && c.isHealthy()
 		c.Small = c.Pipeline == nil && (i >= maxLargeCards || isOneOfManyHealthy)
-		c.Chart = newChart(source.History(c.Topology, c.Server, c.Channel), s.At, c.Small)
+		c.Chart = newChart(source.History(c.Topology, c.Server, c.Channel, shown.Length), s.At, shown.Length, c.Small)
 		// The cards are sorted by state, so each state is one run of cards.
 		n := len(v.Tally)
 		if n == 0 || v.Tally[n-1].State != c.State {

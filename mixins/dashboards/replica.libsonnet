@@ -7,6 +7,9 @@ function(config)
   local line(metric, name, matcher='') = g.query('max by (channel) (%s)' % m(metric, matcher), name + ' {{channel}}');
   local label(name, expr) = g.query('max by (channel, %s) (%s)' % [name, expr], '{{%s}} {{channel}}' % name);
   local colour(name, value) = g.override('/^%s.*/' % name, value, 'byRegexp');
+  local sloLimit = 'limit="%s"' % config.slo.limit;
+  local sloShare = 'sum(increase(%s[$__range])) / sum(increase(%s[$__range]))' % [m('lag_within_seconds_total', sloLimit), m('watched_seconds_total')];
+  local percent = { fieldConfig+: { defaults+: { decimals: 2 } } };
 
   g.dashboard(config, 'Replica', 'One replica: its true lag, what other tools say, and where the time goes.', [
     g.variable('topology', within(1)('replica_state')),
@@ -48,6 +51,20 @@ function(config)
     g.line(6, [
       g.timeline('State', 'The state over time.', [label('state', m('replica_state') + ' == 1')]),
       g.timeline('Cause', 'The cause over time.', [label('cause', m('lag_cause'))]),
+    ]),
+    g.row('SLO'),
+    g.line(7, [
+      g.stat('Within %s s' % config.slo.limit, 'The share of the time shown in which excess lag was known to be within the limit.', 'percentunit', sloShare)
+      + percent + g.thresholds([[0, 'red'], [config.slo.objective, 'green']]),
+      g.stat(
+        'Error budget left',
+        'What is left of the time that an objective of %g%% allows in the time shown. Under 0, the objective was missed.' % (100 * config.slo.objective),
+        'percentunit',
+        '1 - (1 - %s) / (1 - %g)' % [sloShare, config.slo.objective],
+      ) + g.thresholds([[-1e9, 'red'], [0, 'orange'], [0.25, 'green']]),
+      g.timeseries('Time within each limit', 'Counted at every reading, so no spike hides between two scrapes. Time with unknown lag is not within any limit.', 'percentunit', [
+        g.query('sum by (limit) (rate(%s[$__rate_interval])) / on () group_left () sum(rate(%s[$__rate_interval]))' % [m('lag_within_seconds_total'), m('watched_seconds_total')], '{{limit}} s'),
+      ]),
     ]),
     g.row('Distance'),
     g.line(7, [

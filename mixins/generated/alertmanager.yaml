@@ -7,7 +7,7 @@ inhibit_rules:
     source_matchers:
       - "alertname=~\"Truelag(PipelineFailed)\""
     target_matchers:
-      - "alertname=~\"Truelag(ReplicationStopped|ReplicationStalled|LagUnknown|LagHigh|FallingBehind|PipelineBottleneck)\""
+      - "alertname=~\"Truelag(ReplicationStopped|ReplicationStalled|LagUnknown|LagHigh|FallingBehind|PipelineBottleneck|LagBudgetBurn)\""
   - equal:
       - "job"
       - "topology"
@@ -16,7 +16,7 @@ inhibit_rules:
     source_matchers:
       - "alertname=~\"Truelag(ReplicationStopped|ReplicaDetached)\""
     target_matchers:
-      - "alertname=~\"Truelag(ReplicationStalled|LagUnknown|LagHigh|FallingBehind|PipelineBottleneck)\""
+      - "alertname=~\"Truelag(ReplicationStalled|LagUnknown|LagHigh|FallingBehind|PipelineBottleneck|LagBudgetBurn)\""
   - equal:
       - "job"
       - "topology"
@@ -25,7 +25,7 @@ inhibit_rules:
     source_matchers:
       - "alertname=~\"Truelag(UpstreamLag)\""
     target_matchers:
-      - "alertname=~\"Truelag(ReplicationStalled|LagHigh|FallingBehind|PipelineBottleneck)\""
+      - "alertname=~\"Truelag(ReplicationStalled|LagHigh|FallingBehind|PipelineBottleneck|LagBudgetBurn)\""
   - equal:
       - "job"
       - "topology"
@@ -34,7 +34,7 @@ inhibit_rules:
     source_matchers:
       - "alertname=~\"Truelag(ReplicationStalled)\""
     target_matchers:
-      - "alertname=~\"Truelag(LagHigh|FallingBehind|PipelineBottleneck)\""
+      - "alertname=~\"Truelag(LagHigh|FallingBehind|PipelineBottleneck|LagBudgetBurn)\""
   - equal:
       - "job"
       - "topology"
@@ -43,7 +43,7 @@ inhibit_rules:
     source_matchers:
       - "alertname=~\"Truelag(LagHigh)\""
     target_matchers:
-      - "alertname=~\"Truelag(FallingBehind)\""
+      - "alertname=~\"Truelag(FallingBehind|LagBudgetBurn)\""
   - equal:
       - "job"
       - "topology"
@@ -51,7 +51,7 @@ inhibit_rules:
     source_matchers:
       - "alertname=~\"Truelag(ServerUnreachable)\""
     target_matchers:
-      - "alertname=~\"Truelag(LagUnknown)\""
+      - "alertname=~\"Truelag(LagUnknown|LagBudgetBurn)\""
   - equal:
       - "job"
       - "topology"

@@ -19,10 +19,11 @@ extraArgs: []
 # Pods for each shard. With two, either one keeps the alerts alive, and pipelines have a standby.
 replicas: 1
 
-# A volume at /var/lib/truelag, for the relay logs of pipelines. Without it that path is an emptyDir.
+# A volume at /var/lib/truelag, for truelag's state and the relay logs of pipelines. Without it that path is an emptyDir,
+# and a new pod, as after an upgrade or a change of config, forgets the lag's history, episodes and overrides.
 persistence:
   enabled: false
-  size: 12Gi # more than the sum of relay.max_size in a shard
+  size: 12Gi # 1Gi for the state, and the sum of relay.max_size in a shard
   storageClassName: ""
 
 resources:
@@ -62,6 +63,7 @@ prometheusRule:
   enabled: false
   labels: {}
   runbookURL: "" # where you serve docs/alerts.md
+  sloAlert: false # adds TruelagLagBudgetBurn, for 99.9% of the time within 5 s
 
 # A ConfigMap for Grafana's dashboard sidecar. One release's is enough for all.
 dashboards:

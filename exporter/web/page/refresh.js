@@ -26,7 +26,7 @@ function applyFilter() {
 }
 
 async function redraw() {
-  const reply = await fetch(location.pathname, { signal: AbortSignal.timeout(10000) });
+  const reply = await fetch(location.pathname + location.search, { signal: AbortSignal.timeout(10000) });
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   // A proxy's error or login page is no answer.
   if (!reply.ok || !page.querySelector("#main[data-live]")) throw new Error(reply.statusText);

@@ -174,7 +174,7 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagfalsezero"
           summary: "Seconds_Behind_Source says 0 while the replica is behind."
         expr: |
-          max without (instance, pod, anomaly) (truelag_anomaly{job=~".*truelag.*", anomaly="false_zero"}) == 1
+          max without (instance, pod, anomaly) (last_over_time(truelag_anomaly{job=~".*truelag.*", anomaly="false_zero"}[4s])) == 1
         labels:
           severity: "info"
       - alert: "TruelagZeroLagFlapping"
@@ -183,7 +183,7 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagzerolagflapping"
           summary: "Seconds_Behind_Source flaps between 0 and the real lag."
         expr: |
-          max without (instance, pod, anomaly) (truelag_anomaly{job=~".*truelag.*", anomaly="zero_flapping"}) == 1
+          max without (instance, pod, anomaly) (last_over_time(truelag_anomaly{job=~".*truelag.*", anomaly="zero_flapping"}[4s])) == 1
         labels:
           severity: "info"
       - alert: "TruelagBigTransactionJump"
@@ -192,7 +192,7 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagbigtransactionjump"
           summary: "A big transaction made Seconds_Behind_Source jump."
         expr: |
-          max without (instance, pod, anomaly) (truelag_anomaly{job=~".*truelag.*", anomaly="big_transaction_jump"}) == 1
+          max without (instance, pod, anomaly) (last_over_time(truelag_anomaly{job=~".*truelag.*", anomaly="big_transaction_jump"}[4s])) == 1
         labels:
           severity: "info"
       - alert: "TruelagClockSkew"
@@ -201,7 +201,7 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagclockskew"
           summary: "A clock has moved, so Seconds_Behind_Source is off."
         expr: |
-          max without (instance, pod, anomaly) (truelag_anomaly{job=~".*truelag.*", anomaly="clock_skew"}) == 1
+          max without (instance, pod, anomaly) (last_over_time(truelag_anomaly{job=~".*truelag.*", anomaly="clock_skew"}[4s])) == 1
         labels:
           severity: "info"
       - alert: "TruelagThrottleShut"

@@ -12,12 +12,17 @@ spec:
 {{- if .Values.prometheusRule.enabled }}
 {{- $ownTargets := printf "job=%q, namespace=%q" (include "truelag.name" .) .Release.Namespace }}
 {{- $runbooks := "file:///usr/share/doc/truelag/docs/alerts.md" }}
+{{- $groups := list }}
+{{- range $file := concat (list "alerts" "rules") (ternary (list "slo-alert") list .Values.prometheusRule.sloAlert) }}
+{{- $text := $.Files.Get (printf "mixin/%s.yaml" $file) | replace `job=~".*truelag.*"` $ownTargets }}
+{{- $groups = concat $groups ($text | replace $runbooks ($.Values.prometheusRule.runbookURL | default $runbooks) | fromYaml).groups }}
+{{- end }}
 ---
 # Confined to this release's targets, so that two releases do not page twice.
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- include "truelag.metadata" (list . "" .Values.prometheusRule.labels) | nindent 2 }}
-spec: {{- .Files.Get "mixin/alerts.yaml" | replace `job=~".*truelag.*"` $ownTargets | replace $runbooks (.Values.prometheusRule.runbookURL | default $runbooks) | nindent 2 }}
+spec: {{- dict "groups" $groups | toYaml | nindent 2 }}
 {{- end }}
 
 {{- if .Values.dashboards.enabled }}

@@ -49,7 +49,11 @@ spec:
             {{- with $.Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
           ports:
             - {name: http, containerPort: 10306}
-          {{- pick $.Values "env" "envFrom" "resources" "securityContext" "livenessProbe" "readinessProbe" | toYaml | nindent 10 }}
+          env:
+            # The default of --storage.path. With the flag itself, a volume that cannot be written would stop the monitoring.
+            - {name: STATE_DIRECTORY, value: /var/lib/truelag}
+            {{- with $.Values.env }}{{ toYaml . | nindent 12 }}{{ end }}
+          {{- pick $.Values "envFrom" "resources" "securityContext" "livenessProbe" "readinessProbe" | toYaml | nindent 10 }}
           volumeMounts:
             - {name: config, mountPath: /etc/truelag/config, readOnly: true}
             - {name: data, mountPath: /var/lib/truelag}
