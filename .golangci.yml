@@ -74,6 +74,12 @@ linters:
             - {pkg: github.com/truelag/truelag/exporter/web, desc: imports point down}
             - {pkg: github.com/truelag/truelag/exporter/check, desc: imports point down}
             - {pkg: github.com/truelag/truelag/collector, desc: imports point down}
+        exporter-state:
+          files: ["**/exporter/state/**", "!$test"]
+          deny:
+            - {pkg: github.com/truelag/truelag/exporter, desc: imports point down}
+            - {pkg: github.com/truelag/truelag/collector, desc: imports point down}
+            - {pkg: github.com/truelag/truelag/replicator, desc: imports point down}
         exporter-discovery:
           files: ["**/exporter/discovery/**", "!$test"]
           deny:

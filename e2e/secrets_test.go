@@ -1,20 +1,26 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
+	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/truelag/truelag/exporter/state"
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/status"
@@ -44,6 +50,7 @@ func assertNoSecret(t *testing.T, where, text string) {
 type secretsFixture struct {
 	*lab.Exporter
 	config          string // This is the path of the config file.
+	storage         string
 	source, replica *lab.Server
 	copies          []*lab.Server // These are the replica and the targets.
 }
@@ -52,7 +59,7 @@ var writers = []string{"rows", "sql"}
 
 func startSecretsFixture(t *testing.T, v lab.Version) secretsFixture {
 	servers := lab.StartAll(t, v, 4, "--loose-binlog-rows-query-log-events=ON")
-	k := secretsFixture{source: servers[0], replica: servers[1], copies: servers[1:]}
+	k := secretsFixture{source: servers[0], replica: servers[1], copies: servers[1:], storage: t.TempDir()}
 	for _, s := range servers {
 		s.ExecUnlogged("CREATE USER keeper IDENTIFIED BY 'hushhush-right'; GRANT ALL ON *.* TO keeper")
 	}
@@ -81,7 +88,7 @@ func startSecretsFixture(t *testing.T, v lab.Version) secretsFixture {
 `, servers[0].Address, servers[1].Address, servers[2].Address, servers[3].Address,
 		lab.WriteFile(t, "right", "hushhush-right\n"), lab.WriteFile(t, "right.cnf", "[client]\npassword=hushhush-right"),
 		lab.WriteFile(t, "wrong", "hushhush-wrong\n"), lab.WriteFile(t, "wrong.cnf", "[client]\npassword=hushhush-wrong")))
-	k.Exporter = lab.StartExporter(t, binary, "--config.file="+k.config, "--log.level=debug", "--web.enable-admin-api")
+	k.Exporter = lab.StartExporter(t, binary, "--config.file="+k.config, "--storage.path="+k.storage, "--log.level=debug", "--web.enable-admin-api")
 	k.source.Exec(`CREATE DATABASE shop; CREATE TABLE shop.people (name VARCHAR(40) PRIMARY KEY, card INT UNIQUE, note VARCHAR(40));
 		INSERT INTO shop.people VALUES ('hushhush-a', 734918261, 'hushhush-note-a'), ('hushhush-b', 734918262, 'hushhush-note-b')`)
 	k.awaitCaughtUp(t)
@@ -185,7 +192,22 @@ func TestNoSecretIsGivenAway(t *testing.T) {
 			t.Run("queries that hold locks", k.lockHolders)
 			t.Run("verify", k.verify)
 			t.Run("malformed files and flags", k.malformedInput)
+			t.Run("the state file", k.stateFile)
 		})
+	}
+}
+
+// stateFile ends the exporter. It reads the records themselves, because they are compressed in the file.
+func (k secretsFixture) stateFile(t *testing.T) {
+	k.Signal(syscall.SIGTERM)
+	require.Zero(t, k.ExitCode())
+	store, err := state.Open(k.storage, zerolog.Nop())
+	require.NoError(t, err)
+	defer store.Close()
+	for _, topology := range []string{"lab", "inline", "file", "env", "cnf"} {
+		records, _, err := store.Read("topology/" + topology)
+		require.NoError(t, err)
+		assertNoSecret(t, "the state of "+topology, string(bytes.Join(slices.Collect(maps.Values(records)), nil)))
 	}
 }
 
