@@ -135,6 +135,12 @@ func join(entries []streamSet) streamSet {
 // Only returns the part of s in the streams that keep accepts.
 func (s Set) Only(keep func(Stream) bool) Set {
 	unwanted := func(r streamSet) bool { return !keep(r.stream) }
+	switch {
+	case !slices.ContainsFunc(s.streams, unwanted):
+		return s
+	case len(s.streams) == 1:
+		return Set{}
+	}
 	return Set{slices.DeleteFunc(slices.Clone(s.streams), unwanted)}
 }
 

@@ -48,6 +48,8 @@ func (w *world) checkInvariants() {
 		s.everDiverged = s.everDiverged || w.holdsDropped(s)
 		if w.isListening() {
 			w.updateKnowledge(s)
+		} else {
+			s.unsettle()
 		}
 	}
 	for i := range w.verdicts {

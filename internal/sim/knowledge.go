@@ -81,7 +81,10 @@ func (w *world) noteDelivery(r reply) {
 	}
 	snap.answered = r.arrives
 	if s.isUnconfirmed && r.reading.Identity != s.seen.identity {
-		w.noteListing(s) // a saved state is never applied to another server
+		// A saved state is not applied to another server. If the old one has answered first, truelag may remember its channels.
+		removed := s.removed
+		w.noteListing(s)
+		s.removed = removed
 	}
 	s.isUnconfirmed, snap.identity = s.isUnconfirmed && !w.isListening(), r.reading.Identity
 	// A writer that has dropped transactions may have given their GTIDs to new ones already.
@@ -248,7 +251,15 @@ func (s *server) forget() {
 	s.seen, s.due, s.provedDropped, s.removed = snapshot{}, transactionSet{}, transactionSet{}, nil
 	s.everDiverged, s.strandingSeen, s.seenByOffset = false, false, transactionSet{}
 	for _, c := range s.channels {
-		c.cleared, c.calmSince, c.emptySince = transactionSet{}, time.Time{}, time.Time{}
+		c.cleared = transactionSet{}
+	}
+	s.unsettle()
+}
+
+// unsettle gives truelag its time to draw conclusions anew.
+func (s *server) unsettle() {
+	for _, c := range s.channels {
+		c.calmSince, c.emptySince = time.Time{}, time.Time{}
 	}
 }
 

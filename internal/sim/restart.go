@@ -47,9 +47,7 @@ func (w *world) resumeTruelag(clockStepped bool) {
 	w.observer = observer{tracker: lag.NewTracker(), violation: w.violation, unsteadyAt: w.now, onDisk: down}
 	for _, s := range w.servers {
 		s.needs, s.isUnconfirmed = lag.Needs{}, !s.seen.at.IsZero()
-		for _, c := range s.channels {
-			c.calmSince, c.emptySince = time.Time{}, time.Time{} // the readings have to settle again
-		}
+		s.unsettle()
 	}
 	w.configure()
 
