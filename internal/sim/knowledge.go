@@ -303,7 +303,7 @@ func (w *world) updateKnowledge(s *server) {
 		}
 		isDrained := len(c.relay) == 0 && c.lastRead.end == c.source.binlogEnd() && c.receiver.State == reading.ThreadRunning
 		// Offsets show that a GTID was passed over only while the source lists it.
-		passedOver := c.skipped.intersect(c.source.logged.union(c.source.unlogged))
+		passedOver := c.skipped.intersect(c.source.logged.intersect(c.source.handled).union(c.source.unlogged))
 		if !inView || !isDrained || s.flaky || c.source.flaky || !c.source.alive || c.calmSince.IsZero() || passedOver != c.passedOver {
 			c.calmSince, c.passedOver = w.now, passedOver
 		}
