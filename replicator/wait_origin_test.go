@@ -136,8 +136,12 @@ func testWaitUnansweredServer(s trio) {
 	p := s.runIn(s.listAll(down), s.options())
 	s.insert(1)
 	s.on(s.third, "INSERT INTO t VALUES (2)")
+	report, err := p.Wait(patiently(s.T))
+	require.NoError(s, err)
+	assert.Contains(s, report.Warning, "still takes writes")
+
 	s.makeReadOnly(s.source)
-	report, err := p.Wait(patiently(s.T), "down")
+	report, err = p.Wait(patiently(s.T), "down")
 	require.NoError(s, err)
 	assert.Empty(s, report.Warning)
 	_, err = p.Wait(s.Context())

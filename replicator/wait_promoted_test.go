@@ -64,9 +64,11 @@ func testWaitUnlistedReplica(s trio) {
 	s.third.Follow(s.source)
 	p := s.runIn(listOnly(s.source.Options()), s.options())
 	s.insert(1)
-	// Waiting cannot cure this, so the error comes long before the deadline.
+	s.third.CatchUp(s.source)
+	s.source.Exec("SET GLOBAL read_only = ON")
 	_, err := p.Wait(patiently(s.T))
-	require.ErrorContains(s, err, "server_id "+id+" has replicated from it, and is not listed")
+	s.source.Exec("SET GLOBAL read_only = OFF")
+	require.NoError(s, err, "a replica that is connected has not been promoted")
 
 	s.third.Replica("STOP REPLICA")
 	s.third.Replica("RESET REPLICA ALL")
@@ -80,13 +82,15 @@ func testWaitUnlistedReplica(s trio) {
 		return len(s.source.Rows(listReplicas)) == 0
 	})
 	s.makeReadOnly(s.source)
+	// Waiting cannot cure this, so the error comes long before the deadline.
 	_, err = p.Wait(patiently(s.T))
+	assert.ErrorContains(s, err, "server_id "+id+" has stopped replicating from it, and is not listed")
 	assert.ErrorContains(s, err, "wait with --ignore-server="+id)
 	_, err = p.Wait(patiently(s.T), id)
 	assert.NoError(s, err)
 }
 
-func TestWaitNeedsToListReplicasOnlyIfMariaDBHasHadAny(t *testing.T) {
+func TestWaitNeedsNoGrantToListMariaDBsReplicas(t *testing.T) {
 	t.Parallel()
 	servers := lab.StartAll(t, lab.MariaDB, 3)
 	s := trio{scene{pair{servers[0], servers[1]}, t, fmt.Sprint("d", pipelines.Add(1))}, servers[2]}
@@ -95,10 +99,8 @@ func TestWaitNeedsToListReplicasOnlyIfMariaDBHasHadAny(t *testing.T) {
 	}
 	account := s.account(s.source, "SELECT, REPLICATION SLAVE, BINLOG MONITOR, SLAVE MONITOR ON *.*")
 	p := s.runIn(listOnly(account), s.options())
-	_, err := p.Wait(patiently(t))
-	require.NoError(t, err)
-
 	s.third.Follow(s.source)
-	_, err = p.Wait(patiently(t))
-	assert.ErrorContains(t, err, "run: GRANT REPLICATION MASTER ADMIN ON *.* TO")
+	s.makeReadOnly(s.source)
+	_, err := p.Wait(patiently(t))
+	assert.NoError(t, err)
 }

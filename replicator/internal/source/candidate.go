@@ -73,7 +73,10 @@ func (p sourceServer) doubtListed(ctx context.Context, others []candidate, targe
 			continue
 		}
 		if other.err != nil {
-			doubts = append(doubts, other.unanswered())
+			// A dead replica is common. Wait's warning already says that a writable source is no ground for a cut-over.
+			if !p.isWritable() {
+				doubts = append(doubts, other.unanswered())
+			}
 			continue
 		}
 		sign := other.signOfPromotion(p.Facts, gtids, writerOf(target))

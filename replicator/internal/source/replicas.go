@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -20,6 +19,7 @@ const forgetReplicaAfter = 10 * time.Minute
 type seenReplicas struct {
 	mu       sync.Mutex
 	lastSeen map[uint32]time.Time // by server_id
+	readAt   time.Time
 }
 
 // note records one reading of the source: the replicas that are connected, and whether it is writable.
@@ -29,6 +29,7 @@ func (r *seenReplicas) note(connected []uint32, isWritable bool, now time.Time) 
 	if r.lastSeen == nil {
 		r.lastSeen = map[uint32]time.Time{}
 	}
+	r.readAt = now
 	for _, id := range connected {
 		r.lastSeen[id] = now
 	}
@@ -37,10 +38,12 @@ func (r *seenReplicas) note(connected []uint32, isWritable bool, now time.Time) 
 	}
 }
 
-func (r *seenReplicas) ids() []uint32 {
+// departed returns the replicas that were not connected at the latest reading.
+func (r *seenReplicas) departed() []uint32 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Sorted(maps.Keys(r.lastSeen))
+	isConnected := func(id uint32) bool { return r.lastSeen[id].Equal(r.readAt) }
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.lastSeen)), isConnected)
 }
 
 // noteReplicas asks the source which replicas are connected to it.
@@ -70,14 +73,15 @@ func (s *Source) watchReplicas(ctx context.Context, p sourceServer) {
 	}
 }
 
-// doubtUnlisted returns a doubt for each replica of the source that the topology does not list, and that therefore cannot be asked.
+// doubtUnlisted returns a doubt for each replica that has left a read-only source, and that cannot be asked because it is not listed.
+// A replica that is still connected has not been promoted.
 func (s *Source) doubtUnlisted(ctx context.Context, p sourceServer, listed []candidate, check OriginCheck) (doubts []doubt, err error) {
 	if _, listsServers := s.Topology.(Candidates); !listsServers {
 		return nil, nil // Such a topology has one fixed source.
 	}
 	err = s.noteReplicas(ctx, p)
-	if fault.IsDenial(err) && p.Flavor == server.MariaDB {
-		err = p.checkNeverHadReplica(ctx, err)
+	if p.isWritable() || (fault.IsDenial(err) && p.Flavor == server.MariaDB) {
+		return nil, nil // MariaDB shows its replicas only with a grant that a pipeline does not need.
 	}
 	if err != nil {
 		return nil, err
@@ -86,21 +90,11 @@ func (s *Source) doubtUnlisted(ctx context.Context, p sourceServer, listed []can
 	for _, c := range listed {
 		known = append(known, c.ServerID)
 	}
-	for _, id := range s.replicas.ids() {
+	for _, id := range s.replicas.departed() {
 		name := strconv.FormatUint(uint64(id), 10)
 		if !slices.Contains(known, id) && !slices.Contains(check.Ignored, name) {
-			doubts = append(doubts, doubt{server: name, reason: "the server with server_id " + name + " has replicated from it, and is not listed"})
+			doubts = append(doubts, doubt{server: name, reason: "the server with server_id " + name + " has stopped replicating from it, and is not listed"})
 		}
 	}
 	return doubts, nil
-}
-
-// checkNeverHadReplica is for an account that MariaDB does not show its replicas to. It needs no such grant if there have been none.
-func (p sourceServer) checkNeverHadReplica(ctx context.Context, denial error) error {
-	connections, err := server.Counter(ctx, p.db, "Slave_connections")
-	if err != nil || connections == 0 {
-		return err
-	}
-	return fmt.Errorf("cannot tell whether all its replicas are listed: %w; run: GRANT REPLICATION MASTER ADMIN ON *.* TO %s; or, %s",
-		denial, p.Account, fixNameSource)
 }

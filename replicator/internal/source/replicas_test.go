@@ -14,16 +14,16 @@ func TestAReplicaIsForgottenOnlyOnceTheSourceHasGoneOnWithoutIt(t *testing.T) {
 		isWritable bool
 		want       []uint32
 	}{
-		"soon after":                     {forgetReplicaAfter, true, []uint32{2, 3}},
-		"long after, while writable":     {forgetReplicaAfter + time.Second, true, []uint32{3}},
-		"long after, but only read-only": {24 * time.Hour, false, []uint32{2, 3}},
+		"soon after":                     {forgetReplicaAfter, true, []uint32{2}},
+		"long after, while writable":     {forgetReplicaAfter + time.Second, true, []uint32{}},
+		"long after, but only read-only": {24 * time.Hour, false, []uint32{2}},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			var seen seenReplicas
 			seen.note([]uint32{3, 2}, true, left)
 			seen.note([]uint32{3}, test.isWritable, left.Add(test.after))
-			assert.Equal(t, test.want, seen.ids())
+			assert.Equal(t, test.want, seen.departed())
 		})
 	}
 }
