@@ -16,6 +16,8 @@ type Watcher interface {
 	Borrow(ctx context.Context, o server.Options, use func(*server.Conn) error) error
 	// StandsApart reports whether a server has no source, no replica and no fault, as after `truelag acknowledge`.
 	StandsApart(name string) bool
+	// IsFollowed reports whether a replica is still judged against a server, even if its channel has been removed.
+	IsFollowed(name string) bool
 	// Room is how many servers the topology may have.
 	Room() int
 }
@@ -30,6 +32,7 @@ type Finder struct {
 	recalled bool // The memory comes from before a restart.
 	renamed  map[string]string
 	status   status.Discovery
+	slow     slowHosts
 }
 
 // Memory is what a Finder needs to go on after a restart. It can be stored as JSON, and holds no password.
@@ -119,7 +122,10 @@ func (f *Finder) Status() status.Discovery {
 
 // Refresh looks for servers once. It changes nothing if the context ends before it has finished.
 func (f *Finder) Refresh(ctx context.Context, now time.Time) {
-	r := &refresh{Options: f.options, watcher: f.watcher, reserved: f.reserved, room: f.watcher.Room(), errors: map[status.Mechanism][]string{}}
+	r := &refresh{
+		Options: f.options, watcher: f.watcher, reserved: f.reserved, room: f.watcher.Room(), slow: &f.slow,
+		errors: map[status.Mechanism][]string{},
+	}
 	for i, s := range f.Servers() {
 		m := &member{record: f.memory.Servers[i], login: s.Options, formerName: s.Name}
 		m.Named = false

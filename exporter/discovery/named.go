@@ -68,16 +68,18 @@ func (r *refresh) tryNamed(ctx context.Context, c *candidate) {
 	case m.isListed():
 		c.Address = m.Address // The config may list a server outside allow.
 	default:
-		c.Address, c.err = r.route(ctx, c.Name, m.Address)
+		r.withTimeout(ctx, c.Name, func(ctx context.Context) { c.Address, c.err = r.route(ctx, c.Name, m.Address) })
 	}
 }
 
 // try visits a candidate, if that is allowed.
 func (r *refresh) try(ctx context.Context, c *candidate) {
-	c.Address, c.err = r.route(ctx, c.Name, "")
-	if c.err == nil {
-		c.view, c.err = r.visit(ctx, r.login(c.record))
-	}
+	r.withTimeout(ctx, c.Name, func(ctx context.Context) {
+		c.Address, c.err = r.route(ctx, c.Name, "")
+		if c.err == nil {
+			c.view, c.err = visit(ctx, r.login(c.record))
+		}
+	})
 }
 
 // noteNamed records that a file or DNS names the member. The first to do so in a refresh counts as its source.

@@ -79,8 +79,3 @@ func (o Options) Period() time.Duration {
 	}
 	return o.Refresh
 }
-
-// timeout limits one look-up or one visit, so that a host that drops packets does not hold up the refresh for long.
-func (o Options) timeout() time.Duration {
-	return min(max(o.Period()/4, 2*time.Second), 10*time.Second)
-}

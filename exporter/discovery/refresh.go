@@ -16,6 +16,7 @@ type refresh struct {
 	watcher  Watcher
 	reserved []string
 	room     int
+	slow     *slowHosts
 
 	members   []*member // The listed ones come first, and then the others, oldest first.
 	lists     []list
@@ -25,6 +26,7 @@ type refresh struct {
 }
 
 func (r *refresh) run(ctx context.Context, lastGood []list, now time.Time) {
+	r.slow.forgetOld(now)
 	r.readLists(ctx, lastGood)
 	inParallel(len(r.members), func(i int) { r.look(ctx, r.members[i]) })
 	r.mergeDuplicates()
@@ -35,7 +37,7 @@ func (r *refresh) run(ctx context.Context, lastGood []list, now time.Time) {
 
 // borrow calls use with the watcher's connection to a member.
 func (r *refresh) borrow(ctx context.Context, m *member, use func(context.Context, *server.Conn) error) error {
-	ctx, cancel := context.WithTimeout(ctx, r.timeout())
+	ctx, cancel := context.WithTimeout(ctx, fullTimeout)
 	defer cancel()
 	return r.watcher.Borrow(ctx, m.login, func(c *server.Conn) error { return use(ctx, c) })
 }
@@ -108,8 +110,9 @@ func (r *refresh) admit(ctx context.Context, found record, v *view) *member {
 
 // hasLeft tries a member's address once more. The watcher may not have noticed yet that it is back after a restart.
 func (r *refresh) hasLeft(ctx context.Context, m *member) bool {
-	v, err := r.visit(ctx, m.login)
-	if err != nil || !m.is(v) {
+	var v *view
+	r.withTimeout(ctx, m.Name, func(ctx context.Context) { v, _ = visit(ctx, m.login) })
+	if v == nil || !m.is(v) {
 		return true
 	}
 	m.see(v)
@@ -174,7 +177,7 @@ func (r *refresh) forgetLeavers(now time.Time) {
 			m.MissingSince = time.Time{}
 		case r.isWithdrawn(m):
 			continue
-		case r.Replication && (m.reported || (m.view != nil && !r.watcher.StandsApart(m.Name))):
+		case r.isStillPart(m):
 			m.MissingSince = time.Time{}
 		case m.MissingSince.IsZero():
 			m.MissingSince = now
@@ -184,6 +187,15 @@ func (r *refresh) forgetLeavers(now time.Time) {
 		kept = append(kept, m)
 	}
 	r.members = kept
+}
+
+// isStillPart reports whether a member that nothing names belongs to the topology all the same.
+// Forgetting a source would clear its replicas' lag, and the evidence that a promotion needs.
+func (r *refresh) isStillPart(m *member) bool {
+	if r.Replication && (m.reported || (m.view != nil && !r.watcher.StandsApart(m.Name))) {
+		return true
+	}
+	return r.watcher.IsFollowed(m.Name)
 }
 
 // isWithdrawn reports whether it is the user's doing that nothing names a member any more.

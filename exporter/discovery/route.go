@@ -124,8 +124,6 @@ func (o Options) resolver() *net.Resolver {
 
 // lookUpHost returns IP:PORT for each A and AAAA record, with IPv4 first.
 func (o Options) lookUpHost(ctx context.Context, host string, port uint16) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, o.timeout())
-	defer cancel()
 	ips, err := o.resolver().LookupNetIP(ctx, "ip", host)
 	if err != nil {
 		return nil, lookUpError(host, err)

@@ -44,7 +44,9 @@ func (r *refresh) readLists(ctx context.Context, before []list) {
 	}
 	answers := make([][]Target, len(r.DNS))
 	errs := make([]error, len(r.DNS))
-	inParallel(len(r.DNS), func(i int) { answers[i], errs[i] = r.lookUp(ctx, r.DNS[i]) })
+	inParallel(len(r.DNS), func(i int) {
+		r.withTimeout(ctx, r.DNS[i], func(ctx context.Context) { answers[i], errs[i] = r.lookUp(ctx, r.DNS[i]) })
+	})
 	for i, name := range r.DNS {
 		keep(status.ByDNS, name, answers[i], errs[i])
 	}
@@ -106,8 +108,6 @@ func (o Options) lookUp(ctx context.Context, name string) ([]Target, error) {
 }
 
 func (o Options) lookUpSRV(ctx context.Context, name string) ([]Target, error) {
-	ctx, cancel := context.WithTimeout(ctx, o.timeout())
-	defer cancel()
 	_, records, err := o.resolver().LookupSRV(ctx, "", "", name)
 	if err != nil {
 		return nil, fmt.Errorf("%w (a name without a port asks for SRV records)", lookUpError(name, err))

@@ -44,9 +44,7 @@ func readView(ctx context.Context, c *server.Conn) (*view, error) {
 func isDenied(err error) bool { return err != nil && server.AsFault(err).Denied }
 
 // visit logs in, reads a view, and logs out.
-func (o Options) visit(ctx context.Context, login server.Options) (*view, error) {
-	ctx, cancel := context.WithTimeout(ctx, o.timeout())
-	defer cancel()
+func visit(ctx context.Context, login server.Options) (*view, error) {
 	c := server.NewConn(login)
 	defer c.Close()
 	return readView(ctx, c)

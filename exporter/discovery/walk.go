@@ -240,6 +240,8 @@ func (n neighbour) whyNotFound(tried map[string]*candidate) (reason status.Unwat
 			reason, why, fix = status.NotAllowed, c.err.Error(), fixNotAllowed
 		case c.Address == "":
 			return status.Unreachable, c.err.Error(), "set report_host on it to a name that resolves, or list it under servers"
+		case n.listErr == nil && errors.Is(c.err, context.DeadlineExceeded):
+			return status.Unreachable, "it does not answer", "check that truelag can reach " + address
 		case n.listErr == nil:
 			fault := server.AsFault(c.err)
 			return status.Unreachable, fault.What(), cmp.Or(fault.Fix, "check that truelag can reach "+address)

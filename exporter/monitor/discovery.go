@@ -177,13 +177,19 @@ func (d *discoverer) Borrow(ctx context.Context, o server.Options, use func(*ser
 	return use(conn.Conn)
 }
 
-// awaitAnswer waits for a new sampler's first reading. It fails if the latest attempt has failed.
+// awaitAnswer waits for a new sampler's first reading. It fails at once if the server is known to be down, or hangs.
 func (s *sampler) awaitAnswer(ctx context.Context) error {
-	for !s.answers.Load() {
-		var failure string
-		s.topology.track(func(*lag.Tracker) { failure = s.failure })
-		if failure != "" {
-			return errors.New(s.Name + ": " + failure)
+	for {
+		var isNew, isUp bool
+		s.topology.track(func(tracker *lag.Tracker) {
+			isNew = s.samples == 0 && s.failure == ""
+			isUp = s.answers.Load() && tracker.Up(s.Name, time.Now())
+		})
+		switch {
+		case isUp:
+			return nil
+		case !isNew:
+			return errors.New(s.Name + ": it does not answer")
 		}
 		select {
 		case <-ctx.Done():
@@ -191,7 +197,6 @@ func (s *sampler) awaitAnswer(ctx context.Context) error {
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
-	return nil
 }
 
 // StandsApart is false for the topology's only origin, which may have outlived all its replicas.
@@ -203,6 +208,11 @@ func (d *discoverer) StandsApart(name string) bool {
 	}
 	isLinked := slices.ContainsFunc(t.Replicas, func(r status.Replica) bool { return r.Server == name || r.Source == name })
 	return !isLinked && slices.ContainsFunc(t.Replicas, func(r status.Replica) bool { return r.Source != "" })
+}
+
+// IsFollowed goes by the status, in which a removed channel keeps its source until a promotion or an operator ends it.
+func (d *discoverer) IsFollowed(name string) bool {
+	return slices.ContainsFunc(d.topology.current().Replicas, func(r status.Replica) bool { return r.Source == name })
 }
 
 // Room is what the other topologies leave of MaxServers.
