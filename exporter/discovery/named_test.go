@@ -143,14 +143,14 @@ func testMove(t *testing.T, origin, replica *lab.Server) {
 	defer replica.Replica("START REPLICA")
 	origin.Exec("INSERT INTO shop.t VALUES (1)")
 	s := e.await("lag", func(s snapshot) bool { return s.replica(before.Address).Lag.Value > 1 })
-	history := e.History("lab", before.Address, "")
+	history := e.History("lab", before.Address, "", time.Minute)
 
 	before.Cut()
 	e.writeTargets("a.json", nil, origin.Address, replica.Address)
 	moved := e.awaitState(replica.Address, lag.Stopped)
 	assert.Equal(t, []string{origin.Address, replica.Address}, moved.names())
 	assert.Greater(t, moved.replica(replica.Address).Lag.Value, s.replica(before.Address).Lag.Value)
-	assert.Equal(t, history[0].Unix, e.History("lab", replica.Address, "")[0].Unix)
+	assert.Equal(t, history[0].Unix, e.History("lab", replica.Address, "", time.Minute)[0].Unix)
 }
 
 func testSRV(t *testing.T, origin, replica *lab.Server) {
