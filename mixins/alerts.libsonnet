@@ -157,6 +157,21 @@
       [min(recent('heartbeat_stale')) + ' == 1'],
     ),
     alert(
+      'TruelagDiscoveryFailing',
+      'warning',
+      'Discovery fails, so a new server may not be watched.',
+      'Discovery by {{ $labels.mechanism }} fails for {{ $labels.topology }}. truelag goes on with the last good list.',
+      [min(recent('discovery_failing')) + ' == 1'],
+    ),
+    alert(
+      'TruelagServerNotWatched',
+      'warning',
+      'Discovery has heard of a server that truelag cannot watch.',
+      '{{ $labels.topology }} has servers that are not watched: {{ $value }} ({{ $labels.reason }}).',
+      // A server that is not listed or not allowed may have been left out on purpose.
+      [min(recent('unwatched_servers', 'reason=~"unreachable|over_limit"')) + ' > 0'],
+    ),
+    alert(
       'TruelagErrantTransactions',
       'warning',
       'A replica has transactions that its source lacks.',

@@ -49,6 +49,8 @@
       TruelagServerUnreachable: '3m',
       TruelagFallingBehind: '5m',
       TruelagHeartbeatStale: '5m',
+      TruelagDiscoveryFailing: '10m',
+      TruelagServerNotWatched: '15m',
       TruelagErrantTransactions: '5m',
       TruelagLostTransactions: '1m',
       TruelagPipelineBottleneck: '10m',

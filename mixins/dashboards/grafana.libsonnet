@@ -28,7 +28,32 @@ local layOut(lines) = std.foldl(
   { y: 0, panels: [] }
 ).panels;
 
+// The links to the other dashboards name each variable that they pass on.
+// Grafana's includeVars would also pass topology=All, to dashboards that have no All.
+local links(from, variables) =
+  local topology = [v for v in variables if v.name == 'topology' && !std.objectHas(v, 'includeAll')];
+  local passed = ['datasource', 'job'] + [v.name for v in topology];
+  [
+    {
+      type: 'link',
+      title: to,
+      url: '/d/truelag-%s?%s' % [std.asciiLower(to), std.join('&', ['${%s:queryparam}' % name for name in passed])],
+      tags: [],
+      icon: 'dashboard',
+      tooltip: '',
+      asDropdown: false,
+      targetBlank: false,
+      includeVars: false,
+      keepTime: true,
+    }
+    for to in ['Fleet', 'Replica', 'Pipeline']
+    if to != from
+  ];
+
 {
+  // Gives a label a value where it has none. For a missing label, Grafana shows nothing in a panel, and its name in an annotation.
+  orElse(expr, label, value):: 'label_replace(%s, "%s", "%s", "%s", "")' % [expr, label, value, label],
+
   query(expr, legend):: { datasource: datasource, expr: expr, legendFormat: legend, range: true },
   instant(expr, legend=''):: { datasource: datasource, expr: expr, legendFormat: legend, range: false, instant: true },
 
@@ -124,17 +149,7 @@ local layOut(lines) = std.foldl(
     graphTooltip: 1,
     refresh: config.dashboardRefresh,
     time: { from: 'now-1h', to: 'now' },
-    links: [{
-      type: 'dashboards',
-      title: 'truelag',
-      tags: config.dashboardTags,
-      icon: 'dashboard',
-      tooltip: '',
-      asDropdown: false,
-      targetBlank: false,
-      includeVars: true,
-      keepTime: true,
-    }],
+    links: links(name, variables),
     annotations: { list: annotations },
     templating: { list: [
       { type: 'datasource', name: 'datasource', label: 'Data source', query: 'prometheus' },

@@ -21,7 +21,7 @@ function(config)
       + g.thresholds([[config.lagNoticeableSeconds, 'orange'], [config.lagHighSeconds, 'red']]),
       g.stat('State', 'Whether the replica is caught up, and if not, which way it is heading.', 'none', 'max by (state) (%s == 1)' % m('replica_state'), '{{state}}'),
       g.stat('Cause', 'What holds the replica back.', 'none', 'max by (cause) (%s)' % m('lag_cause'), '{{cause}}'),
-      g.stat('Source', 'The server that it follows.', 'none', 'max by (source) (%s)' % m('replica_info'), '{{source}}'),
+      g.stat('Source', 'The server that it follows.', 'none', g.orElse('max by (source) (%s)' % m('replica_info'), 'source', 'not listed'), '{{source}}'),
       g.stat('Catches up in', 'At the present net rate.', 's', 'max(%s)' % m('catch_up_seconds'))
       + { fieldConfig+: { defaults+: { mappings: [{ type: 'range', options: { from: 1e9, to: null, result: { text: 'never', color: 'red' } } }] } } },
       g.stat('Errant transactions', 'Transactions that the replica has and its source lacks.', 'none', 'max(%s)' % m('errant_transactions')) + g.thresholds([[1, 'orange']]),
@@ -85,5 +85,11 @@ function(config)
       g.timeseries('Last error number', 'The MySQL error of each replication thread; 0 is none.', 'none', [label('thread', m('last_errno'))]),
     ]),
   ], [
-    g.annotation('Anomalies', 'orange', 'max by (anomaly, channel) (%s == 1)' % m('anomaly'), '{{anomaly}}', 'Seconds_Behind_Source misleads here. {{channel}}'),
+    g.annotation(
+      'Anomalies',
+      'orange',
+      g.orElse('max by (anomaly, channel) (%s == 1)' % m('anomaly'), 'channel', 'default'),
+      '{{anomaly}}',
+      'Seconds_Behind_Source misleads here. Channel: {{channel}}',
+    ),
   ])

@@ -133,6 +133,26 @@ groups:
         for: "5m"
         labels:
           severity: "warning"
+      - alert: "TruelagDiscoveryFailing"
+        annotations:
+          description: "Discovery by {{ $labels.mechanism }} fails for {{ $labels.topology }}. truelag goes on with the last good list."
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagdiscoveryfailing"
+          summary: "Discovery fails, so a new server may not be watched."
+        expr: |
+          min without (instance, pod) (last_over_time(truelag_discovery_failing{job=~".*truelag.*"}[2m])) == 1
+        for: "10m"
+        labels:
+          severity: "warning"
+      - alert: "TruelagServerNotWatched"
+        annotations:
+          description: "{{ $labels.topology }} has servers that are not watched: {{ $value }} ({{ $labels.reason }})."
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagservernotwatched"
+          summary: "Discovery has heard of a server that truelag cannot watch."
+        expr: |
+          min without (instance, pod) (last_over_time(truelag_unwatched_servers{job=~".*truelag.*", reason=~"unreachable|over_limit"}[2m])) > 0
+        for: "15m"
+        labels:
+          severity: "warning"
       - alert: "TruelagErrantTransactions"
         annotations:
           description: "{{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }} has {{ $value }} transactions that its source lacks. It is not safe to promote."
