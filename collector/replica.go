@@ -15,6 +15,7 @@ var (
 	peak        = perReplica.gauge("lag_peak_seconds", "Highest lag in the last minute.")
 	excess      = perReplica.gauge("excess_lag_seconds", "Lag less the configured delay, here and upstream.")
 	floor       = perReplica.gauge("lag_floor_seconds", "The least that lag can be, also when it is unknown.")
+	ceiling     = perReplica.gauge("lag_ceiling_seconds", "The most that lag can be, also when it is unknown. Absent if nothing limits it.")
 	byMethod    = perReplica.gauge("lag_by_method_seconds", "Lag by position, by heartbeat, and as Seconds_Behind reports it (mysql).", "method")
 
 	hopLag     = perReplica.gauge("hop_lag_seconds", "Lag against the direct source.")
@@ -51,6 +52,7 @@ func collectReplica(out emitter, r *status.Replica) {
 	sendIfKnown(out, peak, r.Peak)
 	sendIfKnown(out, excess, r.Excess)
 	sendIfKnown(out, floor, r.Floor)
+	sendIfKnown(out, ceiling, r.Ceiling)
 	sendIfKnown(out, byMethod, r.ByPosition, lag.Position.String())
 	sendIfKnown(out, byMethod, r.ByHeartbeat, lag.Heartbeat.String())
 	sendIfKnown(out, byMethod, r.ByMySQL, lag.MySQL.String())

@@ -93,7 +93,7 @@ func (a accuracy) compare(fault string, lasts func() bool, repair func()) {
 			errors[i] = append(errors[i], math.Abs(reported-truth))
 		}
 	}
-	p99 := func(i int) string { return fmt.Sprintf("%.2f", quantile(errors[i], 0.99)) }
+	p99 := func(i int) string { return fmt.Sprintf("%.3f", quantile(errors[i], 0.99)) }
 	tableRow(fault, fmt.Sprintf("%.1f", peak), p99(0), p99(1), p99(2))
 	repair()
 	a.awaitRecovery()

@@ -88,7 +88,7 @@ func (c *binlogCommand) run(ctx context.Context) error {
 	if !c.servers.given() {
 		return c.finish(c.readFiles(ctx))
 	}
-	source, err := c.source()
+	source, err := c.source(ctx)
 	if err != nil {
 		return err
 	}

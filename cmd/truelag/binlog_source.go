@@ -18,7 +18,7 @@ import (
 const clockLayout = time.DateTime + " MST"
 
 // source returns the server in --server, or the one in the config that the first argument names.
-func (c *binlogCommand) source() (server.Options, error) {
+func (c *binlogCommand) source(ctx context.Context) (server.Options, error) {
 	topologies, err := c.servers.load()
 	if err != nil {
 		return server.Options{}, err
@@ -26,15 +26,24 @@ func (c *binlogCommand) source() (server.Options, error) {
 	if c.servers.file == "" {
 		return topologies[0].Servers[0], nil
 	}
+	wanted := strings.TrimSpace(c.serverName)
 	var names []string
 	for _, topology := range topologies {
 		for _, s := range topology.Servers {
 			name := topology.Name + "/" + s.Name
-			if name == strings.TrimSpace(c.serverName) {
+			if name == wanted {
 				return s, nil
 			}
 			names = append(names, name)
 		}
+		if !topology.Discover.Enabled() {
+			continue
+		}
+		// A discovered server is named by its address.
+		if address, ok := strings.CutPrefix(wanted, topology.Name+"/"); ok {
+			return topology.Discover.LoginAt(ctx, address)
+		}
+		names = append(names, topology.Name+"/HOST:PORT")
 	}
 	const maxNames = 10
 	if len(names) > maxNames {

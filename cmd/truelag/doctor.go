@@ -25,7 +25,7 @@ func addDoctor(app *kingpin.Application, all commands) {
 	v := addStatusSourceFlags(cmd)
 	asJSON := cmd.Flag("json", "Print the findings as a JSON array.").Bool()
 	all[cmd.FullCommand()] = func(ctx context.Context, _ zerolog.Logger) error {
-		if err := v.open(ctx, doctorWatchTime); err != nil {
+		if err := v.open(ctx, doctorWatchTime, doctorWatchTime); err != nil {
 			return err
 		}
 		defer v.close()

@@ -42,6 +42,12 @@ func addInit(app *kingpin.Application, all commands) {
 	}
 }
 
+// datingOffer is not indented as the other SQL is, so that it is not run along with that by mistake.
+const datingOffer = `# Optional, and recommended: GRANT REPLICATION SLAVE ON *.* TO %s;
+# With it, truelag can tell the lag of a replica that fell behind before truelag started. It reads commit times from the binlog.
+# The grant lets the account read the whole binlog, which holds every changed row and statement. truelag keeps none of those.
+`
+
 // starterConfig returns a config with the SQL in its comments, so that the whole output can be saved as it is.
 func starterConfig(found discovery.Result) string {
 	var b strings.Builder
@@ -58,6 +64,7 @@ func starterConfig(found discovery.Result) string {
 	for _, sql := range slices.Sorted(maps.Keys(serversBySQL)) {
 		fmt.Fprintf(&b, "# For %s:\n%s", strings.Join(serversBySQL[sql], ", "), sql)
 	}
+	fmt.Fprintf(&b, datingOffer, account)
 	fmt.Fprintf(&b, "topologies:\n  - name: default\n    user: truelag\n    password_env: %s\n    servers:\n", config.PasswordEnv)
 	for _, s := range found.Servers {
 		fmt.Fprintf(&b, "      - {name: %s, address: %s}\n", strconv.Quote(shortName(s.Address, found)), strconv.Quote(s.Address))

@@ -18,13 +18,16 @@ import (
 // from a slow one, and rising lag from falling lag.
 const statusWatchTime = 3500 * time.Millisecond
 
+// stoppedWatchTime replaces it when all lag is due to stopped replicas. Every kind of reading has been taken by then.
+const stoppedWatchTime = 1200 * time.Millisecond
+
 func addStatus(app *kingpin.Application, all commands) {
 	cmd := app.Command("status", "Print each topology as a tree, with lag, state, cause and notes.")
 	v := addStatusSourceFlags(cmd)
 	watch := cmd.Flag("watch", "Print it again every second.").Bool()
 	asJSON := cmd.Flag("json", "Print what /api/v1/status serves, on one line.").Bool()
 	all[cmd.FullCommand()] = func(ctx context.Context, _ zerolog.Logger) error {
-		if err := v.open(ctx, statusWatchTime); err != nil {
+		if err := v.open(ctx, statusWatchTime, stoppedWatchTime); err != nil {
 			return err
 		}
 		defer v.close()

@@ -29,8 +29,8 @@ func addStatusSourceFlags(cmd *kingpin.CmdClause) *statusSource {
 	return v
 }
 
-// open must be called before fetch. Without an exporter, it watches the servers for about watchTime.
-func (v *statusSource) open(ctx context.Context, watchTime time.Duration) error {
+// open must be called before fetch. Without an exporter, it watches the servers for as long as Monitor.Settle does.
+func (v *statusSource) open(ctx context.Context, watchTime, ifStopped time.Duration) error {
 	if !v.given() {
 		v.url = cmp.Or(v.url, os.Getenv(urlEnv))
 		if v.url == "" {
@@ -55,7 +55,7 @@ func (v *statusSource) open(ctx context.Context, watchTime time.Duration) error 
 	}
 	v.monitor = monitor.New(zerolog.Nop())
 	v.monitor.Apply(options)
-	v.monitor.Settle(ctx, watchTime)
+	v.monitor.Settle(ctx, watchTime, ifStopped)
 	return nil
 }
 

@@ -153,6 +153,7 @@ func (t *tree) notes(r status.Replica) string {
 	for _, anomaly := range r.Anomalies.Raised() {
 		notes = append(notes, anomaly.String())
 	}
+	noteIf(!r.Lag.Known && r.Ceiling.Known, "at most %s behind", r.Ceiling.Value)
 	noteIf(r.Delay.Value > 0, "delayed by %s", r.Delay.Value)
 	noteIf(r.State == lag.CatchingUp, "catches up in %s", r.CatchUp.Value)
 	noteIf(r.Blocker != 0, "blocked by connection %d", r.Blocker)

@@ -5,3 +5,7 @@ GRANT SLAVE MONITOR, BINLOG MONITOR ON *.* TO 'truelag'@'%';
 
 -- To tell a lock wait from a big transaction or a DDL. Lag is right without it.
 GRANT PROCESS ON *.* TO 'truelag'@'%';
+
+-- Optional: to tell the lag of a replica that fell behind before truelag started.
+-- It lets the account read the whole binlog, which holds every changed row and statement.
+-- GRANT REPLICATION SLAVE ON *.* TO 'truelag'@'%';

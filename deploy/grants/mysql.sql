@@ -10,3 +10,7 @@ GRANT SELECT ON performance_schema.replication_applier_status_by_worker TO 'true
 GRANT SELECT ON performance_schema.replication_connection_status TO 'truelag'@'%';
 GRANT SELECT ON performance_schema.data_lock_waits TO 'truelag'@'%';
 GRANT SELECT ON performance_schema.metadata_locks TO 'truelag'@'%';
+
+-- Optional: to tell the lag of a replica that fell behind before truelag started.
+-- It lets the account read the whole binlog, which holds every changed row and statement.
+-- GRANT REPLICATION SLAVE ON *.* TO 'truelag'@'%';

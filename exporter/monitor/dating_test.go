@@ -221,6 +221,13 @@ func (c *datingChain) testSlowLink(t *testing.T) {
 // testLongStatement stops the replica just before an autocommitted statement, which older servers stamp with its start.
 func (c *datingChain) testLongStatement(t *testing.T) {
 	c.origin.Exec("CREATE TABLE lab.slow (id INT PRIMARY KEY, n INT); INSERT INTO lab.slow VALUES (1, 0)")
+	if c.hasGTIDs && !c.origin.Info.IsMySQL(8, 0, 0) {
+		// So deep in a file, the transaction before it has to be found by GTID.
+		c.origin.Exec("CREATE TABLE lab.filler (pad LONGBLOB)")
+		for range 18 {
+			c.origin.Exec("INSERT INTO lab.filler VALUES (REPEAT('f', 1 << 20))")
+		}
+	}
 	done := make(chan time.Time)
 	go func() {
 		c.origin.Exec("UPDATE lab.slow SET n = 1 + SLEEP(5)")

@@ -152,11 +152,19 @@ func (m *Monitor) Status() status.Status {
 }
 
 // Settle waits until there is something to say: briefly if every replica is caught up, else for as long as most.
-func (m *Monitor) Settle(ctx context.Context, most time.Duration) {
+// A replica that is stopped, or is held up by one, has nothing more to show once its lag is known. For it, the wait is ifStopped.
+func (m *Monitor) Settle(ctx context.Context, most, ifStopped time.Duration) {
+	start := time.Now()
+	isUnsettled := func(r status.Replica) bool {
+		if r.Lag.Known && (r.State == lag.Stopped || r.Cause == lag.CauseUpstream) {
+			return time.Since(start) < ifStopped
+		}
+		return r.State != lag.CaughtUp || r.Behind.Value > 0
+	}
 	unsettled := func(t status.Topology) bool {
 		return t.Discovery.Refreshes == 0 ||
 			slices.ContainsFunc(t.Servers, func(s status.Server) bool { return s.Samples < 3 }) ||
-			slices.ContainsFunc(t.Replicas, func(r status.Replica) bool { return r.State != lag.CaughtUp || r.Behind.Value > 0 })
+			slices.ContainsFunc(t.Replicas, isUnsettled)
 	}
 	ctx, cancel := context.WithTimeout(ctx, most)
 	defer cancel()

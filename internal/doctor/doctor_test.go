@@ -245,8 +245,8 @@ var branches = []struct {
 		f.HeartbeatStale = reading.Some(true)
 		f.Configured.HeartbeatWrite = true
 	}},
-	{"truelag's own problems", "query_fails few_connections retention_unknown", "db1", func(f fixture) {
-		for _, kind := range []status.ProblemKind{status.FewConnections, status.RetentionUnknown, status.QueryFails} {
+	{"truelag's own problems", "query_fails few_connections retention_unknown binlog_unreadable", "db1", func(f fixture) {
+		for _, kind := range []status.ProblemKind{status.FewConnections, status.RetentionUnknown, status.BinlogUnreadable, status.QueryFails} {
 			f.db1.Problems = append(f.db1.Problems, status.Problem{Kind: kind, What: "the cause"})
 		}
 	}},

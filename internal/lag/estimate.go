@@ -123,7 +123,8 @@ func (ev evaluation) ageAround(l *link, s shortfall, d commitTime, likely time.T
 	}
 	value := reading.InSeconds(max(0, read.Middle().Sub(likely)))
 	sinceReading := reading.InSeconds(ev.now.Sub(read.Middle()))
-	if floor > 0 {
+	// A running applier that lacks only the latest commits has most likely got them by now.
+	if floor > 0 || l.Applier.State == reading.ThreadStopped {
 		value += sinceReading * growth
 	}
 	commitError := max(likely.Sub(d.earliest), d.latest.Sub(likely))
