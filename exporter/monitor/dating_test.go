@@ -171,7 +171,7 @@ func (c *datingChain) testStopped(t *testing.T) {
 	w := c.watch(t)
 	r := c.assertDated(t, w, c.middle)
 	assert.Equal(t, lag.Stopped, r.State)
-	assert.Less(t, float64(r.Uncertainty.Value), 2*tolerance(c.origin)+0.3)
+	w.await(c.middle, func(r status.Replica) bool { return float64(r.Uncertainty.Value) < tolerance(c.origin)+0.5 })
 	c.assertDated(t, w, c.leaf)
 	w.await(c.middle, func(r status.Replica) bool { return r.Headroom.Known && r.Receive.Known && r.Receive.Value < 1 })
 
@@ -213,12 +213,12 @@ func (c *datingChain) testSlowLink(t *testing.T) {
 	w.await(c.middle, func(r status.Replica) bool { return r.ByPosition.Known })
 	for _, replica := range []*lab.Server{c.middle, c.leaf} {
 		w.await(replica, behind(lateBy), agrees(c.load, replica))
-		w.throughout(replica, 10, func(r status.Replica) { assert.True(t, r.Lag.Known, r.Reason) })
+		w.throughout(replica, 10, func(r status.Replica) { assert.True(t, r.Lag.Known, "%s: %s", replica.Name(), r.Reason) })
 	}
 	w.await(c.middle, cause(lag.CauseSlowReceive))
 }
 
-// testLongStatement stops the replica just before an autocommitted statement, which older servers stamp with its start.
+// testLongStatement makes the replica fail on an autocommitted statement, which older servers stamp with its start.
 func (c *datingChain) testLongStatement(t *testing.T) {
 	c.origin.Exec("CREATE TABLE lab.slow (id INT PRIMARY KEY, n INT); INSERT INTO lab.slow VALUES (1, 0)")
 	if c.hasGTIDs && !c.origin.Info.IsMySQL(8, 0, 0) {
@@ -228,25 +228,19 @@ func (c *datingChain) testLongStatement(t *testing.T) {
 			c.origin.Exec("INSERT INTO lab.filler VALUES (REPEAT('f', 1 << 20))")
 		}
 	}
-	done := make(chan time.Time)
-	go func() {
-		c.origin.Exec("UPDATE lab.slow SET n = 1 + SLEEP(5)")
-		done <- time.Now()
-	}()
-	lab.Wait(t, "the statement to run long", func() bool {
-		return c.origin.Int("SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'UPDATE lab.slow%' AND time >= 4") > 0
-	})
-	c.load.Pause()
 	c.catchUp()
-	c.stop(t, c.middle, "STOP REPLICA")
-	committed := <-done
-	c.load.Resume()
-	require.Zero(t, c.middle.Int("SELECT n FROM lab.slow"), "the replica was stopped too late")
-	c.awaitLag(t, c.middle, lateBy)
-	// The load's last row is up to a second older than the commit, and is all that an older server can go by.
+	c.middle.ExecUnlogged("RENAME TABLE lab.slow TO lab.hidden")
+	t.Cleanup(func() {
+		c.middle.ExecUnlogged("RENAME TABLE lab.hidden TO lab.slow")
+		c.middle.Replica("START REPLICA")
+		c.catchUp()
+	})
+	c.origin.Exec("UPDATE lab.slow SET n = 1 + SLEEP(4)")
+	committed := time.Now()
+	lab.Wait(t, "lag", func() bool { return c.load.Truth(c.middle) > lateBy })
 	within := tolerance(c.origin)
-	if within > 1 {
-		within++
+	if !c.hasGTIDs {
+		within += 0.3 // A parallel applier that fails leaves its offset at its last checkpoint.
 	}
 	assertDated(t, c.watch(t), c.middle.Name(), func() reading.Seconds { return reading.InSeconds(time.Since(committed)) }, within)
 }
@@ -304,9 +298,8 @@ func (c *datingChain) testPurged(t *testing.T) {
 	})
 	purgedAt := c.load.Truth(c.middle)
 	c.awaitLag(t, c.middle, purgedAt+lateBy+2)
-	w := c.watch(t)
-	r := w.await(c.middle, func(r status.Replica) bool { return r.Floor.Value > 2.5 })
-	assert.Less(t, w.server(c.middle).Samples, uint64(20), "the floor is more than the time watched")
+	started := time.Now()
+	r := c.watch(t).await(c.middle, func(r status.Replica) bool { return r.Floor.Value > reading.InSeconds(time.Since(started))+2 })
 	assert.False(t, r.Lag.Known)
 	assert.Less(t, r.Floor.Value, c.load.Truth(c.middle))
 }

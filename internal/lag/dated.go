@@ -1,7 +1,6 @@
 package lag
 
 import (
-	"slices"
 	"time"
 
 	"github.com/truelag/truelag/internal/reading"
@@ -48,7 +47,7 @@ func (ev evaluation) useRememberedDate(l *link, f *measurement) {
 		f.hop = f.hop.atCeiling()
 	}
 	elapsed := ev.now.Sub(l.dated.at)
-	if !f.lag.Known && ev.isBetweenExcerpts(l, f) {
+	if !f.lag.Known && ev.followsUnwatchedBacklog(l, f) {
 		f.isRemembered = true
 		f.lag = f.lag.or(l.dated.lag.after(elapsed, true))
 	}
@@ -64,14 +63,26 @@ func (ev evaluation) useRememberedDate(l *link, f *measurement) {
 	f.hop = f.hop.or(l.dated.hop.after(elapsed, moved))
 }
 
-// isBetweenExcerpts is for a replica that keeps up with an intermediate which is dated by excerpts. Now and then it lacks
-// a transaction that the intermediate has only just logged, and that no excerpt of its own can have dated yet.
-func (ev evaluation) isBetweenExcerpts(l *link, f *measurement) bool {
-	isUndated := func(feed *link) bool {
-		return (!feed.originLag.Known && !feed.originLag.isNearCeiling) || feed.sourceSince.After(l.dated.at)
+// followsUnwatchedBacklog is for a replica that keeps up with an intermediate which works off transactions that no timeline
+// dates. Now and then it lacks one that the intermediate has only just logged, and that nothing can have dated yet.
+func (ev evaluation) followsUnwatchedBacklog(l *link, f *measurement) bool {
+	if !f.hop.Known || f.lag.floor == 0 || l.dated.lag.method != Position || !ev.wasJustDated(l) {
+		return false
 	}
-	isRecent := l.dated.lag.isFromBinlog && ev.now.Sub(l.dated.at) <= dateGrace && l.sourceSince.Before(l.dated.at)
-	return isRecent && len(f.links) > 0 && f.hop.Known && f.lag.floor > 0 && !slices.ContainsFunc(f.links, isUndated)
+	hasBacklog := false
+	for _, feed := range f.links {
+		isDated := feed.originLag.Known || feed.originLag.isNearCeiling || ev.wasJustDated(feed)
+		if !isDated || feed.isBroken() || feed.sourceSince.After(l.dated.at) {
+			return false
+		}
+		s := feed.shortfall()
+		hasBacklog = hasBacklog || (s.missing && !s.logged.usable(ev.now))
+	}
+	return hasBacklog
+}
+
+func (ev evaluation) wasJustDated(l *link) bool {
+	return l.dated.lag.Known && ev.now.Sub(l.dated.at) <= dateGrace && l.sourceSince.Before(l.dated.at)
 }
 
 // after ages an estimate. If the replica has moved on, the old date is only the earliest that the new one can be.
