@@ -190,6 +190,32 @@ func TestAFailoverAndItsAcknowledgementOutlastRestarts(t *testing.T) {
 	assert.Contains(t, outages[0].Reason, "refused")
 }
 
+func TestAPipelineIsAsItWasInTheFirstAnswerAfterARestart(t *testing.T) {
+	t.Parallel()
+	servers := lab.StartAll(t, lab.MariaDB, 2)
+	source, target := servers[0], servers[1]
+	source.Exec("CREATE DATABASE shop; CREATE TABLE shop.orders (id INT PRIMARY KEY)")
+	e := startRemembering(t, lab.Config(source)+pipelineKeys(target.Address))
+	state := func() status.PipelineState { return e.Status().Topologies[0].Pipelines[0].State }
+	awaitReplica(t, e.Exporter, "dw", "lacking nothing", func(r status.Replica) bool { return isCaughtUp(r) && r.Behind == reading.Some[uint64](0) })
+	episodesBefore := episodes(t, e.Exporter)
+	e.stop(t)
+	e.restart()
+	assert.Equal(t, lag.CaughtUp, e.Replica("dw").State)
+	assert.Len(t, episodes(t, e.Exporter), len(episodesBefore), "the stop itself is no episode")
+
+	target.Exec("INSERT INTO shop.orders VALUES (1)")
+	source.Exec("INSERT INTO shop.orders VALUES (1)")
+	before := awaitReplica(t, e.Exporter, "dw", "behind", func(r status.Replica) bool { return r.Lag.Value > 2 })
+	require.Equal(t, status.PipelineFailed, state())
+	e.restart()
+	after := e.Replica("dw")
+	assert.Equal(t, status.PipelineFailed, state())
+	assert.Equal(t, before.State, after.State)
+	assert.Equal(t, before.Cause, after.Cause)
+	assert.Greater(t, after.Lag.Value, before.Lag.Value)
+}
+
 func TestWhatHappensWhileTruelagIsDownNeverLooksHealthy(t *testing.T) {
 	t.Parallel()
 	servers := startReplicated(t, 1)

@@ -31,8 +31,12 @@ const (
 
 // memory is what a topology needs to save its state, and to go on from it.
 type memory struct {
-	storage *storage
 	members atomic.Int64
+
+	// These do not change after load.
+	storage   *storage
+	pipelines map[string]status.PipelineState // as they were saved
+	loadedAt  time.Time
 
 	// The topology's mutex guards these.
 	unrestored state.Records // until the tracker has been configured
@@ -69,11 +73,12 @@ func (m *memory) load(s *storage, topology string) {
 	}
 	counters, _ := s.read(countersSection(topology))
 	maps.Copy(records, counters)
-	m.unrestored, m.stamp = records, stamp
+	m.unrestored, m.stamp, m.loadedAt = records, stamp, time.Now()
 	if err := json.Unmarshal(records[valuesKey], &m.values); err != nil {
 		s.discard(topologySection(topology), err)
 	}
 	m.recall(serversValue, &m.servers)
+	m.recall(pipelinesValue, &m.pipelines)
 	m.recall(culpritsValue, &m.culprits)
 }
 
@@ -117,12 +122,6 @@ func (t *topology) restore() {
 	m.noteProgress(t.tracker)
 }
 
-func (t *topology) isResuming() (resuming bool) {
-	t.current() // The tracker resumes when it is evaluated, and its next tick may be seconds away.
-	t.track(func(tracker *lag.Tracker) { resuming = tracker.Resuming() })
-	return resuming
-}
-
 // noteProgress tells the saver how the tracker stands, so that it need not take the topology's mutex to ask.
 func (m *memory) noteProgress(tracker *lag.Tracker) {
 	if m.storage == nil {
@@ -160,6 +159,7 @@ func (t *topology) snapshot() []state.Section {
 		section.At = time.Now()
 		section.Records = tracker.Save(section.At)
 		t.keepServers()
+		t.keepPipelines()
 		t.keepCulprits()
 		t.memory.noteProgress(tracker)
 		section.Records[valuesKey] = t.memory.noteSaved(section.At)

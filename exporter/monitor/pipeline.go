@@ -50,7 +50,7 @@ func (p *pipeline) stop()                       { p.goroutines.stop() }
 
 func (p *pipeline) observe(context.Context) {
 	asked := time.Now()
-	if channel, ok := p.Channel(); ok {
+	if channel, ok := p.Channel(); ok && !p.isReconnecting(channel) {
 		reading := reading.Reading{Bracket: reading.Bracket{Asked: asked, Answered: time.Now()}, ReadOnly: true, Channels: []reading.Channel{channel}}
 		p.topology.track(func(t *lag.Tracker) { t.Observe(p.config.Name, reading) })
 	}
@@ -64,6 +64,7 @@ func (p *pipeline) describe() status.Pipeline {
 
 // Source is the configured server, or else the origin. It is false while that is in doubt.
 func (p *pipeline) Source() (o server.Options, ok bool) {
+	awaitNone(p.goroutines.ctx, []*topology{p.topology}, (*topology).isResuming)
 	p.topology.track(func(t *lag.Tracker) {
 		var servers []server.Options
 		for _, s := range p.topology.samplers {

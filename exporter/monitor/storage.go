@@ -61,14 +61,6 @@ func (m *Monitor) Remember(store *state.Store) {
 // Remembers reports whether there is a state file, and whether the latest write to it succeeded.
 func (m *Monitor) Remembers() bool { return m.storage != nil && !m.storage.failing.Load() }
 
-// AwaitResume waits until each topology that was restored has been read again. Until then its lags are unknown, and
-// a scrape would resolve its alerts. It takes at most lag.StartGrace.
-func (m *Monitor) AwaitResume(ctx context.Context) {
-	for ticks := time.Tick(20 * time.Millisecond); ctx.Err() == nil && slices.ContainsFunc(m.all(), (*topology).isResuming); {
-		<-ticks
-	}
-}
-
 // save writes the sections that take returns, and waits for that at most so long.
 func (s *storage) save(wait time.Duration, take func() []state.Section) error {
 	if s == nil {

@@ -91,8 +91,8 @@ func (t *topology) apply(o Options) {
 func (t *topology) close() {
 	t.discoverer.goroutine.stop()
 	t.inspectors.configure(t, Options{})
+	t.ticker.stop() // first, or a pipeline that is being stopped would be remembered as broken
 	retain(t.pipelines, nil, pipelineName)
-	t.ticker.stop()
 	retain(slices.Concat(t.samplers, t.targets), nil, samplerOptions.name)
 }
 
