@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 )
@@ -131,7 +131,7 @@ func (db *database) verify() error {
 		}
 		var damage error
 		for err := range tx.Check(bolt.WithKVStringer(unprinted{})) {
-			damage = cmp.Or(damage, fmt.Errorf("%w: %.200v", errDamaged, err))
+			damage = cmp.Or(damage, fmt.Errorf("%w: %.200s", errDamaged, err.Error()))
 		}
 		return damage
 	})
@@ -201,14 +201,18 @@ func (db *database) prepare() error {
 	})
 }
 
-// A value is a CRC-32 of its key and of the rest, and then the record as an S2 block. bbolt has no checksum of its own for values.
+// A value is a CRC-32 of its key and of the rest, and then the record as a Zstandard frame. bbolt has no checksum of its own for values.
+
+// The options are valid, so there is no error. They keep the encoder's memory small.
+var encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+	zstd.WithWindowSize(256<<10), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true))
 
 func checksum(key, compressed []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, compressed)
 }
 
 func pack(key, record []byte) []byte {
-	compressed := s2.Encode(nil, record)
+	compressed := encoder.EncodeAll(record, nil)
 	return append(binary.BigEndian.AppendUint32(nil, checksum(key, compressed)), compressed...)
 }
 
@@ -220,5 +224,5 @@ func unpack(key, value []byte) ([]byte, error) {
 	if !isWhole(key, value) {
 		return nil, fmt.Errorf("%w: the record %.100q is not as it was written", errDamaged, key)
 	}
-	return s2.Decode(nil, value[crc32.Size:])
+	return zstd.DecodeTo(nil, value[crc32.Size:])
 }
