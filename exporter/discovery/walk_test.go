@@ -145,7 +145,7 @@ func TestReplicasThatAreNotWatchedAreNamed(t *testing.T) {
 			assert.Contains(t, first.What, want)
 
 			e.Apply(options)
-			e.Settle(t.Context(), lab.WaitTimeout)
+			e.Settle(t.Context(), lab.WaitTimeout, lab.WaitTimeout)
 			findings := doctor.Examine(e.Status())
 			i := slices.IndexFunc(findings, func(f doctor.Finding) bool { return f.Code == "replica_not_listed" })
 			require.GreaterOrEqual(t, i, 0, findings)
