@@ -3,8 +3,8 @@
 //
 // # Adding a metric
 //
-// Each file holds the metrics of one subject: replica.go, server.go (with those of a topology), pipeline.go, inspection.go
-// and discovery.go.
+// Each file holds the metrics of one subject: replica.go, server.go (with those of a topology), pipeline.go, inspection.go,
+// discovery.go and maintenance.go.
 //
 //  1. Add a field for the value, and set it. It also appears in the JSON. Make it a reading.Maybe if it can be unknown.
 //     A replica has lag.ReplicaStatus, set in internal/lag/evaluate.go. A server has status.Server, set by the
@@ -38,6 +38,7 @@ func (c Collector) Collect(ch chan<- prometheus.Metric) {
 		out := emitter{ch: ch, labels: []string{t.Name}}.withUserLabels(t.Labels)
 		collectTopology(out, t)
 		collectDiscovery(out, &t.Discovery)
+		collectMaintenance(out, &t)
 		for i := range t.Servers {
 			s := &t.Servers[i]
 			collectServer(out.withLabels(s.Name).withUserLabels(s.Labels), s)

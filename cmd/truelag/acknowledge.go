@@ -24,10 +24,18 @@ func addAcknowledge(app *kingpin.Application, all commands) {
 	}
 }
 
-func acknowledge(ctx context.Context, e exporterClient, name string) error {
-	topology, server, _ := strings.Cut(name, "/")
+func splitServerName(name string) (topology, server string, err error) {
+	topology, server, _ = strings.Cut(strings.TrimSpace(name), "/")
 	if topology == "" || server == "" {
-		return usagef("name the server as TOPOLOGY/SERVER, not as %.100q", name)
+		return "", "", usagef("name the server as TOPOLOGY/SERVER, not as %.100q", name)
+	}
+	return topology, server, nil
+}
+
+func acknowledge(ctx context.Context, e exporterClient, name string) error {
+	topology, server, err := splitServerName(name)
+	if err != nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

@@ -32,10 +32,18 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
+// exitCode makes the process exit with the code of a command that it has run, and print nothing more.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
+
 func main() {
 	err := newCommandLine().execute(os.Args[1:])
 	if err == nil {
 		return
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
+		os.Exit(int(code))
 	}
 	if !errors.Is(err, errFinding) {
 		printError(err)
@@ -64,7 +72,7 @@ func newCommandLine() *commandLine {
 	app.HelpFlag.Short('h')
 	c := &commandLine{Application: app, commands: commands{}}
 	c.log.addTo(c.Application)
-	for _, add := range []func(*kingpin.Application, commands){addRun, addCheck, addInit, addStatus, addDoctor, addEpisodes, addAcknowledge, addBinlog, addPipeline} {
+	for _, add := range []func(*kingpin.Application, commands){addRun, addCheck, addInit, addStatus, addDoctor, addEpisodes, addAcknowledge, addMaintenance, addBinlog, addPipeline} {
 		add(c.Application, c.commands)
 	}
 	return c

@@ -24,10 +24,8 @@ func (m *Monitor) Acknowledge(topology, server string) (cleared []string, err er
 		return nil, fmt.Errorf("%w: there is no topology %.100q", ErrNoServer, topology)
 	}
 	t.track(func(tracker *lag.Tracker) {
-		isServer := slices.ContainsFunc(t.samplers, func(s *sampler) bool { return s.Name == server })
-		isPipeline := slices.ContainsFunc(t.pipelines, func(p *pipeline) bool { return p.config.Name == server })
-		if !isServer && !isPipeline {
-			err = fmt.Errorf("%w: topology %s has no %.100q", ErrNoServer, topology, server)
+		err = t.requireMember(server)
+		if err != nil {
 			return
 		}
 		if tracker.Resuming() {
@@ -42,4 +40,14 @@ func (m *Monitor) Acknowledge(topology, server string) (cleared []string, err er
 		err = m.saveDecision(t.snapshot)
 	}
 	return cleared, err
+}
+
+// requireMember fails unless the topology has a server or a pipeline of this name. It needs the mutex.
+func (t *topology) requireMember(name string) error {
+	isServer := slices.ContainsFunc(t.samplers, func(s *sampler) bool { return s.Name == name })
+	isPipeline := slices.ContainsFunc(t.pipelines, func(p *pipeline) bool { return p.config.Name == name })
+	if !isServer && !isPipeline {
+		return fmt.Errorf("%w: topology %s has no %.100q", ErrNoServer, t.name, name)
+	}
+	return nil
 }

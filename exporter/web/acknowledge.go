@@ -25,13 +25,14 @@ func (r *routes) acknowledge(w http.ResponseWriter, req *http.Request) {
 	server := req.PathValue("server")
 	cleared, err := r.Monitor.Acknowledge(topology, server)
 	if err != nil {
-		writeJSON(w, acknowledgeStatus(err), AcknowledgeReply{Cleared: append([]string{}, cleared...), Error: err.Error()})
+		writeJSON(w, decisionStatus(err), AcknowledgeReply{Cleared: append([]string{}, cleared...), Error: err.Error()})
 		return
 	}
 	writeJSON(w, http.StatusOK, AcknowledgeReply{Cleared: append([]string{}, cleared...), Labels: r.Monitor.Labels(topology, server)})
 }
 
-func acknowledgeStatus(err error) int {
+// decisionStatus is the HTTP status for the failure of an operator's request about a server.
+func decisionStatus(err error) int {
 	switch {
 	case errors.Is(err, monitor.ErrNoServer):
 		return http.StatusNotFound

@@ -93,16 +93,25 @@ func newPageView(source pageSource, shown span) pageView {
 		isOneOfManyHealthy := len(all) > smallFleet && c.isHealthy()
 		c.Small = c.Pipeline == nil && (i >= maxLargeCards || isOneOfManyHealthy)
 		c.Chart = newChart(source.History(c.Topology, c.Server, c.Channel, shown.Length), s.At, shown.Length, c.Small)
-		// The cards are sorted by state, so each state is one run of cards.
-		n := len(v.Tally)
-		if n == 0 || v.Tally[n-1].State != c.State {
-			v.Tally = append(v.Tally, stateCount{State: c.State})
-		}
-		v.Tally[len(v.Tally)-1].Count++
 	}
+	v.Tally = tally(all)
 	// A larger page costs more to render, so it is refreshed less often.
 	v.Period = 2*time.Second + time.Duration(len(all))*15*time.Millisecond
 	return v
+}
+
+// tally counts the cards in each state, with the worst state first.
+func tally(cards []*card) (counts []stateCount) {
+	var inState [len(lag.AllStates)]int
+	for _, c := range cards {
+		inState[c.State]++
+	}
+	for _, state := range worstFirst {
+		if inState[state] > 0 {
+			counts = append(counts, stateCount{State: state, Count: inState[state]})
+		}
+	}
+	return counts
 }
 
 func newTopologyView(t *status.Topology) topologyView {
@@ -142,11 +151,17 @@ func pathFromOrigin(r *status.Replica, sources map[string]string) []string {
 	return path
 }
 
-func (c *card) isHealthy() bool { return c.HasEverything() && len(c.Anomalies.Raised()) == 0 }
+func (c *card) isHealthy() bool {
+	return c.HasEverything() && len(c.Anomalies.Raised()) == 0 && c.Maintenance == nil
+}
 
-// compareCards puts the worst first. Healthy replicas keep the config's order, so that they do not move at each refresh.
+func (c *card) needsAttention() bool { return c.State != lag.CaughtUp && !c.AffectedByMaintenance() }
+
+// compareCards puts the worst first, but trouble that was planned after any that was not.
+// Healthy replicas keep the config's order, so that they do not move at each refresh.
 func compareCards(a, b *card) int {
 	return cmp.Or(
+		trueFirst(a.needsAttention(), b.needsAttention()),
 		cmp.Compare(slices.Index(worstFirst, a.State), slices.Index(worstFirst, b.State)),
 		trueFirst(a.Cause != lag.CauseUpstream, b.Cause != lag.CauseUpstream),
 		cmp.Compare(b.wholeSecondsBehind(), a.wholeSecondsBehind()),

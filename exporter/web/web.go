@@ -70,6 +70,7 @@ func NewServer(o Options) *http.Server {
 	r.mux.HandleFunc("GET /-/ready", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ready") })
 	addPage(r.mux, o.Monitor)
 	r.handleAdmin("POST "+AcknowledgePath("{topology}", "{server}"), r.acknowledge)
+	r.addMaintenanceRoutes()
 	r.addThrottleRoutes()
 	r.addPipelineRoutes()
 	r.addProcessRoutes()

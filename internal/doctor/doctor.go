@@ -105,6 +105,7 @@ func (index *topologyIndex) examine() []Finding {
 		found[i].Topology = t.Name
 		found[i].Labels = t.LabelsOf(found[i].Server)
 	}
+	noteMaintenance(t, found)
 	return found
 }
 

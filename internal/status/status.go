@@ -58,6 +58,7 @@ type Server struct {
 	ThreadsAt      time.Time             `json:"-"`                 // when ThreadsRunning was read
 	Settings       reading.Settings      `json:"settings"`
 	Problems       []Problem             `json:"problems,omitempty"`
+	Maintenance    *Maintenance          `json:"maintenance,omitempty"`
 }
 
 // Kind says whether a replica is a server's own applier, or a pipeline.
@@ -77,6 +78,9 @@ type Replica struct {
 	Source  string `json:"source"`           // a server's name; empty if the source is not listed
 	Labels  Labels `json:"labels,omitempty"` // its server's; a pipeline has the topology's
 	lag.ReplicaStatus
+
+	Maintenance         *Maintenance `json:"maintenance,omitempty"`          // its server's, or the pipeline's
+	UpstreamMaintenance string       `json:"upstream_maintenance,omitempty"` // the server above it whose maintenance has made it fall behind
 }
 
 // Episode is a lag.Episode with its topology.

@@ -77,6 +77,11 @@ func Decide(t *status.Topology, o Options, r Request) status.Admission {
 // limitsThreadsFor reports whether the limit on Threads_running applies to a request.
 func (o Options) limitsThreadsFor(r Request) bool { return r.Read || !o.SelectsOnly }
 
+// leavesOut reports whether the operator has set a server aside.
+func (o Options) leavesOut(s *status.Server) bool {
+	return s.Maintenance != nil || slices.Contains(o.Ignore, s.Name)
+}
+
 func decideByLag(t *status.Topology, ignore []string, limit reading.Seconds) status.Admission {
 	a := status.Admission{Result: status.ThrottleOK, Threshold: float64(limit), Cause: lag.CauseNone}
 	var worst, unknown *status.Replica
@@ -92,7 +97,7 @@ func decideByLag(t *status.Topology, ignore []string, limit reading.Seconds) sta
 			continue
 		}
 		// The ignore list can be long, so it is searched only for a replica that would change the answer.
-		if r.Kind == status.KindPipeline || r.Delayed || slices.Contains(ignore, r.Server) {
+		if r.Kind == status.KindPipeline || r.Delayed || r.AffectedByMaintenance() || slices.Contains(ignore, r.Server) {
 			continue
 		}
 		if isFirstUnknown {
@@ -135,7 +140,7 @@ type originLoad struct {
 func busiestOrigin(t *status.Topology, o Options) (busiest originLoad, ok bool) {
 	for i := range t.Servers {
 		s := &t.Servers[i]
-		if s.Role != status.RoleOrigin || !s.Up || slices.Contains(o.Ignore, s.Name) {
+		if s.Role != status.RoleOrigin || !s.Up || o.leavesOut(s) {
 			continue
 		}
 		l := originLoad{
@@ -163,7 +168,7 @@ func ignoresOrigins(t *status.Topology, o Options) bool {
 		s := &t.Servers[i]
 		switch {
 		case s.Role != status.RoleOrigin:
-		case slices.Contains(o.Ignore, s.Name):
+		case o.leavesOut(s):
 			ignored = true
 		case s.Up:
 			return false
