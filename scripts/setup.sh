@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Fetches the programs that the demo, the tests and the benchmarks run.
 #
-#   scripts/setup.sh demo    one database server, and Prometheus if it can be had
-#   scripts/setup.sh test    every server version and every tool
+#   scripts/setup.sh demo          one database server, and Prometheus if it can be had
+#   scripts/setup.sh test          every server version and every tool
+#   scripts/setup.sh kubernetes    a Kubernetes control plane, to install the chart into
 #
 # Everything is unpacked into one cache directory, where internal/lab looks for it.
 # Nothing is installed on the system, no service is started and root is not needed.
@@ -82,8 +83,11 @@ test)
   once chromium debs chromium
   once systemd debs systemd
   ;;
+kubernetes)
+  once kubernetes conda_env kubernetes kubernetes-server=1.34.3 etcd
+  ;;
 *)
-  echo "usage: $0 demo|test" >&2
+  echo "usage: $0 demo|test|kubernetes" >&2
   exit 2
   ;;
 esac

@@ -19,6 +19,17 @@ extraArgs: []
 # Pods for each shard. With two, either one keeps the alerts alive, and pipelines have a standby.
 replicas: 1
 
+# Serves the requests that change state, such as `truelag maintenance`. Anyone who can reach a pod can then make them,
+# unless extraArgs has a --web.config.file with a password.
+adminAPI: false
+
+# Each pod of a pair must be told of a maintenance. Inside the cluster, each has a DNS name, which `helm status` prints.
+# For a backup script outside the cluster, this adds a Service for each pod.
+podServices:
+  enabled: false
+  type: ClusterIP # or NodePort, or LoadBalancer
+  annotations: {}
+
 # A volume at /var/lib/truelag, for truelag's state and the relay logs of pipelines. Without it that path is an emptyDir,
 # and a new pod, as after an upgrade or a change of config, forgets the lag's history, episodes and overrides.
 persistence:

@@ -46,6 +46,10 @@ spec:
             - --config.file=/etc/truelag/config/truelag.yaml
             - --web.listen-address=:10306
             - --log.format=json
+            {{- /* truelag refuses a flag that is given twice. */}}
+            {{- if and $.Values.adminAPI (not (has "--web.enable-admin-api" $.Values.extraArgs)) }}
+            - --web.enable-admin-api
+            {{- end }}
             {{- with $.Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
           ports:
             - {name: http, containerPort: 10306}
