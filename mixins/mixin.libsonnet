@@ -1,6 +1,7 @@
 // The truelag monitoring mixin. Change it by merging: (import 'mixin.libsonnet') + { _config+:: { ... } }.
 (import 'config.libsonnet') +
 (import 'alerts.libsonnet') +
+(import 'maintenance.libsonnet') +
 (import 'slo.libsonnet') +
 (import 'alertmanager.libsonnet') +
 {

@@ -10,7 +10,7 @@
   // The long window says that much of the budget is gone, and the short one that it is still going.
   local burns(long, short, factor) =
     local threshold = '%g * (1 - %g)' % [factor, c.slo.objective];
-    '(%s > %s and %s > %s)' % [badShare(long), threshold, badShare(short), threshold],
+    '(%s > %s and %s > %s %s)' % [badShare(long), threshold, badShare(short), threshold, $.unlessMaintenanceWithin(short)],
 
   prometheusRules+:: {
     groups+: [{

@@ -86,6 +86,9 @@ func (t *tree) addRoot(s status.Server) {
 		row.cells[notesColumn] = s.Error
 		row.colorState = red
 	}
+	if s.Maintenance != nil {
+		row.cells[notesColumn] = s.Maintenance.String() + ", " + row.cells[notesColumn]
+	}
 	t.rows = append(t.rows, row)
 	t.addFollowers(s.Name, "")
 }
@@ -150,6 +153,7 @@ func (t *tree) notes(r status.Replica) string {
 			notes = append(notes, fmt.Sprintf(format, args...))
 		}
 	}
+	noteIf(r.AffectedByMaintenance(), "%s", r.MaintenanceNote())
 	for _, anomaly := range r.Anomalies.Raised() {
 		notes = append(notes, anomaly.String())
 	}

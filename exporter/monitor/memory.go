@@ -113,6 +113,7 @@ func (t *topology) restore() {
 	m.unrestored = nil
 	now := time.Now()
 	down := m.stamp.Elapsed(now)
+	t.restoreMaintenance(now, down.Length)
 	if err := t.tracker.Restore(records, down, now); err != nil {
 		m.storage.discard(topologySection(t.name), err)
 		return
@@ -161,6 +162,7 @@ func (t *topology) snapshot() []state.Section {
 		t.keepServers()
 		t.keepPipelines()
 		t.keepCulprits()
+		t.keepMaintenance(section.At)
 		t.memory.noteProgress(tracker)
 		section.Records[valuesKey] = t.memory.noteSaved(section.At)
 	})

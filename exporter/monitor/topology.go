@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/maintenance"
 	"github.com/truelag/truelag/internal/status"
 )
 
@@ -32,9 +33,10 @@ type topology struct {
 	targets   []*sampler
 	pipelines []*pipeline
 
-	configured status.Configured
-	labels     labelling
-	discovery  status.Discovery
+	configured  status.Configured
+	labels      labelling
+	discovery   status.Discovery
+	maintenance maintenance.Schedule
 }
 
 // cachedStatus is a status, and how long it may be served.
@@ -73,6 +75,7 @@ func (t *topology) apply(o Options) {
 	o.renameMoved(t.tracker)
 	o.Configure(t.tracker, o.Interval)
 	t.restore()
+	t.configureMaintenance(o)
 	t.memory.members.Store(int64(len(o.Servers) + len(o.Pipelines)))
 	t.configured = o.configured()
 	t.labels = newLabelling(o)
@@ -183,6 +186,7 @@ func (t *topology) buildStatus(now time.Time, channels []lag.ChannelStatus) *cac
 	p.Replicas = replicas(channels, p.Pipelines)
 	t.labels.addTo(&p.Topology)
 	p.Discovery = t.discovery
+	t.applyMaintenance(&p.Topology, now)
 	p.Throttle = t.throttle.describe(&p.Topology, t.ignored)
 	p.expires = now.Add(min(max(statusLife, restFactor*time.Since(now)), maxStatusLife))
 	t.cached.Store(p)

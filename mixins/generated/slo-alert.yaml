@@ -8,8 +8,8 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelaglagbudgetburn"
           summary: "A replica is using up the error budget of its lag SLO."
         expr: |
-          (1 - max without (limit) (truelag:lag_within:ratio_rate1h{job=~".*truelag.*", limit="5"}) > 14.4 * (1 - 0.999) and 1 - max without (limit) (truelag:lag_within:ratio_rate5m{job=~".*truelag.*", limit="5"}) > 14.4 * (1 - 0.999))
-          or (1 - max without (limit) (truelag:lag_within:ratio_rate6h{job=~".*truelag.*", limit="5"}) > 6 * (1 - 0.999) and 1 - max without (limit) (truelag:lag_within:ratio_rate30m{job=~".*truelag.*", limit="5"}) > 6 * (1 - 0.999))
+          (1 - max without (limit) (truelag:lag_within:ratio_rate1h{job=~".*truelag.*", limit="5"}) > 14.4 * (1 - 0.999) and 1 - max without (limit) (truelag:lag_within:ratio_rate5m{job=~".*truelag.*", limit="5"}) > 14.4 * (1 - 0.999) unless on (job, topology, server) max_over_time(truelag_maintenance{job=~".*truelag.*"}[5m]) == 1 unless on (job, topology, server, channel) max_over_time(truelag_upstream_maintenance{job=~".*truelag.*"}[5m]) == 1)
+          or (1 - max without (limit) (truelag:lag_within:ratio_rate6h{job=~".*truelag.*", limit="5"}) > 6 * (1 - 0.999) and 1 - max without (limit) (truelag:lag_within:ratio_rate30m{job=~".*truelag.*", limit="5"}) > 6 * (1 - 0.999) unless on (job, topology, server) max_over_time(truelag_maintenance{job=~".*truelag.*"}[30m]) == 1 unless on (job, topology, server, channel) max_over_time(truelag_upstream_maintenance{job=~".*truelag.*"}[30m]) == 1)
         for: "2m"
         labels:
           severity: "warning"
