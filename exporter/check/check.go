@@ -177,10 +177,10 @@ func checkIdentities(all []*serverChecker) {
 	for _, s := range all {
 		id := s.reading.Identity
 		switch {
-		case !s.answered():
+		case !s.answered(), s.reading.Aurora != nil:
 		case id.UUID != "" && byUUID[id.UUID] != "":
 			s.Fail("it has the same server_uuid as "+byUUID[id.UUID], "list each server once; on a copied server, delete auto.cnf and restart")
-		case byID[id.ServerID] != "" && s.reading.Cluster == "":
+		case byID[id.ServerID] != "" && !s.reading.InCluster():
 			s.Fail("it has the same server_id as "+byID[id.ServerID], "list each server once, and give each its own server_id")
 		default:
 			byUUID[id.UUID] = s.Name
@@ -210,7 +210,9 @@ func (s *serverChecker) checkChannels(channels []lag.ChannelStatus, member lag.M
 			s.Pass(link + "follows " + v.Source)
 		}
 	}
-	if len(s.reading.Channels) == 0 && len(channels) > 0 {
+	if s.reading.InCluster() {
+		s.checkCluster(channels[len(channels)-1])
+	} else if len(s.reading.Channels) == 0 && len(channels) > 0 {
 		what, fix, _ := strings.Cut(channels[0].Reason, "; ")
 		s.Warn("its lag is unknown: "+what, fix)
 	}

@@ -1,13 +1,11 @@
 package monitor_test
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/truelag/truelag/exporter/check"
 	"github.com/truelag/truelag/exporter/monitor"
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/lag"
@@ -54,7 +52,6 @@ func (w *watcher) assertThrottleIsUnknown(reason string) {
 	assert.Contains(w.t, admission.Message, reason)
 }
 
-// This is how an Aurora reader looks.
 func TestAServerWhoseStorageIsReadOnlyIsNoOrigin(t *testing.T) {
 	t.Parallel()
 	servers := lab.StartAll(t, lab.MySQL57, 2)
@@ -68,34 +65,6 @@ func TestAServerWhoseStorageIsReadOnlyIsNoOrigin(t *testing.T) {
 	assert.Contains(t, r.Reason, "no source and no follower")
 	assert.NotEqual(t, status.RoleOrigin, w.server(reader).Role)
 	w.assertThrottleIsUnknown("no source and no follower")
-}
-
-func TestGalera(t *testing.T) {
-	t.Parallel()
-	nodes := lab.StartGalera(t, 2)
-	first, second, replica := nodes[0], nodes[1], lab.Start(t, lab.MariaDB)
-	o := options(replica)
-	o.Servers = append(o.Servers, first.Options(), second.Options())
-	w := watch(t, o)
-	for _, node := range nodes {
-		w.await(node, lagUnknown, func(r status.Replica) bool { return strings.Contains(r.Reason, "Galera") })
-	}
-	w.await(replica, cause(lag.CauseDetached))
-
-	// The nodes share a server_id, so only the address says which one a replica follows.
-	replica.PointAt(second, lab.Channel{})
-	first.Exec("CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY); INSERT INTO shop.t VALUES (1)")
-	w.await(replica, well, follows(second))
-	r := w.await(first, lagUnknown)
-	assert.Contains(t, r.Reason, "Galera")
-	assert.Contains(t, w.awaitFinding("lag_unknown").Advice, "only the members that have replicas")
-	w.assertThrottleIsUnknown("Galera")
-	cleared, err := w.Acknowledge("lab", first.Name())
-	require.NoError(t, err)
-	assert.Empty(t, cleared, "its lag would be no better known")
-	for _, c := range check.All(t.Context(), []monitor.Options{o})[0] {
-		assert.NotEqual(t, status.Failed, c.Result, c.What)
-	}
 }
 
 func TestADeletedDomainIsNoDivergence(t *testing.T) {

@@ -57,6 +57,7 @@ type sampler struct {
 	answers      atomic.Bool // while it does not, only the status poller tries
 	needs        atomic.Pointer[lag.Needs]
 	load         *poller // Discovery borrows this poller's connection.
+	galeraPoller sync.Once
 	pace         pace
 	dating       dating
 	serverFacts
@@ -157,6 +158,9 @@ func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
 		read = c.Status // the writer must learn at once that its server has become a replica
 	}
 	reading, err := read(ctx)
+	if reading.Galera != nil {
+		s.galeraPoller.Do(s.openGaleraPoller)
+	}
 	return s.keep(err, func(t *lag.Tracker) {
 		s.fitConnections(c)
 		s.answers.Store(true)

@@ -76,6 +76,8 @@ func (c replicaContext) unknownLagAdvice() string {
 	}
 	advice := "Run `truelag check`, which tests the connections and the grants"
 	switch {
+	case c.Cluster != "":
+		return advice + "."
 	case c.Source == "":
 		advice = "List its source in the config and make it reachable"
 	case !c.servers[c.Source].Up:

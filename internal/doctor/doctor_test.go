@@ -99,6 +99,13 @@ func (f fixture) retuned() {
 }
 
 func cause(c lag.Cause) func(fixture) { return func(f fixture) { fallBehind(f.native, c) } }
+func member(kind lag.ClusterKind, c lag.Cause) func(fixture) {
+	return func(f fixture) {
+		fallBehind(f.native, c)
+		f.native.Cluster = kind
+	}
+}
+
 func state(s status.PipelineState) func(fixture) {
 	return func(f fixture) {
 		f.run.State = s
@@ -156,6 +163,14 @@ var branches = []struct {
 	}},
 	{"detached", "detached", "lag is unknown", func(f fixture) { f.native.ReplicaStatus = lag.ReplicaStatus{Cause: lag.CauseDetached} }},
 	{"diverged", "diverged", "Rebuild", cause(lag.CauseDiverged)},
+	{"flow control", "flow_control", "wsrep_slave_threads", member(lag.GaleraCluster, lag.CauseFlowControl)},
+	{"a donor", "desynced", "wsrep_desync", member(lag.GaleraCluster, lag.CauseDesynced)},
+	{"outside the primary component", "non_primary", "pc.bootstrap", member(lag.GaleraCluster, lag.CauseNonPrimary)},
+	{"a slow node", "slow_apply", "wsrep_slave_threads", member(lag.GaleraCluster, lag.CauseSlowApply)},
+	{"a slow Aurora reader", "slow_apply", "instance class", member(lag.AuroraCluster, lag.CauseSlowApply)},
+	{"a split cluster", "diverged", "right data", member(lag.GaleraCluster, lag.CauseDiverged)},
+	{"a cluster apart", "detached", "read pool", member(lag.GaleraCluster, lag.CauseDetached)},
+	{"a cluster behind its source", "upstream", "feeds", member(lag.GaleraCluster, lag.CauseUpstream)},
 	{"unknown", "lag_unknown", "at least 7.0s", func(f fixture) { f.native.ReplicaStatus = lag.ReplicaStatus{Floor: secs(7)} }},
 	{"stalled unseen", "stalled", "PROCESSLIST", func(f fixture) { cause(lag.CauseUnknown)(f); f.native.State = lag.Stalled }},
 	{"slow link", "slow_receive", "39.0s of it has yet to arrive", cause(lag.CauseSlowReceive)},

@@ -54,9 +54,13 @@ type replicaContext struct {
 
 func (c replicaContext) examine() []Finding {
 	var found []Finding
-	if run, ok := c.pipelines[c.Server]; ok {
+	run, isPipeline := c.pipelines[c.Server]
+	switch {
+	case isPipeline:
 		found = pipelineContext{c, run}.examine()
-	} else {
+	case c.Cluster != "":
+		found = c.explainMember()
+	default:
 		found = c.explainCause()
 	}
 	// Only the findings that explain the lag get a weight, so they are listed before the risks.

@@ -32,7 +32,7 @@ func (index *topologyIndex) unreachableServers() (found []Finding) {
 func waitingUpstream(t *status.Topology) (found []Finding) {
 	waiting := map[string][]string{}
 	for _, r := range t.Replicas {
-		if r.Cause == lag.CauseUpstream {
+		if r.Cause == lag.CauseUpstream && r.Cluster == "" {
 			waiting[r.Source] = append(waiting[r.Source], r.Server)
 		}
 	}

@@ -51,7 +51,11 @@ func (ev evaluation) diagnose(l *link, f measurement, r *ReplicaStatus) {
 	if r.Cause == CauseLockWait || r.Cause == CauseBigTransaction || r.Cause == CauseDDL {
 		r.Transaction, r.Blocker = l.work.Transaction, l.work.Blocker
 	}
+	ev.addState(l, f, r)
+}
 
+// addState fills in the state and the time to catch up. It needs the lag and the cause.
+func (ev evaluation) addState(l *link, f measurement, r *ReplicaStatus) {
 	// A longer lag is judged over a longer time, or its state would flap with every burst.
 	rate := l.trend.rate(min(max(r.Lag.Value.Duration()/4, 2*time.Second), trendSpan))
 	r.State = ev.state(l, f, r.Cause, rate)
@@ -89,7 +93,7 @@ func threadFault(c reading.Channel) (Cause, string) {
 func (ev evaluation) lagCause(l *link, f measurement, r *ReplicaStatus) (Cause, string) {
 	hop := max(f.hop.Value, f.hop.floor)
 	switch {
-	case !f.behind() && !r.Lag.Known && (len(f.links) > 0 || f.nonLoggingServer() != nil) && f.hop.Known:
+	case !f.behind() && !r.Lag.Known && (len(f.links) > 0 || f.nonLoggingServer() != nil || f.isHeldByCluster) && f.hop.Known:
 		return CauseUpstream, ""
 	case !f.behind() && !r.Lag.Known:
 		return CauseUnknown, ""
@@ -107,7 +111,7 @@ func (ev evaluation) lagCause(l *link, f measurement, r *ReplicaStatus) (Cause, 
 
 // mayBeHeldUpstream is false if the hop lag is only a floor, and every server upstream is known to be up to date.
 func (f measurement) mayBeHeldUpstream() bool {
-	return slices.ContainsFunc(f.links, func(feed *link) bool {
+	return f.isHeldByCluster || slices.ContainsFunc(f.links, func(feed *link) bool {
 		return f.hop.Known || !feed.originLag.Known || feed.originLag.Value > noticeable
 	})
 }
@@ -159,6 +163,9 @@ func (ev evaluation) whyUnknown(l *link, f measurement) string {
 	if n := f.nonLoggingServer(); n != nil {
 		return n.Name + " does not log what it applies, so nothing gets past it; set log_replica_updates (log_slave_updates) there"
 	}
+	if f.clusterReason != "" {
+		return f.clusterReason
+	}
 	for _, feed := range f.links {
 		switch {
 		case feed.removed:
@@ -178,8 +185,10 @@ func (ev evaluation) whyUnknown(l *link, f measurement) string {
 	if l.lacksPurged() || slices.ContainsFunc(f.links, (*link).lacksPurged) {
 		return "it is behind, and the binlog with the first missing transactions has been purged"
 	}
-	return "it is behind, and truelag did not see when the missing transactions were committed"
+	return unseenCommits
 }
+
+const unseenCommits = "it is behind, and truelag did not see when the missing transactions were committed"
 
 func (ev evaluation) state(l *link, f measurement, cause Cause, rate reading.Maybe[reading.Seconds]) State {
 	working := cause == CauseBigTransaction || cause == CauseDDL || cause == CauseThrottled

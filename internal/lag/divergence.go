@@ -185,7 +185,7 @@ func (ev evaluation) checkDivergence(l *link) {
 		return
 	}
 	if !d.suspect.at.IsZero() {
-		l.confirmSuspicion()
+		ev.confirmSuspicion(l)
 	}
 	d.suspect, d.suspectFile = l.node.history.held, l.Received.File
 }
@@ -209,14 +209,14 @@ func (l *link) checkDeletedDomains() {
 }
 
 // confirmSuspicion compares an earlier position of l with later readings of the servers upstream.
-func (l *link) confirmSuspicion() {
+func (ev evaluation) confirmSuspicion(l *link) {
 	d := &l.divergence
 	if l.source.files.read.Asked.After(d.suspect.at) && l.isPastBinlogEnd(d.suspectFile) {
 		d.byOffset = true
 	}
 	for _, n := range l.upstream.nodes {
 		sendable := n.history.sendable
-		if l.comparesGTIDs(n) && sendable.at.After(d.suspect.at) {
+		if l.comparesGTIDs(n) && sendable.at.After(d.suspect.at) && !ev.lacksOfCluster(n) {
 			l.node.markAbandoned(n, d.suspect.set.WrittenBy(n.writer).Minus(sendable.set))
 		}
 	}

@@ -39,7 +39,7 @@ func (ev evaluation) keepEpisodes(l *link, f measurement, r *ReplicaStatus) {
 		s.causeSince = ev.now
 	}
 	broken := r.Cause == CauseApplyError || r.Cause == CauseThreadStopped || r.Cause == CauseDetached || r.Cause == CauseDiverged ||
-		(r.Cause == CauseConnectionError && l.Receiver.Failed())
+		r.Cause == CauseNonPrimary || (r.Cause == CauseConnectionError && l.Receiver.Failed())
 	switch {
 	case broken || f.excess() >= episodeLag || (s.trouble.Episode != nil && r.State != CaughtUp):
 		ev.extendEpisode(&s.trouble, l, r, reading.Maybe[Anomaly]{})

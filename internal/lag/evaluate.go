@@ -11,6 +11,9 @@ type measurement struct {
 	ancestry
 	lag, hop     estimate
 	isRemembered bool // nothing dates the lag now, so it is carried on from an earlier evaluation
+
+	isHeldByCluster bool   // a cluster upstream is behind, or may be
+	clusterReason   string // why the lag of that cluster is unknown
 }
 
 func unknown(cause Cause, reason string) ReplicaStatus {
@@ -24,7 +27,7 @@ func unknown(cause Cause, reason string) ReplicaStatus {
 // status works out all that is reported of a link. It changes nothing.
 func (ev evaluation) status(l *link) (ReplicaStatus, measurement) {
 	r, f := ev.statusFromReadings(l)
-	r.Delayed = l.upstream.delay > 0
+	r.Delayed = l.upstream.delay > 0 || f.delay > 0
 	ev.addRecorded(l, &r)
 	return r, f
 }
@@ -104,20 +107,26 @@ func (ev evaluation) measure(l *link, r *ReplicaStatus) measurement {
 		f.hop = f.hop.or(f.lag)
 	}
 	ev.useRememberedDate(l, &f)
+	ev.addClusterLag(l, &f, &byPosition)
 
+	r.setLag(f)
+	r.ByPosition = byPosition.Maybe
+	r.ByHeartbeat = heartbeatAge
+	r.Receive, r.Apply = ev.split(l, f.hop)
+	return f
+}
+
+// setLag fills in the lag, its bounds and the hop lag.
+func (r *ReplicaStatus) setLag(f measurement) {
 	r.Lag = f.lag.Maybe
 	r.Method = f.lag.method
 	r.Floor = reading.Some(f.lag.floor)
 	r.Ceiling = f.lag.most()
-	r.ByPosition = byPosition.Maybe
-	r.ByHeartbeat = heartbeatAge
 	r.Hop = f.hop.Maybe
-	r.Receive, r.Apply = ev.split(l, f.hop)
 	if r.Lag.Known {
 		r.Uncertainty = reading.Some(f.lag.uncertainty)
 		r.Excess = reading.Some(max(0, r.Lag.Value-f.delay))
 	}
-	return f
 }
 
 // appliesOldestMissing reports whether the transaction that l applies may be taken for the oldest that it lacks.

@@ -155,14 +155,15 @@ func (t *Tracker) History(server, channel string, span time.Duration) (points []
 	if n == nil {
 		return nil
 	}
-	i := slices.IndexFunc(n.links, func(l *link) bool { return l.Name == channel })
+	links := n.reportedLinks()
+	i := slices.IndexFunc(links, func(l *link) bool { return l.Name == channel })
 	if i < 0 {
 		return nil
 	}
 	stepLength := HistoryStep(span)
-	kept := n.links[i].history.seconds
+	kept := links[i].history.seconds
 	if stepLength > time.Second {
-		kept = n.links[i].history.minutes
+		kept = links[i].history.minutes
 	}
 	seconds := int64(stepLength / time.Second)
 	// This is the epoch by today's wall clock, which may have been stepped since.

@@ -30,6 +30,8 @@ type node struct {
 	retention           reading.Maybe[reading.Retention]
 	heartbeats          heartbeatTable
 
+	membership *membership // nil unless it is in a Galera or Aurora cluster
+
 	role    role
 	history nodeHistory
 	errant  errant

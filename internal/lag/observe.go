@@ -29,7 +29,7 @@ func (t *Tracker) Observe(name string, r reading.Reading) {
 	}
 	t.observeGTIDs(n, r)
 	wasApplying, change := n.applierLogs(), n.sourceChange(r.Channels)
-	hadAnswered := n.hasAnswered()
+	hadAnswered, galeraBefore := n.hasAnswered(), n.Galera
 	n.observeContents(r)
 	n.Reading = r
 	if wasApplying || n.applierLogs() {
@@ -37,6 +37,7 @@ func (t *Tracker) Observe(name string, r reading.Reading) {
 	}
 	n.clock.observe(r)
 	t.observeChannels(n)
+	t.observeCluster(n, galeraBefore)
 	isSameRound := r.Asked.Sub(n.files.read.Asked).Abs() < t.opts.Interval/2
 	if isSameRound {
 		n.nextFileCommit = t.nextCommitOf(n, n.files.read.Asked) // the two readings of one round arrive in either order
@@ -85,7 +86,8 @@ func (t *Tracker) observeGTIDs(n *node, r reading.Reading) {
 	}
 	ownBefore, own := n.ownWrites.set, logged.WrittenBy(n.writer)
 	var next *nextCommit
-	if len(n.links)+len(r.Channels) > 0 && !before.Set.Contains(logged.Set.Minus(own)) {
+	// What a Galera node applies may bear its own server_id.
+	if n.isGaleraNode() || (len(n.links)+len(r.Channels) > 0 && !before.Set.Contains(logged.Set.Minus(own))) {
 		next = t.nextCommitOf(n, n.gtids.read.Asked).across(n.sourceChange(r.Channels))
 		if n.passedOverOldest(logged.Set.Minus(before.Set)) {
 			next = next.orNewer()

@@ -113,7 +113,8 @@ const (
 func (ev evaluation) rootFault(n *node, all roots) (Cause, string) {
 	// To acknowledge one server does not clear another.
 	isAlone := all.servers == 1 || (all.servers-all.standalone == 1 && n.placeholder() == nil)
-	if n.role.standalone || n.Kind == PipelineTarget || isAlone {
+	// The faults of a cluster are reported on its members' own series.
+	if n.role.standalone || n.Kind == PipelineTarget || isAlone || n.membership != nil {
 		return CauseNone, ""
 	}
 	if next := n.role.successor; next != nil {
@@ -154,8 +155,6 @@ func (n *node) mayHaveBeenReplacedBy(other *node) bool {
 func (ev evaluation) unconnectedFault(n *node, all roots) (Cause, string) {
 	hasRival := slices.ContainsFunc(all.writable, func(other *node) bool { return other != n })
 	switch {
-	case n.Cluster != "":
-		return CauseUnknown, fmt.Sprintf("it is part of %s, whose own lag truelag cannot measure; list only the members that have replicas", n.Cluster)
 	case n.role.promoted && !hasRival:
 		return CauseNone, ""
 	case all.unanswered != nil:
@@ -166,6 +165,9 @@ func (ev evaluation) unconnectedFault(n *node, all roots) (Cause, string) {
 
 // isOrigin reports whether transactions start on n, and not further up.
 func (n *node) isOrigin() bool {
+	if n.membership != nil {
+		return n.membership.isOrigin
+	}
 	sources := n.sources()
 	if len(sources) == 0 {
 		return n.role.checked

@@ -21,6 +21,9 @@ type nextCommit struct {
 
 // nextCommitOf bounds when the origin committed what n logs after a time. It is nil if n has no source.
 func (t *Tracker) nextCommitOf(n *node, after time.Time) *nextCommit {
+	if n.isGaleraNode() {
+		return t.nextGaleraCommit(n, after)
+	}
 	feeds := n.feeds()
 	if !slices.ContainsFunc(feeds, func(l *link) bool { return !l.placeholder }) {
 		return nil

@@ -36,7 +36,7 @@ func (ev evaluation) checkPromotions() {
 			if l.placeholder || l.endedByPromotion || l.endedAt.IsZero() {
 				continue
 			}
-			l.noteActiveOrigins()
+			ev.noteActiveOrigins(l)
 			if ev.up(n) && ev.provesPromotion(l) {
 				ev.promote(l)
 			}
@@ -65,8 +65,8 @@ func (ev evaluation) checkReturn(old *node) {
 	ev.relink = true
 }
 
-func (l *link) noteActiveOrigins() {
-	for _, origin := range l.upstream.origins {
+func (ev evaluation) noteActiveOrigins(l *link) {
+	for _, origin := range ev.withPeers(l.upstream.origins) {
 		if !origin.ReadOnly && origin.Asked.After(l.originActiveAt) {
 			l.originActiveAt = origin.Asked
 		}
@@ -125,7 +125,7 @@ func (l *link) tookOverAt() (at time.Time) {
 
 // originsRetired reports whether every origin upstream of l is dead or read-only.
 func (ev evaluation) originsRetired(l *link) bool {
-	return !slices.ContainsFunc(l.upstream.origins, func(origin *node) bool {
+	return !slices.ContainsFunc(ev.withPeers(l.upstream.origins), func(origin *node) bool {
 		return !origin.ReadOnly && ev.now.Sub(origin.Answered) <= max(deathDelay, Expiry(ev.opts.Interval))
 	})
 }
@@ -164,9 +164,6 @@ func (l *link) isReplaced() bool {
 }
 
 func (ev evaluation) acknowledgeRemovedChannels(n *node) bool {
-	if n.Cluster != "" && !slices.ContainsFunc(n.links, func(l *link) bool { return l.removed && !l.placeholder }) {
-		return false // its lag is still not known
-	}
 	if !n.dropLinks(func(l *link) bool { return l.removed }) {
 		return false
 	}

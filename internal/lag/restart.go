@@ -96,6 +96,11 @@ func (ev evaluation) resume() {
 			n.gtids.forgetDates(n.gtids.read.Answered)
 		}
 	}
+	if !isDowntimeProved {
+		for _, c := range ev.clusters {
+			c.commits.forgetDates(ev.now)
+		}
+	}
 	if r.mayBeOtherTopology && !slices.ContainsFunc(slices.Collect(maps.Keys(r.unconfirmed)), (*node).isKnownServer) {
 		ev.forgetEpisodes()
 	}
@@ -108,7 +113,7 @@ func (n *node) isKnownServer() bool { return n.Kind != Pipeline && n.hasAnswered
 // When only some servers have been replaced, their episodes stay, since those may tell why.
 func (t *Tracker) forgetEpisodes() {
 	for _, n := range t.nodes {
-		for _, l := range n.links {
+		for _, l := range n.reportedLinks() {
 			l.endEpisodes()
 		}
 	}
@@ -157,6 +162,7 @@ func (ev evaluation) confirmServers() {
 func (t *Tracker) startAfresh(n *node) {
 	latest := n.Reading
 	n.dropLinks(func(*link) bool { return true })
+	n.leaveCluster()
 	*n = node{Member: n.Member, tree: n}
 	maps.DeleteFunc(t.counters, func(name channelName, _ *counters) bool { return name.server == n.Name })
 	t.Observe(n.Name, latest)

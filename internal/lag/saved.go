@@ -117,6 +117,7 @@ func (t *Tracker) code(c *codec) {
 	c.instant(3, &t.recordedAt)
 	c.nodeList(4, &t.nodes)
 	message(c, 5, &t.episodes, (*episodeLog).code)
+	list(c, 8, &t.clusters, codeCluster)
 	c.objects(6, 7)
 }
 
@@ -210,7 +211,7 @@ func (c *codec) nodeList(n number, nodes *[]*node) {
 func (t *Tracker) Milestones() (count uint64, troubled bool) {
 	count = t.episodes.added + t.topologyChanges
 	for _, n := range t.nodes {
-		troubled = troubled || slices.ContainsFunc(n.links, func(l *link) bool { return l.episodes.trouble.Episode != nil })
+		troubled = troubled || slices.ContainsFunc(n.reportedLinks(), func(l *link) bool { return l.episodes.trouble.Episode != nil })
 	}
 	return count, troubled
 }

@@ -31,6 +31,7 @@ func (n *node) code(c *codec) {
 	message(c, 16, &n.history, (*nodeHistory).code)
 	message(c, 17, &n.errant, (*errant).code)
 	message(c, 18, &n.losses, (*losses).code)
+	optional(c, 19, &n.membership, (*membership).code)
 	c.require(!n.Logged.Known || len(n.gtids.marks) > 0, "a server has GTIDs and no timeline")
 }
 

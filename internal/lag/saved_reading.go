@@ -63,7 +63,7 @@ func codeReading(r *reading.Reading, c *codec) {
 	c.flag(5, &r.ReadOnly)
 	c.flag(6, &r.HasBinlog)
 	c.flag(7, &r.LogsUpdates)
-	text(c, 8, &r.Cluster)
+	// Number 8 belonged to a field that is gone.
 	maybe(c, 9, &r.Logged, codeSet)
 	maybe(c, 10, &r.Committing, codeSet)
 	c.set(11, &r.Replayed)

@@ -35,12 +35,14 @@ func (ev evaluation) relinkIfNeeded() {
 			}
 		}
 	}
+	ev.groupClusters()
 	for _, n := range ev.nodes {
 		n.tree = n.treeHead()
 		for _, l := range n.links {
 			l.upstream = l.ancestry()
 		}
 	}
+	ev.findFeeds()
 }
 
 // treeHead returns the member that stands for all those which are connected with n so far.

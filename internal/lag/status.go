@@ -8,6 +8,8 @@ import (
 
 // ReplicaStatus is everything that is concluded about one channel. The zero value knows nothing.
 type ReplicaStatus struct {
+	Cluster ClusterKind `json:"cluster,omitempty"` // set if this is no channel, but a server against its cluster
+
 	Lag         reading.Maybe[reading.Seconds] `json:"lag_seconds"` // end to end, from the origin
 	Uncertainty reading.Maybe[reading.Seconds] `json:"lag_uncertainty_seconds"`
 	Peak        reading.Maybe[reading.Seconds] `json:"lag_peak_seconds"`    // over the last minute
@@ -151,12 +153,16 @@ const (
 	CauseUpstream
 	CauseDetached
 	CauseDiverged
+	CauseFlowControl
+	CauseDesynced
+	CauseNonPrimary
 	causeCount
 )
 
 var causeNames = reading.Names[Cause]{
 	"unknown", "none", "slow_receive", "silent_link", "connection_error", "slow_apply", "lock_wait", "big_transaction",
 	"ddl", "apply_error", "thread_stopped", "configured_delay", "throttled", "upstream", "detached", "diverged",
+	"flow_control", "desynced", "non_primary",
 }
 
 func (c Cause) String() string                   { return causeNames[c] }
@@ -192,9 +198,10 @@ const (
 	Position
 	Heartbeat
 	MySQL
+	Aurora
 )
 
-var methodNames = reading.Names[Method]{"none", "position", "heartbeat", "mysql"}
+var methodNames = reading.Names[Method]{"none", "position", "heartbeat", "mysql", "aurora"}
 
 func (m Method) String() string                   { return methodNames[m] }
 func (m Method) MarshalText() ([]byte, error)     { return []byte(m.String()), nil }

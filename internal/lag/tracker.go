@@ -11,6 +11,8 @@
 //  6. evaluate.go puts the status together, and cause.go names the cause and the state.
 //  7. Only for Tracker.Record: anomaly.go, history.go, episode.go, outage.go and counters.go remember it.
 //
+// cluster.go says how Galera and Aurora clusters fit in.
+//
 // saved.go and restart.go carry all of that over a restart. A new field of the state needs a line in a saved_*.go file.
 package lag
 
@@ -48,10 +50,11 @@ func Expiry(interval time.Duration) time.Duration { return max(3*interval, time.
 
 // Tracker remembers the readings of one topology and evaluates them. It is not safe for concurrent use.
 type Tracker struct {
-	opts   Options
-	nodes  []*node
-	byName map[string]*node
-	relink bool // who follows whom must be worked out again
+	opts     Options
+	nodes    []*node
+	byName   map[string]*node
+	clusters []*cluster
+	relink   bool // who follows whom must be worked out again
 	// topologyChanged says that it has been, since the positions were last surveyed.
 	topologyChanged bool
 	topologyChanges uint64    // how often that has happened
@@ -90,6 +93,7 @@ func (t *Tracker) Configure(opts Options, members []Member) {
 	for _, n := range before {
 		if !t.isMember(n) {
 			n.dropLinks(func(*link) bool { return true })
+			n.leaveCluster()
 		}
 		for _, l := range n.links {
 			if l.source != nil && !t.isMember(l.source) {
@@ -111,6 +115,8 @@ type Needs struct {
 	Work    bool // an applier is behind, or a receiver is awaited to reconnect and compare the clocks again
 	Origin  bool // transactions start on it
 	Beat    bool // the heartbeat may be written on it
+	// GaleraEnd asks for a causal read, because some node of its cluster cannot be read.
+	GaleraEnd bool
 }
 
 // Needs is for the sampler.
@@ -122,6 +128,8 @@ func (t *Tracker) Needs(name string, now time.Time) Needs {
 		Work:    slices.ContainsFunc(n.links, func(l *link) bool { return l.needsWork() || l.detector.present[ClockSkew] }),
 		Origin:  n.isOrigin(),
 		Beat:    t.opts.BeatInterval > 0 && ev.takesWrites(n),
+
+		GaleraEnd: ev.needsGaleraEnd(n),
 	}
 }
 
@@ -181,6 +189,11 @@ func (ev evaluation) evaluate(then func(*link, measurement, *ReplicaStatus)) []C
 			c.ReplicaStatus, f = ev.status(l)
 			then(l, f, &c.ReplicaStatus)
 		}
+		if n.membership != nil {
+			c, f := ev.memberStatus(n)
+			all = append(all, c)
+			then(n.membership.link, f, &all[len(all)-1].ReplicaStatus)
+		}
 	}
 	return all
 }
@@ -192,6 +205,8 @@ func (ev evaluation) surveyTopology() {
 	ev.relinkIfNeeded()
 	ev.checkRoots()
 	ev.relinkIfNeeded()
+	ev.checkClusters()
+	ev.checkMembers()
 }
 
 // surveyPositions works out how each link stands against its own source. A link is judged by those above it,
@@ -225,6 +240,9 @@ func (t *Tracker) Acknowledge(name string, now time.Time) (cleared []string) {
 	t.restart.saved = nil // to restore it again would take this back
 	if ev.acknowledgeRemovedChannels(n) {
 		cleared = append(cleared, "a missing source")
+	}
+	if ev.acknowledgeLeftCluster(n) {
+		cleared = append(cleared, "a cluster that it has left")
 	}
 	if ev.acknowledgeDivergence(n) {
 		cleared = append(cleared, "a divergence")

@@ -15,6 +15,9 @@ func (t *Tracker) TakesWrites(name string, now time.Time) bool {
 
 // takesWrites reports whether a write on n would reach the topology, and be errant nowhere.
 func (ev evaluation) takesWrites(n *node) bool {
+	if n.isGaleraNode() {
+		return ev.galeraTakesWrites(n)
+	}
 	if n.ReadOnly || !ev.isLiveOrigin(n) {
 		return false
 	}
@@ -64,6 +67,10 @@ func (t *Tracker) PipelineSource(current string, now time.Time) (string, bool) {
 	var writable, readable []string
 	for _, n := range ev.nodes {
 		switch {
+		case n.isGaleraNode():
+			if ev.galeraFeedsPipeline(n, current) {
+				readable = append(readable, n.Name)
+			}
 		case ev.takesWrites(n):
 			writable = append(writable, n.Name)
 		case n.Name == current && ev.isLiveOrigin(n), ev.isOnlyPossibleOrigin(n):

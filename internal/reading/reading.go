@@ -37,8 +37,10 @@ type Reading struct {
 	Clock       time.Time // This is the server's wall clock. It is zero for a pipeline.
 	ReadOnly    bool
 	HasBinlog   bool
-	LogsUpdates bool   // The server writes what it applies to its own binlog.
-	Cluster     string // This names a kind of cluster that replicates without channels, such as Galera, or is empty.
+	LogsUpdates bool // The server writes what it applies to its own binlog.
+
+	Galera *Galera // This is nil unless the server is a Galera node.
+	Aurora *Aurora // This is nil unless the server is an Aurora instance.
 
 	// Logged is what its replicas can get from it: gtid_executed, or MariaDB's gtid_binlog_pos. It is unknown without GTIDs.
 	Logged Maybe[position.Set]

@@ -11,8 +11,9 @@ import (
 type placement struct {
 	loaded          bool
 	addresses       []string // Its replicas may know the server by any of these.
-	cluster         string
-	storageReadOnly bool // This is innodb_read_only. An Aurora reader has it on, and read_only off.
+	isGalera        bool
+	auroraInstance  string // This is aurora_server_id, which only Aurora has.
+	storageReadOnly bool   // This is innodb_read_only. An Aurora reader has it on, and read_only off.
 }
 
 // readPlacement runs once for each connection. SHOW VARIABLES is slow, but it accepts names that a server does not have.
@@ -20,17 +21,19 @@ func (c *Conn) readPlacement(ctx context.Context, conn *sql.Conn) error {
 	if c.placement.loaded {
 		return nil
 	}
-	values, err := Variables(ctx, conn, "hostname", "report_host", "port", "innodb_read_only", "wsrep_on", "aurora_version")
+	values, err := Variables(ctx, conn, "hostname", "report_host", "port", "innodb_read_only",
+		"wsrep_on", "wsrep_provider", "aurora_server_id")
 	if err != nil {
 		return err
 	}
 
 	p := placement{loaded: true, storageReadOnly: values["innodb_read_only"] == "ON"}
-	switch {
-	case values["wsrep_on"] == "ON":
-		p.cluster = "a Galera cluster"
-	case values["aurora_version"] != "":
-		p.cluster = "an Aurora cluster"
+	p.auroraInstance = values["aurora_server_id"]
+	p.isGalera = runsGalera(values)
+	if p.isGalera {
+		if _, err := conn.ExecContext(ctx, noSyncWaitSQL); err != nil {
+			return err
+		}
 	}
 	shortHost, _, _ := strings.Cut(values["hostname"], ".")
 	for _, host := range []string{shortHost, values["report_host"]} {

@@ -61,9 +61,9 @@ type statusRows struct {
 // update stores the replies to one part of the status statements.
 func (s *statusRows) update(part statusPart, results [][]Row, at time.Time) error {
 	switch {
-	case part == channelsOnly:
+	case part == channelsOnly && len(results) > 0:
 		s.channels = results[0]
-	case len(results[0]) != 1 || (part == wholeStatus && len(results) < 2):
+	case len(results) == 0 || len(results[0]) != 1 || (part == wholeStatus && len(results) < 2):
 		return errors.New("the reply is not a server's status")
 	case part == selfOnly:
 		s.self = results[0][0]
@@ -82,7 +82,7 @@ func (c *Conn) read(ctx context.Context, part statusPart) (r reading.Reading, er
 			return err
 		}
 		r.Asked = time.Now()
-		results, err := queryAll(ctx, conn, c.statusSQL(part))
+		results, err := c.queryStatus(ctx, conn, part, &r)
 		r.Answered = time.Now()
 		if err != nil {
 			return err
@@ -93,6 +93,26 @@ func (c *Conn) read(ctx context.Context, part statusPart) (r reading.Reading, er
 		return c.parseStatus(part, &r)
 	})
 	return r, err
+}
+
+// queryStatus returns the replies to the status statements. What the server says of its cluster goes straight into r.
+func (c *Conn) queryStatus(ctx context.Context, conn *sql.Conn, part statusPart, r *reading.Reading) (results [][]Row, err error) {
+	if c.placement.auroraInstance != "" {
+		r.Aurora, err = c.readAurora(ctx, conn)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if !c.placement.isGalera {
+		return queryAll(ctx, conn, c.statusSQL(part))
+	}
+	// In this order, a replica that has all the GTIDs of the reading also has its wsrep_last_committed.
+	results, err = queryAll(ctx, conn, galeraSQL+"; "+c.statusSQL(part))
+	if err != nil {
+		return nil, err
+	}
+	r.Galera = parseGalera(results[0])
+	return results[1:], nil
 }
 
 func (c *Conn) inGroup() bool { return c.traits.groupReplication && c.IsMySQL(8, 0, 2) }
@@ -151,7 +171,6 @@ func (c *Conn) parseStatus(part statusPart, r *reading.Reading) error {
 	r.Identity = reading.Identity{ServerID: uint32(self.Uint("id")), UUID: c.UUID}
 	r.ReadOnly = self.On("ro") || c.placement.storageReadOnly
 	r.Addresses = c.placement.addresses
-	r.Cluster = c.placement.cluster
 	r.HasBinlog = c.traits.logsBinlog
 	r.LogsUpdates = c.traits.logsBinlog && c.traits.logsUpdates
 	r.Clock = self.time("clock")
