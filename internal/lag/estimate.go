@@ -183,7 +183,8 @@ func (ev evaluation) hop(l *link) (hop, sinceOrigin estimate) {
 	hop, sinceOrigin = hop.or(logged), sinceOrigin.or(origin)
 	if !hop.Known {
 		hop = hop.or(ev.byWork(l, s))
-		if len(l.source.feeds()) == 0 && hop.Known {
+		// A promoted server may have logged the transaction as a replica, later than its origin did.
+		if len(l.source.feeds()) == 0 && !l.source.role.promoted && hop.Known {
 			sinceOrigin = sinceOrigin.or(hop)
 		}
 	}

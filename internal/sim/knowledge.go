@@ -48,11 +48,13 @@ type snapshot struct {
 	ownLogged    transactionSet // those too that wait for semi-sync
 	applied      transactionSet
 	oldest       time.Time // oldestPossible of any of its channels, or else the moment of the reading
+	slavePos     []position.GTID
 	isReplica    bool
 }
 
 func (w *world) snapshot(s *server) snapshot {
 	snap := snapshot{at: w.now, oldest: w.now, writable: !s.readOnly, ownWrites: s.written.intersect(s.logged).intersect(s.handled), applied: s.handled}
+	snap.slavePos = s.slavePos
 	snap.ownLogged = s.written.intersect(s.logged)
 	for _, c := range s.channels {
 		snap.oldest = earliest(snap.oldest, w.oldestPossible(s, c))
@@ -107,9 +109,9 @@ func (s *server) notePosition(next position.GTID) {
 	}
 }
 
-// showsWritesOf is false on MariaDB unless the last transaction that s applied is that server's.
+// showsWritesOf is false on MariaDB unless the last transaction that s was seen to apply is that server's.
 func (s *server) showsWritesOf(writer *server) bool {
-	return !s.mariadb || slices.ContainsFunc(s.slavePos, func(g position.GTID) bool { return g.Server == writer.id })
+	return !s.mariadb || slices.ContainsFunc(s.seen.slavePos, func(g position.GTID) bool { return g.Server == writer.id })
 }
 
 // isCurrent reports whether truelag has read a server since its last restructuring.
@@ -186,7 +188,7 @@ func (w *world) sharesGTIDs() bool {
 func (w *world) noteRemoval(s *server, c *channel) {
 	above := upstream(s, c, false)
 	origin := slices.IndexFunc(above, func(o *server) bool { return o.alive && !o.readOnly && len(o.channels) == 0 })
-	if len(s.channels) == 1 && origin >= 0 && !c.promotionShown && w.inView(s) && w.allInView(above) && !s.gainedFollower && s.evidenceAt.Before(s.seen.at) {
+	if len(s.channels) == 1 && origin >= 0 && !c.promotionShown && w.isListening() && w.inView(s) && w.allInView(above) && !s.gainedFollower && s.evidenceAt.Before(s.seen.at) {
 		s.strandedFrom, s.strandedAt, s.strandingSeen = above[origin], w.now, false
 	}
 	if !w.sharesGTIDs() {
