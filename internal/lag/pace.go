@@ -66,6 +66,10 @@ func (t *Tracker) isSlipping(l *link) bool {
 	if l.removed || l.Applier.State != reading.ThreadRunning || l.Delay > 0 || l.checkpoint() > 0 {
 		return false
 	}
+	// This spares a healthy replica the look-up.
+	if l.source == nil || (l.AutoPosition && l.source.Logged.Known && l.applied.set.Contains(l.source.gtids.head.Set)) {
+		return false
+	}
 	s := l.shortfall()
 	if !s.missing || !s.logged.watched {
 		return false
