@@ -94,7 +94,13 @@ func (b *nextCommit) across(change sourceChange) *nextCommit {
 // and may then have logged old transactions of that source already.
 func (t *Tracker) forgetOriginCommitsBelow(above *node) {
 	for _, n := range t.nodes {
-		if !n.LogsUpdates || !n.isBelow(above) {
+		if !n.isBelow(above) {
+			continue
+		}
+		for _, l := range n.links {
+			l.dated.excerpts = excerpts{} // they took the former sources for the top of the chain
+		}
+		if !n.LogsUpdates {
 			continue
 		}
 		n.gtids.forgetOriginCommitSince(above.Asked.Add(-t.opts.Interval / 2))

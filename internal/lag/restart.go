@@ -181,5 +181,20 @@ func (ev evaluation) correctDowntime() bool {
 		return false
 	}
 	length := max(0, r.downtime.Length+clockError) + ev.now.Sub(r.at)
-	return ev.Restore(r.saved, Downtime{Length: length, Exact: true}, ev.now) == nil
+	latest := map[string]reading.Reading{}
+	for _, n := range ev.nodes {
+		if n.Answered.After(r.at) {
+			latest[n.Name] = n.Reading
+		}
+	}
+	if ev.Restore(r.saved, Downtime{Length: length, Exact: true}, ev.now) != nil {
+		return false
+	}
+	// A server may not answer again, and its saved reading is the older one.
+	for _, n := range ev.nodes {
+		if since, ok := latest[n.Name]; ok {
+			ev.Observe(n.Name, since)
+		}
+	}
+	return true
 }
