@@ -121,7 +121,8 @@ func (c maintenanceCall) send(ctx context.Context, out io.Writer) error {
 	for i, exporter := range c.exporters {
 		address, _ := exporter.url("", nil) // parse has checked it.
 		if failures[i] != nil {
-			printError(fmt.Errorf("%s: %w", address.Host, failures[i]))
+			prefix := address.Host + ": " // Some errors begin with it already.
+			printError(errors.New(prefix + strings.TrimPrefix(failures[i].Error(), prefix)))
 			result = errFinding
 			continue
 		}

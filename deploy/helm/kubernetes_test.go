@@ -88,7 +88,8 @@ func TestTheChartInstallsAndUpgradesUnderRestrictedPodSecurity(t *testing.T) {
 	c.must(http.MethodPost, "/api/v1/namespaces", restrictedNamespace)
 	c.awaitCount("/api/v1/namespaces/db/serviceaccounts", 1)
 
-	assert.NotContains(t, c.mustHelm(release("install", "--set=persistence.enabled=false")...), "PodSecurity")
+	// The values of an older release have no podServices.
+	assert.NotContains(t, c.mustHelm(release("install", "--set=persistence.enabled=false,podServices=null")...), "PodSecurity")
 	c.awaitCount(pods, 2)
 	assert.NotContains(t, c.get(pods, "prod-truelag-main-0").Spec.Containers[0].Args, "--web.enable-admin-api")
 

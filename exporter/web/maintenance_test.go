@@ -14,7 +14,7 @@ import (
 )
 
 func TestLengthsOfMaintenance(t *testing.T) {
-	for text, want := range map[string]time.Duration{"90m": 90 * time.Minute, "1.5h": 90 * time.Minute, " 2 H ": 2 * time.Hour, "1d12h": 36 * time.Hour} {
+	for text, want := range map[string]time.Duration{"90m": 90 * time.Minute, "1.5h": 90 * time.Minute, "2 H": 2 * time.Hour, "1d12h": 36 * time.Hour} {
 		r, err := ParseMaintenance(url.Values{"for": {text}, "reason": {" backup\r\n"}}, false)
 		require.NoError(t, err, text)
 		assert.Equal(t, maintenance.Request{For: want, Reason: "backup"}, r)

@@ -1,4 +1,5 @@
-{{- if .Values.podServices.enabled }}
+{{- /* After `helm upgrade --reuse-values` from an older chart, the key is missing. */}}
+{{- if (.Values.podServices).enabled }}
 {{- $shards := include "truelag.shards" . | fromJson }}
 {{- range $shard, $_ := $shards }}
 {{- range $i := until (int $.Values.replicas) }}
