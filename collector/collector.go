@@ -3,7 +3,7 @@
 //
 // # Adding a metric
 //
-// Each file holds the metrics of one subject: replica.go, server.go (with those of a topology), pipeline.go, inspection.go,
+// Each file holds the metrics of one subject: replica.go, server.go (with those of a topology), cluster.go, pipeline.go, inspection.go,
 // discovery.go and maintenance.go.
 //
 //  1. Add a field for the value, and set it. It also appears in the JSON. Make it a reading.Maybe if it can be unknown.

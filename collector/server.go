@@ -21,6 +21,8 @@ func collectServer(out emitter, s *status.Server) {
 	out.sendBool(serverUp, s.Up)
 	out.send(serverSamples, float64(s.Samples))
 	sendIfKnown(out, threadsRunning, s.ThreadsRunning)
+	collectGalera(out, s)
+	collectSemiSync(out, s)
 	if s.Lost.Value > 0 {
 		// A promoted server has no channel, so its series gets an empty channel label.
 		sendIfKnown(out.withLabels(""), lost, s.Lost)

@@ -186,6 +186,17 @@
       [max(recent('lost_transactions')) + ' > 0'],
     ),
     alert(
+      'TruelagSemiSyncFallback',
+      'warning',
+      'Semi-sync has fallen back to asynchronous.',
+      replica + ' commits without waiting for a replica, so a failover may lose transactions.',
+      [
+        min(recent('semi_sync_active')) + ' == 0',
+        // A replica often has semi-sync on only for the day that it is promoted.
+        'and %s %s' % [on(['topology', 'server']), recent('server_info', 'role="origin"')],
+      ],
+    ),
+    alert(
       'TruelagPipelineBottleneck',
       'warning',
       'A pipeline is behind, and its target is not the limit.',

@@ -53,6 +53,7 @@
       TruelagServerNotWatched: '15m',
       TruelagErrantTransactions: '5m',
       TruelagLostTransactions: '1m',
+      TruelagSemiSyncFallback: '3m',
       TruelagPipelineBottleneck: '10m',
       TruelagLagBudgetBurn: '2m',
       TruelagThrottleShut: '15m',

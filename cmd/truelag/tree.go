@@ -81,6 +81,9 @@ func (t *tree) addRoot(s status.Server) {
 	if s.Lost.Value > 0 {
 		row.cells[notesColumn] += fmt.Sprintf(", %d lost", s.Lost.Value)
 	}
+	if note := s.SemiSyncNote(); note != "" {
+		row.cells[notesColumn] += ", " + note
+	}
 	if !s.Up {
 		row.cells[stateColumn] = "down"
 		row.cells[notesColumn] = s.Error
@@ -170,9 +173,16 @@ func (t *tree) notes(r status.Replica) string {
 		reason = "see below"
 	}
 	for _, s := range t.Servers {
-		if s.Name == r.Server && !s.Up {
+		if s.Name != r.Server {
+			continue
+		}
+		if !s.Up {
 			reason = s.Error
 		}
+		if s.Galera != nil && r.Cluster != "" {
+			notes = append(notes, fmt.Sprintf("%v in a cluster of %d", s.Galera.State, s.Galera.Size))
+		}
+		noteIf(s.SemiSyncNote() != "", "%s", s.SemiSyncNote())
 	}
 	noteIf(reason != "", "%s", reason)
 	return strings.Join(notes, ", ")

@@ -32,3 +32,19 @@ a                          origin                                  mysql 8.4.2
 		},
 	}}}))
 }
+
+func TestTreeShowsGaleraAndSemiSync(t *testing.T) {
+	well := lag.ReplicaStatus{Lag: reading.Some[reading.Seconds](0), State: lag.CaughtUp, Cause: lag.CauseNone, Cluster: lag.GaleraCluster}
+	origin := func(name string, semiSync reading.SemiSync) status.Server {
+		return status.Server{Name: name, Up: true, Role: status.RoleOrigin, Flavor: "mariadb", Version: "10.11.6", SemiSync: reading.Some(semiSync)}
+	}
+	node := origin("node", reading.SemiSync{Active: true, Replicas: 2})
+	node.Galera = &reading.Galera{State: reading.GaleraSynced, Size: 3}
+	text := renderTrees(status.Status{Topologies: []status.Topology{{
+		Name:     "shop",
+		Servers:  []status.Server{origin("alone", reading.SemiSync{}), node},
+		Replicas: []status.Replica{{Server: "node", Channel: "galera", ReplicaStatus: well}},
+	}}})
+	assert.Regexp(t, `alone .* mariadb 10.11.6, semi-sync has fallen back to asynchronous\n`, text)
+	assert.Regexp(t, `node \[galera\] .* synced in a cluster of 3, semi-sync on, 2 acknowledging\n`, text)
+}

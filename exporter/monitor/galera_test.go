@@ -43,6 +43,7 @@ func TestGalera(t *testing.T) {
 		{"a partly listed cluster", galera.testPartlyListed},
 		{"one node writes the heartbeat", galera.testHeartbeat},
 		{"a node outside the primary component is never healthy", galera.testNonPrimary},
+		{"a node rejoins by state transfer, and then starts a cluster of its own", galera.testRejoin},
 	} {
 		if !t.Run(step.name, func(t *testing.T) {
 			g.watcher = watch(t, g.options)
@@ -159,6 +160,8 @@ func (g galera) testFlowControl() {
 	g.assertAge(commit, g.last, "galera")
 	g.awaitNode(g.first, well)
 	assert.Equal(g.t, g.last.Name(), g.awaitFinding("flow_control").Server)
+	assert.Positive(g.t, g.server(g.last).Galera.ReceiveQueue)
+	assert.Positive(g.t, g.server(g.first).Galera.Paused)
 	unlock()
 	require.NoError(g.t, <-done)
 }
@@ -200,12 +203,31 @@ func (g galera) testHeartbeat() {
 
 func (g galera) testNonPrimary() {
 	g.last.Exec("SET GLOBAL wsrep_provider_options = 'gmcast.isolate=1'")
-	g.awaitNode(g.last, lagUnknown, cause(lag.CauseNonPrimary), state(lag.Stopped))
+	assert.False(g.t, g.awaitNode(g.last, cause(lag.CauseNonPrimary), state(lag.Stopped)).Lag.Known)
 	g.await(g.replica, lagUnknown, cause(lag.CauseUpstream), reason("outside the primary component"))
 	admission, _ := g.Admit("lab", throttle.Request{App: "job"})
 	assert.NotEqual(g.t, status.ThrottleOK, admission.Result)
 	g.awaitFinding("non_primary")
 	g.write()
 	g.awaitNode(g.first, well)
-	g.awaitNode(g.last, lagUnknown, func(r status.Replica) bool { return r.Floor.Value > 1 })
+	g.awaitNode(g.last, func(r status.Replica) bool { return !r.Lag.Known && r.Floor.Value > 1 })
+
+	g.last.Exec("SET GLOBAL wsrep_provider_options = 'gmcast.isolate=0'")
+	g.awaitAllWell()
+}
+
+func (g galera) testRejoin() {
+	g.second.Shutdown()
+	g.write()
+	g.awaitNode(g.second, lagUnknown)
+	g.awaitNode(g.first, well)
+	g.second.RejoinByStateTransfer()
+	g.write()
+	g.awaitAllWell()
+
+	g.second.Shutdown()
+	g.second.StartNewCluster()
+	g.awaitNode(g.second, lagUnknown, cause(lag.CauseDetached), reason("not connected with "+g.first.Name()))
+	g.awaitNode(g.first, well)
+	g.await(g.replica, well)
 }

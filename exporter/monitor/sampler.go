@@ -73,6 +73,8 @@ type serverFacts struct {
 	threads     uint64
 	threadsAt   time.Time
 	threadsLife time.Duration
+	galera      *reading.Galera
+	semiSync    reading.Maybe[reading.SemiSync]
 
 	fewConnections reading.Maybe[status.Problem]
 	retentionFault *server.Fault
@@ -166,6 +168,7 @@ func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
 		s.answers.Store(true)
 		s.recordPeak(reading.Channels)
 		s.info, s.channels, s.failure = c.Info, reading.Channels, ""
+		s.galera = reading.Galera
 		s.samples++
 		for i := range reading.Channels {
 			reading.Channels[i].Checkpoint = s.settings.Checkpoint.Duration()
@@ -231,21 +234,35 @@ func (s *sampler) restingLoadPeriod() time.Duration {
 
 func (s *sampler) loadReader() func(context.Context, *server.Conn) error {
 	var settingsAt time.Time
+	var semiSyncPlugin string
+	var hasSemiSync bool
 	return func(ctx context.Context, c *server.Conn) error {
 		threads, err := c.ThreadsRunning(ctx)
 		err = s.keep(err, func(*lag.Tracker) {
 			s.threads, s.threadsAt, s.threadsLife = threads, time.Now(), lag.Expiry(s.restingLoadPeriod())
 		})
-		if err != nil || time.Since(settingsAt) < settingsPeriod {
-			return err
+		needsSettings := time.Since(settingsAt) >= settingsPeriod
+		if err == nil && needsSettings {
+			semiSyncPlugin, err = s.readSettings(ctx, c)
 		}
-		settings, retention, err := c.Settings(ctx)
-		return s.keep(err, func(t *lag.Tracker) {
-			s.settings, settingsAt = settings, time.Now()
-			s.retentionFault = retention.Unknown
-			t.ObserveRetention(s.Name, retention.Retention)
-		})
+		// Whether semi-sync has been switched on is asked only as often as the settings are.
+		if err == nil && (needsSettings || hasSemiSync) {
+			hasSemiSync, err = s.readSemiSync(ctx, c, semiSyncPlugin)
+		}
+		if err == nil && needsSettings {
+			settingsAt = time.Now()
+		}
+		return err
 	}
+}
+
+func (s *sampler) readSettings(ctx context.Context, c *server.Conn) (semiSyncPlugin string, err error) {
+	settings, retention, err := c.Settings(ctx)
+	return settings.SemiSyncPlugin, s.keep(err, func(t *lag.Tracker) {
+		s.settings = settings
+		s.retentionFault = retention.Unknown
+		t.ObserveRetention(s.Name, retention.Retention)
+	})
 }
 
 func (s *sampler) openHeartbeat(o heartbeat.Options, period time.Duration) {
@@ -302,9 +319,11 @@ func (s *sampler) describe(now time.Time) status.Server {
 	d.Lost = standing.Lost
 	if d.Up {
 		d.Problems = s.problems(standing.Followed)
+		d.Galera = s.galera
 	}
 	if d.Up && now.Sub(s.threadsAt) <= s.threadsLife {
 		d.ThreadsRunning, d.ThreadsAt = reading.Some(s.threads), s.threadsAt
+		d.SemiSync = s.semiSync // it is read with Threads_running
 	}
 	return d
 }

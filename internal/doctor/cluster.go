@@ -1,6 +1,11 @@
 package doctor
 
-import "github.com/truelag/truelag/internal/lag"
+import (
+	"fmt"
+
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/status"
+)
 
 const slowNodeAdvice = "Look in its processlist for a lock or a big transaction, and check its disk and that every table has a primary key. " +
 	"More wsrep_slave_threads apply faster."
@@ -37,4 +42,19 @@ func (c replicaContext) explainMember() []Finding {
 		return oneFinding(Warning, "lag_unknown", "its lag cannot be measured", c.unknownLagAdvice(), evidence...)
 	}
 	return nil
+}
+
+func semiSyncFallbacks(t *status.Topology) (found []Finding) {
+	for _, s := range t.Servers {
+		if !s.HasFallenBack() {
+			continue
+		}
+		state := s.SemiSync.Value
+		f := newFinding(Warning, "semi_sync_fallback", "semi-sync has fallen back to asynchronous, so a failover may lose commits",
+			"Get a replica that has semi-sync on connected and up to date. The source then waits for it again by itself.",
+			fmt.Sprintf("replicas that acknowledge: %d; commits that none acknowledged: %s", state.Replicas, formatCount(state.Unacknowledged)))
+		f.Server = s.Name
+		found = append(found, f)
+	}
+	return found
 }

@@ -163,6 +163,10 @@ var branches = []struct {
 	}},
 	{"detached", "detached", "lag is unknown", func(f fixture) { f.native.ReplicaStatus = lag.ReplicaStatus{Cause: lag.CauseDetached} }},
 	{"diverged", "diverged", "Rebuild", cause(lag.CauseDiverged)},
+	{"semi-sync has fallen back", "semi_sync_fallback", "failover may lose", func(f fixture) {
+		f.Servers[0].Role, f.Servers[0].SemiSync = status.RoleOrigin, reading.Some(reading.SemiSync{})
+	}},
+	{"semi-sync on a replica that nobody follows", "", "", func(f fixture) { f.db2.SemiSync = reading.Some(reading.SemiSync{}) }},
 	{"flow control", "flow_control", "wsrep_slave_threads", member(lag.GaleraCluster, lag.CauseFlowControl)},
 	{"a donor", "desynced", "wsrep_desync", member(lag.GaleraCluster, lag.CauseDesynced)},
 	{"outside the primary component", "non_primary", "pc.bootstrap", member(lag.GaleraCluster, lag.CauseNonPrimary)},

@@ -59,7 +59,7 @@ func topologyFaults(t *status.Topology) (found []Finding) {
 				"Remove the cause, or set `inspect: false`.", i.Error)...)
 		}
 	}
-	return append(found, serverProblems(t)...)
+	return slices.Concat(found, semiSyncFallbacks(t), serverProblems(t))
 }
 
 // standbyPipelines gives a note for each pipeline that another instance runs. Such a pipeline has no lag to examine here.

@@ -55,6 +55,27 @@ func StartGalera(t T, size int) []*Server {
 	return nodes
 }
 
+// RejoinByStateTransfer starts a node that has been shut down, without the position that would let it fetch only what it has missed.
+// The transfer sends no rows, so the node must not be asked for any that were written since.
+func (s *Server) RejoinByStateTransfer() {
+	s.t.Helper()
+	s.startWithoutPosition()
+}
+
+// StartNewCluster starts a node that has been shut down as the only one of a cluster with another UUID.
+func (s *Server) StartNewCluster() {
+	s.t.Helper()
+	s.startWithoutPosition("--wsrep-cluster-address=gcomm://")
+}
+
+func (s *Server) startWithoutPosition(flags ...string) {
+	s.t.Helper()
+	Must(s.t, os.Remove(filepath.Join(s.DataDir, "grastate.dat")))
+	s.Launch(flags...)
+	s.Await()
+	s.awaitCluster()
+}
+
 func (s *Server) awaitCluster() {
 	s.t.Helper()
 	Wait(s.t, s.Name()+" to join its cluster", func() bool {

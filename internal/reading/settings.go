@@ -11,6 +11,8 @@ type Settings struct {
 
 	// RetentionSetting names the setting by which the server purges its binlog. It is empty if the server purges nothing.
 	RetentionSetting string `json:"binlog_retention_setting"`
+	// SemiSyncPlugin names the source's side of semi-sync. It is empty if that cannot be on.
+	SemiSyncPlugin string `json:"-"`
 	// Variables holds the other variables that advice may name, by their names in MySQL 8.4.
 	Variables map[string]string `json:"variables,omitempty"`
 }

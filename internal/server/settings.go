@@ -44,6 +44,9 @@ func (c *Conn) planSettings(ctx context.Context, conn *sql.Conn) (*settingsPlan,
 		shown[gtidPurged] = ""
 	}
 	plan := &settingsPlan{query: c.newVariableQuery(changing, shown), onRDS: onRDS}
+	if c.traits.logsBinlog {
+		plan.query.add(semiSyncPluginKey, c.semiSyncPluginSQL())
+	}
 	return plan, plan.query.prepare(ctx, conn)
 }
 
@@ -65,6 +68,7 @@ func (c *Conn) Settings(ctx context.Context) (s reading.Settings, kept Retention
 		kept, err = c.readRetention(ctx, conn, v)
 		s = c.settingsOf(v)
 		s.RetentionSetting = kept.Setting
+		s.SemiSyncPlugin = v[semiSyncPluginKey]
 		return err
 	})
 	return s, kept, err

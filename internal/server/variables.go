@@ -71,6 +71,12 @@ func (i Info) newVariableQuery(wanted []string, shown variables) variableQuery {
 	return q
 }
 
+// add has the query read an expression too, under a name.
+func (q *variableQuery) add(name, expression string) {
+	q.names = append(q.names, name)
+	q.statement += ", " + expression
+}
+
 // prepare spares the server from parsing the statement at each read, which is a large part of its cost.
 // A server may refuse, as it does at max_prepared_stmt_count, and then read sends the statement as text.
 func (q *variableQuery) prepare(ctx context.Context, conn *sql.Conn) error {

@@ -43,22 +43,24 @@ const (
 
 // Server is one listed or discovered server.
 type Server struct {
-	Name           string                `json:"name"`
-	Address        string                `json:"address"`
-	Labels         Labels                `json:"labels,omitempty"`        // the topology's, overridden by its own
-	DiscoveredBy   Mechanism             `json:"discovered_by,omitempty"` // empty if the config lists it
-	Up             bool                  `json:"up"`
-	Error          string                `json:"error,omitempty"` // why it is not up, with the fix where one is known
-	Flavor         string                `json:"flavor"`          // mysql or mariadb; empty until it has answered once
-	Version        string                `json:"version"`
-	Role           Role                  `json:"role"`
-	Samples        uint64                `json:"samples"`
-	ThreadsRunning reading.Maybe[uint64] `json:"threads_running"`
-	Lost           reading.Maybe[uint64] `json:"lost_transactions"` // only for an origin, which has no channel to report them on
-	ThreadsAt      time.Time             `json:"-"`                 // when ThreadsRunning was read
-	Settings       reading.Settings      `json:"settings"`
-	Problems       []Problem             `json:"problems,omitempty"`
-	Maintenance    *Maintenance          `json:"maintenance,omitempty"`
+	Name           string                          `json:"name"`
+	Address        string                          `json:"address"`
+	Labels         Labels                          `json:"labels,omitempty"`        // the topology's, overridden by its own
+	DiscoveredBy   Mechanism                       `json:"discovered_by,omitempty"` // empty if the config lists it
+	Up             bool                            `json:"up"`
+	Error          string                          `json:"error,omitempty"` // why it is not up, with the fix where one is known
+	Flavor         string                          `json:"flavor"`          // mysql or mariadb; empty until it has answered once
+	Version        string                          `json:"version"`
+	Role           Role                            `json:"role"`
+	Samples        uint64                          `json:"samples"`
+	ThreadsRunning reading.Maybe[uint64]           `json:"threads_running"`
+	Lost           reading.Maybe[uint64]           `json:"lost_transactions"` // only for an origin, which has no channel to report them on
+	ThreadsAt      time.Time                       `json:"-"`                 // when ThreadsRunning was read
+	Settings       reading.Settings                `json:"settings"`
+	Galera         *reading.Galera                 `json:"galera,omitempty"`
+	SemiSync       reading.Maybe[reading.SemiSync] `json:"semi_sync"` // unknown unless it is switched on for the server as a source
+	Problems       []Problem                       `json:"problems,omitempty"`
+	Maintenance    *Maintenance                    `json:"maintenance,omitempty"`
 }
 
 // Kind says whether a replica is a server's own applier, or a pipeline.

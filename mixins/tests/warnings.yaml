@@ -145,6 +145,34 @@ tests:
               description: 7 transactions that the old source committed never reached shop/fires.
               runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelaglosttransactions
 
+  - name: TruelagSemiSyncFallback
+    interval: 1m
+    input_series:
+      - {series: 'truelag_semi_sync_active{job="truelag", topology="shop", server="fires"}', values: 0x30}
+      - {series: 'truelag_server_info{job="truelag", topology="shop", server="fires", role="origin"}', values: 1x30}
+      - {series: 'truelag_semi_sync_active{job="truelag", topology="shop", server="quiet"}', values: 1x30}
+      - {series: 'truelag_server_info{job="truelag", topology="shop", server="quiet", role="origin"}', values: 1x30}
+      - {series: 'truelag_semi_sync_active{job="truelag", topology="shop", server="quiet-replica"}', values: 0x30}
+      - {series: 'truelag_server_info{job="truelag", topology="shop", server="quiet-replica", role="replica"}', values: 1x30}
+      - {series: 'truelag_semi_sync_active{job="truelag", topology="shop", server="recovers"}', values: 0x20 1x9}
+      - {series: 'truelag_server_info{job="truelag", topology="shop", server="recovers", role="origin"}', values: 1x30}
+      - {series: 'truelag_semi_sync_active{job="truelag", topology="shop", server="missing"}', values: 0x20 stale}
+      - {series: 'truelag_server_info{job="truelag", topology="shop", server="missing", role="origin"}', values: 1x30}
+    promql_expr_test:
+      - expr: count by (server) (ALERTS{alertname="TruelagSemiSyncFallback", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{labels: '{server="fires"}', value: 1}, {labels: '{server="recovers"}', value: 1}, {labels: '{server="missing"}', value: 1}]
+    alert_rule_test:
+      - {alertname: TruelagSemiSyncFallback, eval_time: 2m}
+      - alertname: TruelagSemiSyncFallback
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: truelag, topology: shop, server: fires}
+            exp_annotations:
+              summary: Semi-sync has fallen back to asynchronous.
+              description: shop/fires commits without waiting for a replica, so a failover may lose transactions.
+              runbook_url: file:///usr/share/doc/truelag/docs/alerts.md#truelagsemisyncfallback
+
   - name: TruelagPipelineBottleneck
     interval: 1m
     input_series:

@@ -189,6 +189,18 @@ groups:
         for: "10s"
         labels:
           severity: "warning"
+      - alert: "TruelagSemiSyncFallback"
+        annotations:
+          description: "{{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }} commits without waiting for a replica, so a failover may lose transactions."
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagsemisyncfallback"
+          summary: "Semi-sync has fallen back to asynchronous."
+        expr: |
+          (min without (instance, pod) (last_over_time(truelag_semi_sync_active{job=~".*truelag.*"}[4s])) == 0
+          and on (job, topology, server) last_over_time(truelag_server_info{job=~".*truelag.*", role="origin"}[4s]))
+          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[4s]) == 1
+        for: "10s"
+        labels:
+          severity: "warning"
       - alert: "TruelagPipelineBottleneck"
         annotations:
           description: "Pipeline {{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }} is behind while it applies only {{ $value | humanizePercentage }} of what its target could take."
