@@ -115,7 +115,7 @@ func (s *sampler) recordPeak(next []reading.Channel) {
 	}
 	now := time.Now()
 	if now.Sub(s.pace.movedAt) > s.interval && now.Sub(s.pace.closeSince) > s.interval {
-		s.topology.tracker.Record(now)
+		s.topology.tracker.RecordPeak(s.Name, now)
 	}
 	s.pace.movedAt = now
 }

@@ -113,6 +113,8 @@ func loggedBefore(logged *timeline[gtidPlace], end domainEnd, relogged position.
 		// The replica is ahead only if the server can have logged the GTID since it was last read.
 		isAhead := !logged.read.Asked.After(end.seenAt) && (end.arrived || last.Server == g.Server)
 		return inDomain(logged.head.Set, domain), isAhead
+	case inDomain(logged.head.Set, domain).Streams() == 1:
+		return position.Set{}, true // with one writer, the GTID itself stands for all before it
 	}
 
 	i := markOf(logged, g)

@@ -166,6 +166,19 @@ func (t *Tracker) Record(now time.Time) []ChannelStatus {
 	return all
 }
 
+// RecordPeak is Record for one member's channels, between two calls of Record. Its cost does not grow with the topology.
+func (t *Tracker) RecordPeak(name string, now time.Time) {
+	if t.Resuming() || t.relink || t.recordedAt.IsZero() {
+		return
+	}
+	ev := t.at(now)
+	for _, l := range t.byName[name].sources() {
+		l.hop, l.originLag = ev.hop(l)
+		status, f := ev.status(l)
+		ev.remember(l, f, &status)
+	}
+}
+
 func (ev evaluation) evaluate(then func(*link, measurement, *ReplicaStatus)) []ChannelStatus {
 	if ev.Resuming() {
 		ev.relinkIfNeeded()

@@ -64,7 +64,11 @@ func (w *world) setListed(s *server, listed bool) {
 	}
 	s.listed, s.needs = listed, lag.Needs{}
 	w.inFlight = slices.DeleteFunc(w.inFlight, func(r reply) bool { return r.server == s })
+	removed := s.removed
 	w.noteListing(s)
+	if !w.isListening() {
+		s.removed = removed // the state on disk may outlast this config
+	}
 	w.configure()
 }
 
