@@ -160,15 +160,15 @@ func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
 		read = c.Status // the writer must learn at once that its server has become a replica
 	}
 	reading, err := read(ctx)
-	if reading.Galera != nil {
-		s.galeraPoller.Do(s.openGaleraPoller)
-	}
 	return s.keep(err, func(t *lag.Tracker) {
 		s.fitConnections(c)
 		s.answers.Store(true)
 		s.recordPeak(reading.Channels)
 		s.info, s.channels, s.failure = c.Info, reading.Channels, ""
 		s.galera = reading.Galera
+		if s.galera != nil {
+			s.galeraPoller.Do(s.openGaleraPoller)
+		}
 		s.samples++
 		for i := range reading.Channels {
 			reading.Channels[i].Checkpoint = s.settings.Checkpoint.Duration()
