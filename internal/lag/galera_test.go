@@ -148,9 +148,9 @@ func (w *galeraWorld) writers() (names []string) {
 	return names
 }
 
-func (w *galeraWorld) setView(id uint64, names ...string) {
+func (w *galeraWorld) setView(names ...string) {
 	for _, name := range names {
-		w.change[name] = func(r *reading.Reading) { r.Galera.ViewID, r.Galera.Size = id, uint64(len(names)) }
+		w.change[name] = func(r *reading.Reading) { r.Galera.ViewID, r.Galera.Size = 4, uint64(len(names)) }
 	}
 }
 
@@ -216,7 +216,7 @@ func TestTheCauseOfANodesLag(t *testing.T) {
 func TestANodeOutsideThePrimaryComponentIsNeverHealthy(t *testing.T) {
 	w := newGaleraWorld("c", "a", "b", "replica")
 	w.stalled["c"] = true
-	w.setView(4, "a", "b")
+	w.setView("a", "b")
 	w.change["c"] = func(r *reading.Reading) { r.Galera.Primary, r.Galera.Ready, r.Galera.Size = false, false, 1 }
 	w.run(1, 0)
 	w.assertUnknown(t, "c", CauseNonPrimary, "outside the primary component")
@@ -278,7 +278,7 @@ func TestANodeUnderTwoNamesCountsOnce(t *testing.T) {
 
 func TestANodeThatStartsAClusterOfItsOwnIsDetached(t *testing.T) {
 	w := newGaleraWorld("a", "b", "c", "replica")
-	w.setView(4, "a", "b")
+	w.setView("a", "b")
 	w.change["c"] = func(r *reading.Reading) { r.Galera.ClusterUUID, r.Galera.Size, r.Galera.LastCommitted = "second", 1, 1 }
 	w.run(3, 0)
 	w.assertUnknown(t, "c", CauseDetached, "not connected with a")
@@ -306,8 +306,8 @@ func TestAWholeClusterMayStartAgainFromALowerNumber(t *testing.T) {
 
 func TestTwoPrimaryComponentsAreADivergence(t *testing.T) {
 	w := newGaleraWorld("a", "b", "c")
-	w.setView(4, "a", "b")
-	w.setView(4, "c")
+	w.setView("a", "b")
+	w.setView("c")
 	w.run(2, 0)
 	for _, name := range []string{"a", "b", "c"} {
 		w.assertUnknown(t, name, CauseDiverged, "more than one primary component")
@@ -317,7 +317,7 @@ func TestTwoPrimaryComponentsAreADivergence(t *testing.T) {
 
 func TestANodeThatComesBackWithoutGaleraIsDetached(t *testing.T) {
 	w := newGaleraWorld("a", "b", "c", "replica")
-	w.setView(4, "a", "b")
+	w.setView("a", "b")
 	w.change["c"] = func(r *reading.Reading) { r.Galera = nil }
 	w.run(2, 0)
 	w.assertUnknown(t, "c", CauseDetached, "no longer runs as part of its cluster")
@@ -338,7 +338,7 @@ func TestANodeThatDoesNotLogItsPeersWritesPassesNothingOn(t *testing.T) {
 func TestAReplicaIsNotPromotedWhileItsSourcesClusterLives(t *testing.T) {
 	w := newGaleraWorld("a", "b", "c", "replica")
 	w.down["c"] = true
-	w.setView(4, "a", "b")
+	w.setView("a", "b")
 	w.run(60, 0)
 	w.change["replica"] = func(r *reading.Reading) { r.Channels = nil }
 	w.run(5, 0)
@@ -365,7 +365,7 @@ func TestAClusterThatAChannelFeedsIsNoOrigin(t *testing.T) {
 	assert.Equal(t, CauseUpstream, w.of("b").Cause)
 
 	w.down["a"] = true
-	w.setView(4, "b", "c")
+	w.setView("b", "c")
 	w.run(15, 0)
 	w.assertUnknown(t, "b", CauseUpstream, "feeds the cluster")
 }

@@ -139,10 +139,10 @@ func (p gtidProgress) mayBeFromAny(servers []upstreamServer) bool {
 	})
 }
 
-// noteForgottenGTIDs is for a MySQL server that has been reset or restored. It will no longer send what it had.
+// noteForgottenGTIDs is for a MySQL server that has been reset, restored or replaced. It will no longer send what it had.
 func (t *Tracker) noteForgottenGTIDs(from *node, had position.Set, now time.Time) {
-	if had.IsMariaDB() {
-		return // a replica's position does not tell what it has of the earlier writers
+	if had.IsEmpty() || had.IsMariaDB() {
+		return // a MariaDB replica's position does not tell what it has of the earlier writers
 	}
 	for _, n := range t.nodes {
 		for _, above := range n.losses.upstream {

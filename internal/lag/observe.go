@@ -18,6 +18,7 @@ func (t *Tracker) Observe(name string, r reading.Reading) {
 		t.firstRead = r.Answered
 	}
 	if r.Identity != n.Identity {
+		t.noteForgottenGTIDs(n, n.gtids.head.Set, r.Answered)
 		n.becomeAnotherServer(r.Identity)
 		t.relink = true
 	}
