@@ -15,6 +15,8 @@ const (
 	noticeable reading.Seconds = 0.5
 	// delayGrain allows for servers that count SOURCE_DELAY in whole seconds, on two clocks.
 	delayGrain reading.Seconds = 2
+	// benefitOfDoubt is the most uncertainty that can make a replica caught up. A lag of 20 s ± 20 s proves no health.
+	benefitOfDoubt reading.Seconds = 2
 	// stallAfter is how long a replica that is behind may make no progress.
 	stallAfter = 3 * time.Second
 	// silenceAfter is how long a link that owes transactions may pass nothing.
@@ -25,11 +27,11 @@ const (
 	slowestCatchUp reading.Seconds = 0.02
 )
 
-// excess is the least that the lag can be, less any configured delay.
+// excess is the least that the lag is taken to be, less any configured delay.
 func (f measurement) excess() reading.Seconds {
 	least := f.lag.floor
 	if f.lag.Known {
-		least = max(least, f.lag.Value-f.lag.uncertainty)
+		least = max(least, f.lag.Value-f.lag.uncertainty, f.presumed)
 	}
 	if f.delay > 0 {
 		return least - f.delay - delayGrain

@@ -11,6 +11,8 @@ type measurement struct {
 	ancestry
 	lag, hop     estimate
 	isRemembered bool // nothing dates the lag now, so it is carried on from an earlier evaluation
+	// presumed is the lag, less the most uncertainty that may be counted in the replica's favour.
+	presumed reading.Seconds
 
 	isHeldByCluster bool   // a cluster upstream is behind, or may be
 	clusterReason   string // why the lag of that cluster is unknown
@@ -108,6 +110,9 @@ func (ev evaluation) measure(l *link, r *ReplicaStatus) measurement {
 	}
 	ev.useRememberedDate(l, &f)
 	ev.addClusterLag(l, &f, &byPosition)
+	if f.lag.Known && f.lag.method == Position {
+		f.presumed = f.lag.Value - max(benefitOfDoubt, reading.InSeconds(Expiry(ev.opts.Interval)))
+	}
 
 	r.setLag(f)
 	r.ByPosition = byPosition.Maybe
