@@ -22,11 +22,15 @@ const commitTimesSQL = `SELECT w.channel_name AS channel,
 FROM performance_schema.replication_applier_status_by_worker w
 LEFT JOIN performance_schema.replication_connection_status c ON c.channel_name = w.channel_name`
 
+var readCommitTimes = Action{"read the commit times that it has kept", func(i Info) []string {
+	return i.selectGrants("replication_applier_status_by_worker", "replication_connection_status")
+}}
+
 // CommitTimes reads the commit times that a replica has kept, by channel. It needs no more grants than Work does.
 // Only MySQL 8 and later keep any, and only with performance_schema on.
 func (c *Conn) CommitTimes(ctx context.Context) (map[string]reading.ChannelCommits, error) {
 	all := map[string]reading.ChannelCommits{}
-	err := c.Do(ctx, ReadWork, func(conn *sql.Conn) error {
+	err := c.Do(ctx, readCommitTimes, func(conn *sql.Conn) error {
 		if !c.IsMySQL(8, 0, 2) || !c.traits.performanceSchema {
 			return nil
 		}
