@@ -165,6 +165,9 @@ func (t *tree) notes(r status.Replica) string {
 	noteIf(r.State == lag.CatchingUp, "catches up in %s", r.CatchUp.Value)
 	noteIf(r.Blocker != 0, "blocked by connection %d", r.Blocker)
 	noteIf(r.Transaction != "", "at %s", r.Transaction)
+	hasNoHeadroom := r.Headroom.Known && r.Headroom.Value == 0 && r.State != lag.CaughtUp
+	noteIf(r.NeedsPurged, "needs a purged binlog")
+	noteIf(hasNoHeadroom && !r.NeedsPurged, "no binlog headroom")
 	noteIf(r.Errant.Value > 0, "%d errant", r.Errant.Value)
 	noteIf(r.Lost.Value > 0, "%d lost", r.Lost.Value)
 	noteIf(r.Unsent.Value > 0, "%d unsent", r.Unsent.Value)

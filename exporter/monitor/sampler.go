@@ -58,6 +58,7 @@ type sampler struct {
 	needs        atomic.Pointer[lag.Needs]
 	load         *poller // Discovery borrows this poller's connection.
 	galeraPoller sync.Once
+	oldestPoller sync.Once
 	pace         pace
 	dating       dating
 	serverFacts
@@ -168,6 +169,9 @@ func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
 		s.galera = reading.Galera
 		if s.galera != nil {
 			s.galeraPoller.Do(s.openGaleraPoller)
+		}
+		if s.needs.Load().OldestBinlog {
+			s.oldestPoller.Do(s.openOldestBinlogPoller)
 		}
 		s.samples++
 		for i := range reading.Channels {

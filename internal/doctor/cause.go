@@ -21,8 +21,7 @@ func (c replicaContext) explainCause() []Finding {
 		}
 		return oneFinding(Critical, "connection_error", "it cannot fetch from its source", connectionAdvice(c.ReceiverErrno.Value), c.Reason, c.lagEvidence())
 	case lag.CauseThreadStopped:
-		return oneFinding(Critical, "thread_stopped", "replication was stopped, with no error",
-			"Unless a backup or maintenance is under way, run "+c.statement("START %s")+".", c.Reason, c.lagEvidence())
+		return oneFinding(Critical, "thread_stopped", "replication was stopped, with no error", c.threadStoppedAdvice(), c.Reason, c.lagEvidence())
 	case lag.CauseDetached:
 		return oneFinding(Critical, "detached", "it has no source, so its data may be going stale",
 			"Take it out of the read pool and point it at its source. If it has left for good, remove it from the config. "+

@@ -14,7 +14,10 @@ const lowHeadroom reading.Seconds = 3600
 
 // risks reports what may cost data, whatever the cause of the lag is.
 func (c replicaContext) risks() (found []Finding) {
-	if c.Headroom.Known && c.Headroom.Value < lowHeadroom && c.State != lag.CaughtUp && !c.isRefusedForUnsent() {
+	switch {
+	case c.isCutOff():
+		found = c.purgedBinlog()
+	case c.Headroom.Known && c.Headroom.Value < lowHeadroom && c.State != lag.CaughtUp && !c.isRefusedForUnsent():
 		found = oneFinding(Critical, "binlog_headroom", "its source may soon purge a binlog that it still needs",
 			c.retentionAdvice(),
 			fmt.Sprintf("%v left", c.Headroom.Value), c.lagEvidence())

@@ -2,7 +2,6 @@ package lag
 
 import (
 	"github.com/truelag/truelag/internal/errno"
-	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/reading"
 )
 
@@ -20,6 +19,7 @@ func (ev evaluation) distances(l *link, r *ReplicaStatus) {
 		r.Behind = reading.Some(count)
 	}
 	r.FileGap = l.fileGap(r.Hop)
+	r.NeedsPurged = ev.up(l.source) && ev.needsPurged(l)
 	r.Headroom = ev.headroom(l, r)
 }
 
@@ -52,21 +52,16 @@ func (l *link) countBehind() (uint64, bool) {
 	return countMissing(logged.Minus(have), have), true
 }
 
-// needsPurged reports whether l has yet to receive something that its source has purged.
-func (l *link) needsPurged(purged position.Set) bool {
-	have, ok := l.receivedGTIDs()
-	return ok && !have.Contains(purged)
-}
-
 // headroom is the time until the source may purge what l still needs.
 // It errs low, because a file expires by the time of its last write, which is no earlier than any transaction in it.
 func (ev evaluation) headroom(l *link, r *ReplicaStatus) reading.Maybe[reading.Seconds] {
 	kept, ok := l.source.retention.Get()
 	switch {
+	case r.NeedsPurged:
+		return reading.Some[reading.Seconds](0)
 	case !ok || !ev.up(l.source):
 		return reading.Maybe[reading.Seconds]{}
-	case errno.IsCannotSend(l.Receiver.Errno),
-		l.needsPurged(kept.Purged):
+	case errno.IsCannotSend(l.Receiver.Errno):
 		return reading.Some[reading.Seconds](0)
 	case kept.ExpiryUnknown:
 		return reading.Maybe[reading.Seconds]{}

@@ -28,6 +28,7 @@ type node struct {
 	files               timeline[offset]
 	nextFileCommit      *nextCommit // dates what it logs after the latest reading of files
 	retention           reading.Maybe[reading.Retention]
+	oldest              oldestBinlog
 	heartbeats          heartbeatTable
 
 	membership *membership // nil unless it is in a Galera or Aurora cluster

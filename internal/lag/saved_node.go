@@ -32,7 +32,14 @@ func (n *node) code(c *codec) {
 	message(c, 17, &n.errant, (*errant).code)
 	message(c, 18, &n.losses, (*losses).code)
 	optional(c, 19, &n.membership, (*membership).code)
+	message(c, 20, &n.oldest, (*oldestBinlog).code)
 	c.require(!n.Logged.Known || len(n.gtids.marks) > 0, "a server has GTIDs and no timeline")
+}
+
+func (o *oldestBinlog) code(c *codec) {
+	message(c, 1, &o.File, codeFile)
+	c.set(2, &o.After)
+	c.instant(3, &o.since)
 }
 
 func (s *clockSample) code(c *codec) {

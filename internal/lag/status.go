@@ -40,6 +40,7 @@ type ReplicaStatus struct {
 	ReceiverErrno reading.Maybe[uint16]          `json:"receiver_errno"`
 	ApplierErrno  reading.Maybe[uint16]          `json:"applier_errno"`
 	Headroom      reading.Maybe[reading.Seconds] `json:"binlog_headroom_seconds"`
+	NeedsPurged   bool                           `json:"needs_purged_binlog"` // its source is known to have purged binlog that it needs
 	CatchUp       reading.Maybe[reading.Seconds] `json:"catch_up_seconds"`
 
 	State       State  `json:"state"`

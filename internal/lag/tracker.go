@@ -117,6 +117,8 @@ type Needs struct {
 	Beat    bool // the heartbeat may be written on it
 	// GaleraEnd asks for a causal read, because some node of its cluster cannot be read.
 	GaleraEnd bool
+	// OldestBinlog asks for a list of its binlog files, because a replica stands still in an older file than the newest.
+	OldestBinlog bool
 }
 
 // Needs is for the sampler.
@@ -129,7 +131,8 @@ func (t *Tracker) Needs(name string, now time.Time) Needs {
 		Origin:  n.isOrigin(),
 		Beat:    t.opts.BeatInterval > 0 && ev.takesWrites(n),
 
-		GaleraEnd: ev.needsGaleraEnd(n),
+		GaleraEnd:    ev.needsGaleraEnd(n),
+		OldestBinlog: slices.ContainsFunc(n.followers, ev.needsOldestBinlog),
 	}
 }
 

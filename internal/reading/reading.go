@@ -134,6 +134,12 @@ type Retention struct {
 	ExpiryUnknown bool // The source purges by size, or by a setting that truelag may not read.
 }
 
+// OldestBinlog is where a server's binlog begins. All that came before has been purged.
+type OldestBinlog struct {
+	File  position.File
+	After position.Set // On MariaDB, this is the last GTID of each domain before File.
+}
+
 // Beat is one heartbeat row.
 type Beat struct {
 	ServerID uint32    // This server wrote the row. It is 0 if the table does not say.

@@ -1,0 +1,22 @@
+package monitor
+
+import (
+	"context"
+	"time"
+
+	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/server"
+)
+
+// openOldestBinlogPoller starts the poller that lists the binlog files. It runs when a replica first needs that,
+// so a healthy source does not pay for it. It needs the topology's mutex, under which the other pollers are opened too.
+func (s *sampler) openOldestBinlogPoller() {
+	s.open(s.inStep(slowPeriod), &poller{name: "binlog files", group: binlogGroup, ask: s.readOldestBinlog, due: s.when(func(n lag.Needs) time.Duration {
+		return onlyIf(n.OldestBinlog, s.inStep(settingsPeriod))
+	})})
+}
+
+func (s *sampler) readOldestBinlog(ctx context.Context, c *server.Conn) error {
+	oldest, err := c.OldestBinlog(ctx)
+	return s.keep(err, func(t *lag.Tracker) { t.ObserveOldestBinlog(s.Name, oldest, time.Now()) })
+}
