@@ -153,6 +153,7 @@ func (m *Monitor) Status() status.Status {
 
 // Settle waits until there is something to say: briefly if every replica is caught up, else for as long as most.
 // A replica that is stopped, or is held up by one, has nothing more to show once its lag is known. For it, the wait is ifStopped.
+// One that seems to be ahead of its source is watched until that is explained.
 func (m *Monitor) Settle(ctx context.Context, most, ifStopped time.Duration) {
 	start := time.Now()
 	isUnsettled := func(r status.Replica) bool {
@@ -168,9 +169,15 @@ func (m *Monitor) Settle(ctx context.Context, most, ifStopped time.Duration) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, most)
 	defer cancel()
-	for ticks := time.Tick(50 * time.Millisecond); ctx.Err() == nil && slices.ContainsFunc(m.Status().Topologies, unsettled); {
+	ticks := time.Tick(50 * time.Millisecond)
+	for ctx.Err() == nil && (slices.ContainsFunc(m.Status().Topologies, unsettled) || slices.ContainsFunc(m.all(), suspectsDivergence)) {
 		<-ticks
 	}
+}
+
+func suspectsDivergence(t *topology) (suspects bool) {
+	t.track(func(tracker *lag.Tracker) { suspects = tracker.SuspectsDivergence() })
+	return suspects
 }
 
 // Topology is Status for one topology.
