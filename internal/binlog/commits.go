@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/reading"
 )
 
@@ -24,6 +25,9 @@ func (s *CommitScanner) Add(raw []byte) error {
 	}
 	return nil
 }
+
+// Position is the end of the last event.
+func (s *CommitScanner) Position() position.File { return s.place.at }
 
 func (s *CommitScanner) add(raw event) error {
 	e, err := s.place.verifyAndAdvance(raw)

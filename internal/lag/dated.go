@@ -91,6 +91,9 @@ func (e estimate) after(elapsed time.Duration, moved bool) estimate {
 		return estimate{}
 	}
 	e.Value += reading.InSeconds(elapsed)
+	if e.ceiling.Known {
+		e.ceiling.Value += reading.InSeconds(elapsed)
+	}
 	if moved {
 		e.uncertainty, e.floor = max(e.uncertainty, e.Value), 0
 	}

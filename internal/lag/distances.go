@@ -56,6 +56,8 @@ func (l *link) countBehind() (uint64, bool) {
 // It errs low, because a file expires by the time of its last write, which is no earlier than any transaction in it.
 func (ev evaluation) headroom(l *link, r *ReplicaStatus) reading.Maybe[reading.Seconds] {
 	kept, ok := l.source.retention.Get()
+	// A rotation is no lag, but the replica still needs the old file, which has aged since then.
+	lacksRotation := l.appliedOffset().Name != l.Applied.File.Name
 	switch {
 	case r.NeedsPurged:
 		return reading.Some[reading.Seconds](0)
@@ -67,12 +69,12 @@ func (ev evaluation) headroom(l *link, r *ReplicaStatus) reading.Maybe[reading.S
 		return reading.Maybe[reading.Seconds]{}
 	case kept.Expiry == reading.Never:
 		return reading.Some(reading.Never)
-	case r.Receive.Known:
+	case r.Receive.Known && !lacksRotation:
 		return reading.Some(max(0, kept.Expiry-r.Receive.Value))
 	}
 	// The receiver may be dated while the applier is not.
 	receive := ev.receiveLag(l, l.unreceived())
-	if !receive.Known && r.Lag.Known && r.Method == Position {
+	if !receive.Known && r.Lag.Known && r.Method == Position && !lacksRotation {
 		receive.Maybe = r.Lag // It is no less than the receive lag.
 	}
 	if !receive.Known {

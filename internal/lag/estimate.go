@@ -13,7 +13,7 @@ type estimate struct {
 	method             Method
 	// unseen is for an unknown lag behind a server that does not answer. What it has committed since is no older than this.
 	unseen reading.Maybe[reading.Seconds]
-	// ceiling is the most that an unknown lag can be.
+	// ceiling is the most that the lag can be. A known lag has one only if a server has recorded the date.
 	ceiling reading.Maybe[reading.Seconds]
 	// isNearCeiling says that the ceiling is the age of a transaction that the replica lacked a moment ago.
 	isNearCeiling bool
@@ -23,7 +23,10 @@ type estimate struct {
 
 // most is the most that the lag can be.
 func (e estimate) most() reading.Maybe[reading.Seconds] {
-	if e.Known {
+	switch {
+	case e.Known && e.ceiling.Known:
+		return reading.Some(min(max(e.ceiling.Value, e.Value), e.Value+e.uncertainty))
+	case e.Known:
 		return reading.Some(e.Value + e.uncertainty)
 	}
 	return e.ceiling
@@ -35,9 +38,11 @@ const unseenSlack reading.Seconds = 1
 // worst is the lag of a replica that is behind in two ways.
 func worst(a, b estimate) estimate {
 	lag := worstValue(a, b)
-	if !lag.Known && a.most().Known && b.most().Known {
+	lag.ceiling = reading.Maybe[reading.Seconds]{}
+	hasCeiling := !lag.Known || a.ceiling.Known || b.ceiling.Known
+	if hasCeiling && a.most().Known && b.most().Known {
 		lag.ceiling = reading.Some(max(a.most().Value, b.most().Value))
-		lag.isNearCeiling = (a.Known || a.isNearCeiling) && (b.Known || b.isNearCeiling)
+		lag.isNearCeiling = !lag.Known && (a.Known || a.isNearCeiling) && (b.Known || b.isNearCeiling)
 	}
 	return lag
 }

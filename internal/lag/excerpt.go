@@ -30,6 +30,7 @@ const (
 // excerpts has one excerpt for each thread of a link.
 type excerpts [2]struct {
 	excerpt
+	empty    emptyStretch // It outlasts the excerpt, since it is why there is no lag.
 	isWanted bool
 	askedAt  time.Time
 }
@@ -41,6 +42,7 @@ type excerpt struct {
 	commits []datedCommit
 	purged  bool
 	readAt  time.Time
+	end     offset // the end of the binlog, as last read before the query
 }
 
 // binlogID tells one history of a source from another. A timeline starts afresh when its server's history changes.
@@ -105,6 +107,9 @@ func (e *excerpt) answers(l *link, at reading.ExcerptQuery) bool {
 	if !e.appliesTo(l, at) {
 		return false
 	}
+	if !at.Have.Known && !e.purged && len(e.commits) == 0 && e.end != l.source.files.head {
+		return false // It found nothing, and the binlog has grown since.
+	}
 	hasMoved := !isAtOrAfter(e.from, at)
 	return !hasMoved || e.firstLacked(at) >= 0
 }
@@ -125,7 +130,7 @@ func (ev evaluation) noteUndated(l *link, f measurement) {
 	all := &l.dated.excerpts
 	all[applier].isWanted, all[receiver].isWanted, l.dated.kept.isWanted = false, false, false
 	if f.lag.floor == 0 {
-		l.dated.excerpts, l.dated.kept = excerpts{}, keptCommits{}
+		l.dated.excerpts, l.dated.kept = excerpts{applier: {empty: all[applier].empty}}, keptCommits{}
 		return
 	}
 	if l.source == nil || l.InGroup || l.isBroken() || (f.lag.floor <= worthDating && l.Applier.State != reading.ThreadStopped) {
@@ -133,9 +138,12 @@ func (ev evaluation) noteUndated(l *link, f measurement) {
 	}
 	// An origin that is not listed leaves the lag unknown in any case.
 	isUndated := !l.hop.Known || (!l.originLag.Known && !l.reachesUnlisted())
+	isStill := l.Applier.State == reading.ThreadStopped || l.readAt.Sub(l.appliedAt) >= stillAfter
+	if isStill && l.mayLackOnlyRotation() && l.shortfall().missing {
+		all[applier].isWanted = !l.hasExcerptFor(l.appliedPlace())
+	}
 	if isUndated && l.shortfall().missing {
 		// A replica that moves would need a read every second, so any other date will do for it.
-		isStill := l.Applier.State == reading.ThreadStopped || l.readAt.Sub(l.appliedAt) >= stillAfter
 		isNeeded := isStill || !f.lag.Known || f.isRemembered
 		all[applier].isWanted = isNeeded && !l.hasExcerptFor(l.appliedPlace())
 		l.dated.kept.isWanted = l.node.Kind != Pipeline && !l.node.isMariaDB()
@@ -173,6 +181,7 @@ func (t *Tracker) DatingNeeds(name string) (needs DatingNeeds) {
 type ExcerptRequest struct {
 	reading.ExcerptQuery
 	binlog binlogID
+	end    offset
 }
 
 // NextExcerpt returns the query for the replica of a server that has waited longest. It is false if none is due.
@@ -197,7 +206,7 @@ func (t *Tracker) NextExcerpt(source string, now time.Time) (ExcerptRequest, boo
 	}
 	next.dated.excerpts[nextThread].askedAt = now
 	at := next.placeOf(nextThread)
-	return ExcerptRequest{next.queryAt(at), next.binlogID(at)}, true
+	return ExcerptRequest{next.queryAt(at), next.binlogID(at), n.files.head}, true
 }
 
 // queryAt makes a position fit to be sent to l's source.
@@ -224,7 +233,7 @@ func (t *Tracker) ObserveExcerpt(request ExcerptRequest, answer reading.Excerpt,
 	for _, l := range source.followers {
 		for i := range l.dated.excerpts {
 			slot, at := &l.dated.excerpts[i], l.placeOf(thread(i))
-			e := excerpt{from: request.ExcerptQuery, binlog: request.binlog, purged: answer.Purged, readAt: now}
+			e := excerpt{from: request.ExcerptQuery, binlog: request.binlog, purged: answer.Purged, readAt: now, end: request.end}
 			if l.source != source || !e.appliesTo(l, at) {
 				continue
 			}
@@ -232,7 +241,7 @@ func (t *Tracker) ObserveExcerpt(request ExcerptRequest, answer reading.Excerpt,
 			isCovered := slot.isWanted && slices.ContainsFunc(answer.Commits, at.Lacks)
 			if isAsker || isCovered {
 				e.commits = t.dateCommits(l, answer.Commits)
-				slot.excerpt, slot.isWanted = e, false
+				slot.excerpt, slot.empty, slot.isWanted = e, emptyStretchOf(request, answer), false
 			}
 		}
 	}

@@ -52,6 +52,10 @@ func (t *Tracker) dateCommit(l *link, commits []reading.Commit, i int) datedComm
 		clock = writer.clock
 	}
 	switch {
+	case !c.Logged.IsZero() && writer == l.source && (c.ServerID != 0 || len(writer.feeds()) == 0):
+		// A session can set the original time, as the output of mysqlbinlog does. It cannot set this one.
+		// An intermediate can give its UUID to what it relays, so there it takes a server_id to tell.
+		c.origin = exactDate(clock, c.Logged, c.Size)
 	case !c.Original.IsZero():
 		c.origin = exactDate(clock, c.Original, c.Size)
 	case !c.Second.IsZero():
@@ -77,6 +81,10 @@ func (t *Tracker) dateCommit(l *link, commits []reading.Commit, i int) datedComm
 // writerOf returns the server on which a transaction started, or nil if that has not been read.
 func (t *Tracker) writerOf(l *link, c reading.Commit) *node {
 	if !c.Logged.IsZero() && c.Logged.Equal(c.Original) {
+		return l.source
+	}
+	// A replayed transaction can keep the server_id that it had elsewhere.
+	if !c.Logged.IsZero() && !c.GTID.IsZero() && c.GTID.UUID == l.source.writer && len(l.source.feeds()) == 0 {
 		return l.source
 	}
 	isWriter := func(n *node) bool {
@@ -155,7 +163,7 @@ func (ev evaluation) byExcerpt(l *link, s shortfall, at reading.ExcerptQuery) (l
 
 func (e estimate) fromBinlog(isNear bool) estimate {
 	e.isFromBinlog = e.Known
-	e.isNearCeiling = isNear && e.ceiling.Known
+	e.isNearCeiling = isNear && !e.Known && e.ceiling.Known
 	return e
 }
 
@@ -266,13 +274,19 @@ func (ev evaluation) ageOf(l *link, s shortfall, seen commitTime, d date) estima
 	if !d.latest.IsZero() && d.latest.Before(seen.latest) {
 		both.latest = d.latest
 	}
+	likely := later(d.likely, both.earliest)
 	switch {
 	case d == date{}, both.latest.Before(both.earliest):
 		return estimate{} // If the two disagree, the server's clock has been set since.
 	case d.likely.IsZero():
-		return ev.ageAround(l, s, both, both.middle())
+		likely = both.middle()
 	case d.likely.After(both.latest):
-		return ev.ageAround(l, s, both, both.latest)
+		likely = both.latest
 	}
-	return ev.ageAround(l, s, both, later(d.likely, both.earliest))
+	lag := ev.ageAround(l, s, both, likely)
+	if lag.Known && s.missing && !both.earliest.IsZero() {
+		// The likely date can lie at one end of the bounds, and then the uncertainty reaches far past that end.
+		lag.ceiling = reading.Some(reading.InSeconds(ev.now.Sub(both.earliest)))
+	}
+	return lag
 }

@@ -130,3 +130,36 @@ func TestAWholeSecondIsDatedByItsNeighbours(t *testing.T) {
 		}
 	}
 }
+
+// datedByCommit starts truelag 2 s after a commit that the replica lacks, and dates it by the binlog entry that describe makes.
+func datedByCommit(t *testing.T, describe func(c *reading.Commit, committed time.Time)) (ReplicaStatus, *world) {
+	w := newWorld()
+	w.repeat(200, 0, 0, 0)
+	w.step(1, 0, 0)
+	w.repeat(20, 0, 0, 0)
+	w.startLate()
+	w.repeat(10, 0, 0, 0)
+	now := at(w.tick).Answered
+	request, isDue := w.NextExcerpt("source", now)
+	require.True(t, isDue)
+	c := reading.Commit{GTID: position.GTID{Stream: position.Domain(0), Seq: 1, Server: 1}, ServerID: 1}
+	describe(&c, w.committedAt[0])
+	w.ObserveExcerpt(request, reading.Excerpt{Commits: []reading.Commit{c}}, now)
+	return w.step(0, 0, 0), w
+}
+
+func TestAReplayedTransactionIsDatedByItsCommitOnTheOrigin(t *testing.T) {
+	for _, shift := range []time.Duration{-24 * time.Hour, time.Hour} {
+		r, w := datedByCommit(t, func(c *reading.Commit, committed time.Time) {
+			c.Logged, c.Original = committed, committed.Add(shift)
+		})
+		assert.InDelta(t, float64(w.truth()), float64(r.Lag.Value), 0.01)
+	}
+}
+
+func TestTheCeilingOfALongStatementIsItsStart(t *testing.T) {
+	r, w := datedByCommit(t, func(c *reading.Commit, committed time.Time) { c.Second = committed.Add(-15 * time.Second) })
+	require.True(t, r.Lag.Known)
+	assert.InDelta(t, float64(w.truth()+15), float64(r.Ceiling.Value), 0.01)
+	assert.LessOrEqual(t, r.Floor.Value, w.truth())
+}

@@ -257,7 +257,10 @@ func (ev evaluation) applyingFor(l *link) time.Duration {
 const WorkInterval = 200 * time.Millisecond
 
 // shortfall looks up what l has applied in its source's timeline.
-func (l *link) shortfall() shortfall {
+func (l *link) shortfall() shortfall { return l.shortfallFrom(l.appliedOffset()) }
+
+// shortfallFrom is shortfall with the offset to go by, if GTIDs cannot be compared.
+func (l *link) shortfallFrom(applied position.File) shortfall {
 	if l.source == nil {
 		return shortfall{}
 	}
@@ -267,7 +270,7 @@ func (l *link) shortfall() shortfall {
 	if l.AutoPosition && l.divergence.staleApplied {
 		return shortfall{}
 	}
-	return l.lookupOffset(l.Applied.File)
+	return l.lookupOffset(applied)
 }
 
 // unreceived looks up what l has received.

@@ -175,7 +175,7 @@ func (ev evaluation) noteUncountedLoss(ended *link) {
 	// If the new origin has come no further than its source was seen to, it has nothing that arrived there later.
 	isWithinSight := ended.source != nil && ended.source.files.head.Contains(offset(ended.Applied.File))
 	lacks := func(l *link) bool {
-		s, readAt := l.shortfall(), l.readAt
+		s, readAt := l.shortfallFrom(l.Applied.File), l.readAt
 		if isWithinSight && !ev.up(l.node) {
 			readAt = ended.readAt
 		}

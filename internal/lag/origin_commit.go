@@ -145,9 +145,7 @@ func (l *link) nextOriginCommit(after time.Time, expiry time.Duration) commitTim
 		return commitTime{earliest: s.asOf, watched: after.Sub(s.asOf) <= expiry}
 	}
 	next := l.originCommitOf(s)
-	// What an offset lacks may be only the start of a new file.
-	mayBeEmpty := !l.byGTID() && l.source.files.marks[s.mark].upTo.Name != l.Applied.File.Name
-	if mayBeEmpty || l.removed || l.upstream.cyclic || l.Filtered || l.dropsDomains() {
+	if l.mayLackOnlyRotation() || l.removed || l.upstream.cyclic || l.Filtered || l.dropsDomains() {
 		next.latest = time.Time{} // the server may never log it
 	}
 	return next

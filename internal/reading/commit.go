@@ -54,6 +54,8 @@ type Excerpt struct {
 	Commits []Commit
 	// Purged says that the source no longer has the replica's position. The Commits are then the oldest that it does have.
 	Purged bool
+	// EmptyUpTo is how far the binlog was read, if no transaction was found in it. Otherwise it is zero.
+	EmptyUpTo position.File
 }
 
 // ChannelCommits are the commit times that a replica on MySQL 8 or later keeps in performance_schema.

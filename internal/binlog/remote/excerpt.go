@@ -33,25 +33,25 @@ var errEnough = errors.New("enough of the binlog has been read")
 // ReadExcerpt reads the commit times of the first transactions that a replica lacks.
 // It asks as server_id 0 and does not wait for more, so it displaces no replica and holds no thread on the server.
 func ReadExcerpt(ctx context.Context, source server.Options, q reading.ExcerptQuery) (reading.Excerpt, error) {
-	commits, err := readFromPosition(ctx, source, q)
+	excerpt, err := readFromPosition(ctx, source, q)
 	if errno.IsCannotSend(server.Errno(err)) {
 		return readOldest(ctx, source, q, err)
 	}
 	if err != nil {
 		return reading.Excerpt{}, err
 	}
-	if mayHaveRunLong(commits) {
-		commits = slices.Concat(readPrevious(ctx, source, q, commits[0]), commits)
+	if mayHaveRunLong(excerpt.Commits) {
+		excerpt.Commits = slices.Concat(readPrevious(ctx, source, q, excerpt.Commits[0]), excerpt.Commits)
 	}
-	return reading.Excerpt{Commits: commits}, nil
+	return excerpt, nil
 }
 
 // readFromPosition tries the offset first. To find a GTID, the server has to read the file from its start.
-func readFromPosition(ctx context.Context, source server.Options, q reading.ExcerptQuery) ([]reading.Commit, error) {
+func readFromPosition(ctx context.Context, source server.Options, q reading.ExcerptQuery) (reading.Excerpt, error) {
 	if !q.File.IsZero() {
-		commits, err := readLacking(ctx, source, atFile(q.File), q)
-		if !q.Have.Known || errno.IsDenial(server.Errno(err)) || startsWithNext(commits, q.Have.Value) {
-			return commits, err
+		excerpt, err := readLacking(ctx, source, atFile(q.File), q)
+		if !q.Have.Known || errno.IsDenial(server.Errno(err)) || startsWithNext(excerpt.Commits, q.Have.Value) {
+			return excerpt, err
 		}
 	}
 	return readLacking(ctx, source, afterGTIDs(q.GTIDs), q)
@@ -74,8 +74,10 @@ func startsWithNext(commits []reading.Commit, have position.Set) bool {
 }
 
 // readLacking reads from the first transaction that the replica lacks, until it has enough for an excerpt.
-func readLacking(ctx context.Context, source server.Options, from Request, q reading.ExcerptQuery) ([]reading.Commit, error) {
+func readLacking(ctx context.Context, source server.Options, from Request, q reading.ExcerptQuery) (reading.Excerpt, error) {
+	var reached position.File
 	commits, err := scan(ctx, source, from, func(s *binlog.CommitScanner, received int) bool {
+		reached = s.Position()
 		for len(s.Commits) > 1 && !q.Lacks(s.Commits[0]) {
 			s.Commits = s.Commits[1:]
 		}
@@ -86,19 +88,24 @@ func readLacking(ctx context.Context, source server.Options, from Request, q rea
 		isDated := !s.Commits[0].Original.IsZero() || len(s.Commits) > 1
 		return isDated && (received >= excerptBytes || len(s.Commits) >= excerptCommits)
 	})
-	if len(commits) > 0 && !q.Lacks(commits[0]) {
+	switch {
+	case err != nil:
+		return reading.Excerpt{}, err
+	case len(commits) == 0:
+		return reading.Excerpt{EmptyUpTo: reached}, nil
+	case !q.Lacks(commits[0]):
 		commits = commits[1:]
 	}
-	return commits, err
+	return reading.Excerpt{Commits: commits}, nil
 }
 
 // readOldest is for a position that the server has refused. The oldest transactions that it still has give the lag a floor.
 func readOldest(ctx context.Context, source server.Options, q reading.ExcerptQuery, refusal error) (reading.Excerpt, error) {
-	commits, err := readLacking(ctx, source, atFile(position.File{}), q)
+	oldest, err := readLacking(ctx, source, atFile(position.File{}), q)
 	if err != nil {
 		return reading.Excerpt{}, refusal
 	}
-	return reading.Excerpt{Commits: commits, Purged: true}, nil
+	return reading.Excerpt{Commits: oldest.Commits, Purged: true}, nil
 }
 
 // mayHaveRunLong reports whether the first transaction may have been committed long after the second that it is stamped with.
