@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"strconv"
 	"syscall"
@@ -53,9 +54,10 @@ func openDatabase(path string) (*database, error) {
 func openBolt(path string, readOnly bool, then func(*database) error) (*database, error) {
 	db := &database{}
 	options := &bolt.Options{Timeout: lockWait, ReadOnly: readOnly, PreLoadFreelist: true, FreelistType: bolt.FreelistMapType}
-	options.OpenFile = func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
-		db.file, err = os.OpenFile(name, flag, mode)
-		return db.file, err
+	options.OpenFile = func(name string, flag int, mode os.FileMode) (*os.File, error) {
+		file, err := os.OpenFile(name, flag, mode)
+		db.file = cmp.Or(db.file, file) // bbolt also opens its copies this way.
+		return file, err
 	}
 	err := guard(func() (err error) {
 		db.DB, err = bolt.Open(path, 0o600, options)
@@ -99,7 +101,12 @@ func (db *database) abandon() {
 func guard(use func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		if cause := recover(); cause != nil {
+		cause := recover()
+		if _, isBadAccess := cause.(runtime.Error); isBadAccess {
+			// The runtime's own words would read like a crash.
+			cause = "it is cut short, or refers to data that it does not have"
+		}
+		if cause != nil {
 			err = fmt.Errorf("%w: %.200v", errDamaged, cause)
 		}
 	}()

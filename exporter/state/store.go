@@ -159,12 +159,17 @@ func (s *Store) Write(sections ...Section) error {
 			return err
 		}
 	}
-	err := s.write(sections)
+	err := s.ensureInPlace()
+	if err == nil {
+		err = s.write(sections)
+	}
 	if !errors.Is(err, errDamaged) {
 		return err
 	}
-	s.db.abandon()
-	s.db = nil
+	if s.db != nil {
+		s.db.abandon()
+		s.db = nil
+	}
 	if err := s.replace(err); err != nil {
 		return err
 	}
