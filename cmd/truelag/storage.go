@@ -3,6 +3,9 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/rs/zerolog"
@@ -46,12 +49,27 @@ func (f *storageFlag) open(log zerolog.Logger) (*state.Store, error) {
 }
 
 func (f *storageFlag) openDirectory(log zerolog.Logger) (*state.Store, error) {
-	if f.isGiven {
-		return state.Open(f.path, log)
-	}
-	dir, err := state.DefaultDir()
+	dir, err := f.directory()
 	if err != nil {
 		return nil, err
 	}
 	return state.Open(dir, log)
+}
+
+// directory expands ~, which a shell leaves as it is after the = of a flag.
+func (f *storageFlag) directory() (string, error) {
+	first, rest, _ := strings.Cut(f.path, "/")
+	switch {
+	case !f.isGiven:
+		return state.DefaultDir()
+	case first == "~":
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("cannot expand ~: %w", err)
+		}
+		return filepath.Join(home, rest), nil
+	case strings.HasPrefix(first, "~"):
+		return "", fmt.Errorf("cannot expand %q; give the full path", first)
+	}
+	return f.path, nil
 }
