@@ -114,6 +114,7 @@ func (t *topology) restore() {
 	now := time.Now()
 	down := m.stamp.Elapsed(now)
 	t.restoreMaintenance(now, down.Length)
+	t.warnOfDropped(t.tracker.FaultsDroppedBy(records, now))
 	if err := t.tracker.Restore(records, down, now); err != nil {
 		m.storage.discard(topologySection(t.name), err)
 		return
@@ -121,6 +122,14 @@ func (t *topology) restore() {
 	t.throttle.restoreChecks(records[throttleKey])
 	t.log.Info().Stringer("saved_ago", reading.InSeconds(down.Length)).Msg("going on from the saved state")
 	m.noteProgress(t.tracker)
+}
+
+// warnOfDropped leaves a trace of faults whose alerts are about to resolve, though nobody has mended them.
+func (t *topology) warnOfDropped(faults []lag.Fault) {
+	for _, fault := range faults {
+		t.log.Warn().Str("server", fault.Server).Str("fault", fault.What).
+			Msg("forgetting a fault that nobody has acknowledged, because the server was renamed, moved or taken out of the config; check it by hand")
+	}
 }
 
 // noteProgress tells the saver how the tracker stands, so that it need not take the topology's mutex to ask.

@@ -73,6 +73,7 @@ func (t *topology) apply(o Options) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	o.renameMoved(t.tracker)
+	t.warnOfDropped(t.tracker.FaultsOutside(o.members(), time.Now()))
 	o.Configure(t.tracker, o.Interval)
 	t.restore()
 	t.configureMaintenance(o)
