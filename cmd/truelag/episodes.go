@@ -124,11 +124,20 @@ func episodeCells(e status.Episode, startsEvent bool, now time.Time) []string {
 	if e.Peak.Known {
 		peak = e.Peak.Value.String()
 	}
-	cells := []string{start.Format(time.DateTime), end, max(0, lasted).Round(time.Second).String(), subject, e.What(), peak, e.ID, episodeDetail(e)}
+	cells := []string{start.Format(time.DateTime), end, lastedText(e, lasted), subject, e.What(), peak, e.ID, episodeDetail(e)}
 	for i := range cells {
 		cells[i] = printable(cells[i])
 	}
 	return cells
+}
+
+// lastedText marks an episode whose start or end truelag did not see.
+func lastedText(e status.Episode, lasted time.Duration) string {
+	lasted = max(0, lasted)
+	if e.StartUnseen || e.EndUnseen {
+		return "≥" + lasted.Truncate(time.Second).String()
+	}
+	return lasted.Round(time.Second).String()
 }
 
 // endText leaves out the date if it is that of the start.

@@ -34,3 +34,11 @@ func TestEpisodesKeepsTextAsText(t *testing.T) {
 	text := renderEpisodes([]status.Episode{{Topology: "shop", Episode: e}}, start.In(time.FixedZone("CET", 3600)))
 	assert.Regexp(t, `^START \(CET\).*\n2026-03-01 23:00:00  2026-03-02 01:00:00  2h0m0s +shop/db2 \(a\\tb\) .*\\x1b\[2J\\nerror\n$`, text)
 }
+
+func TestEpisodesMarksALengthThatWasNotAllSeen(t *testing.T) {
+	start := time.Date(2026, 3, 1, 22, 0, 0, 0, time.UTC)
+	end := start.Add(2900 * time.Millisecond)
+	for _, e := range []lag.Episode{{Start: start, End: end, EndUnseen: true}, {Start: start, StartUnseen: true}} {
+		assert.Contains(t, renderEpisodes([]status.Episode{{Episode: e}}, end), " ≥2s ")
+	}
+}

@@ -141,6 +141,11 @@ func TestPageNamesAnOutage(t *testing.T) {
 	assert.NotContains(t, page, "peak lag")
 }
 
+func TestPageMarksAnEpisodeWhoseEndWasNotSeen(t *testing.T) {
+	e := lag.Episode{Server: "db1", Start: pageTime.Add(-time.Minute), End: pageTime, EndUnseen: true}
+	assert.Contains(t, fixedFleet{episodes: []status.Episode{{Episode: e}}}.render(t), "lasted at least ")
+}
+
 func TestPageShowsLostAndUnsentTransactions(t *testing.T) {
 	replica := replicaIn("db2", lag.CaughtUp, lag.CauseNone, 0)
 	replica.Lost = reading.Some[uint64](3)

@@ -36,26 +36,23 @@ func (t *Tracker) countersOf(name channelName) *counters {
 
 func (t *Tracker) dropCountersOfFormerMembers() {
 	maps.DeleteFunc(t.counters, func(name channelName, _ *counters) bool { return t.byName[name.server] == nil })
+	maps.DeleteFunc(t.watch.warmUps, func(name channelName, _ time.Time) bool { return t.byName[name.server] == nil })
 }
 
 // countTime adds the time since the last Record to each channel's counters.
 func (ev evaluation) countTime(all []ChannelStatus) {
-	if !ev.recordedAt.After(ev.restart.at) {
-		return // nothing was watched before the first Record of this process
-	}
 	elapsed := max(0, ev.now.Sub(ev.recordedAt))
-	// If truelag itself was held up, the present lag says nothing of that time.
-	wasSampled := elapsed <= Expiry(ev.opts.Interval)
+	// Nothing was watched before the first Record of this process, nor during a pause.
+	followsGap := ev.recordedAt.IsZero() || ev.recordedAt.Before(ev.watch.since) || !ev.recordedAt.After(ev.restart.at)
 	for i := range all {
 		status := &all[i]
-		c := ev.countersOf(channelName{status.Server, status.Channel})
-		isConnecting := !ev.byName[status.Server].hasAnswered() && ev.episodes.outages[status.Server] == nil
-		if isConnecting {
+		if ev.isWarmingUp(ev.byName[status.Server], status.Channel, &status.ReplicaStatus) || followsGap {
 			continue
 		}
+		c := ev.countersOf(channelName{status.Server, status.Channel})
 		c.watched += elapsed
 		for j, limit := range LagLimits {
-			if wasSampled && ev.isWithin(&status.ReplicaStatus, limit) {
+			if ev.isWithin(&status.ReplicaStatus, limit) {
 				c.within[j] += elapsed
 			}
 		}

@@ -43,7 +43,6 @@ func TestUnknownTimeIsWatchedAndNotGood(t *testing.T) {
 	for name, hide := range map[string]func(*world){
 		"the source does not answer":  func(w *world) { w.sourceDown = true },
 		"the replica does not answer": func(w *world) { w.replicaDown = true },
-		"truelag itself is held up":   func(w *world) { w.tick += 100 },
 	} {
 		w := newWorld()
 		w.repeat(100, 0, 0, 0)

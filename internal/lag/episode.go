@@ -18,6 +18,7 @@ const (
 type openEpisodes struct {
 	cause      Cause // the channel's latest
 	causeSince time.Time
+	isWatched  bool // its warm-up is over, so the start of an episode would be seen
 	trouble    openEpisode
 	anomalies  [len(AllAnomalies)]openEpisode
 }
@@ -29,33 +30,73 @@ type openEpisode struct {
 	top            reading.Seconds             // the highest lag, or floor
 	rise           [causeCount]reading.Seconds // how much of that came under each cause
 	riseAtProgress [causeCount]reading.Seconds // the same, when the replica last applied anything
+
+	lastCause  Cause // the latest that was known
+	lastReason string
+	// interrupted says that a gap in the watch began while it lasted, and that it has not been seen since.
+	interrupted bool
 }
 
 // keepEpisodes starts, extends and ends a link's episodes: one for lag or a fault, and one for each anomaly.
 func (ev evaluation) keepEpisodes(l *link, f measurement, r *ReplicaStatus) {
+	// RecordPeak can come before the Record that finds a pause.
+	if ev.wasPaused() || ev.isWarmingUp(l.node, l.Name, r) {
+		return
+	}
 	s := &l.episodes
 	if r.Cause != s.cause || s.causeSince.IsZero() {
 		s.cause = r.Cause
 		s.causeSince = ev.now
 	}
-	broken := r.Cause == CauseApplyError || r.Cause == CauseThreadStopped || r.Cause == CauseDetached || r.Cause == CauseDiverged ||
-		r.Cause == CauseNonPrimary || (r.Cause == CauseConnectionError && l.Receiver.Failed())
-	switch {
-	case broken || f.excess() >= episodeLag || (s.trouble.Episode != nil && r.State != CaughtUp):
-		ev.extendEpisode(&s.trouble, l, r, reading.Maybe[Anomaly]{})
-	case ev.now.Sub(s.trouble.last) >= episodeGap:
-		s.trouble.end()
+	ev.keepTrouble(l, f, r)
+	for _, anomaly := range AllAnomalies {
+		ev.keepAnomaly(l, r, anomaly)
 	}
-	for i, anomaly := range AllAnomalies {
-		if l.detector.present[i] {
-			if s.anomalies[i].Episode == nil {
-				ev.countersOf(channelName{l.node.Name, l.Name}).anomalies[i]++
-			}
-			ev.extendEpisode(&s.anomalies[i], l, r, reading.Some(anomaly))
-		} else if !r.Anomalies[i].Raised {
-			s.anomalies[i].end()
+	s.isWatched = s.isWatched || ev.up(l.node)
+}
+
+func (ev evaluation) keepTrouble(l *link, f measurement, r *ReplicaStatus) {
+	e := &l.episodes.trouble
+	if !e.interrupted && e.last.Before(ev.watch.since) {
+		e.end() // All was well again before the gap began.
+	}
+	if e.interrupted {
+		if !ev.up(l.node) {
+			return // Only its next answer can tell.
 		}
+		ev.settleInterruptedTrouble(l, f, r)
 	}
+	switch {
+	case l.hasFault(r) || f.excess() >= episodeLag || (e.Episode != nil && r.State != CaughtUp):
+		ev.extendEpisode(e, l, r, reading.Maybe[Anomaly]{})
+	case ev.now.Sub(e.last) >= episodeGap:
+		e.end()
+	}
+}
+
+func (ev evaluation) keepAnomaly(l *link, r *ReplicaStatus, anomaly Anomaly) {
+	e := &l.episodes.anomalies[anomaly]
+	if !l.detector.present[anomaly] {
+		// An anomaly takes several readings to show again.
+		mayShowAgain := e.interrupted && ev.isSoonAfterGap()
+		if !r.Anomalies[anomaly].Raised && !mayShowAgain {
+			e.end()
+		}
+		return
+	}
+	if e.last.Before(ev.watch.since) && !ev.isSameAnomaly(l, anomaly) {
+		e.end()
+	}
+	if e.Episode == nil {
+		ev.countersOf(channelName{l.node.Name, l.Name}).anomalies[anomaly]++
+	}
+	ev.extendEpisode(e, l, r, reading.Some(anomaly))
+}
+
+// hasFault reports whether a status is an episode however small the lag is.
+func (l *link) hasFault(r *ReplicaStatus) bool {
+	return r.Cause == CauseApplyError || r.Cause == CauseThreadStopped || r.Cause == CauseDetached || r.Cause == CauseDiverged ||
+		r.Cause == CauseNonPrimary || (r.Cause == CauseConnectionError && l.Receiver.Failed())
 }
 
 // extendEpisode adds a status to an episode, which it starts if need be.
@@ -64,6 +105,7 @@ func (ev evaluation) extendEpisode(e *openEpisode, l *link, r *ReplicaStatus, an
 	if e.Episode == nil {
 		*e = openEpisode{Episode: l.newEpisode(anomaly, ev.now), last: ev.now, top: top}
 		e.Cause = r.Cause
+		e.StartUnseen = !l.episodes.isWatched
 		e.credit(r.Cause, top, reading.InSeconds(ev.now.Sub(l.episodes.causeSince)))
 		ev.episodes.add(e.Episode)
 	}
@@ -74,7 +116,10 @@ func (ev evaluation) extendEpisode(e *openEpisode, l *link, r *ReplicaStatus, an
 	if r.Cause == CauseApplyError {
 		e.explainStall()
 	}
-	e.last = ev.now
+	e.last, e.interrupted = ev.now, false
+	if r.Cause != CauseUnknown {
+		e.lastCause, e.lastReason = r.Cause, r.Reason
+	}
 	e.top = max(e.top, top)
 	raise(&e.Peak, r.Lag)
 	hasNoCause := e.Cause == CauseUnknown || e.Cause == CauseNone
@@ -122,8 +167,8 @@ func (e *openEpisode) explainStall() {
 
 func (e *openEpisode) end() {
 	if e.Episode != nil {
-		e.End = e.last
-		e.Episode = nil
+		e.End, e.EndUnseen = e.last, e.interrupted
+		*e = openEpisode{}
 	}
 }
 

@@ -26,7 +26,7 @@ func TestAnOutageLastsFromTheLastAnswerToTheNextSteadyOne(t *testing.T) {
 	silence(50)
 	w.replicaDown = true
 	w.restart(t, 10, 0, 0, 0)
-	w.replicaDown = false
+	silence(30)
 	nextAnswer := at(w.tick + 1).Answered
 	w.repeat(30, 0, 0, 0)
 

@@ -61,6 +61,7 @@ func (t *Tracker) Restore(saved Saved, down Downtime, now time.Time) error {
 		return err
 	}
 	hadServers := slices.ContainsFunc(restored.nodes, (*node).isKnownServer)
+	restored.interruptEpisodes()
 	var members []Member
 	for _, n := range t.nodes {
 		members = append(members, n.Member)
@@ -69,6 +70,7 @@ func (t *Tracker) Restore(saved Saved, down Downtime, now time.Time) error {
 	restored.Configure(t.opts, slices.DeleteFunc(slices.Clone(members), restored.mayBeAnother))
 	restored.Configure(t.opts, members)
 	*t = *restored
+	t.beginWatch(now)
 	t.beginResuming(saved, down, now)
 	t.restart.mayBeOtherTopology = hadServers
 	return nil

@@ -58,6 +58,8 @@ func (e *Episode) code(c *codec) {
 	text(c, 12, &e.Reason)
 	text(c, 13, &e.Transaction)
 	integer(c, 14, &e.Blocker)
+	c.flag(15, &e.StartUnseen)
+	c.flag(16, &e.EndUnseen)
 }
 
 // episode codes a pointer to an episode of the log, by its ID.
@@ -75,6 +77,8 @@ func (c *codec) episode(n number, e **Episode) {
 func (o *outage) code(c *codec) {
 	c.episode(1, &o.Episode)
 	c.instant(2, &o.answersSince)
+	c.instant(3, &o.last)
+	c.flag(4, &o.interrupted)
 }
 
 func (s *openEpisodes) code(c *codec) {
@@ -82,6 +86,7 @@ func (s *openEpisodes) code(c *codec) {
 	c.instant(2, &s.causeSince)
 	message(c, 3, &s.trouble, (*openEpisode).code)
 	array(c, 4, s.anomalies[:], (*openEpisode).code)
+	c.flag(5, &s.isWatched)
 }
 
 func (e *openEpisode) code(c *codec) {
@@ -93,6 +98,9 @@ func (e *openEpisode) code(c *codec) {
 	c.seconds(3, &e.top)
 	c.byCause(4, &e.rise)
 	c.byCause(5, &e.riseAtProgress)
+	c.name(6, &e.lastCause)
+	text(c, 7, &e.lastReason)
+	c.flag(8, &e.interrupted)
 }
 
 func (c *codec) byCause(n number, figures *[causeCount]reading.Seconds) {

@@ -33,6 +33,7 @@ var notSaved = map[string]string{
 	"Tracker.topologyChanges":    ofTheProcess,
 	"Tracker.firstRead":          ofTheProcess,
 	"Tracker.restart":            ofTheProcess,
+	"Tracker.watch":              ofTheProcess,
 	"episodeLog.limit":           fromConfig,
 	"episodeLog.unseen":          ofTheProcess,
 	"episodeLog.soughtSince":     ofTheProcess,
@@ -79,7 +80,7 @@ func TestEveryFieldIsSavedOrListed(t *testing.T) {
 	for _, object := range []any{f.node, f.link, f.episode, before} {
 		f.fill(reflect.ValueOf(object).Elem())
 	}
-	before.episodes.outages = map[string]*outage{f.episode.Server: {f.episode, start}}
+	before.episodes.outages = map[string]*outage{f.episode.Server: {f.episode, start, start, true}}
 	now := start.Add(time.Hour)
 	after, err := load(before.Save(now), now)
 	require.NoError(t, err)

@@ -102,6 +102,11 @@ type Episode struct {
 	Reason      string                         `json:"reason,omitempty"`
 	Transaction string                         `json:"transaction,omitempty"`
 	Blocker     uint64                         `json:"blocker,omitempty"`
+
+	// These say that truelag was not watching at the true start or end. Start and End are then the first and the last time
+	// that it saw the episode, which lasted at least that long.
+	StartUnseen bool `json:"start_unseen,omitempty"`
+	EndUnseen   bool `json:"end_unseen,omitempty"`
 }
 
 // Point is one second or one minute of a channel's history. Each lag is the highest of that time.

@@ -66,6 +66,7 @@ type Tracker struct {
 	epoch      time.Time
 	recordedAt time.Time // the latest call of Record
 	restart    restart
+	watch      watch
 }
 
 // NewTracker returns a Tracker with no members.
@@ -73,6 +74,7 @@ func NewTracker() *Tracker {
 	return &Tracker{
 		byName:   map[string]*node{},
 		counters: map[channelName]*counters{},
+		watch:    watch{warmUps: map[channelName]time.Time{}},
 		episodes: episodeLog{outages: map[string]*outage{}, soughtSince: map[string]time.Time{}},
 	}
 }
@@ -92,6 +94,7 @@ func (t *Tracker) Configure(opts Options, members []Member) {
 	}
 	for _, n := range before {
 		if !t.isMember(n) {
+			t.interruptEpisodesOf(n)
 			n.dropLinks(func(*link) bool { return true })
 			n.leaveCluster()
 		}
@@ -156,6 +159,7 @@ func (t *Tracker) Evaluate(now time.Time) []ChannelStatus {
 // It must be called about once an interval, or short anomalies are missed.
 func (t *Tracker) Record(now time.Time) []ChannelStatus {
 	ev := t.at(now)
+	ev.notePause()
 	ev.resume()
 	if t.Resuming() {
 		return t.Evaluate(now)
