@@ -22,6 +22,7 @@ func (m *Monitor) AwaitResume(ctx context.Context) {
 	})
 	for _, t := range m.all() {
 		t.observePipelines(ctx)
+		t.tick() // Otherwise the episodes would be as they were saved, until the next tick.
 	}
 }
 
