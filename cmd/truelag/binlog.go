@@ -28,11 +28,12 @@ type binlogCommand struct {
 	follow, groups, asJSON      bool
 	duration                    time.Duration
 
-	window      inspect.Window
-	stopReading func() // This is called once the window has been read.
-	inspector   *inspect.Inspector
-	grouper     inspect.Groups
-	out         *bufio.Writer // The writer keeps its first error and returns it from Flush, so single writes go unchecked.
+	window          inspect.Window
+	hasWholeSeconds bool   // The binlog has transactions without a commit time, as MySQL 5.7 and MariaDB log them.
+	stopReading     func() // This is called once the window has been read.
+	inspector       *inspect.Inspector
+	grouper         inspect.Groups
+	out             *bufio.Writer // The writer keeps its first error and returns it from Flush, so single writes go unchecked.
 }
 
 func addBinlog(app *kingpin.Application, all commands) {
@@ -120,6 +121,9 @@ func (c *binlogCommand) run(ctx context.Context) error {
 }
 
 func (c *binlogCommand) add(t *binlog.Transaction) {
+	if t.Outcome != binlog.Idle && t.Part == 0 && t.CommitMicros == 0 {
+		c.hasWholeSeconds = true
+	}
 	if (c.hasSince || c.hasUntil) && !c.window.Admits(t) {
 		if c.window.IsPast() {
 			c.stopReading()
@@ -195,9 +199,12 @@ func (c *binlogCommand) finish(readErr error) error {
 
 func (c *binlogCommand) print(report inspect.Report) error {
 	c.grouper.Flush()
-	if c.asJSON {
+	switch {
+	case c.asJSON:
 		_ = json.NewEncoder(c.out).Encode(report)
-	} else {
+	case report.Transactions == 0:
+		fmt.Fprintln(c.out, c.emptyReport())
+	default:
 		renderReport(c.out, report)
 	}
 	return c.out.Flush()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/truelag/truelag/internal/inspect"
 	"github.com/truelag/truelag/internal/status"
@@ -16,19 +17,35 @@ import (
 // maxTableRows is the most rows that a table of the report shows. The JSON has all of them.
 const maxTableRows = 10
 
-func renderReport(out io.Writer, r inspect.Report) {
-	if r.Transactions == 0 {
-		fmt.Fprint(out, "No transactions.\n\n")
-		return
+// emptyReport repeats the times that were searched, because a mistaken zone or day is the usual reason for finding nothing.
+func (c *binlogCommand) emptyReport() string {
+	text := "No transactions"
+	if c.follow {
+		return text + ".\n" // Earlier reports have covered the start.
 	}
-	fmt.Fprintf(out, "%s, %s, from %s to %s\n", bold(comma(r.Transactions), " transactions"), humanize.IBytes(r.Bytes),
+	if c.hasSince {
+		text += " from " + c.window.Since.Local().Format(clockLayout)
+	}
+	if c.hasUntil {
+		text += " until " + c.window.Until.Local().Format(clockLayout)
+	}
+	text += ".\n"
+	if c.hasSince && c.hasWholeSeconds {
+		text += "MySQL 5.7 and MariaDB stamp a long statement with its start, not its commit. Try an earlier --since.\n"
+	}
+	return text
+}
+
+func renderReport(out io.Writer, r inspect.Report) {
+	fmt.Fprintf(out, "%s, %s, from %s to %s\n", bold(counted(r.Transactions, "transaction")), humanize.IBytes(r.Bytes),
 		r.From.Local().Format(time.DateTime), r.To.Local().Format(clockLayout))
-	fmt.Fprintf(out, "%s row changes: %s inserts, %s updates, %s deletes\n", comma(r.Rows), comma(r.Inserts), comma(r.Updates), comma(r.Deletes))
+	fmt.Fprintf(out, "%s: %s, %s, %s\n", counted(r.Rows, "row change"),
+		counted(r.Inserts, "insert"), counted(r.Updates, "update"), counted(r.Deletes, "delete"))
 	if r.Statements > 0 {
-		fmt.Fprintf(out, "%s statements (DDL, or changes logged as SQL), whose rows are not counted\n", comma(r.Statements))
+		fmt.Fprintf(out, "%s (DDL, or changes logged as SQL), whose rows are not counted\n", counted(r.Statements, "statement"))
 	}
 	if r.Unreadable > 0 {
-		fmt.Fprintf(out, "%s other events whose changes cannot be counted\n", comma(r.Unreadable))
+		fmt.Fprintf(out, "%s whose changes cannot be counted\n", counted(r.Unreadable, "other event"))
 	}
 	renderParallelism(out, r.Workload)
 	renderTransactions(out, "Biggest transactions", r.Biggest)
@@ -110,3 +127,7 @@ func renderSection[T any](out io.Writer, title, heading string, rows []T, cells 
 }
 
 func comma(n uint64) string { return humanize.Comma(int64(n)) }
+
+func counted(n uint64, noun string) string {
+	return comma(n) + " " + english.PluralWord(int(n), noun, "")
+}

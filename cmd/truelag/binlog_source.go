@@ -64,7 +64,7 @@ func (c *binlogCommand) parseWindow(now time.Time) (err error) {
 		}
 	}
 	if c.hasUntil {
-		c.window.Until, err = parseMoment(c.until, now)
+		c.window.Until, err = parseMomentAfter(c.until, now, c.window.Since)
 		if err != nil {
 			return usagef("--until: %w", err)
 		}

@@ -16,11 +16,17 @@ var (
 
 	isoSeparator = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)T`)
 	namedUTC     = regexp.MustCompile(` ?(UTC|GMT)$`)
+	namedZone    = regexp.MustCompile(`:\d\d(?:\.\d+)? ?([A-Z]{3,5}|[A-Z]+/[A-Z_/]+)$`)
 )
 
 // parseMoment reads a duration ago, or a time. A time without a zone is in the zone of now.
 // A time of day without a date is the latest one that is not after now.
 func parseMoment(text string, now time.Time) (time.Time, error) {
+	return parseMomentAfter(text, now, time.Time{})
+}
+
+// parseMomentAfter is parseMoment for the end of a range. A time of day is then the first one after start, unless start is zero.
+func parseMomentAfter(text string, now, start time.Time) (time.Time, error) {
 	words := strings.Join(strings.Fields(strings.ToUpper(text)), " ")
 	if ago, ok := parseAgo(words); ok {
 		return now.Add(-ago), nil
@@ -30,15 +36,30 @@ func parseMoment(text string, now time.Time) (time.Time, error) {
 		return at, nil
 	}
 	clock, ok := parseAnyLayout(words, clockLayouts, now.Location())
+	if !ok && namedZone.MatchString(words) {
+		return time.Time{}, fmt.Errorf("%.100q names a zone, and such names can be ambiguous; use UTC or an offset, such as \"14:05 +01:00\"", text)
+	}
 	if !ok {
 		return time.Time{}, fmt.Errorf("%.100q is neither a duration ago, such as 10m, nor a time, such as 14:05 or \"2026-03-01 14:05:30\"", text)
 	}
-	year, month, day := now.In(clock.Location()).Date()
-	at := time.Date(year, month, day, clock.Hour(), clock.Minute(), clock.Second(), clock.Nanosecond(), clock.Location())
-	if at.After(now) {
-		at = at.AddDate(0, 0, -1)
+	if start.IsZero() {
+		at := onDayOf(now, clock)
+		if at.After(now) {
+			at = at.AddDate(0, 0, -1)
+		}
+		return at, nil
+	}
+	at := onDayOf(start, clock)
+	if !at.After(start) {
+		at = at.AddDate(0, 0, 1)
 	}
 	return at, nil
+}
+
+// onDayOf puts a time of day on the date that a moment has in that time's zone.
+func onDayOf(moment, clock time.Time) time.Time {
+	year, month, day := moment.In(clock.Location()).Date()
+	return time.Date(year, month, day, clock.Hour(), clock.Minute(), clock.Second(), clock.Nanosecond(), clock.Location())
 }
 
 // parseAgo takes Go's durations, which can have fractions, and Prometheus's, which can have days and weeks.

@@ -23,9 +23,33 @@ func TestAMomentIsADurationAgoOrATime(t *testing.T) {
 		require.NoError(t, err, text)
 		assert.Equal(t, ago, noon.Sub(at), text)
 	}
-	for _, text := range []string{"", "10", "ago", "yesterday", "25:00", "2026-02-30", "--5m", "03/01/2026", "11:00 CET"} {
+	for _, text := range []string{"", "10", "ago", "yesterday", "25:00", "2026-02-30", "--5m", "03/01/2026"} {
 		_, err := parseMoment(text, noon)
 		assert.ErrorContains(t, err, "neither a duration ago", text)
+	}
+}
+
+func TestAZoneNameIsRefusedWithAWayOut(t *testing.T) {
+	for _, text := range []string{"11:00 CET", "2026-03-01 11:00:00.5 pst", "11:00 Europe/Berlin"} {
+		_, err := parseMoment(text, noon)
+		assert.ErrorContains(t, err, "use UTC or an offset", text)
+	}
+}
+
+func TestATimeOfDayEndsARangeAsSoonAsItCan(t *testing.T) {
+	for _, c := range []struct {
+		since, until string
+		length       time.Duration
+	}{
+		{"11:58", "12:01", 3 * time.Minute},
+		{"23:50", "00:10", 20 * time.Minute},
+		{"2026-02-20 14:00", "14:05", 5 * time.Minute},
+		{"11:00", "10:30 UTC", 90 * time.Minute},
+		{"10m", "5m", 5 * time.Minute},
+	} {
+		command := binlogCommand{since: c.since, until: c.until, hasSince: true, hasUntil: true}
+		require.NoError(t, command.parseWindow(noon))
+		assert.Equal(t, c.length, command.window.Until.Sub(command.window.Since), c)
 	}
 }
 
