@@ -118,8 +118,11 @@ func (t *tree) addReplica(r status.Replica, branch, indent string) {
 	if r.Kind == status.KindPipeline {
 		name += " (pipeline)"
 	}
-	lagText := cmp.Or(formatIfKnown(r.Lag), "?")
-	if !r.Lag.Known && r.Floor.Value > 0 {
+	lagText := "?"
+	switch {
+	case r.Lag.Known:
+		lagText = r.KnownLagText()
+	case r.Floor.Value > 0:
 		lagText = "≥" + r.Floor.Value.String()
 	}
 	colorState := red
@@ -240,6 +243,9 @@ func (t *tree) renderFooter() string {
 	}
 	for _, line := range discoveryNotes(t.Discovery) {
 		b.WriteString(yellow(printable(line)) + "\n")
+	}
+	for _, line := range replicaHints(t.Replicas) {
+		b.WriteString(line + "\n")
 	}
 	if t.HeartbeatStale.Value {
 		b.WriteString(yellow("The heartbeat has stopped on the origin.") + "\n")

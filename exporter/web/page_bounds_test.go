@@ -18,3 +18,10 @@ func TestPageShowsTheBoundsOfAnUnknownLag(t *testing.T) {
 	assert.Contains(t, page, `<p class="lag">≥ 4.0s, ≤ 10m0s</p>`)
 	assert.Contains(t, page, `<p class="lag">7.0s</p>`)
 }
+
+func TestPageShowsAVeryUncertainLagAsARange(t *testing.T) {
+	r, seconds := replicaIn("db2", lag.Stopped, lag.CauseThreadStopped, 16.8), reading.Some[reading.Seconds]
+	r.Uncertainty, r.Floor, r.Ceiling = seconds(15.6), seconds(1.2), seconds(17.3)
+	page := fixedFleet{topology: status.Topology{Name: "shop", Replicas: []status.Replica{r}}}.render(t)
+	assert.Contains(t, page, `<p class="lag">1.2s–17.3s</p>`)
+}
