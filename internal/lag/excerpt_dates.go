@@ -20,6 +20,8 @@ const (
 	concurrentWriters = 100
 	// nearFor is how long the end of an excerpt stays near the position of a replica that has moved past it.
 	nearFor = 2 * excerptSpacing
+	// ceilingMargin keeps a ceiling true for the moment in which a status is served after it was made.
+	ceilingMargin = 100 * time.Millisecond
 )
 
 // date is what is known of the moment of one commit. A zero time is not known.
@@ -286,7 +288,7 @@ func (ev evaluation) ageOf(l *link, s shortfall, seen commitTime, d date) estima
 	lag := ev.ageAround(l, s, both, likely)
 	if lag.Known && s.missing && !both.earliest.IsZero() {
 		// The likely date can lie at one end of the bounds, and then the uncertainty reaches far past that end.
-		lag.ceiling = reading.Some(reading.InSeconds(ev.now.Sub(both.earliest)))
+		lag.ceiling = reading.Some(reading.InSeconds(ev.now.Sub(both.earliest) + ceilingMargin))
 	}
 	return lag
 }

@@ -160,6 +160,6 @@ func TestAReplayedTransactionIsDatedByItsCommitOnTheOrigin(t *testing.T) {
 func TestTheCeilingOfALongStatementIsItsStart(t *testing.T) {
 	r, w := datedByCommit(t, func(c *reading.Commit, committed time.Time) { c.Second = committed.Add(-15 * time.Second) })
 	require.True(t, r.Lag.Known)
-	assert.InDelta(t, float64(w.truth()+15), float64(r.Ceiling.Value), 0.01)
+	assert.InDelta(t, float64(w.truth()+15)+ceilingMargin.Seconds(), float64(r.Ceiling.Value), 0.01)
 	assert.LessOrEqual(t, r.Floor.Value, w.truth())
 }

@@ -5,7 +5,7 @@ import "github.com/truelag/truelag/internal/reading"
 // A lag is shown as a range if its uncertainty is above both of these. Whole-second clocks alone give a little over 2 s.
 const (
 	wideUncertainty reading.Seconds = 2.5
-	wideShare                       = 0.25
+	wideShare       reading.Seconds = 0.25
 )
 
 // KnownLagText is a known lag for people. It is a range, such as 1.2s–17.3s, if one figure would claim too much.
