@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -54,6 +55,8 @@ func TestPrometheusScrapesAnExporterStartedWithFlagsAlone(t *testing.T) {
 
 	var episodes []status.Episode
 	require.NoError(t, json.Unmarshal([]byte(e.Get("/api/v1/episodes")), &episodes))
+	// The server that is down has an outage too, once it has been silent for long enough.
+	episodes = slices.DeleteFunc(episodes, func(e status.Episode) bool { return e.Server == down })
 	require.Len(t, episodes, 2)
 	assert.Equal(t, "default", episodes[0].Topology)
 	assert.Equal(t, lag.CauseSilentLink, episodes[0].Cause)

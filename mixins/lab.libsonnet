@@ -5,7 +5,7 @@
   _config+:: {
     lagHighSeconds: 3,
     lagNoticeableSeconds: 1,
-    scrapeGap: '4s',
+    scrapeGap: '7s',
     rateWindow: '5s',
     upstreamGrace: '10s',
     pendingFor: { [name]: '10s' for name in std.objectFields(super.pendingFor) } + {

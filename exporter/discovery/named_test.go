@@ -88,7 +88,7 @@ func testBrokenFile(t *testing.T, origin, replica *lab.Server) {
 	// The other file still counts, and a directory that has gone is no empty list.
 	e.writeTargets("a.json", status.Labels{"dc": "fra"}, origin.Address)
 	assert.Equal(t, "fra", e.afterRefresh().server(origin.Address).Labels["dc"])
-	require.NoError(t, os.RemoveAll(e.dir))
+	require.NoError(t, os.Rename(e.dir, filepath.Join(t.TempDir(), "gone")))
 	assert.Len(t, e.afterRefresh().Servers, 2)
 
 	require.NoError(t, os.Mkdir(e.dir, 0o700))

@@ -219,6 +219,9 @@ func (c *Conn) parseLogged(r *reading.Reading, sets *setReader) error {
 // parseChannels fills r.Channels. It needs r.Replayed.
 func (c *Conn) parseChannels(r *reading.Reading, sets *setReader) {
 	for _, row := range c.last.channels {
+		if row.Text("source_host") == "" {
+			continue // RESET REPLICA ALL is just removing it.
+		}
 		channel := parseChannel(row)
 		channel.HasGTIDs = c.hasGTIDs()
 		// Under MASTER_USE_GTID=current_pos too, only gtid_slave_pos says what came from the source.

@@ -45,5 +45,8 @@ func (s *server) excerpt(q reading.ExcerptQuery, length int) (answer reading.Exc
 			answer.Commits = append(answer.Commits, c)
 		}
 	}
+	if len(answer.Commits) == 0 && !q.Have.Known {
+		answer.EmptyUpTo = s.binlogEnd()
+	}
 	return answer
 }

@@ -9,15 +9,15 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelaglaghigh"
           summary: "A replica is far behind its origin."
         expr: |
-          ((max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[4s])
-            or last_over_time(truelag_lag_floor_seconds{job=~".*truelag.*"}[4s]) - last_over_time(truelag_configured_delay_seconds{job=~".*truelag.*"}[1d])
-            or last_over_time(truelag_lag_floor_seconds{job=~".*truelag.*"}[4s])) > on (job, topology) group_left () min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[4s]))
-          or max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[4s])
-            or last_over_time(truelag_lag_floor_seconds{job=~".*truelag.*"}[4s]) - last_over_time(truelag_configured_delay_seconds{job=~".*truelag.*"}[1d])
-            or last_over_time(truelag_lag_floor_seconds{job=~".*truelag.*"}[4s])) > 3 unless on (job, topology) min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[4s])))
-          unless on (job, topology, server, channel) (last_over_time(truelag_replica_info{job=~".*truelag.*"}[4s]) unless on (job, topology, server, channel) truelag_replica_info{job=~".*truelag.*"} and on (job, topology) truelag_server_up{job=~".*truelag.*"}))
-          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[4s]) == 1
-          unless on (job, topology, server, channel) last_over_time(truelag_upstream_maintenance{job=~".*truelag.*"}[4s]) == 1
+          ((max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[7s])
+            or last_over_time(truelag_lag_floor_seconds{job=~".*truelag.*"}[7s]) - last_over_time(truelag_configured_delay_seconds{job=~".*truelag.*"}[1d])
+            or last_over_time(truelag_lag_floor_seconds{job=~".*truelag.*"}[7s])) > on (job, topology) group_left () min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[7s]))
+          or max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[7s])
+            or last_over_time(truelag_lag_floor_seconds{job=~".*truelag.*"}[7s]) - last_over_time(truelag_configured_delay_seconds{job=~".*truelag.*"}[1d])
+            or last_over_time(truelag_lag_floor_seconds{job=~".*truelag.*"}[7s])) > 3 unless on (job, topology) min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[7s])))
+          unless on (job, topology, server, channel) (last_over_time(truelag_replica_info{job=~".*truelag.*"}[7s]) unless on (job, topology, server, channel) truelag_replica_info{job=~".*truelag.*"} and on (job, topology) truelag_server_up{job=~".*truelag.*"}))
+          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[7s]) == 1
+          unless on (job, topology, server, channel) last_over_time(truelag_upstream_maintenance{job=~".*truelag.*"}[7s]) == 1
         for: "2s"
         labels:
           severity: "critical"
@@ -28,9 +28,9 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagreplicationstopped"
           summary: "Replication has stopped."
         expr: |
-          (max without (instance, pod, state) (last_over_time(truelag_replica_state{job=~".*truelag.*", state="stopped"}[4s])) == 1
-          unless on (job, topology, server, channel) (last_over_time(truelag_replica_info{job=~".*truelag.*"}[4s]) unless on (job, topology, server, channel) truelag_replica_info{job=~".*truelag.*"} and on (job, topology) truelag_server_up{job=~".*truelag.*"}))
-          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[4s]) == 1
+          (max without (instance, pod, state) (last_over_time(truelag_replica_state{job=~".*truelag.*", state="stopped"}[7s])) == 1
+          unless on (job, topology, server, channel) (last_over_time(truelag_replica_info{job=~".*truelag.*"}[7s]) unless on (job, topology, server, channel) truelag_replica_info{job=~".*truelag.*"} and on (job, topology) truelag_server_up{job=~".*truelag.*"}))
+          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[7s]) == 1
         for: "1s"
         labels:
           severity: "critical"
@@ -41,12 +41,12 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagreplicationstalled"
           summary: "Replication is running but makes no progress."
         expr: |
-          (max without (instance, pod, state) (last_over_time(truelag_replica_state{job=~".*truelag.*", state="stalled"}[4s])) == 1
-          unless max without (instance, pod, cause) (last_over_time(truelag_lag_cause{job=~".*truelag.*", cause="configured_delay"}[4s]))
-          unless max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[4s])) <= on (job, topology) group_left () min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[4s]))
-          unless on (job, topology, server, channel) (last_over_time(truelag_replica_info{job=~".*truelag.*"}[4s]) unless on (job, topology, server, channel) truelag_replica_info{job=~".*truelag.*"} and on (job, topology) truelag_server_up{job=~".*truelag.*"}))
-          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[4s]) == 1
-          unless on (job, topology, server, channel) last_over_time(truelag_upstream_maintenance{job=~".*truelag.*"}[4s]) == 1
+          (max without (instance, pod, state) (last_over_time(truelag_replica_state{job=~".*truelag.*", state="stalled"}[7s])) == 1
+          unless max without (instance, pod, cause) (last_over_time(truelag_lag_cause{job=~".*truelag.*", cause="configured_delay"}[7s]))
+          unless max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[7s])) <= on (job, topology) group_left () min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[7s]))
+          unless on (job, topology, server, channel) (last_over_time(truelag_replica_info{job=~".*truelag.*"}[7s]) unless on (job, topology, server, channel) truelag_replica_info{job=~".*truelag.*"} and on (job, topology) truelag_server_up{job=~".*truelag.*"}))
+          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[7s]) == 1
+          unless on (job, topology, server, channel) last_over_time(truelag_upstream_maintenance{job=~".*truelag.*"}[7s]) == 1
         for: "2s"
         labels:
           severity: "critical"
@@ -56,9 +56,9 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagreplicadetached"
           summary: "A replica has lost its replication channel."
         expr: |
-          (max without (instance, pod, cause) (last_over_time(truelag_lag_cause{job=~".*truelag.*", cause="detached"}[4s]) unless ignoring (cause) truelag_lag_cause{job=~".*truelag.*", cause!="detached"})
-          unless on (job, topology, server, channel) (last_over_time(truelag_replica_info{job=~".*truelag.*"}[4s]) unless on (job, topology, server, channel) truelag_replica_info{job=~".*truelag.*"} and on (job, topology) truelag_server_up{job=~".*truelag.*"}))
-          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[4s]) == 1
+          (max without (instance, pod, cause) (last_over_time(truelag_lag_cause{job=~".*truelag.*", cause="detached"}[7s]) unless ignoring (cause) truelag_lag_cause{job=~".*truelag.*", cause!="detached"})
+          unless on (job, topology, server, channel) (last_over_time(truelag_replica_info{job=~".*truelag.*"}[7s]) unless on (job, topology, server, channel) truelag_replica_info{job=~".*truelag.*"} and on (job, topology) truelag_server_up{job=~".*truelag.*"}))
+          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[7s]) == 1
         for: "1s"
         labels:
           severity: "critical"
@@ -68,8 +68,8 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagpipelinefailed"
           summary: "A pipeline has stopped on an error."
         expr: |
-          (label_replace(max without (instance, pod, state) (last_over_time(truelag_pipeline_state{job=~".*truelag.*", state="failed"}[4s])) == 1, "server", "$1", "pipeline", "(.*)"))
-          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[4s]) == 1
+          (label_replace(max without (instance, pod, state) (last_over_time(truelag_pipeline_state{job=~".*truelag.*", state="failed"}[7s])) == 1, "server", "$1", "pipeline", "(.*)"))
+          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[7s]) == 1
         for: "1s"
         labels:
           severity: "critical"
@@ -79,9 +79,9 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagbinlogheadroomlow"
           summary: "A source will soon purge binlogs that a replica still needs."
         expr: |
-          min without (instance, pod) (last_over_time(truelag_binlog_headroom_seconds{job=~".*truelag.*"}[4s])) < 3600
-          unless max without (instance, pod) (last_over_time(truelag_lag_seconds{job=~".*truelag.*"}[4s])) <= 1
-          unless on (job, topology, server, channel) (last_over_time(truelag_replica_info{job=~".*truelag.*"}[4s]) unless on (job, topology, server, channel) truelag_replica_info{job=~".*truelag.*"} and on (job, topology) truelag_server_up{job=~".*truelag.*"})
+          min without (instance, pod) (last_over_time(truelag_binlog_headroom_seconds{job=~".*truelag.*"}[7s])) < 3600
+          unless max without (instance, pod) (last_over_time(truelag_lag_seconds{job=~".*truelag.*"}[7s])) <= 1
+          unless on (job, topology, server, channel) (last_over_time(truelag_replica_info{job=~".*truelag.*"}[7s]) unless on (job, topology, server, channel) truelag_replica_info{job=~".*truelag.*"} and on (job, topology) truelag_server_up{job=~".*truelag.*"})
         for: "10s"
         labels:
           severity: "critical"
@@ -103,9 +103,9 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelaglagunknown"
           summary: "A replica's lag cannot be measured."
         expr: |
-          (min without (instance, pod, state) (last_over_time(truelag_replica_state{job=~".*truelag.*", state="unknown"}[4s])) == 1)
-          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[4s]) == 1
-          unless on (job, topology, server, channel) last_over_time(truelag_upstream_maintenance{job=~".*truelag.*"}[4s]) == 1
+          (min without (instance, pod, state) (last_over_time(truelag_replica_state{job=~".*truelag.*", state="unknown"}[7s])) == 1)
+          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[7s]) == 1
+          unless on (job, topology, server, channel) last_over_time(truelag_upstream_maintenance{job=~".*truelag.*"}[7s]) == 1
         for: "10s"
         labels:
           severity: "warning"
@@ -115,8 +115,8 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagserverunreachable"
           summary: "truelag cannot read a server."
         expr: |
-          (max without (instance, pod) (last_over_time(truelag_server_up{job=~".*truelag.*"}[4s])) == 0)
-          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[4s]) == 1
+          (max without (instance, pod) (last_over_time(truelag_server_up{job=~".*truelag.*"}[7s])) == 0)
+          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[7s]) == 1
         for: "10s"
         labels:
           severity: "warning"
@@ -127,11 +127,11 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagfallingbehind"
           summary: "A replica's lag keeps growing."
         expr: |
-          ((max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[4s])) > on (job, topology) group_left () min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[4s])) * 1 / 3
-          or max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[4s])) > 1 unless on (job, topology) min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[4s])))
-          and max without (instance, pod, state) (avg_over_time(truelag_replica_state{job=~".*truelag.*", state="falling_behind"}[4s])) > 0.5)
-          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[4s]) == 1
-          unless on (job, topology, server, channel) last_over_time(truelag_upstream_maintenance{job=~".*truelag.*"}[4s]) == 1
+          ((max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[7s])) > on (job, topology) group_left () min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[7s])) * 1 / 3
+          or max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[7s])) > 1 unless on (job, topology) min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[7s])))
+          and max without (instance, pod, state) (avg_over_time(truelag_replica_state{job=~".*truelag.*", state="falling_behind"}[7s])) > 0.5)
+          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[7s]) == 1
+          unless on (job, topology, server, channel) last_over_time(truelag_upstream_maintenance{job=~".*truelag.*"}[7s]) == 1
         for: "10s"
         labels:
           severity: "warning"
@@ -141,7 +141,7 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagheartbeatstale"
           summary: "The heartbeat has stopped on the origin."
         expr: |
-          min without (instance, pod) (last_over_time(truelag_heartbeat_stale{job=~".*truelag.*"}[4s])) == 1
+          min without (instance, pod) (last_over_time(truelag_heartbeat_stale{job=~".*truelag.*"}[7s])) == 1
         for: "10s"
         labels:
           severity: "warning"
@@ -151,8 +151,8 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagdiscoveryfailing"
           summary: "Discovery fails, so a new server may not be watched."
         expr: |
-          (min without (instance, pod) (last_over_time(truelag_discovery_failing{job=~".*truelag.*"}[4s])) == 1)
-          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[4s]) == 1
+          (min without (instance, pod) (last_over_time(truelag_discovery_failing{job=~".*truelag.*"}[7s])) == 1)
+          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[7s]) == 1
         for: "10s"
         labels:
           severity: "warning"
@@ -162,8 +162,8 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagservernotwatched"
           summary: "Discovery has heard of a server that truelag cannot watch."
         expr: |
-          (min without (instance, pod) (last_over_time(truelag_unwatched_servers{job=~".*truelag.*", reason=~"unreachable|over_limit"}[4s])) > 0)
-          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[4s]) == 1
+          (min without (instance, pod) (last_over_time(truelag_unwatched_servers{job=~".*truelag.*", reason=~"unreachable|over_limit"}[7s])) > 0)
+          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[7s]) == 1
         for: "10s"
         labels:
           severity: "warning"
@@ -173,8 +173,8 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagerranttransactions"
           summary: "A replica has transactions that its source lacks."
         expr: |
-          (max without (instance, pod) (last_over_time(truelag_errant_transactions{job=~".*truelag.*"}[4s])) > 0)
-          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[4s]) == 1
+          (max without (instance, pod) (last_over_time(truelag_errant_transactions{job=~".*truelag.*"}[7s])) > 0)
+          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[7s]) == 1
         for: "10s"
         labels:
           severity: "warning"
@@ -184,8 +184,8 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelaglosttransactions"
           summary: "A failover left transactions behind."
         expr: |
-          (max without (instance, pod) (last_over_time(truelag_lost_transactions{job=~".*truelag.*"}[4s])) > 0)
-          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[4s]) == 1
+          (max without (instance, pod) (last_over_time(truelag_lost_transactions{job=~".*truelag.*"}[7s])) > 0)
+          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[7s]) == 1
         for: "10s"
         labels:
           severity: "warning"
@@ -195,9 +195,9 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagsemisyncfallback"
           summary: "Semi-sync has fallen back to asynchronous."
         expr: |
-          (min without (instance, pod) (last_over_time(truelag_semi_sync_active{job=~".*truelag.*"}[4s])) == 0
-          and on (job, topology, server) last_over_time(truelag_server_info{job=~".*truelag.*", role="origin"}[4s]))
-          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[4s]) == 1
+          (min without (instance, pod) (last_over_time(truelag_semi_sync_active{job=~".*truelag.*"}[7s])) == 0
+          and on (job, topology, server) last_over_time(truelag_server_info{job=~".*truelag.*", role="origin"}[7s]))
+          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[7s]) == 1
         for: "10s"
         labels:
           severity: "warning"
@@ -211,10 +211,10 @@ groups:
             max without (instance, pod) (sum without (operation) (rate(truelag_pipeline_rows_applied_total{job=~".*truelag.*"}[5s])))
             / max without (instance, pod) (avg_over_time(truelag_pipeline_ideal_qps{job=~".*truelag.*"}[5s]))
             < 0.5, "server", "$1", "pipeline", "(.*)")
-          and ignoring (pipeline, channel) (max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[4s])) > on (job, topology) group_left () min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[4s])) * 1 / 3
-          or max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[4s])) > 1 unless on (job, topology) min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[4s]))))
-          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[4s]) == 1
-          unless on (job, topology, server, channel) last_over_time(truelag_upstream_maintenance{job=~".*truelag.*"}[4s]) == 1
+          and ignoring (pipeline, channel) (max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[7s])) > on (job, topology) group_left () min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[7s])) * 1 / 3
+          or max without (instance, pod) (last_over_time(truelag_excess_lag_seconds{job=~".*truelag.*"}[7s])) > 1 unless on (job, topology) min by (job, topology) (last_over_time(truelag_alert_lag_seconds{job=~".*truelag.*"}[7s]))))
+          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[7s]) == 1
+          unless on (job, topology, server, channel) last_over_time(truelag_upstream_maintenance{job=~".*truelag.*"}[7s]) == 1
         for: "10s"
         labels:
           severity: "warning"
@@ -224,9 +224,9 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagfalsezero"
           summary: "Seconds_Behind_Source says 0 while the replica is behind."
         expr: |
-          (max without (instance, pod, anomaly) (last_over_time(truelag_anomaly{job=~".*truelag.*", anomaly="false_zero"}[4s])) == 1)
-          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[4s]) == 1
-          unless on (job, topology, server, channel) last_over_time(truelag_upstream_maintenance{job=~".*truelag.*"}[4s]) == 1
+          (max without (instance, pod, anomaly) (last_over_time(truelag_anomaly{job=~".*truelag.*", anomaly="false_zero"}[7s])) == 1)
+          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[7s]) == 1
+          unless on (job, topology, server, channel) last_over_time(truelag_upstream_maintenance{job=~".*truelag.*"}[7s]) == 1
         labels:
           severity: "info"
       - alert: "TruelagZeroLagFlapping"
@@ -235,9 +235,9 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagzerolagflapping"
           summary: "Seconds_Behind_Source flaps between 0 and the real lag."
         expr: |
-          (max without (instance, pod, anomaly) (last_over_time(truelag_anomaly{job=~".*truelag.*", anomaly="zero_flapping"}[4s])) == 1)
-          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[4s]) == 1
-          unless on (job, topology, server, channel) last_over_time(truelag_upstream_maintenance{job=~".*truelag.*"}[4s]) == 1
+          (max without (instance, pod, anomaly) (last_over_time(truelag_anomaly{job=~".*truelag.*", anomaly="zero_flapping"}[7s])) == 1)
+          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[7s]) == 1
+          unless on (job, topology, server, channel) last_over_time(truelag_upstream_maintenance{job=~".*truelag.*"}[7s]) == 1
         labels:
           severity: "info"
       - alert: "TruelagBigTransactionJump"
@@ -246,9 +246,9 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagbigtransactionjump"
           summary: "A big transaction made Seconds_Behind_Source jump."
         expr: |
-          (max without (instance, pod, anomaly) (last_over_time(truelag_anomaly{job=~".*truelag.*", anomaly="big_transaction_jump"}[4s])) == 1)
-          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[4s]) == 1
-          unless on (job, topology, server, channel) last_over_time(truelag_upstream_maintenance{job=~".*truelag.*"}[4s]) == 1
+          (max without (instance, pod, anomaly) (last_over_time(truelag_anomaly{job=~".*truelag.*", anomaly="big_transaction_jump"}[7s])) == 1)
+          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[7s]) == 1
+          unless on (job, topology, server, channel) last_over_time(truelag_upstream_maintenance{job=~".*truelag.*"}[7s]) == 1
         labels:
           severity: "info"
       - alert: "TruelagClockSkew"
@@ -257,8 +257,8 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagclockskew"
           summary: "A clock has moved, so Seconds_Behind_Source is off."
         expr: |
-          (max without (instance, pod, anomaly) (last_over_time(truelag_anomaly{job=~".*truelag.*", anomaly="clock_skew"}[4s])) == 1)
-          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[4s]) == 1
+          (max without (instance, pod, anomaly) (last_over_time(truelag_anomaly{job=~".*truelag.*", anomaly="clock_skew"}[7s])) == 1)
+          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[7s]) == 1
         labels:
           severity: "info"
       - alert: "TruelagThrottleShut"
@@ -280,7 +280,7 @@ groups:
         expr: |
           max without (instance, pod, cause) (last_over_time(truelag_lag_cause{job=~".*truelag.*", cause="upstream"}[10s]))
           and max without (instance, pod, source, kind, method) (
-            last_over_time(truelag_replica_info{job=~".*truelag.*"}[4s])
+            last_over_time(truelag_replica_info{job=~".*truelag.*"}[7s])
             and on (job, topology, source) label_replace(
               ALERTS{alertname=~"TruelagLagHigh|TruelagReplicationStopped|TruelagReplicationStalled|TruelagReplicaDetached|TruelagPipelineFailed"}
               or last_over_time(ALERTS{alertname=~"TruelagLagHigh|TruelagReplicationStopped|TruelagReplicationStalled|TruelagReplicaDetached|TruelagPipelineFailed", alertstate="firing"}[10s]),
