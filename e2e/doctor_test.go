@@ -189,8 +189,11 @@ func TestDoctorOnAPipeline(t *testing.T) {
 		require.Zero(t, truelag(t, "pipeline", "resume", "dw", "--url="+e.URL).code)
 	})
 	fault("small batches", "batch: 5", func(t *testing.T, e *lab.Exporter) {
-		toTarget.Delay(10 * time.Millisecond)
+		// The pause makes a backlog, however slowly the source writes.
+		require.Zero(t, truelag(t, "pipeline", "pause", "dw", "--url="+e.URL).code)
 		source.Exec(repeated(3000, "INSERT INTO shop.orders (pad) VALUES (%d)"))
+		toTarget.Delay(10 * time.Millisecond)
+		require.Zero(t, truelag(t, "pipeline", "resume", "dw", "--url="+e.URL).code)
 		assert.Contains(t, awaitDiagnosis(t, e, "raise_batch"), "batch: 20")
 	})
 	fault("distant target", "workers: 4", func(t *testing.T, e *lab.Exporter) {

@@ -33,8 +33,8 @@ func followOverLink(t *testing.T, replica, source *lab.Server) *lab.Link {
 // quarterRate is a quarter of what lab.Load writes, in bytes a second.
 const quarterRate = 30_000
 
+// It does not run in parallel, because the page names no cause if the replica is too starved to answer.
 func TestASlowLinkPagesOnceAndFillsTheDashboards(t *testing.T) {
-	t.Parallel()
 	servers := lab.StartAll(t, lab.MySQL84, 3)
 	source := servers[0]
 	replica := servers[1]

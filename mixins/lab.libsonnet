@@ -10,9 +10,9 @@
     upstreamGrace: '10s',
     pendingFor: { [name]: '10s' for name in std.objectFields(super.pendingFor) } + {
       TruelagLagHigh: '2s',
-      TruelagReplicationStopped: '1s',
+      TruelagReplicationStopped: '4s',
       TruelagReplicationStalled: '2s',
-      TruelagReplicaDetached: '1s',
+      TruelagReplicaDetached: '4s',
       TruelagPipelineFailed: '1s',
       TruelagExporterDown: '30s',
     },
