@@ -10,9 +10,9 @@
     upstreamGrace: '10s',
     pendingFor: { [name]: '10s' for name in std.objectFields(super.pendingFor) } + {
       TruelagLagHigh: '2s',
-      TruelagReplicationStopped: '4s',
+      TruelagReplicationStopped: '2s',
       TruelagReplicationStalled: '2s',
-      TruelagReplicaDetached: '4s',
+      TruelagReplicaDetached: '2s',
       TruelagPipelineFailed: '1s',
       TruelagExporterDown: '30s',
     },

@@ -31,7 +31,7 @@ groups:
           (max without (instance, pod, state) (last_over_time(truelag_replica_state{job=~".*truelag.*", state="stopped"}[7s])) == 1
           unless on (job, topology, server, channel) (last_over_time(truelag_replica_info{job=~".*truelag.*"}[7s]) unless on (job, topology, server, channel) truelag_replica_info{job=~".*truelag.*"} and on (job, topology) truelag_server_up{job=~".*truelag.*"}))
           unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[7s]) == 1
-        for: "4s"
+        for: "2s"
         labels:
           severity: "critical"
       - alert: "TruelagReplicationStalled"
@@ -59,7 +59,7 @@ groups:
           (max without (instance, pod, cause) (last_over_time(truelag_lag_cause{job=~".*truelag.*", cause="detached"}[7s]) unless ignoring (cause) truelag_lag_cause{job=~".*truelag.*", cause!="detached"})
           unless on (job, topology, server, channel) (last_over_time(truelag_replica_info{job=~".*truelag.*"}[7s]) unless on (job, topology, server, channel) truelag_replica_info{job=~".*truelag.*"} and on (job, topology) truelag_server_up{job=~".*truelag.*"}))
           unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[7s]) == 1
-        for: "4s"
+        for: "2s"
         labels:
           severity: "critical"
       - alert: "TruelagPipelineFailed"
