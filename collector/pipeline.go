@@ -5,6 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/status"
 )
 
@@ -23,6 +24,12 @@ var (
 	relayBytes    = perPipeline.gauge("pipeline_relay_bytes", "Size of the relay log.")
 	relayLimit    = perPipeline.gauge("pipeline_relay_limit_bytes", "The relay log's max_size.")
 	relayWaiting  = perPipeline.gauge("pipeline_relay_waiting", "1 while fetching waits for room in the relay log.")
+
+	copyProgress  = perPipeline.gauge("pipeline_copy_progress_ratio", "The share of the rows that has been copied, by the source's estimate. It is 1 only when nothing is left to copy.")
+	copyRemaining = perPipeline.gauge("pipeline_copy_remaining_seconds", "Time that the remaining rows will take, at the rate of the last minute.")
+	copyIdle      = perPipeline.gauge("pipeline_copy_idle_seconds", "Time since the copy last made progress; 0 when nothing is left to copy.")
+	copyTables    = perPipeline.gauge("pipeline_copy_remaining_tables", "Tables whose copy is not finished.")
+	copiedRows    = perPipeline.counter("pipeline_copy_rows_total", "Rows that copies have written to the target.")
 
 	eventsRead    = perPipeline.counter("pipeline_events_read_total", "Binlog events read.")
 	rowsApplied   = perPipeline.counter("pipeline_rows_applied_total", "Source row changes applied, counted before compaction.", "operation")
@@ -53,11 +60,31 @@ func collectPipeline(out emitter, p *status.Pipeline) {
 		out.send(relayLimit, float64(p.Relay.MaxBytes))
 		out.sendBool(relayWaiting, p.Relay.Waiting != "")
 	}
+	collectCopy(out, p)
 	collectTotals(out, &p.Totals)
+}
+
+// collectCopy also reports a pipeline that has nothing left to copy. The alert rules bridge gaps in a series,
+// so only a new value tells them that the copy is over.
+func collectCopy(out emitter, p *status.Pipeline) {
+	c := p.Copy
+	switch {
+	case p.State == status.PipelineStandby:
+		return // The owner reports the copy.
+	case c == nil && !p.Checkpoint.Known:
+		return // It has not read the target yet.
+	case c == nil:
+		c = &status.Copy{Ratio: 1, Remaining: reading.Some[reading.Seconds](0)}
+	}
+	out.send(copyProgress, c.Ratio)
+	sendIfKnown(out, copyRemaining, c.Remaining)
+	out.send(copyIdle, float64(c.Idle))
+	out.send(copyTables, float64(c.Tables-c.TablesDone))
 }
 
 func collectTotals(out emitter, t *status.PipelineTotals) {
 	out.send(eventsRead, float64(t.Events))
+	out.send(copiedRows, float64(t.CopiedRows))
 	out.send(rowsCompacted, float64(t.Compacted))
 	out.send(transactions, float64(t.Transactions))
 	for m, counts := range map[metric]map[string]uint64{rowsApplied: t.Rows, retries: t.Retries, skipped: t.Skipped} {

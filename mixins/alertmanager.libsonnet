@@ -28,6 +28,7 @@
     receivers: [c.receivers[kind] { name: 'truelag-' + kind } for kind in ['page', 'ticket', 'info']] + [{ name: 'truelag-discard' }],
     inhibit_rules: [
       inhibit(['PipelineFailed'], ['ReplicationStopped', 'ReplicationStalled', 'LagUnknown'] + lagging, server),
+      inhibit(['PipelineFailed', 'ReplicationStopped'], ['CopyStalled'], server),
       inhibit(['ReplicationStopped', 'ReplicaDetached'], ['ReplicationStalled', 'LagUnknown'] + lagging, channel),
       inhibit(['UpstreamLag'], ['ReplicationStalled'] + lagging, channel),
       inhibit(['ReplicationStalled'], lagging, channel),

@@ -133,8 +133,18 @@
       'warning',
       "A replica's lag cannot be measured.",
       'The lag of %s is unknown.' % replica,
-      [min(recent('replica_state', 'state="unknown"'), ['state']) + ' == 1'],
+      [
+        min(recent('replica_state', 'state="unknown"'), ['state']) + ' == 1',
+        'unless %s %s' % [on(['topology', 'server']), asServer(min(recent('pipeline_copy_progress_ratio')) + ' < 1')],
+      ],
     ) + withCause,
+    alert(
+      'TruelagCopyStalled',
+      'warning',
+      "A pipeline's copy makes no progress.",
+      'The copy of pipeline %s has made no progress for {{ $value | humanizeDuration }}.' % replica,
+      [asServer('%s > %g' % [min(recent('pipeline_copy_idle_seconds')), c.copyStalledSeconds])],
+    ),
     alert(
       'TruelagServerUnreachable',
       'warning',

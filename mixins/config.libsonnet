@@ -17,6 +17,8 @@
     binlogHeadroomSeconds: 3600,
     // The share of its ideal QPS under which a lagging pipeline is its own bottleneck.
     pipelineEfficiency: 0.5,
+    // How long a pipeline's copy may make no progress.
+    copyStalledSeconds: 300,
 
     slo: {
       // One of the limits that truelag counts: '0.1', '0.5', '1', '5' or '30' seconds.
@@ -46,6 +48,7 @@
       TruelagBinlogHeadroomLow: '2m',
       TruelagExporterDown: '2m',
       TruelagLagUnknown: '5m',
+      TruelagCopyStalled: '5m',
       TruelagServerUnreachable: '3m',
       TruelagFallingBehind: '5m',
       TruelagHeartbeatStale: '5m',

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"strings"
 	"unicode/utf8"
 
@@ -141,6 +142,11 @@ func (t *tree) addReplica(r status.Replica, branch, indent string) {
 		heartbeatColumn: cmp.Or(formatIfKnown(r.ByHeartbeat), "-"),
 		notesColumn:     t.notes(r),
 	}
+	if progress := t.copyOf(r); progress != nil && r.State != lag.Stopped {
+		cells[stateColumn], cells[causeColumn] = string(status.PipelineCopying), "-"
+		cells[notesColumn] = progress.Percent() + " copied"
+		colorState = yellow
+	}
 	t.rows = append(t.rows, treeRow{cells: cells, colorState: colorState})
 	t.addFollowers(r.Server, indent)
 }
@@ -228,6 +234,9 @@ func (t *tree) renderFooter() string {
 	var b strings.Builder
 	for _, p := range t.Pipelines {
 		line := fmt.Sprintf("Pipeline %s into %s is %s", p.Name, p.Target, p.State)
+		if p.State == status.PipelineEnded {
+			line = fmt.Sprintf("Pipeline %s into %s has ended with a cut-over", p.Name, p.Target)
+		}
 		if at, ok := p.Checkpoint.Get(); ok {
 			line += "; checkpoint " + cmp.Or(at.String(), "at the start")
 		}
@@ -235,6 +244,9 @@ func (t *tree) renderFooter() string {
 			line += "; " + p.Error
 		}
 		b.WriteString(printable(line) + "\n")
+		if p.Copy != nil {
+			b.WriteString(renderCopy(p.Copy, isTerminal(os.Stdout)))
+		}
 	}
 	for _, s := range t.Servers {
 		for _, problem := range s.Problems {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/truelag/truelag/internal/lag"
@@ -24,6 +25,9 @@ type pipeline struct {
 	goroutines *group
 	earlier    *status.Tuning
 	reading    string // the server that it was last told to read from; the topology's mutex guards it
+
+	copyMu    sync.Mutex
+	copyMeter status.CopyMeter
 }
 
 // startPipeline carries over the rates of a pipeline of the same name that had other tuning, for the doctor to compare.
@@ -50,6 +54,11 @@ func (p *pipeline) stop()                       { p.goroutines.stop() }
 
 func (p *pipeline) observe(context.Context) {
 	asked := time.Now()
+	stats := p.Stats()
+	if stats.Copy != nil || stats.State == status.PipelineEnded {
+		p.topology.track(func(t *lag.Tracker) { t.Suspend(p.config.Name, asked) })
+		return
+	}
 	if channel, ok := p.Channel(); ok && !p.isReconnecting(channel) {
 		reading := reading.Reading{Bracket: reading.Bracket{Asked: asked, Answered: time.Now()}, ReadOnly: true, Channels: []reading.Channel{channel}}
 		p.topology.track(func(t *lag.Tracker) { t.Observe(p.config.Name, reading) })
@@ -59,7 +68,19 @@ func (p *pipeline) observe(context.Context) {
 func (p *pipeline) describe() status.Pipeline {
 	stats := p.Stats()
 	stats.Earlier = p.earlier
+	stats.Copy = p.measureCopy(stats.Copy)
 	return stats
+}
+
+// measureCopy adds the rate and the time left to the counts that the pipeline reports.
+func (p *pipeline) measureCopy(reported *status.Copy) *status.Copy {
+	p.copyMu.Lock()
+	defer p.copyMu.Unlock()
+	if reported == nil {
+		p.copyMeter = status.CopyMeter{}
+		return nil
+	}
+	return p.copyMeter.Measure(reported.Copy, time.Now())
 }
 
 // Source is the configured server, or else the origin. It is false while that is in doubt.

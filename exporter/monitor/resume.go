@@ -48,7 +48,8 @@ func (t *topology) hasStartingPipeline() bool {
 	now := t.current()
 	return slices.ContainsFunc(now.Pipelines, func(p status.Pipeline) bool {
 		before, wasSaved := t.memory.pipelines[p.Name]
-		isSettled := p.State == status.PipelineStandby || p.State == status.PipelineFailed
+		hasNoLag := p.Copy != nil || p.State == status.PipelineEnded || p.State == status.PipelineStandby
+		isSettled := hasNoLag || p.State == status.PipelineFailed
 		if !wasSaved || before == status.PipelineRetrying || isSettled {
 			return false
 		}

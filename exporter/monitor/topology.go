@@ -1,7 +1,6 @@
 package monitor
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -192,25 +191,6 @@ func (t *topology) buildStatus(now time.Time, channels []lag.ChannelStatus) *cac
 	p.expires = now.Add(min(max(statusLife, restFactor*time.Since(now)), maxStatusLife))
 	t.cached.Store(p)
 	return p
-}
-
-// replicas marks the channels that are pipelines, and leaves out those on standby.
-func replicas(channels []lag.ChannelStatus, pipelines []status.Pipeline) []status.Replica {
-	all := make([]status.Replica, 0, len(channels))
-	for _, v := range channels {
-		r := status.Replica{Server: v.Server, Channel: v.Channel, Kind: status.KindNative, Source: v.Source, ReplicaStatus: v.ReplicaStatus}
-		if i := slices.IndexFunc(pipelines, func(p status.Pipeline) bool { return p.Name == v.Server }); i >= 0 {
-			if pipelines[i].State == status.PipelineStandby {
-				continue // its owner reports the lag
-			}
-			r.Kind = status.KindPipeline
-			if !r.Floor.Known {
-				r.Reason = cmp.Or(pipelines[i].Error, r.Reason)
-			}
-		}
-		all = append(all, r)
-	}
-	return all
 }
 
 func (t *topology) episodes() (episodes []status.Episode) {

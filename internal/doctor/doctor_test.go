@@ -301,6 +301,17 @@ var branches = []struct {
 		f.run.State = status.PipelineStandby
 		f.Replicas = f.Replicas[:1]
 	}},
+	{"ended", "pipeline_ended", "out of the config", func(f fixture) {
+		f.run.State = status.PipelineEnded
+		f.Replicas = f.Replicas[:1]
+	}},
+	{"copying", "pipeline_copying", "40%", func(f fixture) {
+		f.dw.ReplicaStatus = lag.ReplicaStatus{}
+		f.run.State, f.run.Copy = status.PipelineCopying, &status.Copy{Ratio: 0.4}
+	}},
+	{"a copy that stands still", "copy_stalled", "no progress for 10m0s", func(f fixture) {
+		f.run.State, f.run.Copy = status.PipelineCopying, &status.Copy{Idle: 600}
+	}},
 	{"locked target", "lock_wait", "dw", func(f fixture) { fallBehind(f.dw, lag.CauseLockWait) }},
 	{"ddl on the target", "ddl", "dw", func(f fixture) { fallBehind(f.dw, lag.CauseDDL) }},
 	{"silent source", "silent_link", "reconnects by itself", func(f fixture) { fallBehind(f.dw, lag.CauseSilentLink) }},

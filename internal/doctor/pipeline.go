@@ -22,6 +22,9 @@ func (p pipelineContext) examine() []Finding {
 	if found, ok := p.explainHalt(); ok {
 		return found
 	}
+	if p.run.Copy != nil {
+		return slices.Concat(p.explainCopy(), p.relayFull())
+	}
 	return slices.Concat(p.explainRunning(), p.safeMode(), p.relayFull())
 }
 

@@ -62,14 +62,20 @@ func topologyFaults(t *status.Topology) (found []Finding) {
 	return slices.Concat(found, semiSyncFallbacks(t), serverProblems(t))
 }
 
-// standbyPipelines gives a note for each pipeline that another instance runs. Such a pipeline has no lag to examine here.
+// standbyPipelines gives a note for each pipeline that another instance runs, or that has ended. Such a pipeline has no lag to examine here.
 func standbyPipelines(t *status.Topology) (found []Finding) {
 	for _, p := range t.Pipelines {
-		if p.State == status.PipelineStandby {
-			f := newFinding(Note, "pipeline_standby", "another instance runs this pipeline", "Ask that instance. This one takes over if it dies.", "target: "+p.Target)
-			f.Server = p.Name
-			found = append(found, f)
+		var f Finding
+		switch p.State {
+		case status.PipelineStandby:
+			f = newFinding(Note, "pipeline_standby", "another instance runs this pipeline", "Ask that instance. This one takes over if it dies.", "target: "+p.Target)
+		case status.PipelineEnded:
+			f = newFinding(Note, "pipeline_ended", "a cut-over has ended this pipeline", "Take it out of the config.", "target: "+p.Target)
+		default:
+			continue
 		}
+		f.Server = p.Name
+		found = append(found, f)
 	}
 	return found
 }

@@ -18,10 +18,14 @@ const (
 	PipelinePaused    PipelineState = "paused"
 	PipelineStandby   PipelineState = "standby"
 	PipelineFailed    PipelineState = "failed"
+	PipelineCopying   PipelineState = "copying" // in place of running, while the copy is not whole
+	PipelineEnded     PipelineState = "ended"   // by a cut-over, for good
 )
 
 // PipelineStates lists every PipelineState.
-var PipelineStates = []PipelineState{PipelineRunning, PipelineRetrying, PipelineThrottled, PipelinePaused, PipelineStandby, PipelineFailed}
+var PipelineStates = []PipelineState{
+	PipelineRunning, PipelineRetrying, PipelineThrottled, PipelinePaused, PipelineStandby, PipelineFailed, PipelineCopying, PipelineEnded,
+}
 
 // PipelineWindow is the time over which PipelineRates are taken.
 const PipelineWindow = 10 * time.Second
@@ -34,6 +38,8 @@ type Pipeline struct {
 	Error string `json:"error,omitempty"`
 	// FailedAt is the transaction that it has stopped on, as `pipeline skip` takes it.
 	FailedAt string `json:"failed_at,omitempty"`
+	// Copy is set for as long as a copy is not whole, whatever the state is. The pipeline's lag is unknown meanwhile.
+	Copy *Copy `json:"copy,omitempty"`
 
 	Source     string                           `json:"source"`
 	Target     string                           `json:"target"`
@@ -107,6 +113,7 @@ type PipelineTotals struct {
 	Transactions uint64            `json:"transactions_applied"`
 	Rows         map[string]uint64 `json:"rows_applied"` // by operation
 	Compacted    uint64            `json:"rows_compacted"`
+	CopiedRows   uint64            `json:"rows_copied"`
 	WorkerRows   []uint64          `json:"worker_rows"`
 	Retries      map[string]uint64 `json:"retries"` // by reason
 	Skipped      map[string]uint64 `json:"skipped"` // by reason

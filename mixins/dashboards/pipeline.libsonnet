@@ -44,6 +44,16 @@ function(config)
         g.query(gauge('relay_limit_bytes'), 'limit'),
       ]) + g.override('limit', g.dashed),
     ]),
+    g.row('Copy'),
+    g.line(4, [
+      g.stat('Copied', "The share of the rows, by the source's estimate. It is 100% only when nothing is left to copy.", 'percentunit', 'min(%s)' % m('copy_progress_ratio')),
+      g.stat('Tables left', 'Tables whose copy is not finished.', 'none', gauge('copy_remaining_tables')),
+      g.stat('Time left', 'For the remaining rows, at the rate of the last minute. Indexes may take longer.', 's', gauge('copy_remaining_seconds')),
+      g.stat('Without progress', 'The time since the copy last made progress.', 's', gauge('copy_idle_seconds')) + g.thresholds([[config.copyStalledSeconds, 'orange']]),
+    ]),
+    g.line(6, [
+      g.timeseries('Rows copied', 'Rows that the copy writes to the target in a second. None are written while it only builds indexes.', 'rowsps', [g.query(rate('copy_rows_total'), 'rows')]),
+    ]),
     g.row('Stages'),
     g.line(8, [
       g.timeseries('Stage latency, median', 'How long one unit of work takes in each stage.', 's', [latency(0.5)]),

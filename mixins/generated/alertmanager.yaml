@@ -12,6 +12,14 @@ inhibit_rules:
       - "job"
       - "topology"
       - "server"
+    source_matchers:
+      - "alertname=~\"Truelag(PipelineFailed|ReplicationStopped)\""
+    target_matchers:
+      - "alertname=~\"Truelag(CopyStalled)\""
+  - equal:
+      - "job"
+      - "topology"
+      - "server"
       - "channel"
     source_matchers:
       - "alertname=~\"Truelag(ReplicationStopped|ReplicaDetached)\""

@@ -103,9 +103,21 @@ groups:
           runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelaglagunknown"
           summary: "A replica's lag cannot be measured."
         expr: |
-          (min without (instance, pod, state) (last_over_time(truelag_replica_state{job=~".*truelag.*", state="unknown"}[2m])) == 1)
+          (min without (instance, pod, state) (last_over_time(truelag_replica_state{job=~".*truelag.*", state="unknown"}[2m])) == 1
+          unless on (job, topology, server) label_replace(min without (instance, pod) (last_over_time(truelag_pipeline_copy_progress_ratio{job=~".*truelag.*"}[2m])) < 1, "server", "$1", "pipeline", "(.*)"))
           unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[2m]) == 1
           unless on (job, topology, server, channel) last_over_time(truelag_upstream_maintenance{job=~".*truelag.*"}[2m]) == 1
+        for: "5m"
+        labels:
+          severity: "warning"
+      - alert: "TruelagCopyStalled"
+        annotations:
+          description: "The copy of pipeline {{ $labels.topology }}/{{ $labels.server }}{{ with $labels.channel }} (channel {{ . }}){{ end }} has made no progress for {{ $value | humanizeDuration }}."
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagcopystalled"
+          summary: "A pipeline's copy makes no progress."
+        expr: |
+          (label_replace(min without (instance, pod) (last_over_time(truelag_pipeline_copy_idle_seconds{job=~".*truelag.*"}[2m])) > 300, "server", "$1", "pipeline", "(.*)"))
+          unless on (job, topology, server) last_over_time(truelag_maintenance{job=~".*truelag.*"}[2m]) == 1
         for: "5m"
         labels:
           severity: "warning"
