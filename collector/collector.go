@@ -17,25 +17,25 @@
 package collector
 
 import (
+	"io"
+	"maps"
+	"math"
 	"slices"
+	"strconv"
+	"strings"
 
-	"github.com/prometheus/client_golang/prometheus"
-	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/model"
 
 	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/status"
 )
 
-// Collector is a prometheus.Collector. It calls its function once for each scrape.
-type Collector func() status.Status
-
-// Describe sends nothing. That makes this an unchecked collector, whose series may each have other label names.
-func (Collector) Describe(chan<- *prometheus.Desc) {}
-
-// Collect takes one status and sends its metrics. A value that is unknown has no series.
-func (c Collector) Collect(ch chan<- prometheus.Metric) {
-	for _, t := range c().Topologies {
-		out := emitter{ch: ch, labels: []string{t.Name}}.withUserLabels(t.Labels)
+// Write writes the metrics of some topologies in Prometheus's text format. A value that is unknown has no series.
+func Write(w io.Writer, topologies ...status.Topology) error {
+	p := pages.Get().(*page)
+	defer p.release()
+	for _, t := range topologies {
+		out := emitter{page: p}.withLabels(t.Name).withUserLabels(t.Labels)
 		collectTopology(out, t)
 		collectDiscovery(out, &t.Discovery)
 		collectMaintenance(out, &t)
@@ -55,67 +55,58 @@ func (c Collector) Collect(ch chan<- prometheus.Metric) {
 			collectInspection(out.withLabels(origin).withUserLabels(t.LabelsOf(origin)), &t.Inspections[i])
 		}
 	}
+	return p.writeTo(w)
 }
 
-// metric is one metric family.
-type metric struct {
-	desc *prometheus.Desc
-	kind prometheus.ValueType
-}
-
-// allMetrics lists every metric. Each declaration adds itself when the package's variables are initialised.
-var allMetrics []metric
-
-// ownLabels holds the name of every label that a metric declares.
-var ownLabels = map[string]bool{}
-
-// scope is the names of the labels that all the metrics of one subject share.
-type scope []string
-
-func (s scope) define(kind prometheus.ValueType, name, help string, labels ...string) metric {
-	labels = slices.Concat([]string(s), labels)
-	m := metric{desc: prometheus.NewDesc("truelag_"+name, help, labels, nil), kind: kind}
-	allMetrics = append(allMetrics, m)
-	for _, label := range labels {
-		ownLabels[label] = true
-	}
-	return m
-}
-
-func (s scope) gauge(name, help string, labels ...string) metric {
-	return s.define(prometheus.GaugeValue, name, help, labels...)
-}
-
-func (s scope) counter(name, help string, labels ...string) metric {
-	return s.define(prometheus.CounterValue, name, help, labels...)
-}
-
-// emitter sends the series of one subject. It holds the values of the labels in that subject's scope.
+// emitter sends the series of one subject.
 type emitter struct {
-	ch         chan<- prometheus.Metric
-	labels     []string
-	userLabels []*dto.LabelPair
+	page       *page
+	values     []string // These are the escaped values of the labels in the subject's scope.
+	userLabels []label
 }
 
-func (out emitter) withLabels(labels ...string) emitter {
-	out.labels = slices.Concat(out.labels, labels)
+func (out emitter) withLabels(values ...string) emitter {
+	out.values = slices.Grow(slices.Clip(out.values), len(values))
+	for _, value := range values {
+		out.values = append(out.values, escape(value))
+	}
 	return out
 }
 
-// emit sends a series with the user's labels. Every series must go through it.
-func (out emitter) emit(series prometheus.Metric) {
-	if len(out.userLabels) > 0 {
-		series = labelledMetric{series, out.userLabels}
+// appendLabels appends the labels of one series, in the order of their names. values are those of the metric's own labels.
+func (out emitter) appendLabels(all []label, m *metric, values []string) []label {
+	for i, value := range out.values {
+		all = append(all, label{m.labels[i], value})
 	}
-	out.ch <- series
+	for i, name := range m.labels[len(out.values):] {
+		all = append(all, label{name, escape(values[i])})
+	}
+	all = append(all, out.userLabels...)
+	slices.SortFunc(all, func(a, b label) int { return strings.Compare(a.name, b.name) })
+	return all
 }
 
-func (out emitter) send(m metric, value float64, labels ...string) {
-	out.emit(prometheus.MustNewConstMetric(m.desc, m.kind, value, append(slices.Clip(out.labels), labels...)...))
+func (out emitter) send(m *metric, value float64, labels ...string) {
+	var onStack [12]label
+	out.page.add(m, "", out.appendLabels(onStack[:0], m, labels), value)
+}
+
+func (out emitter) sendHistogram(m *metric, h status.Histogram, labels ...string) {
+	all := out.appendLabels(nil, m, labels)
+	sendBucket := func(limit float64, count uint64) {
+		upTo := label{model.BucketLabel, strconv.FormatFloat(limit, 'g', -1, 64)}
+		out.page.add(m, "_bucket", append(all, upTo), float64(count))
+	}
+	for _, limit := range slices.Sorted(maps.Keys(h.Buckets)) {
+		sendBucket(limit, h.Buckets[limit])
+	}
+	sendBucket(math.Inf(1), h.Count)
+	out.page.add(m, "_sum", all, h.Seconds)
+	out.page.add(m, "_count", all, float64(h.Count))
 }
 
 // sendBool sends 1 for true and 0 for false.
-func (out emitter) sendBool(m metric, on bool, labels ...string) {
+func (out emitter) sendBool(m *metric, on bool, labels ...string) {
 	var value float64
 	if on {
 		value = 1
@@ -124,7 +115,7 @@ func (out emitter) sendBool(m metric, on bool, labels ...string) {
 }
 
 // sendIfKnown sends nothing for an unknown value, because a 0 would read as "all is well".
-func sendIfKnown[T ~float64 | ~uint64 | ~uint16 | ~int](out emitter, m metric, value reading.Maybe[T], labels ...string) {
+func sendIfKnown[T ~float64 | ~uint64 | ~uint16 | ~int](out emitter, m *metric, value reading.Maybe[T], labels ...string) {
 	if value.Known {
 		out.send(m, float64(value.Value), labels...)
 	}

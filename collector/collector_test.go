@@ -3,13 +3,17 @@ package collector
 import (
 	"bytes"
 	"flag"
+	"maps"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -81,17 +85,22 @@ func everything() status.Status {
 	return s
 }
 
+// scrape returns the metrics as Prometheus's own library checks, sorts and writes them. It must have the lines that Write wrote.
 func scrape(t *testing.T, s status.Status) string {
 	t.Helper()
-	registry := prometheus.NewPedanticRegistry()
-	registry.MustRegister(Collector(func() status.Status { return s }))
-	families, err := registry.Gather()
+	var written, text bytes.Buffer
+	require.NoError(t, Write(&written, s.Topologies...))
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	parsed, err := parser.TextToMetricFamilies(bytes.NewReader(written.Bytes()))
 	require.NoError(t, err)
-	var text bytes.Buffer
+	gather := func() ([]*dto.MetricFamily, error) { return slices.Collect(maps.Values(parsed)), nil }
+	families, err := prometheus.Gatherers{prometheus.GathererFunc(gather)}.Gather()
+	require.NoError(t, err)
 	for _, family := range families {
 		_, err := expfmt.MetricFamilyToText(&text, family)
 		require.NoError(t, err)
 	}
+	require.Equal(t, slices.Sorted(strings.Lines(text.String())), slices.Sorted(strings.Lines(written.String())))
 	return text.String()
 }
 
@@ -126,4 +135,9 @@ func TestNamesStayTextInLabels(t *testing.T) {
 	replica := status.Replica{Server: "db2", Channel: "a\"} 0\nevil{b=\"", ReplicaStatus: lag.ReplicaStatus{Lag: reading.Some[reading.Seconds](3)}}
 	text := scrape(t, status.Status{Topologies: []status.Topology{{Name: "shop", Replicas: []status.Replica{replica}}}})
 	assert.Contains(t, text, `truelag_lag_seconds{channel="a\"} 0\nevil{b=\"",server="db2",topology="shop"} 3`)
+}
+
+func TestANameThatIsNotUTF8DoesNotSpoilTheScrape(t *testing.T) {
+	text := scrape(t, status.Status{Topologies: []status.Topology{{Name: "shop", Servers: []status.Server{{Name: "db\xff\\"}}}}})
+	assert.Contains(t, text, "truelag_server_up{server=\"db\uFFFD\\\\\",topology=\"shop\"} 0")
 }

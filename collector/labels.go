@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/prometheus/client_golang/prometheus"
-	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/model"
 
 	"github.com/truelag/truelag/internal/status"
@@ -34,22 +32,7 @@ func CheckLabelName(name string) error {
 func (out emitter) withUserLabels(labels status.Labels) emitter {
 	out.userLabels = nil
 	for name, value := range labels {
-		out.userLabels = append(out.userLabels, &dto.LabelPair{Name: &name, Value: &value})
+		out.userLabels = append(out.userLabels, label{name, escape(value)})
 	}
 	return out
-}
-
-// labelledMetric is a series with the user's labels added. Their names differ from server to server, so no Desc can list them.
-type labelledMetric struct {
-	prometheus.Metric
-	userLabels []*dto.LabelPair
-}
-
-func (m labelledMetric) Write(into *dto.Metric) error {
-	if err := m.Metric.Write(into); err != nil {
-		return err
-	}
-	into.Label = slices.Concat(into.Label, m.userLabels)
-	slices.SortFunc(into.Label, func(a, b *dto.LabelPair) int { return strings.Compare(a.GetName(), b.GetName()) })
-	return nil
 }

@@ -3,8 +3,6 @@ package collector
 import (
 	"strconv"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/status"
 )
@@ -39,7 +37,7 @@ var (
 	retries       = perPipeline.counter("pipeline_retries_total", "Batches and connections tried again.", "reason")
 	skipped       = perPipeline.counter("pipeline_skipped_total", "Changes that were left out.", "reason")
 
-	stageDuration = perPipeline.define(prometheus.UntypedValue, "pipeline_stage_duration_seconds", "Time taken by each stage.", "stage")
+	stageDuration = perPipeline.histogram("pipeline_stage_duration_seconds", "Time taken by each stage.", "stage")
 )
 
 func collectPipeline(out emitter, p *status.Pipeline) {
@@ -87,7 +85,7 @@ func collectTotals(out emitter, t *status.PipelineTotals) {
 	out.send(copiedRows, float64(t.CopiedRows))
 	out.send(rowsCompacted, float64(t.Compacted))
 	out.send(transactions, float64(t.Transactions))
-	for m, counts := range map[metric]map[string]uint64{rowsApplied: t.Rows, retries: t.Retries, skipped: t.Skipped} {
+	for m, counts := range map[*metric]map[string]uint64{rowsApplied: t.Rows, retries: t.Retries, skipped: t.Skipped} {
 		for label, n := range counts {
 			out.send(m, float64(n), label)
 		}
@@ -96,6 +94,6 @@ func collectTotals(out emitter, t *status.PipelineTotals) {
 		out.send(workerRows, float64(n), strconv.Itoa(worker))
 	}
 	for stage, h := range t.Stages {
-		out.emit(prometheus.MustNewConstHistogram(stageDuration.desc, h.Count, h.Seconds, h.Buckets, out.withLabels(stage).labels...))
+		out.sendHistogram(stageDuration, h, stage)
 	}
 }

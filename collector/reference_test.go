@@ -13,14 +13,11 @@ import (
 
 const referencePage = "../docs/metrics.md"
 
-var descParts = regexp.MustCompile(`fqName: "(\w+)", help: "(.*?)", .*variableLabels: \{(.*)\}\}`)
-
 // referenceTable lists the metrics whose labels start with those of a scope, and with no longer scope's.
-func referenceTable(text string, s scope) string {
+func referenceTable(s scope) string {
 	table := "| metric | type | other labels | meaning |\n|---|---|---|---|\n"
 	for _, m := range allMetrics {
-		parts := descParts.FindStringSubmatch(m.desc.String())
-		name, help, labels := parts[1], parts[2], parts[3]+","
+		labels := strings.Join(m.labels, ",") + ","
 		var shared string
 		for _, candidate := range []scope{perTopology, perServer, perPipeline, perReplica} {
 			if prefix := strings.Join(candidate, ",") + ","; strings.HasPrefix(labels, prefix) {
@@ -28,9 +25,8 @@ func referenceTable(text string, s scope) string {
 			}
 		}
 		if shared == strings.Join(s, ",")+"," {
-			kind := regexp.MustCompile(`# TYPE ` + name + ` (\w+)`).FindStringSubmatch(text)[1]
 			others := strings.ReplaceAll(strings.TrimSuffix(labels[len(shared):], ","), ",", ", ")
-			table += fmt.Sprintf("| `%s` | %s | %s | %s |\n", name, kind, others, help)
+			table += fmt.Sprintf("| `%s` | %s | %s | %s |\n", m.name, m.kind, others, m.help)
 		}
 	}
 	return table
@@ -39,9 +35,9 @@ func referenceTable(text string, s scope) string {
 func TestTheReferenceListsEveryMetric(t *testing.T) {
 	page, err := os.ReadFile(referencePage)
 	require.NoError(t, err)
-	text, scopes := scrape(t, everything()), []scope{perReplica, perServer, perTopology, perPipeline}
+	scopes := []scope{perReplica, perServer, perTopology, perPipeline}
 	want := regexp.MustCompile(`(?m)^\| metric .*\n(\|.*\n)*`).ReplaceAllStringFunc(string(page), func(string) (table string) {
-		table, scopes = referenceTable(text, scopes[0]), scopes[1:]
+		table, scopes = referenceTable(scopes[0]), scopes[1:]
 		return table
 	})
 	require.Empty(t, scopes)

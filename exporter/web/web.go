@@ -10,14 +10,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/collectors/version"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
-	"github.com/truelag/truelag/collector"
 	"github.com/truelag/truelag/exporter/monitor"
-	"github.com/truelag/truelag/internal/status"
 )
 
 // These limit the memory and the time that one client can take up.
@@ -50,15 +43,7 @@ type routes struct {
 // NewServer returns a server with all the routes.
 func NewServer(o Options) *http.Server {
 	r := &routes{o, http.NewServeMux()}
-	r.mux.Handle("GET /metrics", metricsHandler(
-		collector.Collector(r.scrape),
-		reloadGauge(o.Config),
-		storageGauge(o.Monitor),
-		collectors.NewGoCollector(),
-		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		version.NewCollector("truelag"),
-	))
-	r.mux.HandleFunc("GET /probe", r.probe)
+	r.addMetricsRoutes()
 	r.mux.HandleFunc("GET /api/v1/status", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, o.Monitor.Status())
 	})
@@ -80,57 +65,6 @@ func NewServer(o Options) *http.Server {
 		ReadTimeout:    readTimeout,
 		WriteTimeout:   writeTimeout,
 		IdleTimeout:    idleTimeout,
-	}
-}
-
-func metricsHandler(all ...prometheus.Collector) http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(all...)
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
-}
-
-// scrape returns a status whose counters are on disk.
-func (r *routes) scrape() status.Status {
-	s := r.Monitor.Status()
-	r.Monitor.SaveCounters()
-	return s
-}
-
-// boolGauge is 1 while isOn returns true, and otherwise 0.
-func boolGauge(name, help string, isOn func() bool) prometheus.Collector {
-	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 {
-		if isOn() {
-			return 1
-		}
-		return 0
-	})
-}
-
-func storageGauge(m *monitor.Monitor) prometheus.Collector {
-	return boolGauge("truelag_storage_up", "0 if truelag runs from memory, or cannot write its state file, so that a restart would forget.", m.Remembers)
-}
-
-// reloadGauge reports the result of the last reload, because whoever sends SIGHUP gets no reply.
-func reloadGauge(config Reloader) prometheus.Collector {
-	const help = "0 if the last reload was refused, so that an older config is in force."
-	return boolGauge("truelag_config_last_reload_successful", help, func() bool { return !config.Refused() })
-}
-
-// probe serves the metrics of one topology. It accepts only configured names, so that nobody can make truelag send its password
-// to an address of their choice.
-func (r *routes) probe(w http.ResponseWriter, req *http.Request) {
-	name := req.URL.Query().Get("target")
-	t, ok := r.Monitor.Topology(name)
-	switch {
-	case name == "":
-		http.Error(w, "give a topology's name as ?target=", http.StatusBadRequest)
-	case !ok:
-		http.Error(w, fmt.Sprintf("no topology is called %.100q", name), http.StatusNotFound)
-	default:
-		r.Monitor.SaveCounters()
-		metricsHandler(collector.Collector(func() status.Status {
-			return status.Status{Topologies: []status.Topology{t}}
-		})).ServeHTTP(w, req)
 	}
 }
 
