@@ -1,7 +1,6 @@
 package server
 
 import (
-	"database/sql"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,9 +11,9 @@ import (
 // rowsOf takes an empty text for NULL.
 func rowsOf(columns []string, values ...[]string) (rows []Row) {
 	for _, texts := range values {
-		row := Row{columns: columnIndex(columns)}
+		row := Row{columns: columnsNamed(columns).index}
 		for _, text := range texts {
-			row.values = append(row.values, sql.NullString{String: text, Valid: text != ""})
+			row.values = append(row.values, cell{text: text, isNull: text == ""})
 		}
 		rows = append(rows, row)
 	}

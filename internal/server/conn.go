@@ -34,6 +34,8 @@ type Conn struct {
 	// abandoned is the id of an earlier connection whose query timed out, and may still be waiting on the server.
 	abandoned uint64
 
+	replies [statusParts]reply // The rows in last point into these.
+
 	// These fields are read anew for each connection.
 	traits          traits
 	placement       placement

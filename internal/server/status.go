@@ -49,6 +49,7 @@ const (
 	wholeStatus statusPart = iota
 	selfOnly
 	channelsOnly
+	statusParts
 )
 
 // statusRows are the replies to the status statements.
@@ -104,10 +105,10 @@ func (c *Conn) queryStatus(ctx context.Context, conn *sql.Conn, part statusPart,
 		}
 	}
 	if !c.placement.isGalera {
-		return queryAll(ctx, conn, c.statusSQL(part))
+		return c.replies[part].query(ctx, conn, c.statusSQL(part))
 	}
 	// In this order, a replica that has all the GTIDs of the reading also has its wsrep_last_committed.
-	results, err = queryAll(ctx, conn, galeraSQL+"; "+c.statusSQL(part))
+	results, err = c.replies[part].query(ctx, conn, galeraSQL+"; "+c.statusSQL(part))
 	if err != nil {
 		return nil, err
 	}
