@@ -35,7 +35,9 @@ type dating struct {
 func (s *sampler) planDating() {
 	d := &s.dating
 	d.needs = s.topology.tracker.DatingNeeds(s.Name)
-	d.needsCommitTimes.Store(d.needs.CommitTimes)
+	if d.needsCommitTimes.Swap(d.needs.CommitTimes) != d.needs.CommitTimes {
+		s.wakePollers()
+	}
 	if d.needs.Excerpt && time.Now().After(d.retryAt) {
 		signal(d.wake)
 	}

@@ -22,9 +22,8 @@ const (
 
 // pace is how often a server's position is read.
 type pace struct {
-	isClose     atomic.Bool   // it is behind, and is watched closely
-	neededUntil atomic.Int64  // until this time after epoch, it is the origin of such a replica
-	quickened   chan struct{} // tells the status poller that isClose has been set
+	isClose     atomic.Bool  // it is behind, and is watched closely
+	neededUntil atomic.Int64 // until this time after epoch, it is the origin of such a replica
 
 	closeSince, movedAt time.Time // the topology's mutex guards them
 }
@@ -70,7 +69,7 @@ func (t *topology) watchClosely(wanted lag.Pace) {
 		}
 		s.pace.isClose.Store(true)
 		s.pace.closeSince = time.Now()
-		signal(s.pace.quickened)
+		s.wakePollers()
 	}
 	// A short slip is over before the origin's next reading could help.
 	if time.Since(s.pace.closeSince) < s.interval/2 {

@@ -1,10 +1,10 @@
 package monitor
 
 import (
-	"cmp"
 	"context"
 	"time"
 
+	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/server"
 )
 
@@ -19,9 +19,8 @@ type poller struct {
 	ask func(context.Context, *server.Conn) error
 	// failed, if set, is told of each failure to connect or to ask.
 	failed func(*server.Fault)
-	// quickened, if set, says that due has become shorter.
-	quickened <-chan struct{}
 
+	wake           chan struct{} // says that due may have become shorter
 	own            *connection
 	asked, retryAt time.Time
 	failures       int
@@ -34,15 +33,41 @@ const (
 	deniedDelay = 30 * time.Second
 	// idleLife frees a connection that is not needed, well before any wait_timeout would break it.
 	idleLife = 20 * time.Second
+	// maxRest is how long a poller sleeps while it is not due, unless it is woken.
+	maxRest = 5 * time.Second
 )
 
-// open runs a poller, looking at least once a tick whether it is due.
+// open runs a poller. It asks at multiples of tick, unless it is due more often.
+// It needs the topology's mutex.
 func (s *sampler) open(tick time.Duration, l *poller) {
 	l.own = s.connections.claim(l.group)
+	l.wake = make(chan struct{}, 1)
+	s.pollers = append(s.pollers, l)
 	context.AfterFunc(s.goroutines.ctx, l.own.Interrupt)
 	step := func(ctx context.Context) { s.step(ctx, l, tick) }
-	period := func() time.Duration { return min(cmp.Or(l.due(), tick), tick) }
-	s.goroutines.loop(step, period, l.quickened)
+	s.goroutines.loop(step, func() time.Duration { return l.rest(tick) }, l.wake)
+}
+
+// wakePollers must follow whatever can make a poller due sooner. It needs the topology's mutex.
+func (s *sampler) wakePollers() {
+	for _, l := range s.pollers {
+		signal(l.wake)
+	}
+}
+
+// rest is the time until the poller's next step. Most pollers of a healthy server have nothing to ask,
+// and in a large fleet it would cost much to wake each of them at every tick.
+func (l *poller) rest(tick time.Duration) time.Duration {
+	period := l.due()
+	if period > 0 && period <= tick {
+		return untilNext(period)
+	}
+	idle := maxRest
+	if period > 0 {
+		idle = min(idle, period-time.Since(l.asked))
+	}
+	next := untilNext(tick)
+	return next + max(0, idle-next).Round(tick)
 }
 
 // step asks the poller's question if it is due.
@@ -94,8 +119,8 @@ func (s *sampler) report(l *poller, err error) {
 	if l.failed != nil {
 		l.failed(fault)
 	}
-	if server.IsConnectionLimit(err) {
-		s.connections.refused.Store(true)
+	if server.IsConnectionLimit(err) && !s.connections.refused.Swap(true) {
+		s.topology.track(func(*lag.Tracker) { s.wakePollers() }) // so that they give up their own connections
 	}
 	switch {
 	case fault.Denied:

@@ -56,7 +56,8 @@ type sampler struct {
 	pollerFaults sync.Map    // the lasting *server.Fault of each poller, by its name
 	answers      atomic.Bool // while it does not, only the status poller tries
 	needs        atomic.Pointer[lag.Needs]
-	load         *poller // Discovery borrows this poller's connection.
+	pollers      []*poller // The topology's mutex guards the list.
+	load         *poller   // Discovery borrows this poller's connection.
 	galeraPoller sync.Once
 	oldestPoller sync.Once
 	pace         pace
@@ -91,7 +92,7 @@ const (
 func newSampler(t *topology, o samplerOptions) *sampler {
 	s := &sampler{samplerOptions: o, topology: t, log: t.log.With().Str("server", o.Name).Logger(), goroutines: newGroup(), connections: newConnections(o.Options)}
 	s.needs.Store(&lag.Needs{})
-	s.pace.quickened, s.dating.wake = make(chan struct{}, 1), make(chan struct{}, 1)
+	s.dating.wake = make(chan struct{}, 1)
 	return s
 }
 
@@ -106,7 +107,7 @@ func startSampler(t *topology, o samplerOptions) *sampler {
 	s := newSampler(t, o)
 	slow, quick := o.inStep(slowPeriod), o.inStep(lag.WorkInterval)
 
-	s.open(o.interval, &poller{name: "status", group: statusGroup, ask: s.readStatus, failed: s.statusFailed, due: s.positionPeriod, quickened: s.pace.quickened})
+	s.open(o.interval, &poller{name: "status", group: statusGroup, ask: s.readStatus, failed: s.statusFailed, due: s.positionPeriod})
 	s.open(o.interval, &poller{name: "binlog", group: binlogGroup, ask: s.readBinlogFile, due: s.when(func(n lag.Needs) time.Duration {
 		return cmp.Or(onlyIf(n.Offsets, s.positionPeriod()), onlyIf(n.Binlog, slow))
 	})})
@@ -140,6 +141,17 @@ func (s *sampler) when(period func(lag.Needs) time.Duration) func() time.Duratio
 	return func() time.Duration { return onlyIf(s.answers.Load(), period(*s.needs.Load())) }
 }
 
+// setNeeds needs the topology's mutex.
+func (s *sampler) setNeeds(needs lag.Needs) {
+	switch {
+	case needs != *s.needs.Load():
+		s.needs.Store(new(needs))
+		s.wakePollers()
+	case needs.Origin && s.topology.throttle.askedWithin(slowPeriod):
+		s.wakePollers()
+	}
+}
+
 func (s *sampler) options() samplerOptions { return s.samplerOptions }
 
 func (s *sampler) stop() {
@@ -163,7 +175,9 @@ func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
 	reading, err := read(ctx)
 	return s.keep(err, func(t *lag.Tracker) {
 		s.fitConnections(c)
-		s.answers.Store(true)
+		if !s.answers.Swap(true) {
+			s.wakePollers()
+		}
 		s.recordPeak(reading.Channels)
 		s.info, s.channels, s.failure = c.Info, reading.Channels, ""
 		s.galera = reading.Galera
@@ -187,7 +201,9 @@ func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
 func (s *sampler) fitConnections(c *server.Conn) {
 	readers := BinlogReaders(s.needs.Load().Origin, s.topology.configured.Inspect, len(s.topology.pipelines))
 	budget := ConnectionBudget(c.ConnectionLimit(), readers)
-	s.connections.budget.Store(int64(budget))
+	if s.connections.budget.Swap(int64(budget)) != int64(budget) {
+		s.wakePollers()
+	}
 	s.fewConnections = reading.Maybe[status.Problem]{}
 	if c.ConnectionLimit() > 0 && (budget > 0 || s.connections.refused.Load()) {
 		s.fewConnections = reading.Some(FewConnections(c))

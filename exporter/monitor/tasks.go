@@ -32,24 +32,33 @@ var epoch = time.Now()
 
 // every runs step at once, and then at each multiple of period that does not fall within an earlier step.
 func (g *group) every(period time.Duration, step func(context.Context)) {
-	g.loop(step, func() time.Duration { return period }, nil)
+	g.loop(step, func() time.Duration { return untilNext(period) }, nil)
 }
 
-// loop is every for a period that changes. It asks for the period after each step, and whenever changed says so.
-func (g *group) loop(step func(context.Context), period func() time.Duration, changed <-chan struct{}) {
+// untilNext is the time until the next multiple of period.
+func untilNext(period time.Duration) time.Duration { return period - time.Since(epoch)%period }
+
+// loop runs step at once, and again after each wait. A signal on shortened makes it ask for the wait again.
+func (g *group) loop(step func(context.Context), wait func() time.Duration, shortened <-chan struct{}) {
 	g.start(func(ctx context.Context) {
 		timer := time.NewTimer(0)
 		defer timer.Stop()
+		var planned time.Time
+		plan := func(wait time.Duration) {
+			planned = time.Now().Add(wait)
+			timer.Reset(wait)
+		}
 		for {
 			select {
 			case <-ctx.Done():
 				return
-			case <-changed:
+			case <-shortened:
+				// A step that is due at this moment must not be put off.
+				plan(min(wait(), time.Until(planned)))
 			case <-timer.C:
 				step(ctx)
+				plan(wait())
 			}
-			next := period()
-			timer.Reset(next - time.Since(epoch)%next)
 		}
 	})
 }

@@ -113,8 +113,7 @@ func (t *topology) tick() {
 		now := time.Now()
 		t.buildStatus(now, tracker.Record(now))
 		for _, s := range t.samplers {
-			needs := tracker.Needs(s.Name, now)
-			s.needs.Store(&needs)
+			s.setNeeds(tracker.Needs(s.Name, now))
 			tracker.ExplainOutage(s.Name, s.failure)
 		}
 		t.memory.noteProgress(tracker)
