@@ -18,13 +18,12 @@ import (
 var _ = register("cost", "Measure what monitoring costs: each reading, a large fleet, and the source's own work.",
 	func(cmd *kingpin.CmdClause) func(*run) {
 		parts := cmd.Arg("part", "Which to run. The default is all.").Default("reading", "fleet", "source").Enums("reading", "fleet", "source")
-		size := cmd.Flag("servers", "The size of the fleet.").Default("200").Int()
-		length := cmd.Flag("fleet-time", "How long to watch the fleet.").Default("20s").Duration()
+		fleet := newFleetBench(cmd)
 		return func(r *run) {
 			benchmarks := map[string]func(*run){
 				"reading": benchReading,
 				"source":  benchSource,
-				"fleet":   func(r *run) { benchFleet(r, *size, *length) },
+				"fleet":   fleet.run,
 			}
 			for _, part := range *parts {
 				r.part(benchmarks[part])
@@ -41,8 +40,6 @@ func benchReading(r *run) {
 	p := startSerialPair(r, lab.MySQL80)
 	tableHead("CPU for one reading", "monitor", "its own", "on the source", "on the replica")
 
-	p.Source.MonitorAccount()
-	p.Replica.MonitorAccount()
 	for _, pairs := range []int{1, 5} {
 		r.part(func(r *run) { costOfTruelag(r, p, pairs, length) })
 	}
@@ -71,12 +68,7 @@ func benchReading(r *run) {
 // costOfTruelag lists the same pair in several topologies. Waking the process costs the same for any number of servers, so the
 // cost of one reading falls as that number grows.
 func costOfTruelag(r *run, p lab.Pair, pairs int, length time.Duration) {
-	config := "topologies:\n"
-	for i := range pairs {
-		config += fmt.Sprintf("  - {name: t%d, user: truelag, password: %s, servers: [{address: %q}, {address: %q}]}\n",
-			i, lab.MonitorPassword, p.Source.Address, p.Replica.Address)
-	}
-	e := startTruelag(r, config)
+	e := startTruelag(r, pairsConfig(p, pairs))
 	lab.Wait(r, "truelag to warm up", func() bool { return sumOf(e.Get("/metrics"), samplesTotal) > float64(30*pairs) })
 	spent := func() (cpu [3]time.Duration) {
 		cpu[0] = processCPU(r, e.PID())
@@ -98,40 +90,6 @@ func costOfTruelag(r *run, p lab.Pair, pairs int, length time.Duration) {
 	} else {
 		// The servers' cost is left out. A server that answers several readings at once has a warm cache, and would look too cheap.
 		tableRow(fmt.Sprintf("truelag, %d servers", 2*pairs), each(0, readings), "-", "-")
-	}
-}
-
-// benchFleet measures truelag on many listed servers. A tenth of the names lead to a real server that is frozen.
-func benchFleet(r *run, size int, length time.Duration) {
-	p := startSerialPair(r, lab.MariaDB, "--max-connections=10000")
-	hung := lab.Start(r, lab.MariaDB)
-	hung.Follow(p.Source)
-	e := startTruelag(r, lab.Config(p.Source)+aliases(r, "hung", hung, size/10)+aliases(r, "replica", p.Replica, size-1-size/10))
-	up := func() int { return int(sumOf(e.Get("/metrics"), "truelag_server_up{")) }
-	lab.Wait(r, "all to answer", func() bool { return up() == size })
-	hung.Freeze()
-	lab.Wait(r, "the hung ones to expire", func() bool { return up() == size-size/10 })
-
-	times := map[string][]time.Duration{}
-	paths := []string{"/metrics", "/api/v1/status", "/"}
-	start := time.Now()
-	cpu := processCPU(r, e.PID())
-	readings := sumOf(e.Get("/metrics"), samplesTotal)
-	for ticks := time.Tick(time.Second); time.Since(start) < length; <-ticks {
-		for _, path := range paths {
-			asked := time.Now()
-			fetch(r, e.URL+path)
-			times[path] = append(times[path], time.Since(asked))
-		}
-	}
-	readings = sumOf(e.Get("/metrics"), samplesTotal) - readings
-	cpu = processCPU(r, e.PID()) - cpu
-	tableHead(fmt.Sprintf("%d servers, %d of them hung, for %v, with each page fetched once a second", size, size/10, length), "figure", "value")
-	tableRow("readings of each live server a second", fmt.Sprintf("%.1f", readings/time.Since(start).Seconds()/float64(size-size/10)))
-	tableRow("CPU", fmt.Sprintf("%.0f%% of a core", 100*cpu.Seconds()/time.Since(start).Seconds()))
-	tableRow("peak memory", fmt.Sprintf("%.0f MiB", peakMiB(r, e.PID())))
-	for _, path := range paths {
-		tableRow("`"+path+"`, median and worst", milliseconds(quantile(times[path], 0.5))+", "+milliseconds(quantile(times[path], 1)))
 	}
 }
 
