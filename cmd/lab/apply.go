@@ -24,7 +24,7 @@ import (
 type applyBench struct {
 	version, loads, variants, keep, profile string
 	runs, workers, batch                    int
-	native, durable, prepare                bool
+	native, durable, prepare, short         bool
 }
 
 var _ = register("apply", "Drain backlogs with a pipeline and with the best-tuned native applier.", func(cmd *kingpin.CmdClause) func(*run) {
@@ -35,6 +35,7 @@ var _ = register("apply", "Drain backlogs with a pipeline and with the best-tune
 	cmd.Flag("runs", "Take the median of so many runs.").Default("3").IntVar(&b.runs)
 	cmd.Flag("native", "Run the server's own applier too.").Default("true").BoolVar(&b.native)
 	cmd.Flag("durable", "Have the target sync its logs at each commit.").BoolVar(&b.durable)
+	cmd.Flag("short", "Use short backlogs, in which a pipeline's start counts for much.").BoolVar(&b.short)
 	cmd.Flag("workers", "The pipeline's workers, if not the default.").IntVar(&b.workers)
 	cmd.Flag("batch", "The pipeline's batch, if not the default.").IntVar(&b.batch)
 	cmd.Flag("keep", "Keep the backlogs in this directory, and use any that are there.").StringVar(&b.keep)
@@ -50,7 +51,7 @@ func (b *applyBench) run(r *run) {
 	fmt.Printf("%s, durable: %v. Source row changes a second: the median, and each run.\n", b.version, b.durable)
 	for name := range strings.SplitSeq(b.loads, ",") {
 		t := &trial{applyBench: b, load: findLoad(r, name), v: lab.Version(b.version)}
-		t.backlog = makeBacklog(r, t.v, t.load, b.keep)
+		t.backlog = makeBacklog(r, t.v, t.load, b.keep, b.short)
 		if !b.prepare {
 			r.part(t.run)
 		}

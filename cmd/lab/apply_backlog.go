@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -36,11 +37,15 @@ func tuned(v lab.Version) []string {
 }
 
 // makeBacklog returns a load's backlog in dir, and writes it first if it is not there.
-func makeBacklog(r *run, v lab.Version, load applyLoad, dir string) *backlog {
+func makeBacklog(r *run, v lab.Version, load applyLoad, dir string, short bool) *backlog {
 	if load.backlog != "" {
 		load = findLoad(r, load.backlog)
 	}
-	b := &backlog{dir: filepath.Join(dir, string(v), load.name)}
+	count := load.long
+	if short {
+		count = load.short
+	}
+	b := &backlog{dir: filepath.Join(dir, string(v), fmt.Sprint(load.name, "-", count))}
 	note := filepath.Join(b.dir, "backlog.json")
 	if data, err := os.ReadFile(note); err == nil {
 		lab.Must(r, json.Unmarshal(data, b))
@@ -58,7 +63,7 @@ func makeBacklog(r *run, v lab.Version, load applyLoad, dir string) *backlog {
 		lab.Must(r, os.CopyFS(filepath.Join(b.dir, "target"), os.DirFS(s.DataDir)))
 		lab.Must(r, os.RemoveAll(filepath.Join(b.dir, "target", "auto.cnf")))
 		s.Restart()
-		load.write(r, s)
+		load.write(r, s, count)
 		b.To = s.GTIDs()
 		b.Checksums = checksums(s)
 		b.count(r, s)

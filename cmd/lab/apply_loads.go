@@ -18,8 +18,12 @@ import (
 // applyLoad is one backlog to drain.
 type applyLoad struct {
 	name string
-	// seed makes what both sides have at the start, in database sbtest. write then makes the backlog.
-	seed, write func(*run, *lab.Server)
+	// seed makes what both sides have at the start, in database sbtest. write then makes a backlog of so many transactions.
+	seed  func(*run, *lab.Server)
+	write func(r *run, s *lab.Server, count int)
+	// long is enough transactions for a pipeline to take two seconds or more, so that its start does not decide the rate.
+	// short is the number of transactions with --short.
+	long, short int
 	backlog     string // another load's name, if it drains that one's backlog
 
 	targetFlags []string
@@ -34,25 +38,20 @@ var fourTables = []string{"--tables=4", "--table-size=100000"}
 
 // applyLoads starts with the four that the pipeline was tuned on.
 var applyLoads = []applyLoad{
-	{name: "oltp", seed: sysbenchSeed(fourTables...), write: sysbenchRun("oltp_write_only", 30_000, fourTables...)},
-	{name: "insert", seed: sysbenchSeed(fourTables...), write: sysbenchRun("oltp_insert", 100_000, fourTables...)},
-	{name: "hot", seed: sysbenchSeed("--table-size=10"), write: sysbenchRun("oltp_update_index", 60_000, "--table-size=10")},
-	{name: "bulk", fewTransactions: true, seed: sysbenchSeed(fourTables...), write: transactions(4, func(n int, _ *rand.Rand) string {
-		return fmt.Sprintf("INSERT INTO sbtest.sbtest%d SELECT id + 100000, k, c, pad FROM sbtest.sbtest%[1]d", n)
-	})},
+	{name: "oltp", long: 120_000, short: 30_000, seed: sysbenchSeed(fourTables...), write: sysbenchRun("oltp_write_only", fourTables...)},
+	{name: "insert", long: 500_000, short: 100_000, seed: sysbenchSeed(fourTables...), write: sysbenchRun("oltp_insert", fourTables...)},
+	{name: "hot", long: 2_000_000, short: 60_000, seed: sysbenchSeed("--table-size=10"), write: hotUpdates},
+	{name: "bulk", long: 8, short: 4, fewTransactions: true, seed: sysbenchSeed(fourTables...), write: transactions(bulkTransaction)},
 
-	{name: "wide", seed: script(wideTable), write: transactions(10_000, wideTransaction)},
-	{name: "foreign", seed: script(orderTables), write: transactions(10_000, orderTransaction)},
-	{name: "unique", seed: script(accountTable), write: transactions(30_000, accountTransaction)},
-	{name: "keyless", seed: script(keylessTables), write: transactions(20_000, keylessTransaction)},
-	{name: "tables", seed: manyTables, write: transactions(40_000, func(n int, r *rand.Rand) string {
-		return fmt.Sprintf("INSERT INTO sbtest.t%d VALUES (%d, 0, REPEAT('x', 100)) ON DUPLICATE KEY UPDATE n = n + 1", r.IntN(tableCount), n%20)
-	})},
+	{name: "wide", long: 35_000, short: 10_000, seed: script(wideTable), write: transactions(wideTransaction)},
+	{name: "foreign", long: 80_000, short: 10_000, seed: script(orderTables), write: transactions(orderTransaction)},
+	{name: "unique", long: 160_000, short: 30_000, seed: script(accountTable), write: transactions(accountTransaction)},
+	{name: "keyless", long: 300_000, short: 20_000, seed: script(keylessTables), write: transactions(keylessTransaction)},
+	{name: "tables", long: 120_000, short: 40_000, seed: manyTables, write: transactions(manyTablesTransaction)},
 	{name: "distant", backlog: "oltp", distance: 20 * time.Millisecond},
 	{name: "cold", backlog: "oltp", targetFlags: []string{"--innodb-buffer-pool-size=32M", "--innodb-flush-method=O_DIRECT"}},
-	{name: "group-commit", seed: sysbenchSeed("--table-size=1"), write: sysbenchRun("oltp_insert", 64_000, "--table-size=1"),
+	{name: "group-commit", long: 500_000, short: 64_000, seed: sysbenchSeed("--table-size=1"), write: sysbenchRun("oltp_insert", "--table-size=1"),
 		targetFlags: []string{"--binlog-group-commit-sync-delay=10000", "--binlog-group-commit-sync-no-delay-count=16"}},
-	{name: "insert-10x", seed: sysbenchSeed(fourTables...), write: sysbenchRun("oltp_insert", 1_000_000, fourTables...)},
 }
 
 func sysbench(r *run, s *lab.Server, load string, args []string) {
@@ -68,8 +67,8 @@ func sysbenchSeed(args ...string) func(*run, *lab.Server) {
 	}
 }
 
-func sysbenchRun(load string, events int, args ...string) func(*run, *lab.Server) {
-	return func(r *run, s *lab.Server) {
+func sysbenchRun(load string, args ...string) func(*run, *lab.Server, int) {
+	return func(r *run, s *lab.Server, events int) {
 		args := append([]string{fmt.Sprint("--threads=", writers), fmt.Sprint("--events=", events), "--time=0", "--rand-type=uniform"}, args...)
 		sysbench(r, s, load, append(args, "run"))
 	}
@@ -80,8 +79,8 @@ func script(sql string) func(*run, *lab.Server) {
 }
 
 // transactions runs the n-th transaction, from 1 to count, on whichever writer is free.
-func transactions(count int, sql func(n int, r *rand.Rand) string) func(*run, *lab.Server) {
-	return func(r *run, s *lab.Server) {
+func transactions(sql func(n int, r *rand.Rand) string) func(*run, *lab.Server, int) {
+	return func(r *run, s *lab.Server, count int) {
 		var next atomic.Int64
 		var group errgroup.Group
 		for range writers {
@@ -98,6 +97,29 @@ func transactions(count int, sql func(n int, r *rand.Rand) string) func(*run, *l
 		}
 		lab.Must(r, group.Wait())
 	}
+}
+
+// hotUpdates runs the statement of sysbench's oltp_update_index on ten rows. A loop in the server writes millions of them sooner than sysbench does.
+func hotUpdates(_ *run, s *lab.Server, count int) {
+	s.Script(`SET sql_log_bin = 0;
+		DELIMITER //
+		CREATE PROCEDURE sbtest.hot(remaining INT) BEGIN
+			DECLARE picked INT;
+			WHILE remaining > 0 DO
+				SET picked = 1 + FLOOR(RAND() * 10), remaining = remaining - 1;
+				UPDATE sbtest.sbtest1 SET k = k + 1 WHERE id = picked;
+			END WHILE;
+		END//
+		DELIMITER ;
+		SET sql_log_bin = 1;
+		CALL sbtest.hot(` + fmt.Sprint(count) + ")")
+}
+
+// bulkTransaction copies the first 100,000 rows of one of the four tables to the end of that table.
+func bulkTransaction(n int, _ *rand.Rand) string {
+	table := (n-1)%4 + 1
+	offset := ((n-1)/4 + 1) * 100_000
+	return fmt.Sprintf("INSERT INTO sbtest.sbtest%d SELECT id + %d, k, c, pad FROM sbtest.sbtest%[1]d WHERE id <= 100000", table, offset)
 }
 
 // numbers is a subquery of the numbers n from 0 below a power of ten.
@@ -170,7 +192,11 @@ func keylessTransaction(n int, r *rand.Rand) string {
 const tableCount = 2000
 
 func manyTables(r *run, s *lab.Server) {
-	transactions(tableCount, func(n int, _ *rand.Rand) string {
+	transactions(func(n int, _ *rand.Rand) string {
 		return fmt.Sprintf("CREATE TABLE sbtest.t%d (id INT PRIMARY KEY, n INT, text VARCHAR(100))", n-1)
-	})(r, s)
+	})(r, s, tableCount)
+}
+
+func manyTablesTransaction(n int, r *rand.Rand) string {
+	return fmt.Sprintf("INSERT INTO sbtest.t%d VALUES (%d, 0, REPEAT('x', 100)) ON DUPLICATE KEY UPDATE n = n + 1", r.IntN(tableCount), n%20)
 }
