@@ -17,7 +17,7 @@ type fleetBench struct {
 	length, fetchEvery time.Duration
 	version            string
 	pages              []string
-	asPairs, isBusy    bool
+	asPairs            bool
 }
 
 func newFleetBench(cmd *kingpin.CmdClause) *fleetBench {
@@ -25,7 +25,6 @@ func newFleetBench(cmd *kingpin.CmdClause) *fleetBench {
 	cmd.Flag("servers", "The size of the fleet.").Default("200").IntVar(&b.size)
 	cmd.Flag("server", "The fleet's server.").Default(string(lab.MariaDB)).EnumVar(&b.version, versionNames()...)
 	cmd.Flag("pairs", "List a source and a replica in each of many topologies, over TCP and TLS.").BoolVar(&b.asPairs)
-	cmd.Flag("busy", "Commit 50 rows a second on the fleet's source.").BoolVar(&b.isBusy)
 	cmd.Flag("fleet-time", "How long to watch the fleet.").Default("20s").DurationVar(&b.length)
 	cmd.Flag("page", "A page to fetch.").Default("/metrics", "/api/v1/status", "/").StringsVar(&b.pages)
 	cmd.Flag("fetch-every", "How often to fetch the pages.").Default("1s").DurationVar(&b.fetchEvery)
@@ -39,9 +38,6 @@ func (b *fleetBench) run(r *run) {
 		start = b.startPairs
 	}
 	e, live := start(r, p)
-	if b.isBusy {
-		lab.StartLoad(r, p.Source)
-	}
 	b.measure(r, e, live)
 }
 
