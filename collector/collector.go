@@ -32,7 +32,7 @@ import (
 
 // Write writes the metrics of some topologies in Prometheus's text format. A value that is unknown has no series.
 func Write(w io.Writer, topologies ...status.Topology) error {
-	p := pages.Get().(*page)
+	p := newPage()
 	defer p.release()
 	for _, t := range topologies {
 		out := emitter{page: p}.withLabels(t.Name).withUserLabels(t.Labels)

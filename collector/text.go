@@ -1,12 +1,13 @@
 package collector
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
+	"sync/atomic"
 )
 
 // This file writes Prometheus's text format. The client library builds, checks and sorts an object for each series.
@@ -15,7 +16,12 @@ import (
 // page holds the lines of one scrape, by the index of their metric, because the lines of a metric must stand together.
 type page struct{ lines [][]byte }
 
-var pages = sync.Pool{New: func() any { return &page{lines: make([][]byte, len(allMetrics))} }}
+// sparePage keeps the memory of one scrape for the next. A sync.Pool would drop it in between.
+var sparePage atomic.Pointer[page]
+
+func newPage() *page {
+	return cmp.Or(sparePage.Swap(nil), &page{lines: make([][]byte, len(allMetrics))})
+}
 
 // label is a name and a value. The value has been escaped.
 type label struct{ name, value string }
@@ -65,5 +71,5 @@ func (p *page) release() {
 	for i := range p.lines {
 		p.lines[i] = p.lines[i][:0]
 	}
-	pages.Put(p)
+	sparePage.Store(p)
 }

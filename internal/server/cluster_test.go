@@ -11,7 +11,7 @@ import (
 // rowsOf takes an empty text for NULL.
 func rowsOf(columns []string, values ...[]string) (rows []Row) {
 	for _, texts := range values {
-		row := Row{columns: columnsNamed(columns).index}
+		row := Row{columns: columnIndex(columns)}
 		for _, text := range texts {
 			row.values = append(row.values, cell{text: text, isNull: text == ""})
 		}

@@ -34,14 +34,13 @@ type Conn struct {
 	// abandoned is the id of an earlier connection whose query timed out, and may still be waiting on the server.
 	abandoned uint64
 
-	replies [statusParts]reply // The rows in last point into these.
-
 	// These fields are read anew for each connection.
 	traits          traits
 	placement       placement
 	settingsPlan    *settingsPlan
-	last            statusRows
-	connectionLimit int // This is the account's own limit, or else the server's limit for every account.
+	statusQueries   [statusParts]repeatedQuery
+	last            statusRows // Its rows belong to statusQueries.
+	connectionLimit int        // This is the account's own limit, or else the server's limit for every account.
 }
 
 // traits are the server's settings that cannot change without a restart.
@@ -166,6 +165,7 @@ func (c *Conn) connect(ctx context.Context) error {
 	c.Info = info
 	c.placement = placement{}
 	c.settingsPlan = nil
+	c.statusQueries = [statusParts]repeatedQuery{}
 	c.last = statusRows{}
 	return c.readTraits(ctx)
 }

@@ -3,8 +3,8 @@ package server
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -22,63 +22,40 @@ func Query(ctx context.Context, q Querier, statement string) ([]Row, error) {
 
 // queryAll returns the rows of each of several statements, which travel in one round trip.
 func queryAll(ctx context.Context, q Querier, statements string) ([][]Row, error) {
-	return new(reply).query(ctx, q, statements)
-}
-
-// reply holds the results of a query. Most of a server's status is the same at each reading, so a reply that is used
-// again allocates only for the values that have changed.
-type reply struct{ results []result }
-
-// query is queryAll. It overwrites the rows that it returned before.
-func (r *reply) query(ctx context.Context, q Querier, statements string) ([][]Row, error) {
 	rows, err := q.QueryContext(ctx, statements)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	all := make([][]Row, 0, len(r.results))
+	var results [][]Row
 	for more := true; more; more = rows.NextResultSet() {
-		if len(all) == len(r.results) {
-			r.results = append(r.results, result{})
-		}
-		scanned, err := r.results[len(all)].scan(rows)
+		result, err := scanResult(rows)
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, scanned)
+		results = append(results, result)
 	}
-	return all, rows.Err()
+	return results, rows.Err()
 }
 
-// result is the rows of one statement.
-type result struct {
-	columns columns
-	rows    []Row
-}
-
-func (r *result) scan(rows *sql.Rows) ([]Row, error) {
+func scanResult(rows *sql.Rows) ([]Row, error) {
 	names, err := rows.Columns()
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Equal(names, r.columns.names) {
-		*r = result{columns: columnsNamed(names)}
-	}
-	var onStack [64]any
-	count := 0
-	for ; rows.Next(); count++ {
-		if count == len(r.rows) {
-			r.rows = append(r.rows, Row{r.columns.index, make([]cell, len(names))})
-		}
-		targets := onStack[:0]
-		for i := range names {
-			targets = append(targets, &r.rows[count].values[i])
+	var result []Row
+	for rows.Next() {
+		row := Row{columnIndex(names), make([]cell, len(names))}
+		targets := make([]any, len(names))
+		for i := range targets {
+			targets[i] = &row.values[i]
 		}
 		if err := rows.Scan(targets...); err != nil {
 			return nil, err
 		}
+		result = append(result, row)
 	}
-	return r.rows[:count], rows.Err()
+	return result, rows.Err()
 }
 
 // cell is one value of a row, as text.
@@ -87,8 +64,14 @@ type cell struct {
 	isNull bool
 }
 
-// Scan implements sql.Scanner. It keeps the string that it has if the value is the same.
+// Scan implements sql.Scanner.
 func (c *cell) Scan(value any) error {
+	c.set(value)
+	return nil
+}
+
+// set keeps the string that the cell has if the value is the same.
+func (c *cell) set(value driver.Value) {
 	var digits [20]byte
 	var text []byte
 	switch value := value.(type) {
@@ -97,8 +80,6 @@ func (c *cell) Scan(value any) error {
 		text = value
 	case int64:
 		text = strconv.AppendInt(digits[:0], value, 10)
-	case uint64:
-		text = strconv.AppendUint(digits[:0], value, 10)
 	default:
 		text = fmt.Append(nil, value)
 	}
@@ -106,37 +87,31 @@ func (c *cell) Scan(value any) error {
 		c.text = string(text)
 	}
 	c.isNull = value == nil
-	return nil
-}
-
-// columns are those of a result.
-type columns struct {
-	names []string       // These are as the server gives them.
-	index map[string]int // This maps each column's modern name to its place in a row.
 }
 
 // toModernNames turns the names of older servers and of MariaDB into those of MySQL 8.4.
 var toModernNames = strings.NewReplacer("master", "source", "slave", "replica", "connection_name", "channel_name")
 
 var (
-	columnsCache sync.Map // This maps a result's joined column names to its columns, which all servers of a version share.
-	columnsCount atomic.Int64
+	indexCache sync.Map // This maps a result's joined column names to what columnIndex returns for them.
+	indexCount atomic.Int64
 )
 
-// maxCachedColumns is far more than the number of statements times versions. Only a server that sends nonsense could reach it.
-const maxCachedColumns = 500
+// maxCachedIndexes is far more than the number of statements times versions. Only a server that sends nonsense could reach it.
+const maxCachedIndexes = 500
 
-func columnsNamed(names []string) columns {
+// columnIndex maps each column's modern name to its place in a row.
+func columnIndex(names []string) map[string]int {
 	key := strings.Join(names, ",")
-	if cached, ok := columnsCache.Load(key); ok {
-		return cached.(columns)
+	if index, ok := indexCache.Load(key); ok {
+		return index.(map[string]int)
 	}
-	c := columns{names: slices.Clone(names), index: make(map[string]int, len(names))}
+	index := make(map[string]int, len(names))
 	for i, name := range names {
-		c.index[toModernNames.Replace(strings.ToLower(name))] = i
+		index[toModernNames.Replace(strings.ToLower(name))] = i
 	}
-	if columnsCount.Add(1) <= maxCachedColumns {
-		columnsCache.Store(key, c)
+	if indexCount.Add(1) <= maxCachedIndexes {
+		indexCache.Store(key, index)
 	}
-	return c
+	return index
 }

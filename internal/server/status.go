@@ -104,13 +104,17 @@ func (c *Conn) queryStatus(ctx context.Context, conn *sql.Conn, part statusPart,
 			return nil, err
 		}
 	}
-	if !c.placement.isGalera {
-		return c.replies[part].query(ctx, conn, c.statusSQL(part))
+	query := &c.statusQueries[part]
+	if query.statements == "" {
+		query.statements = c.statusSQL(part)
+		if c.placement.isGalera {
+			// In this order, a replica that has all the GTIDs of the reading also has its wsrep_last_committed.
+			query.statements = galeraSQL + "; " + query.statements
+		}
 	}
-	// In this order, a replica that has all the GTIDs of the reading also has its wsrep_last_committed.
-	results, err = c.replies[part].query(ctx, conn, galeraSQL+"; "+c.statusSQL(part))
-	if err != nil {
-		return nil, err
+	results, err = query.run(ctx, conn)
+	if err != nil || !c.placement.isGalera {
+		return results, err
 	}
 	r.Galera = parseGalera(results[0])
 	return results[1:], nil
