@@ -44,6 +44,8 @@ type Start struct {
 	GTIDs  position.Set
 	File   position.File
 	Dump   string // the path of mysqldump's file or mydumper's directory
+	// Copy has the pipeline create the tables and copy their rows by itself.
+	Copy bool
 }
 
 // Relay configures the relay log. There is none without a Dir.

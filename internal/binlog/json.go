@@ -35,6 +35,8 @@ type JSON struct {
 	Members []JSON
 }
 
+const maxJSONDepth = 101
+
 var errJSON = errors.New("a JSON value is damaged")
 
 // ParseJSON decodes a JSON column's value from MySQL's binary format.
@@ -73,9 +75,8 @@ const (
 )
 
 func (p *jsonParser) value(code byte, data []byte, depth int) (v JSON, err error) {
-	const maxDepth = 101
 	p.budget--
-	if p.budget < 0 || depth > maxDepth {
+	if p.budget < 0 || depth > maxJSONDepth {
 		return v, errJSON
 	}
 	c := cursor{rest: data}

@@ -28,25 +28,45 @@ type ReshapedColumn struct {
 
 // NewReshaper returns a Reshaper from a layout to the given columns. Each origin's storage must widen to its column's.
 func NewReshaper(from *Table, columns []ReshapedColumn) *Reshaper {
-	to := &Table{Schema: from.Schema, Name: from.Name, flags: from.flags}
+	layout := make([]Column, len(columns))
+	for i, c := range columns {
+		layout[i] = c.Column
+	}
+	return &Reshaper{From: from, To: NewTable(from.Schema, from.Name, layout, TableFlags(from.flags)), columns: columns}
+}
+
+// TableFlags are the flags of a table map.
+type TableFlags uint16
+
+const (
+	// ExactBitLengths is set by every server.
+	ExactBitLengths TableFlags = 1
+	// GeneratedKey says that the first column is MySQL's generated invisible primary key.
+	GeneratedKey TableFlags = 1 << 2
+	// HasTriggers is MariaDB's. It keeps a server from firing its own triggers for the rows.
+	HasTriggers TableFlags = 1 << 14
+)
+
+// NewTable returns a layout that no server has logged.
+func NewTable(schema, name string, columns []Column, flags TableFlags) *Table {
+	t := &Table{Schema: schema, Name: name, Columns: columns, flags: uint16(flags)}
 	var types, meta []byte
 	var nullable []int
 	for i, c := range columns {
-		to.Columns = append(to.Columns, c.Column)
-		to.valueSizes = append(to.valueSizes, c.valueSize())
+		t.valueSizes = append(t.valueSizes, c.valueSize())
 		types = append(types, byte(c.loggedType()))
 		meta = c.appendMeta(meta)
 		if c.Nullable {
 			nullable = append(nullable, i)
 		}
 		if c.Type == TypeJSON {
-			to.jsonColumns++
+			t.jsonColumns++
 		}
 	}
-	to.layout = appendPackedBytes(nil, types)
-	to.layout = appendPackedBytes(to.layout, meta)
-	to.layout = appendColumns(to.layout, NewColumns(len(columns), nullable...), len(columns))
-	return &Reshaper{From: from, To: to, columns: columns}
+	t.layout = appendPackedBytes(nil, types)
+	t.layout = appendPackedBytes(t.layout, meta)
+	t.layout = appendColumns(t.layout, NewColumns(len(columns), nullable...), len(columns))
+	return t
 }
 
 func appendPackedBytes(dst, b []byte) []byte {

@@ -193,8 +193,8 @@ func (d *Definition) names() (names []string) {
 
 // hiddenColumns counts the columns that MariaDB logs but does not list.
 func (d *Definition) hiddenColumns() (n int) {
-	if d.Type == "SYSTEM VERSIONED" && !slices.ContainsFunc(d.Columns, func(c Column) bool { return c.RowPeriod }) {
-		n = 2 // These are the start and the end of a row's version.
+	if d.hidesRowVersion() {
+		n = len(rowVersionColumns)
 	}
 	for _, x := range d.Uniques {
 		if x.Hashed && d.Engine != "MEMORY" {
@@ -202,6 +202,10 @@ func (d *Definition) hiddenColumns() (n int) {
 		}
 	}
 	return n
+}
+
+func (d *Definition) hidesRowVersion() bool {
+	return d.Type == "SYSTEM VERSIONED" && !slices.ContainsFunc(d.Columns, func(c Column) bool { return c.RowPeriod })
 }
 
 // Has reports whether d has a column of a name.

@@ -40,6 +40,7 @@ type Column struct {
 	RowPeriod          bool // The column is the start or the end of a MariaDB row's version.
 	SelfUpdating       bool // The column has ON UPDATE CURRENT_TIMESTAMP.
 	Indexed            bool
+	Invisible          bool
 
 	// Expression is that of a generated column, as the server prints it. A RowPeriod column has none.
 	Expression string

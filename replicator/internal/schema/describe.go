@@ -147,6 +147,7 @@ func columnView() view {
 			c.Unsigned = !strings.Contains(c.FullType, "'") && strings.Contains(c.FullType, "unsigned")
 			c.AutoIncrement = strings.Contains(extra, "auto_increment")
 			c.Virtual = strings.Contains(extra, "VIRTUAL")
+			c.Invisible = strings.Contains(extra, "INVISIBLE")
 			c.SelfUpdating = strings.Contains(strings.ToLower(extra), "on update")
 			c.Generated = c.Expression != ""
 			c.RowPeriod = c.Expression == "ROW START" || c.Expression == "ROW END"

@@ -1,0 +1,221 @@
+// Package rowimage reads a source table with SELECT, and returns its rows as the insert events that the source would log for them.
+// So rows that are copied take the same way to the target as those of the binlog, through either writer.
+package rowimage
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/quote"
+	"github.com/truelag/truelag/replicator/internal/schema"
+)
+
+// Session is the statement that a connection must have run before Read. It also lets the reader be slow.
+const Session = "SET sql_mode = '', time_zone = '+00:00', net_write_timeout = 86400"
+
+// eventSize is about the most bytes in one event. In base64, they fill most of a round trip to the target.
+const eventSize = 720 << 10
+
+// Reader reads one table. It is never modified, so several connections may use it at once.
+type Reader struct {
+	// Log is the layout of the events. It has the source's names.
+	Log *binlog.Table
+	// From is what follows FROM in a query of all the table's rows.
+	From string
+
+	columns []column
+	present binlog.Columns
+	// results is the query's select list.
+	results []string
+}
+
+// column is one column that the images hold.
+type column struct {
+	binlog.Column
+	// result is its place in the select list. A JSON column has a second result after that one.
+	result int
+	// dropsPadding says that the log leaves out the zero bytes at the value's end.
+	dropsPadding bool
+}
+
+// NewReader returns the Reader for a table as the source describes it.
+func NewReader(table *schema.Definition) (*Reader, error) {
+	log, err := table.LogLayout()
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{Log: log, From: table.Quoted()}
+	if table.Type == "SYSTEM VERSIONED" {
+		r.From += " FOR SYSTEM_TIME ALL"
+	}
+	var present []int
+	for i, logged := range log.Columns {
+		var described schema.Column
+		if i < len(table.Columns) {
+			described = table.Columns[i]
+		}
+		if logged.Name == "" || described.Virtual {
+			continue // The target computes it.
+		}
+		present = append(present, i)
+		isBinary := logged.Type == binlog.TypeChar && described.Charset == ""
+		r.columns = append(r.columns, column{Column: logged, result: len(r.results), dropsPadding: isBinary})
+		r.results = append(r.results, resultsFor(logged, described.DataType)...)
+	}
+	r.present = binlog.NewColumns(len(log.Columns), present...)
+	return r, nil
+}
+
+// resultsFor returns the expressions that give a column's value without loss.
+func resultsFor(c binlog.Column, dataType string) []string {
+	name := quote.Name(c.Name)
+	switch {
+	case c.Type == binlog.TypeFloat || c.Type == binlog.TypeDouble:
+		return []string{name + " * 1e0"} // A FLOAT is printed with only six digits.
+	case c.Type == binlog.TypeEnum || c.Type == binlog.TypeSet || c.Type == binlog.TypeBit:
+		return []string{"CAST(" + name + " AS UNSIGNED)"}
+	case c.Type == binlog.TypeJSON:
+		// See binlog.ReadJSON for the second result.
+		const stringPaths = "IF(%[1]s = CAST(CAST(%[1]s AS CHAR) AS JSON), NULL, COALESCE(CAST(JSON_SEARCH(%[1]s, 'all', '%%') AS CHAR), '[]'))"
+		return []string{name, fmt.Sprintf(stringPaths, name)}
+	case slices.Contains([]string{"uuid", "inet4", "inet6"}, dataType):
+		return []string{"UNHEX(HEX(" + name + "))"}
+	}
+	return []string{name}
+}
+
+// LargeValues returns an SQL expression for the bytes that a row has in columns which can hold megabytes. It is empty if there are none.
+func (r *Reader) LargeValues() string {
+	var lengths []string
+	for _, c := range r.columns {
+		isLarge := c.Type == binlog.TypeBlob || c.Type == binlog.TypeJSON || c.Type == binlog.TypeGeometry
+		if isLarge && c.Length > 2 {
+			lengths = append(lengths, "IFNULL(LENGTH("+quote.Name(c.Name)+"), 0)")
+		}
+	}
+	return strings.Join(lengths, " + ")
+}
+
+// Read calls use with the rows that meet a condition, some at a time. The condition may end in ORDER BY.
+// An event is valid only until use returns. After an error, the connection is closed.
+func (r *Reader) Read(ctx context.Context, conn *sql.Conn, where string, use func(*binlog.Change) error) (err error) {
+	// Each string comes in its column's own character set.
+	query := "SET character_set_results = binary; SELECT " + strings.Join(r.results, ", ") + " FROM " + r.From + " WHERE " + where +
+		"; SET character_set_results = utf8mb4"
+	// The driver's own rows are used, because database/sql would copy each value once more.
+	rawErr := conn.Raw(func(raw any) error {
+		var rows driver.Rows
+		rows, err = raw.(driver.QueryerContext).QueryContext(ctx, query, nil)
+		if err == nil {
+			err = r.readRows(rows, use)
+		}
+		if err != nil {
+			return driver.ErrBadConn // Closing the rows would first read all the rest.
+		}
+		return rows.Close()
+	})
+	if err != nil {
+		return err
+	}
+	return rawErr
+}
+
+func (r *Reader) readRows(rows driver.Rows, use func(*binlog.Change) error) error {
+	event := &binlog.Change{Shape: binlog.Shape{Op: binlog.Insert, Flags: binlog.NoForeignKeyChecks, After: r.present}, Table: r.Log}
+	values := make([]driver.Value, len(r.results))
+	for {
+		err := rows.Next(values)
+		switch {
+		case errors.Is(err, io.EOF) && event.Count > 0:
+			return use(event)
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		}
+		if event.Data, err = r.appendImage(event.Data, values); err != nil {
+			return err
+		}
+		event.Count++
+		if len(event.Data) < eventSize {
+			continue
+		}
+		clear(values) // A large row is then held only once.
+		if err := use(event); err != nil {
+			return err
+		}
+		event.Data = event.Data[:0]
+		event.Count = 0
+		if cap(event.Data) > 4*eventSize {
+			event.Data = nil
+		}
+	}
+}
+
+func (r *Reader) appendImage(dst []byte, values []driver.Value) (_ []byte, err error) {
+	nulls := len(dst) // The image starts here, with a bitmap of its NULLs.
+	dst = append(dst, make([]byte, (len(r.columns)+7)/8)...)
+	for i := range r.columns {
+		c := &r.columns[i]
+		if values[c.result] == nil {
+			dst[nulls+i/8] |= 1 << (i % 8)
+			continue
+		}
+		if dst, err = c.appendValue(dst, values[c.result:]); err != nil {
+			return nil, fmt.Errorf("column %s: %w", c.Name, err)
+		}
+	}
+	return dst, nil
+}
+
+var errType = errors.New("the source has sent a value of another type")
+
+// appendValue takes the row's results from the column's own on.
+func (c *column) appendValue(dst []byte, results []driver.Value) ([]byte, error) {
+	switch value := results[0].(type) {
+	case int64:
+		return c.AppendInteger(dst, uint64(value)), nil
+	case uint64:
+		return c.AppendInteger(dst, value), nil
+	case float64:
+		return c.AppendFloat(dst, value), nil
+	case []byte:
+		if c.Type != binlog.TypeJSON {
+			return c.appendText(dst, value)
+		}
+		stringPaths, _ := results[1].([]byte)
+		document, err := binlog.ReadJSON(value, stringPaths)
+		if err != nil {
+			return nil, err
+		}
+		return c.AppendString(dst, document.Encode()), nil
+	}
+	return nil, errType
+}
+
+func (c *column) appendText(dst, text []byte) ([]byte, error) {
+	switch c.Type {
+	case binlog.TypeChar, binlog.TypeVarchar, binlog.TypeBlob, binlog.TypeGeometry, binlog.TypeVector:
+		if c.dropsPadding {
+			text = bytes.TrimRight(text, "\x00")
+		}
+		return c.AppendString(dst, text), nil
+	case binlog.TypeDecimal, binlog.TypeDate, binlog.TypeTime, binlog.TypeDateTime, binlog.TypeTimestamp:
+		return c.AppendPrinted(dst, text)
+	}
+	// The driver leaves an unsigned integer as digits if it is too large for a signed one.
+	number, err := strconv.ParseUint(string(text), 10, 64)
+	if err != nil {
+		return nil, errType
+	}
+	return c.AppendInteger(dst, number), nil
+}
