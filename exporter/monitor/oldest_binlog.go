@@ -12,7 +12,7 @@ import (
 // so a healthy source does not pay for it. It needs the topology's mutex, under which the other pollers are opened too.
 func (s *sampler) openOldestBinlogPoller() {
 	s.open(s.inStep(slowPeriod), &poller{name: "binlog files", group: binlogGroup, ask: s.readOldestBinlog, due: s.when(func(n lag.Needs) time.Duration {
-		return onlyIf(n.OldestBinlog, s.inStep(settingsPeriod))
+		return onlyIf(n.OldestBinlog || s.mayBePromoted.Load(), s.inStep(settingsPeriod))
 	})})
 }
 

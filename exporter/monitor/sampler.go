@@ -60,8 +60,11 @@ type sampler struct {
 	load         *poller   // Discovery borrows this poller's connection.
 	galeraPoller sync.Once
 	oldestPoller sync.Once
+	endPoller    sync.Once
 	pace         pace
 	dating       dating
+	// mayBePromoted says that a source is lost, and that only a list of this server's binlog files shows what it has purged.
+	mayBePromoted atomic.Bool
 	serverFacts
 }
 
@@ -184,9 +187,7 @@ func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
 		if s.galera != nil {
 			s.galeraPoller.Do(s.openGaleraPoller)
 		}
-		if s.needs.Load().OldestBinlog {
-			s.oldestPoller.Do(s.openOldestBinlogPoller)
-		}
+		s.openSourcePollers(c)
 		s.samples++
 		for i := range reading.Channels {
 			reading.Channels[i].Checkpoint = s.settings.Checkpoint.Duration()
@@ -195,6 +196,18 @@ func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
 		s.adjustPaces()
 		s.planDating()
 	})
+}
+
+// openSourcePollers starts the pollers that most replicas never need. It needs the topology's mutex.
+func (s *sampler) openSourcePollers(c *server.Conn) {
+	needs := s.needs.Load()
+	if needs.Binlog {
+		s.endPoller.Do(s.openBinlogEndPoller)
+	}
+	s.mayBePromoted.Store(s.topology.hasLostSource && c.Flavor == server.MariaDB && c.LogsBinlog() && len(s.channels) > 0)
+	if needs.OldestBinlog || s.mayBePromoted.Load() {
+		s.oldestPoller.Do(s.openOldestBinlogPoller)
+	}
 }
 
 // fitConnections keeps the pollers within the account's limit. It needs the topology's mutex.

@@ -19,14 +19,15 @@ func (m *Monitor) overrideLists() map[string]*Overrides {
 type savedOverride struct {
 	Until     time.Time     `json:"until"`
 	Remaining time.Duration `json:"remaining"`
+	Ratio     *float64      `json:"ratio,omitempty"` // Older files have none, which means 1.
 }
 
 func (m *Monitor) overridesSection() state.Section {
 	section := state.Section{Name: overridesSection, At: time.Now(), Records: state.Records{}}
 	for key, list := range m.overrideLists() {
 		saved := map[string]savedOverride{}
-		for name, until := range list.List() {
-			saved[name] = savedOverride{Until: until, Remaining: until.Sub(section.At)}
+		for name, override := range list.List() {
+			saved[name] = savedOverride{Until: override.Until, Remaining: override.Until.Sub(section.At), Ratio: &override.Ratio}
 		}
 		section.Records[key] = toJSON(saved)
 	}
@@ -47,9 +48,13 @@ func (m *Monitor) restoreOverrides() {
 			m.storage.discard(overridesSection, err)
 			continue
 		}
-		list.until = map[string]time.Time{}
+		list.byName = map[string]Override{}
 		for name, override := range saved {
-			list.until[name] = override.end(now, elapsed)
+			restored := Override{Until: override.end(now, elapsed), Ratio: 1}
+			if override.Ratio != nil {
+				restored.Ratio = *override.Ratio
+			}
+			list.byName[name] = restored
 		}
 	}
 }

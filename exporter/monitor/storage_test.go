@@ -55,7 +55,7 @@ func TestStorageOnARealServer(t *testing.T) {
 		require.True(t, m.Remembers())
 		require.NoError(t, m.storage.store.Close())
 		assert.ErrorIs(t, m.DeniedApps.Add("archiver", time.Hour), ErrNotSaved)
-		assert.True(t, m.DeniedApps.has("archiver"))
+		assert.True(t, m.DeniedApps.applies("archiver"))
 		assert.False(t, m.Remembers())
 		assert.Contains(t, log.String(), "cannot save the state")
 	})

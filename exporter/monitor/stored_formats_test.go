@@ -62,7 +62,7 @@ func TestEveryStoredFormatOpens(t *testing.T) {
 		m.Apply(topologyOf(server.Options{Name: want.Source.Name, Address: lab.FreeAddress(t)}, server.Options{Name: want.Replica.Name, Address: lab.FreeAddress(t)}))
 		assert.NotContains(t, log.String(), "damaged")
 		assert.GreaterOrEqual(t, m.Status().Topologies[0].Replicas[0].Watched, want.Watched-0.001)
-		assert.True(t, m.DeniedApps.has("archiver"))
+		assert.True(t, m.DeniedApps.applies("archiver"))
 		require.Len(t, m.Episodes(), len(want.Episodes))
 		for i, e := range m.Episodes() {
 			assert.Equal(t, want.Episodes[i].ID, e.ID)

@@ -32,6 +32,8 @@ type topology struct {
 	targets   []*sampler
 	pipelines []*pipeline
 
+	hasLostSource bool // some replica cannot get at its source, so an operator may be choosing a new one
+
 	configured  status.Configured
 	labels      labelling
 	discovery   status.Discovery
@@ -183,6 +185,8 @@ func (t *topology) buildStatus(now time.Time, channels []lag.ChannelStatus) *cac
 		p.Pipelines[i] = pipeline.describe()
 	}
 	p.Replicas = replicas(channels, p.Pipelines)
+	t.addPositions(&p.Topology)
+	t.hasLostSource = t.showsLostSource(&p.Topology, now)
 	t.labels.addTo(&p.Topology)
 	p.Discovery = t.discovery
 	t.applyMaintenance(&p.Topology, now)

@@ -5,11 +5,8 @@ import (
 	"fmt"
 	"math"
 	"net/http"
-	"slices"
 	"strconv"
-	"time"
 
-	"github.com/truelag/truelag/exporter/monitor"
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/status"
@@ -23,17 +20,21 @@ func (r *routes) addThrottleRoutes() {
 		r.mux.HandleFunc("/check"+suffix+"/{app}/{type}/{store}", r.checkHandler(false, statusIfMissing))
 		r.mux.HandleFunc("/check-read"+suffix+"/{app}/{type}/{store}/{threshold}", r.checkHandler(true, statusIfMissing))
 	}
-	apps := &r.Monitor.DeniedApps
-	servers := &r.Monitor.IgnoredServers
-	r.handleAdmin("POST /throttle-app/{name}/ttl/{ttl}", setOverride(apps))
-	r.handleAdmin("POST /unthrottle-app/{name}", setOverride(apps))
-	r.handleAdmin("POST /skip-host/{name}/ttl/{ttl}", r.requireListedServer(setOverride(servers)))
-	r.handleAdmin("POST /recover-host/{name}", setOverride(servers))
-	r.mux.HandleFunc("GET /throttled-apps", listOverrides(apps))
-	r.mux.HandleFunc("GET /skipped-hosts", listOverrides(servers))
+	// freno's load balancers look for a live node, or for the leader. Every truelag can answer checks.
+	for _, path := range []string{"/lb-check", "/leader-check"} {
+		r.mux.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) {
+			writeJSON(w, http.StatusOK, map[string]any{"StatusCode": http.StatusOK, "Message": "OK"})
+		})
+	}
+	r.mux.HandleFunc("GET /aggregated-metrics", r.listLags)
+	r.addOverrideRoutes()
 }
 
-// checkReply has the fields of freno's reply. Server, Cause and Labels are truelag's additions.
+// unknownLag is the Value of a reply that cannot give the lag: a day. freno's clients take Value for the delay whatever the status
+// is, and would take 0 or null to mean that the replicas are current.
+const unknownLag = 86400
+
+// checkReply has the fields of freno's reply. Those after Message are truelag's additions.
 type checkReply struct {
 	StatusCode       int
 	Value, Threshold float64
@@ -41,6 +42,8 @@ type checkReply struct {
 	Server           string        `json:",omitempty"`
 	Cause            string        `json:",omitempty"`
 	Labels           status.Labels `json:",omitempty"` // These are Server's if there is one, or else the topology's.
+
+	ThreadsRunning, Watermark uint64 `json:",omitempty"`
 }
 
 var checkStatus = [len(status.AllThrottleResults)]int{
@@ -68,101 +71,72 @@ func (r *routes) checkHandler(isRead bool, statusIfMissing int) http.HandlerFunc
 
 func (r *routes) answerCheck(req *http.Request, isRead bool, statusIfMissing int) checkReply {
 	if req.Method != http.MethodGet && req.Method != http.MethodHead {
-		return checkReply{StatusCode: http.StatusMethodNotAllowed, Message: "a check is a GET or a HEAD"}
+		return replyWithoutLag(http.StatusMethodNotAllowed, "a check is a GET or a HEAD")
 	}
 	if fromWebPage(req) {
 		// A check takes a token from the gate, so a web page could starve the real clients.
-		return checkReply{StatusCode: http.StatusForbidden, Message: "the throttle does not take checks from web pages"}
+		return replyWithoutLag(http.StatusForbidden, "the throttle does not take checks from web pages")
 	}
-	request := throttle.Request{App: req.PathValue("app"), Read: isRead}
-	if isRead {
-		seconds, err := strconv.ParseFloat(req.PathValue("threshold"), 64)
-		if err != nil || math.IsNaN(seconds) || math.IsInf(seconds, 0) {
-			return checkReply{StatusCode: http.StatusInternalServerError, Message: "the threshold must be a number of seconds, such as 0.5"}
-		}
-		request.MaxLag = reading.Seconds(seconds)
+	request, err := parseCheck(req, isRead)
+	if err != nil {
+		return replyWithoutLag(http.StatusBadRequest, err.Error())
 	}
 	if req.PathValue("type") != "mysql" {
-		return checkReply{StatusCode: statusIfMissing, Message: "No such metric: the store type must be mysql"}
+		return replyWithoutLag(statusIfMissing, "No such metric: the store type must be mysql")
 	}
-	a, ok := r.Monitor.Admit(req.PathValue("store"), request)
+	topology := req.PathValue("store")
+	a, ok := r.Monitor.Admit(topology, request)
 	if !ok {
-		return checkReply{StatusCode: statusIfMissing, Message: fmt.Sprintf("No such metric: no topology is called %.100q", req.PathValue("store"))}
+		return replyWithoutLag(statusIfMissing, fmt.Sprintf("No such metric: no topology is called %.100q", topology))
 	}
-	reply := checkReply{StatusCode: checkStatus[a.Result], Value: a.Value, Threshold: a.Threshold, Message: a.Message, Server: a.Server}
-	reply.Labels = r.Monitor.Labels(req.PathValue("store"), a.Server)
+	reply := checkReply{
+		StatusCode: checkStatus[a.Result], Value: a.Value, Threshold: a.Threshold, Message: a.Message,
+		Server: a.Server, Labels: r.Monitor.Labels(topology, a.Server), ThreadsRunning: a.ThreadsRunning, Watermark: a.Watermark,
+	}
+	if a.LagUnknown {
+		reply.Value = max(a.Value, unknownLag)
+	}
 	if a.Cause != lag.CauseNone {
 		reply.Cause = a.Cause.String()
 	}
 	return reply
 }
 
-const (
-	maxOverrideTTL = 30 * 24 * time.Hour
-	maxNameBytes   = 200
-)
+func parseCheck(req *http.Request, isRead bool) (throttle.Request, error) {
+	request := throttle.Request{App: req.PathValue("app"), Read: isRead}
+	if req.URL.RawQuery != "" {
+		// As in freno, any other priority is the normal one.
+		request.LowPriority = req.URL.Query().Get("p") == "low"
+	}
+	if !isRead {
+		return request, nil
+	}
+	seconds, err := strconv.ParseFloat(req.PathValue("threshold"), 64)
+	if err != nil || math.IsNaN(seconds) || math.IsInf(seconds, 0) {
+		return request, errors.New("the threshold must be a number of seconds, such as 0.5")
+	}
+	request.MaxLag = reading.Seconds(seconds)
+	return request, nil
+}
 
-// setOverride adds the path's name to the list for the path's ttl. If the path has no ttl, it removes the name.
-func setOverride(list *monitor.Overrides) http.HandlerFunc {
-	return func(w http.ResponseWriter, req *http.Request) {
-		err := addOverride(list, req.PathValue("name"), req.PathValue("ttl"))
-		switch {
-		case errors.Is(err, monitor.ErrNotSaved):
-			http.Error(w, err.Error(), http.StatusInternalServerError)
-		case err != nil:
-			http.Error(w, err.Error(), http.StatusBadRequest)
-		default:
-			listOverrides(list)(w, req)
+// replyWithoutLag is for a check that has not reached any topology.
+func replyWithoutLag(statusCode int, message string) checkReply {
+	reply := checkReply{StatusCode: statusCode, Message: message}
+	if statusCode != http.StatusOK {
+		reply.Value = unknownLag
+	}
+	return reply
+}
+
+// listLags serves each topology's worst lag in the form of freno's aggregated metrics.
+func (r *routes) listLags(w http.ResponseWriter, _ *http.Request) {
+	lags := map[string]string{}
+	for _, t := range r.Monitor.Status().Topologies {
+		text := strconv.FormatFloat(t.Throttle.Value, 'f', 6, 64)
+		if t.Throttle.LagUnknown {
+			text = "error: " + t.Throttle.Message
 		}
+		lags["mysql/"+t.Name] = text
 	}
-}
-
-func addOverride(list *monitor.Overrides, name, ttlText string) error {
-	ttl, err := parseTTL(ttlText)
-	if err != nil {
-		return err
-	}
-	if len(name) > maxNameBytes {
-		return fmt.Errorf("the name is longer than %d bytes", maxNameBytes)
-	}
-	return list.Add(name, ttl)
-}
-
-// parseTTL returns 0 for an empty text. As in freno, a number without a unit counts minutes.
-func parseTTL(text string) (time.Duration, error) {
-	if text == "" {
-		return 0, nil
-	}
-	ttl, err := time.ParseDuration(text)
-	if err != nil {
-		ttl, err = time.ParseDuration(text + "m")
-	}
-	if err != nil || ttl <= 0 || ttl > maxOverrideTTL {
-		return 0, errors.New("the ttl must be minutes, or a time such as 90s, of at most 30 days")
-	}
-	return ttl, nil
-}
-
-func listOverrides(list *monitor.Overrides) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		type entry struct{ ExpireAt time.Time }
-		entries := map[string]entry{}
-		for name, until := range list.List() {
-			entries[name] = entry{until}
-		}
-		writeJSON(w, http.StatusOK, entries)
-	}
-}
-
-// requireListedServer refuses a name that no topology lists, so that a mistyped name does not seem to work.
-func (r *routes) requireListedServer(next http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, req *http.Request) {
-		for _, t := range r.Monitor.Status().Topologies {
-			if slices.ContainsFunc(t.Servers, func(s status.Server) bool { return s.Name == req.PathValue("name") }) {
-				next(w, req)
-				return
-			}
-		}
-		http.Error(w, fmt.Sprintf("no server is called %.100q", req.PathValue("name")), http.StatusNotFound)
-	}
+	writeJSON(w, http.StatusOK, lags)
 }

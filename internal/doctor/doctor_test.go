@@ -283,7 +283,7 @@ var branches = []struct {
 		}
 	}},
 	{"busy origin", "origin_busy", "No client asks", func(f fixture) {
-		f.Throttle.Admission = status.Admission{Result: status.ThrottleBusy, Value: 400, Threshold: 300}
+		f.Throttle.Admission = status.Admission{Result: status.ThrottleBusy, ThreadsRunning: 400, Watermark: 300}
 	}},
 	{"shut gate", "ddl throttle_shut", "gh-ost", func(f fixture) {
 		cause(lag.CauseDDL)(f)

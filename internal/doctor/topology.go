@@ -86,7 +86,7 @@ func throttleFindings(t status.Throttle) []Finding {
 	case t.Result == status.ThrottleBusy:
 		return oneFinding(Warning, "origin_busy", t.Server+" is over its watermark of running threads",
 			"Look for a hot row or a slow query in its processlist."+formatIf(!t.InUse, " No client asks the throttle, so nothing holds the load back."),
-			fmt.Sprintf("%s threads are running, and the watermark is %s", formatCount(t.Value), formatCount(t.Threshold)))
+			fmt.Sprintf("%s threads are running, and the watermark is %s", formatCount(t.ThreadsRunning), formatCount(t.Watermark)))
 	case t.InUse && (t.Result == status.ThrottleLag || t.Result == status.ThrottleUnknown):
 		why := formatIf(t.Result == status.ThrottleLag, "%s counts as %v behind, and the limit is %v", t.Server, reading.Seconds(t.Value), reading.Seconds(t.Threshold))
 		return oneFinding(Warning, "throttle_shut", "the throttle is shut, and the jobs that ask it are waiting",

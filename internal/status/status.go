@@ -61,6 +61,7 @@ type Server struct {
 	SemiSync       reading.Maybe[reading.SemiSync] `json:"semi_sync"` // unknown unless it is switched on for the server as a source
 	Problems       []Problem                       `json:"problems,omitempty"`
 	Maintenance    *Maintenance                    `json:"maintenance,omitempty"`
+	ServerPositions
 }
 
 // Kind says whether a replica is a server's own applier, or a pipeline.
@@ -80,6 +81,7 @@ type Replica struct {
 	Source  string `json:"source"`           // a server's name; empty if the source is not listed
 	Labels  Labels `json:"labels,omitempty"` // its server's; a pipeline has the topology's
 	lag.ReplicaStatus
+	ChannelPositions
 
 	Maintenance         *Maintenance `json:"maintenance,omitempty"`          // its server's, or the pipeline's
 	UpstreamMaintenance string       `json:"upstream_maintenance,omitempty"` // the server above it whose maintenance has made it fall behind

@@ -15,11 +15,17 @@ type Throttle struct {
 // Admission is the answer to one check.
 type Admission struct {
 	Result    ThrottleResult `json:"result"`
-	Value     float64        `json:"value"` // seconds of lag with its uncertainty, or Threads_running when Busy
-	Threshold float64        `json:"threshold"`
+	Value     float64        `json:"value"`     // the worst lag in seconds, with its uncertainty
+	Threshold float64        `json:"threshold"` // the limit on Value
 	Message   string         `json:"message,omitempty"`
 	Server    string         `json:"server,omitempty"` // the server that causes the refusal
 	Cause     lag.Cause      `json:"cause"`
+
+	LagUnknown bool `json:"lag_unknown,omitempty"` // some lag is unknown, so Value is only a floor
+
+	// These are set when the result is ThrottleBusy.
+	ThreadsRunning uint64 `json:"threads_running,omitempty"`
+	Watermark      uint64 `json:"watermark,omitempty"`
 }
 
 // ThrottleResult is how a check came out.
@@ -31,7 +37,7 @@ const (
 	ThrottleOK
 	ThrottleLag
 	ThrottleBusy
-	ThrottlePaced // the throttle has just stopped refusing, and lets clients through a few at a time
+	ThrottlePaced // lag is within the limit, but a backlog is too long, or the throttle is just reopening
 	ThrottleDenied
 )
 

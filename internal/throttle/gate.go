@@ -9,9 +9,13 @@ import (
 	"github.com/truelag/truelag/internal/status"
 )
 
-// Gate answers as Decide does, but remembers its refusals. After a refusal it admits clients a few at a time, because all the
-// waiting clients together would at once bring back the lag or the load. It is not safe for concurrent use.
+// Gate answers as Decide does, but also refuses writes while a replica's backlog is too long. After a refusal for lag or load
+// it admits clients a few at a time, because all the waiting clients together would at once bring that back.
+// It is not safe for concurrent use.
 type Gate struct {
+	forecast     forecast
+	writeRefused time.Time // This is the last time that a write of normal priority was told to wait.
+
 	afterLag  pacer
 	afterBusy pacer
 	ramp      ramp
@@ -38,18 +42,35 @@ const (
 
 	// pacingEndsAfter is how long a pacer must have refused nobody before it stops pacing.
 	pacingEndsAfter = 2 * time.Second
+
+	// lowPriorityWait is how long clients of low priority are denied after another client has been told to wait. It is freno's.
+	lowPriorityWait = time.Second
 )
 
 // Check answers one request.
 func (g *Gate) Check(t *status.Topology, o Options, r Request, now time.Time) status.Admission {
 	a := Decide(t, o, r)
-	if slices.Contains(o.ExemptApps, r.App) {
+	if slices.Contains(o.ExemptApps, r.App) || a.Result == status.ThrottleDenied {
 		return a
 	}
+	if r.LowPriority && now.Sub(g.writeRefused) < lowPriorityWait {
+		return overrule(a, status.ThrottleDenied, "App denied: it has low priority, and other apps are being throttled")
+	}
+	a = g.pace(a, t, o, r, now)
+	mustWait := a.Result != status.ThrottleOK && a.Result != status.ThrottleUnknown
+	if mustWait && !r.Read && !r.LowPriority {
+		g.writeRefused = now
+	}
+	return a
+}
+
+// pace notes a refusal of Decide, or adds one of its own.
+func (g *Gate) pace(a status.Admission, t *status.Topology, o Options, r Request, now time.Time) status.Admission {
 	origin, ok := busiestOrigin(t, o)
 	if ok && !origin.at.Equal(g.previous.at) {
 		g.updateBusyRate(origin, now)
 	}
+	tooLong := g.forecast.overLimit(o.maxLag(), now)
 	switch {
 	case a.Result == status.ThrottleBusy:
 		began := g.afterBusy.noteRefusal(now)
@@ -62,9 +83,11 @@ func (g *Gate) Check(t *status.Topology, o Options, r Request, now time.Time) st
 			g.afterLag.noteRefusal(now)
 			g.ramp = ramp{}
 		}
+	case tooLong != nil && !r.Read:
+		a = overrule(a, status.ThrottlePaced, tooLong.describe(now))
+		a.Server = tooLong.server
 	case !g.passesPacers(o, r, a.Value, now):
-		a.Result = status.ThrottlePaced
-		a.Message = "the gate is reopening gradually; ask again"
+		a = overrule(a, status.ThrottlePaced, "the gate is reopening gradually; ask again")
 	default:
 		g.admitted++
 	}

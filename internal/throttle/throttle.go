@@ -1,7 +1,8 @@
 // Package throttle decides whether a client may give a topology more work. It reads no clock and does no I/O.
 //
-// Decide refuses when lag or Threads_running is over its limit. Gate adds a gradual reopening after a refusal. The monitor
-// keeps one Gate for each topology, and package web serves its answers in freno's protocol.
+// Decide refuses when lag or Threads_running is over its limit. Gate adds a forecast of the lag from each
+// replica's backlog, and a gradual reopening after a refusal. The monitor keeps one Gate for each topology, and package
+// web serves its answers in freno's protocol.
 package throttle
 
 import (
@@ -35,7 +36,12 @@ type Request struct {
 	App    string
 	Read   bool
 	MaxLag reading.Seconds // If this is 0 or less, the configured limit applies.
+
+	LowPriority bool // The client gives way while others are being refused.
+	Denied      bool // An operator has denied the app.
 }
+
+func (o Options) maxLag() time.Duration { return cmp.Or(o.MaxLag, DefaultMaxLag) }
 
 // Watermark is the most threads that may be running on a server.
 func Watermark(configured, maxConnections uint64) uint64 { return cmp.Or(configured, maxConnections) }
@@ -47,16 +53,19 @@ func Busy(running, configured, maxConnections uint64) bool {
 
 // Decide answers a request from a topology's status alone. It checks the lag first, and then the origin's load.
 func Decide(t *status.Topology, o Options, r Request) status.Admission {
-	limit := reading.InSeconds(cmp.Or(o.MaxLag, DefaultMaxLag))
+	limit := reading.InSeconds(o.maxLag())
 	if r.MaxLag > 0 {
 		limit = r.MaxLag
 	}
-	byLag := decideByLag(t, o.Ignore, limit)
+	byLag := decideByLag(t, o, limit)
 	if byLag.Result == status.ThrottleOK && t.Discovery.Incomplete != "" {
-		byLag = status.Admission{Threshold: byLag.Threshold, Message: t.Discovery.Incomplete}
+		byLag = status.Admission{Value: byLag.Value, Threshold: byLag.Threshold, LagUnknown: true, Message: t.Discovery.Incomplete}
 	}
 	if slices.Contains(o.ExemptApps, r.App) {
-		return status.Admission{Result: status.ThrottleOK, Value: byLag.Value, Threshold: byLag.Threshold, Cause: lag.CauseNone}
+		return overrule(byLag, status.ThrottleOK, "")
+	}
+	if r.Denied {
+		return overrule(byLag, status.ThrottleDenied, "App denied")
 	}
 	if byLag.Result != status.ThrottleOK || !o.limitsThreadsFor(r) || ignoresOrigins(t, o) {
 		return byLag
@@ -66,12 +75,23 @@ func Decide(t *status.Topology, o Options, r Request) status.Admission {
 	case !ok:
 		return status.Admission{Value: byLag.Value, Threshold: byLag.Threshold, Server: origin.name, Message: whyLoadIsUnknown(t, origin.name)}
 	case Busy(origin.running, origin.watermark, 0):
-		return status.Admission{
-			Result: status.ThrottleBusy, Value: float64(origin.running), Threshold: float64(origin.watermark),
-			Message: TooBusy, Server: origin.name, Cause: lag.CauseNone,
-		}
+		busy := overrule(byLag, status.ThrottleBusy, TooBusy)
+		busy.Server = origin.name
+		busy.ThreadsRunning = origin.running
+		busy.Watermark = origin.watermark
+		return busy
 	}
 	return byLag
+}
+
+// overrule gives an answer another result. The lag stays in it, because freno's clients read that whatever the result is.
+func overrule(a status.Admission, result status.ThrottleResult, message string) status.Admission {
+	return status.Admission{Result: result, Message: message, Cause: lag.CauseNone, Value: a.Value, Threshold: a.Threshold, LagUnknown: a.LagUnknown}
+}
+
+// counts reports whether a replica's lag holds clients back.
+func (o Options) counts(r *status.Replica) bool {
+	return r.Kind != status.KindPipeline && !r.Delayed && !r.AffectedByMaintenance() && !slices.Contains(o.Ignore, r.Server)
 }
 
 // limitsThreadsFor reports whether the limit on Threads_running applies to a request.
@@ -82,7 +102,7 @@ func (o Options) leavesOut(s *status.Server) bool {
 	return s.Maintenance != nil || slices.Contains(o.Ignore, s.Name)
 }
 
-func decideByLag(t *status.Topology, ignore []string, limit reading.Seconds) status.Admission {
+func decideByLag(t *status.Topology, o Options, limit reading.Seconds) status.Admission {
 	a := status.Admission{Result: status.ThrottleOK, Threshold: float64(limit), Cause: lag.CauseNone}
 	var worst, unknown *status.Replica
 	for i := range t.Replicas {
@@ -97,7 +117,7 @@ func decideByLag(t *status.Topology, ignore []string, limit reading.Seconds) sta
 			continue
 		}
 		// The ignore list can be long, so it is searched only for a replica that would change the answer.
-		if r.Kind == status.KindPipeline || r.Delayed || r.AffectedByMaintenance() || slices.Contains(ignore, r.Server) {
+		if !o.counts(r) {
 			continue
 		}
 		if isFirstUnknown {
@@ -108,6 +128,7 @@ func decideByLag(t *status.Topology, ignore []string, limit reading.Seconds) sta
 			a.Value = float64(assumedLag)
 		}
 	}
+	a.LagUnknown = unknown != nil
 	switch {
 	case a.Value > a.Threshold:
 		a.Result = status.ThrottleLag
