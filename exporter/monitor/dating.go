@@ -22,7 +22,7 @@ const (
 
 // dating is a sampler's part in dating the transactions that truelag did not see commit.
 type dating struct {
-	wake             chan struct{} // tells readExcerpts that a replica waits
+	wake             chan struct{} // tells readExcerpts that a replica waits; nil until one first does
 	needsCommitTimes atomic.Bool
 
 	// The topology's mutex guards these.
@@ -39,6 +39,10 @@ func (s *sampler) planDating() {
 		s.wakePollers()
 	}
 	if d.needs.Excerpt && time.Now().After(d.retryAt) {
+		if d.wake == nil {
+			d.wake = make(chan struct{}, 1)
+			s.goroutines.start(s.readExcerpts)
+		}
 		signal(d.wake)
 	}
 }

@@ -8,8 +8,7 @@ import (
 	"github.com/truelag/truelag/internal/server"
 )
 
-// openGaleraPoller starts the poller of causal reads. It runs when a server turns out to be a Galera node, so no other pays for it.
-// It needs the topology's mutex, under which the other pollers are opened too.
+// openGaleraPoller adds the poller of causal reads.
 func (s *sampler) openGaleraPoller() {
 	s.open(s.interval, &poller{name: "cluster", group: binlogGroup, ask: s.readGaleraEnd, due: s.when(func(n lag.Needs) time.Duration {
 		// A causal read waits for as long as the node is behind, so it must not share the status poller's connection.

@@ -8,8 +8,7 @@ import (
 	"github.com/truelag/truelag/internal/server"
 )
 
-// openOldestBinlogPoller starts the poller that lists the binlog files. It runs when a replica first needs that,
-// so a healthy source does not pay for it. It needs the topology's mutex, under which the other pollers are opened too.
+// openOldestBinlogPoller adds the poller that lists the binlog files.
 func (s *sampler) openOldestBinlogPoller() {
 	s.open(s.inStep(slowPeriod), &poller{name: "binlog files", group: binlogGroup, ask: s.readOldestBinlog, due: s.when(func(n lag.Needs) time.Duration {
 		return onlyIf(n.OldestBinlog || s.mayBePromoted.Load(), s.inStep(settingsPeriod))

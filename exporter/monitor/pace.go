@@ -69,7 +69,7 @@ func (t *topology) watchClosely(wanted lag.Pace) {
 		}
 		s.pace.isClose.Store(true)
 		s.pace.closeSince = time.Now()
-		s.wakePollers()
+		signal(s.status.wake)
 	}
 	// A short slip is over before the origin's next reading could help.
 	if time.Since(s.pace.closeSince) < s.interval/2 {

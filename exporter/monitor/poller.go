@@ -20,7 +20,8 @@ type poller struct {
 	// failed, if set, is told of each failure to connect or to ask.
 	failed func(*server.Fault)
 
-	wake           chan struct{} // says that due may have become shorter
+	tick           time.Duration // it asks at multiples of this, unless it is due more often
+	wake           chan struct{} // says that due may have become shorter; nil until its goroutine runs
 	own            *connection
 	asked, retryAt time.Time
 	failures       int
@@ -37,28 +38,36 @@ const (
 	maxRest = 5 * time.Second
 )
 
-// open runs a poller. It asks at multiples of tick, unless it is due more often.
-// It needs the topology's mutex.
+// open adds a poller. It needs the topology's mutex.
 func (s *sampler) open(tick time.Duration, l *poller) {
-	l.own = s.connections.claim(l.group)
-	l.wake = make(chan struct{}, 1)
+	l.tick, l.own = tick, s.connections.claim(l.group)
 	s.pollers = append(s.pollers, l)
 	context.AfterFunc(s.goroutines.ctx, l.own.Interrupt)
-	step := func(ctx context.Context) { s.step(ctx, l, tick) }
-	s.goroutines.loop(step, func() time.Duration { return l.rest(tick) }, l.wake)
+	s.wakePoller(l)
 }
 
 // wakePollers must follow whatever can make a poller due sooner. It needs the topology's mutex.
 func (s *sampler) wakePollers() {
 	for _, l := range s.pollers {
+		s.wakePoller(l)
+	}
+}
+
+// wakePoller starts a poller's goroutine when it is first due. On a healthy replica, most never are.
+func (s *sampler) wakePoller(l *poller) {
+	switch {
+	case l.wake != nil:
 		signal(l.wake)
+	case l.due() > 0:
+		l.wake = make(chan struct{}, 1)
+		s.goroutines.loop(func(ctx context.Context) { s.step(ctx, l) }, l.rest, l.wake)
 	}
 }
 
 // rest is the time until the poller's next step. Most pollers of a healthy server have nothing to ask,
 // and in a large fleet it would cost much to wake each of them at every tick.
-func (l *poller) rest(tick time.Duration) time.Duration {
-	period := l.due()
+func (l *poller) rest() time.Duration {
+	period, tick := l.due(), l.tick
 	if period > 0 && period <= tick {
 		return untilNext(period)
 	}
@@ -71,7 +80,7 @@ func (l *poller) rest(tick time.Duration) time.Duration {
 }
 
 // step asks the poller's question if it is due.
-func (s *sampler) step(ctx context.Context, l *poller, tick time.Duration) {
+func (s *sampler) step(ctx context.Context, l *poller) {
 	conn := s.connections.pick(l)
 	conn.mu.Lock()
 	defer conn.mu.Unlock()
@@ -80,7 +89,7 @@ func (s *sampler) step(ctx context.Context, l *poller, tick time.Duration) {
 	if now.Sub(conn.used) > idleLife && period == 0 {
 		conn.Close()
 	}
-	early := period > tick && now.Sub(l.asked) < period-tick/2
+	early := period > l.tick && now.Sub(l.asked) < period-l.tick/2
 	switch {
 	case period == 0:
 		s.pollerFaults.Delete(l.name)

@@ -57,10 +57,8 @@ type sampler struct {
 	answers      atomic.Bool // while it does not, only the status poller tries
 	needs        atomic.Pointer[lag.Needs]
 	pollers      []*poller // The topology's mutex guards the list.
-	load         *poller   // Discovery borrows this poller's connection.
-	galeraPoller sync.Once
-	oldestPoller sync.Once
-	endPoller    sync.Once
+	status       *poller
+	load         *poller // Discovery borrows this poller's connection.
 	pace         pace
 	dating       dating
 	// mayBePromoted says that a source is lost, and that only a list of this server's binlog files shows what it has purged.
@@ -73,6 +71,7 @@ type serverFacts struct {
 	info        server.Info
 	channels    []reading.Channel
 	failure     string
+	refuses     bool // The last failure was the server's own reply, so it is alive.
 	samples     uint64
 	settings    reading.Settings
 	threads     uint64
@@ -95,7 +94,6 @@ const (
 func newSampler(t *topology, o samplerOptions) *sampler {
 	s := &sampler{samplerOptions: o, topology: t, log: t.log.With().Str("server", o.Name).Logger(), goroutines: newGroup(), connections: newConnections(o.Options)}
 	s.needs.Store(&lag.Needs{})
-	s.dating.wake = make(chan struct{}, 1)
 	return s
 }
 
@@ -110,14 +108,14 @@ func startSampler(t *topology, o samplerOptions) *sampler {
 	s := newSampler(t, o)
 	slow, quick := o.inStep(slowPeriod), o.inStep(lag.WorkInterval)
 
-	s.open(o.interval, &poller{name: "status", group: statusGroup, ask: s.readStatus, failed: s.statusFailed, due: s.positionPeriod})
+	s.status = &poller{name: "status", group: statusGroup, ask: s.readStatus, failed: s.statusFailed, due: s.positionPeriod}
+	s.open(o.interval, s.status)
 	s.open(o.interval, &poller{name: "binlog", group: binlogGroup, ask: s.readBinlogFile, due: s.when(func(n lag.Needs) time.Duration {
 		return cmp.Or(onlyIf(n.Offsets, s.positionPeriod()), onlyIf(n.Binlog, slow))
 	})})
 	s.open(quick, &poller{name: "applier", group: readingGroup, ask: s.readApplier, due: s.when(func(n lag.Needs) time.Duration {
 		return cmp.Or(onlyIf(n.Work, quick), onlyIf(s.dating.needsCommitTimes.Load(), slow))
 	})})
-	s.goroutines.start(s.readExcerpts)
 	s.load = &poller{name: "load", group: readingGroup, ask: s.loadReader(), due: s.when(func(n lag.Needs) time.Duration {
 		return cmp.Or(onlyIf(n.Origin && t.throttle.askedWithin(slowPeriod), throttlePeriod), s.restingLoadPeriod())
 	})}
@@ -125,6 +123,9 @@ func startSampler(t *topology, o samplerOptions) *sampler {
 	if beat, ok := o.heartbeat.Get(); ok {
 		s.openHeartbeat(beat, quick)
 	}
+	s.openGaleraPoller()
+	s.openOldestBinlogPoller()
+	s.openBinlogEndPoller()
 	return s
 }
 
@@ -150,7 +151,7 @@ func (s *sampler) setNeeds(needs lag.Needs) {
 	case needs != *s.needs.Load():
 		s.needs.Store(new(needs))
 		s.wakePollers()
-	case needs.Origin && s.topology.throttle.askedWithin(slowPeriod):
+	case (needs.Origin || needs.Binlog) && s.topology.throttle.askedWithin(slowPeriod):
 		s.wakePollers()
 	}
 }
@@ -184,10 +185,7 @@ func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
 		s.recordPeak(reading.Channels)
 		s.info, s.channels, s.failure = c.Info, reading.Channels, ""
 		s.galera = reading.Galera
-		if s.galera != nil {
-			s.galeraPoller.Do(s.openGaleraPoller)
-		}
-		s.openSourcePollers(c)
+		s.notePossiblePromotion(c)
 		s.samples++
 		for i := range reading.Channels {
 			reading.Channels[i].Checkpoint = s.settings.Checkpoint.Duration()
@@ -198,15 +196,11 @@ func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
 	})
 }
 
-// openSourcePollers starts the pollers that most replicas never need. It needs the topology's mutex.
-func (s *sampler) openSourcePollers(c *server.Conn) {
-	needs := s.needs.Load()
-	if needs.Binlog {
-		s.endPoller.Do(s.openBinlogEndPoller)
-	}
-	s.mayBePromoted.Store(s.topology.hasLostSource && c.Flavor == server.MariaDB && c.LogsBinlog() && len(s.channels) > 0)
-	if needs.OldestBinlog || s.mayBePromoted.Load() {
-		s.oldestPoller.Do(s.openOldestBinlogPoller)
+// notePossiblePromotion needs the topology's mutex.
+func (s *sampler) notePossiblePromotion(c *server.Conn) {
+	isPossible := s.topology.hasLostSource && c.Flavor == server.MariaDB && c.LogsBinlog() && len(s.channels) > 0
+	if s.mayBePromoted.Swap(isPossible) != isPossible {
+		s.wakePollers()
 	}
 }
 
@@ -226,7 +220,7 @@ func (s *sampler) fitConnections(c *server.Conn) {
 func (s *sampler) statusFailed(fault *server.Fault) {
 	s.answers.Store(false)
 	s.pace.isClose.Store(false)
-	s.topology.track(func(*lag.Tracker) { s.failure = fault.Detail() })
+	s.topology.track(func(*lag.Tracker) { s.failure, s.refuses = fault.Detail(), server.Errno(fault) != 0 })
 }
 
 func (s *sampler) readBinlogFile(ctx context.Context, c *server.Conn) error {
