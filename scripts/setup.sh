@@ -80,6 +80,7 @@ test)
   once galera debs galera-4
   prometheus
   once peers debs prometheus-mysqld-exporter percona-toolkit sysbench libfaketime curl
+  once mydumper debs mydumper
   once haproxy debs haproxy
   once chromium debs chromium
   once systemd debs systemd

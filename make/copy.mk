@@ -1,0 +1,6 @@
+.PHONY: bench-copy
+
+bench: bench-copy
+
+bench-copy: setup
+	$(LAB) copy
