@@ -36,6 +36,9 @@ const (
 // VerifyProgress is one report of Pipeline.Verify.
 type VerifyProgress = verify.Progress
 
+// CutOverAdvice is something that a cut-over leaves to the operator.
+type CutOverAdvice = verify.Advice
+
 // ObjectKind is the kind of thing that such a report is about.
 type ObjectKind = verify.Kind
 

@@ -54,6 +54,8 @@ func (p *Pipeline) until(ctx context.Context, also <-chan struct{}, done func() 
 		ph, changed := p.present()
 		_, moved := p.apply.Applied()
 		switch {
+		case p.ended.Load():
+			return errEnded
 		case done():
 			return nil
 		case ph.state == status.PipelineFailed:
@@ -94,7 +96,10 @@ func (p *Pipeline) compareWith(ctx context.Context, to *target.Server, use func(
 	if err != nil {
 		return source.Named(options, err)
 	}
-	return use(verify.Pair{Name: p.options.Name, Source: db, SourceInfo: info, Target: to, Rules: p.options.Rules, Pipeline: verifiedPipeline{p, to}})
+	return use(verify.Pair{
+		Name: p.options.Name, Source: db, SourceInfo: info, Target: to, Rules: p.options.Rules, Pipeline: verifiedPipeline{p, to},
+		TriggersWait: p.Stats().Writer == string(SQLWriter) && !p.ended.Load(),
+	})
 }
 
 // ofTarget names the target in an error that is not nil.
@@ -114,7 +119,7 @@ type verifiedPipeline struct {
 func (s verifiedPipeline) Halted() (at checkpoint.ResumePosition, failed, halted bool) {
 	ph, _ := s.present()
 	applying := s.apply.Status()
-	failed = ph.state == status.PipelineFailed
+	failed = ph.state == status.PipelineFailed || s.ended.Load()
 	return applying.Applied.Value, failed, applying.Applied.Known && (failed || applying.Paused)
 }
 

@@ -31,8 +31,8 @@ func (w *pauseWish) drop() {
 // Pause stops applying, and returns once the open batches have been committed.
 // The target records it, so it outlasts a restart, a reload and a takeover.
 func (p *Pipeline) Pause(ctx context.Context) error {
-	if p.isStandby() {
-		return errStandby
+	if err := p.checkControllable(); err != nil {
+		return err
 	}
 	p.requestPause(true)
 	p.log.Info().Msg("the pipeline is paused")
@@ -48,8 +48,8 @@ func (p *Pipeline) Pause(ctx context.Context) error {
 
 // Resume ends a pause, and tries a pipeline that has failed again.
 func (p *Pipeline) Resume() error {
-	if p.isStandby() {
-		return errStandby
+	if err := p.checkControllable(); err != nil {
+		return err
 	}
 	wasPaused := p.apply.Status().Paused
 	p.requestPause(false)

@@ -41,6 +41,9 @@ type Pipeline struct {
 	history atomic.Pointer[checkpoint.History]
 	pause   pauseWish
 	runs    runSwitch
+	// ended says that a cut-over has ended the pipeline. Only one cut-over at a time holds cuttingOver.
+	ended       atomic.Bool
+	cuttingOver sync.Mutex
 
 	// mu guards the fields below it.
 	mu        sync.Mutex
@@ -144,6 +147,7 @@ func (p *Pipeline) runAsOwner(ctx context.Context) error {
 			p.relay.Close() // The owner reads under the same server_id, and the source allows only one such reader.
 		}
 		p.pause.drop()
+		_ = p.readEnded(ctx, to) // A standby asks again each second.
 		if stored, err := checkpoint.Load(ctx, to, p.options.Name); err == nil {
 			p.noteCheckpoint(stored)
 		}
@@ -155,7 +159,7 @@ func (p *Pipeline) runAsOwner(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return lease.Keep(ctx, p.noteRoundTrip) })
 	p.retryForever(ctx, func(ctx context.Context) error {
-		err := p.runs.run(ctx, p.run)
+		err := p.runs.run(ctx, func(ctx context.Context) error { return p.runUnlessEnded(ctx, to) })
 		if errors.Is(err, checkpoint.ErrNotOwner) {
 			// The target's address has moved to another server, where ownership must be won anew.
 			group.Go(func() error { return err })

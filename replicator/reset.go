@@ -31,7 +31,7 @@ func (r ResetReport) String() string {
 }
 
 // Reset forgets the checkpoint, so that the pipeline begins again from the start in its options. A pause stays.
-// The pipeline must be paused or have failed: while it runs, the target's data moves past any start.
+// The pipeline must be paused, or have failed or ended: while it runs, the target's data moves past any start.
 func (p *Pipeline) Reset(ctx context.Context) (report ResetReport, err error) {
 	if err := p.awaitHalt(ctx); err != nil {
 		return report, err
@@ -45,6 +45,7 @@ func (p *Pipeline) Reset(ctx context.Context) (report ResetReport, err error) {
 		}
 		p.forgetHistory()
 		p.apply.Forget()
+		p.ended.Store(false)
 		p.enter(phase{state: status.PipelineRetrying})
 		return nil
 	})
@@ -62,10 +63,10 @@ func (p *Pipeline) awaitHalt(ctx context.Context) error {
 		_, changed := p.present()
 		state := p.Stats().State
 		switch {
-		case state == status.PipelineFailed || state == status.PipelinePaused:
-			return nil
-		case state == status.PipelineStandby:
+		case p.isStandby():
 			return errStandby
+		case state == status.PipelineFailed || state == status.PipelinePaused || state == status.PipelineEnded:
+			return nil
 		case state != status.PipelineRetrying || ctx.Err() != nil:
 			return fmt.Errorf("the pipeline is %s, and would apply all since `start` a second time; pause it, load the target, and then reset it", state)
 		}

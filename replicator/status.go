@@ -94,6 +94,9 @@ func (p *Pipeline) Stats() status.Pipeline {
 		Workers: o.Workers, ActiveWorkers: applying.ActiveWorkers, BatchLimit: o.Batch, QueueRows: applying.QueueRows,
 	}
 	s.State, s.Error = state(ph, applying, receiving)
+	if p.ended.Load() {
+		s.State, s.Error = status.PipelineEnded, ""
+	}
 	if stop := fault.AsStop(ph.err); stop != nil {
 		s.FailedAt = stop.Transaction
 	}

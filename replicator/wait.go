@@ -66,18 +66,18 @@ func isSourceError(err error) bool {
 }
 
 func (p *Pipeline) waitOnce(ctx context.Context, ignored []string) (WaitReport, error) {
-	origin := source.OriginCheck{Pipeline: p.options.Name, Ignored: ignored}
+	var targetInfo server.Info
 	goal, err := p.await(ctx, func(ctx context.Context, goal source.Goal) (bool, error) {
 		to, err := p.openTarget(ctx)
 		if err != nil {
 			return false, p.ofTarget(err)
 		}
 		defer to.Close()
-		origin.Target = to.Info
+		targetInfo = to.Info
 		return p.targetHasReached(ctx, to, goal)
 	})
-	if err == nil && p.options.Source == "" {
-		err = p.source.ConfirmOrigin(ctx, goal, origin)
+	if err == nil {
+		err = p.confirmOrigin(ctx, goal, targetInfo, ignored)
 	}
 	if err != nil {
 		return WaitReport{}, err
@@ -87,6 +87,14 @@ func (p *Pipeline) waitOnce(ctx context.Context, ignored []string) (WaitReport, 
 		return WaitReport{}, err
 	}
 	return WaitReport{Reached: goal.Position, Warning: stillWritten(goal, now)}, nil
+}
+
+// confirmOrigin returns an error if the pipeline follows the origin, and a goal's server may no longer be that.
+func (p *Pipeline) confirmOrigin(ctx context.Context, goal source.Goal, to server.Info, ignored []string) error {
+	if p.options.Source != "" {
+		return nil
+	}
+	return p.source.ConfirmOrigin(ctx, goal, source.OriginCheck{Pipeline: p.options.Name, Target: to, Ignored: ignored})
 }
 
 // stillWritten compares two readings of the source, and says why more may come after the first.

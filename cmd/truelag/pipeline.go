@@ -13,7 +13,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/truelag/truelag/exporter/web"
-	"github.com/truelag/truelag/replicator"
 )
 
 // pipelineCommand is one subcommand of `truelag pipeline`, with its arguments.
@@ -25,6 +24,8 @@ type pipelineCommand struct {
 	configFile string
 	timeout    time.Duration
 	ignored    []string
+
+	skipRowCheck bool
 }
 
 func addPipeline(app *kingpin.Application, all commands) {
@@ -44,16 +45,20 @@ func addPipeline(app *kingpin.Application, all commands) {
 	reset, c := add("reset", "Forget the checkpoint of a pipeline that is paused or has failed, so that it begins again from its start.", resetPipeline)
 	reset.Flag("config.file", "Reset it with no exporter running, by this YAML config.").PlaceHolder("FILE").StringVar(&c.configFile)
 	wait, c := add("wait", "Return once the target has all that the source has now, and AUTO_INCREMENT counters no lower.", controlPipeline)
-	wait.Flag("timeout", "Fail after this long; 0 waits for ever.").Default("0s").DurationVar(&c.timeout)
-	wait.Flag("ignore-server", "A server that has not replaced the source: its name, or its server_id if it is not listed. Repeat it for more.").
-		PlaceHolder("SERVER").StringsVar(&c.ignored)
+	c.addWaitFlags(wait)
 	add("verify", "Compare the source's tables with the target's, and name the key ranges that differ.", verifyPipeline)
+	cutOver, c := add("cutover", "Prove that the target has all of a read-only source, end the pipeline for good, and print the config of the way back.", cutOverPipeline)
+	c.addWaitFlags(cutOver)
+	cutOver.Flag("skip-row-check", "Compare only the definitions. Use it if verify has just passed, and takes too long for your downtime.").BoolVar(&c.skipRowCheck)
+}
+
+func (c *pipelineCommand) addWaitFlags(cmd *kingpin.CmdClause) {
+	cmd.Flag("timeout", "Fail after this long; 0 waits for ever.").Default("0s").DurationVar(&c.timeout)
+	cmd.Flag("ignore-server", "A server that has not replaced the source: its name, or its server_id if it is not listed. Repeat it for more.").
+		PlaceHolder("SERVER").StringsVar(&c.ignored)
 }
 
 func controlPipeline(ctx context.Context, c *pipelineCommand) error {
-	if c.timeout < 0 {
-		return usagef("--timeout is negative")
-	}
 	done, err := c.send(ctx, nil)
 	if err != nil {
 		return err
@@ -69,12 +74,24 @@ func (c *pipelineCommand) printResult(text string) {
 	fmt.Printf("%s: %s\n", printable(c.name), printable(text))
 }
 
-// send makes the request, passes each progress report on, and returns the final reply.
-func (c *pipelineCommand) send(ctx context.Context, progress func(replicator.VerifyProgress)) (web.PipelineReply, error) {
+// query returns the command's flags as the exporter takes them.
+func (c *pipelineCommand) query() url.Values {
 	query := url.Values{"ignore_server": c.ignored}
 	if c.gtid != "" {
 		query.Set("gtid", c.gtid)
 	}
+	if c.skipRowCheck {
+		query.Set("skip_row_check", "true")
+	}
+	return query
+}
+
+// send makes the request, passes on each reply before the last, and returns the last.
+func (c *pipelineCommand) send(ctx context.Context, progress func(web.PipelineReply)) (web.PipelineReply, error) {
+	if c.timeout < 0 {
+		return web.PipelineReply{}, usagef("--timeout is negative")
+	}
+	query := c.query()
 	if c.timeout > 0 {
 		// The exporter applies the timeout itself, so that it can say how far it got. The later deadline here is for an
 		// exporter that does not answer.
@@ -100,8 +117,8 @@ func (c *pipelineCommand) send(ctx context.Context, progress func(replicator.Ver
 			return web.PipelineReply{}, errors.New(reply.Error)
 		case reply.Done != "":
 			return reply, nil
-		case reply.Progress != nil && progress != nil:
-			progress(*reply.Progress)
+		case progress != nil:
+			progress(reply)
 		}
 	}
 }

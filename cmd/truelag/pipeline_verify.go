@@ -3,31 +3,28 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"github.com/schollz/progressbar/v3"
 
+	"github.com/truelag/truelag/exporter/web"
 	"github.com/truelag/truelag/replicator"
 )
 
 func verifyPipeline(ctx context.Context, c *pipelineCommand) error {
-	bar := newProgressBar(0, progressbar.OptionSetDescription("comparing rows"), progressbar.OptionShowCount())
-	result := verifyResult{objects: map[string]*objectResult{}}
-	_, err := c.send(ctx, func(p replicator.VerifyProgress) {
-		line := result.add(p)
-		if line != "" {
-			_ = bar.Clear()
-			fmt.Println(line)
+	display := newVerifyDisplay(os.Stdout)
+	_, err := c.send(ctx, func(reply web.PipelineReply) {
+		if reply.Progress != nil {
+			display.show(*reply.Progress)
 		}
-		// The total is only an estimate. The bar is kept short of full, because a full bar stops drawing.
-		bar.ChangeMax64(max(p.TotalRows, p.Rows) + 1)
-		_ = bar.Set64(p.Rows)
 	})
-	_ = bar.Clear()
+	display.clear()
+	result := &display.result
 	if err != nil {
 		return err
 	}
@@ -40,6 +37,31 @@ func verifyPipeline(ctx context.Context, c *pipelineCommand) error {
 	}
 	return nil
 }
+
+// verifyDisplay prints what a comparison finds, and draws its progress on a terminal.
+type verifyDisplay struct {
+	out    io.Writer
+	bar    *progressbar.ProgressBar
+	result verifyResult
+}
+
+func newVerifyDisplay(out io.Writer) *verifyDisplay {
+	bar := newProgressBar(0, progressbar.OptionSetDescription("comparing rows"), progressbar.OptionShowCount())
+	return &verifyDisplay{out: out, bar: bar, result: verifyResult{objects: map[string]*objectResult{}}}
+}
+
+func (d *verifyDisplay) show(p replicator.VerifyProgress) {
+	line := d.result.add(p)
+	if line != "" {
+		d.clear()
+		fmt.Fprintln(d.out, line)
+	}
+	// The total is only an estimate. The bar is kept short of full, because a full bar stops drawing.
+	d.bar.ChangeMax64(max(p.TotalRows, p.Rows) + 1)
+	_ = d.bar.Set64(p.Rows)
+}
+
+func (d *verifyDisplay) clear() { _ = d.bar.Clear() }
 
 // verifyResult adds up the reports of a comparison.
 type verifyResult struct {
@@ -90,8 +112,7 @@ func (r *verifyResult) object(kind replicator.ObjectKind, name string) (string, 
 }
 
 func (r *verifyResult) verdict() string {
-	rows := english.PluralWord(int(r.last.Rows), "row", "")
-	compared := fmt.Sprintf("%s %s in %s", humanize.Comma(r.last.Rows), rows, english.Plural(r.last.Tables, "table", ""))
+	compared := r.last.Compared()
 	unchecked := english.Plural(r.unchecked, "part", "") + " could not be compared"
 	switch {
 	case r.differences > 0 && r.unchecked > 0:

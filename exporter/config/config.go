@@ -155,6 +155,7 @@ func (l loader) topology(keys topologyKeys, at location, taken nameSet) (o monit
 	}
 	o.Inspect = keys.Inspect
 	o.Pipelines, err = l.pipelines(keys.Pipelines, defaults, o.Servers, at.key("pipelines"), members)
+	o.Logins = l.logins(keys, o)
 	return o, err
 }
 

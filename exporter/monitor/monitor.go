@@ -33,6 +33,7 @@ type Options struct {
 	Inspect   bool
 	Throttle  throttle.Options
 	Pipelines []replicator.Options
+	Logins    Logins
 
 	Labels       status.Labels
 	ServerLabels map[string]status.Labels // A server's own labels, by its name. They override the topology's.

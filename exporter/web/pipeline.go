@@ -17,9 +17,14 @@ import (
 // PipelineReply is one line of JSON in the reply to a pipeline command. The last has Done or Error.
 type PipelineReply struct {
 	Progress *replicator.VerifyProgress `json:"progress,omitempty"`
+	Step     string                     `json:"step,omitempty"` // This is a step of a cut-over that has succeeded.
 	Done     string                     `json:"done,omitempty"`
-	Warning  string                     `json:"warning,omitempty"` // A warning comes only together with Done.
 	Error    string                     `json:"error,omitempty"`
+
+	// These come only together with Done. WayBack is a config, as YAML.
+	Warning string                     `json:"warning,omitempty"`
+	Advice  []replicator.CutOverAdvice `json:"advice,omitempty"`
+	WayBack string                     `json:"way_back,omitempty"`
 }
 
 // PipelinePath returns the path at which a pipeline takes a command. The name must be escaped.
@@ -29,7 +34,12 @@ func PipelinePath(name, command string) string { return "/api/v1/pipelines/" + n
 type pipelineCall struct {
 	*replicator.Pipeline
 	request *http.Request
-	report  func(replicator.VerifyProgress)
+	monitor *monitor.Monitor
+	replies *replyStream
+}
+
+func (c pipelineCall) report(progress replicator.VerifyProgress) {
+	c.replies.send(PipelineReply{Progress: &progress})
 }
 
 // pipelineCommand carries out one command. Its reply is sent only if there is no error.
@@ -56,6 +66,7 @@ var pipelineCommands = map[string]pipelineCommand{
 	"verify": func(ctx context.Context, c pipelineCall) (PipelineReply, error) {
 		return PipelineReply{Done: "compared"}, c.Verify(ctx, c.report)
 	},
+	"cutover": cutOver,
 }
 
 func (r *routes) addPipelineRoutes() {
@@ -87,8 +98,7 @@ func (r *routes) runPipelineCommand(w http.ResponseWriter, req *http.Request, ru
 		defer cancel()
 	}
 	replies := newReplyStream(w)
-	report := func(progress replicator.VerifyProgress) { replies.send(PipelineReply{Progress: &progress}) }
-	done, err := runPipelineCommand(ctx, pipelineCall{Pipeline: p, request: req, report: report})
+	done, err := runPipelineCommand(ctx, pipelineCall{Pipeline: p, request: req, monitor: r.Monitor, replies: replies})
 	if err != nil {
 		replies.send(PipelineReply{Error: server.Mask(err)})
 		return

@@ -37,6 +37,9 @@ func (o *objects) findingsOn(m *match) []Finding {
 const noSuchTable = "the target has no such table"
 
 func (o *objects) missing(m *match) Finding {
+	if m.key.Kind == Trigger && o.TriggersWait {
+		return Finding{Verdict: Noted, Text: "the target does not have it yet; `truelag pipeline cutover` creates it"}
+	}
 	f := Finding{Verdict: Differs, Text: "the target has no such " + string(m.key.Kind)}
 	if m.key.Kind == Table && !o.targetAccess.sees(&entry{Object: m.key}) {
 		f.Text += ", or hides it from " + o.Target.Account
@@ -216,8 +219,10 @@ func (o *objects) eventStatus(m *match) []Finding {
 	return nil
 }
 
-// disableEvent names the definer, because ALTER EVENT would otherwise change it.
-func disableEvent(e *entry) string {
+func disableEvent(e *entry) string { return "on the target: " + alterEvent(e, "DISABLE") }
+
+// alterEvent names the definer, because ALTER EVENT would otherwise change it.
+func alterEvent(e *entry, change string) string {
 	definer, _, _ := strings.Cut(strings.TrimPrefix(e.text, "CREATE "), " EVENT ")
-	return fmt.Sprintf("on the target: ALTER %s EVENT %s DISABLE", definer, e.Name.Quoted())
+	return fmt.Sprintf("ALTER %s EVENT %s %s", definer, e.Name.Quoted(), change)
 }

@@ -26,6 +26,8 @@ type Pair struct {
 	Target     *target.Server
 	Rules      rules.Rules
 	Pipeline   Pipeline
+	// TriggersWait says that the target is meant to lack triggers until the cut-over, because the writer would fire them.
+	TriggersWait bool
 }
 
 // Pipeline is what a comparison needs of the pipeline between them.

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/truelag/truelag/replicator/internal/chunk"
 )
 
@@ -18,6 +21,12 @@ type Progress struct {
 	Difference *Difference `json:"difference,omitempty"`
 	Unchecked  *Unchecked  `json:"unchecked,omitempty"`
 	Note       string      `json:"note,omitempty"`
+}
+
+// Compared says how much has been compared, as in "30,000 rows in 4 tables".
+func (p Progress) Compared() string {
+	rows := english.PluralWord(int(p.Rows), "row", "")
+	return fmt.Sprintf("%s %s in %s", humanize.Comma(p.Rows), rows, english.Plural(p.Tables, "table", ""))
 }
 
 // Difference is a part of a table, or of another object, that is not the same on both sides.
@@ -78,6 +87,11 @@ func (c *comparison) compareDefinitions(ctx context.Context) (err error) {
 	}
 	defer c.objects.close()
 	findings, err := c.objects.compareUntilStable(ctx, func() error { return c.catchUp(ctx) })
+	c.reportFindings(findings)
+	return err
+}
+
+func (c *comparison) reportFindings(findings []Finding) {
 	for _, f := range findings {
 		text := f.Text
 		if f.Fix != "" {
@@ -95,7 +109,6 @@ func (c *comparison) compareDefinitions(ctx context.Context) (err error) {
 			c.note("%s: %s", f.Object, text)
 		}
 	}
-	return err
 }
 
 func (c *comparison) note(format string, args ...any) {
