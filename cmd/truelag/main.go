@@ -72,7 +72,7 @@ func newCommandLine() *commandLine {
 	app.HelpFlag.Short('h')
 	c := &commandLine{Application: app, commands: commands{}}
 	c.log.addTo(c.Application)
-	for _, add := range []func(*kingpin.Application, commands){addRun, addCheck, addInit, addStatus, addDoctor, addEpisodes, addAcknowledge, addMaintenance, addBinlog, addPipeline} {
+	for _, add := range []func(*kingpin.Application, commands){addRun, addCheck, addInit, addStatus, addDoctor, addCandidates, addEpisodes, addAcknowledge, addMaintenance, addBinlog, addPipeline} {
 		add(c.Application, c.commands)
 	}
 	return c

@@ -15,11 +15,13 @@ import (
 	"github.com/truelag/truelag/internal/status"
 )
 
-// statusSource is where `status` and `doctor` get a status: from a running exporter, or from the servers themselves.
+// statusSource is where `status`, `doctor` and `candidates` get a status: from a running exporter, or from the servers themselves.
 type statusSource struct {
 	*configSource
 	url     string
 	monitor *monitor.Monitor // The monitor is nil when an exporter is asked.
+	// choose picks a topology by its name, for a command that is about only one. The others are then not read.
+	choose func(names []string) (int, error)
 }
 
 func addStatusSourceFlags(cmd *kingpin.CmdClause) *statusSource {
@@ -46,6 +48,13 @@ func (v *statusSource) open(ctx context.Context, watchTime, ifStopped time.Durat
 	if err != nil {
 		return err
 	}
+	if v.choose != nil {
+		chosen, err := chooseFrom(options, func(o monitor.Options) string { return o.Name }, v.choose)
+		if err != nil {
+			return err
+		}
+		options = []monitor.Options{chosen.Passive()}
+	}
 	// Without this notice, the user might think that "nothing is wrong" covers the pipelines too.
 	if slices.ContainsFunc(options, func(o monitor.Options) bool { return len(o.Pipelines) > 0 }) {
 		fmt.Fprintln(os.Stderr, "Pipelines are not examined: only the exporter that runs them can tell. Give its address as --url.")
@@ -64,6 +73,27 @@ func (v *statusSource) fetch(ctx context.Context) (status.Status, error) {
 		return exporterClient(v.url).status(ctx)
 	}
 	return v.monitor.Status(), nil
+}
+
+// fetchChosen is fetch for the topology that choose picks.
+func (v *statusSource) fetchChosen(ctx context.Context) (*status.Topology, error) {
+	s, err := v.fetch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return chooseFrom(s.Topologies, func(t status.Topology) string { return t.Name }, v.choose)
+}
+
+func chooseFrom[T any](items []T, nameOf func(T) string, choose func(names []string) (int, error)) (*T, error) {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = nameOf(item)
+	}
+	i, err := choose(names)
+	if err != nil {
+		return nil, err
+	}
+	return &items[i], nil
 }
 
 func (v *statusSource) close() {
