@@ -47,11 +47,7 @@ func (c *checker) checkDefinitionGrants(ctx context.Context) {
 }
 
 func (c *checker) checkDefiners(held grants.Set) {
-	// SUPER stands in for all but SYSTEM_USER. MariaDB 11 took that power from it.
-	isSuper := held.Global("SUPER") && (c.to.Flavor == server.MySQL || !c.to.Version.AtLeast(11, 0, 1))
-	missing := slices.DeleteFunc(ddlexec.DefinerPrivileges(c.to.Info), func(privilege string) bool {
-		return held.Global(privilege) || isSuper && privilege != "SYSTEM_USER"
-	})
+	missing := ddlexec.MissingDefinerPrivileges(c.to.Info, held)
 	if len(missing) > 0 {
 		c.Warn("a CREATE VIEW, TRIGGER, PROCEDURE, FUNCTION or EVENT would stop the pipeline: the target's account may not name its definer",
 			fmt.Sprintf("on the target: GRANT %s ON *.* TO %s", strings.Join(missing, ", "), c.to.Account))

@@ -50,6 +50,10 @@ var quotesOnlyNames = map[uint16]bool{
 	PasswordExpired:    true,
 	AccountLocked:      true,
 	TLSRequired:        true,
+	NoDefiner:          true,
+	InvalidView:        true,
+	UnknownCharset:     true,
+	UnknownCollation:   true,
 }
 
 // meanings gives the words that stand in for a server's own message.

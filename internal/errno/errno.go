@@ -69,6 +69,14 @@ const (
 	UntrustedCreator   = 1419
 	TableReferenced8   = 3730
 	PrimaryKeyRequired = 3750
+	UnknownCharset     = 1115
+	UnknownCollation   = 1273
+	UnknownType        = 4161 // Only MariaDB has this one.
+	RoutineExists      = 1304
+	TriggerExists      = 1359
+	EventExists        = 1537
+	InvalidView        = 1356
+	NoDefiner          = 1449
 )
 
 // These errors concern the state of the server or of the connection.

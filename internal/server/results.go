@@ -21,6 +21,7 @@ func Query(ctx context.Context, q Querier, statement string) ([]Row, error) {
 }
 
 // queryAll returns the rows of each of several statements, which travel in one round trip.
+// Beside an error, it returns the results that came before it.
 func queryAll(ctx context.Context, q Querier, statements string) ([][]Row, error) {
 	rows, err := q.QueryContext(ctx, statements)
 	if err != nil {
@@ -31,7 +32,7 @@ func queryAll(ctx context.Context, q Querier, statements string) ([][]Row, error
 	for more := true; more; more = rows.NextResultSet() {
 		result, err := scanResult(rows)
 		if err != nil {
-			return nil, err
+			return results, err
 		}
 		results = append(results, result)
 	}

@@ -263,9 +263,14 @@ func (p *parser) event() {
 		p.nameAfter("TO", NewName)
 		p.seek("ENABLE", "DISABLE", "COMMENT", "DO")
 	}
-	if p.token.is("ENABLE") {
+	switch {
+	case p.token.is("ENABLE"):
 		p.enable = span{p.token.start, p.token.end}
-	} else if p.Verb == Create && p.token.is("COMMENT", "DO") {
+	case p.token.is("DISABLE") && p.peek().is("ON"): // Not every version knows both SLAVE and REPLICA.
+		first := p.advance()
+		p.advance()
+		p.enable = span{first.start, p.token.end}
+	case p.Verb == Create && p.token.is("COMMENT", "DO"):
 		p.enable = span{p.token.start, p.token.start}
 	}
 }

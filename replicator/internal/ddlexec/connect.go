@@ -42,7 +42,7 @@ func (d *Executor) openSession(ctx context.Context, job Job) (*target.Conn, erro
 		}
 	}
 	tryIf(job.Logged.Database != "", "USE "+quote.Name(job.Logged.Database))
-	for _, assignment := range relaxedSettings(d.Target) {
+	for _, assignment := range RelaxedSettings(d.Target) {
 		tryIf(job.Statement.Kind == ddl.Table, "SET "+assignment)
 	}
 	if err == nil {

@@ -55,23 +55,59 @@ func (d *Executor) adaptToVersion(ctx context.Context, job Job) error {
 		s.ReplaceWords(mariaDBCollations)
 		nameDefaultCollation(s, session)
 	}
-	if session.MariaDB || !d.Target.IsMySQL(8, 0, 0) {
+	if session.MariaDB {
 		return nil
 	}
-	if !isMySQL8(session) {
+	source, err := d.loggingVersion(ctx, job)
+	if err == nil {
+		QuoteReserved(s, source, d.Target.Info)
+	}
+	return err
+}
+
+// loggingVersion returns the version of the MySQL server that logged a statement, as far as it decides which words were reserved.
+func (d *Executor) loggingVersion(ctx context.Context, job Job) (server.Info, error) {
+	switch {
+	case !isMySQL8(&job.Logged.Session):
+		return server.Info{Flavor: server.MySQL, Version: server.Version{5, 7, 0}}, nil
+	case !d.Target.IsMySQL(8, 4, 0) || !job.Statement.Mentions(reservedIn84...):
+		return server.Info{Flavor: server.MySQL, Version: server.Version{8, 0, 0}}, nil
+	}
+	_, source, err := d.Source.Connect(ctx)
+	return source, err
+}
+
+// QuoteReserved quotes the names that an older MySQL allowed, and that a later one reserves.
+func QuoteReserved(s *ddl.Statement, source, to server.Info) {
+	if source.Flavor != server.MySQL {
+		return
+	}
+	if to.IsMySQL(8, 0, 0) && !source.IsMySQL(8, 0, 0) {
 		s.QuoteWords(reservedIn80)
 		if s.Kind == ddl.Table {
 			s.QuoteWords(reservedInTables)
 		}
 	}
-	if !d.Target.IsMySQL(8, 4, 0) || !s.Mentions(reservedIn84...) {
-		return nil
-	}
-	_, source, err := d.Source.Connect(ctx)
-	if err == nil && (!isMySQL8(session) || !source.IsMySQL(8, 4, 0)) {
+	if to.IsMySQL(8, 4, 0) && !source.IsMySQL(8, 4, 0) {
 		s.QuoteWords(reservedIn84)
 	}
-	return err
+}
+
+// NearestCollations gives the target's nearest to each of MySQL 8's usual collations, if it has any. The caller must not change the map.
+func NearestCollations(to *target.Server) map[string]string {
+	if hasUCA1400(to) {
+		return mariaDBCollations
+	}
+	return nil
+}
+
+// DisableEvent keeps an event from running on the target. It has already done its work on the source, and that arrives as rows.
+func DisableEvent(s *ddl.Statement, to server.Info) {
+	if to.IsMySQL(8, 2, 0) {
+		s.DisableEvent("DISABLE ON REPLICA")
+	} else {
+		s.DisableEvent("DISABLE ON SLAVE")
+	}
 }
 
 // nameDefaultCollation gives a bare CHARSET utf8mb4 MariaDB's nearest to the collation that it meant on MySQL 8.

@@ -9,6 +9,7 @@ import (
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/fault"
+	"github.com/truelag/truelag/replicator/internal/grants"
 	"github.com/truelag/truelag/replicator/internal/rules"
 	"github.com/truelag/truelag/replicator/internal/target"
 )
@@ -28,6 +29,15 @@ func DefinerPrivileges(to server.Info) []string {
 		return []string{"SET_USER_ID", "SYSTEM_USER"}
 	}
 	return []string{"SUPER"}
+}
+
+// MissingDefinerPrivileges lists those of the DefinerPrivileges that an account lacks.
+func MissingDefinerPrivileges(to server.Info, held grants.Set) []string {
+	// SUPER stands in for all but SYSTEM_USER. MariaDB 11 took that power from it.
+	isSuper := held.Global("SUPER") && (to.Flavor == server.MySQL || !to.Version.AtLeast(11, 0, 1))
+	return slices.DeleteFunc(DefinerPrivileges(to), func(privilege string) bool {
+		return held.Global(privilege) || isSuper && privilege != "SYSTEM_USER"
+	})
 }
 
 // stopIfRefused turns the target's refusal of a statement into a Stop with advice. It returns any other error as it is.
@@ -60,8 +70,20 @@ func hasClause(clauses []ddl.Clause, kinds ...ddl.ClauseKind) bool {
 }
 
 func refusalFix(job Job, to *target.Server, err error) string {
+	fix := SetupFix(job.Statement.Kind, to, err)
+	switch {
+	case fix != "":
+		return fix
+	case loggedSimilarity(&job.Logged.Session, to) < sameFormats || server.Errno(err) == errno.Syntax:
+		return fmt.Sprintf("the source's version accepts it, and %s %s may not: make the change there by hand in a form that it takes, "+
+			"then skip this transaction; or remove the cause there and resume", to.Flavor, to.Version)
+	}
+	return "remove the cause on the target and resume; or make the change there by hand, then skip this transaction"
+}
+
+// SetupFix returns the way out if the target has refused DDL for want of a grant or a setting. Otherwise it returns "".
+func SetupFix(kind ddl.Kind, to *target.Server, err error) string {
 	number := server.Errno(err)
-	kind := job.Statement.Kind
 	hasDefiner := kind == ddl.View || kind == ddl.Trigger || kind == ddl.Routine || kind == ddl.Event
 	grantDefiner := fmt.Sprintf("run GRANT %s ON *.* TO %s", strings.Join(DefinerPrivileges(to.Info), ", "), to.Account)
 	switch {
@@ -77,11 +99,8 @@ func refusalFix(job Job, to *target.Server, err error) string {
 		return fmt.Sprintf("run GRANT SESSION_VARIABLES_ADMIN ON *.* TO %s on the target, so that truelag can turn off sql_require_primary_key, then resume", to.Account)
 	case number == errno.UnknownTimeZone:
 		return "load the time zone tables on the target with mysql_tzinfo_to_sql, then resume"
-	case loggedSimilarity(&job.Logged.Session, to) < sameFormats || number == errno.Syntax:
-		return fmt.Sprintf("the source's version accepts it, and %s %s may not: make the change there by hand in a form that it takes, "+
-			"then skip this transaction; or remove the cause there and resume", to.Flavor, to.Version)
 	}
-	return "remove the cause on the target and resume; or make the change there by hand, then skip this transaction"
+	return ""
 }
 
 // failedAsOnSource reports whether the target refused a statement for the reason for which it failed part-way on the source.

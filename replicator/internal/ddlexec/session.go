@@ -140,8 +140,8 @@ func privilegedSettings(s *binlog.Session, to *target.Server) map[string]string 
 	return values
 }
 
-// relaxedSettings returns the assignments that turn off the target's own demands on a definition. The source has accepted it, and a native replica would too.
-func relaxedSettings(to *target.Server) []string {
+// RelaxedSettings returns the assignments that turn off the target's own demands on a definition. The source has accepted it, and a native replica would too.
+func RelaxedSettings(to *target.Server) []string {
 	if to.IsTiDB() {
 		return nil
 	}

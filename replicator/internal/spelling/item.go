@@ -129,6 +129,9 @@ var (
 	escapes      = strings.NewReplacer(`''`, `'`, `\'`, `'`, `\"`, `"`, `\\`, `\`, `\n`, "\n", `\r`, "\r", `\0`, "\x00", `\Z`, "\x1a")
 )
 
+// Unescape returns the value of a string, given what a server has printed between its quotes.
+func Unescape(text string) string { return escapes.Replace(text) }
+
 // itemAt returns the item that starts with a token, and its length in rest.
 func itemAt(t ddl.Token, rest string) (item, int) {
 	length := t.End - t.Start
@@ -136,7 +139,7 @@ func itemAt(t ddl.Token, rest string) (item, int) {
 	case t.Kind == ddl.QuotedName:
 		return item{kind: name, text: t.Text}, length
 	case t.Kind == ddl.String:
-		return item{kind: literal, text: escapes.Replace(t.Text)}, length
+		return item{kind: literal, text: Unescape(t.Text)}, length
 	case t.Kind == ddl.Sign && longOperator.MatchString(rest):
 		operator := longOperator.FindString(rest)
 		return item{kind: word, text: operator}, len(operator)

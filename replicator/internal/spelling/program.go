@@ -46,10 +46,16 @@ var modesWithNoEffect = []string{
 	"ANSI", "DB2", "MAXDB", "MSSQL", "MYSQL323", "MYSQL40", "POSTGRESQL", "TRADITIONAL",
 }
 
-// readProgram reads up to the name that follows the keyword.
-func readProgram(text, sqlMode, keyword string) program {
+// Modes returns the parts of an sql_mode that have an effect of their own, in the order of their names.
+func Modes(sqlMode string) []string {
 	modes := slices.DeleteFunc(strings.Split(sqlMode, ","), func(mode string) bool { return slices.Contains(modesWithNoEffect, mode) })
 	slices.Sort(modes)
+	return modes
+}
+
+// readProgram reads up to the name that follows the keyword.
+func readProgram(text, sqlMode, keyword string) program {
+	modes := Modes(sqlMode)
 	tokens := ddl.Tokens(text, ddl.DialectOf(modes))
 	p := program{rest: tokens, traits: Traits{SQLMode: strings.Join(modes, ",")}}
 	head := program{rest: p.cutThrough(keyword)}

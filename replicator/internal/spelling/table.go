@@ -56,7 +56,10 @@ func setting(items []item) (key string, value item, rest []item) {
 	return strings.ToLower(items[0].text), at(items, 1), from(items, 2)
 }
 
-func isStorageOption(it item) bool { return slices.Contains(storageOptions, strings.ToLower(it.text)) }
+// IsStorageOption reports whether a table's or an index's option changes nothing that a query can see.
+func IsStorageOption(name string) bool { return slices.Contains(storageOptions, strings.ToLower(name)) }
+
+func isStorageOption(it item) bool { return IsStorageOption(it.text) }
 
 func (r Reader) tableOptions(items []item) Traits {
 	traits := Traits{}
@@ -89,6 +92,9 @@ func (r Reader) tableOptions(items []item) Traits {
 // serverGivenName matches the names that servers make up for constraints, each in its own way.
 var serverGivenName = regexp.MustCompile(`_(chk|ibfk)_\d+$|^CONSTRAINT_\d+$|^\d+$`)
 
+// IsServerGivenName reports whether a constraint's name is one that a server makes up.
+func IsServerGivenName(name string) bool { return serverGivenName.MatchString(name) }
+
 func (r Reader) constraint(items []item) Part {
 	label := ""
 	if startsWith(items, "constraint") {
@@ -109,7 +115,7 @@ func (r Reader) constraint(items []item) Part {
 		return Part{Key: join(items), Label: "a " + strings.ToUpper(at(items, 0).text) + " clause"}
 	}
 	part.Label = kind + " " + label
-	if !serverGivenName.MatchString(label) {
+	if !IsServerGivenName(label) {
 		part.Key = strings.ToLower(part.Label)
 	}
 	return part

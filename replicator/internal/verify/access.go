@@ -144,8 +144,8 @@ func sampleEntries(r rules.Rules, kind Kind, database string, listed []*entry) [
 	return entries
 }
 
-// hiddenObjects returns findings on all that the rules replicate and that one of the accounts may not see.
-func hiddenObjects(r rules.Rules, source, target access, listed []*entry) []Finding {
+// entriesByDatabase sorts the source's objects by their database. A database that a partial revoke hides has none.
+func entriesByDatabase(source access, listed []*entry) map[string][]*entry {
 	byDatabase := map[string][]*entry{}
 	for _, database := range source.grants.Revoked("SELECT") {
 		byDatabase[database] = nil
@@ -153,6 +153,12 @@ func hiddenObjects(r rules.Rules, source, target access, listed []*entry) []Find
 	for _, e := range listed {
 		byDatabase[e.Name.Schema] = append(byDatabase[e.Name.Schema], e)
 	}
+	return byDatabase
+}
+
+// hiddenObjects returns findings on all that the rules replicate and that one of the accounts may not see.
+func hiddenObjects(r rules.Rules, source, target access, listed []*entry) []Finding {
+	byDatabase := entriesByDatabase(source, listed)
 	databases := slices.Sorted(maps.Keys(byDatabase))
 	findings := source.hiddenDatabases(r, databases)
 	for _, database := range databases {

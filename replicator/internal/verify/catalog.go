@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/truelag/truelag/internal/server"
@@ -64,8 +65,9 @@ type entry struct {
 	// collation is the default of the database.
 	collation string
 	// These come from SHOW CREATE. If that was refused, unreadable says why.
-	text, sqlMode, timeZone string
-	unreadable              string
+	text, sqlMode, timeZone            string
+	clientCharset, connectionCollation string
+	unreadable                         string
 }
 
 // catalog reads the objects of one server.
@@ -75,6 +77,8 @@ type catalog struct {
 	// defaultCollations holds the default collation of each character set.
 	defaultCollations map[string]string
 	runsEvents        bool
+	// convertsNothing says that views and stored programs are read in the character set of the client that created them.
+	convertsNothing bool
 }
 
 // openCatalog returns a catalog whose connection the caller must disconnect.
@@ -122,26 +126,32 @@ func (c *catalog) list(ctx context.Context) ([]*entry, error) {
 
 // showCreate fills in the entries' definitions.
 func (c *catalog) showCreate(ctx context.Context, entries []*entry) error {
-	for _, e := range entries {
-		if e.Kind == Database {
-			continue
+	entries = slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return e.Kind == Database })
+	queries := make([]string, len(entries))
+	for i, e := range entries {
+		// A conversion would put question marks in place of an emoji or a binary byte in a table's definition.
+		charset := "utf8mb4"
+		if e.Kind == Table || c.convertsNothing {
+			charset = "binary"
 		}
-		rows, err := server.Query(ctx, c.conn, fmt.Sprintf("SHOW CREATE %s %s", e.Kind, e.Name.Quoted()))
+		queries[i] = fmt.Sprintf("SET character_set_results = %s; SHOW CREATE %s %s", charset, e.Kind, e.Name.Quoted())
+	}
+	answers, err := server.QueryEach(ctx, c.conn, queries)
+	for i, answer := range answers {
+		e := entries[i]
 		switch {
-		case fault.IsDenial(err) && e.Kind == View:
+		case fault.IsDenial(answer.Refusal) && e.Kind == View:
 			e.unreadable = fmt.Sprintf("run GRANT SELECT, SHOW VIEW ON %s TO %s", e.Name.Quoted(), c.info.Account)
-		case fault.IsRefusal(err):
-			e.unreadable = server.Mask(err)
-		case err != nil:
-			return err
-		case len(rows) > 0:
-			e.read(rows[0])
+		case answer.Refusal != nil:
+			e.unreadable = server.Mask(answer.Refusal)
+		case len(answer.Rows) > 0:
+			e.read(answer.Rows[0])
 		}
 		if e.text == "" && e.unreadable == "" { // A routine's body is NULL for an account that may only call it.
 			e.unreadable = "run " + routineGrant(c.info)
 		}
 	}
-	return nil
+	return err
 }
 
 func (e *entry) read(row server.Row) {
@@ -155,6 +165,8 @@ func (e *entry) read(row server.Row) {
 	e.text = row.Text(column)
 	e.sqlMode = row.Text("sql_mode")
 	e.timeZone = row.Text("time_zone")
+	e.clientCharset = spelling.Collation(row.Text("character_set_client"))
+	e.connectionCollation = spelling.Collation(row.Text("collation_connection"))
 	e.collation = cmp.Or(e.collation, spelling.Collation(row.Text("database collation")))
 }
 

@@ -33,13 +33,13 @@ func destination(r rules.Rules, e *entry) (ddl.Name, bool) {
 }
 
 // leftOutByName returns a finding for each table that is left out only for its name, and by no rule in the config.
-func leftOutByName(r rules.Rules, entries []*entry) []Finding {
+func leftOutByName(mapTable func(ddl.Name) rules.Mapping, entries []*entry) []Finding {
 	var findings []Finding
 	for _, e := range entries {
 		if e.Kind != Table {
 			continue
 		}
-		base := r.Map(e.Name).ShadowOf
+		base := mapTable(e.Name).ShadowOf
 		if base != (ddl.Name{}) {
 			findings = append(findings, Finding{
 				Object: e.Object, Verdict: NotCompared, Unsafe: true,

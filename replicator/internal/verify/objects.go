@@ -104,9 +104,9 @@ func (m *match) sourceNames() (names []ddl.Name) {
 	return names
 }
 
-// key names an object as the target looks it up.
-func (o *objects) key(kind Kind, name ddl.Name) Object {
-	stored := o.Target.Stored(name)
+// Key names an object as the target looks it up.
+func (p Pair) Key(kind Kind, name ddl.Name) Object {
+	stored := p.Target.Stored(name)
 	switch kind {
 	case Database, Table, Sequence, View:
 	case Trigger:
@@ -120,17 +120,8 @@ func (o *objects) key(kind Kind, name ddl.Name) Object {
 // compareOnce reads both ends, and compares the objects that are wanted, or all if wanted is nil.
 // It also returns the findings that are not about one match.
 func (o *objects) compareOnce(ctx context.Context, wanted map[Object]bool) ([]Finding, []*match, error) {
-	var sources, targets []*entry
-	var both errgroup.Group
-	both.Go(func() (err error) {
-		sources, err = o.source.list(ctx)
-		return err
-	})
-	both.Go(func() (err error) {
-		targets, err = o.target.list(ctx)
-		return err
-	})
-	if err := both.Wait(); err != nil {
+	sources, targets, err := o.listBoth(ctx)
+	if err != nil {
 		return nil, nil, err
 	}
 	matches, leftOut := o.matchUp(sources, targets)
@@ -150,8 +141,22 @@ func (o *objects) compareOnce(ctx context.Context, wanted map[Object]bool) ([]Fi
 			compared = append(compared, m)
 		}
 	}
-	general := slices.Concat(o.leftOutNote(leftOut), leftOutByName(o.Rules, sources), hiddenObjects(o.Rules, o.sourceAccess, o.targetAccess, sources))
+	general := slices.Concat(o.leftOutNote(leftOut), leftOutByName(o.Rules.Map, sources), hiddenObjects(o.Rules, o.sourceAccess, o.targetAccess, sources))
 	return general, compared, nil
+}
+
+func (o *objects) listBoth(ctx context.Context) (sources, targets []*entry, err error) {
+	var both errgroup.Group
+	both.Go(func() (err error) {
+		sources, err = o.source.list(ctx)
+		return err
+	})
+	both.Go(func() (err error) {
+		targets, err = o.target.list(ctx)
+		return err
+	})
+	err = both.Wait()
+	return sources, targets, err
 }
 
 // matchUp matches the two lists. It passes over what an account may not see, which hiddenObjects reports.
@@ -168,20 +173,20 @@ func (o *objects) matchUp(sources, targets []*entry) (matches []*match, leftOut 
 	expected := map[Object]bool{}
 	for _, e := range sources {
 		to, replicated := destination(o.Rules, e)
-		expected[o.key(e.Kind, e.Name)] = true
+		expected[o.Key(e.Kind, e.Name)] = true
 		switch {
 		case !replicated:
 			leftOut = append(leftOut, e.Object)
 		case o.sourceAccess.sees(e) && (to != e.Name || o.targetAccess.sees(e)):
-			m := matchOf(o.key(e.Kind, to))
+			m := matchOf(o.Key(e.Kind, to))
 			m.sources = append(m.sources, e)
-			expected[o.key(Database, ddl.Name{Schema: to.Schema})] = true
+			expected[o.Key(Database, ddl.Name{Schema: to.Schema})] = true
 		}
 	}
 	for _, e := range targets {
-		key := o.key(e.Kind, e.Name)
+		key := o.Key(e.Kind, e.Name)
 		// A database that only the target has is reported as one, without all that is in it.
-		inExpectedDatabase := e.Kind == Database || expected[o.key(Database, ddl.Name{Schema: e.Name.Schema})]
+		inExpectedDatabase := e.Kind == Database || expected[o.Key(Database, ddl.Name{Schema: e.Name.Schema})]
 		isSurplus := !expected[key] && inExpectedDatabase && isMirrored(o.Rules, e) && o.sourceAccess.sees(e)
 		if byKey[key] != nil || isSurplus {
 			matchOf(key).target = e
