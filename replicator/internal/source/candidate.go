@@ -18,8 +18,9 @@ type candidate struct {
 	name  string
 	gtids position.Set // See comparableGTIDs.
 	// isTarget says that the pipeline writes to this server, which the config may list under another address.
-	isTarget bool
-	err      error
+	isTarget      bool
+	isClusterNode bool
+	err           error
 }
 
 // inspectCandidates asks all the listed servers at once, but for those that the operator has ruled out.
@@ -58,6 +59,11 @@ func (c *candidate) inspect(ctx context.Context, options server.Options, pipelin
 	if err != nil {
 		return err
 	}
+	cluster, err := server.Variables(ctx, db, "wsrep_on", "group_replication_group_name")
+	if err != nil {
+		return err
+	}
+	c.isClusterNode = cluster["wsrep_on"] == "ON" || cluster["group_replication_group_name"] != ""
 	c.gtids, err = comparableGTIDs(ctx, db, c.Info)
 	return errors.Join(err, c.channelsErr)
 }
@@ -94,7 +100,7 @@ func (c candidate) unanswered() doubt {
 // signOfPromotion says why the candidate may have been promoted, or may follow a server that has been. It returns "" if it shows no sign.
 func (c candidate) signOfPromotion(source Facts, sourceGTIDs position.Set, target position.Writer) string {
 	// In a cluster that takes writes, each node is at times ahead of the others.
-	if !c.mayHaveFollowed(source, sourceGTIDs) || c.isClusterNode() && source.isWritable() {
+	if !c.mayHaveFollowed(source, sourceGTIDs) || c.isClusterNode && source.isWritable() {
 		return ""
 	}
 	// What a replica of the target has from the target is not missing there.

@@ -28,8 +28,16 @@ type Facts struct {
 
 func (f Facts) isWritable() bool { return f.vars["read_only"] == "OFF" }
 
-func (f Facts) isClusterNode() bool {
-	return f.vars["wsrep_on"] == "ON" || f.vars["group_replication_group_name"] != ""
+// factVariables lists the global variables that Facts holds, by the names that a server has for them.
+func factVariables(info server.Info) []string {
+	names := []string{"log_bin", "binlog_format", "read_only"}
+	switch {
+	case info.Flavor == server.MariaDB:
+		return append(names, "log_slave_updates", "gtid_slave_pos")
+	case info.IsMySQL(8, 0, 26):
+		return append(names, "log_replica_updates", "gtid_mode")
+	}
+	return append(names, "log_slave_updates", "gtid_mode")
 }
 
 // Inspect asks a source for its Facts.
@@ -38,9 +46,7 @@ func Inspect(ctx context.Context, q server.Querier) (f Facts, err error) {
 	if err != nil {
 		return f, err
 	}
-	f.vars, err = server.Variables(ctx, q,
-		"log_bin", "binlog_format", "gtid_mode", "log_slave_updates", "log_replica_updates",
-		"read_only", "gtid_slave_pos", "wsrep_on", "group_replication_group_name")
+	f.vars, err = server.KnownVariables(ctx, q, factVariables(f.Info)...)
 	if err != nil {
 		return f, err
 	}

@@ -91,7 +91,11 @@ func (s *Server) Close() {
 }
 
 func (s *Server) describe(ctx context.Context) error {
-	vars, err := server.Variables(ctx, s.DB, "version", "max_allowed_packet", "max_connections", "gtid_mode", "lower_case_table_names", "binlog_format")
+	names := []string{"version", "max_allowed_packet", "max_connections", "lower_case_table_names", "binlog_format"}
+	if s.Flavor == server.MySQL {
+		names = append(names, "gtid_mode")
+	}
+	vars, err := server.KnownVariables(ctx, s.DB, names...)
 	if err != nil {
 		return err
 	}
