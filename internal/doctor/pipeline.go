@@ -38,7 +38,7 @@ func (p pipelineContext) explainHalt() ([]Finding, bool) {
 				formatIf(p.run.FailedAt != "", " `truelag pipeline skip --gtid=%s %s` goes on without that transaction, and leaves the target different.", p.run.FailedAt, name),
 			p.run.Error, p.lagEvidence()), true
 	case status.PipelinePaused:
-		return oneFinding(Critical, "pipeline_paused", "the pipeline is paused", fmt.Sprintf("Run `truelag pipeline resume %s`.", name), p.lagEvidence()), true
+		return oneFinding(Critical, "pipeline_paused", "the pipeline is paused", p.pausedAdvice(), p.lagEvidence()), true
 	case status.PipelineRetrying:
 		return oneFinding(Critical, "pipeline_retrying", "the pipeline is not connected, and keeps trying",
 			"Check that its source and its target are up. It resumes from its checkpoint by itself.", p.run.Error, p.lagEvidence()), true

@@ -21,3 +21,10 @@ func (c replicaContext) threadStoppedAdvice() string {
 	}
 	return "Unless a backup or maintenance is under way, run " + c.statement("START %s") + "."
 }
+
+func (p pipelineContext) pausedAdvice() string {
+	if p.isCutOff() {
+		return p.sourceName() + " no longer has the binlog that it needs. Rebuild its target, or set its `source` to a server that has that binlog."
+	}
+	return "Run `truelag pipeline resume " + p.run.Name + "`."
+}
