@@ -102,28 +102,28 @@ linters:
             - {pkg: github.com/truelag/truelag/internal/lag, desc: a pipeline only reports readings}
         # There is one rule for each row of stages. It keeps the rows below from importing that row.
         below-apply:
-          files: ["**/replicator/internal/{writer,ddlexec,relay,snapshot,chunk,source,inventory,schema,loop,meter,checkpoint,rules,grants,target,queue,dump,batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
+          files: ["**/replicator/internal/{writer,ddlexec,relay,snapshot,chunk,source,inventory,schema,loop,meter,checkpoint,rules,grants,doubt,target,queue,dump,batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
           deny:
             - {pkg: github.com/truelag/truelag/replicator/internal/apply, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/verify, desc: imports point down}
         below-writer:
-          files: ["**/replicator/internal/{relay,snapshot,chunk,source,inventory,schema,loop,meter,checkpoint,rules,grants,target,queue,dump,batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
+          files: ["**/replicator/internal/{relay,snapshot,chunk,source,inventory,schema,loop,meter,checkpoint,rules,grants,doubt,target,queue,dump,batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
           deny:
             - {pkg: github.com/truelag/truelag/replicator/internal/writer, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/ddlexec, desc: imports point down}
         below-relay:
-          files: ["**/replicator/internal/{source,inventory,schema,loop,meter,checkpoint,rules,grants,target,queue,dump,batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
+          files: ["**/replicator/internal/{source,inventory,schema,loop,meter,checkpoint,rules,grants,doubt,target,queue,dump,batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
           deny:
             - {pkg: github.com/truelag/truelag/replicator/internal/relay, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/snapshot, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/chunk, desc: imports point down}
         below-source:
-          files: ["**/replicator/internal/{schema,loop,meter,checkpoint,rules,grants,target,queue,dump,batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
+          files: ["**/replicator/internal/{schema,loop,meter,checkpoint,rules,grants,doubt,target,queue,dump,batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
           deny:
             - {pkg: github.com/truelag/truelag/replicator/internal/source, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/inventory, desc: imports point down}
         below-schema:
-          files: ["**/replicator/internal/{checkpoint,rules,grants,target,queue,dump,batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
+          files: ["**/replicator/internal/{checkpoint,rules,grants,doubt,target,queue,dump,batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
           deny:
             - {pkg: github.com/truelag/truelag/replicator/internal/schema, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/loop, desc: imports point down}
@@ -134,6 +134,7 @@ linters:
             - {pkg: github.com/truelag/truelag/replicator/internal/checkpoint, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/rules, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/grants, desc: imports point down}
+            - {pkg: github.com/truelag/truelag/replicator/internal/doubt, desc: imports point down}
         below-target:
           files: ["**/replicator/internal/{batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
           deny:

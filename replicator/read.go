@@ -18,9 +18,10 @@ import (
 // loopCheckInterval is how often the source is asked whether it has become a replica of the target, and how long it has to answer.
 const loopCheckInterval = 2 * time.Second
 
-// read fills the queue from a position on. It ends with a Stop if replication forms a loop.
-func (p *Pipeline) read(ctx context.Context, from checkpoint.ResumePosition, guard *loop.Guard, waiting *queue.Queue) error {
+// read fills the queue from a position on. It ends with a Stop if replication forms a loop, or with the error of beside, which it runs meanwhile.
+func (p *Pipeline) read(ctx context.Context, from checkpoint.ResumePosition, guard *loop.Guard, waiting *queue.Queue, beside func(context.Context) error) error {
 	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return beside(ctx) })
 	group.Go(func() error { return p.watchChannels(ctx, guard.Target) })
 	group.Go(func() error {
 		return p.feed.Follow(ctx, from, func(t *binlog.Transaction) error {

@@ -58,7 +58,8 @@ func (p *Pipeline) run(ctx context.Context) error {
 	}
 	waiting := queue.New()
 	from := store.Position()
-	background.Go(func() { waiting.Close(p.read(ctx, from, guard, waiting)) })
+	settleDoubts := p.doubtSettler(executor)
+	background.Go(func() { waiting.Close(p.read(ctx, from, guard, waiting, settleDoubts)) })
 	if err := executor.Open(ctx); err != nil {
 		return err
 	}
@@ -94,6 +95,7 @@ func (p *Pipeline) newApplier(executor *ddlexec.Executor, w writer.Writer, waiti
 // left in doubt, which may move the checkpoint. Then it fixes the end of safe mode's overlap, and attaches the relay log.
 func (p *Pipeline) prepareToRead(ctx context.Context, to *target.Server, store *checkpoint.Store) (executor *ddlexec.Executor, err error) {
 	executor = &ddlexec.Executor{Pipeline: p.options.Name, Target: to, Source: p.scout(to), Store: store, Rules: p.options.Rules}
+	executor.Dump = p.options.Start.Dump
 	if err := executor.Recover(ctx); err != nil {
 		return nil, err
 	}

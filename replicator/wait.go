@@ -209,6 +209,9 @@ func (p *Pipeline) targetHasReached(ctx context.Context, to *target.Server, goal
 		if err := p.checkPastOverlap(stored); err != nil {
 			return false, err
 		}
+		if err := p.checkNoDoubts(ctx, to); err != nil {
+			return false, err
+		}
 		return true, p.compareWith(ctx, to, func(pair verify.Pair) error { return pair.RaiseCounters(ctx) })
 	}
 	if err != nil {

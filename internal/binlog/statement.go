@@ -19,6 +19,8 @@ type Statement struct {
 	Thread uint32
 	// ThreadSpecific says that it, or an earlier statement of the same stored program, used a temporary table or the connection's id.
 	ThreadSpecific bool
+	// ChangedDictionary says that MySQL 8 logged it with an XID. A DROP ... IF EXISTS that finds nothing has none.
+	ChangedDictionary bool
 	// listsDatabases says that the event lists the databases which the statement changed.
 	listsDatabases bool
 }
@@ -76,6 +78,7 @@ const (
 	varDatabases         = 12
 	varMicroseconds      = 13
 	varExplicitTimestamp = 16
+	varXID               = 17
 	varUTF8MB4Collation  = 18
 	varMariaMicroseconds = 128
 	varMariaAlterPhase   = 130
@@ -83,7 +86,7 @@ const (
 )
 
 // ignoredVars gives the sizes of the variables that do not bear on a replay.
-var ignoredVars = map[uint64]int{9: 8, 10: 4, 17: 8, 19: 1, 20: 1, 129: 8}
+var ignoredVars = map[uint64]int{9: 8, 10: 4, 19: 1, 20: 1, 129: 8}
 
 // statement copies q. It returns nil for the phases of MariaDB's two-phase ALTER that change nothing.
 func (q query) statement(timestamp uint32, mariaDB bool) *Statement {
@@ -111,6 +114,8 @@ func (st *Statement) readVars(vars []byte) bool {
 		switch code {
 		case varMicroseconds, varMariaMicroseconds:
 			st.Began = st.Began.Add(time.Duration(c.uint(3)) * time.Microsecond)
+		case varXID:
+			st.ChangedDictionary = c.uint(8) != 0
 		case varDatabases:
 			st.listsDatabases = true
 			skipDatabases(c)

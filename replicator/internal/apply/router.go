@@ -57,7 +57,13 @@ func (r router) learn(ctx context.Context, unknown tableSet, tracker *checkpoint
 	for table := range unknown {
 		r.ddl.Inventory().SawRows(ddl.Name{Schema: table.Schema, Table: table.Name})
 	}
-	return r.catalog.Learn(ctx, slices.Collect(maps.Keys(unknown)), tracker.Position(), r.ddl.Inventory().CheckLeftOutRows)
+	tables := slices.Collect(maps.Keys(unknown))
+	at := tracker.Position()
+	if err := r.catalog.Learn(ctx, tables, at, r.ddl.Inventory().CheckLeftOutRows); err != nil {
+		return err
+	}
+	r.ddl.Inventory().NoteCompared(ctx, r.ddl.Source, tables, at.ByGTID)
+	return nil
 }
 
 var filterActions = [...]rules.Action{binlog.Insert: rules.Insert, binlog.Update: rules.Update, binlog.Delete: rules.Delete}

@@ -21,6 +21,9 @@ type cache struct {
 // adaptStatement returns the statement that gives the target the source's result, or nil if it needs none, or a Stop.
 func (d *Executor) adaptStatement(ctx context.Context, job Job) (*ddl.Statement, error) {
 	d.subject = nil
+	if err := d.doubtColumns(ctx, job); err != nil {
+		return nil, err
+	}
 	if job.Shared {
 		merged, err := d.mergeAlter(ctx, job)
 		if err != nil || merged == nil {

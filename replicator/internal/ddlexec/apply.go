@@ -92,6 +92,9 @@ func (d *Executor) prepareJob(ctx context.Context, job *Job) (source *ddl.Statem
 	if job.Logged.Errno != 0 && job.Statement.Verb == ddl.Drop && !d.Rules.IsZero() {
 		job.Statement.Guard() // The source lacked some of the objects.
 	}
+	if err := d.moveDoubts(ctx, job.Statement.Effects()); err != nil {
+		return nil, err
+	}
 	return d.parseLogged(ctx, job.Logged)
 }
 
@@ -103,6 +106,7 @@ func (d *Executor) updateInventory(job Job, source *ddl.Statement, reachedTarget
 		d.inventory.NoteAlter(job.Logged, source)
 		d.inventory.Note(source.Effects(), reachedTarget)
 		d.inventory.NoteForeignKeys(source)
+		d.inventory.NoteModel(source)
 	}
 }
 
@@ -133,7 +137,7 @@ func (d *Executor) plan(ctx context.Context, job Job) (rules.Plan, error) {
 	if job.Statement.Kind == ddl.Trigger && d.NoTriggers {
 		return rules.Plan{LeftOut: rules.Trigger}, nil
 	}
-	f := &facts{Executor: d, ctx: ctx, at: job.Before, began: job.Logged.Began, effects: job.Statement.Effects()}
+	f := &facts{Executor: d, ctx: ctx, at: job.Before, logged: job.Logged, effects: job.Statement.Effects()}
 	plan, err := d.Rules.PlanFor(job.Statement, f)
 	if f.err != nil {
 		return plan, d.stopIfRefused(job, f.err)

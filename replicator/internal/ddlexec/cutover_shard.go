@@ -19,6 +19,9 @@ func (d *Executor) cutOverShard(ctx context.Context, job Job, names rules.CutOve
 	job.Source = names.Table
 	job.Shared = true
 	job.online = true
+	if err := d.doubtShardRows(ctx, job, names); err != nil {
+		return err
+	}
 	alters := d.inventory.Alters(names.Copy)
 	if len(alters) != 1 {
 		return d.stopAtUnseenChange(ctx, job, merged)

@@ -6,6 +6,7 @@
 //  2. The target is prepared: objects are dropped, and an online schema change's copy is completed (cutover*.go).
 //  3. The statement is adapted to a merged table (shard*.go) and to the target's version (dialect.go).
 //  4. The pipeline stops if the target could compute other values than the source did (risks.go, zone.go), or change kept rows.
+//     What only the rows themselves can prove is left to a later comparison (doubts.go).
 //  5. An intent is recorded, so that a restart can tell whether the statement ran (intent.go). Then it runs.
 package ddlexec
 
@@ -35,6 +36,10 @@ type Executor struct {
 	NoTriggers bool
 	// MayOverlap reports whether the target may already have the transaction after a position. It is nil outside safe mode.
 	MayOverlap func(checkpoint.ResumePosition) bool
+	// Dump is the path of the dump that the target was loaded from, or "".
+	Dump string
+	// OnDoubt, if set, is called when a table needs a comparison with the source. See package doubt.
+	OnDoubt func()
 
 	// pending is an intent that Recover could not settle. pendingRan says whether its statement ran.
 	pending    *intent
@@ -43,6 +48,7 @@ type Executor struct {
 	inventory   *inventory.Inventory
 	lookedBack  bool  // The binlog has been searched for temporary tables that are older than the pipeline.
 	sourceFolds *bool // It says whether the source has lower_case_table_names=1, and is nil until the source is asked.
+	earlier     earlierObjects
 	cache
 }
 

@@ -5,8 +5,8 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/internal/checkpoint"
 	"github.com/truelag/truelag/replicator/internal/ddl"
@@ -21,10 +21,12 @@ type facts struct {
 	*Executor
 	ctx context.Context
 	at  checkpoint.ResumePosition // It is the position just before the statement.
-	// began is when the statement began on the source.
-	began time.Time
+	// logged is the statement.
+	logged *binlog.Statement
 	// effects are those of the statement, in the source's names.
 	effects []ddl.Effect
+	// targetObjects holds each database of the target's that has been listed.
+	targetObjects map[string][]ddl.Object
 	// err is the first failure to find an answer. The plan is then of no use.
 	err error
 }
@@ -101,7 +103,11 @@ func (f *facts) IsMemoryTable(name ddl.Name) bool {
 	return found[onTarget] != nil && found[onTarget].Engine == "MEMORY"
 }
 
-func (f *facts) TargetObjects(database string) (objects []ddl.Object) {
+func (f *facts) TargetObjects(database string) []ddl.Object {
+	objects, isListed := f.targetObjects[database]
+	if isListed {
+		return objects
+	}
 	all, err := inventory.ListDatabase(f.ctx, f.Target.DB, f.Target.Stored(ddl.Name{Schema: database}).Schema)
 	f.noteError(err)
 	for _, o := range all {
@@ -109,6 +115,10 @@ func (f *facts) TargetObjects(database string) (objects []ddl.Object) {
 			objects = append(objects, o.Object)
 		}
 	}
+	if f.targetObjects == nil {
+		f.targetObjects = map[string][]ddl.Object{}
+	}
+	f.targetObjects[database] = objects
 	return objects
 }
 

@@ -24,7 +24,7 @@ func (f *facts) isYetToBeCreated(o ddl.Object) bool {
 
 // mayBeYetToBeCreated is the same for a table in the first listing. No earlier listing shows whether the source had it before.
 func (f *facts) mayBeYetToBeCreated(o ddl.Object) bool {
-	if !f.inventory.WasOnlyListedFirst(o) || f.inventory.IsPastFirstListing(f.at) {
+	if o.Type != ddl.TableObject || !f.inventory.WasOnlyListedFirst(o) || f.inventory.IsPastFirstListing(f.at) {
 		return false
 	}
 	if !f.findEffect(func(e ddl.Effect) bool { return makes(e, o) }) {
@@ -54,7 +54,7 @@ func (f *facts) isOlderThanStatement(table ddl.Name) bool {
 	}
 	rows, err := schema.Ask(f.ctx, present, table, func(ctx context.Context, q server.Querier, table ddl.Name) ([]server.Row, error) {
 		return server.Query(ctx, q, fmt.Sprintf("SELECT 1 FROM information_schema.tables WHERE %s AND UNIX_TIMESTAMP(create_time) < %d",
-			isTable(table), f.began.Unix()))
+			isTable(table), f.logged.Began.Unix()))
 	})
 	f.noteError(err)
 	return len(rows) > 0

@@ -57,6 +57,9 @@ func (d *Executor) isTemporary(ctx context.Context, job Job) (bool, error) {
 			"a session that logs statements copied the definition of a temporary table, which the target does not have").On(s.Refs[0].Name)
 	case s.Kind == ddl.Table && s.Verb == ddl.Rename && job.Logged.Session.MariaDB:
 		return false, d.checkRenameIsNotTemporary(ctx, job)
+	case isDoubtful && !copies:
+		// Its session may have made a temporary table before the binlog that was searched.
+		return false, d.doubtSubjects(ctx, job)
 	}
 	return false, nil
 }
@@ -64,6 +67,7 @@ func (d *Executor) isTemporary(ctx context.Context, job Job) (bool, error) {
 // checkRenameIsNotTemporary returns a Stop if a table that MariaDB renamed was temporary. It logs that even for a session that logs rows.
 func (d *Executor) checkRenameIsNotTemporary(ctx context.Context, job Job) error {
 	effects := job.Statement.Effects()
+	isSwap := true
 	for _, e := range effects {
 		if d.Rules.Map(e.Name).LeftOut != "" {
 			continue
@@ -80,6 +84,10 @@ func (d *Executor) checkRenameIsNotTemporary(ctx context.Context, job Job) error
 			return fault.Stopf("rename on the target by hand only what the source has really renamed, then skip this transaction",
 				"the statement did not rename the source's table: MariaDB also logs the RENAME of a temporary table").On(e.Name)
 		}
+		isSwap = isSwap && isRefilled
+	}
+	if isSwap {
+		return d.doubtSubjects(ctx, job) // The source has the same names after a swap as before it.
 	}
 	return nil
 }

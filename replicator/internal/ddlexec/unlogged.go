@@ -9,6 +9,7 @@ import (
 	"github.com/truelag/truelag/internal/quote"
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/internal/ddl"
+	"github.com/truelag/truelag/replicator/internal/doubt"
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/schema"
 )
@@ -35,7 +36,7 @@ func (finder riskFinder) unloggedRisks() (risks []risk) {
 		}
 	}
 	if storesValues {
-		risks = append(risks, risk{allRows, "it computes a generated column " + byUnloggedSetting, (*Executor).globalsGiveSourcesValues})
+		risks = append(risks, risk{allRows, "it computes a generated column " + byUnloggedSetting, (*Executor).mayUseGlobals})
 	}
 	return risks
 }
@@ -75,9 +76,19 @@ func callsWeekWithoutMode(text string) bool {
 	return false
 }
 
+// mayUseGlobals reports whether an ALTER may run with the source's global settings. The source's rows show nothing
+// where they have changed since, or where later DDL has replaced the expression. So the table is also compared afterwards.
+func (d *Executor) mayUseGlobals(ctx context.Context, job Job, finder riskFinder) (bool, error) {
+	agree, err := d.globalsGiveSourcesValues(ctx, job)
+	if err != nil || !agree {
+		return false, err
+	}
+	return true, d.doubtUnlessEmpty(ctx, job, finder.table.Name, doubt.Quotients)
+}
+
 // globalsGiveSourcesValues reports whether the source's global settings give the values that its generated columns hold now.
-// It reads the whole table. A row that the source has since changed or dropped shows nothing, but the binlog brings that change too.
-func (d *Executor) globalsGiveSourcesValues(ctx context.Context, job Job, _ riskFinder) (bool, error) {
+// It reads the whole table.
+func (d *Executor) globalsGiveSourcesValues(ctx context.Context, job Job) (bool, error) {
 	table, isDropped, err := schema.ReadUnderLatestName(ctx, d.Source, job.Source, job.Before)
 	if err != nil || table == nil {
 		return isDropped, err

@@ -54,26 +54,11 @@ const (
 
 // Read reads a dump to its end: some versions record the GTIDs last, and a dump that was cut short must not be trusted.
 func Read(r io.Reader) (Position, error) {
-	buffered := bufio.NewReader(r)
-	var plain io.Reader = buffered
-	magic, _ := buffered.Peek(4)
-	switch {
-	case bytes.HasPrefix(magic, []byte(gzipMagic)):
-		unzipped, err := gzip.NewReader(buffered)
-		if err != nil {
-			return Position{}, err
-		}
-		plain = unzipped
-	case bytes.Equal(magic, []byte(zstdMagic)):
-		unzipped, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1))
-		if err != nil {
-			return Position{}, err
-		}
-		defer unzipped.Close()
-		plain = unzipped
+	text, done, err := decode(r)
+	if err != nil {
+		return Position{}, err
 	}
-	// PowerShell's > writes UTF-16.
-	text := bufio.NewReaderSize(transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), 1<<20)
+	defer done()
 	start, _ := text.Peek(64)
 	if !metadataStart.Match(start) {
 		return scan(text)
@@ -83,6 +68,31 @@ func Read(r io.Reader) (Position, error) {
 		return Position{}, err
 	}
 	return parseMetadata(string(metadata))
+}
+
+// decode returns the text of a file that may be compressed. The caller must call done when it has read enough.
+func decode(r io.Reader) (text *bufio.Reader, done func(), err error) {
+	done = func() {}
+	buffered := bufio.NewReader(r)
+	var plain io.Reader = buffered
+	magic, _ := buffered.Peek(4)
+	switch {
+	case bytes.HasPrefix(magic, []byte(gzipMagic)):
+		unzipped, err := gzip.NewReader(buffered)
+		if err != nil {
+			return nil, nil, err
+		}
+		plain = unzipped
+	case bytes.Equal(magic, []byte(zstdMagic)):
+		unzipped, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1))
+		if err != nil {
+			return nil, nil, err
+		}
+		done = unzipped.Close
+		plain = unzipped
+	}
+	// PowerShell's > writes UTF-16.
+	return bufio.NewReaderSize(transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), 1<<20), done, nil
 }
 
 var (

@@ -36,6 +36,8 @@ type Inventory struct {
 	listed     bool
 	grants     grants.Set
 	foldsNames bool // The source ignores the case of names.
+	// listedAt is where the source's binlog ended when this run listed it. It is nil if the account may not read that.
+	listedAt *position.Position
 }
 
 // entry is what is known of one object.
@@ -45,9 +47,11 @@ type entry struct {
 	Retired bool `json:"retired,omitempty"`
 	// Created says that the pipeline saw its CREATE, and so has seen all that was ever in it or on it.
 	Created bool `json:"created,omitempty"`
+	// Like says that its CREATE copied the definition of another table.
+	Like bool `json:"like,omitempty"`
 	// ListedLater says that only a listing after the first found it. So the backlog may still hold its CREATE.
 	ListedLater bool `json:"listed_later,omitempty"`
-	// ListedFirst says that only the first listing shows that the source has this table.
+	// ListedFirst says that only the first listing shows that the source has this object.
 	ListedFirst bool `json:"listed_first,omitempty"`
 	// Alters are the statements that have changed an online schema change's copy since its CREATE.
 	Alters []storedStatement `json:"alters,omitempty"`
@@ -57,6 +61,9 @@ type entry struct {
 	Hosts []string `json:"hosts,omitempty"`
 	// End is only in the entry of firstListing. It is where the source's binlog ended then.
 	End *position.Position `json:"end,omitempty"`
+
+	// compared is set once this run has compared a table's columns with the source's. It is not stored.
+	compared *comparison
 }
 
 // firstListing is a key for bookkeeping, and not an object of the source's. Its entry says when the source was first listed.
@@ -148,7 +155,7 @@ func (inv *Inventory) SawRows(name ddl.Name) {
 	}
 }
 
-// WasOnlyListedFirst reports whether a table is known only from the first listing, which may have been ahead of its CREATE.
+// WasOnlyListedFirst reports whether an object is known only from the first listing, which may have been ahead of its CREATE.
 func (inv *Inventory) WasOnlyListedFirst(o ddl.Object) bool {
 	e, _ := inv.get(o)
 	return e.ListedFirst
@@ -212,3 +219,6 @@ func (inv *Inventory) IsPastFirstListing(at checkpoint.ResumePosition) bool {
 	end := inv.entries[firstListing].End
 	return end != nil && at.Covers(*end)
 }
+
+// Key spells an object so that two spellings of its name are equal if they mean the same object on the source.
+func (inv *Inventory) Key(o ddl.Object) ddl.Object { return inv.key(o) }

@@ -31,7 +31,9 @@ func (inv *Inventory) List(ctx context.Context, source schema.Source, byGTID boo
 	defer cancel()
 	_, wasListed := inv.get(firstListing)
 	err = inv.addSource(ctx, db, wasListed)
-	if err == nil && !wasListed {
+	if err == nil && wasListed {
+		inv.listedAt, _ = readEnd(ctx, db, info, byGTID) // Without it, the pipeline is only more careful.
+	} else if err == nil {
 		err = inv.markFirstListing(ctx, db, info, byGTID)
 	}
 	if err != nil {
@@ -53,7 +55,7 @@ func (inv *Inventory) addSource(ctx context.Context, db server.Querier, isLater 
 		_, found := inv.get(o.Object)
 		database := ddl.Object{Type: ddl.DatabaseObject, Name: ddl.Name{Schema: o.Schema}}
 		if !found && !inv.SawCreate(database) {
-			inv.add(o, entry{ListedLater: isLater, ListedFirst: !isLater && o.Type == ddl.TableObject})
+			inv.add(o, entry{ListedLater: isLater, ListedFirst: !isLater && o.Type != ddl.DatabaseObject})
 		}
 	}
 	return err
@@ -86,12 +88,7 @@ func (inv *Inventory) markFirstListing(ctx context.Context, db server.Querier, i
 	if err := inv.awaitDrops(ctx, db); err != nil {
 		return err
 	}
-	var end position.Position
-	if byGTID {
-		end.GTIDs, err = info.LoggedGTIDs(ctx, db)
-	} else {
-		end.File, err = info.BinlogEnd(ctx, db)
-	}
+	inv.listedAt, err = readEnd(ctx, db, info, byGTID)
 	if fault.IsDenial(err) && inv.rules.IsZero() {
 		// A pipeline without rules needs no such privilege. Each doubt is then settled by reading the backlog.
 		inv.put(firstListing, entry{})
@@ -101,9 +98,23 @@ func (inv *Inventory) markFirstListing(ctx context.Context, db server.Querier, i
 		return fmt.Errorf("%w; run: GRANT REPLICATION CLIENT ON *.* TO %s", err, info.Account)
 	}
 	if err == nil {
-		inv.put(firstListing, entry{End: &end})
+		inv.put(firstListing, entry{End: inv.listedAt})
 	}
 	return err
+}
+
+// readEnd returns the end of the source's binlog, in the pipeline's notation only.
+func readEnd(ctx context.Context, db server.Querier, info server.Info, byGTID bool) (_ *position.Position, err error) {
+	var end position.Position
+	if byGTID {
+		end.GTIDs, err = info.LoggedGTIDs(ctx, db)
+	} else {
+		end.File, err = info.BinlogEnd(ctx, db)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &end, nil
 }
 
 // awaitDrops waits for DDL that has removed a table from the source, and has yet to be logged. It holds the table's lock until then.

@@ -19,7 +19,8 @@ const (
 	Retired
 )
 
-func (p Presence) isCertain() bool { return p != Hidden && p != Unknown }
+// IsCertain reports whether the source is known to have the object, or known to lack it.
+func (p Presence) IsCertain() bool { return p != Hidden && p != Unknown }
 
 // Facts holds what a statement does not say itself. Its answers are for the moment before the statement.
 // If a server cannot be read, an implementation may return any answer. The caller of PlanFor must then discard the Plan.
@@ -30,6 +31,9 @@ type Facts interface {
 	SourceTriggers(table ddl.Name) Presence
 	// SourceTables lists the source's tables that are known to lead to a table of the target's.
 	SourceTables(to ddl.Name) []ddl.Name
+	// MayBeTargetsOwn reports whether nothing shows that the source has an object, and nothing shows that it lacks it.
+	// It may search the binlog and the dump, so ask only about an object that the target has.
+	MayBeTargetsOwn(ddl.Object) bool
 	// IsMemoryTable reports whether a restart of the source may have emptied a table.
 	IsMemoryTable(ddl.Name) bool
 
@@ -48,6 +52,7 @@ type noFacts struct{}
 func (noFacts) SourceHas(ddl.Object) Presence      { return Absent }
 func (noFacts) SourceTriggers(ddl.Name) Presence   { return Absent }
 func (noFacts) SourceTables(ddl.Name) []ddl.Name   { return nil }
+func (noFacts) MayBeTargetsOwn(ddl.Object) bool    { return false }
 func (noFacts) IsMemoryTable(ddl.Name) bool        { return false }
 func (noFacts) TargetObjects(string) []ddl.Object  { return nil }
 func (noFacts) TargetType(ddl.Name) ddl.ObjectType { return "" }

@@ -82,16 +82,30 @@ func (p *planner) planStatement(s *ddl.Statement) (Reason, error) {
 }
 
 // planEffect says why an effect is left out, or returns a Stop.
-func (p *planner) planEffect(e ddl.Effect) (Reason, error) {
+func (p *planner) planEffect(e ddl.Effect) (reason Reason, err error) {
 	switch e.Type {
 	case ddl.TableObject:
 		return p.tableEffect(e)
 	case ddl.ViewObject:
-		return p.viewEffect(e), nil
+		reason = p.viewEffect(e)
 	case ddl.TriggerObject:
-		return p.triggerEffect(e), nil
+		reason = p.triggerEffect(e)
+	default:
+		reason, err = p.programEffect(e)
 	}
-	return p.programEffect(e)
+	switch {
+	case reason != "" || err != nil || !e.Optional || !p.mayBeTargetsOwn(e.Object):
+		return reason, err
+	case e.Action == ddl.Creates:
+		return "", unknownOrigin(e.Name, e.Name)
+	}
+	return "", unknownOwner(e.Name, e.Name)
+}
+
+// mayBeTargetsOwn reports whether the target has an object, and nothing shows whether that came from the source.
+// A statement with IF EXISTS, IF NOT EXISTS or OR REPLACE does not show it: the source logs it either way.
+func (p *planner) mayBeTargetsOwn(o ddl.Object) bool {
+	return p.targetHas(o) && p.facts.MayBeTargetsOwn(o)
 }
 
 // wouldAdoptOwn reports whether a CREATE ... IF NOT EXISTS made a new object on the source, and would find one of the target's own.
@@ -110,9 +124,14 @@ func (p *planner) onTarget(o ddl.Object) ddl.Object {
 
 // wouldReplaceOwn reports whether the target has an object of its own where the source creates one.
 func (p *planner) wouldReplaceOwn(o ddl.Object) bool {
+	return p.targetHas(o) && (o.Type != ddl.TableObject || p.sourceHas(o) == Absent && !p.isMerged(o.Name))
+}
+
+// targetHas reports whether the place of one of the source's objects is taken on the target.
+func (p *planner) targetHas(o ddl.Object) bool {
 	switch o.Type {
 	case ddl.TableObject:
-		return p.facts.TargetType(p.Map(o.Name).To) != "" && p.sourceHas(o) == Absent && !p.isMerged(o.Name)
+		return p.facts.TargetType(p.Map(o.Name).To) != ""
 	case ddl.TriggerObject:
 		return p.facts.TargetTrigger(o.Name) != ddl.Name{}
 	}

@@ -57,7 +57,8 @@ func adoptsOwn(o ddl.Object) error {
 }
 
 func unknownOwner(name, to ddl.Name) error {
-	return fault.Stopf("drop on the target what came from the source, then skip this transaction",
+	return fault.Stopf("if it came from the source, drop it on the target; if not, rename it there; then resume. "+
+		"Or make the whole change by hand, and skip this transaction",
 		"the statement drops %s if the source had it, and nothing shows whether %s came from there or is the target's own", name, to)
 }
 

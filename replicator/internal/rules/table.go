@@ -21,7 +21,7 @@ func (p *planner) tableEffect(e ddl.Effect) (Reason, error) {
 	switch {
 	case m.LeftOut != "":
 		return m.LeftOut, p.checkLookalike(e)
-	case e.Action == ddl.Creates && e.Optional && p.mayAdoptOwn(e.Object, m):
+	case e.Action == ddl.Creates && e.Optional && !p.isMerged(e.Name) && p.mayBeTargetsOwn(e.Object):
 		return "", unknownOrigin(e.Name, m.To)
 	case e.Action == ddl.Creates:
 		return p.planCreate(e), nil
@@ -62,7 +62,7 @@ func (p *planner) planRemoval(e ddl.Effect, m Mapping) (Reason, error) {
 		return "", prunesFiltered(e.Name)
 	case len(m.Skip) > 0 && drops && p.hasCopy(e.Name):
 		return "", replacesFiltered(e.Name)
-	case e.Optional && p.mayBeTargetsOwn(e.Object, m):
+	case e.Optional && p.mayBeTargetsOwn(e.Object):
 		return "", unknownOwner(e.Name, m.To)
 	case drops && p.Statement.Kind == ddl.Table && p.hasCopy(e.Name):
 		p.CutOvers = append(p.CutOvers, CutOver{Table: e.Name, Copy: perconaCopy(e.Name)})
@@ -98,23 +98,6 @@ func (p *planner) planMove(e ddl.Effect) (Reason, error) {
 		return "", renamesOntoKept(e.Name, to.To)
 	}
 	return "", nil
-}
-
-// mayBeTargetsOwn reports whether a drop must stop because nothing shows that the source had the table.
-// An unrouted table is taken for the source's if it has no rows to lose.
-func (p *planner) mayBeTargetsOwn(o ddl.Object, m Mapping) bool {
-	if p.sourceHas(o).isCertain() {
-		return false
-	}
-	if m.To == o.Name {
-		return p.facts.TargetHasRows(m.To)
-	}
-	return p.facts.TargetType(m.To) != ""
-}
-
-// mayAdoptOwn reports whether a CREATE ... IF NOT EXISTS must stop because nothing shows that the source had the table before.
-func (p *planner) mayAdoptOwn(o ddl.Object, m Mapping) bool {
-	return p.facts.TargetHasRows(m.To) && !p.sourceHas(o).isCertain() && !p.isMerged(o.Name)
 }
 
 // isNameOfKeptTable reports whether a name that a RENAME takes is free on the source, but not on the target, where a filter left out its drop.

@@ -23,6 +23,10 @@ type job struct {
 	// filtered holds the source's other tables that go to it, whose rows a filter makes differ.
 	filtered      []ddl.Name
 	estimatedRows int64
+	// countsOnly says that the number of rows is all that must agree.
+	countsOnly bool
+	// hasOtherRows says that the target's table may hold more rows than from has, although filtered is empty.
+	hasOtherRows bool
 }
 
 // maxDDLRetries is how often a table is compared, and how often the tables are listed, while DDL gets in the way.
@@ -212,6 +216,9 @@ func (c *comparison) scanTable(ctx context.Context, j *job, pending []*job) erro
 
 // plan returns the comparisons that cover a job. It records what they cannot cover.
 func (c *comparison) plan(j *job, sources []sourceTable, target *schema.Definition) []*table {
+	if j.countsOnly && target != nil {
+		return []*table{newCount(sources, target)}
+	}
 	problem := c.mismatch(sources, target)
 	switch {
 	case problem != "" && !c.definitionDiffers[j.Object]:
@@ -225,7 +232,7 @@ func (c *comparison) plan(j *job, sources []sourceTable, target *schema.Definiti
 	}
 	sameJSON := c.SourceInfo.Flavor == c.Target.Flavor && c.SourceInfo.IsMySQL(8, 0, 0) == c.Target.IsMySQL(8, 0, 0)
 	// The shards' checksums add up to the target's only if no filter has let the target keep other rows.
-	sumsMatch := len(j.filtered) == 0
+	sumsMatch := len(j.filtered) == 0 && !j.hasOtherRows
 	var tables []*table
 	if sumsMatch {
 		tables = append(tables, newTable(sources, target, sameJSON))
