@@ -25,6 +25,7 @@ type topology struct {
 	inspectors inspectors
 	discoverer *discoverer
 	memory     memory
+	pool       poolState
 
 	mu        sync.Mutex // guards what follows, and each sampler's facts; never held while a server is asked
 	tracker   *lag.Tracker

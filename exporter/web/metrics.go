@@ -15,8 +15,9 @@ import (
 	"github.com/truelag/truelag/internal/status"
 )
 
-func (r *routes) addMetricsRoutes() {
+func (r *routes) addMetricsRoutes(ofRoutes []prometheus.Collector) {
 	process := prometheus.NewRegistry()
+	process.MustRegister(ofRoutes...)
 	process.MustRegister(
 		reloadGauge(r.Config),
 		storageGauge(r.Monitor),

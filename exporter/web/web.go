@@ -1,5 +1,5 @@
-// Package web is the exporter's HTTP interface: metrics, the JSON API, the status page, the throttle and the admin API.
-// Requests that only read are answered from the monitor's memory, so they never wait for a MySQL server.
+// Package web is the exporter's HTTP interface: metrics, the JSON API, the status page, the throttle, read pools and the admin API.
+// Apart from /wait, requests that only read are answered from the monitor's memory, so they never wait for a MySQL server.
 //
 // NewServer adds every route. A route that changes state is added with handleAdmin, which guards it.
 package web
@@ -43,7 +43,8 @@ type routes struct {
 // NewServer returns a server with all the routes.
 func NewServer(o Options) *http.Server {
 	r := &routes{o, http.NewServeMux()}
-	r.addMetricsRoutes()
+	poolMetrics := r.addPoolRoutes()
+	r.addMetricsRoutes(poolMetrics)
 	r.mux.HandleFunc("GET /api/v1/status", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, o.Monitor.Status())
 	})
