@@ -16,6 +16,7 @@ contents:
   - {src: deploy/linux/environment, dst: /etc/truelag/environment, type: config|noreplace, file_info: {mode: 0o600}}
   - {src: mixins/generated, dst: /usr/share/truelag/mixin, type: tree}
   - {src: deploy/grants, dst: /usr/share/truelag/grants, type: tree}
+  - {src: deploy/haproxy, dst: /usr/share/truelag/haproxy, type: tree}
   - {src: README.md, dst: /usr/share/doc/truelag/README.md}
   - {src: docs, dst: /usr/share/doc/truelag/docs, type: tree}
   - {src: LICENSE, dst: /usr/share/doc/truelag/copyright}

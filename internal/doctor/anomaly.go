@@ -8,7 +8,8 @@ import (
 	"github.com/truelag/truelag/internal/status"
 )
 
-const distrustAdvice = "Believe truelag's figure. Load balancers and throttlers that read the server's are being misled."
+const distrustAdvice = "Believe truelag's figure. Load balancers and throttlers that read the server's are being misled. " +
+	"Point load balancers at /health/TOPOLOGY/SERVER, and throttlers at /check."
 
 // anomalyTexts holds the finding's severity and words for each lag.Anomaly.
 var anomalyTexts = [len(lag.AllAnomalies)]struct {
