@@ -164,12 +164,7 @@ func (d *Executor) executePlan(ctx context.Context, job Job, plan rules.Plan) er
 		usual := d.Target.Collation(uint32(job.Logged.Session.ServerCollation))
 		job.Statement.ToAlterDatabase(usual.Charset, usual.Name)
 	}
-	// The source's events have already done their work, which arrives as rows.
-	if d.Target.IsMySQL(8, 2, 0) {
-		job.Statement.DisableEvent("DISABLE ON REPLICA")
-	} else {
-		job.Statement.DisableEvent("DISABLE ON SLAVE")
-	}
+	DisableEvent(job.Statement, d.Target.Info)
 	job.Shared = plan.Shared
 	return d.run(ctx, job)
 }
