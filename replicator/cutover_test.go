@@ -14,12 +14,13 @@ import (
 
 func TestCutOver(t *testing.T) {
 	scenes(t, map[string]func(scene){
-		"ends the pipeline for good":      testCutOverIsFinal,
-		"refuses without proof":           testCutOverRefusals,
-		"notices a write meanwhile":       testCutOverNoticesWrites,
-		"raises counters and sequences":   testCutOverRaisesCounters,
-		"names the events to enable":      testCutOverAdvisesOnEvents,
-		"survives the loss of its commit": testCutOverInDoubt,
+		"ends the pipeline for good":       testCutOverIsFinal,
+		"refuses without proof":            testCutOverRefusals,
+		"notices a write meanwhile":        testCutOverNoticesWrites,
+		"raises counters and sequences":    testCutOverRaisesCounters,
+		"creates the triggers that waited": bothWriters(testCutOverCreatesTriggers),
+		"names the events to enable":       testCutOverAdvisesOnEvents,
+		"survives the loss of its commit":  testCutOverInDoubt,
 	})
 }
 
@@ -168,6 +169,30 @@ func testCutOverRaisesCounters(s scene) {
 			assert.Equal(s, want, s.target.Int("SELECT NEXTVAL("+s.db+"."+name+")"), name)
 		}
 	}
+}
+
+func testCutOverCreatesTriggers(s scene, kind replicator.WriterKind) {
+	r := s.start(s.ownDatabase, using(kind))
+	s.write(`CREATE TABLE t (id INT PRIMARY KEY, n INT);
+		CREATE TRIGGER a_doubles BEFORE INSERT ON t FOR EACH ROW SET NEW.n = NEW.n * 2;
+		CREATE TRIGGER b_adds BEFORE INSERT ON t FOR EACH ROW PRECEDES a_doubles SET NEW.n = NEW.n + 1;
+		INSERT INTO t VALUES (1, 1)`)
+	s.provesEqual(r)
+	s.setReadOnly()
+
+	// A cut-over that fails late takes its triggers away again, or the sql writer would stop.
+	_, err := r.cutOver(func(text string) {
+		if strings.Contains(text, "definitions") {
+			s.write("INSERT INTO t VALUES (2, 2)")
+		}
+	})
+	require.ErrorContains(s, err, "has not ended")
+	s.converges(r)
+
+	_, err = r.cutOver()
+	require.NoError(s, err)
+	s.both("INSERT INTO t VALUES (3, 3)")
+	assert.Equal(s, "4,6,8", s.target.Text("SELECT GROUP_CONCAT(n ORDER BY id) FROM "+s.db+".t"))
 }
 
 func testCutOverAdvisesOnEvents(s scene) {
