@@ -33,6 +33,7 @@ func manual(t *testing.T) map[string]string {
 // runElsewhere names the test that runs a page's only example in a language.
 var runElsewhere = map[string]string{
 	"docs/migration.md sql": "TestMigration", "docs/throttle.md json": "TestThrottle", "docs/dashboards.md jsonnet": "TestTheManualsOverrides",
+	"docs/pools.md haproxy": "TestTheShippedHAProxyConfigKeepsAPoolFresh", "docs/pools.md yaml": "TestTheShippedHAProxyConfigKeepsAPoolFresh",
 }
 
 func TestEveryExampleInTheDocsIsValid(t *testing.T) {
@@ -40,6 +41,9 @@ func TestEveryExampleInTheDocsIsValid(t *testing.T) {
 		seen := map[string]bool{}
 		for _, e := range lab.Examples(t, path) {
 			t.Run(path+" "+e.Language, func(t *testing.T) {
+				if runElsewhere[path+" "+e.Language] != "" && !seen[e.Language] {
+					return
+				}
 				switch e.Language {
 				case "", "text": // output, or a drawing
 				case "sh":
@@ -50,7 +54,7 @@ func TestEveryExampleInTheDocsIsValid(t *testing.T) {
 					_, err := parser.ParseFile(token.NewFileSet(), path, "package example\n"+e.Text, 0)
 					assert.NoError(t, err)
 				default:
-					assert.True(t, runElsewhere[path+" "+e.Language] != "" && !seen[e.Language], "no test reads this example")
+					t.Error("no test reads this example")
 				}
 			})
 			seen[e.Language] = true
@@ -130,7 +134,8 @@ func TestEveryCommandAndFlagIsInTheDocs(t *testing.T) {
 
 func TestEveryLinkAndMetricInTheDocsExists(t *testing.T) {
 	pages := manual(t)
-	metrics := lab.ReadFile(t, "collector/testdata/metrics.golden") + "truelag_build_info truelag_config_last_reload_successful truelag_storage_up"
+	metrics := lab.ReadFile(t, "collector/testdata/metrics.golden") + "truelag_build_info truelag_config_last_reload_successful truelag_storage_up " +
+		"truelag_health_checks_total truelag_wait_duration_seconds truelag_waiters"
 	for path, page := range pages {
 		for _, m := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(page, -1) {
 			target := path
