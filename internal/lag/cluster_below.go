@@ -2,6 +2,7 @@ package lag
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/truelag/truelag/internal/reading"
@@ -84,11 +85,42 @@ func (ev evaluation) addClusterLag(l *link, f *measurement, byPosition *estimate
 		// A member's own channels are part of l's ancestry, and l is not measured against itself.
 		above := ev.lagOfFeeds(ev.clusterOf(n), func(feed *link) bool { return feed.node != n && feed != l })
 		ev.addMembers(&above, l.upstream.nodes[i:i+1])
+		above.lag.floor = max(above.lag.floor, ev.floorBelowAbsentNode(l, n))
 		f.lag, *byPosition = worst(f.lag, above.lag), worst(*byPosition, above.lag)
 		f.delay = max(f.delay, above.delay)
 		f.isHeldByCluster = f.isHeldByCluster || !above.lag.Known || above.lag.Value > noticeable
 		f.clusterReason = cmp.Or(f.clusterReason, above.reason)
 	}
+}
+
+// floorBelowAbsentNode is the least lag of l while a Galera node upstream of it does not answer. A replica that is cut off from
+// that node lacks whatever the other nodes have committed since anything last arrived.
+func (ev evaluation) floorBelowAbsentNode(l *link, absent *node) reading.Seconds {
+	if ev.up(absent) || !absent.isGaleraNode() {
+		return 0
+	}
+	ways := slices.DeleteFunc(append([]*link{l}, l.upstream.links...), func(way *link) bool { return way.source != absent })
+	// With a second channel, the transactions may arrive by another way.
+	if len(ways) != 1 || len(ways[0].node.sources()) != 1 || ways[0].Receiver.State == reading.ThreadRunning {
+		return 0
+	}
+	cutOff := ways[0]
+	for _, m := range ev.clusterOf(absent).commits.marks {
+		if m.logged.earliest.After(cutOff.receivedAt) {
+			return reading.InSeconds(max(0, cutOff.node.Asked.Sub(m.logged.latest)))
+		}
+	}
+	return 0
+}
+
+// feedsClusterOf reports whether a server's transactions reach n through a channel of n's cluster.
+func (t *Tracker) feedsClusterOf(source, n *node) (feeds bool) {
+	if n.membership != nil {
+		t.walkUpFrom(t.clusterOf(n), map[*cluster]bool{}, func(feed *link) {
+			feeds = feeds || slices.Contains(feed.upstream.nodes, source)
+		})
+	}
+	return feeds
 }
 
 // lacksOfCluster reports whether a Galera node is behind its peers. They often share its server_id, and so

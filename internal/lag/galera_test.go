@@ -370,6 +370,51 @@ func TestAClusterThatAChannelFeedsIsNoOrigin(t *testing.T) {
 	w.assertUnknown(t, "b", CauseUpstream, "feeds the cluster")
 }
 
+func TestAReplicaOfADeadNodeFallsBehindTheOtherNodes(t *testing.T) {
+	w := newGaleraWorld("a", "b", "c", "replica")
+	w.down["c"] = true
+	w.run(50, 1)
+	assert.Zero(t, w.of("replica").Floor.Value, "truelag alone has lost the node, and the replica still receives")
+
+	w.stalled["c"] = true
+	w.setView("a", "b")
+	w.change["replica"] = func(r *reading.Reading) { r.Channels[0].Receiver.State = reading.ThreadConnecting }
+	w.run(50, 1)
+	r := w.of("replica")
+	assert.Equal(t, Stalled, r.State)
+	assert.LessOrEqual(t, float64(r.Floor.Value), w.truth("replica"))
+	assert.InDelta(t, w.truth("replica"), float64(r.Floor.Value), 0.5)
+}
+
+func TestWhatAClustersNewSourceHasYetToSendIsNotLost(t *testing.T) {
+	w := newGaleraWorld("a", "b", "c", "replica", "origin")
+	ahead := uint64(0)
+	ofOrigin := func(seq uint64) position.GTID { return position.GTID{Stream: position.Domain(0), Server: 5, Seq: seq} }
+	setOf := func(g position.GTID) position.Set {
+		set, err := position.ParseSet(g.String())
+		require.NoError(t, err)
+		return set
+	}
+	w.change["origin"] = func(r *reading.Reading) { r.Logged = reading.Some(setOf(ofOrigin(1 + ahead))) }
+	w.change["c"] = func(r *reading.Reading) { r.LastWrites = []position.GTID{ofOrigin(1)} }
+	w.down["origin"] = true
+	w.Configure(w.opts, []Member{w.nodes[0].Member, w.nodes[1].Member, w.nodes[2].Member, w.nodes[3].Member})
+	w.run(3, 0)
+	w.Configure(w.opts, []Member{w.nodes[0].Member, w.nodes[1].Member, w.nodes[2].Member, w.nodes[3].Member, {Name: "origin", Address: "origin:3306"}})
+	w.down["origin"] = false
+	w.run(3, 0)
+
+	w.change["a"] = func(r *reading.Reading) {
+		r.ServerID, r.Replayed = 2, setOf(ofOrigin(1))
+		r.Channels = []reading.Channel{runningChannel("origin", 5, r.Replayed)}
+	}
+	w.run(3, 0)
+	ahead = 1
+	w.run(10, 0)
+	assert.Zero(t, w.MemberStatus("c", w.now()).Lost.Value)
+	assert.Zero(t, w.of("replica").Lost.Value)
+}
+
 func TestOneNodeForEachServerIDWritesTheHeartbeat(t *testing.T) {
 	w := newGaleraWorld("c", "b", "a")
 	assert.Equal(t, []string{"a"}, w.writers())

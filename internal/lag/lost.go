@@ -46,7 +46,7 @@ type loss struct {
 func (ev evaluation) checkLosses(n *node) {
 	n.losses.records = slices.DeleteFunc(n.losses.records, func(r loss) bool {
 		resumed := r.uncounted && !r.through.endedByPromotion
-		return resumed || ev.now.Sub(r.since) > LossLife
+		return resumed || ev.feedsClusterOf(r.from, n) || ev.now.Sub(r.since) > LossLife
 	})
 	ev.noteWritesSeenElsewhere(n)
 	if ev.topologyChanged {

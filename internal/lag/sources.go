@@ -114,7 +114,7 @@ func (l *link) resolveSource(index serverIndex, now time.Time) {
 		return
 	}
 	if len(candidates) > 1 {
-		l.ambiguity = fmt.Sprintf("%s and %s have the server_id of its source; list the source under the address %s",
+		l.ambiguity = fmt.Sprintf("%s and %s have the server_id of its source; list each server only once, and the source under the address %s",
 			candidates[0].Name, candidates[1].Name, l.Address)
 	}
 	l.setSource(nil, now)
