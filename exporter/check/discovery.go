@@ -38,7 +38,7 @@ func (c *connections) Borrow(_ context.Context, o server.Options, use func(*serv
 }
 
 func (*connections) StandsApart(string) bool { return false }
-func (*connections) IsFollowed(string) bool  { return false }
+func (*connections) IsNeeded(string) bool    { return false }
 func (*connections) Room() int               { return monitor.MaxServers }
 
 // discover does one refresh. It returns the options with the servers that were found, and what there is to say about the search.

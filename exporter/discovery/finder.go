@@ -16,8 +16,8 @@ type Watcher interface {
 	Borrow(ctx context.Context, o server.Options, use func(*server.Conn) error) error
 	// StandsApart reports whether a server has no source, no replica and no fault, as after `truelag acknowledge`.
 	StandsApart(name string) bool
-	// IsFollowed reports whether a replica is still judged against a server, even if its channel has been removed.
-	IsFollowed(name string) bool
+	// IsNeeded reports whether a server is in maintenance, or a replica is still judged against it, even by a removed channel.
+	IsNeeded(name string) bool
 	// Room is how many servers the topology may have.
 	Room() int
 }
@@ -46,7 +46,7 @@ type Server struct {
 	server.Options
 	By     status.Mechanism // This is empty if the config lists it.
 	Labels status.Labels    // These come from the files.
-	// FormerName is set if the latest refresh has found that the server has moved to this address.
+	// FormerName is set if the latest refresh has found that the server has moved to this address, or the config has given it a name.
 	FormerName string
 }
 
@@ -61,7 +61,7 @@ func (f *Finder) Configure(o Options, listed []server.Options, reserved []string
 	f.options = o
 	f.listed = listed
 	f.reserved = reserved
-	f.renamed = nil
+	f.renamed = map[string]string{}
 
 	before := map[string]record{}
 	for _, r := range f.memory.Servers {
@@ -75,12 +75,19 @@ func (f *Finder) Configure(o Options, listed []server.Options, reserved []string
 		if !r.isListed() || r.Address != address {
 			r = record{Name: s.Name, Address: address}
 		}
+		if found, ok := before[address]; ok && !found.isListed() && address != s.Name {
+			f.renamed[s.Name] = address
+		}
 		r.ListDenied = false
 		servers = append(servers, r)
 		taken[s.Name] = true
 		taken[address] = true
 	}
 	for _, r := range f.memory.Servers {
+		if r.isListed() && !taken[r.Name] && !taken[r.Address] {
+			// The next refresh drops it, as it does a server that a file no longer names, unless it is still to be found.
+			r.Name, r.By = r.Address, status.ByFiles
+		}
 		isAllowed := o.Enabled() && (o.permits(r.Name) || o.permits(r.Address))
 		if !r.isListed() && isAllowed && !taken[r.Name] && !slices.Contains(reserved, r.Name) {
 			servers = append(servers, r)

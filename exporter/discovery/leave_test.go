@@ -3,6 +3,8 @@ package discovery_test
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -13,13 +15,14 @@ import (
 	"github.com/truelag/truelag/exporter/discovery"
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/lag"
+	"github.com/truelag/truelag/internal/maintenance"
 	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/internal/throttle"
 )
 
-func TestADeadOriginStaysWhileItIsFollowedAndItsLossOutlivesIt(t *testing.T) {
+func TestADeadOriginStaysWhileItIsNeededAndItsLossOutlivesIt(t *testing.T) {
 	t.Parallel()
 	servers := startChain(t, lab.MariaDB, 1)
 	origin := servers[0]
@@ -91,10 +94,62 @@ func TestAHostThatHangsDoesNotSlowEveryRefresh(t *testing.T) {
 	assert.Equal(t, []string{"seed"}, s.names())
 }
 
+func TestAServerKeepsItsMaintenanceThroughRoutineChanges(t *testing.T) {
+	t.Parallel()
+	servers := startChain(t, lab.MariaDB, 2)
+	origin, replica := servers[0], servers[1]
+	const discover = `discover: {replication: true, allow: [127.0.0.1], refresh: 100ms, forget_after: 100ms}`
+	found := fmt.Sprintf(`servers: [{name: seed, address: %q}], %s`, origin.Address, discover)
+	e := newExporter(t)
+	e.apply(found)
+	e.awaitState(replica.Address, lag.CaughtUp)
+	_, err := e.Maintain("lab", replica.Address, maintenance.Request{For: time.Hour, Reason: "disks"})
+	require.NoError(t, err)
+	replica.Replica("STOP REPLICA")
+	origin.Exec("INSERT INTO shop.t VALUES (1)")
+	e.await("its lag", func(s snapshot) bool { return s.replica(replica.Address).Lag.Value > 0 })
+
+	for _, name := range []string{"db2", "db3"} {
+		e.apply(fmt.Sprintf(`servers: [{name: seed, address: %q}, {name: %s, address: %q}], %s`, origin.Address, name, replica.Address, discover))
+		assert.NotNil(t, e.afterRefresh().server(name).Maintenance, name)
+	}
+	replica.Replica("START REPLICA")
+	e.awaitState("db3", lag.CaughtUp)
+	e.apply(found)
+	assert.NotNil(t, e.afterRefresh().server(replica.Address).Maintenance)
+
+	replica.Kill()
+	e.await("it to be down", func(s snapshot) bool { return !s.server(replica.Address).Up })
+	origin.Exec("INSERT INTO shop.t VALUES (2); INSERT INTO shop.t VALUES (3)") // The origin now notices that its replica has gone.
+	e.afterRefresh()
+	e.afterRefresh()
+	assert.True(t, e.afterRefresh().has(replica.Address), "forget_after does not run in a maintenance")
+	_, err = e.Maintain("lab", replica.Address, maintenance.Request{End: true, CatchUp: reading.Some(time.Duration(0))})
+	require.NoError(t, err)
+	e.await("it to be forgotten", func(s snapshot) bool { return !s.has(replica.Address) })
+}
+
+func TestAFileThatIsDeletedAndWrittenAgainDropsNoServer(t *testing.T) {
+	e := newExporter(t)
+	finder := discovery.NewFinder(crowded{}, discovery.Memory{})
+	e.load("user: root, " + fromFiles)[0].ConfigureFinder(finder)
+	e.writeTargets("a.json", nil, lab.StartDecoy(t).Address)
+	start := time.Now()
+	serversAfter := func(elapsed time.Duration) int {
+		finder.Refresh(t.Context(), start.Add(elapsed))
+		return len(finder.Servers())
+	}
+	require.Equal(t, 1, serversAfter(0))
+	require.NoError(t, os.Remove(filepath.Join(e.dir, "a.json")))
+	assert.Equal(t, 1, serversAfter(10*time.Second))
+	assert.Equal(t, 1, serversAfter(11*time.Second))
+	assert.Equal(t, 0, serversAfter(12*time.Second))
+}
+
 // crowded is a watcher with room for two servers.
 type crowded struct{}
 
-func (crowded) IsFollowed(string) bool  { return false }
+func (crowded) IsNeeded(string) bool    { return false }
 func (crowded) Room() int               { return 2 }
 func (crowded) StandsApart(string) bool { return false }
 

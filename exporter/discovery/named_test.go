@@ -61,7 +61,8 @@ func testFileAddsAndRemoves(t *testing.T, origin, replica *lab.Server) {
 	assert.Greater(t, after.server(replica.Address).Samples, s.server(replica.Address).Samples, "its sampler has gone on")
 
 	require.NoError(t, os.Remove(filepath.Join(e.dir, "b.json")))
-	assert.Equal(t, []string{"db1"}, e.afterRefresh().names())
+	e.await("the file's server to go", func(s snapshot) bool { return !s.has(replica.Address) })
+	assert.Equal(t, []string{"db1"}, e.now().names())
 }
 
 func testBrokenFile(t *testing.T, origin, replica *lab.Server) {
@@ -93,9 +94,8 @@ func testBrokenFile(t *testing.T, origin, replica *lab.Server) {
 
 	require.NoError(t, os.Mkdir(e.dir, 0o700))
 	e.writeTargets("a.json", nil, origin.Address)
-	s := e.afterRefresh()
+	s := e.await("the other file's server to go", func(s snapshot) bool { return len(s.Discovery.Errors()) == 0 && !s.has(replica.Address) })
 	assert.Equal(t, []string{origin.Address}, s.names())
-	assert.Empty(t, s.Discovery.Errors())
 	assert.GreaterOrEqual(t, s.Discovery.Mechanisms[0].Failures, uint64(5))
 }
 

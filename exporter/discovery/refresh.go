@@ -27,7 +27,7 @@ type refresh struct {
 
 func (r *refresh) run(ctx context.Context, lastGood []list, now time.Time) {
 	r.slow.forgetOld(now)
-	r.readLists(ctx, lastGood)
+	r.readLists(ctx, lastGood, now)
 	inParallel(len(r.members), func(i int) { r.look(ctx, r.members[i]) })
 	r.mergeDuplicates()
 	r.addNamed(ctx)
@@ -195,7 +195,7 @@ func (r *refresh) isStillPart(m *member) bool {
 	if r.Replication && (m.reported || (m.view != nil && !r.watcher.StandsApart(m.Name))) {
 		return true
 	}
-	return r.watcher.IsFollowed(m.Name)
+	return r.watcher.IsNeeded(m.Name)
 }
 
 // isWithdrawn reports whether it is the user's doing that nothing names a member any more.

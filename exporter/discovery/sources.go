@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/truelag/truelag/internal/status"
 )
@@ -18,16 +19,22 @@ type list struct {
 	By      status.Mechanism `json:"by"`
 	Source  string           `json:"source"` // This is the file's path, or the DNS name.
 	Targets []Target         `json:"targets"`
+
+	GoneSince time.Time `json:"gone_since,omitzero"` // This is set while no wildcard matches the file.
 }
 
+// goneFileLife is the least time for which a file that has been deleted still counts. Editors and scripts delete a file
+// and then write it again, and its servers must not lose their faults in between.
+const goneFileLife = 2 * time.Second
+
 // readLists reads every file and DNS name. One that fails keeps the list that it had.
-func (r *refresh) readLists(ctx context.Context, before []list) {
+func (r *refresh) readLists(ctx context.Context, before []list, now time.Time) {
 	keep := func(by status.Mechanism, source string, targets []Target, err error) {
 		isThis := func(l list) bool { return l.By == by && l.Source == source }
 		switch {
 		case slices.ContainsFunc(r.lists, isThis): // Two patterns match one file.
 		case err == nil:
-			r.lists = append(r.lists, list{by, source, targets})
+			r.lists = append(r.lists, list{By: by, Source: source, Targets: targets})
 		default:
 			r.keepLastGood(by, err, before, isThis)
 		}
@@ -42,6 +49,7 @@ func (r *refresh) readLists(ctx context.Context, before []list) {
 			keep(status.ByFiles, path, targets, err)
 		}
 	}
+	r.keepGoneFiles(before, now)
 	answers := make([][]Target, len(r.DNS))
 	errs := make([]error, len(r.DNS))
 	inParallel(len(r.DNS), func(i int) {
@@ -49,6 +57,23 @@ func (r *refresh) readLists(ctx context.Context, before []list) {
 	})
 	for i, name := range r.DNS {
 		keep(status.ByDNS, name, answers[i], errs[i])
+	}
+}
+
+// keepGoneFiles carries over the lists of the files that have only just been deleted.
+func (r *refresh) keepGoneFiles(before []list, now time.Time) {
+	for _, l := range before {
+		isWanted := slices.ContainsFunc(r.Files, func(pattern string) bool { return matchesPath(pattern, l.Source) })
+		isThere := slices.ContainsFunc(r.lists, func(other list) bool { return other.Source == l.Source })
+		if l.By != status.ByFiles || !isWanted || isThere {
+			continue
+		}
+		if l.GoneSince.IsZero() {
+			l.GoneSince = now
+		}
+		if now.Sub(l.GoneSince) < goneFileLife {
+			r.lists = append(r.lists, l)
+		}
 	}
 }
 

@@ -176,6 +176,9 @@ func (r *refresh) account(n neighbour, tried map[string]*candidate) {
 		return
 	}
 	subject, address := n.describe()
+	if other := r.at(address); other != nil && other.view != nil && !n.isSource {
+		subject = fmt.Sprintf("the replica with server_id %d of %s, which reports the address of %s,", n.identity.ServerID, n.of.Name, other.Name)
+	}
 	if r.Replication {
 		reason, why, fix := n.whyNotFound(tried)
 		r.leaveOut(address, reason, subject+" is not watched: "+why, fix)
@@ -185,7 +188,7 @@ func (r *refresh) account(n neighbour, tried map[string]*candidate) {
 	mayBeListed := nil != r.find(func(m *member) bool { return m.Identity == reading.Identity{} })
 	if !n.isSource && !mayBeListed {
 		r.leaveOut(address, status.NotListed, subject+" is not listed, so its lag is not watched",
-			"if it is a replica that matters, list it under servers, or set discover.replication")
+			"list it under servers or set discover.replication, if truelag should watch it")
 	}
 }
 

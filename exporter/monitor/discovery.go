@@ -108,12 +108,20 @@ func (o Options) WithFound(servers []discovery.Server) Options {
 	return o
 }
 
-// renameMoved lets each server that has moved keep its timelines and faults. The samplers of the old names must have stopped.
-func (o Options) renameMoved(tracker *lag.Tracker) {
+// followRenames lets each server that has moved or has a new name keep its timelines, its faults and its maintenance.
+// It needs the mutex, and the samplers of the old names must have stopped.
+func (t *topology) followRenames(o Options) {
 	for _, s := range o.found {
+		_, isReused := o.found[s.FormerName]
 		if s.FormerName != "" {
-			tracker.Rename(s.FormerName, s.Name)
+			t.tracker.Rename(s.FormerName, s.Name)
 		}
+		if s.FormerName != "" && !isReused {
+			t.maintenance.Rename(s.FormerName, s.Name)
+		}
+	}
+	for name, former := range t.tracker.RenameByAddress(o.members()) {
+		t.maintenance.Rename(former, name)
 	}
 }
 
@@ -210,9 +218,11 @@ func (d *discoverer) StandsApart(name string) bool {
 	return !isLinked && slices.ContainsFunc(t.Replicas, func(r status.Replica) bool { return r.Source != "" })
 }
 
-// IsFollowed goes by the status, in which a removed channel keeps its source until a promotion or an operator ends it.
-func (d *discoverer) IsFollowed(name string) bool {
-	return slices.ContainsFunc(d.topology.current().Replicas, func(r status.Replica) bool { return r.Source == name })
+// IsNeeded goes by the status, in which a removed channel keeps its source until a promotion or an operator ends it.
+func (d *discoverer) IsNeeded(name string) bool {
+	t := d.topology.current()
+	isFollowed := slices.ContainsFunc(t.Replicas, func(r status.Replica) bool { return r.Source == name })
+	return isFollowed || slices.ContainsFunc(t.Servers, func(s status.Server) bool { return s.Name == name && s.Maintenance != nil })
 }
 
 // Room is what the other topologies leave of MaxServers.

@@ -87,14 +87,3 @@ func (t *topology) restoreMaintenance(now time.Time, elapsed time.Duration) {
 		t.maintenance.Restore(saved, savedOverride{Until: saved.At}.end(now, elapsed))
 	}
 }
-
-// configureMaintenance needs the mutex.
-func (t *topology) configureMaintenance(o Options) {
-	t.maintenance.Interval = o.Interval
-	for _, s := range o.found {
-		_, isReused := o.found[s.FormerName]
-		if s.FormerName != "" && !isReused {
-			t.maintenance.Rename(s.FormerName, s.Name)
-		}
-	}
-}

@@ -74,11 +74,11 @@ func (t *topology) apply(o Options) {
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	o.renameMoved(t.tracker)
+	t.followRenames(o)
 	t.warnOfDropped(t.tracker.FaultsOutside(o.members(), time.Now()))
 	o.Configure(t.tracker, o.Interval)
 	t.restore()
-	t.configureMaintenance(o)
+	t.maintenance.Interval = o.Interval
 	t.memory.members.Store(int64(len(o.Servers) + len(o.Pipelines)))
 	t.configured = o.configured()
 	t.labels = newLabelling(o)

@@ -24,6 +24,7 @@ func (t *Tracker) FaultsDroppedBy(saved Saved, now time.Time) []Fault {
 	if err != nil {
 		return nil // Restore reports it.
 	}
+	before.RenameByAddress(t.members())
 	before.opts, before.relink = t.opts, true
 	return before.at(now).faultsOf(func(n *node) bool {
 		return t.byName[n.Name] == nil || before.mayBeAnother(t.byName[n.Name].Member)

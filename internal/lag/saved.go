@@ -62,10 +62,8 @@ func (t *Tracker) Restore(saved Saved, down Downtime, now time.Time) error {
 	}
 	hadServers := slices.ContainsFunc(restored.nodes, (*node).isKnownServer)
 	restored.interruptEpisodes()
-	var members []Member
-	for _, n := range t.nodes {
-		members = append(members, n.Member)
-	}
+	members := t.members()
+	restored.RenameByAddress(members)
 	// The first call drops the servers that may not be the same, as if they had been taken out of the config.
 	restored.Configure(t.opts, slices.DeleteFunc(slices.Clone(members), restored.mayBeAnother))
 	restored.Configure(t.opts, members)
