@@ -201,6 +201,40 @@ func TestReplicasBelowGetTimeToCatchUpAlsoOverARestart(t *testing.T) {
 	assert.Empty(t, affected(p.play(time.Second, nil)))
 }
 
+func TestAReplicaThatHasWaitedIsNotExcusedWhileItsOwnLockHoldsIt(t *testing.T) {
+	p := begin(t, "db2", backup)
+	p.play(time.Minute, conditions{"db2": stopped, "db3": heldUpstream})
+	assert.Equal(t, []string{"db2"}, affected(p.play(time.Second, conditions{"db3": locked})))
+	assert.Equal(t, []string{"db2", "db3"}, affected(p.play(time.Second, conditions{"db3": catchingUp})))
+}
+
+// fedCluster is the chain, in which db2 and "side" are the nodes of a Galera cluster that db2's channel feeds.
+func fedCluster(all conditions) *status.Topology {
+	t := chain(all)
+	t.Replicas[3].Source, t.Replicas[3].Cluster = "", lag.GaleraCluster
+	node := lag.ReplicaStatus{Cluster: lag.GaleraCluster, State: all["db2's node"].state, Cause: all["db2's node"].cause}
+	t.Replicas = append(t.Replicas, status.Replica{Server: "db2", Channel: "galera", ReplicaStatus: node})
+	return t
+}
+
+func TestAGaleraNodeInMaintenance(t *testing.T) {
+	pausing := condition{state: lag.Stalled, cause: lag.CauseFlowControl}
+	for name, c := range map[string]struct {
+		all  conditions
+		want []string
+	}{
+		"the nodes that it feeds wait for it": {conditions{"db2": stopped, "db2's node": well, "side": heldUpstream}, []string{"db2", "side", "db2"}},
+		"not a node that is slow by itself":   {conditions{"db2": down, "side": catchingUp}, []string{"db2", "db2"}},
+		"nothing excuses flow control":        {conditions{"db2's node": pausing}, nil},
+	} {
+		p, topology := begin(t, "db2", backup), fedCluster(c.all)
+		p.Advance(topology, start)
+		p.Mark(topology, start)
+		assert.Equal(t, c.want, affected(topology), name)
+		assert.Equal(t, c.want != nil, topology.Servers[1].Maintenance != nil, name)
+	}
+}
+
 func TestARingEndsTheSearchBelow(t *testing.T) {
 	p := begin(t, "db2", backup)
 	ring := chain(conditions{"db2": heldUpstream, "db3": heldUpstream, "db4": heldUpstream})

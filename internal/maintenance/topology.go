@@ -19,6 +19,7 @@ type topologyIndex struct {
 	channels   map[string][]*status.Replica
 	followers  map[string][]*status.Replica
 	isPipeline map[string]bool
+	inGalera   []*status.Replica // the series of the Galera nodes against their clusters
 }
 
 func newTopologyIndex(t *status.Topology) topologyIndex {
@@ -35,6 +36,9 @@ func newTopologyIndex(t *status.Topology) topologyIndex {
 		r := &t.Replicas[i]
 		index.channels[r.Server] = append(index.channels[r.Server], r)
 		index.followers[r.Source] = append(index.followers[r.Source], r)
+		if r.Cluster == lag.GaleraCluster {
+			index.inGalera = append(index.inGalera, r)
+		}
 	}
 	for i := range t.Pipelines {
 		index.isPipeline[t.Pipelines[i].Name] = true
@@ -48,6 +52,20 @@ func (index topologyIndex) answers(name string) bool {
 	return index.isPipeline[name] || (server != nil && server.Up)
 }
 
+// nodesFedBy returns the other nodes of a Galera cluster whose source's transactions come in through this node.
+func (index topologyIndex) nodesFedBy(name string) []*status.Replica {
+	isNode := slices.ContainsFunc(index.channels[name], func(r *status.Replica) bool { return r.Cluster == lag.GaleraCluster })
+	hasSource := slices.ContainsFunc(index.channels[name], func(r *status.Replica) bool { return r.Cluster == "" })
+	if !isNode || !hasSource {
+		return nil
+	}
+	own := index.servers[name].Galera
+	return slices.DeleteFunc(slices.Clone(index.inGalera), func(r *status.Replica) bool {
+		theirs := index.servers[r.Server].Galera
+		return r.Server == name || (own != nil && theirs != nil && own.ClusterUUID != theirs.ClusterUUID)
+	})
+}
+
 // findWaiting returns the channels that are behind because of the window's server, at any depth below it.
 // A channel stays among them while it works off that lag, though its cause is then its own applier.
 func (index topologyIndex) findWaiting(w *Window) (waiting []Channel) {
@@ -55,7 +73,7 @@ func (index topologyIndex) findWaiting(w *Window) (waiting []Channel) {
 	isHeld := map[string]bool{w.Server: true}
 	for queue := []string{w.Server}; len(queue) > 0; queue = queue[1:] {
 		source := queue[0]
-		for _, r := range index.followers[source] {
+		for _, r := range slices.Concat(index.followers[source], index.nodesFedBy(source)) {
 			if !visited[r.Server] {
 				visited[r.Server] = true
 				queue = append(queue, r.Server)
@@ -65,7 +83,7 @@ func (index topologyIndex) findWaiting(w *Window) (waiting []Channel) {
 				continue
 			}
 			name := Channel{Server: r.Server, Name: r.Channel}
-			waitsNow := isHeld[source] && (r.Cause == lag.CauseUpstream || !index.answers(source))
+			waitsNow := isHeld[source] && (r.Cause == lag.CauseUpstream || (r.Source == source && !index.answers(source)))
 			if waitsNow || slices.Contains(w.Waiting, name) {
 				isHeld[r.Server] = isHeld[r.Server] || index.answers(r.Server)
 				waiting = append(waiting, name)
@@ -122,6 +140,10 @@ func (index topologyIndex) progress(w *Window) progress {
 }
 
 func (index topologyIndex) mark(w *Window, m *status.Maintenance) {
+	// A Galera node that pauses its cluster stops the writes on servers that are not in maintenance.
+	if slices.ContainsFunc(index.channels[w.Server], pausesCluster) {
+		return
+	}
 	if s, ok := index.servers[w.Server]; ok {
 		s.Maintenance = endingLast(s.Maintenance, m)
 	}
@@ -129,6 +151,16 @@ func (index topologyIndex) mark(w *Window, m *status.Maintenance) {
 		r.Maintenance = endingLast(r.Maintenance, m)
 	}
 	for _, r := range index.waiting(w) {
-		r.UpstreamMaintenance = w.Server
+		if !pausesCluster(r) && !isStuckByItself(r) {
+			r.UpstreamMaintenance = w.Server
+		}
 	}
+}
+
+func pausesCluster(r *status.Replica) bool { return r.Cause == lag.CauseFlowControl }
+
+// isStuckByItself reports whether a replica has transactions to apply, and applies none. It then neither waits nor catches up.
+func isStuckByItself(r *status.Replica) bool {
+	waitsForSource := []lag.Cause{lag.CauseUpstream, lag.CauseConnectionError, lag.CauseSilentLink, lag.CauseSlowReceive}
+	return r.State == lag.Stalled && !slices.Contains(waitsForSource, r.Cause)
 }
