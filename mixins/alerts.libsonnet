@@ -174,6 +174,13 @@
       [min(recent('discovery_failing')) + ' == 1'],
     ),
     alert(
+      'TruelagNoServers',
+      'warning',
+      'Discovery has found no server.',
+      'truelag watches no server of {{ $labels.topology }}.',
+      [max(recent('discovered_servers'), ['mechanism']), 'unless %s %s' % [on(['topology']), recent('server_up')]],
+    ),
+    alert(
       'TruelagServerNotWatched',
       'warning',
       'Discovery has heard of a server that truelag cannot watch.',

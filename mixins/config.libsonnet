@@ -53,6 +53,7 @@
       TruelagFallingBehind: '5m',
       TruelagHeartbeatStale: '5m',
       TruelagDiscoveryFailing: '10m',
+      TruelagNoServers: '5m',
       TruelagServerNotWatched: '15m',
       TruelagErrantTransactions: '5m',
       TruelagLostTransactions: '1m',

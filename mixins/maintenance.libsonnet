@@ -20,7 +20,7 @@
     '%s %s' % [unlessOwn(ever), unlessUpstream(ever)],
 
   // These are about no one server, or reach nobody.
-  local untouched = ['TruelagExporterDown', 'TruelagHeartbeatStale', 'TruelagThrottleShut', 'TruelagUpstreamLag'],
+  local untouched = ['TruelagExporterDown', 'TruelagHeartbeatStale', 'TruelagNoServers', 'TruelagThrottleShut', 'TruelagUpstreamLag'],
   // Only these can follow from the maintenance of a server further up.
   local symptoms = [
     'TruelagLagHigh',

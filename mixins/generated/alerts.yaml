@@ -168,6 +168,17 @@ groups:
         for: "10m"
         labels:
           severity: "warning"
+      - alert: "TruelagNoServers"
+        annotations:
+          description: "truelag watches no server of {{ $labels.topology }}."
+          runbook_url: "file:///usr/share/doc/truelag/docs/alerts.md#truelagnoservers"
+          summary: "Discovery has found no server."
+        expr: |
+          max without (instance, pod, mechanism) (last_over_time(truelag_discovered_servers{job=~".*truelag.*"}[2m]))
+          unless on (job, topology) last_over_time(truelag_server_up{job=~".*truelag.*"}[2m])
+        for: "5m"
+        labels:
+          severity: "warning"
       - alert: "TruelagServerNotWatched"
         annotations:
           description: "{{ $labels.topology }} has servers that are not watched: {{ $value }} ({{ $labels.reason }})."
