@@ -100,6 +100,9 @@ func ConnectionBudget(limit, readers int) int {
 	if limit == 0 || left >= ownConnections {
 		return 0
 	}
+	if left > 2 {
+		left-- // Another program may use the account too, as mysqld_exporter does with its limit of 3.
+	}
 	return min(max(left, 1), int(pollerGroups))
 }
 

@@ -225,7 +225,7 @@ func TestTheThrottleNamesAServerThatIsTooOld(t *testing.T) {
 
 func TestConnectionBudget(t *testing.T) {
 	for _, c := range []struct{ limit, readers, want int }{
-		{0, 5, 0}, {7, 0, 0}, {6, 0, 3}, {2, 0, 2}, {1, 0, 1}, {3, 1, 1}, {1, 1, 1}, {8, 1, 3}, {9, 1, 0},
+		{0, 5, 0}, {7, 0, 0}, {6, 0, 3}, {4, 0, 3}, {3, 0, 2}, {2, 0, 2}, {1, 0, 1}, {3, 1, 1}, {1, 1, 1}, {8, 1, 3}, {9, 1, 0},
 	} {
 		assert.Equal(t, c.want, monitor.ConnectionBudget(c.limit, c.readers), c)
 	}
