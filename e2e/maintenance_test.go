@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -179,6 +180,16 @@ func TestTheMaintenanceCommand(t *testing.T) {
 		assert.Contains(t, out.stderr, nowhere+": cannot reach the exporter")
 		assert.NotContains(t, out.stderr, "hushhush")
 		assert.Contains(t, out.stdout, e.Address+": "+name+" is in maintenance (new disks), 24h0m0s left")
+	})
+	t.Run("other commands read from the exporter that answers, and do not guess where to act", func(t *testing.T) {
+		both := []string{"TRUELAG_URL=" + nowhere + " " + e.URL}
+		assert.Contains(t, truelagWith(t, both, "status").stdout, "new disks")
+		assert.Contains(t, truelagWith(t, both, "acknowledge", name).stderr, "choose one with --url")
+	})
+	t.Run("a script needs no #! line", func(t *testing.T) {
+		script := lab.WriteFile(t, "backup.sh", "echo ran $1\n")
+		require.NoError(t, os.Chmod(script, 0o700))
+		assert.Equal(t, "ran db2\n", maintain(t, name, "--for=1h", "--reason=backup", "--catch-up=0", "--", script, "db2").stdout)
 	})
 	t.Run("a command keeps its arguments, output and exit code, and ends only its own maintenance", func(t *testing.T) {
 		out := maintain(t, name, "--for=1h", "--reason=backup", "--url="+nowhere, "--", "sh", "-c", `echo "$@"; exit 7`, "sh", "@file", "--end", "--", "")

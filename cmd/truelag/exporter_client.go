@@ -26,7 +26,7 @@ const (
 )
 
 // exporterClient calls the HTTP API of a running truelag. Its value is the address as the user gave it, which may lack its
-// scheme or end in /metrics.
+// scheme or end in /metrics. It may also be the addresses of a redundant pair, with a space between them.
 type exporterClient string
 
 // addURLFlag declares --url for a command that always needs a running exporter.
@@ -35,14 +35,25 @@ func addURLFlag(cmd *kingpin.CmdClause) *exporterClient {
 	return (*exporterClient)(address)
 }
 
+// split returns a client for each address.
+func (e exporterClient) split() (all []exporterClient) {
+	for address := range strings.FieldsSeq(string(e)) {
+		all = append(all, exporterClient(address))
+	}
+	return all
+}
+
+// url is at the first address.
 func (e exporterClient) url(path string, query url.Values) (*url.URL, error) {
-	base := strings.TrimSpace(string(e))
+	base, others, _ := strings.Cut(strings.TrimSpace(string(e)), " ")
 	if !strings.Contains(base, "://") {
 		base = "http://" + base
 	}
 	u, err := url.Parse(strings.TrimSuffix(base, "/metrics"))
+	// A space in a password would make its two halves look like two addresses, and an error would show them.
+	isCutAtSpace := strings.Contains(others, "@") && !strings.Contains(others, "://")
 	// An unescaped / or # in a password puts the rest of it in the path or the fragment, where URL.Redacted would not hide it.
-	if err != nil || u.Host == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+	if err != nil || u.Host == "" || isCutAtSpace || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
 		return nil, usagef("--url is not an address such as http://%s; any password in it must be percent-encoded", defaultAddress)
 	}
 	u.RawQuery = query.Encode()
@@ -50,7 +61,27 @@ func (e exporterClient) url(path string, query url.Values) (*url.URL, error) {
 }
 
 // call makes a request. If the reply is JSON, it returns the body, whatever the status code is.
+// Of several exporters, it reads from the first that answers.
 func (e exporterClient) call(ctx context.Context, method, path string, query url.Values) (io.ReadCloser, error) {
+	if _, err := e.url(path, query); err != nil {
+		return nil, err
+	}
+	exporters := e.split()
+	if len(exporters) > 1 && method != http.MethodGet {
+		return nil, usagef("this command acts on one exporter, and --url or $%s has %d; choose one with --url", urlEnv, len(exporters))
+	}
+	var failures []error
+	for _, exporter := range exporters {
+		body, err := exporter.callOne(ctx, method, path, query)
+		if err == nil {
+			return body, nil
+		}
+		failures = append(failures, err)
+	}
+	return nil, errors.Join(failures...)
+}
+
+func (e exporterClient) callOne(ctx context.Context, method, path string, query url.Values) (io.ReadCloser, error) {
 	u, err := e.url(path, query)
 	if err != nil {
 		return nil, err

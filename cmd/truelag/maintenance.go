@@ -87,8 +87,7 @@ func (f *maintenanceFlags) parse() (call maintenanceCall, err error) {
 		return call, usagef("%w; use --for=DURATION --reason=TEXT, or --end", err)
 	}
 	// The environment variable holds several addresses with spaces between them.
-	for address := range strings.FieldsSeq(strings.Join(f.urls, " ")) {
-		exporter := exporterClient(address)
+	for _, exporter := range exporterClient(strings.Join(f.urls, " ")).split() {
 		if _, err := exporter.url("", nil); err != nil {
 			return call, err
 		}

@@ -18,7 +18,8 @@ const signalExitBase = 128
 // runInMaintenance runs a command between the beginning and the end of a maintenance. The command's output and exit code are
 // its own. It runs even if no exporter can be told, because a missed backup is worse than a needless page.
 func runInMaintenance(ctx context.Context, call maintenanceCall, command []string) error {
-	cmd := exec.Command(command[0], command[1:]...)
+	// The shell runs a script that has no #! line, as cron does. With exec, the command takes the shell's place.
+	cmd := exec.Command("/bin/sh", append([]string{"-c", `exec "$0" "$@"`}, command...)...)
 	if _, err := exec.LookPath(command[0]); err != nil {
 		return usagef("cannot run the command: %w", err)
 	}
@@ -30,8 +31,11 @@ func runInMaintenance(ctx context.Context, call maintenanceCall, command []strin
 	defer signal.Stop(signals)
 	err := call.send(ctx, os.Stderr)
 	// Every exporter is told of the end, since a request that failed may have arrived all the same.
-	// send prints its failures. The maintenance then ends by itself.
-	defer func() { _ = call.ending().send(context.WithoutCancel(ctx), os.Stderr) }()
+	defer func() {
+		if call.ending().send(context.WithoutCancel(ctx), os.Stderr) != nil {
+			printError(errors.New("not every exporter has confirmed the end; the server may stay out of the alerts until --for has passed"))
+		}
+	}()
 	if ctx.Err() != nil {
 		return errors.New("interrupted before the command has started")
 	}
