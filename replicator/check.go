@@ -30,6 +30,7 @@ func Check(ctx context.Context, options Options, from server.Options) []status.C
 	c := &checker{
 		Pipeline:     New(options, FixedSource(from), zerolog.Nop()),
 		Checklist:    status.Checklist{Subject: options.Name},
+		beginsCopy:   options.Start.Copy,
 		faultyTables: map[ddl.Name]bool{},
 	}
 	defer c.source.Close()
@@ -56,8 +57,13 @@ func Check(ctx context.Context, options Options, from server.Options) []status.C
 		if c.relay != nil {
 			c.record(c.checkRelay(), "the relay directory is its own, and writable by this user", "")
 		}
-		c.checkTables(ctx, c.checkWriter(ctx))
-		c.checkDefinitions(ctx)
+		usesSQLWriter := c.checkWriter(ctx)
+		c.checkTables(ctx, usesSQLWriter)
+		if c.beginsCopy {
+			c.checkCopy(ctx, usesSQLWriter)
+		} else {
+			c.checkDefinitions(ctx)
+		}
 		c.checkDefinitionGrants(ctx)
 	}
 	return c.Checks
@@ -73,6 +79,8 @@ type checker struct {
 	to    *target.Server
 	// start is where the pipeline would go on from, or nil if that is unknown.
 	start *checkpoint.ResumePosition
+	// beginsCopy says that the next run would copy all, so that the target need have no table yet.
+	beginsCopy bool
 	// faultyTables holds the target's tables for which checkTable has recorded a warning or a failure.
 	faultyTables map[ddl.Name]bool
 }
@@ -98,9 +106,13 @@ func (c *checker) checkStart(ctx context.Context) {
 		return
 	}
 	place, found, err := c.nextRunPosition(ctx, c.to)
-	what := "it goes on from its checkpoint, %.200s"
-	if !found {
-		what = "it starts at %.200s"
+	c.beginsCopy = c.beginsCopy && !found
+	what := "it starts at %.200s"
+	switch {
+	case found:
+		what = "it goes on from its checkpoint, %.200s"
+	case c.beginsCopy:
+		what = "it starts with a copy; the source is now at %.200s"
 	}
 	if err == nil {
 		err = c.source.Try(ctx, place)
@@ -159,7 +171,6 @@ func (c *checker) checkTables(ctx context.Context, byName bool) {
 		return
 	}
 	for i, table := range tables {
-
 		c.checkTable(table, sources[table], schema.FindOnTarget(targets, c.to, destinations[i]), byName)
 		if c.Checks[len(c.Checks)-1].Result != status.Passed {
 			c.faultyTables[c.to.Stored(destinations[i])] = true
@@ -182,6 +193,8 @@ func (c *checker) checkTable(name ddl.Name, from, to *schema.Definition, byName 
 	switch {
 	case m.LeftOut != "" || from == nil:
 		c.Pass(name.String() + " is left out")
+	case c.beginsCopy: // checkCopy judges what the target has.
+		c.Pass(what)
 	case stop != nil && to != nil:
 		c.Fail(what+": "+stop.Cause.Error(), stop.Fix)
 	case stop != nil:

@@ -37,6 +37,9 @@ func (c *checker) checkRows(ctx context.Context, tables []ddl.Name, sources, tar
 		m := c.options.Rules.Map(name)
 		from := sources[name]
 		to := schema.FindOnTarget(targets, c.to, m.To)
+		if to == nil && c.beginsCopy {
+			to = from
+		}
 		if m.LeftOut != "" || from == nil || to == nil {
 			continue
 		}

@@ -55,6 +55,9 @@ func (p *planner) checkPrivileges() {
 	}
 	for _, t := range p.plan.Tables {
 		need(t.To, rowPrivileges)
+		if p.NoTriggers && !p.Target.IsTiDB() {
+			need(t.To, []string{"TRIGGER"}) // The sql writer must see that the table has none.
+		}
 	}
 	for _, o := range p.plan.Objects {
 		need(o.Name, privilegesFor(o))

@@ -30,7 +30,7 @@ type Copier struct {
 	SourceInfo server.Info
 	Target     *target.Server
 	Rules      rules.Rules
-	// NoTriggers leaves triggers out of a Plan, for a writer that would fire them.
+	// NoTriggers says that the pipeline uses the sql writer. That would fire triggers, so a Plan leaves them out.
 	NoTriggers bool
 	// Replaces says that the caller will drop a Plan's objects before it creates them. What the target has is then no obstacle.
 	Replaces bool

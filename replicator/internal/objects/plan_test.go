@@ -77,11 +77,13 @@ func testLeftOut(t *testing.T, s *scene) {
 
 func testPresent(t *testing.T, s *scene) {
 	s.on(s.source, `CREATE TABLE collated (s VARCHAR(9)); CREATE TABLE filled (id INT); CREATE TABLE indexed (id INT); CREATE TABLE taken (id INT);
-		CREATE VIEW v AS SELECT 1 AS n`)
+		CREATE TABLE narrow (id BIGINT); CREATE TABLE old_engine (id INT); CREATE VIEW v AS SELECT 1 AS n`)
 	s.on(s.target, `CREATE TABLE collated (s VARCHAR(9) COLLATE utf8mb4_bin); CREATE TABLE filled (id INT); INSERT INTO filled VALUES (1);
-		CREATE TABLE indexed (id INT, KEY (id)); CREATE VIEW taken AS SELECT 1 AS id; CREATE VIEW v AS SELECT 2 AS n`)
+		CREATE TABLE indexed (id INT, KEY (id)); CREATE VIEW taken AS SELECT 1 AS id; CREATE VIEW v AS SELECT 2 AS n;
+		CREATE TABLE narrow (id INT); CREATE TABLE old_engine (id INT) ENGINE = MyISAM`)
 	plan := s.plan()
 	s.says(plan.Problems, "DB.taken is a view on the target", "DB.collated is on the target already, and column s has collation",
+		"DB.narrow is on the target already, and column id is bigint", "DB.old_engine is on the target already, and its engine on the target, MyISAM",
 		"view DB.v is on the target already, and it has another definition")
 	s.says(plan.Warnings, "DB.indexed is on the target already, and only the target has index id")
 

@@ -73,14 +73,6 @@ func sortPrograms(programs []*program) {
 	})
 }
 
-// checkKeptProgram refuses one that the target has in another form, since a pipeline does not replace the target's own.
-func (p *planner) checkKeptProgram(e *verify.Expected) {
-	i := slices.IndexFunc(e.Findings, func(f verify.Finding) bool { return f.Unsafe || f.Verdict != verify.Noted })
-	if i >= 0 {
-		p.refuse("drop it there, so that the copy creates it", "%s is on the target already, and %s", e.Object, e.Findings[i].Text)
-	}
-}
-
 func (p *planner) programObject(ctx context.Context, g *program) (Object, error) {
 	if g.Kind == verify.View && strings.Contains(g.Text, "regexp_like(") {
 		g.Text = p.translateCalls(splitWords(g.Text)).String()

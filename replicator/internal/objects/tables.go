@@ -43,7 +43,7 @@ func (p *planner) planTables(ctx context.Context, expected []*verify.Expected) e
 		}
 		t := &table{Expected: e, kept: e.Present != nil && !p.Replaces}
 		tables = append(tables, t)
-		p.checkSourceEngines(e)
+		p.checkSources(e)
 		switch {
 		case t.kept:
 		case e.Widest == nil:
@@ -66,7 +66,7 @@ func (p *planner) planTables(ctx context.Context, expected []*verify.Expected) e
 	for _, t := range tables {
 		p.addTable(t)
 	}
-	return nil
+	return p.checkKeptTables(ctx, slices.DeleteFunc(tables, func(t *table) bool { return !t.kept }))
 }
 
 // addTable adds a table to the plan, or its problems.
@@ -83,7 +83,6 @@ func (p *planner) addTable(t *table) {
 	}
 	p.plan.Tables = append(p.plan.Tables, planned)
 	if t.kept {
-		p.checkKeptTable(t)
 		return
 	}
 	for _, problem := range t.problems {
@@ -122,29 +121,19 @@ func (p *planner) checkReference(t *table, ref ddl.Ref) {
 	}
 }
 
-// checkKeptTable refuses a table of the target's that cannot take the source's rows, or that would treat them in another way.
-func (p *planner) checkKeptTable(t *table) {
-	const fix = "drop it there, so that the copy creates it; or give it the source's definition"
-	for _, f := range t.Findings {
-		switch {
-		case f.Unsafe, f.Verdict == verify.NotCompared:
-			p.refuse(fix, "table %s is on the target already, and %s", t.Name, f.Text)
-		case f.Verdict == verify.Differs:
-			p.warn(fix, "table %s is on the target already, and %s", t.Name, f.Text)
-		}
-	}
-}
-
 var (
 	// enginesWithoutSnapshots keep their own rows, and have no transactions.
 	enginesWithoutSnapshots = []string{"MyISAM", "Aria", "MEMORY", "ARCHIVE", "CSV"}
 	enginesWithSnapshots    = []string{"InnoDB", "ROCKSDB", "TokuDB"}
 )
 
-func (p *planner) checkSourceEngines(e *verify.Expected) {
+// checkSources refuses a table whose rows cannot be read, or cannot be written.
+func (p *planner) checkSources(e *verify.Expected) {
 	for _, source := range e.Sources {
 		isEngine := func(name string) bool { return strings.EqualFold(name, source.Definition[0].Traits[spelling.Engine]) }
 		switch {
+		case p.NoTriggers && strings.Contains(source.Definition[0].Traits[spelling.Options], "system versioning"):
+			p.refuse("let the pipeline use the rows writer; or exclude it", "table %s has system versioning, and the sql writer cannot write its history", source.Name)
 		case e.Kind == verify.Sequence, slices.ContainsFunc(enginesWithSnapshots, isEngine):
 		case !slices.ContainsFunc(enginesWithoutSnapshots, isEngine):
 			p.refuse("exclude it", "table %s has the engine %s, which keeps no rows of its own that a copy could read consistently",

@@ -176,7 +176,8 @@ func (p *planner) translateConstraint(t *table, c words) words {
 
 // convertToInnoDB prepares a table whose engine the target lacks, or has without transactions.
 func (t *table) convertToInnoDB() {
-	t.warn("", "it has the engine %s, and gets InnoDB on the target, since a pipeline needs transactions", t.engine())
+	t.warn("the source's writes to it wait while it is read; to avoid that, convert it to InnoDB there first",
+		"it has the engine %s, and gets InnoDB on the target, since a pipeline needs transactions", t.engine())
 	if t.engine() == "MEMORY" {
 		for i, c := range t.constraints {
 			t.constraints[i] = c.without("USING", "HASH")
