@@ -201,7 +201,7 @@ func (p *planner) translateOptions(options words, converts bool) words {
 		switch {
 		case w.Is("ENGINE") && isAssigned && converts:
 			options = options.replaced(i, end, "ENGINE=InnoDB")
-		case w.Is("DIRECTORY") && isAssigned:
+		case w.Is("DIRECTORY") && isAssigned && i > 0:
 			i-- // DATA or INDEX comes before it.
 			options = options.replaced(i, end, "")
 		case w.Is("TABLESPACE") && options.at(end-1).Kind == ddl.QuotedName,

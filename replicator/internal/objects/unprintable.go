@@ -75,7 +75,7 @@ func (p *planner) doubtsIn(t *table, i int) (doubts []doubt) {
 	if hasMembers && isWide {
 		start := firstMember
 		for n, member := range column.list() {
-			if hasQuestionMark(member[0]) {
+			if hasQuestionMark(member.at(0)) {
 				query := read.member(n, column.at(1).Is("set"), p.SourceInfo.Flavor)
 				doubts = append(doubts, doubt{table: t, column: i, start: start, end: start + 1, isMember: true, query: query})
 			}
