@@ -38,6 +38,7 @@ linters:
             - "**/internal/lag/*.go"
             - "**/internal/status/*.go"
             - "**/internal/throttle/*.go"
+            - "**/internal/candidates/*.go"
             - "**/internal/maintenance/*.go"
             - "**/internal/doctor/*.go"
             - "**/internal/sim/*.go"
