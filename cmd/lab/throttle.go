@@ -15,16 +15,18 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 
 	"github.com/truelag/truelag/internal/lab"
-	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/server"
 )
 
-var _ = register("throttle", "Measure the throttle: how fast it acts, a bulk job, a flash sale, and the rate of checks.",
+var _ = register("throttle", "Measure the throttle: how fast it acts, bulk jobs, a flash sale, and the rate of checks.",
 	func(cmd *kingpin.CmdClause) func(*run) {
-		all := []string{"gate", "bulk", "sale", "checks"}
+		all := []string{"gate", "link", "applier", "mixed", "healthy", "sale", "checks"}
 		parts := cmd.Arg("part", "Which to run. The default is all.").Default(all...).Enums(all...)
 		return func(r *run) {
-			benchmarks := map[string]func(*run){"gate": benchGate, "bulk": benchBulkJob, "sale": benchFlashSale, "checks": benchChecks}
+			benchmarks := map[string]func(*run){"gate": benchGate, "sale": benchFlashSale, "checks": benchChecks}
+			for name, setup := range jobSetups {
+				benchmarks[name] = func(r *run) { benchJob(r, setup) }
+			}
 			for _, part := range *parts {
 				r.part(benchmarks[part])
 			}
@@ -117,53 +119,6 @@ func benchGate(r *run) {
 // often is also refused by pacing.
 func shutByLag(r *run, e *lab.Exporter) bool {
 	return strings.Contains(fetch(r, e.URL+checkPath), "Threshold exceeded")
-}
-
-// benchBulkJob rewrites a table in chunks, faster than the replica's link can carry them.
-func benchBulkJob(r *run) {
-	const (
-		length     = 22 * time.Second
-		chunk      = 500
-		chunkBytes = chunk * 222
-		linkBytes  = 2 << 20
-	)
-	tableHead(fmt.Sprintf("A bulk job in chunks of %d rows, for %v, over a link of 2 MiB/s; max_lag is 1 s", chunk, length),
-		"the job's own speed", "asks first", "rows a second", "peak true lag", "peak in the last third")
-	for _, job := range []struct {
-		overload int
-		asks     bool
-	}{{2, false}, {2, true}, {10, true}} {
-		r.part(func(r *run) {
-			p := startSerialPair(r, lab.MySQL84)
-			lab.LongUpdate(p.Source, 15, 0)
-			p.Replica.CatchUp(p.Source)
-			e := watchPair(r, p)
-			p.Link.Slow(linkBytes)
-			var rows int
-			var peak, latePeak reading.Seconds
-			start := time.Now()
-			pace := time.Tick(time.Second * chunkBytes / time.Duration(job.overload*linkBytes))
-			runClients(2, length, func(_ context.Context, client int) {
-				switch {
-				case client == 0:
-					truth := p.Load.Truth(p.Replica)
-					peak = max(peak, truth)
-					if time.Since(start) > length*2/3 {
-						latePeak = max(latePeak, truth)
-					}
-					time.Sleep(10 * time.Millisecond)
-				case job.asks && !mayProceed(e.URL):
-					time.Sleep(100 * time.Millisecond)
-				default:
-					p.Source.Exec("UPDATE lab.wide SET n = n + 1 WHERE id >= ? ORDER BY id LIMIT ?", rows%32000, chunk)
-					rows += chunk
-					<-pace
-				}
-			})
-			tableRow(fmt.Sprintf("%d times the link's", job.overload), map[bool]string{true: "yes", false: "no"}[job.asks],
-				fmt.Sprintf("%.0f", float64(rows)/length.Seconds()), peak.String(), latePeak.String())
-		})
-	}
 }
 
 // benchFlashSale has every client update one row.
