@@ -19,6 +19,10 @@ import (
 // reactionTime is how long a client may go on writing after the throttle has begun to refuse.
 const reactionTime = 250 * time.Millisecond
 
+// maxUnseenShare is the part of the limit that one yes may cost before the next has to wait for its effect. Waiting costs
+// throughput, so it is kept for jobs that are very fast.
+const maxUnseenShare = 1.5
+
 // maxIdleInRate limits how far a replica's rate is measured back into a time in which it may have had nothing to do.
 const maxIdleInRate = 100 * time.Millisecond
 
@@ -40,6 +44,7 @@ type forecast struct {
 	binlogs  map[string]*binlog // The key is the source's name.
 	backlogs map[channel]*backlog
 	measured []*backlog // These have a rate. A replica that keeps up has none, and costs a check nothing.
+	lastYes  time.Time  // This is when the last write check was answered, or zero if it was refused.
 }
 
 type channel struct{ server, name string }
@@ -53,6 +58,9 @@ type backlog struct {
 
 	rate      float64   // This is the bytes a second that it can apply, or 0 if that is not known.
 	rateUntil time.Time // Until then, the rate stands even if the replica catches up.
+
+	burstRate  float64   // This is the bytes a second of the fastest recent writes on the source.
+	burstUntil time.Time // Until then, slower writes do not replace it.
 }
 
 // ObserveBinlog takes a reading of the end of a source's binlog.
@@ -134,6 +142,15 @@ func (b *backlog) observe(r *status.Replica, spans spans) {
 	// A replica that stands still for a moment can still do what it did before.
 	if b.rate > 0 {
 		b.rate = max(b.rate, b.applied.last().perSecond)
+		b.noteBurst(spans)
+	}
+}
+
+// noteBurst remembers a burst until well after it has been applied, because the job that wrote it comes back only then.
+func (b *backlog) noteBurst(spans spans) {
+	if b.source.peakRate >= b.burstRate || b.readAt.After(b.burstUntil) {
+		b.burstRate = b.source.peakRate
+		b.burstUntil = b.readAt.Add(spans.memory + reading.Seconds(b.secondsToClear(b.readAt)).Duration())
 	}
 }
 
@@ -157,8 +174,15 @@ func (b *backlog) rateSince(oldest point) float64 {
 		return 0
 	}
 	applied := b.applied.last().bytes
+	progress := applied - from.bytes
 	// A large transaction shows no progress until it commits. So the replica may have all but applied the oldest reading's bytes.
-	return max(applied-from.bytes, oldest.bytes-applied) / elapsed.Seconds()
+	inHand := oldest.bytes - applied
+	// The first reading stands for all that came before it. If as much again has followed, that was a stream of writes.
+	isStream := oldest == b.source.ends[0] && b.bytes() > 2*inHand
+	if progress == 0 || !isStream {
+		progress = max(progress, inHand)
+	}
+	return progress / elapsed.Seconds()
 }
 
 func (b *backlog) bytes() float64 { return max(0, b.source.ends.last().bytes-b.applied.last().bytes) }
@@ -170,7 +194,23 @@ func (b *backlog) secondsToClear(now time.Time) float64 {
 
 // secondsOfOvershoot is the work that the fastest recent writer would add to the backlog before it stops.
 func (b *backlog) secondsOfOvershoot() float64 {
-	return max(0, b.source.peakRate/b.rate-1) * reactionTime.Seconds()
+	return max(0, b.burstRate/b.rate-1) * reactionTime.Seconds()
+}
+
+// secondsUnseen is the work that a client may yet write because of the last yes. gh-ost acts on an answer only when it has
+// asked again, so without this it would always get two in a row.
+func (b *backlog) secondsUnseen(lastYes, now time.Time, limit time.Duration) float64 {
+	since := now.Sub(lastYes)
+	if since > reactionTime {
+		return 0
+	}
+	ends := b.source.ends
+	seen := ends.last().bytes - ends[ends.indexAt(lastYes)].bytes
+	unseen := (b.burstRate*since.Seconds() - seen) / b.rate
+	if unseen < maxUnseenShare*limit.Seconds() {
+		return 0
+	}
+	return unseen
 }
 
 // overLimit returns a backlog that leaves no room for more writes, or nil. Half of the limit is always allowed,
@@ -178,7 +218,7 @@ func (b *backlog) secondsOfOvershoot() float64 {
 func (f *forecast) overLimit(limit time.Duration, now time.Time) *backlog {
 	for _, b := range f.measured {
 		allowed := max(limit.Seconds()-b.secondsOfOvershoot(), limit.Seconds()/2)
-		if b.secondsToClear(now) > allowed {
+		if b.secondsToClear(now)+b.secondsUnseen(f.lastYes, now, limit) > allowed {
 			return b
 		}
 	}

@@ -15,12 +15,13 @@ import (
 
 func TestAJobTenTimesFasterThanItsReplicaStaysNearTheLimit(t *testing.T) {
 	for name, s := range map[string]scenario{
-		"beside other writes":  {chunkTime: 50, background: 0.05},
-		"alone":                {chunkTime: 50},
-		"in small chunks":      {chunkTime: 2, background: 0.05},
-		"a parallel applier":   {chunkTime: 50, background: 0.05, checkpoint: 300, hasGTIDs: true},
-		"a replica far away":   {chunkTime: 50, background: 0.05, latency: 100},
-		"a replica under load": {chunkTime: 50, background: 0.3},
+		"beside other writes":        {chunkTime: 50, background: 0.05},
+		"alone":                      {chunkTime: 50},
+		"in small chunks":            {chunkTime: 2, background: 0.05},
+		"a parallel applier":         {chunkTime: 50, background: 0.05, checkpoint: 300, hasGTIDs: true},
+		"a binlog that is read late": {chunkTime: 50, background: 0.05, lateBinlog: 60},
+		"a replica far away":         {chunkTime: 50, background: 0.05, latency: 100},
+		"a replica under load":       {chunkTime: 50, background: 0.3},
 	} {
 		for i, way := range []asking{eachChunk, onATimer, likeGhOst} {
 			s.speed, s.asking, s.seed = 10, way, uint64(i)
@@ -57,6 +58,11 @@ func TestAnyFasterJobIsHeldBackAndKeepsItsReplicaBusy(t *testing.T) {
 		})
 		require.True(t, got.peak < 3 && got.median < 1.2 && got.busy > 0.8, "%v", got)
 	})
+}
+
+func TestAVeryFastJobThatActsLateGetsOneYesAtATime(t *testing.T) {
+	got := play(scenario{asking: likeGhOst, speed: 35, chunkTime: 200, background: 0.1})
+	assert.True(t, got.median < 2 && got.busy > 0.8, "%v", got)
 }
 
 func TestAReplicaThatBecomesSlowIsMeasuredAgain(t *testing.T) {

@@ -57,6 +57,12 @@ func (g *Gate) Check(t *status.Topology, o Options, r Request, now time.Time) st
 		return overrule(a, status.ThrottleDenied, "App denied: it has low priority, and other apps are being throttled")
 	}
 	a = g.pace(a, t, o, r, now)
+	if !r.Read {
+		g.forecast.lastYes = time.Time{}
+		if a.Result == status.ThrottleOK {
+			g.forecast.lastYes = now
+		}
+	}
 	mustWait := a.Result != status.ThrottleOK && a.Result != status.ThrottleUnknown
 	if mustWait && !r.Read && !r.LowPriority {
 		g.writeRefused = now

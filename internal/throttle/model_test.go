@@ -32,6 +32,7 @@ type scenario struct {
 	hasGTIDs   bool
 	stall      int // The replica stands still for this long, every 3 s.
 	slowdown   int // Until this time, the replica is twice as fast as the job.
+	lateBinlog int // The binlog is first read this long after the job has begun.
 	seed       uint64
 }
 
@@ -86,7 +87,7 @@ func play(s scenario) outcome {
 			m.commit(20 * replicaRate * s.background)
 		}
 		m.apply()
-		m.read(m.now > jobStart)
+		m.read(m.now > jobStart+s.lateBinlog)
 		if m.now >= jobStart {
 			m.work(m.now - jobStart)
 		}
