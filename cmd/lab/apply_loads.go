@@ -41,7 +41,7 @@ var applyLoads = []applyLoad{
 	{name: "oltp", long: 120_000, short: 30_000, seed: sysbenchSeed(fourTables...), write: sysbenchRun("oltp_write_only", fourTables...)},
 	{name: "insert", long: 500_000, short: 100_000, seed: sysbenchSeed(fourTables...), write: sysbenchRun("oltp_insert", fourTables...)},
 	{name: "hot", long: 2_000_000, short: 60_000, seed: sysbenchSeed("--table-size=10"), write: hotUpdates},
-	{name: "bulk", long: 8, short: 4, fewTransactions: true, seed: sysbenchSeed(fourTables...), write: transactions(bulkTransaction)},
+	{name: "bulk", long: 8, short: 4, fewTransactions: true, seed: sysbenchSeed("--tables=8", "--table-size=100000"), write: transactions(bulkTransaction)},
 
 	{name: "wide", long: 35_000, short: 10_000, seed: script(wideTable), write: transactions(wideTransaction)},
 	{name: "foreign", long: 80_000, short: 10_000, seed: script(orderTables), write: transactions(orderTransaction)},
@@ -115,11 +115,9 @@ func hotUpdates(_ *run, s *lab.Server, count int) {
 		CALL sbtest.hot(` + fmt.Sprint(count) + ")")
 }
 
-// bulkTransaction copies the first 100,000 rows of one of the four tables to the end of that table.
+// bulkTransaction doubles the rows of the n-th table.
 func bulkTransaction(n int, _ *rand.Rand) string {
-	table := (n-1)%4 + 1
-	offset := ((n-1)/4 + 1) * 100_000
-	return fmt.Sprintf("INSERT INTO sbtest.sbtest%d SELECT id + %d, k, c, pad FROM sbtest.sbtest%[1]d WHERE id <= 100000", table, offset)
+	return fmt.Sprintf("INSERT INTO sbtest.sbtest%d SELECT id + 100000, k, c, pad FROM sbtest.sbtest%[1]d", n)
 }
 
 // numbers is a subquery of the numbers n from 0 below a power of ten.
