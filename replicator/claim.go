@@ -29,17 +29,23 @@ func (p *Pipeline) prepareCheckpoint(ctx context.Context, to *target.Server, gua
 		return stored, err
 	case stored.Found:
 		return stored, checkpoint.Install(ctx, to)
+	case p.options.Start.Copy:
+		return p.beginCopy(ctx, to)
 	}
 	return p.createCheckpoint(ctx, to, stored.History)
 }
 
 // claimCheckpoint takes the checkpoint, after checking that the config fits it.
 func (p *Pipeline) claimCheckpoint(ctx context.Context, to *target.Server, stored checkpoint.Stored) (*checkpoint.Store, error) {
-	history, err := p.nextHistory(ctx, to, stored)
+	history, added, err := p.nextHistory(ctx, to, stored)
 	if err != nil {
 		return nil, err
 	}
 	store, err := checkpoint.Claim(ctx, to, p.options.Name)
+	if err == nil {
+		// The copy is ordered before the new rules are recorded, so that no crash can lose it.
+		err = p.claimCopy(ctx, to, store, added)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -60,8 +66,9 @@ func (p *Pipeline) loadCheckpoint(ctx context.Context, to *target.Server) (check
 	case err != nil:
 		return stored, err
 	case stored.Found:
+		err = p.noteCopy(ctx, to, stored)
 		p.noteCheckpoint(stored)
-		return stored, nil
+		return stored, err
 	case stored.History.Begun():
 		return stored, checkpointGone()
 	case remembered != nil:
@@ -144,29 +151,31 @@ func (p *Pipeline) fingerprint(ctx context.Context, at checkpoint.ResumePosition
 	return last
 }
 
-// nextHistory returns the History to store next. It returns a Stop if the config's start or rules do not fit the stored History.
-func (p *Pipeline) nextHistory(ctx context.Context, to *target.Server, stored checkpoint.Stored) (checkpoint.History, error) {
+// nextHistory returns the History to store next, and the tables that must be copied under its rules.
+// It returns a Stop if the config's start or rules do not fit the stored History.
+func (p *Pipeline) nextHistory(ctx context.Context, to *target.Server, stored checkpoint.Stored) (next checkpoint.History, added []Pattern, err error) {
 	wanted := recordRules(p.options.Rules)
 	if !stored.History.Begun() { // An older format recorded neither the start nor the rules.
 		start, err := adoptStart(p.options.Start, stored.Position)
-		if err != nil {
-			return stored.History, err
+		if err == nil {
+			next, err = encodeHistory(start, wanted)
 		}
-		return encodeHistory(start, wanted)
+		return next, nil, err
 	}
 	start, inForce, err := decodeHistory(stored.History)
 	if err != nil {
-		return stored.History, fault.Stopf("put the row back as it was; or "+checkpoint.StartOver, "the pipeline's row in truelag.history cannot be read: %w", err)
+		return next, nil, fault.Stopf("put the row back as it was; or "+checkpoint.StartOver, "the pipeline's row in truelag.history cannot be read: %w", err)
 	}
 	if err := start.checkUnchanged(p.options.Start); err != nil {
-		return stored.History, err
+		return next, nil, err
 	}
 	if !start.isCheckpointAtStart(stored.Position) {
-		if err := p.checkRuleChange(ctx, to, inForce); err != nil {
-			return stored.History, err
+		if added, err = p.checkRuleChange(ctx, to, inForce, start.hasCopied()); err != nil {
+			return next, nil, err
 		}
 	}
-	return encodeHistory(start, wanted)
+	next, err = encodeHistory(start, wanted)
+	return next, added, err
 }
 
 func decodeHistory(h checkpoint.History) (start startRecord, rules rulesRecord, err error) {
@@ -197,8 +206,12 @@ func (p *Pipeline) nextRunPosition(ctx context.Context, to *target.Server) (at c
 		return at, false, err
 	}
 	if stored.Found {
-		_, err = p.nextHistory(ctx, to, stored)
+		_, _, err = p.nextHistory(ctx, to, stored)
 		return stored.Position, true, err
+	}
+	if p.options.Start.Copy {
+		at, err = p.presentPosition(ctx)
+		return at, false, err
 	}
 	_, at, err = p.firstPosition(ctx, to, stored.History)
 	return at, false, err

@@ -82,6 +82,9 @@ func (p *Pipeline) compare(ctx context.Context, use func(verify.Pair) error) err
 		return p.ofTarget(err)
 	}
 	defer to.Close()
+	if stored, err := checkpoint.Load(ctx, to, p.options.Name); err == nil && stored.Copying {
+		return errCopying
+	}
 	return p.compareWith(ctx, to, use)
 }
 

@@ -67,6 +67,9 @@ func (p *Pipeline) settleDoubts(ctx context.Context, store doubt.Store) error {
 }
 
 func (p *Pipeline) settleDoubt(ctx context.Context, store doubt.Store, d doubt.Doubt) error {
+	if err := p.until(ctx, nil, func() bool { return !p.isCopying() }); err != nil {
+		return err
+	}
 	p.log.Info().Stringer("table", d.Table).Str("cause", d.Kind.Cause()).Msg("comparing a table with the source")
 	var problem string
 	err := p.compare(ctx, func(pair verify.Pair) (err error) {

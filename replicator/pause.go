@@ -36,6 +36,9 @@ func (p *Pipeline) Pause(ctx context.Context) error {
 	}
 	p.requestPause(true)
 	p.log.Info().Msg("the pipeline is paused")
+	if p.isCopying() {
+		p.runs.interrupt()() // That ends the snapshots on the source, and the next run begins paused.
+	}
 	ph, changed := p.present()
 	if ph.state == status.PipelineRunning {
 		p.apply.AwaitPlanner(ctx, changed)

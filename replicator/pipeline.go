@@ -41,6 +41,7 @@ type Pipeline struct {
 	history atomic.Pointer[checkpoint.History]
 	pause   pauseWish
 	runs    runSwitch
+	copy    copyState
 	// ended says that a cut-over has ended the pipeline. Only one cut-over at a time holds cuttingOver.
 	ended       atomic.Bool
 	cuttingOver sync.Mutex
@@ -149,6 +150,7 @@ func (p *Pipeline) runAsOwner(ctx context.Context) error {
 		p.pause.drop()
 		_ = p.readEnded(ctx, to) // A standby asks again each second.
 		if stored, err := checkpoint.Load(ctx, to, p.options.Name); err == nil {
+			_ = p.noteCopy(ctx, to, stored)
 			p.noteCheckpoint(stored)
 		}
 	})

@@ -45,6 +45,7 @@ func (p *Pipeline) Reset(ctx context.Context) (report ResetReport, err error) {
 		}
 		p.forgetHistory()
 		p.apply.Forget()
+		p.copy.progress.Store(nil)
 		p.ended.Store(false)
 		p.enter(phase{state: status.PipelineRetrying})
 		return nil

@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/truelag/truelag/replicator/internal/checkpoint"
+	"github.com/truelag/truelag/replicator/internal/copier"
 	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/rules"
@@ -66,30 +66,71 @@ func (r rulesRecord) rules() rules.Rules {
 	}
 }
 
-// checkRuleChange returns a Stop if the config's rules need changes that the rules in force have passed over, or sent elsewhere.
+// checkRuleChange finds the tables for which the config's rules need changes that the rules in force have passed over, or sent elsewhere.
 // Rules may leave out more, and may take in tables that do not exist yet.
-func (p *Pipeline) checkRuleChange(ctx context.Context, to *target.Server, inForce rulesRecord) error {
+// If the pipeline mayCopy, it returns patterns for the tables to copy. Otherwise it returns a Stop.
+func (p *Pipeline) checkRuleChange(ctx context.Context, to *target.Server, inForce rulesRecord, mayCopy bool) ([]Pattern, error) {
 	if reflect.DeepEqual(inForce, recordRules(p.options.Rules)) {
-		return nil
+		return nil, nil
 	}
 	onSource, _, err := p.sourceTables(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	onTarget, err := schema.Tables(ctx, to.DB)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	before := inForce.rules()
+	progress := p.copy.progress.Load()
+	var added []ddl.Name
 	// The target's tables count too: the source may hide one from the account, or have dropped it in a transaction that is still to come.
 	for _, table := range slices.Concat(onSource, onTarget) {
 		why := lostChanges(table, before, p.options.Rules)
-		if why != "" {
-			return fault.Stopf("put the rules back, and give any more tables a pipeline of their own; or "+checkpoint.StartOver,
-				"the rules have changed, and %s", why).On(table)
+		switch {
+		case why == "" || progress != nil && progress.IsHeld(table):
+		case mayCopy:
+			added = append(added, table)
+		default:
+			return nil, rulesTooWide(table, why, p.recopyCommand(table.String()))
 		}
 	}
-	return nil
+	return p.patternsToAdd(ctx, to, added, onSource, before)
+}
+
+func rulesTooWide(table ddl.Name, why, recopy string) error {
+	return fault.Stopf("put the rules back, and give any more tables a pipeline of their own; or run "+recopy+", which drops it from the target and copies it",
+		"the rules have changed, and %s", why).On(table)
+}
+
+// patternsToAdd returns patterns for the tables that new rules need copied. It returns a Stop if one has rows on the target.
+func (p *Pipeline) patternsToAdd(ctx context.Context, to *target.Server, added, onSource []ddl.Name, before rules.Rules) (patterns []Pattern, err error) {
+	hasShards := map[ddl.Name]bool{}
+	for _, table := range onSource {
+		if m := before.Map(table); m.LeftOut == "" && m.Merged {
+			hasShards[m.To] = true
+		}
+	}
+	for _, table := range added {
+		was := before.Map(table)
+		is := p.options.Rules.Map(table)
+		// A new shard's rows join those of the others.
+		isNewShard := hasShards[is.To] && (was.LeftOut != "" || was.To != is.To)
+		hasRows, err := copier.HasRows(ctx, to, is.To)
+		if err != nil {
+			return nil, err
+		}
+		if hasRows && !isNewShard {
+			why := lostChanges(table, before, p.options.Rules) + "; it cannot be copied, because " + is.To.String() + " has rows on the target"
+			return nil, rulesTooWide(table, why, p.recopyCommand(table.String()))
+		}
+		pattern := Pattern(table)
+		if !before.TakesFrom(table.Schema) {
+			pattern.Table = "*" // The target may lack even the database.
+		}
+		patterns = append(patterns, pattern)
+	}
+	return patterns, nil
 }
 
 // lostChanges says what a table would lack under the new rules, or returns "".

@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/truelag/truelag/internal/binlog"
-	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator/internal/apply"
 	"github.com/truelag/truelag/replicator/internal/checkpoint"
 	"github.com/truelag/truelag/replicator/internal/ddl"
@@ -67,8 +66,8 @@ func (p *Pipeline) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = p.newApplier(executor, w, waiting).Run(ctx, func() { p.enter(phase{state: status.PipelineRunning}) })
-	return p.blameLostCheckpoint(ctx, to, err)
+	err = p.applyAndCopy(ctx, p.newApplier(executor, w, waiting))
+	return p.blameLostCheckpoint(ctx, to, p.suggestRecopy(err))
 }
 
 func (p *Pipeline) newApplier(executor *ddlexec.Executor, w writer.Writer, waiting *queue.Queue) *apply.Applier {
@@ -84,17 +83,18 @@ func (p *Pipeline) newApplier(executor *ddlexec.Executor, w writer.Writer, waiti
 		Queue:             waiting,
 		Target:            to,
 		Store:             executor.Store,
-		Catalog:           &schema.Catalog{Target: to, Source: executor.Source, Rules: p.options.Rules, Writer: w, Shapes: executor.Shapes()},
+		Catalog:           &schema.Catalog{Target: to, Source: executor.Source, Rules: executor.Rules, Writer: w, Shapes: executor.Shapes()},
 		DDL:               executor,
 		Writer:            w,
 		Meter:             p.meter,
+		FindPrepared:      p.preparedFinder(),
 	}
 }
 
 // prepareToRead does all that must come before the first read of the binlog. It settles any DDL that the last owner
 // left in doubt, which may move the checkpoint. Then it fixes the end of safe mode's overlap, and attaches the relay log.
 func (p *Pipeline) prepareToRead(ctx context.Context, to *target.Server, store *checkpoint.Store) (executor *ddlexec.Executor, err error) {
-	executor = &ddlexec.Executor{Pipeline: p.options.Name, Target: to, Source: p.scout(to), Store: store, Rules: p.options.Rules}
+	executor = &ddlexec.Executor{Pipeline: p.options.Name, Target: to, Source: p.scout(to), Store: store, Rules: p.rulesInForce()}
 	executor.Dump = p.options.Start.Dump
 	if err := executor.Recover(ctx); err != nil {
 		return nil, err

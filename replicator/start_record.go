@@ -23,16 +23,22 @@ type startRecord struct {
 	// Dump is the dump's name without its directory. Stamp tells it from another dump without reading it all.
 	Dump  string `json:"dump,omitempty"`
 	Stamp uint64 `json:"stamp,omitempty"`
+	// Copy says that the config's start is a copy. Recopied says that the operator has had everything copied since.
+	Copy     bool `json:"copy,omitempty"`
+	Recopied bool `json:"recopied,omitempty"`
 	// OverlapEnd is where the source's binlog ended when safe mode was turned on. It is nil outside safe mode.
 	OverlapEnd *position.Position `json:"overlap_end,omitempty"`
 }
 
-func (s Start) isZero() bool { return !s.ByGTID && s.File.IsZero() && s.Dump == "" }
+func (s Start) isZero() bool { return !s.ByGTID && s.File.IsZero() && s.Dump == "" && !s.Copy }
+
+// hasCopied reports whether truelag itself has loaded the target.
+func (r startRecord) hasCopied() bool { return r.Copy || r.Recopied }
 
 // quickStartRecord is recordStart without reading a dump's position, which can take minutes.
 func quickStartRecord(s Start) startRecord {
 	if s.Dump == "" {
-		return startRecord{Given: dump.Position{Position: position.Position{GTIDs: s.GTIDs, File: s.File}, HasGTIDs: s.ByGTID}}
+		return startRecord{Given: dump.Position{Position: position.Position{GTIDs: s.GTIDs, File: s.File}, HasGTIDs: s.ByGTID}, Copy: s.Copy}
 	}
 	stamp, _ := dump.Stamp(s.Dump) // The dump may have been deleted long ago.
 	return startRecord{Dump: filepath.Base(s.Dump), Stamp: stamp}
@@ -66,8 +72,11 @@ func adoptStart(s Start, at checkpoint.ResumePosition) (startRecord, error) {
 
 // checkUnchanged returns a Stop unless the config's start is the recorded one, or is left out.
 func (r startRecord) checkUnchanged(s Start) error {
-	if s.isZero() || s.Dump != "" && r.isSameDump(quickStartRecord(s)) {
+	if s.isZero() || s.Copy && r.Copy || s.Dump != "" && r.isSameDump(quickStartRecord(s)) {
 		return nil
+	}
+	if s.Copy {
+		return fault.Stopf(checkpoint.CopyAgain+"; or take `start:` out of the config", "the checkpoint began from %s, and `start:` is now a copy", r)
 	}
 	now, err := recordStart(s)
 	switch {
@@ -75,7 +84,7 @@ func (r startRecord) checkUnchanged(s Start) error {
 		return otherStart("`start:` names another dump than the checkpoint began from, " + r.String())
 	case err != nil:
 		return otherStart(fmt.Sprintf("the checkpoint began from %s, and `start:` has changed: %v", r, fault.AsStop(err).Cause))
-	case !r.isAt(now.Given):
+	case r.Copy || !r.isAt(now.Given):
 		return otherStart(fmt.Sprintf("the checkpoint began from %s, and `start:` is now %s", r, now))
 	}
 	return nil
@@ -103,7 +112,7 @@ func (r startRecord) isAt(p dump.Position) bool {
 // isCheckpointAtStart reports whether a checkpoint has yet to pass its first transaction.
 func (r startRecord) isCheckpointAtStart(at checkpoint.ResumePosition) bool {
 	switch {
-	case r.Located == nil:
+	case r.Located == nil || r.hasCopied():
 		return false
 	case at.ByGTID:
 		return at.GTIDs.String() == r.Located.GTIDs.String()
@@ -114,6 +123,8 @@ func (r startRecord) isCheckpointAtStart(at checkpoint.ResumePosition) bool {
 func (r startRecord) String() string {
 	at := fmt.Sprintf("%.200q", r.Given.Position)
 	switch {
+	case r.Copy:
+		return "a copy"
 	case r.Dump == "":
 		return at
 	case r.Given.String() == "":

@@ -94,6 +94,7 @@ func (p *Pipeline) Stats() status.Pipeline {
 		Workers: o.Workers, ActiveWorkers: applying.ActiveWorkers, BatchLimit: o.Batch, QueueRows: applying.QueueRows,
 	}
 	s.State, s.Error = state(ph, applying, receiving)
+	p.describeCopy(&s)
 	if p.ended.Load() {
 		s.State, s.Error = status.PipelineEnded, ""
 	}
@@ -113,6 +114,7 @@ func (p *Pipeline) Stats() status.Pipeline {
 	s.TargetRoundTrip = p.roundTrip
 	p.mu.Unlock()
 	p.meter.Fill(&s, time.Now())
+	s.Totals.CopiedRows = p.copy.gauges.Rows.Load()
 	return s
 }
 

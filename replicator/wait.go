@@ -235,6 +235,12 @@ func (p *Pipeline) readCheckpoint(ctx context.Context, to *target.Server) (check
 		return stored, fault.Stopf("check where the address leads, and that nobody has deleted its row from truelag.checkpoint",
 			"the server at that address has no checkpoint of this pipeline")
 	}
-	_, err = p.nextHistory(ctx, to, stored)
+	if stored.Copying {
+		return stored, errCopying
+	}
+	_, added, err := p.nextHistory(ctx, to, stored)
+	if len(added) > 0 {
+		return stored, errCopying
+	}
 	return stored, err
 }

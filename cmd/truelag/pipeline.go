@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/truelag/truelag/exporter/web"
+	"github.com/truelag/truelag/replicator"
 )
 
 // pipelineCommand is one subcommand of `truelag pipeline`, with its arguments.
@@ -21,6 +22,7 @@ type pipelineCommand struct {
 	name       string
 	client     *exporterClient
 	gtid       string
+	table      string
 	configFile string
 	timeout    time.Duration
 	ignored    []string
@@ -44,6 +46,8 @@ func addPipeline(app *kingpin.Application, all commands) {
 	skip.Flag("gtid", "That transaction, as the error names it: a GTID, or FILE:OFFSET.").Required().StringVar(&c.gtid)
 	reset, c := add("reset", "Forget the checkpoint of a pipeline that is paused or has failed, so that it begins again from its start.", resetPipeline)
 	reset.Flag("config.file", "Reset it with no exporter running, by this YAML config.").PlaceHolder("FILE").StringVar(&c.configFile)
+	recopy, c := add("recopy", "Drop a table from the target, and copy it again. Without TABLE, do so for everything that the pipeline replicates.", controlPipeline)
+	recopy.Arg("table", "DATABASE.TABLE, which may have the wildcards of the rules.").Action(c.checkTable).StringVar(&c.table)
 	wait, c := add("wait", "Return once the target has all that the source has now, and AUTO_INCREMENT counters no lower.", controlPipeline)
 	c.addWaitFlags(wait)
 	add("verify", "Compare the source's tables with the target's, and name the key ranges that differ.", verifyPipeline)
@@ -56,6 +60,12 @@ func (c *pipelineCommand) addWaitFlags(cmd *kingpin.CmdClause) {
 	cmd.Flag("timeout", "Fail after this long; 0 waits for ever.").Default("0s").DurationVar(&c.timeout)
 	cmd.Flag("ignore-server", "A server that has not replaced the source: its name, or its server_id if it is not listed. Repeat it for more.").
 		PlaceHolder("SERVER").StringsVar(&c.ignored)
+}
+
+// checkTable refuses an argument that is no pattern. An empty one, as from a variable that is not set, must not stand for everything.
+func (c *pipelineCommand) checkTable(*kingpin.ParseContext) error {
+	_, err := replicator.ParsePattern(c.table)
+	return err
 }
 
 func controlPipeline(ctx context.Context, c *pipelineCommand) error {
@@ -77,6 +87,9 @@ func (c *pipelineCommand) printResult(text string) {
 // query returns the command's flags as the exporter takes them.
 func (c *pipelineCommand) query() url.Values {
 	query := url.Values{"ignore_server": c.ignored}
+	if c.table != "" {
+		query.Set("table", c.table)
+	}
 	if c.gtid != "" {
 		query.Set("gtid", c.gtid)
 	}

@@ -39,6 +39,7 @@ type startKeys struct {
 	File     string  `yaml:"file"`
 	Position uint64  `yaml:"position"`
 	Dump     string  `yaml:"dump"`
+	Copy     bool    `yaml:"copy"`
 }
 
 type relayKeys struct {
@@ -115,6 +116,9 @@ func (l loader) pipeline(k pipelineKeys, at location) (o replicator.Options, err
 	if o.Start, err = l.start(k.Start, at.key("start")); err != nil {
 		return o, err
 	}
+	if o.Start.Copy && o.SafeMode {
+		return o, at.key("safe_mode").errorf("a copy is exact, and needs no safe mode; leave the key out")
+	}
 	if k.Relay != nil {
 		if o.Relay, err = l.relay(*k.Relay, at.key("relay")); err != nil {
 			return o, err
@@ -138,7 +142,10 @@ func countInRange(n *int, maximum int, at location) (int, error) {
 func (l loader) start(k startKeys, at location) (s replicator.Start, err error) {
 	file := strings.TrimSpace(k.File)
 	dump := strings.TrimSpace(k.Dump)
+	s.Copy = k.Copy
 	switch {
+	case k.Copy && (k.GTID != nil || file != "" || dump != ""):
+		return s, at.errorf("a copy finds its own position; leave out gtid, file and dump")
 	case k.GTID != nil && file != "", k.GTID != nil && dump != "", file != "" && dump != "":
 		return s, at.errorf("set only one of gtid, file and dump")
 	case (file == "") != (k.Position == 0):

@@ -59,6 +59,10 @@ var pipelineCommands = map[string]pipelineCommand{
 		report, err := c.Reset(ctx)
 		return PipelineReply{Done: report.String()}, err
 	},
+	"recopy": func(ctx context.Context, c pipelineCall) (PipelineReply, error) {
+		report, err := c.Recopy(ctx, c.request.FormValue("table"))
+		return PipelineReply{Done: report.String()}, err
+	},
 	"wait": func(ctx context.Context, c pipelineCall) (PipelineReply, error) {
 		report, err := c.Wait(ctx, c.request.Form["ignore_server"]...)
 		return PipelineReply{Done: fmt.Sprintf("applied up to %s", report.Reached), Warning: report.Warning}, err

@@ -68,7 +68,7 @@ func (c *Conn) RegisteredReplicas(ctx context.Context) ([]RegisteredReplica, err
 // lastResult returns the rows of the last statement.
 func (c *Conn) lastResult(ctx context.Context, action Action, statements string) (rows []Row, err error) {
 	err = c.Do(ctx, action, func(conn *sql.Conn) error {
-		results, err := queryAll(ctx, conn, statements)
+		results, err := QueryAll(ctx, conn, statements)
 		if err == nil {
 			rows = results[len(results)-1]
 		}

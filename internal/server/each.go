@@ -26,7 +26,7 @@ func QueryEach(ctx context.Context, q Querier, queries []string) ([]Answer, erro
 	answers := make([]Answer, 0, len(queries))
 	for len(answers) < len(queries) {
 		trip := nextTrip(queries[len(answers):])
-		answered, err := queryAll(ctx, q, strings.Join(trip, ";"))
+		answered, err := QueryAll(ctx, q, strings.Join(trip, ";"))
 		for _, rows := range answered {
 			answers = append(answers, Answer{Rows: rows})
 		}

@@ -57,7 +57,7 @@ func parseGalera(rows []Row) *reading.Galera {
 func (c *Conn) GaleraEnd(ctx context.Context) (g *reading.Galera, read reading.Bracket, err error) {
 	err = c.Do(ctx, readClusterEnd, func(conn *sql.Conn) error {
 		read.Asked = time.Now()
-		results, err := queryAll(ctx, conn, "SET SESSION wsrep_sync_wait = 15; "+galeraSQL+"; "+noSyncWaitSQL)
+		results, err := QueryAll(ctx, conn, "SET SESSION wsrep_sync_wait = 15; "+galeraSQL+"; "+noSyncWaitSQL)
 		read.Answered = time.Now()
 		if err != nil {
 			return err

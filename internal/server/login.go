@@ -146,7 +146,7 @@ func (c *Conn) WentWithoutTLS(ctx context.Context) (without bool) {
 		return false
 	}
 	_ = c.Do(ctx, ReadSettings, func(conn *sql.Conn) error {
-		results, err := queryAll(ctx, conn, "SHOW GLOBAL VARIABLES LIKE 'have_ssl'; SHOW SESSION STATUS LIKE 'Ssl_cipher'")
+		results, err := QueryAll(ctx, conn, "SHOW GLOBAL VARIABLES LIKE 'have_ssl'; SHOW SESSION STATUS LIKE 'Ssl_cipher'")
 		values := slices.Concat(results...)
 		without = len(values) == 2 && values[0].Text("value") == "YES" && values[1].Text("value") == ""
 		return err

@@ -8,7 +8,7 @@ import (
 	"io"
 )
 
-// repeatedQuery is queryAll for statements that one connection runs many times a second. Their columns stay the same,
+// repeatedQuery is QueryAll for statements that one connection runs many times a second. Their columns stay the same,
 // and so do most of their values, so it allocates only for what has changed.
 type repeatedQuery struct {
 	statements string

@@ -13,16 +13,16 @@ import (
 
 // Query returns all the rows of one statement.
 func Query(ctx context.Context, q Querier, statement string) ([]Row, error) {
-	results, err := queryAll(ctx, q, statement)
+	results, err := QueryAll(ctx, q, statement)
 	if err != nil {
 		return nil, err
 	}
 	return results[0], nil
 }
 
-// queryAll returns the rows of each of several statements, which travel in one round trip.
+// QueryAll returns the rows of each of several statements, which travel in one round trip.
 // Beside an error, it returns the results that came before it.
-func queryAll(ctx context.Context, q Querier, statements string) ([][]Row, error) {
+func QueryAll(ctx context.Context, q Querier, statements string) ([][]Row, error) {
 	rows, err := q.QueryContext(ctx, statements)
 	if err != nil {
 		return nil, err

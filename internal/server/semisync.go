@@ -34,7 +34,7 @@ func (c *Conn) SemiSync(ctx context.Context, plugin string) (state reading.Maybe
 	err = c.Do(ctx, Action{Name: "read the state of semi-sync"}, func(conn *sql.Conn) error {
 		// The switch is read before and after, so that switching semi-sync on or off never looks like a fallback.
 		enabled := "SELECT @@GLOBAL." + plugin + "_enabled AS enabled"
-		results, err := queryAll(ctx, conn, enabled+"; SHOW GLOBAL STATUS LIKE '"+plugin+"%'; "+enabled)
+		results, err := QueryAll(ctx, conn, enabled+"; SHOW GLOBAL STATUS LIKE '"+plugin+"%'; "+enabled)
 		if Errno(err) == errno.UnknownVariable {
 			return nil // The plugin has been uninstalled.
 		}

@@ -88,7 +88,7 @@ func (c *Conn) workByChannel(ctx context.Context, conn *sql.Conn, work map[strin
 
 // workOfAll returns the work of the most telling applier thread, for a server that does not say which channel a thread serves.
 func (c *Conn) workOfAll(ctx context.Context, conn *sql.Conn) (all reading.Work, err error) {
-	results, err := queryAll(ctx, conn, processListSQL)
+	results, err := QueryAll(ctx, conn, processListSQL)
 	if err != nil {
 		return all, err
 	}

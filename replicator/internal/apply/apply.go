@@ -32,6 +32,10 @@ type Applier struct {
 	DDL     *ddlexec.Executor
 	Writer  writer.Writer
 	Meter   *meter.Meter
+	// Copy is nil unless the target lacks rows that are being copied.
+	Copy Copy
+	// FindPrepared, if set, reads an XA transaction that was prepared before the pipeline's start. See xa.go.
+	FindPrepared PreparedFinder
 }
 
 // Run applies until ctx ends or an error. After a Stop, all that came before the transaction to blame has been committed.
@@ -78,6 +82,8 @@ func (a *Applier) newPlanner(run *activeRun, jobs chan<- *job) *planner {
 		ddl:         a.DDL,
 		store:       a.Store,
 		meter:       a.Meter,
+		copy:        a.Copy,
+		prepared:    a.FindPrepared,
 		tracker:     checkpoint.NewTracker(a.Store.Position()),
 	}
 }

@@ -16,7 +16,7 @@ func isQuery(c binlog.Change) bool { return c.Op == binlog.Query }
 
 // runDDL applies the i-th change of a part, which is a statement, and has the catalog forget what that may have changed.
 func (s *streamPlanner) runDDL(ctx context.Context, part *binlog.Transaction, i int) error {
-	outcome, err := s.planner.ddl.Apply(ctx, s.describeDDL(part, i))
+	outcome, err := s.tellCopy(ctx, s.describeDDL(part, i), s.planner.ddl.Apply)
 	switch {
 	case err != nil:
 		return err
@@ -32,11 +32,14 @@ func (s *streamPlanner) runDDL(ctx context.Context, part *binlog.Transaction, i 
 
 // skipDDL tells the executor of the statements in a part that the operator has asked to skip.
 func (s *streamPlanner) skipDDL(ctx context.Context, part *binlog.Transaction) error {
+	note := func(ctx context.Context, job ddlexec.Job) (ddlexec.Outcome, error) {
+		return ddlexec.Outcome{}, s.planner.ddl.NoteSkipped(ctx, job)
+	}
 	for i := range part.Changes {
 		if !isQuery(part.Changes[i]) {
 			continue
 		}
-		if err := s.planner.ddl.NoteSkipped(ctx, s.describeDDL(part, i)); err != nil {
+		if _, err := s.tellCopy(ctx, s.describeDDL(part, i), note); err != nil {
 			return err
 		}
 	}
@@ -67,9 +70,10 @@ func (s *streamPlanner) describeDDL(part *binlog.Transaction, i int) ddlexec.Job
 	return statement
 }
 
-// saveInventory has the changes to the inventory of tables committed with the checkpoint.
+// saveInventory has the changes to the inventory of tables, and to a copy, committed with the checkpoint.
 func (s *streamPlanner) saveInventory(ctx context.Context) error {
 	statements, err := s.planner.ddl.Inventory().Save(ctx)
+	statements = append(statements, s.copyProgress...)
 	if err != nil || len(statements) == 0 {
 		return err
 	}

@@ -69,6 +69,9 @@ func (p *planner) planBatch(ctx context.Context, transactions []*binlog.Transact
 	if err := p.fillBatch(j, b, transactions, uncommitted); err != nil {
 		return err
 	}
+	if err := p.admitBatch(ctx, b); err != nil {
+		return err
+	}
 	p.batches.Begin(openJobs)
 	if p.inSafeMode() {
 		b.Late = batch.InOrder(b.items)

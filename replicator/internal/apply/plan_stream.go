@@ -12,6 +12,7 @@ import (
 	"github.com/truelag/truelag/internal/binlog"
 	"github.com/truelag/truelag/replicator/internal/batch"
 	"github.com/truelag/truelag/replicator/internal/checkpoint"
+	"github.com/truelag/truelag/replicator/internal/copyplan"
 	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/meter"
@@ -48,6 +49,8 @@ type streamPlanner struct {
 	closed  bool
 	// prepared is set while the rows belong to an XA transaction that has yet to commit. See xa.go.
 	prepared *checkpoint.Holder
+	// copyProgress holds the statements that record what DDL has done to a copy. They commit with the checkpoint.
+	copyProgress []string
 }
 
 // planStream passes a transaction to one worker, part by part. It returns when the last part is on its way,
@@ -163,13 +166,18 @@ func (s *streamPlanner) planParts(ctx context.Context, part *binlog.Transaction,
 	}
 }
 
-// planPart passes on the changes of one part. Rows events that follow each other travel together.
+// planPart passes on one part of the transaction that is being read.
 func (s *streamPlanner) planPart(ctx context.Context, part *binlog.Transaction) error {
 	if beginsXA(part) {
 		if err := s.beginPrepared(ctx, part.XID); err != nil {
 			return err
 		}
 	}
+	return s.planChanges(ctx, part)
+}
+
+// planChanges passes on the changes of one part. Rows events that follow each other travel together.
+func (s *streamPlanner) planChanges(ctx context.Context, part *binlog.Transaction) error {
 	from := 0
 	for i := range part.Changes {
 		if part.Changes[i].Op.IsRows() {
@@ -202,6 +210,10 @@ func (s *streamPlanner) planRows(ctx context.Context, changes []binlog.Change) e
 	if stop != nil {
 		return stop
 	}
+	items, err := s.admit(ctx, copyplan.Passage{Changes: changes, Items: items})
+	if err != nil {
+		return err
+	}
 	var plan batch.Plan[*schema.Table]
 	if s.stream.serial {
 		plan.Late = batch.InOrder(items)
@@ -224,7 +236,7 @@ func (s *streamPlanner) planNonRows(ctx context.Context, part *binlog.Transactio
 	case s.prepared != nil:
 		return s.storePrepared(ctx, part.Changes[i:i+1])
 	case c.Op == binlog.RollbackTo:
-		return s.sendStatements(ctx, "ROLLBACK TO SAVEPOINT "+savepointName(c))
+		return s.undo(ctx, "ROLLBACK TO SAVEPOINT "+savepointName(c))
 	default:
 		return s.sendStatements(ctx, "SAVEPOINT "+savepointName(c))
 	}
@@ -270,7 +282,7 @@ func (s *streamPlanner) finish(ctx context.Context, last *binlog.Transaction, sk
 	}
 	if last.Outcome == binlog.RolledBack {
 		s.job.tally = meter.Tally{}
-		if err := s.sendStatements(ctx, "ROLLBACK", "BEGIN"); err != nil {
+		if err := s.undo(ctx, "ROLLBACK", "BEGIN"); err != nil {
 			return err
 		}
 	}

@@ -37,6 +37,9 @@ type planner struct {
 	ddl     *ddlexec.Executor
 	store   *checkpoint.Store
 	meter   *meter.Meter
+	// Each of these two may be nil.
+	copy     Copy
+	prepared PreparedFinder
 	// tracker stands after the last transaction that has been given to a worker.
 	tracker *checkpoint.Tracker
 }
@@ -61,8 +64,8 @@ func (p *planner) planNext(ctx context.Context) error {
 	throttled, throttleChanged := p.throttled.watch()
 	open, orderChanged := p.order.Open()
 
-	// These two stay nil, and so never fire, unless a job may start.
-	var queueReady <-chan struct{}
+	// These stay nil, and so never fire, unless a job may start.
+	var queueReady, copyMoved <-chan struct{}
 	var poll <-chan time.Time
 	if !paused && !throttled && len(open) < p.concurrency.current() {
 		wantedRows := p.minBatchRows(len(open))
@@ -74,12 +77,16 @@ func (p *planner) planNext(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		waiting, copyMoved = p.notHeldByCopy(waiting)
 		if len(waiting) > 0 {
 			return p.serveStepOrDispatch(ctx, waiting)
 		}
-		queueReady = p.queue.Ready()
+		if copyMoved == nil {
+			queueReady = p.queue.Ready()
+		}
 	}
 	select {
+	case <-copyMoved:
 	case <-queueReady:
 	case <-poll:
 	case <-pauseChanged:
@@ -114,7 +121,7 @@ func (p *planner) serveStepOrDispatch(ctx context.Context, waiting []*binlog.Tra
 
 // dispatch makes a job of one or more of the waiting transactions. This is where the kind of job is chosen.
 func (p *planner) dispatch(ctx context.Context, waiting []*binlog.Transaction) error {
-	if p.catalog.Overfull() {
+	if p.catalog.Overfull() && p.copy == nil { // A copy's loads use the catalog's tables too.
 		defer p.catalog.ForgetAll()
 		return p.order.AwaitEmpty(ctx)
 	}

@@ -36,18 +36,19 @@ func (p *planner) serveStep(ctx context.Context, request *stepRequest) error {
 func (s *Stepper) Position() checkpoint.ResumePosition { return s.planner.tracker.Position() }
 
 // Step waits for a transaction, and commits it and as many of those after it as wanted accepts.
-// If wanted refuses the first, it reports false.
+// If wanted refuses the first, or a copy holds it back, it reports false.
 func (s *Stepper) Step(ctx context.Context, wanted func(*binlog.Transaction) bool) (bool, error) {
 	waiting, err := s.planner.awaitTransactions(ctx, s.run)
 	if err != nil {
 		return false, err
 	}
 	firstRefused := slices.IndexFunc(waiting, func(t *binlog.Transaction) bool { return !wanted(t) })
-	if firstRefused == 0 {
-		return false, nil
-	}
-	if firstRefused > 0 {
+	if firstRefused >= 0 {
 		waiting = waiting[:firstRefused]
+	}
+	waiting, _ = s.planner.notHeldByCopy(waiting)
+	if len(waiting) == 0 {
+		return false, nil
 	}
 	s.err = s.commit(waiting)
 	return s.err == nil, s.err

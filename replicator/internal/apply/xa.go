@@ -6,11 +6,16 @@ import (
 	"io"
 
 	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/replicator/internal/checkpoint"
 )
 
 // The binlog has an XA transaction's rows at XA PREPARE, and its outcome in a later transaction. The target must not show
 // the rows before XA COMMIT, and the checkpoint must move on meanwhile. So the rows are stored in truelag.prepared,
 // with the checkpoint, and are applied from there when the commit arrives.
+
+// PreparedFinder passes use the parts of a prepared XA transaction, from the source's binlog before its commit.
+// It is for a pipeline whose start was taken at a moment of truelag's choosing, at which some may have been prepared.
+type PreparedFinder func(ctx context.Context, commit *binlog.Transaction, use func(*binlog.Transaction) error) error
 
 // beginsXA reports whether a part is the first of an XA transaction that may end in XA PREPARE.
 func beginsXA(part *binlog.Transaction) bool {
@@ -70,11 +75,14 @@ func (s *streamPlanner) commitOnePhase(ctx context.Context, xid string) error {
 // applyPrepared applies a stored transaction, and deletes it from truelag.prepared.
 func (s *streamPlanner) applyPrepared(ctx context.Context, xid string) error {
 	stored, err := s.planner.store.Held(ctx, xid)
+	if errors.Is(err, checkpoint.ErrNotHeld) && s.planner.prepared != nil {
+		return s.planner.prepared(ctx, s.job.first, func(part *binlog.Transaction) error { return s.planChanges(ctx, part) })
+	}
 	for err == nil {
 		var part *binlog.Transaction
 		part, err = stored.Next()
 		if err == nil {
-			err = s.planPart(ctx, part)
+			err = s.planChanges(ctx, part)
 		}
 	}
 	if !errors.Is(err, io.EOF) {

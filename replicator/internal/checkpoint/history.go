@@ -12,8 +12,11 @@ import (
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
+// CopyAgain is the way out that needs no dump.
+const CopyAgain = "run `truelag pipeline recopy` to copy everything again"
+
 // StartOver is the way out when a target cannot go on from its checkpoint.
-const StartOver = "load the target from a new dump, point `start:` at that dump, and run `truelag pipeline reset`"
+const StartOver = CopyAgain + ", or load the target from a new dump, point `start:` at that dump, and run `truelag pipeline reset`"
 
 // History is the part of a checkpoint that seldom changes. It has a row of its own, so that no commit has to log it,
 // and so that a checkpoint which was deleted can be told from one that never was.
@@ -48,6 +51,8 @@ type Stored struct {
 	Position ResumePosition
 	// History is zero beside a checkpoint of an older format.
 	History History
+	// Copying says that a copy is not whole, so that the target lacks rows from before the position.
+	Copying bool
 }
 
 // Load reads what a target holds of a pipeline.
@@ -58,10 +63,10 @@ func Load(ctx context.Context, to *target.Server, pipeline string) (Stored, erro
 		return Stored{}, explain(to, err)
 	}
 	r, found, err := find(ctx, to, pipeline)
-	if found && r.format == historyFormat && !h.Begun() {
+	if found && r.format >= historyFormat && !h.Begun() {
 		err = fault.Stopf(fixRow, "the checkpoint, of format %d, has lost its row in truelag.history", r.format)
 	}
-	return Stored{Found: found, Position: r.place, History: h}, err
+	return Stored{Found: found, Position: r.place, History: h, Copying: r.format == copyingFormat}, err
 }
 
 // write returns the statement that records h.
@@ -78,9 +83,14 @@ func Create(ctx context.Context, to *target.Server, pipeline string, at ResumePo
 	if err := Install(ctx, to); err != nil {
 		return err
 	}
+	return transact(ctx, to, creation(pipeline, historyFormat, at, h)...)
+}
+
+// creation returns the statements that make a checkpoint.
+func creation(pipeline string, format int, at ResumePosition, h History) []string {
 	insert := fmt.Sprintf("INSERT INTO truelag.checkpoint SET pipeline = %s, format = %d, lineage = '%s', owner = 0, commits = 0, flavor = %s, server = %s, %s",
-		target.Literal(pipeline), historyFormat, rand.Text(), target.Literal(string(at.Flavor)), target.Literal(at.Server), assignPosition(at, at.GTIDs.String()))
-	return transact(ctx, to, insert, writeSettled(pipeline, ""), h.write(pipeline))
+		target.Literal(pipeline), format, rand.Text(), target.Literal(string(at.Flavor)), target.Literal(at.Server), assignPosition(at, at.GTIDs.String()))
+	return []string{insert, writeSettled(pipeline, ""), h.write(pipeline)}
 }
 
 // Amend records a new History, and the fingerprint of the present position. It brings an older format up to date.
@@ -91,7 +101,7 @@ func (s *Store) Amend(ctx context.Context, h History, last Fingerprint) error {
 	}
 	defer conn.Close()
 	conn.Queue("BEGIN")
-	s.update(conn, fmt.Sprintf("format = %d, %s", historyFormat, assignFingerprint(last)))
+	s.update(conn, fmt.Sprintf("format = GREATEST(format, %d), %s", historyFormat, assignFingerprint(last)))
 	conn.Queue(writeSettled(s.pipeline, s.settled.String()))
 	conn.Queue(h.write(s.pipeline))
 	if err := conn.Flush(ctx); err != nil {
@@ -139,9 +149,15 @@ func Forget(ctx context.Context, to *target.Server, pipeline string) error {
 	if err := evict(ctx, to, pipeline); err != nil {
 		return err
 	}
-	return transact(ctx, to,
-		"DELETE FROM truelag.checkpoint"+wherePipeline(pipeline),
-		"DELETE FROM truelag.settled"+wherePipeline(pipeline),
-		"DELETE FROM truelag.prepared"+wherePipeline(pipeline),
-		upsertHistory(pipeline, "began_from = NULL, rules = '{}'")) // See WasReset.
+	wasReset := upsertHistory(pipeline, "began_from = NULL, rules = '{}'") // See WasReset.
+	return transact(ctx, to, append(removal(pipeline), wasReset)...)
+}
+
+// removal returns the statements that remove a checkpoint.
+func removal(pipeline string) []string {
+	return []string{
+		"DELETE FROM truelag.checkpoint" + wherePipeline(pipeline),
+		"DELETE FROM truelag.settled" + wherePipeline(pipeline),
+		"DELETE FROM truelag.prepared" + wherePipeline(pipeline),
+	}
 }

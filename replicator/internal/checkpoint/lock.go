@@ -26,6 +26,8 @@ const (
 	MaxWorkers = 64
 	// DDLSlot is the lock of the session that runs DDL.
 	DDLSlot = MaxWorkers
+	// CopySlots is the number of locks for the sessions of a copy. They come after DDLSlot.
+	CopySlots = 36
 )
 
 func lockName(pipeline, role string) string {
@@ -130,7 +132,7 @@ var ErrFenced = errors.New("the checkpoint has been taken over or changed by som
 
 // evict ends the sessions of earlier owners, and returns once the server has finished with them.
 func evict(ctx context.Context, to *target.Server, pipeline string) error {
-	holders := make([]string, DDLSlot+1)
+	holders := make([]string, DDLSlot+1+CopySlots)
 	for slot := range holders {
 		holders[slot] = fmt.Sprintf("IS_USED_LOCK(%s)", lockName(pipeline, strconv.Itoa(slot)))
 	}

@@ -62,13 +62,21 @@ func (s *Store) held(xid string) string {
 // Release returns the statement that forgets a held transaction.
 func (s *Store) Release(xid string) string { return "DELETE " + s.held(xid) }
 
+// ErrNotHeld is the cause of the Stop that Held returns for a transaction that it does not have.
+var ErrNotHeld = errors.New("it commits an XA transaction that was prepared before the pipeline's start, or skipped")
+
+// HoldsAny reports whether any prepared transaction is stored.
+func (s *Store) HoldsAny(ctx context.Context) (holds bool, err error) {
+	err = s.to.DB.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM truelag.prepared"+wherePipeline(s.pipeline)+")").Scan(&holds)
+	return holds, err
+}
+
 // Held reads a held transaction back, in parts.
 func (s *Store) Held(ctx context.Context, xid string) (*binlog.Reader, error) {
 	chunks := &chunkReader{fetch: func(n int) (chunk []byte, err error) {
 		err = s.to.DB.QueryRowContext(ctx, fmt.Sprintf("SELECT events %s AND chunk = %d", s.held(xid), n)).Scan(&chunk)
 		if errors.Is(err, sql.ErrNoRows) && n == 0 {
-			return nil, fault.Stopf("copy the rows that it changed to the target by hand, then skip this transaction",
-				"it commits an XA transaction that was prepared before the pipeline's start, or skipped")
+			return nil, fault.NewStop(ErrNotHeld, "copy the rows that it changed to the target by hand, then skip this transaction")
 		}
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil, io.EOF

@@ -58,11 +58,11 @@ func read(ctx context.Context, to *target.Server, pipeline string) (r row, err e
 		newer = "'', NULL"
 	case splitFormat:
 		newer = settledQuery + ", NULL"
-	case historyFormat:
+	case historyFormat, copyingFormat:
 		newer = settledQuery + ", fingerprint"
 	default:
 		return r, fault.Stopf("run the version of truelag that wrote it",
-			"the checkpoint has format %d, and this truelag knows none past %d", r.format, historyFormat)
+			"the checkpoint has format %d, and this truelag knows none past %d", r.format, copyingFormat)
 	}
 	var gtids, settled sql.NullString
 	var fingerprint []byte

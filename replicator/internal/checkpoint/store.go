@@ -123,12 +123,7 @@ func (s *Store) update(conn *target.Conn, assignments string) {
 	if s.Via != nil {
 		assignments += ", via = " + target.Literal(s.Via())
 	}
-	conn.Expect(func(rows int64) error {
-		if rows != 1 {
-			return ErrFenced
-		}
-		return nil
-	})
+	conn.Expect(expectOwner)
 	conn.Queue(fmt.Sprintf("UPDATE truelag.checkpoint SET %s WHERE pipeline = %s AND owner = %d AND commits = %d",
 		assignments, target.Literal(s.pipeline), s.owner, s.commits))
 }

@@ -17,8 +17,10 @@ const (
 	wholeFormat = 1
 	// splitFormat leaves out of that row the GTIDs that are in truelag.settled.
 	splitFormat = 2
-	// historyFormat adds the fingerprint, and a row of truelag.history. It is the only one that is written.
+	// historyFormat adds the fingerprint, and a row of truelag.history.
 	historyFormat = 3
+	// copyingFormat is historyFormat for as long as a copy is not whole. An older truelag refuses it, and so cannot follow half a table.
+	copyingFormat = 4
 )
 
 // The columns that historyFormat added to truelag.checkpoint.

@@ -85,7 +85,7 @@ func (d *Executor) prepareJob(ctx context.Context, job *Job) (source *ddl.Statem
 	if err := d.inventory.List(ctx, d.Source, job.Before.ByGTID); err != nil {
 		return nil, err
 	}
-	if job.Statement, err = d.parseLogged(ctx, job.Logged); err != nil {
+	if job.Statement, err = d.ParseLogged(ctx, job.Logged); err != nil {
 		return nil, err
 	}
 	job.Source = job.Statement.Named(ddl.Subject)
@@ -95,7 +95,7 @@ func (d *Executor) prepareJob(ctx context.Context, job *Job) (source *ddl.Statem
 	if err := d.moveDoubts(ctx, job.Statement.Effects()); err != nil {
 		return nil, err
 	}
-	return d.parseLogged(ctx, job.Logged)
+	return d.ParseLogged(ctx, job.Logged)
 }
 
 func (d *Executor) updateInventory(job Job, source *ddl.Statement, reachedTarget bool) {
@@ -110,8 +110,8 @@ func (d *Executor) updateInventory(job Job, source *ddl.Statement, reachedTarget
 	}
 }
 
-// parseLogged parses a statement, and spells its names as the source stores them.
-func (d *Executor) parseLogged(ctx context.Context, st *binlog.Statement) (*ddl.Statement, error) {
+// ParseLogged parses a statement, and spells its names as the source stores them.
+func (d *Executor) ParseLogged(ctx context.Context, st *binlog.Statement) (*ddl.Statement, error) {
 	s := Parse(st, d.Target)
 	if !s.HasUpperCase() {
 		return s, nil

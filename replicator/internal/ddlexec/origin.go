@@ -100,7 +100,7 @@ func (d *Executor) noteObjects(ctx context.Context, objects objectSet, t *binlog
 		if c.Op != binlog.Query {
 			continue
 		}
-		s, err := d.parseLogged(ctx, c.Statement)
+		s, err := d.ParseLogged(ctx, c.Statement)
 		if err != nil {
 			return err
 		}

@@ -143,7 +143,7 @@ func (d *Executor) noteTemporaries(ctx context.Context, t *binlog.Transaction) e
 		if c.Op != binlog.Query {
 			continue
 		}
-		s, err := d.parseLogged(ctx, c.Statement)
+		s, err := d.ParseLogged(ctx, c.Statement)
 		if err != nil {
 			return err
 		}

@@ -20,7 +20,7 @@ import (
 )
 
 // Session is the statement that a connection must have run before Read. It also lets the reader be slow.
-const Session = "SET sql_mode = '', time_zone = '+00:00', net_write_timeout = 86400"
+const Session = "SET sql_mode = 'ALLOW_INVALID_DATES', time_zone = '+00:00', net_write_timeout = 86400"
 
 // eventSize is about the most bytes in one event. In base64, they fill most of a round trip to the target.
 const eventSize = 720 << 10

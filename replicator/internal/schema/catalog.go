@@ -200,6 +200,13 @@ func (c *Catalog) Forget(s *ddl.Statement) {
 			return
 		}
 	}
+	c.forgetNamed(named)
+}
+
+// ForgetTable drops what is known of a target table whose plain indexes have changed. No batch that writes to it may be open.
+func (c *Catalog) ForgetTable(name ddl.Name) { c.forgetNamed(map[ddl.Name]bool{name.Folded(): true}) }
+
+func (c *Catalog) forgetNamed(named map[ddl.Name]bool) {
 	for log, b := range c.bindings {
 		if b.LeftOut == "" && named[b.To.Folded()] {
 			delete(c.bindings, log)

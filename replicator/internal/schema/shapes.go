@@ -72,6 +72,18 @@ func shardKey(shard ddl.Name) string {
 	return target.Literal(shard.Schema) + ", " + target.Literal(shard.Table)
 }
 
+// Forget removes what is saved for some shards.
+func (s ShapeStore) Forget(ctx context.Context, shards []ddl.Name) error {
+	saved, err := s.Load(ctx, shards)
+	for shard := range saved {
+		if err == nil {
+			_, err = s.Target.DB.ExecContext(ctx, fmt.Sprintf("DELETE FROM truelag.shapes WHERE (pipeline, shard_db, shard_name) = (%s, %s)",
+				target.Literal(s.Pipeline), shardKey(shard)))
+		}
+	}
+	return err
+}
+
 // Save stores all the changes, or none.
 func (s ShapeStore) Save(ctx context.Context, changes map[ddl.Name]ShapeChange) error {
 	_, err := s.Target.DB.ExecContext(ctx, "SELECT 1 FROM truelag.shapes LIMIT 0")

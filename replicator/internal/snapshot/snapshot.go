@@ -20,8 +20,7 @@ import (
 // Start begins a snapshot on any server, in place of the connection's last one, without finding its position.
 // It changes the session's settings, so the connection must not go back to its pool.
 func Start(ctx context.Context, conn *sql.Conn) error {
-	_, err := conn.ExecContext(ctx,
-		"SET sql_mode = ''; SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION WITH CONSISTENT SNAPSHOT")
+	_, err := conn.ExecContext(ctx, "SET sql_mode = ''; "+begin)
 	return err
 }
 
@@ -97,7 +96,11 @@ func takeOnMariaDB(ctx context.Context, conn *sql.Conn) (w Window, err error) {
 		return w, err
 	}
 	rows, err := server.Query(ctx, conn, "SHOW STATUS LIKE 'Binlog_snapshot%'")
-	for _, row := range rows {
+	return mariaDBWindow(rows), err
+}
+
+func mariaDBWindow(status []server.Row) (w Window) {
+	for _, row := range status {
 		switch row.Text("variable_name") {
 		case "Binlog_snapshot_file":
 			w.Last.Name = row.Text("value")
@@ -106,5 +109,5 @@ func takeOnMariaDB(ctx context.Context, conn *sql.Conn) (w Window, err error) {
 		}
 	}
 	w.First.File = w.Last
-	return w, err
+	return w
 }

@@ -1,0 +1,16 @@
+package inventory
+
+import "github.com/truelag/truelag/replicator/internal/ddl"
+
+// OnTarget lists the tables, views, routines and events that the target has from the source, under the target's names.
+func (inv *Inventory) OnTarget() (objects []ddl.Object) {
+	for to := range inv.tables {
+		objects = append(objects, ddl.Object{Type: ddl.TableObject, Name: to})
+	}
+	for o, e := range inv.entries {
+		if !e.LeftOut && (o.Type == ddl.ViewObject || isRoutineOrEvent(o.Type)) {
+			objects = append(objects, o)
+		}
+	}
+	return objects
+}
