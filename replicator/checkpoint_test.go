@@ -64,5 +64,5 @@ func TestStoredFormats(t *testing.T) {
 		r.stop()
 	}
 	assert.Contains(t, stored(3, "").await(status.PipelineFailed).Error, "format 3")
-	assert.Contains(t, stored(4, "").await(status.PipelineFailed).Error, "knows none past 3")
+	assert.Contains(t, stored(5, "").await(status.PipelineFailed).Error, "knows none past 4")
 }

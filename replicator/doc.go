@@ -19,6 +19,9 @@
 // DDL takes another way after stage 5: ddl parses it, rules decides what it means on the target, ddlexec runs it,
 // and inventory records which objects the source then has.
 //
+// A copy runs beside these stages. copier loads the source's existing rows, and apply asks it which changes the target must get.
+// copyplan decides for it, rowimage reads its rows, and objects creates its tables.
+//
 // The other packages serve these stages or the commands. dump reads a dump's position, for the first checkpoint.
 // verify compares the two servers, with the help of grants, spelling, chunk and snapshot. meter counts and times the stages,
 // and fault tells the errors that are retried from those that stop the pipeline.
