@@ -69,34 +69,18 @@ func (e exporterClient) episodes(ctx context.Context) (all []status.Episode, err
 	return all, nil
 }
 
-// groupByEvent puts the events in the order of their starts, and so too the episodes of each.
-func groupByEvent(episodes []status.Episode) (events [][]status.Episode) {
-	byStart := func(a, b status.Episode) int { return a.Start.Compare(b.Start) }
-	places := map[string]int{}
-	for _, e := range slices.SortedStableFunc(slices.Values(episodes), byStart) {
-		place, isKnown := places[e.Event]
-		if !isKnown || e.Event == "" {
-			place = len(events)
-			places[e.Event] = place
-			events = append(events, nil)
-		}
-		events[place] = append(events[place], e)
-	}
-	return events
-}
-
 // renderEpisodes makes one table, with an empty line between two events. Its times are in the zone of now.
 func renderEpisodes(episodes []status.Episode, now time.Time) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	header := "START (" + now.Format("MST") + ")\tEND\tLASTED\tSERVER\tWHAT\tPEAK LAG\tID\tDETAIL"
 	fmt.Fprintln(table, header)
-	for i, event := range groupByEvent(episodes) {
+	for i, event := range status.GroupByEvent(episodes, func(*status.Episode) bool { return true }) {
 		if i > 0 {
 			fmt.Fprintln(table, strings.Repeat("\t", strings.Count(header, "\t")))
 		}
 		for j, e := range event {
-			fmt.Fprintln(table, strings.Join(episodeCells(e, j == 0, now), "\t"))
+			fmt.Fprintln(table, strings.Join(episodeCells(*e, j == 0, now), "\t"))
 		}
 	}
 	_ = table.Flush() // A strings.Builder does not fail.

@@ -33,15 +33,13 @@ type treeRow struct {
 // tree lays out one topology, each replica under its source.
 type tree struct {
 	status.Topology
-	followers map[string][]status.Replica
-	expanded  map[string]bool // The followers of these servers have been added. A ring would otherwise repeat for ever.
-	rows      []treeRow
+	rows []treeRow
 }
 
 func renderTrees(s status.Status) string {
 	var pages []string
 	for _, topology := range s.Topologies {
-		t := tree{Topology: topology, followers: map[string][]status.Replica{}, expanded: map[string]bool{}}
+		t := tree{Topology: topology}
 		t.layOut()
 		pages = append(pages, t.renderTable()+t.renderFooter())
 	}
@@ -49,28 +47,13 @@ func renderTrees(s status.Status) string {
 }
 
 func (t *tree) layOut() {
-	follows := map[string]bool{}
-	for _, r := range t.Replicas {
-		t.followers[r.Source] = append(t.followers[r.Source], r)
-		follows[r.Server] = true
-	}
-	for _, s := range t.Servers {
-		if !follows[s.Name] {
-			t.addRoot(s)
+	for _, top := range t.Tree() {
+		if top.Replica == nil {
+			t.addRoot(*top.Server)
+		} else {
+			t.addReplica(*top.Replica, "")
 		}
-	}
-	// A replica whose source is not listed has no row to stand under.
-	for _, r := range t.followers[""] {
-		t.addReplica(r, "", "")
-	}
-	// Any server that is left is part of a ring. A ring is drawn from its origin, if it has one.
-	for _, wantOrigin := range []bool{true, false} {
-		for _, s := range t.Servers {
-			isLeft := !t.expanded[s.Name] && len(t.followers[s.Name]) > 0
-			if isLeft && (s.Role == status.RoleOrigin || !wantOrigin) {
-				t.addRoot(s)
-			}
-		}
+		t.addFollowers(top.Followers, "")
 	}
 }
 
@@ -94,24 +77,20 @@ func (t *tree) addRoot(s status.Server) {
 		row.cells[notesColumn] = s.Maintenance.String() + ", " + row.cells[notesColumn]
 	}
 	t.rows = append(t.rows, row)
-	t.addFollowers(s.Name, "")
 }
 
-func (t *tree) addFollowers(source, indent string) {
-	if t.expanded[source] {
-		return
-	}
-	t.expanded[source] = true
-	for i, r := range t.followers[source] {
-		if i == len(t.followers[source])-1 {
-			t.addReplica(r, indent+"└─ ", indent+"   ")
-		} else {
-			t.addReplica(r, indent+"├─ ", indent+"│  ")
+func (t *tree) addFollowers(followers []status.Branch, indent string) {
+	for i, follower := range followers {
+		branch, below := "├─ ", "│  "
+		if i == len(followers)-1 {
+			branch, below = "└─ ", "   "
 		}
+		t.addReplica(*follower.Replica, indent+branch)
+		t.addFollowers(follower.Followers, indent+below)
 	}
 }
 
-func (t *tree) addReplica(r status.Replica, branch, indent string) {
+func (t *tree) addReplica(r status.Replica, branch string) {
 	name := branch + r.Server
 	if r.Channel != "" {
 		name += " [" + r.Channel + "]"
@@ -148,7 +127,6 @@ func (t *tree) addReplica(r status.Replica, branch, indent string) {
 		colorState = yellow
 	}
 	t.rows = append(t.rows, treeRow{cells: cells, colorState: colorState})
-	t.addFollowers(r.Server, indent)
 }
 
 func formatIfKnown(m reading.Maybe[reading.Seconds]) string {
