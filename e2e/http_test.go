@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/lab/browser"
 	"github.com/truelag/truelag/internal/status"
 )
 
@@ -94,7 +95,7 @@ func TestNoWebPageCanUseTheAdminAPI(t *testing.T) {
 		for _, path := range adminPaths {
 			for _, headers := range []string{
 				"Host: 127.0.0.1\r\nOrigin: null", "Host: 127.0.0.1\r\nOrigin: http://127.0.0.1",
-				"Host: 127.0.0.1\r\nSec-Fetch-Site: cross-site", "Host: " + otherSite, "Host: localhost." + otherSite + ":" + port,
+				"Host: 127.0.0.1\r\nSec-Fetch-Site: cross-site", "Host: " + browser.OtherSite, "Host: localhost." + browser.OtherSite + ":" + port,
 			} {
 				assert.Equal(t, http.StatusForbidden, send(t, e, "POST "+path+" HTTP/1.1\r\n"+headers+"\r\n\r\n"), "%s: %s", path, headers)
 			}
@@ -112,15 +113,15 @@ func TestNoWebPageCanUseTheAdminAPI(t *testing.T) {
 				}</script>`)
 		}))
 		defer site.Close()
-		openTab(t, site.URL).await(fmt.Sprint("answered >= ", 4*(len(adminPaths)+1)))
+		browser.Open(t, site.URL).Await(fmt.Sprint("answered >= ", 4*(len(adminPaths)+1)))
 		assert.NotRegexp(t, `truelag_throttle_checks_total\{.*\} [^0]`, e.Get("/metrics"))
 	})
 	t.Run("DNS rebinding in a browser", func(t *testing.T) {
-		page := openTab(t, "http://"+otherSite+":"+port+"/-/healthy")
-		page.eval(`Promise.all(` + paths + `.map(path => fetch(path, {method: 'POST'})).concat(fetch('/debug/pprof/heap')))
+		page := browser.Open(t, "http://"+browser.OtherSite+":"+port+"/-/healthy")
+		page.Eval(`Promise.all(` + paths + `.map(path => fetch(path, {method: 'POST'})).concat(fetch('/debug/pprof/heap')))
 			.then(replies => window.statuses = [...new Set(replies.map(r => r.status))])`)
-		page.await("window.statuses")
-		assert.Equal(t, "403", page.eval("statuses"))
+		page.Await("window.statuses")
+		assert.Equal(t, "403", page.Eval("statuses"))
 	})
 	assert.Empty(t, changesMade(e))
 

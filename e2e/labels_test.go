@@ -3,12 +3,14 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/lab/browser"
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/status"
 )
@@ -63,14 +65,13 @@ func TestLabelsReachEverySeriesTheJSONAndThePagesFilter(t *testing.T) {
 	})
 
 	t.Run("filter", func(t *testing.T) {
-		page := openTab(t, e.URL)
+		page := browser.Open(t, e.URL)
 		for filter, want := range map[string]string{
 			"dc=fra": "lab,db2", "ENV=prod fra": "lab,db2,db3", "dc=none": "lab,dw", "dc=": "lab,db2,db3,dw", "dc=lon": "lab", "env=test": "",
 		} {
-			page.eval(fmt.Sprintf(`($("#filter").value = %q, $("#filter").dispatchEvent(new Event("input")))`, filter))
-			shown := `[...document.querySelectorAll(".topology:not([hidden]) h2")].map(h => h.textContent)` +
-				`.concat([...document.querySelectorAll(".card:not([hidden])")].map(c => c.dataset.server).sort())`
-			assert.Equal(t, want, page.eval(shown), filter)
+			page.Visit(e.URL + "/?filter=" + url.QueryEscape(filter))
+			shown := `$$(".topology h2").map(h => h.textContent).concat($$(".card").map(c => c.dataset.server).sort())`
+			assert.Equal(t, want, page.Eval(shown), filter)
 		}
 	})
 }

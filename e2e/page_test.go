@@ -1,122 +1,112 @@
 package e2e
 
 import (
-	"context"
-	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
+	"net/url"
 	"strings"
 	"syscall"
 	"testing"
 
-	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/lab/browser"
 )
 
-var screenshots = flag.String("screenshots", "", "a directory for pictures of the status page")
+// These tests show the page real servers. Those in exporter/web/page cover its controls, its looks and large fleets.
 
-// otherSite is a name that the browser resolves to 127.0.0.1, as it would after DNS rebinding.
-const otherSite = "other-site.test"
+// pageTree is JavaScript for the rows of the page's trees, each as LEVEL:NAME:STATE.
+const pageTree = `$$(".row").map(r => [r.ariaLevel, r.dataset.server ?? r.innerText, r.querySelector(".state")?.innerText].join(":")).join(", ")`
 
-// tab is a page in a headless Chromium.
-type tab struct {
-	t   *testing.T
-	ctx context.Context
+// numberedConfig calls the servers db1, db2 and so on.
+func numberedConfig(servers ...*lab.Server) string {
+	var names []string
+	for i, s := range servers {
+		names = append(names, "name: "+s.Name()+",", fmt.Sprintf("name: db%d,", i+1))
+	}
+	return strings.NewReplacer(names...).Replace(lab.Config(servers...))
 }
 
-func openTab(t *testing.T, url string) tab {
-	// Debian's chromium command is a script that works only where the package is installed.
-	program := lab.Command(t, lab.DebianFile(t, "usr/lib/chromium/chromium"))
-	for i, setting := range program.Env {
-		if strings.HasPrefix(setting, "LD_LIBRARY_PATH=") {
-			program.Env[i] += ":" + lab.DebianFile(t, "usr/lib/*/pulseaudio") // One of Chromium's libraries is there.
-		}
-	}
-	options := []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(program.Path), chromedp.Env(program.Env...), chromedp.WSURLReadTimeout(lab.WaitTimeout),
-		chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun,
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // Chromium does not start as root otherwise.
-		chromedp.Flag("host-resolver-rules", "MAP "+otherSite+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-	}
-	for _, name := range []string{"disable-background-networking", "disable-component-update", "disable-sync", "disable-quic", "disable-dev-shm-usage"} {
-		options = append(options, chromedp.Flag(name, true))
-	}
-	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
-	t.Cleanup(stop)
-	ctx, closeTab := chromedp.NewContext(allocator)
-	t.Cleanup(closeTab)
-	require.NoError(t, chromedp.Do(ctx, chromedp.EmulateViewport(1360, 900), chromedp.Navigate(url)))
-	return tab{t, ctx}
-}
-
-// eval returns the value of JavaScript, as text. $ is querySelector.
-func (p tab) eval(js string) string {
-	p.t.Helper()
-	value, err := chromedp.Run(p.ctx, chromedp.Evaluate[string]("($ => String("+js+"))(s => document.querySelector(s))"))
-	require.NoError(p.t, err, js)
-	return value
-}
-
-func (p tab) await(js string) {
-	p.t.Helper()
-	if !lab.Poll(func() bool { return p.eval("Boolean("+js+")") == "true" }) {
-		p.t.Fatalf("never true: %s\n%s", js, p.eval("document.body.innerText"))
-	}
-}
-
-func (p tab) screenshot(name string) {
-	if *screenshots != "" {
-		picture, err := chromedp.Run(p.ctx, chromedp.FullScreenshot(100))
-		require.NoError(p.t, err)
-		require.NoError(p.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o644))
-	}
-}
-
-func TestStatusPageDuringASlowLink(t *testing.T) {
+func TestStatusPageDuringAndAfterAnIncident(t *testing.T) {
 	t.Parallel()
 	servers := lab.StartAll(t, lab.MySQL84, 3)
-	source := servers[0]
-	replica := servers[1]
-	target := servers[2]
+	source, replica, target := servers[0], servers[1], servers[2]
 	link := followOverLink(t, replica, source)
-	lab.StartLoad(t, source)
-	exporter := startExporter(t, lab.Config(source, replica)+"    inspect: true\n    heartbeat: {table: percona.heartbeat, write: true}\n"+pipelineKeys(target.Address))
+	load := lab.StartLoad(t, source)
+	config := numberedConfig(source, replica) + "    inspect: true\n    heartbeat: {table: percona.heartbeat, write: true}\n"
+	exporter := startRemembering(t, config+pipelineKeys(target.Address))
 
 	// The page is loaded only once. Everything after that must arrive by its own refreshing.
-	page := openTab(t, exporter.URL)
-	page.await(`$("#tally").innerText.includes("2 caught up") && $("#findings .empty")`)
-	page.await(`/QPS\s+[1-9][\d,]* of an ideal/.test($("[data-server=dw]").innerText)`)
+	page := browser.Open(t, exporter.URL)
+	page.Await(`$("#tally").innerText == "2 caught up" && $("#headline.good") && $("#no-findings")`)
+	page.Await(`/QPS\s+[1-9][\d,]* of an ideal/.test($(".pipeline").innerText)`)
+	assert.Equal(t, "1:db1:origin, 2:db2:caught up, 2:dw:caught up", page.Eval(pageTree))
+
+	blocker := load.Block(replica)
+	const lockWaitRow = `$$(".event").find(e => e.innerText.includes("lock wait"))`
+	page.Await(`/going on for ([3-9]|\d\d)s[^]*blocked by connection/.test(` + lockWaitRow + `.innerText)`)
+	held := exporter.Replica("db2")
+	blocker.Close()
+	page.Await(lockWaitRow + `.innerText.includes("lasted")`)
+	lockWait := page.Eval(lockWaitRow + `.querySelector("a").href`)
 
 	link.Slow(quarterRate)
-	card := fmt.Sprintf(`$(".card:first-child[data-server=%s]")`, replica.Name())
-	page.await(card + `?.innerText.includes("slow receive") && parseFloat(` + card + `.querySelector(".lag").innerText) > 3`)
-	page.await(card + `?.querySelector(".chart .name")?.textContent == "false zero" && $(".finding")?.dataset.code == "slow_receive"`)
-	// Lag rises across the chart, and the server's own figure lies below it.
-	page.await(card + `?.querySelector("path.true").getBBox().height > 60 && ` + card + `.querySelector("path.heartbeat").getBBox().height > 0`)
-	assert.Contains(t, page.eval(`$("#episodes").innerText`), "going on")
-	assert.Equal(t, "", page.eval(`performance.getEntriesByType("resource").map(r => r.name).filter(n => !n.startsWith(location.origin))`))
-	page.screenshot("light")
-
-	background := `getComputedStyle(document.body).backgroundColor`
-	light := page.eval(background)
-	page.eval(`$("#theme").click()`)
-	assert.NotEqual(t, light, page.eval(background))
-	page.screenshot("dark")
-
-	require.NoError(t, chromedp.Do(page.ctx, chromedp.EmulateViewport(360, 740)))
-	assert.Equal(t, "0", page.eval(`document.documentElement.scrollWidth - document.documentElement.clientWidth`), "a phone scrolls sideways")
-	page.screenshot("phone")
-
-	require.NoError(t, chromedp.Do(page.ctx, chromedp.SendKeys(chromedp.CSS("#filter"), "pipeline")))
-	assert.Equal(t, "dw", page.eval(`[...document.querySelectorAll(".card:not([hidden])")].map(c => c.dataset.server)`))
+	page.Await(`$(".card").dataset.server == "db2" && $(".card .tags").innerText.includes("false zero") && $(".finding")?.dataset.code == "slow_receive"`)
+	page.Await(`parseFloat($(".row[data-server=db2] .hop").innerText) > 8`)
+	page.Screenshot("slow-link")
+	page.Eval(`$(".frame").focus()`)
+	page.Type(kb.End)
+	assert.Regexp(t, `^\d\d:\d\d:\d\d true lag ([4-9]|\d\d)\.\ds heartbeat [\d.]+s Seconds_Behind`, page.Eval(`$(".readout").textContent`))
 
 	exporter.Signal(syscall.SIGSTOP)
-	page.await(`$("body.stale #stale:not([hidden])")?.innerText.includes("s old")`)
-	page.screenshot("stale")
+	page.Await(`$("body.stale") && document.title.startsWith("Stale")`)
 	exporter.Signal(syscall.SIGCONT)
-	page.await(`$("body:not(.stale) #stale[hidden]") && $(".card[hidden]")`)
+	page.Await(`$("body:not(.stale)")`)
+	assert.Empty(t, page.Eval("problems"))
+
+	// The link from the chat still opens after a restart, with its curve from the state file.
+	exporter.stop(t)
+	exporter.restart()
+	page.Visit(lockWait)
+	page.Await(`$(".frame")`)
+	assert.Equal(t, fmt.Sprintf("lock wait,connection %d on db2,%s", held.Blocker, held.Transaction),
+		page.Eval(`$$("#cause dd, #blocker dd, #transaction dd").map(e => e.innerText)`))
+	page.Eval(`$(".frame").focus()`)
+	page.Type("p")
+	assert.Regexp(t, `true lag ([2-9]|\d\d)\.\ds`, page.Eval(`$(".readout").textContent`))
+	page.Screenshot("lock-wait")
+}
+
+func TestStatusPageDrawsARingSeveralSourcesAndAnUnlistedOne(t *testing.T) {
+	t.Parallel()
+	servers := lab.StartAll(t, lab.MySQL84, 3)
+	a, b, c := servers[0], servers[1], servers[2]
+	a.Follow(b)
+	b.Follow(a)
+	c.FollowOn(a, lab.Channel{Name: "a"})
+	c.FollowOn(b, lab.Channel{Name: "b"})
+	config := numberedConfig(servers...) + strings.Replace(numberedConfig(c), "topologies:\n  - name: lab", "  - name: only/one", 1)
+	exporter := startExporter(t, config)
+
+	page := browser.Open(t, exporter.URL+"/?topology=lab")
+	page.Await(pageTree + ` == "1:db1:origin, 2:db2:caught up, 3:db1:caught up, 3:db3:caught up, 2:db3:caught up"`)
+	assert.Regexp(t, `(?s)db1.*closes the ring.*db3 \[b\].*has several sources`, page.Eval(`$(".tree").innerText`))
+	page.Screenshot("ring")
+
+	page.Visit(exporter.URL + "/?topology=" + url.QueryEscape("only/one"))
+	page.Await(pageTree + ` == "1:Source not listed:, 2:db1:unknown, 2:db1:unknown"`)
+	assert.Equal(t, "?,?,unknown,unknown", page.Eval(`$$(".peak:not(.columns *)").concat($$(".row .lag")).map(e => e.innerText)`))
+	page.Screenshot("unlisted")
+}
+
+func TestStatusPageDrawsAGaleraCluster(t *testing.T) {
+	if !lab.Full() {
+		t.Skip("a cluster is slow to start; `make test-full` runs this")
+	}
+	t.Parallel()
+	nodes := lab.StartGalera(t, 2)
+	page := browser.Open(t, startExporter(t, numberedConfig(nodes...)).URL)
+	page.Await(pageTree + ` == "1:Galera cluster:, 2:db1:caught up, 2:db2:caught up"`)
+	page.Screenshot("galera")
 }

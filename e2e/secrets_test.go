@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"os"
 	"regexp"
 	"slices"
@@ -112,8 +113,8 @@ func (k secretsFixture) awaitCaughtUp(t *testing.T) {
 func (k secretsFixture) assertNoSecretAnywhere(t *testing.T, commands ...[]string) {
 	t.Helper()
 	var running sync.WaitGroup
-	url := "--url=" + k.URL
-	for _, args := range append(commands, []string{"status", url}, []string{"doctor", url}, []string{"doctor", "--json", url}) {
+	urlFlag := "--url=" + k.URL
+	for _, args := range append(commands, []string{"status", urlFlag}, []string{"doctor", urlFlag}, []string{"doctor", "--json", urlFlag}) {
 		running.Go(func() {
 			out := truelagWith(t, []string{"TRUELAG_PASSWORD=hushhush-wrong"}, append(args, "--log.level=debug")...)
 			assertNoSecret(t, fmt.Sprint(args), out.stdout+out.stderr)
@@ -122,6 +123,12 @@ func (k secretsFixture) assertNoSecretAnywhere(t *testing.T, commands ...[]strin
 	for _, path := range []string{"/", "/metrics", "/probe?target=lab", "/api/v1/status", "/api/v1/episodes", "/check/a/mysql/lab", "/check/a/mysql/env"} {
 		_, body := request(t, http.MethodGet, k.URL+path)
 		assertNoSecret(t, path, body)
+	}
+	for _, e := range episodes(t, k.Exporter) {
+		for _, query := range []url.Values{{"episode": {e.ID}}, {"topology": {e.Topology}, "server": {e.Server}}} {
+			_, body := request(t, http.MethodGet, k.URL+"/?"+query.Encode())
+			assertNoSecret(t, "the page "+query.Encode(), body)
+		}
 	}
 	running.Wait()
 	assertNoSecret(t, "the log", k.Log())

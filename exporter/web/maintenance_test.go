@@ -8,9 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/maintenance"
-	"github.com/truelag/truelag/internal/status"
 )
 
 func TestLengthsOfMaintenance(t *testing.T) {
@@ -36,22 +34,4 @@ func FuzzParseMaintenance(f *testing.F) {
 			assert.LessOrEqual(t, r.For+r.CatchUp.Value, 2*maintenance.MaxLength)
 		}
 	})
-}
-
-func TestPageMarksMaintenanceAndPutsOtherTroubleFirst(t *testing.T) {
-	planned := &status.Maintenance{Reason: "<b>backup</b>", Remaining: 600}
-	backedUp := replicaIn("backed-up", lag.Stopped, lag.CauseThreadStopped, 50)
-	backedUp.Maintenance = planned
-	below := replicaIn("below", lag.Stalled, lag.CauseUpstream, 50)
-	below.UpstreamMaintenance = "backed-up"
-	page := fixedFleet{topology: status.Topology{
-		Name:     "shop",
-		Servers:  []status.Server{{Name: "db0", Up: true, Maintenance: &status.Maintenance{Reason: "new disks", Remaining: 60}}},
-		Replicas: []status.Replica{backedUp, below, replicaIn("slow", lag.FallingBehind, lag.CauseSlowApply, 5)},
-	}}.render(t)
-
-	assert.Regexp(t, `(?s)data-server="slow".*data-server="backed-up".*50\.0s.*data-server="below"`, page)
-	assert.Contains(t, page, "in maintenance (&lt;b&gt;backup&lt;/b&gt;), 10m0s left")
-	assert.Contains(t, page, "behind because of the maintenance of backed-up")
-	assert.Contains(t, page, "in maintenance (new disks), 1m0s left")
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/truelag/truelag/exporter/monitor"
+	"github.com/truelag/truelag/exporter/web/page"
 )
 
 // These limit the memory and the time that one client can take up.
@@ -54,7 +55,7 @@ func NewServer(o Options) *http.Server {
 	// The health checks do not depend on MySQL. An exporter that was restarted for its servers' faults could not report them.
 	r.mux.HandleFunc("GET /-/healthy", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "healthy") })
 	r.mux.HandleFunc("GET /-/ready", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ready") })
-	addPage(r.mux, o.Monitor)
+	page.AddRoutes(r.mux, o.Monitor)
 	r.handleAdmin("POST "+AcknowledgePath("{topology}", "{server}"), r.acknowledge)
 	r.addMaintenanceRoutes()
 	r.addThrottleRoutes()

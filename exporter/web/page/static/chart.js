@@ -1,0 +1,176 @@
+// <lag-chart> draws its data-history attribute, and gives the figures at any moment by pointer, touch and keyboard.
+// All charts on a page share one cursor, so that replicas can be compared.
+
+import { History, formatLag, series } from "./history.js";
+import { newPlot } from "./plot.js";
+
+// The cursor is at a Unix time, or is null.
+let cursor = null;
+
+const allCharts = () => document.querySelectorAll("lag-chart");
+
+function moveCursor(time) {
+  cursor = time;
+  for (const chart of allCharts()) chart.showCursor();
+}
+
+function zoomTo(from, to) {
+  const isoTime = (time) => new Date(time * 1000).toISOString().replace(".000", "");
+  const query = new URLSearchParams(location.search);
+  query.delete("span");
+  query.set("from", isoTime(Math.floor(from)));
+  query.set("to", isoTime(Math.ceil(to)));
+  location.search = query.toString().replaceAll("%3A", ":");
+}
+
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  made.className = className;
+  made.append(...children);
+  return made;
+}
+
+class LagChart extends HTMLElement {
+  static observedAttributes = ["data-history"];
+
+  #history;
+  #plot;
+  #pointerX = null; // where the mouse rests on this chart
+  #readout = element("p", "legend readout");
+  #frame = element("div", "frame");
+  #resizes = new ResizeObserver(() => this.#resize());
+
+  constructor() {
+    super();
+    this.#frame.tabIndex = 0;
+    this.#frame.role = "slider";
+    this.#frame.addEventListener("pointerdown", (event) => this.#onPointer(event));
+    this.#frame.addEventListener("pointermove", (event) => this.#onPointer(event));
+    this.#frame.addEventListener("pointerleave", (event) => this.#onPointerLeave(event));
+    this.#frame.addEventListener("keydown", (event) => this.#onKey(event));
+    this.#frame.addEventListener("focus", () => this.#moveTo(cursor ?? this.#history.to));
+    this.#frame.addEventListener("blur", () => moveCursor(null));
+  }
+
+  attributeChangedCallback(_name, before, json) {
+    if (json === before) return;
+    this.#history = new History(json);
+    if (!this.#plot) return;
+    this.#plot.batch(() => this.#plot.setData(this.#history.columns()));
+    // Time moves on under a mouse that rests.
+    if (this.#pointerX === null) this.showCursor();
+    else moveCursor(this.#timeAt(this.#pointerX));
+  }
+
+  connectedCallback() {
+    this.#frame.ariaLabel = `Lag of ${this.dataset.name} over time. The arrow keys move the cursor, and Enter zooms in.`;
+    this.replaceChildren(this.#readout, this.#frame);
+    this.#plot = newPlot(this.#frame, () => this.#history, zoomTo);
+    this.#resizes.observe(this.#frame);
+  }
+
+  disconnectedCallback() {
+    this.#resizes.disconnect();
+    this.#plot.destroy();
+    this.#plot = null;
+  }
+
+  // A chart that only changes places keeps its plot and its focus.
+  connectedMoveCallback() {}
+
+  redraw() {
+    this.#plot.redraw(false, true);
+  }
+
+  showCursor() {
+    const { from, to } = this.#history;
+    const isShown = cursor !== null && cursor >= from && cursor <= to;
+    this.#readout.replaceChildren(...(isShown ? this.#figuresAt(cursor) : []));
+    this.#plot?.setCursor({ left: isShown ? this.#plot.valToPos(cursor, "x") : -10, top: 0 });
+  }
+
+  #resize() {
+    this.#plot.setSize({ width: this.#frame.clientWidth, height: this.#frame.clientHeight });
+  }
+
+  #figuresAt(time) {
+    const history = this.#history;
+    const step = history.stepAt(time);
+    if (!step) return [element("span", "moment", history.clock(time)), " ", element("span", "", "no reading")];
+
+    const isMinute = step.end - step.start >= 60;
+    const when = isMinute ? `${history.date(step.start)} ${history.shortClock(step.start)}, peak` : history.clock(step.start);
+    const figures = series
+      .filter(({ key }) => key !== "heartbeat" || history.has(key))
+      .sort((a, b) => (b.key === "lag") - (a.key === "lag"))
+      .map(({ key, name, style }) => element("span", style, `${name} `, element("b", "", formatLag(step[key]))));
+    const bands = element("span", "split", history.bandNamesAt(time).join(", "));
+    return [element("span", "moment", when), ...figures, bands].flatMap((part) => [part, " "]);
+  }
+
+  // moveTo also tells a screen reader. A refresh does not, or it would never stop talking.
+  #moveTo(time) {
+    const { from, to } = this.#history;
+    moveCursor(Math.min(Math.max(time, from), to - 1));
+    this.#frame.ariaValueMin = from;
+    this.#frame.ariaValueMax = to;
+    this.#frame.ariaValueNow = Math.floor(cursor);
+    this.#frame.ariaValueText = this.#readout.textContent;
+  }
+
+  // timeAt prefers the highest step under the pointer. A day has more steps than pixels, and a spike must not slip between two.
+  #timeAt(clientX) {
+    const x = clientX - this.#plot.over.getBoundingClientRect().left;
+    const [from, time, to] = [x - 1, x, x + 1].map((position) => this.#plot.posToVal(position, "x"));
+    const here = this.#history.stepAt(time);
+    const highest = this.#history.highestStep(from, to);
+    const isNarrow = here && here.end - here.start < to - from;
+    return isNarrow && here.lag !== null && highest.lag > here.lag ? highest.start : time;
+  }
+
+  #onPointer(event) {
+    this.#pointerX = event.pointerType === "mouse" ? event.clientX : null;
+    this.#moveTo(this.#timeAt(event.clientX));
+  }
+
+  // The cursor stays where a finger has left it, so that the figures can be read.
+  #onPointerLeave(event) {
+    this.#pointerX = null;
+    if (event.pointerType === "mouse") moveCursor(null);
+  }
+
+  #onKey(event) {
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
+    const history = this.#history;
+    const at = cursor ?? history.to;
+    const step = history.stepAt(at) ?? { start: at, end: at + 1 };
+    const span = history.to - history.from;
+    const actions = {
+      ArrowLeft: () => this.#moveTo(event.shiftKey ? at - span / 20 : step.start - 1),
+      ArrowRight: () => this.#moveTo(event.shiftKey ? at + span / 20 : step.end),
+      Home: () => this.#moveTo(history.from),
+      End: () => this.#moveTo(history.to),
+      p: () => this.#moveTo(history.highestStep(history.from, history.to)?.start ?? at),
+      Enter: () => zoomTo(at - span / 8, Math.min(at + span / 8, history.to)),
+      Escape: () => moveCursor(null),
+    };
+    if (!Object.hasOwn(actions, event.key)) return;
+    event.preventDefault();
+    this.#pointerX = null;
+    actions[event.key]();
+  }
+}
+
+customElements.define("lag-chart", LagChart);
+
+// A touch anywhere else puts the cursor away.
+addEventListener("pointerdown", (event) => {
+  if (!event.target.closest("lag-chart")) moveCursor(null);
+});
+
+// A canvas does not follow the theme by itself.
+function redrawCharts() {
+  for (const chart of allCharts()) chart.redraw();
+}
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redrawCharts);
+new MutationObserver(redrawCharts).observe(document.documentElement, { attributeFilter: ["data-theme"] });

@@ -1,0 +1,69 @@
+// This file has the controls in the page's header: the filter, the time zone and the theme.
+
+import { refresh } from "./refresh.js";
+
+const typingPauseMs = 150;
+
+export function startControls() {
+  startFilter();
+  startZoneButton();
+  startThemeButton();
+}
+
+// setParameter changes the address without leaving the page. An empty value removes the parameter.
+function setParameter(name, value) {
+  const query = new URLSearchParams(location.search);
+  query.delete("page");
+  if (value) query.set(name, value);
+  else query.delete(name);
+  history.replaceState(null, "", query.size > 0 ? `?${query}` : location.pathname);
+  refresh({ keepOrder: false });
+}
+
+function startFilter() {
+  const filter = document.getElementById("filter");
+  let timer;
+  filter.addEventListener("input", () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => setParameter("filter", filter.value.trim()), typingPauseMs);
+  });
+}
+
+function startZoneButton() {
+  const zoneInAddress = () => new URLSearchParams(location.search).get("tz");
+  if (!zoneInAddress() && recall("zone")) setParameter("tz", recall("zone"));
+
+  document.getElementById("zone").addEventListener("click", () => {
+    const zone = zoneInAddress() ? "" : Intl.DateTimeFormat().resolvedOptions().timeZone;
+    remember("zone", zone);
+    setParameter("tz", zone);
+  });
+}
+
+function startThemeButton() {
+  const root = document.documentElement;
+  root.dataset.theme = recall("theme");
+
+  document.getElementById("theme").addEventListener("click", () => {
+    const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+    root.dataset.theme = isDark ? "light" : "dark";
+    remember("theme", root.dataset.theme);
+  });
+}
+
+// Any use of localStorage throws if the browser blocks site data. A choice then lasts only as long as the page.
+function recall(name) {
+  try {
+    return localStorage.getItem(name) ?? "";
+  } catch {
+    return "";
+  }
+}
+
+function remember(name, value) {
+  try {
+    localStorage.setItem(name, value);
+  } catch {
+    // See recall.
+  }
+}
