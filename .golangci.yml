@@ -39,6 +39,7 @@ linters:
             - "**/internal/status/*.go"
             - "**/internal/throttle/*.go"
             - "**/internal/candidates/*.go"
+            - "**/internal/pool/*.go"
             - "**/internal/maintenance/*.go"
             - "**/internal/doctor/*.go"
             - "**/internal/sim/*.go"
