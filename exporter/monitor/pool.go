@@ -21,6 +21,8 @@ import (
 const (
 	maxViewAge     = 150 * time.Millisecond
 	viewAgeDivisor = 20
+	// viewPatience is how long a check waits for a new view before it makes do with the last one.
+	viewPatience = 250 * time.Millisecond
 )
 
 // poolState is what a topology keeps for its read pool.
@@ -59,7 +61,7 @@ func (m *Monitor) Pool(topology string) (Pool, error) {
 
 // Health answers a check from memory. The server is given by its name or its address.
 func (p Pool) Health(server string, c pool.Check) (pool.Health, error) {
-	v := p.view(min(maxViewAge, c.MaxLag/viewAgeDivisor))
+	v := p.viewForCheck(c.MaxLag)
 	m, err := v.find(server)
 	if err != nil {
 		return pool.Health{}, err
@@ -91,21 +93,47 @@ func (p Pool) Server(name string) (wait.Server, bool) {
 	return s, ok
 }
 
+// viewForCheck does not wait long for the topology's mutex. On a machine that is short of CPU, thousands of samplers may be
+// ahead in the queue, and a check that timed out would take a healthy replica out of its pool.
+func (p Pool) viewForCheck(maxLag time.Duration) *poolView {
+	maxAge := min(maxViewAge, maxLag/viewAgeDivisor)
+	last := p.topology.pool.latest.Load()
+	if p.isCurrent(last, maxAge) {
+		return last
+	}
+	if last == nil || time.Since(last.At)+viewPatience > maxLag/2 {
+		return p.view(maxAge) // The last one's age would count for too much of the limit.
+	}
+	made := make(chan *poolView, 1)
+	go func() { made <- p.view(maxAge) }()
+	select {
+	case v := <-made:
+		return v
+	case <-time.After(viewPatience):
+		return last
+	}
+}
+
+func (p Pool) isCurrent(v *poolView, maxAge time.Duration) bool {
+	return v != nil && v.status == p.topology.cached.Load() && isRecent(v.status, maxAge)
+}
+
+func isRecent(s *cachedStatus, maxAge time.Duration) bool {
+	now := time.Now()
+	return now.Sub(s.at) <= maxAge || now.Before(s.expires)
+}
+
 // view returns the view of the topology's latest status, or of a new one if that is too old.
 func (p Pool) view(maxAge time.Duration) *poolView {
 	t := p.topology
-	isRecent := func(s *cachedStatus) bool {
-		now := time.Now()
-		return now.Sub(s.at) <= maxAge || now.Before(s.expires)
-	}
-	isGood := func(v *poolView) bool { return v != nil && v.status == t.cached.Load() && isRecent(v.status) }
-	if v := t.pool.latest.Load(); isGood(v) {
-		return v
+	last := t.pool.latest.Load()
+	if p.isCurrent(last, maxAge) {
+		return last
 	}
 	t.pool.building.Lock()
 	defer t.pool.building.Unlock()
 	before := t.pool.latest.Load()
-	if isGood(before) {
+	if p.isCurrent(before, maxAge) {
 		return before // It was made while this caller waited.
 	}
 
@@ -113,7 +141,7 @@ func (p Pool) view(maxAge time.Duration) *poolView {
 	var evidence pool.Evidence
 	t.track(func(*lag.Tracker) {
 		latest := t.cached.Load()
-		if !isRecent(latest) {
+		if !isRecent(latest, maxAge) {
 			latest = t.refresh()
 		}
 		v, evidence = t.gatherPoolView(latest)
@@ -178,7 +206,9 @@ func (v *poolView) indexAddresses() map[string][]string {
 	}
 	for _, s := range v.status.Servers {
 		add(configured, s.Address, s.Name)
-		if addresses := v.reachedAt[s.Name]; len(addresses) > 0 && !strings.HasPrefix(s.Address, "unix://") {
+		// Over TCP, a reading's last address is the one that truelag is connected to.
+		addresses := v.reachedAt[s.Name]
+		if len(addresses) > 0 && !strings.HasPrefix(s.Address, "unix://") {
 			add(resolved, addresses[len(addresses)-1], s.Name)
 		}
 	}

@@ -1,8 +1,10 @@
 package monitor_test
 
 import (
+	"encoding/json"
 	"net"
 	"net/url"
+	"strings"
 	"testing"
 	"time"
 
@@ -29,6 +31,18 @@ func TestHealthJudgesEachReplicaByItself(t *testing.T) {
 	for _, path := range []string{health(source), health(a), health(b), "/health/lab/" + a.Address, "/health/lab/LOCALHOST:" + port, "/health/lab/" + b.Address} {
 		f.comesTo(path, 200, `"result":"ok"`)
 	}
+
+	// While the monitor is held up, a check is answered from the last status, whose age counts as lag.
+	f.WithTracker("lab", func(*lag.Tracker, status.Topology, time.Time) {
+		lab.Wait(t, "the answer to age", func() bool {
+			var reply struct {
+				Ceiling float64 `json:"lag_ceiling_seconds"`
+			}
+			body, isIn := strings.CutPrefix(f.get(health(a)+"?max_lag=1h"), "200 ")
+			return isIn && json.Unmarshal([]byte(body), &reply) == nil && reply.Ceiling > 1
+		})
+	})
+	f.comesTo(health(a)+tight, 200, "")
 
 	a.Replica("STOP REPLICA SQL_THREAD")
 	write(source)

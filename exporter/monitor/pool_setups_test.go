@@ -103,6 +103,23 @@ func TestPoolOfGaleraNodes(t *testing.T) {
 	assert.EqualValues(t, 1, rowCount(nodes[1]))
 }
 
+func TestPoolOfAGroup(t *testing.T) {
+	members, o := startGroup(t, 2)
+	primary, secondary := members[0], members[1]
+	primary.Exec("CREATE DATABASE lab; CREATE TABLE lab.t (id INT AUTO_INCREMENT PRIMARY KEY)")
+	f := serve(t, o)
+	f.gives(waitAll(secondary)+patiently, 200, "")
+
+	session := secondary.Session()
+	session.Exec("LOCK TABLES lab.t READ")
+	f.refusesUntil(waitFor(secondary, write(primary)), "has not applied")
+	f.refusesUntil(waitAll(secondary), "has not applied")
+	f.comesTo(health(secondary)+"?max_lag=1s", 503, "over_limit")
+	session.Close()
+	f.gives(waitAll(secondary)+patiently, 200, "")
+	assert.EqualValues(t, 1, rowCount(secondary))
+}
+
 func TestPoolOfAPipelinesTarget(t *testing.T) {
 	t.Parallel()
 	all := lab.StartAll(t, lab.MariaDB, 2)

@@ -196,12 +196,12 @@ func (f fan) switchover() {
 
 func (f fan) divergence() {
 	f.a.Replica("STOP REPLICA")
+	f.await(f.a, state(lag.Stopped))
 	gtids := f.b.GTIDs().String()
 	f.b.Replica("RESET BINARY LOGS AND GTIDS")
-	f.await(f.a, cause(lag.CauseDiverged))
 	write(f.b)
-	f.refusesUntil(waitFor(f.a, gtids), "a history that")
 	f.refusesUntil(waitAll(f.a), "a history that")
+	f.refusesUntil(waitFor(f.a, gtids), "a history that")
 	f.gives(health(f.a), 503, "diverged")
 }
 

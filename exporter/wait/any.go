@@ -36,13 +36,16 @@ func (q *question) awaitAny(ctx context.Context, among pool.Label) ([]string, er
 	defer cancel()
 	r := &race{question: q, running: map[string]context.CancelFunc{}, finished: make(chan struct{}, 1), outcomes: map[string]error{}}
 	var candidates []string
-	for ctx.Err() == nil && !r.isDecided(candidates) {
+	for {
 		candidates = q.topology.View().LeastStale(maxCandidates, among)
 		r.runOnly(ctx, candidates)
 		select {
 		case <-r.finished:
 		case <-time.After(choicePeriod):
 		case <-ctx.Done():
+		}
+		if ctx.Err() != nil || r.isDecided(candidates) {
+			break
 		}
 	}
 	q.isEnding.Store(true)
@@ -52,10 +55,16 @@ func (q *question) awaitAny(ctx context.Context, among pool.Label) ([]string, er
 	if winners := r.winners(); len(winners) > 0 {
 		return winners, nil
 	}
+	return nil, r.whyNone(candidates)
+}
+
+// whyNone returns the failure of the least stale candidate that could have had the GTIDs. All the attempts must have ended.
+func (r *race) whyNone(candidates []string) error {
 	if len(candidates) == 0 {
-		return nil, errors.New("no replica answers and is out of maintenance")
+		return errors.New("no replica answers and is out of maintenance")
 	}
-	return nil, r.outcomes[candidates[0]]
+	first := slices.IndexFunc(candidates, func(name string) bool { return !isMismatch(r.outcomes[name]) })
+	return r.outcomes[candidates[max(first, 0)]]
 }
 
 // runOnly starts a wait for each candidate that has none, and ends the others.

@@ -201,21 +201,21 @@ func (w *walk) awaitGoals(ctx context.Context, v visit, route lag.Route, goals [
 	case firstUnreached(s) >= 0:
 		return nil, fmt.Errorf("%s: %s", v.name, goals[firstUnreached(s)].Lacks(s))
 	}
-	return s, w.confirmOffsets(ctx, v.name, s, goals)
+	return s, w.confirmHistory(ctx, v.name, s, goals)
 }
 
-// confirmOffsets rules out an offset that is past the goal only because it belongs to another binlog.
-func (w *walk) confirmOffsets(ctx context.Context, name string, s *pool.Snapshot, goals []pool.Goal) error {
+// confirmHistory rules out a position that is past the goal only because it belongs to another history, as after a reset of the source.
+func (w *walk) confirmHistory(ctx context.Context, name string, s *pool.Snapshot, goals []pool.Goal) error {
 	for _, g := range goals {
-		if !g.ByOffset || g.Offset(s) == w.done[visit{g.Source, true}].BinlogEnd {
+		if !g.IsPassed(s) {
 			continue
 		}
-		source, err := w.read(ctx, g.Source, Needs{BinlogEnd: true}, func(*pool.Snapshot) bool { return true })
+		later, err := w.read(ctx, g.Source, Needs{BinlogEnd: g.ByOffset}, func(*pool.Snapshot) bool { return true })
 		if err != nil {
 			return err
 		}
-		if g.Offset(s).Compare(source.BinlogEnd) > 0 {
-			return fmt.Errorf("%s: it is at %v, which is past the end of the binlog of %s", name, g.Offset(s), g.Source)
+		if pool.NewGoal(g.Hop, later).IsPassed(s) {
+			return fmt.Errorf("%s: its position is past the end of the binlog of %s", name, g.Source)
 		}
 	}
 	return nil

@@ -3,6 +3,7 @@ package web
 import (
 	"context"
 	"errors"
+	"math"
 	"net/http"
 	"time"
 
@@ -89,7 +90,24 @@ func (p *poolRoutes) health(w http.ResponseWriter, req *http.Request) {
 		w.WriteHeader(status)
 		return
 	}
-	writeJSON(w, status, health)
+	writeJSON(w, status, newHealthReply(health))
+}
+
+// healthReply has only plain types, which are several times quicker to encode than those with a marshaller.
+type healthReply struct {
+	Server  string   `json:"server"`
+	Result  string   `json:"result"`
+	Ceiling *float64 `json:"lag_ceiling_seconds"`
+	Cause   string   `json:"cause"`
+	Reason  string   `json:"reason,omitempty"`
+}
+
+func newHealthReply(h pool.Health) healthReply {
+	reply := healthReply{Server: h.Server, Result: h.Result.String(), Cause: h.Cause.String(), Reason: h.Reason}
+	if h.Ceiling.Known {
+		reply.Ceiling = new(math.Ceil(float64(h.Ceiling.Value)*1e3) / 1e3)
+	}
+	return reply
 }
 
 // These are the results of a wait, as its metric has them.
@@ -146,7 +164,7 @@ func (p *poolRoutes) findWaitedFor(req *http.Request, request *wait.Request) (mo
 		// An empty name is a client's mistake, and must not mean any replica.
 		request.Server, err = topology.Name(req.PathValue("server"))
 		return topology, err
-	case !topology.View().HasAny(request.Among):
+	case request.Among.Name != "" && !topology.View().HasAny(request.Among):
 		return topology, errors.New("no server has the label that `among` names")
 	}
 	return topology, nil

@@ -113,3 +113,11 @@ func TestAChannelAgainstItsGoal(t *testing.T) {
 		assert.Equal(t, c.want, s.Follows([]lag.Hop{hop}) && goal.Fits(s) && goal.IsReached(s), c.name)
 	}
 }
+
+func TestAPositionPastItsSource(t *testing.T) {
+	source := ServerSnapshot(reading.Reading{Identity: reading.Identity{UUID: uuidA}, Replayed: set(t, uuidA+":1-5")}, position.File{})
+	for applied, want := range map[string]bool{uuidA + ":1-5": false, uuidA + ":1-6": true, uuidA + ":1-5," + uuidB + ":1-9": false} {
+		s := ServerSnapshot(reading.Reading{Identity: reading.Identity{UUID: uuidB}, Replayed: set(t, applied)}, position.File{})
+		assert.Equal(t, want, NewGoal(lag.Hop{}, source).IsPassed(s), applied)
+	}
+}

@@ -47,20 +47,18 @@ var AllResults = [...]Result{Unknown, OK, Kept, OverLimit, Recovering, InMainten
 
 var resultNames = reading.Names[Result]{"unknown", "ok", "kept", "over_limit", "recovering", "maintenance"}
 
-func (r Result) String() string                   { return resultNames[r] }
-func (r Result) MarshalText() ([]byte, error)     { return []byte(r.String()), nil }
-func (r *Result) UnmarshalText(text []byte) error { return resultNames.Parse(text, r) }
+func (r Result) String() string { return resultNames[r] }
 
 // IsIn reports whether the server belongs in the pool.
 func (r Result) IsIn() bool { return r == OK || r == Kept }
 
 // Health is the answer to a Check.
 type Health struct {
-	Server  string                         `json:"server"`
-	Result  Result                         `json:"result"`
-	Ceiling reading.Maybe[reading.Seconds] `json:"lag_ceiling_seconds"`
-	Cause   lag.Cause                      `json:"cause"`
-	Reason  string                         `json:"reason,omitempty"`
+	Server  string
+	Result  Result
+	Ceiling reading.Maybe[reading.Seconds] // This is the most that its lag can be.
+	Cause   lag.Cause
+	Reason  string // This is empty for a plain OK.
 }
 
 // Judge answers the checks of one topology. The zero value is ready. It is not safe for concurrent use.

@@ -57,11 +57,26 @@ func (g Goal) IsReached(s *Snapshot) bool {
 	if !g.ByOffset {
 		return s.Applied.Contains(g.wanted(s))
 	}
-	return !g.Offset(s).IsZero() && g.Offset(s).Compare(g.source.BinlogEnd) >= 0
+	return !g.offset(s).IsZero() && g.offset(s).Compare(g.source.BinlogEnd) >= 0
 }
 
-// Offset returns the place in the source's binlog up to which the goal's channel has applied.
-func (g Goal) Offset(s *Snapshot) position.File { return s.channel(g.Channel).Applied.File }
+// IsPassed reports whether a server has more from the source than the goal's snapshot of that source shows.
+// That is usual if the source was read first. If it was read afterwards, the server's position is one of another history.
+func (g Goal) IsPassed(s *Snapshot) bool {
+	if g.ByOffset {
+		return g.offset(s).Compare(g.source.BinlogEnd) > 0
+	}
+	writer := position.MySQLWriter(g.source.UUID)
+	if g.source.IsMariaDB {
+		writer = position.MariaDBWriter(g.source.ServerID)
+	}
+	// A MariaDB replica still lists a domain that its source has deleted.
+	isInUse := func(stream position.Stream) bool { return !g.source.Applied.Last(stream).IsZero() }
+	return !g.source.Applied.Contains(s.Applied.WrittenBy(writer).Only(isInUse))
+}
+
+// offset returns the place in the source's binlog up to which the goal's channel has applied.
+func (g Goal) offset(s *Snapshot) position.File { return s.channel(g.Channel).Applied.File }
 
 // wanted leaves out the domains that a MariaDB channel is set to ignore.
 func (g Goal) wanted(s *Snapshot) position.Set {
