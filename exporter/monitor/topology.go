@@ -200,7 +200,9 @@ func (t *topology) buildStatus(now time.Time, channels []lag.ChannelStatus) *cac
 func (t *topology) episodes() (episodes []status.Episode) {
 	t.track(func(tracker *lag.Tracker) {
 		inspections := t.inspectors.describe()
-		for _, e := range tracker.Episodes() {
+		kept := tracker.Episodes()
+		episodes = make([]status.Episode, 0, len(kept)) // Growing it would hold the mutex longer.
+		for _, e := range kept {
 			episodes = append(episodes, status.Episode{Topology: t.name, Labels: t.labels.of(e.Server), Episode: e, Culprit: t.culprit(e, inspections)})
 		}
 	})
