@@ -63,6 +63,11 @@ func TestAChartGivesItsFiguresAtAnyMoment(t *testing.T) {
 		s.refresh()
 		assert.Regexp(t, `^02:59:3[01] true lag 30.[05]s`, s.Eval(readout), "the figures stay after the finger has lifted")
 		s.Screenshot("touch")
+
+		p = s.PointIn(".card[data-server=db4] .u-over", 0.75)
+		s.Do(chromedp.TapXY(p.X, p.Y))
+		s.Await(`document.activeElement.ariaLabel.includes("db4")`)
+		assert.Regexp(t, `^02:59:1[456] `, s.Eval(readout), "a tap on another chart")
 	})
 	run("by keyboard", db3Page, func(t *testing.T, s *site) {
 		s.Eval(`$(".card h3 a").focus()`)

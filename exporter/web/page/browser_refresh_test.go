@@ -3,6 +3,7 @@ package page
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -170,7 +171,7 @@ func TestAStalePageNeverLooksGreen(t *testing.T) {
 			s.refresh()
 			assert.Equal(t, "true", s.Eval(isGrey))
 			assert.Equal(t, "Stale · truelag", s.Eval("document.title"))
-			assert.Equal(t, "Stale: truelag does not answer. These figures are from 03:00:00 UTC.", s.Eval(`$("[role=alert]").innerText`))
+			assert.Regexp(t, `^Stale: this page is from 03:00:00 UTC. It is \d+ s old, because truelag does not answer.$`, s.Eval(`$("#stale").innerText`))
 			assert.Equal(t, before, s.placeOf("#headline"), "the banner has moved the page")
 
 			s.intercept.Store(nil)
@@ -182,6 +183,7 @@ func TestAStalePageNeverLooksGreen(t *testing.T) {
 	t.Run("truelag hangs, and the alert is written once", func(t *testing.T) {
 		s := open(t)
 		s.show("")
+		s.refresh()
 		s.Eval(`new MutationObserver(() => window.writes = (window.writes ?? 0) + 1).observe($("[role=alert]"), {childList: true})`)
 		s.intercept.Store(new(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) { <-req.Context().Done() })))
 		s.Await(isGrey)
@@ -211,6 +213,17 @@ func TestAStalePageNeverLooksGreen(t *testing.T) {
 		})))
 		s.Visit(s.url)
 		s.Await(isGrey + ` && getComputedStyle($("#no-script")).visibility == "visible"`)
+	})
+	t.Run("truelag is upgraded", func(t *testing.T) {
+		s := open(t)
+		s.show("")
+		s.Eval(`window.isOld = true`)
+		upgraded := strings.ReplaceAll(incident().request("/").Body.String(), filesVersion, "next")
+		s.intercept.Store(new(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			s.intercept.Store(nil)
+			fmt.Fprint(w, strings.Replace(upgraded, `data-made="`, `data-made="9`, 1))
+		})))
+		s.Await(`!window.isOld && $(".watched")`)
 	})
 	t.Run("the server leaves the config", func(t *testing.T) {
 		s := open(t)

@@ -68,17 +68,13 @@ func (b *builder) trees(matching []*member) (drawn, others []*tree) {
 	isMatching, hasRoom := setOf(matching), setOf(b.membersWithRoom(matching))
 	for _, t := range b.fleet.topologies {
 		view := &tree{topology: t, ID: elementID("topology", t.Name), Link: b.links.OfTopology(t.Name)}
+		view.Omitted = len(membersWhere(t.members, func(m *member) bool { return isMatching[m] }))
 		b.addRows(view, prune(t.tops, hasRoom), 1, nil)
-		for _, m := range t.members {
-			if isMatching[m] {
-				view.Omitted++
-			}
-		}
-		for i := range view.Rows {
-			r := &view.Rows[i]
-			r.IsContext = r.member != nil && !isMatching[r.member]
+		for i, r := range view.Rows {
 			if isMatching[r.member] {
 				view.Omitted--
+			} else {
+				view.Rows[i].IsContext = true
 			}
 		}
 		hasNoServers := len(t.members) == 0 && len(b.filter) == 0

@@ -49,7 +49,7 @@ class LagChart extends HTMLElement {
     this.#frame.addEventListener("pointerleave", (event) => this.#onPointerLeave(event));
     this.#frame.addEventListener("keydown", (event) => this.#onKey(event));
     this.#frame.addEventListener("focus", () => this.#moveTo(cursor ?? this.#history.to));
-    this.#frame.addEventListener("blur", () => moveCursor(null));
+    this.#frame.addEventListener("blur", (event) => this.#onBlur(event));
   }
 
   attributeChangedCallback(_name, before, json) {
@@ -137,6 +137,11 @@ class LagChart extends HTMLElement {
   #onPointerLeave(event) {
     this.#pointerX = null;
     if (event.pointerType === "mouse") moveCursor(null);
+  }
+
+  // The cursor stays if the focus goes on to another chart.
+  #onBlur(event) {
+    if (!event.relatedTarget?.closest("lag-chart")) moveCursor(null);
   }
 
   #onKey(event) {

@@ -65,8 +65,8 @@ async function fetchPage(signal) {
 function show(fetched, keepOrder) {
   const data = { ...fetched.getElementById("page").dataset };
   if (data.version !== latest.version) {
-    location.reload(); // truelag has been upgraded, and its page needs other scripts.
-    return;
+    location.reload();
+    throw new Error("truelag has been upgraded, and its page needs other scripts");
   }
   mergePage(fetched, keepOrder);
   document.title = fetched.title;

@@ -41,10 +41,10 @@ function update() {
   const title = document.title.startsWith(titleMark) ? document.title.slice(titleMark.length) : document.title;
   setIfChanged(document, "title", isStale ? titleMark + title : title);
 
-  // A screen reader repeats an alert whenever it is written. So the age, which changes each second, is outside it.
+  // A screen reader repeats an alert whenever it is written. So all that changes is outside it.
   const why = hasFailed ? "truelag does not answer" : "the refresh is late";
-  setIfChanged(alertText, "textContent", isStale ? `Stale: ${why}. These figures are from ${shown.clock}.` : "");
-  setIfChanged(ageText, "textContent", isStale ? `They are ${Math.round(ageMs / 1000)} s old.` : "");
+  setIfChanged(alertText, "textContent", isStale ? `Stale: this page is from ${shown.clock}.` : "");
+  setIfChanged(ageText, "textContent", isStale ? `It is ${Math.round(ageMs / 1000)} s old, because ${why}.` : "");
 }
 
 function setIfChanged(object, property, value) {
