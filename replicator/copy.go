@@ -12,6 +12,7 @@ import (
 	"github.com/truelag/truelag/replicator/internal/apply"
 	"github.com/truelag/truelag/replicator/internal/checkpoint"
 	"github.com/truelag/truelag/replicator/internal/copier"
+	"github.com/truelag/truelag/replicator/internal/objects"
 	"github.com/truelag/truelag/replicator/internal/rules"
 	"github.com/truelag/truelag/replicator/internal/target"
 )
@@ -49,7 +50,7 @@ func (p *Pipeline) claimCopy(ctx context.Context, to *target.Server, store *chec
 		return err
 	}
 	p.log.Info().Int("tables", len(added)).Msg("the rules take in more tables, which will be copied")
-	return p.orderCopy(ctx, to, store, added, nil)
+	return p.orderCopy(ctx, to, store, added, &objects.Plan{})
 }
 
 // rulesInForce returns the config's rules, less the tables that a copy has yet to give the target.
@@ -96,6 +97,7 @@ func (p *Pipeline) newCopier(progress *copier.Progress, applier *apply.Applier) 
 	return &copier.Copier{
 		Progress:          progress,
 		Workers:           p.options.Workers,
+		BatchRows:         p.options.Batch,
 		MaxThreadsRunning: p.options.MaxThreadsRunning,
 		OtherRules:        p.otherRules(applier.Target),
 		Source:            p.source,

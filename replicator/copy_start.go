@@ -18,7 +18,7 @@ import (
 // beginCopy makes the first checkpoint of a pipeline whose start is a copy. It writes last, so a copy that cannot be made writes nothing.
 func (p *Pipeline) beginCopy(ctx context.Context, to *target.Server) (checkpoint.Stored, error) {
 	definitions := objects.Copier{Target: to, Rules: p.options.Rules}
-	at, plan, err := p.planCopy(ctx, definitions)
+	at, plan, err := p.planCopy(ctx, definitions, nil)
 	if err != nil {
 		return checkpoint.Stored{}, err
 	}
@@ -34,8 +34,8 @@ func (p *Pipeline) beginCopy(ctx context.Context, to *target.Server) (checkpoint
 	return p.createCopy(ctx, to, startRecord{Copy: true}, at, progress)
 }
 
-// planCopy returns the source's present position, and the definitions that it has there.
-func (p *Pipeline) planCopy(ctx context.Context, definitions objects.Copier) (at checkpoint.ResumePosition, plan *objects.Plan, err error) {
+// planCopy returns the source's present position, and the definitions that it has there. Wanted is as for objects.Copier.Plan.
+func (p *Pipeline) planCopy(ctx context.Context, definitions objects.Copier, wanted func(ddl.Object) bool) (at checkpoint.ResumePosition, plan *objects.Plan, err error) {
 	fresh := p.source.Fresh() // An old connection keeps the privileges that it logged in with.
 	defer fresh.Close()
 	if definitions.Source, _, err = fresh.DB(); err != nil {
@@ -54,7 +54,7 @@ func (p *Pipeline) planCopy(ctx context.Context, definitions objects.Copier) (at
 		if at, err = p.presentPosition(ctx); err != nil {
 			return at, nil, err
 		}
-		plan, err = copier.PlanAt(ctx, p.source, definitions, at, nil)
+		plan, err = copier.PlanAt(ctx, p.source, definitions, at, wanted)
 		if err == nil {
 			copier.LogWarnings(p.log, plan)
 		}
@@ -109,13 +109,14 @@ func (p *Pipeline) createCopy(ctx context.Context, to *target.Server, start star
 	return stored, checkpoint.CreateCopying(ctx, to, p.options.Name, at, history, progress.Statements())
 }
 
-// orderCopy stores the order to copy the tables that match some patterns, and first to drop some of the target's objects.
-func (p *Pipeline) orderCopy(ctx context.Context, to *target.Server, store *checkpoint.Store, patterns []Pattern, drop []ddl.Object) error {
+// orderCopy stores the order to copy the tables that match some patterns, and first to drop what a plan replaces.
+func (p *Pipeline) orderCopy(ctx context.Context, to *target.Server, store *checkpoint.Store, patterns []Pattern, replaced *objects.Plan) error {
 	if err := copier.Install(ctx, to); err != nil {
 		return err
 	}
 	p.copy.progress.CompareAndSwap(nil, copier.New(p.options.Name, p.options.Rules))
 	progress := p.copy.progress.Load()
-	progress.Hold(patterns, drop)
+	progress.Hold(patterns)
+	progress.Replace(replaced)
 	return store.SaveCopy(ctx, progress.Statements()...)
 }

@@ -23,7 +23,7 @@ type busyTable struct {
 	writes []string
 }
 
-const busyRows = 14_000
+const busyRows = 3000
 
 var busyTables = []busyTable{
 	{
@@ -57,8 +57,8 @@ var busyTables = []busyTable{
 		CREATE TABLE link (parent INT, n INT, PRIMARY KEY (parent, n), FOREIGN KEY (parent) REFERENCES parent (id) ON DELETE CASCADE ON UPDATE CASCADE);
 		CREATE TABLE tree (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES tree (id) ON DELETE SET NULL);
 		CREATE TABLE note (id INT PRIMARY KEY, child INT, FOREIGN KEY (child) REFERENCES child (id));
-		INSERT INTO parent SELECT i, 0 FROM $numbers; INSERT INTO child SELECT id, 14001 - id FROM parent;
-		INSERT INTO link SELECT id, 1 FROM parent WHERE id % 10 = 0; INSERT INTO tree SELECT id, NULLIF(id DIV 2, 0) FROM parent WHERE id < 3000 ORDER BY id`,
+		INSERT INTO parent SELECT i, 0 FROM $numbers; INSERT INTO child SELECT id, 3001 - id FROM parent;
+		INSERT INTO link SELECT id, 1 FROM parent WHERE id % 10 = 0; INSERT INTO tree SELECT id, NULLIF(id DIV 2, 0) FROM parent WHERE id < 500 ORDER BY id`,
 		[]string{
 			"DELETE IGNORE FROM parent WHERE id = $a", "UPDATE IGNORE parent SET id = -id WHERE id = $a", "UPDATE parent SET k = k + 1 WHERE id = $a",
 			"UPDATE IGNORE child SET parent = $b WHERE id = $a", "DELETE FROM tree WHERE id = $a", "INSERT IGNORE INTO note VALUES ($a, $b)",
@@ -126,6 +126,10 @@ func TestCopyIsExactUnderWritesAndRestarts(t *testing.T) {
 		t.Run(s.String(), func(t *testing.T) {
 			t.Parallel()
 			p := startPair(t, s.from, s.to, s.flags...)
+			if s.from != lab.MariaDB {
+				// Some transaction is then nearly always logged and not yet visible, so that the snapshots need their patches.
+				p.source.Exec("SET GLOBAL sync_binlog = 1, GLOBAL binlog_group_commit_sync_delay = 2000")
+			}
 			for _, busy := range busyTables {
 				t.Run(busy.name, func(t *testing.T) {
 					p.source.Exec("CREATE DATABASE " + busy.name + "; USE " + busy.name + ";" + strings.ReplaceAll(busy.create, "$numbers", numbers(busyRows)))
@@ -133,6 +137,7 @@ func TestCopyIsExactUnderWritesAndRestarts(t *testing.T) {
 					o := s.options(t, p)
 					o.Start, o.Rules = p.copyOptions(busy.name).Start, p.copyOptions(busy.name).Rules
 					o.Workers = 1
+					o.Batch = 20
 					for range 4 {
 						if p.copySome(t, o) {
 							break

@@ -103,7 +103,7 @@ func (p *Pipeline) recopyEverything(ctx context.Context, to *target.Server) (Rec
 		return report, errNotBegun
 	}
 	return report, p.whileStopped(func() error {
-		at, plan, err := p.planCopy(ctx, objects.Copier{Target: to, Rules: p.options.Rules, Replaces: true})
+		at, plan, err := p.planCopy(ctx, objects.Copier{Target: to, Rules: p.options.Rules, Replaces: true}, nil)
 		if err != nil {
 			return err
 		}
@@ -177,11 +177,20 @@ func (p *Pipeline) recopyTables(ctx context.Context, to *target.Server, pattern 
 	if err := p.checkReplaceable(ctx, to, report.Tables); err != nil {
 		return report, err
 	}
+	// This plan only shows that the tables can be created again. The one that counts is made when the stream has caught up.
+	isChosen := func(o ddl.Object) bool { return o.Type == ddl.TableObject && slices.Contains(report.Tables, o.Name) }
+	_, replaced, err := p.planCopy(ctx, objects.Copier{Target: to, Rules: p.options.Rules, Replaces: true}, isChosen)
+	if err != nil {
+		return report, err
+	}
 	var patterns []Pattern
-	var drop []ddl.Object
 	for _, table := range report.Tables {
 		patterns = append(patterns, Pattern(table))
-		drop = append(drop, ddl.Object{Type: ddl.TableObject, Name: p.options.Rules.Map(table).To})
+		place := p.options.Rules.Map(table).To
+		if !slices.ContainsFunc(replaced.Tables, func(t objects.Table) bool { return t.To == place }) {
+			// The source no longer has the table.
+			replaced.Objects = append(replaced.Objects, objects.Object{Object: ddl.Object{Type: ddl.TableObject, Name: place}})
+		}
 	}
 	return report, p.whileStopped(func() error {
 		store, err := checkpoint.Claim(ctx, to, p.options.Name)
@@ -194,7 +203,7 @@ func (p *Pipeline) recopyTables(ctx context.Context, to *target.Server, pattern 
 		if progress := p.copy.progress.Load(); progress != nil && progress.IsCreating() {
 			return errors.New("a copy is still creating its tables; try again when it has, or copy everything again")
 		}
-		return p.orderCopy(ctx, to, store, patterns, drop)
+		return p.orderCopy(ctx, to, store, patterns, replaced)
 	})
 }
 

@@ -2,8 +2,10 @@ package binlog
 
 import (
 	"bytes"
+	"compress/zlib"
 	"errors"
 	"math"
+	"sync"
 	"time"
 )
 
@@ -34,8 +36,38 @@ func (s Storage) AppendFloat(dst []byte, value float64) []byte {
 
 // AppendString appends the bytes of a string, a BLOB, a geometry or an encoded JSON document, as an image holds them.
 func (s Storage) AppendString(dst, value []byte) []byte {
+	if s.Type == TypeCompressedBlob || s.Type == TypeCompressedVarchar {
+		value = deflate(value)
+	}
 	dst = le.AppendUint32(dst, uint32(len(value)))[:len(dst)+int(s.valueSize().prefix)]
 	return append(dst, value...)
+}
+
+// compressors are kept, because each holds about a megabyte.
+var compressors = sync.Pool{New: func() any { return zlib.NewWriter(nil) }}
+
+// deflate returns a value as one of MariaDB's COMPRESSED columns stores it. A header byte of 0 says that it is not compressed.
+func deflate(value []byte) []byte {
+	const (
+		leastToCompress = 100
+		zlibMethod      = 0x80
+		lengthSize      = 4
+	)
+	if len(value) == 0 {
+		return nil
+	}
+	if len(value) >= leastToCompress {
+		stored := bytes.NewBuffer(appendBigEndian([]byte{zlibMethod | lengthSize}, uint64(len(value)), lengthSize))
+		w := compressors.Get().(*zlib.Writer)
+		defer compressors.Put(w)
+		w.Reset(stored)
+		_, _ = w.Write(value) // A buffer takes all.
+		_ = w.Close()
+		if stored.Len() < len(value) {
+			return stored.Bytes()
+		}
+	}
+	return append([]byte{0}, value...)
 }
 
 // AppendPrinted appends a DECIMAL, a date or a time that a server has printed, as an image holds it. A TIMESTAMP must be in UTC.

@@ -29,6 +29,8 @@ type Copier struct {
 	Progress *Progress
 	// Workers is how many ranges are loaded at once, and how many tables get their indexes at once.
 	Workers int
+	// BatchRows is the pipeline's `batch`. One below the default makes the ranges smaller too.
+	BatchRows int
 	// MaxThreadsRunning is the load on either server above which no range is begun; 0 is that server's max_connections.
 	MaxThreadsRunning int
 	OtherRules        OtherRules

@@ -1,6 +1,7 @@
 package copier
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,15 +13,24 @@ import (
 
 const (
 	// A table's first range is small. The next ones grow until they take rangeTime, or have rangeBytes or maxRangeRows.
-	firstRangeRows = 5000
-	rangeTime      = 500 * time.Millisecond
-	rangeBytes     = 32 << 20
-	maxRangeRows   = 200_000
-	// firstLargeRangeRows is for a table that has columns which can hold megabytes.
-	firstLargeRangeRows = 200
+	rangeTime  = 500 * time.Millisecond
+	rangeBytes = 32 << 20
 	// largeRowBytes is the size from which only one row at a time may be in memory.
 	largeRowBytes = 1 << 20
 )
+
+// firstRangeRows is lower for a table that has columns which can hold megabytes.
+func (c *Copier) firstRangeRows(hasLargeValues bool) int {
+	if hasLargeValues {
+		return min(c.BatchRows, 200)
+	}
+	return min(c.BatchRows, 5000)
+}
+
+func (c *Copier) maxRangeRows() int { return 40 * c.firstRangeRows(false) }
+
+// fewRows is the number of rows under which a table is copied in one transaction, with all its indexes.
+func (c *Copier) fewRows() uint64 { return 2 * uint64(c.firstRangeRows(false)) }
 
 // part is a range of a table, or all of it, and what is known of its size.
 type part struct {
@@ -41,14 +51,10 @@ func (l *loader) takeRange(ctx context.Context, from *reader, j *job) (next part
 		free, found = j.state.Ranges.FirstFree()
 		next.rows = j.rangeRows
 	})
-	switch {
-	case !found:
+	if !found {
 		return next, false, nil
-	case next.rows == 0 && j.rows.LargeValues() != "":
-		next.rows = firstLargeRangeRows
-	case next.rows == 0:
-		next.rows = firstRangeRows
 	}
+	next.rows = cmp.Or(next.rows, l.firstRangeRows(j.rows.LargeValues() != ""))
 	for {
 		if next.Range, _, err = j.key.Chunk().First(ctx, from.conn, j.rows.From, free, next.rows); err != nil {
 			return next, false, l.explainReadError(err, j)
@@ -86,8 +92,8 @@ func (l *loader) measure(ctx context.Context, from *reader, j *job, p *part) err
 }
 
 // nextRangeRows returns the size for a table's next range, from what its last one took.
-func nextRangeRows(rows, bytes int, took time.Duration) int {
+func (c *Copier) nextRangeRows(rows, bytes int, took time.Duration) int {
 	const maxGrowth = 8
 	growth := min(float64(rangeTime)/float64(max(took, 1)), rangeBytes/float64(max(bytes, 1)), maxGrowth)
-	return min(max(int(float64(rows)*growth), 1), maxRangeRows)
+	return min(max(int(float64(rows)*growth), 1), c.maxRangeRows())
 }

@@ -18,9 +18,6 @@ import (
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
-// smallRows is the number of rows under which a table is copied in one transaction, with all its indexes.
-const smallRows = 10_000
-
 // job is one of the source's tables in one round.
 type job struct {
 	*table
@@ -99,7 +96,7 @@ func (c *Copier) findSmall(ctx context.Context, jobs []*job) error {
 	for _, j := range jobs {
 		if j.problem == nil && j.began.Ranges.IsEmpty() {
 			counted = append(counted, j)
-			queries = append(queries, fmt.Sprintf("SELECT COUNT(*) AS n FROM (SELECT 1 FROM %s LIMIT %d) AS first_rows", j.rows.From, smallRows))
+			queries = append(queries, fmt.Sprintf("SELECT COUNT(*) AS n FROM (SELECT 1 FROM %s LIMIT %d) AS first_rows", j.rows.From, c.fewRows()))
 		}
 	}
 	if len(counted) == 0 {
@@ -119,8 +116,8 @@ func (c *Copier) findSmall(ctx context.Context, jobs []*job) error {
 		for i, j := range counted {
 			rows := results[i][0].Uint("n")
 			j.estimate = max(j.estimate, rows)
-			j.isSmall = rows < smallRows && (rows < firstLargeRangeRows || j.rows.LargeValues() == "")
-			j.hasFewRows = rows < smallRows
+			j.hasFewRows = rows < c.fewRows()
+			j.isSmall = j.hasFewRows && (j.rows.LargeValues() == "" || rows < uint64(c.firstRangeRows(true)))
 		}
 	})
 	return nil

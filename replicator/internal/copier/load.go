@@ -94,7 +94,7 @@ func (l *loader) loadRange(ctx context.Context, from *reader, j *job) (bool, err
 	if err != nil {
 		return false, err
 	}
-	l.Progress.locked(func() { j.rangeRows = nextRangeRows(part.rows, l.bytes, time.Since(began)) })
+	l.Progress.locked(func() { j.rangeRows = l.nextRangeRows(part.rows, l.bytes, time.Since(began)) })
 	return true, l.commit(ctx, []*job{j}, func(s *tableState) {
 		s.Key = j.key
 		s.Ranges = s.Ranges.Finish(part.Range)

@@ -72,26 +72,29 @@ func (p *Progress) Begin(plan *objects.Plan) {
 // BeginAgain is like Begin, and first has the target's objects dropped: those that the plan creates, and those in old.
 func (p *Progress) BeginAgain(plan *objects.Plan, old []ddl.Object) {
 	p.Begin(plan)
-	drop := map[ddl.Object]bool{}
-	for _, o := range old {
-		drop[o] = true
+	p.Replace(plan)
+	isPlanned := map[ddl.Name]bool{}
+	for _, t := range plan.Tables {
+		isPlanned[t.To] = true
 	}
+	old = slices.DeleteFunc(old, func(o ddl.Object) bool { return o.Type == ddl.TableObject && isPlanned[o.Name] })
+	p.locked(func() { p.order.Drop = append(p.order.Drop, old...) })
+}
+
+// Replace has the target rid of what a plan would create, and of the rows of the tables that the plan keeps.
+func (p *Progress) Replace(plan *objects.Plan) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	for _, o := range plan.Objects {
-		drop[o.Object] = o.Type != ddl.DatabaseObject
+		if o.Type != ddl.DatabaseObject {
+			p.order.Drop = append(p.order.Drop, o.Object)
+		}
 	}
 	for _, t := range plan.Tables {
-		if t.Kept { // The plan cannot create it, so it is emptied instead.
-			drop[ddl.Object{Type: ddl.TableObject, Name: t.To}] = false
-			p.put(t.Sources[0], tableState{Stale: true})
+		if t.Kept {
+			p.order.Empty = append(p.order.Empty, t.To)
 		}
 	}
-	p.locked(func() {
-		for o, goes := range drop {
-			if goes {
-				p.order.Drop = append(p.order.Drop, o)
-			}
-		}
-	})
 }
 
 // add has a plan's objects created, and its tables filled.
@@ -104,15 +107,14 @@ func (p *Progress) add(plan *objects.Plan) {
 	}
 }
 
-// Hold orders a copy of the source's tables that match some patterns. It first has the given objects dropped from the target.
-func (p *Progress) Hold(patterns []rules.Pattern, drop []ddl.Object) {
+// Hold orders a copy of the source's tables that match some patterns.
+func (p *Progress) Hold(patterns []rules.Pattern) {
 	p.locked(func() {
 		for _, pattern := range patterns {
 			if !slices.Contains(p.order.Held, pattern) {
 				p.order.Held = append(p.order.Held, pattern)
 			}
 		}
-		p.order.Drop = append(p.order.Drop, drop...)
 	})
 	for _, t := range p.where(func(t *table) bool { return matchesAny(patterns, t.name) }) {
 		p.remove(t.name)

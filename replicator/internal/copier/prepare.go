@@ -23,7 +23,10 @@ func (c *Copier) Prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := c.dropAndCreate(ctx); err != nil {
+	if err := c.drop(ctx); err != nil {
+		return err
+	}
+	if err := c.create(ctx); err != nil {
 		return err
 	}
 	return c.emptyStale(ctx)
@@ -38,23 +41,34 @@ func (c *Copier) definitions() objects.Copier {
 	}
 }
 
-func (c *Copier) dropAndCreate(ctx context.Context) error {
+// drop removes from the target what a new copy replaces, and forgets the tables that the rules no longer take in.
+func (c *Copier) drop(ctx context.Context) error {
 	p := c.Progress
 	o := p.currentOrder()
-	if len(o.Drop)+len(p.leftOut) > 0 {
-		if err := c.definitions().Drop(ctx, o.Drop); err != nil {
-			return err
-		}
-		o.Drop = nil
-		statements := []string{p.saveOrder(o)}
-		for _, name := range p.leftOut {
-			statements = append(statements, p.deleteTable(name))
-		}
-		if err := c.Store.SaveCopy(ctx, statements...); err != nil {
-			return err
-		}
-		p.locked(func() { p.order = o })
+	if len(o.Drop)+len(o.Empty)+len(p.leftOut) == 0 {
+		return nil
 	}
+	if err := c.definitions().Drop(ctx, o.Drop); err != nil {
+		return err
+	}
+	if err := c.truncate(ctx, o.Empty); err != nil {
+		return err
+	}
+	o.Drop = nil
+	o.Empty = nil
+	statements := []string{p.saveOrder(o)}
+	for _, name := range p.leftOut {
+		statements = append(statements, p.deleteTable(name))
+	}
+	if err := c.Store.SaveCopy(ctx, statements...); err != nil {
+		return err
+	}
+	p.locked(func() { p.order = o })
+	return nil
+}
+
+func (c *Copier) create(ctx context.Context) error {
+	p := c.Progress
 	if len(p.creates) == 0 {
 		return nil
 	}

@@ -41,6 +41,8 @@ type order struct {
 	Held []rules.Pattern `json:"held,omitempty"`
 	// Drop lists what has yet to be dropped from the target.
 	Drop []ddl.Object `json:"drop,omitempty"`
+	// Empty lists tables that would be dropped too, if the copy could create them again. The operator has made them by hand.
+	Empty []ddl.Name `json:"empty,omitempty"`
 }
 
 // table is one of the source's tables.

@@ -127,7 +127,7 @@ func (c *Copier) chooseTasks(ctx context.Context, r *round) (err error) {
 		for _, j := range next.jobs {
 			chosen[j.table] = true
 		}
-		if t.estimate >= smallRows {
+		if t.estimate >= c.fewRows() {
 			large++
 		}
 	}

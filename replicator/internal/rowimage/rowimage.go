@@ -97,7 +97,7 @@ func resultsFor(c binlog.Column, dataType string) []string {
 func (r *Reader) LargeValues() string {
 	var lengths []string
 	for _, c := range r.columns {
-		isLarge := c.Type == binlog.TypeBlob || c.Type == binlog.TypeJSON || c.Type == binlog.TypeGeometry
+		isLarge := slices.Contains([]binlog.Type{binlog.TypeBlob, binlog.TypeCompressedBlob, binlog.TypeJSON, binlog.TypeGeometry}, c.Type)
 		if isLarge && c.Length > 2 {
 			lengths = append(lengths, "IFNULL(LENGTH("+quote.Name(c.Name)+"), 0)")
 		}
@@ -204,7 +204,8 @@ func (c *column) appendValue(dst []byte, results []driver.Value) ([]byte, error)
 
 func (c *column) appendText(dst, text []byte) ([]byte, error) {
 	switch c.Type {
-	case binlog.TypeChar, binlog.TypeVarchar, binlog.TypeBlob, binlog.TypeGeometry, binlog.TypeVector:
+	case binlog.TypeChar, binlog.TypeVarchar, binlog.TypeBlob, binlog.TypeGeometry, binlog.TypeVector,
+		binlog.TypeCompressedBlob, binlog.TypeCompressedVarchar:
 		if c.dropsPadding {
 			text = bytes.TrimRight(text, "\x00")
 		}

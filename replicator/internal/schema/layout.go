@@ -2,6 +2,7 @@ package schema
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/truelag/truelag/internal/binlog"
 )
@@ -20,6 +21,10 @@ func (d *Definition) LogLayout() (*binlog.Table, error) {
 		switch {
 		case c.DataType == "vector":
 			storage = binlog.Storage{Type: binlog.TypeVector, Length: 4}
+		case c.isCompressed() && storage.Type == binlog.TypeBlob:
+			storage.Type = binlog.TypeCompressedBlob
+		case c.isCompressed():
+			storage = binlog.Storage{Type: binlog.TypeCompressedVarchar, Length: storage.Length + 1} // The length includes a header byte.
 		case !isKnown:
 			return nil, fmt.Errorf("column %s has the type %s, which truelag does not know", c.Name, c.DataType)
 		}
@@ -35,6 +40,8 @@ func (d *Definition) LogLayout() (*binlog.Table, error) {
 	}
 	return binlog.NewTable(d.Schema, d.Table, columns, d.logFlags()), nil
 }
+
+func (c *Column) isCompressed() bool { return strings.HasSuffix(c.FullType, "COMPRESSED*/") }
 
 func (d *Definition) logFlags() binlog.TableFlags {
 	flags := binlog.ExactBitLengths
