@@ -24,6 +24,7 @@ func TestTablesInDoubt(t *testing.T) {
 		"only a risky ALTER in the backlog raises a doubt":   testNoNeedlessDoubt,
 		"wrong quotients outlive their expression":           testWrongQuotients,
 		"a temporary table is taken for a real one":          testTemporaryTakenForReal,
+		"shards in the middle of a roll-out pass":            testRollOutPasses,
 		"wait does not return before the comparison":         testWaitForComparison,
 	})
 }
@@ -156,6 +157,25 @@ func testTemporaryTakenForReal(s scene) {
 	r := s.start()
 	session.Exec("TRUNCATE t")
 	r.waitFails("rows differ", "temporary table")
+}
+
+// testRollOutPasses has only the first shard take each ALTER, behind one that puts the merged table in doubt.
+func testRollOutPasses(s scene) {
+	const columns = "(id INT PRIMARY KEY, a INT, b INT, v VARCHAR(9), at DATETIME, d DECIMAL(5,1)) CHARSET latin1"
+	for _, change := range []string{"CONVERT TO CHARACTER SET utf8mb4", "MODIFY at DATETIME(3)", "MODIFY d DECIMAL(9,3)"} {
+		s.both("DROP TABLE IF EXISTS s1, s2, whole")
+		s.write("CREATE TABLE s1 %s; CREATE TABLE s2 LIKE s1", columns)
+		s.on(s.target, "CREATE TABLE whole "+columns)
+		options := s.options()
+		withRules(s, "route @.s? @.whole")(&options)
+		s.write("INSERT INTO s1 VALUES (1, 2, 3, 'é', NOW(), 1.5); INSERT INTO s2 VALUES (2, 2, 3, 'é', NOW(), 1.5)")
+		s.write("ALTER TABLE s1 DROP a; ALTER TABLE s1 %s", change)
+		r := s.run(s.T, options)
+		_, err := r.Wait(patiently(s.T))
+		assert.NoError(s, err, change)
+		assert.Contains(s, r.log.String(), comparing)
+		r.stop()
+	}
 }
 
 // testWaitForComparison has a lock on the source keep the comparison from reading the table.

@@ -14,7 +14,7 @@ func objectNames(t *testing.T, path string) (names []string) {
 	objects, err := Objects(t.Context(), path)
 	require.NoError(t, err)
 	for _, o := range objects {
-		names = append(names, string(o.Type)+" "+o.Name.String())
+		names = append(names, string(o.Type)+" "+o.String())
 	}
 	return names
 }

@@ -199,9 +199,14 @@ func (c *comparison) scanTable(ctx context.Context, j *job, pending []*job) erro
 	var sources []sourceTable
 	for _, name := range j.from {
 		d := described.sources[name]
-		if d != nil {
-			sources = append(sources, newSourceTable(d, described.renames[name]))
+		if d == nil {
+			continue
 		}
+		source := newSourceTable(d, described.renames[name])
+		if c.Rules.Map(name).Merged {
+			source = source.widenedTo(described.targets[j.Name])
+		}
+		sources = append(sources, source)
 	}
 	if len(sources) == 0 {
 		return errGone

@@ -45,8 +45,10 @@ func (p Pair) loadRenames(ctx context.Context, tables []ddl.Name) (map[ddl.Name]
 // sourceTable is one of the source's tables, in which each column has the name that the target gives it.
 type sourceTable struct {
 	*schema.Definition
-	// ownNames holds the source's name for each column. It is nil if no column has another name there.
+	// ownNames holds the source's name for each column. It is nil if no column has another name there, and none is converted.
 	ownNames []string
+	// conversions is nil, or holds for each column the format of the expression that converts it, or "".
+	conversions []string
 }
 
 func newSourceTable(d *schema.Definition, renamed renames) sourceTable {

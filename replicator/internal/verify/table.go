@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -96,7 +97,11 @@ func (s sourceTable) fromClause(period string) string {
 	}
 	columns := make([]string, len(s.Columns))
 	for i, column := range s.Columns {
-		columns[i] = quote.Name(s.ownNames[i]) + " AS " + quote.Name(column.Name)
+		value := quote.Name(s.ownNames[i])
+		if s.conversions != nil && s.conversions[i] != "" {
+			value = fmt.Sprintf(s.conversions[i], value)
+		}
+		columns[i] = value + " AS " + quote.Name(column.Name)
 	}
 	return "(SELECT " + strings.Join(columns, ", ") + " FROM " + s.Quoted() + period + ") AS shard"
 }
