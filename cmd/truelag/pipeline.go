@@ -28,6 +28,7 @@ type pipelineCommand struct {
 	ignored    []string
 
 	skipRowCheck bool
+	repair       bool
 }
 
 func addPipeline(app *kingpin.Application, all commands) {
@@ -50,7 +51,8 @@ func addPipeline(app *kingpin.Application, all commands) {
 	recopy.Arg("table", "DATABASE.TABLE, which may have the wildcards of the rules.").Action(c.checkTable).StringVar(&c.table)
 	wait, c := add("wait", "Return once the target has all that the source has now, and AUTO_INCREMENT counters no lower.", controlPipeline)
 	c.addWaitFlags(wait)
-	add("verify", "Compare the source's tables with the target's, and name the key ranges that differ.", verifyPipeline)
+	verify, c := add("verify", "Compare the source's tables with the target's, and name the key ranges that differ.", verifyPipeline)
+	verify.Flag("repair", "Rewrite the target's rows that differ, and compare again.").BoolVar(&c.repair)
 	cutOver, c := add("cutover", "Prove that the target has all of a read-only source, end the pipeline for good, and print the config of the way back.", cutOverPipeline)
 	c.addWaitFlags(cutOver)
 	cutOver.Flag("skip-row-check", "Compare only the definitions. Use it if verify has just passed, and takes too long for your downtime.").BoolVar(&c.skipRowCheck)
@@ -92,6 +94,9 @@ func (c *pipelineCommand) query() url.Values {
 	}
 	if c.gtid != "" {
 		query.Set("gtid", c.gtid)
+	}
+	if c.repair {
+		query.Set("repair", "true")
 	}
 	if c.skipRowCheck {
 		query.Set("skip_row_check", "true")

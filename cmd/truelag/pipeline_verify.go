@@ -67,6 +67,7 @@ func (d *verifyDisplay) clear() { _ = d.bar.Clear() }
 type verifyResult struct {
 	last                   replicator.VerifyProgress
 	differences, unchecked int
+	isRepaired             bool
 	objects                map[string]*objectResult // These are the objects that are not proved equal, by name.
 }
 
@@ -95,6 +96,10 @@ func (r *verifyResult) add(p replicator.VerifyProgress) string {
 		name, object := r.object(p.Unchecked.Kind, p.Unchecked.Name)
 		object.unchecked = true
 		return red("not compared: ") + printable(name+": "+p.Unchecked.Reason)
+	case p.Repaired != nil:
+		r.isRepaired = true
+		return green("repaired: ") + printable(fmt.Sprintf("%s: removed %s, and wrote %s",
+			p.Repaired.Table, english.Plural(p.Repaired.Removed, "wrong row", ""), english.Plural(p.Repaired.Written, "row", "")))
 	case p.Note != "":
 		return yellow("note: ") + printable(p.Note)
 	}
@@ -121,6 +126,8 @@ func (r *verifyResult) verdict() string {
 		return fmt.Sprintf("%s among %s", red(english.Plural(r.differences, "difference", "")), compared)
 	case r.unchecked > 0:
 		return fmt.Sprintf("%s: %s; no difference was found in the other %s", red("not proved"), unchecked, compared)
+	case r.isRepaired:
+		return fmt.Sprintf("after the repair, all definitions and %s are %s", compared, green("the same"))
 	}
 	return fmt.Sprintf("all definitions and %s are %s", compared, green("the same"))
 }

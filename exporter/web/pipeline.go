@@ -68,6 +68,13 @@ var pipelineCommands = map[string]pipelineCommand{
 		return PipelineReply{Done: fmt.Sprintf("applied up to %s", report.Reached), Warning: report.Warning}, err
 	},
 	"verify": func(ctx context.Context, c pipelineCall) (PipelineReply, error) {
+		repair, err := c.flag("repair")
+		switch {
+		case err != nil:
+			return PipelineReply{}, err
+		case repair:
+			return PipelineReply{Done: "compared"}, c.Repair(ctx, c.report)
+		}
 		return PipelineReply{Done: "compared"}, c.Verify(ctx, c.report)
 	},
 	"cutover": cutOver,

@@ -135,6 +135,11 @@ func (t *table) sum(ctx context.Context, conn *sql.Conn, r chunk.Range, tables .
 
 // eachHash fetches a hash for each row. The documents in t.json come whole, and are hashed here.
 func (t *table) eachHash(ctx context.Context, conn *sql.Conn, r chunk.Range, from string, use func(uint64)) error {
+	return t.eachHashWith(ctx, conn, t.rowsIn(from, r), nil, use)
+}
+
+// eachHashWith is eachHash for the rest of a query from its FROM on. Before each call of use, it also stores the values of some expressions.
+func (t *table) eachHashWith(ctx context.Context, conn *sql.Conn, rest string, also map[*uint64]string, use func(uint64)) error {
 	query := "SELECT " + t.digestWithoutJSON
 	values := make([]sql.RawBytes, 1+len(t.json))
 	into := []any{&values[0]}
@@ -142,7 +147,11 @@ func (t *table) eachHash(ctx context.Context, conn *sql.Conn, r chunk.Range, fro
 		query += ", " + quote.Name(c.name)
 		into = append(into, &values[1+i])
 	}
-	rows, err := conn.QueryContext(ctx, query+t.rowsIn(from, r))
+	for value, expression := range also {
+		query += ", " + expression
+		into = append(into, value)
+	}
+	rows, err := conn.QueryContext(ctx, query+rest)
 	if err != nil {
 		return err
 	}

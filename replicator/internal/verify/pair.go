@@ -2,6 +2,7 @@
 //
 // It first compares the definitions of all schema objects, through package spelling. It then compares each table's rows by
 // checksum, a range of package chunk at a time, in snapshots of the two servers that are at the same position.
+// With --repair it also rewrites the rows that differ; see repair.go.
 package verify
 
 import (
@@ -13,6 +14,7 @@ import (
 	"github.com/truelag/truelag/replicator/internal/checkpoint"
 	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/rules"
+	"github.com/truelag/truelag/replicator/internal/schema"
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
@@ -28,6 +30,8 @@ type Pair struct {
 	Pipeline   Pipeline
 	// TriggersWait says that the target is meant to lack triggers until the cut-over, because the writer would fire them.
 	TriggersWait bool
+	// Repair is nil unless the rows that differ are to be rewritten.
+	Repair *RepairOptions
 }
 
 // Pipeline is what a comparison needs of the pipeline between them.
@@ -45,6 +49,9 @@ type Stepper interface {
 	Position() checkpoint.ResumePosition
 	// Step waits for a transaction, and applies it and as many after it as wanted accepts. It is false if that is none.
 	Step(ctx context.Context, wanted func(*binlog.Transaction) bool) (bool, error)
+	// Bind and Commit are for a repair, which writes rows that do not come from the binlog.
+	Bind(ctx context.Context, logs []*binlog.Table) ([]*schema.Binding, error)
+	Commit(ctx context.Context, conn *target.Conn, tables []*schema.Definition, write func() error) error
 }
 
 // openSession returns a connection that has run setup. The caller must disconnect it, so that its settings do not reach the pool.

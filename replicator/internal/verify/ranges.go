@@ -141,7 +141,7 @@ func (c *comparison) narrow(ctx context.Context, t *table, d Difference, rows in
 // record adds a difference. It joins it to the one before if their ranges touch.
 func (c *comparison) record(t *table, d Difference) {
 	last := len(c.differences) - 1
-	if last >= 0 && d.keys.Follows(c.differences[last].keys) {
+	if last >= 0 && c.differences[last].table == t && d.keys.Follows(c.differences[last].keys) {
 		before := c.differences[last]
 		d.keys.After = before.keys.After
 		d.SourceRows += before.SourceRows
@@ -149,6 +149,7 @@ func (c *comparison) record(t *table, d Difference) {
 		c.differences = c.differences[:last]
 	}
 	d.Range = t.key.Describe(d.keys)
+	d.table = t
 	c.differences = append(c.differences, d)
 	c.narrowed++
 }

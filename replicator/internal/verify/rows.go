@@ -173,6 +173,9 @@ func (c *comparison) compareTable(ctx context.Context, j *job, pending []*job) e
 			c.skipped = append(c.skipped, server.Mask(err))
 			err = nil
 		}
+		if c.Repair != nil && err == nil {
+			return c.repairAndCompare(ctx, j, pending, first.since, rowsBefore)
+		}
 		c.reportTable(j)
 		return err
 	}

@@ -15,6 +15,8 @@ import (
 
 // table builds the queries that compare one target table with its source tables.
 type table struct {
+	sources []sourceTable
+	target  *schema.Definition
 	// to and from are what follows FROM in a query of the target's table, and of each of the source's.
 	to   string
 	from []string
@@ -40,7 +42,7 @@ func newTable(sources []sourceTable, target *schema.Definition, sameJSON bool) *
 	if hasHistory {
 		period = " FOR SYSTEM_TIME ALL"
 	}
-	t := &table{to: target.Quoted() + period, key: rangeKey(sources, target)}
+	t := &table{sources: sources, target: target, to: target.Quoted() + period, key: rangeKey(sources, target)}
 	for _, source := range sources {
 		t.from = append(t.from, source.fromClause(period))
 	}

@@ -20,6 +20,7 @@ type Progress struct {
 	// At most one of these is set. The two ends are proved equal only if no report has a Difference or an Unchecked.
 	Difference *Difference `json:"difference,omitempty"`
 	Unchecked  *Unchecked  `json:"unchecked,omitempty"`
+	Repaired   *Repaired   `json:"repaired,omitempty"`
 	Note       string      `json:"note,omitempty"`
 }
 
@@ -39,7 +40,16 @@ type Difference struct {
 	SourceRows int64  `json:"source_rows"`
 	TargetRows int64  `json:"target_rows"`
 
-	keys chunk.Range
+	// These are set together with Range.
+	keys  chunk.Range
+	table *table
+}
+
+// Repaired counts the rows that a repair has changed in a table. A row that had a wrong value may be both removed and written.
+type Repaired struct {
+	Table   string `json:"table"`
+	Written int    `json:"written"`
+	Removed int    `json:"removed"`
 }
 
 // Unchecked is something that the rules replicate, and that could not be compared.
@@ -61,6 +71,10 @@ type comparison struct {
 	notedBehind bool
 	// definitionDiffers holds the objects whose definitions have been reported to differ.
 	definitionDiffers map[Object]bool
+	// hasUnchecked says that something could not be compared, such as a table that an account cannot see.
+	hasUnchecked bool
+	// repairRounds counts how often each table has been repaired.
+	repairRounds map[Object]int
 
 	// These are about the table that is being compared. The count narrowed is of differences before neighbours were joined,
 	// and skipped says what was not compared.
@@ -72,7 +86,7 @@ type comparison struct {
 // Verify compares every replicated object's definition, and then every table's rows, in chunks.
 // It takes no locks but those of a plain SELECT. The pools should be new: see grants.Read.
 func (p Pair) Verify(ctx context.Context, report func(Progress)) error {
-	c := &comparison{Pair: p, report: report, definitionDiffers: map[Object]bool{}}
+	c := &comparison{Pair: p, report: report, definitionDiffers: map[Object]bool{}, repairRounds: map[Object]int{}}
 	defer c.closeSnapshots()
 	if err := c.compareDefinitions(ctx); err != nil {
 		return fmt.Errorf("comparing definitions: %w", err)
@@ -124,6 +138,7 @@ func (c *comparison) reportDifference(d Difference) {
 }
 
 func (c *comparison) reportUnchecked(object Object, reason string) {
+	c.hasUnchecked = true
 	p := c.progress
 	p.Unchecked = &Unchecked{Kind: object.Kind, Name: object.Name.String(), Reason: reason}
 	c.report(p)
