@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -24,16 +25,16 @@ type migration struct {
 }
 
 const (
+	moverPassword  = "MOVER_PASSWORD=..."
 	keepCollations = "default_collation_for_utf8mb4 = utf8mb4_general_ci,"
 	initCommand    = "--init-command='SET " + keepCollations + " restrict_fk_on_non_standard_key = OFF'"
 )
 
-// versionChanges returns the changes in the page's last table, as pairs for a strings.Replacer.
+// versionChanges returns the changes in the page's last tables, as pairs for a strings.Replacer.
 func (m *migration) versionChanges() []string {
 	const (
 		applier  = "REPLICATION_APPLIER, SESSION_VARIABLES_ADMIN"
 		definers = "SET_ANY_DEFINER, ALLOW_NONEXISTENT_DEFINER"
-		routines = "SHOW_ROUTINE ON *.*"
 	)
 	if m.old.Version != m.new.Version {
 		return nil
@@ -41,10 +42,11 @@ func (m *migration) versionChanges() []string {
 	changes := []string{initCommand, "", `-e '/^\/\*!50003 SET sql_mode /s/NO_AUTO_CREATE_USER//'`, ""}
 	switch m.old.Version {
 	case lab.MariaDB:
-		return append(changes, "REPLICATION CLIENT", "BINLOG MONITOR, SLAVE MONITOR", "--set-gtid-purged=OFF", "--dump-history", "super_read_only", "read_only",
-			applier, "BINLOG REPLAY", definers+", SYSTEM_USER", "SET USER", routines, "SELECT ON mysql.proc")
+		return append(changes, "REPLICATION CLIENT", "BINLOG MONITOR, SLAVE MONITOR", "--set-gtid-purged=OFF", "--dump-history",
+			"SET GLOBAL super_read_only = OFF; ", "", "super_read_only", "read_only", "GRANT SUPER", "GRANT READ_ONLY ADMIN, BINLOG REPLAY, SET USER",
+			applier, "BINLOG REPLAY", definers+", SYSTEM_USER", "SET USER")
 	case lab.MySQL57:
-		return append(changes, applier, "SUPER", definers+", SYSTEM_USER", "SUPER", routines, "SELECT ON mysql.proc")
+		return append(changes, applier, "SUPER", definers+", SYSTEM_USER", "SUPER")
 	case lab.MySQL80:
 		changes = append(changes, definers, "SET_USER_ID")
 	}
@@ -53,7 +55,7 @@ func (m *migration) versionChanges() []string {
 
 // example returns the page's example that has some text in it.
 func (m *migration) example(part string) string {
-	changes := append(m.versionChanges(), "shop", "lab", "old:3306", m.old.Address, "new:3306", m.new.Address, "password_env: MOVER_PASSWORD", "password: '...'")
+	changes := append(m.versionChanges(), "shop", "lab", "old:3306", m.old.Address, "new:3306", m.new.Address)
 	for _, e := range lab.Examples(m, "../docs/migration.md") {
 		if strings.Contains(e.Text, part) {
 			return strings.NewReplacer(changes...).Replace(e.Text)
@@ -75,7 +77,7 @@ func (m *migration) shell(script string) commandResult {
 	cmd := lab.Command(m, "bash", "-c", prelude+script)
 	cmd.Dir = m.dir
 	cmd.Env = lab.Command(m, m.old.Version.Tool(m, "mysql")).Env // This environment has the path of the client's libraries.
-	cmd.Env = append(cmd.Env, "HOME="+m.dir, "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append(cmd.Env, "HOME="+m.dir, "GORACE=atexit_sleep_ms=0", moverPassword)
 	if m.exporter != nil {
 		cmd.Env = append(cmd.Env, "TRUELAG_URL="+m.exporter.URL)
 	}
@@ -94,6 +96,7 @@ func (m *migration) succeeds(script string) string {
 // shopSchema has what a move from MySQL 5.7 loses most easily.
 const shopSchema = `USE lab;
 	CREATE TABLE orders (id INT AUTO_INCREMENT PRIMARY KEY, n INT); INSERT INTO orders VALUES (1, 0), (2, 0);
+	CREATE TABLE prices (id INT PRIMARY KEY, price FLOAT); INSERT INTO prices VALUES (1, 1234567);
 	CREATE TABLE words (word VARCHAR(20) UNIQUE, length INT, raw BLOB, doc JSON);
 	CREATE TRIGGER measure BEFORE INSERT ON words FOR EACH ROW SET NEW.length = CHAR_LENGTH(NEW.word);
 	INSERT INTO words (word, raw, doc) VALUES ('masse', x'ff27', '{"n": 4.0, "s": "4.0, é"}'), ('😀', NULL, NULL);
@@ -110,59 +113,99 @@ func TestMigration(t *testing.T) {
 	for _, version := range lab.Versions() {
 		moves = append(moves, [2]lab.Version{version, version})
 	}
-	for _, move := range moves {
-		t.Run(fmt.Sprint(move[0], " to ", move[1]), func(t *testing.T) {
-			t.Parallel()
-			m := &migration{T: t, old: lab.Start(t, move[0]), new: lab.Start(t, move[1]), dir: t.TempDir()}
-			m.old.Exec("CREATE USER app; CREATE DATABASE lab CHARSET utf8mb4")
-			m.new.Exec("CREATE USER app")
-			m.old.Script(shopSchema)
-			if move[0] == lab.MySQL57 { // MySQL 8.4 refuses a foreign key to columns that are not unique.
-				m.old.Script("USE lab; CREATE TABLE tags (n INT, KEY (n)); CREATE TABLE uses (n INT, FOREIGN KEY (n) REFERENCES tags (n))")
-			}
-			load := lab.StartLoad(t, m.old)
-			m.load()
-			m.replicate()
-			m.findDrift()
-			load.Pause()
-			m.cutOver()
-			assert.EqualValues(t, load.Rows(), m.new.Int("SELECT COUNT(*) FROM "+load.Table))
-		})
+	for i, move := range moves {
+		starts := map[string]func(*migration){"copy": (*migration).checkForCopy}
+		if i == 0 || lab.Full() {
+			starts["dump"] = (*migration).loadDump
+		}
+		for name, prepare := range starts {
+			t.Run(fmt.Sprint(move[0], " to ", move[1], " by ", name), func(t *testing.T) {
+				t.Parallel()
+				m := newMigration(t, move[0], move[1])
+				load := lab.StartLoad(t, m.old)
+				prepare(m)
+				m.replicate()
+				m.findDrift()
+				load.Pause()
+				m.cutOver()
+				assert.EqualValues(t, load.Rows(), m.new.Int("SELECT COUNT(*) FROM "+load.Table))
+				m.keepAWayBack()
+			})
+		}
 	}
 }
 
-// load takes steps 1 to 3.
-func (m *migration) load() {
+// newMigration starts the two servers, and takes step 1.
+func newMigration(t *testing.T, from, to lab.Version) *migration {
+	m := &migration{T: t, old: lab.Start(t, from), new: lab.Start(t, to), dir: t.TempDir()}
+	m.old.Exec("CREATE USER app; CREATE DATABASE lab CHARSET utf8mb4")
+	m.new.Exec("CREATE USER app")
+	m.old.Script(shopSchema)
+	if from == lab.MySQL57 { // MySQL 8.4 refuses a foreign key to columns that are not unique.
+		m.old.Script("USE lab; CREATE TABLE tags (n INT, KEY (n)); CREATE TABLE uses (n INT, FOREIGN KEY (n) REFERENCES tags (n))")
+	}
 	onOld, onNew, _ := strings.Cut(m.example("CREATE USER"), "-- on new")
 	m.old.Script(onOld)
 	m.new.Script(onNew)
-	require.NoError(m, os.WriteFile(filepath.Join(m.dir, "truelag.yaml"), []byte(m.example("topologies:")), 0o600))
+	return m
+}
+
+func (m *migration) saveConfig(text string) {
+	require.NoError(m, os.WriteFile(filepath.Join(m.dir, "truelag.yaml"), []byte(text), 0o600))
+}
+
+// checkForCopy takes step 2.
+func (m *migration) checkForCopy() {
+	m.saveConfig(m.example("topologies:"))
+	assert.Contains(m, m.succeeds(m.example("check --config.file=truelag.yaml")), " 0 to look at")
+	assert.Zero(m, m.new.Int("SELECT COUNT(*) FROM information_schema.schemata WHERE schema_name IN ('lab', 'truelag')"))
+}
+
+// loadDump takes the page's other way to step 3.
+func (m *migration) loadDump() {
+	m.saveConfig(strings.Replace(m.example("topologies:"), "{copy: true}", "{dump: lab.sql}", 1))
+	check := m.example("check --config.file=truelag.yaml")
 	dumpAndLoad := m.example("mysqldump")
 	if strings.Contains(dumpAndLoad, keepCollations) {
 		m.succeeds(strings.Replace(dumpAndLoad, keepCollations, "", 1))
-		checked := m.shell(m.example("truelag check"))
+		checked := m.shell(check)
 		assert.Equal(m, 1, checked.code)
 		assert.Contains(m, checked.stdout, "lab.words: column word has collation utf8mb4_general_ci on the source and utf8mb4_0900_ai_ci on the target")
 		m.new.Exec("DROP DATABASE lab")
 	}
 	m.succeeds(dumpAndLoad)
-	checked := m.succeeds(m.example("truelag check"))
+	checked := m.succeeds(check)
 	assert.Contains(m, checked, "lab.orders -> lab.orders")
 	assert.Contains(m, checked, " 0 to look at")
 }
 
-// replicate takes steps 4 and 5, and changes the schema meanwhile.
-func (m *migration) replicate() {
-	run := strings.Replace(m.example("truelag run"), "truelag.yaml", filepath.Join(m.dir, "truelag.yaml"), 1)
-	m.exporter = lab.StartExporter(m, binary, strings.Fields(run)[2:]...)
-	lab.Wait(m, "the pipeline to run", func() bool { return pipelineOf(m.exporter).State == status.PipelineRunning })
+// run starts the exporter as the page does, with one of its two configs.
+func (m *migration) run(config string) {
+	command := strings.Replace(m.example("run --config.file="+config), config, filepath.Join(m.dir, config), 1)
+	m.exporter = lab.StartExporterWith(m, binary, []string{moverPassword}, strings.Fields(command)[2:]...)
+	lab.Wait(m, "the pipeline to run", func() bool {
+		state := pipelineOf(m.exporter).State
+		return state == status.PipelineRunning || state == status.PipelineFailed
+	})
+	require.Empty(m, pipelineOf(m.exporter).Error)
 	assert.Equal(m, "rows", pipelineOf(m.exporter).Writer)
+}
+
+// replicate takes steps 3 and 4, and changes the schema meanwhile.
+func (m *migration) replicate() {
+	m.run("truelag.yaml")
 	m.old.Script(`USE lab; ALTER TABLE orders ADD note TEXT; BEGIN; INSERT INTO orders (id) VALUES (70); ROLLBACK;
 		CREATE TRIGGER stamp BEFORE UPDATE ON orders FOR EACH ROW SET NEW.note = shout('changed');
 		CREATE FUNCTION whisper(word TEXT) RETURNS TEXT DETERMINISTIC RETURN LOWER(word); CREATE VIEW quiet AS SELECT whisper(word) AS word FROM words;
 		CREATE DEFINER = app EVENT weekly ON SCHEDULE EVERY 1 WEEK STARTS '2037-01-01' DO DELETE FROM orders;
 		CREATE TABLE later (word VARCHAR(9) CHARSET utf8mb4); INSERT IGNORE INTO words (word) VALUES ('maße')`)
-	assert.Contains(m, m.succeeds(m.example("pipeline verify")), "the same")
+	verified := m.shell(m.example("pipeline verify"))
+	if strings.Contains(verified.stdout, "differs: lab.prices") { // Only a dump has rounded the FLOAT.
+		require.FileExists(m, filepath.Join(m.dir, "lab.sql"))
+		verified = m.shell("truelag pipeline verify move --repair")
+	}
+	require.Zero(m, verified.code, verified.stdout)
+	assert.Contains(m, verified.stdout, "the same")
 }
 
 // findDrift damages the target, and repairs it.
@@ -182,7 +225,10 @@ func (m *migration) findDrift() {
 	assert.Equal(m, 1, verified.code)
 	assert.Contains(m, verified.stdout, "differs: lab.orders: `id` <= 2")
 	assert.Regexp(m, `\n  lab.later: differs in its definition\n  lab.orders: differs in 1 range of rows\n$`, verified.stdout)
-	m.new.Exec("REPLACE INTO lab.orders VALUES (1, 1, 'CHANGED'), (2, 1, 'CHANGED'); ALTER TABLE lab.later DROP KEY word")
+	m.new.Exec("ALTER TABLE lab.later DROP KEY word")
+	repaired := m.succeeds("truelag pipeline verify move --repair")
+	assert.Contains(m, repaired, "repaired: lab.orders: removed 1 wrong row, and wrote 2 rows\n")
+	assert.Contains(m, repaired, "move: after the repair, all definitions and")
 
 	m.old.ExecUnlogged("REVOKE EVENT ON *.* FROM mover")
 	verified = m.shell(m.example("pipeline verify"))
@@ -192,14 +238,13 @@ func (m *migration) findDrift() {
 	m.old.ExecUnlogged("GRANT EVENT ON *.* TO mover")
 }
 
-// cutOver takes step 6.
+// cutOver takes step 5.
 func (m *migration) cutOver() {
-	m.succeeds(m.example("pipeline wait"))
-	m.succeeds(m.example("pipeline verify"))
+	report := m.succeeds(m.example("pipeline cutover"))
+	for _, statement := range regexp.MustCompile(`(?m)^  (.*);$`).FindAllStringSubmatch(report, -1) {
+		m.new.Exec(statement[1])
+	}
 	assert.Contains(m, m.succeeds("truelag status"), pipelineOf(m.exporter).Checkpoint.Value.String())
-	m.exporter.Signal(syscall.SIGTERM)
-	assert.Zero(m, m.exporter.ExitCode())
-	m.succeeds(m.example("ENABLE;"))
 
 	for _, query := range []string{
 		"SELECT GROUP_CONCAT(event_name, definer, status ORDER BY event_name) FROM information_schema.events",
@@ -211,4 +256,18 @@ func (m *migration) cutOver() {
 	m.new.Exec("INSERT INTO lab.orders () VALUES (); INSERT INTO lab.words (word) VALUES ('after'); CALL lab.tidy()")
 	assert.EqualValues(m, 71, m.new.Int("SELECT MAX(id) FROM lab.orders"))
 	assert.EqualValues(m, 5, m.new.Int("SELECT length FROM lab.words WHERE word = 'after'"))
+}
+
+// keepAWayBack takes step 6, and then returns to the old server.
+func (m *migration) keepAWayBack() {
+	m.exporter.Signal(syscall.SIGTERM)
+	assert.Zero(m, m.exporter.ExitCode())
+	m.succeeds(m.example("check --config.file=back.yaml"))
+	m.run("back.yaml")
+	m.new.Exec("UPDATE lab.orders SET n = 2")
+
+	exchanged := strings.NewReplacer("-h old", "-h new", "cutover move", "cutover move-back", "back.yaml", "forth.yaml")
+	m.succeeds(exchanged.Replace(m.example("pipeline cutover")))
+	assert.EqualValues(m, 6, m.old.Int("SELECT SUM(n) FROM lab.orders"))
+	assert.EqualValues(m, 5, m.old.Int("SELECT length FROM lab.words WHERE word = 'after'"))
 }
