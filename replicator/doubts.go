@@ -80,8 +80,8 @@ func (p *Pipeline) settleDoubt(ctx context.Context, store doubt.Store, d doubt.D
 		return err
 	}
 	if problem != "" {
-		fix := fmt.Sprintf("repair its rows, then resume; `pipeline verify` shows where they differ. "+
-			"If the difference is intended, run DELETE FROM truelag.doubts WHERE id = %d on the target, then resume", d.ID)
+		fix := fmt.Sprintf("copy it again with %s; or repair its rows, then resume. "+
+			"If the difference is intended, run DELETE FROM truelag.doubts WHERE id = %d on the target, then resume", p.recopyCommand(d.Table.String()), d.ID)
 		return fault.Stopf(fix, "%s; it was compared because %s", problem, d.Kind.Cause()).On(d.Table)
 	}
 	p.log.Info().Stringer("table", d.Table).Msg("the table agrees with the source")

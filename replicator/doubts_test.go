@@ -20,6 +20,7 @@ func TestTablesInDoubt(t *testing.T) {
 	scenes(t, map[string]func(scene){
 		"pt-online-schema-change leaves rows out of a shard": testShardLosesRows,
 		"a wrong column is hidden by an ALTER":               testHiddenColumn,
+		"recopy mends a table that differs":                  testRecopyOfDoubtedTable,
 		"right columns pass":                                 testRightColumnsPass,
 		"only a risky ALTER in the backlog raises a doubt":   testNoNeedlessDoubt,
 		"wrong quotients outlive their expression":           testWrongQuotients,
@@ -102,6 +103,15 @@ func testHiddenColumn(s scene) {
 		r.waitPasses()
 		r.stop()
 	}
+}
+
+func testRecopyOfDoubtedTable(s scene) {
+	r := s.startBehind(strings.Replace(fiveColumns, "'x','y'", "'y','x'", 1), "ALTER TABLE t MODIFY e ENUM('y','x')")
+	r.waitFails("pipeline recopy")
+	_, err := r.Recopy(patiently(s.T), s.db+".t")
+	require.NoError(s, err)
+	r.waitPasses()
+	s.same(s.T, s.db)
 }
 
 func testRightColumnsPass(s scene) {
