@@ -19,6 +19,8 @@ bench-apply-full: bench-apply
 # `make histories FIRST=17 COUNT=1` plays one history again, by its seed.
 FIRST ?= 0
 COUNT ?= 2000
+# This percentage of them starts with a copy.
+COPIES ?= 20
 
 histories: setup
-	cd replicator/histories && go test -parallel 3 -timeout 60m -run TestRandomHistories -first $(FIRST) -histories $(COUNT)
+	cd replicator/histories && go test -parallel 3 -timeout 60m -run TestRandomHistories -first $(FIRST) -histories $(COUNT) -copies $(COPIES)

@@ -30,14 +30,24 @@ func Wait(t T, what string, done func() bool) {
 	}
 }
 
+// WaitClosely is Wait for a condition that is cheap to test, and that the caller must act on at once.
+func WaitClosely(t T, what string, done func() bool) {
+	t.Helper()
+	if !pollEvery(200*time.Microsecond, done) {
+		t.Fatalf("still waiting after %v: %s", WaitTimeout, what)
+	}
+}
+
 // Poll reports whether done came true within WaitTimeout.
-func Poll(done func() bool) bool {
+func Poll(done func() bool) bool { return pollEvery(20*time.Millisecond, done) }
+
+func pollEvery(interval time.Duration, done func() bool) bool {
 	deadline := time.Now().Add(WaitTimeout)
 	for !done() {
 		if time.Now().After(deadline) {
 			return false
 		}
-		time.Sleep(20 * time.Millisecond)
+		time.Sleep(interval)
 	}
 	return true
 }

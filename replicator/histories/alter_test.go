@@ -27,7 +27,7 @@ func (h *history) alteration(n name, t table) string {
 		{3, fixed("ALTER " + c.name + pick(h.Rand, []string{" DROP DEFAULT", " SET DEFAULT " + h.value(c)}))},
 		{2, fixed("CONVERT TO CHARSET utf8mb4" + pick(h.Rand, []string{"", " COLLATE utf8mb4_unicode_ci"}))},
 		{3, fixed(pick(h.Rand, []string{"ENGINE=InnoDB", "FORCE", "COMMENT 'changed'", "AUTO_INCREMENT = 40", "DEFAULT CHARSET latin1", "ROW_FORMAT=DYNAMIC"}))},
-		{3, func() string { return "ADD " + strings.Join(h.foreignKey(n), "") }},
+		{3, func() string { return "ADD " + strings.Join(h.foreignKey(n), ", ADD ") }},
 		{1, fixed("DROP FOREIGN KEY " + quote.Name(n.table+"_ibfk_1"))},
 		{1, fixed("ADD CHECK (parent <> 10)")},
 		{3, func() string { return h.changePrimaryKey(t) }},

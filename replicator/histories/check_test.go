@@ -82,6 +82,11 @@ func (h *history) checkStop(commandErr error) {
 	stats := h.pipeline.Stats()
 	require.Equal(h.t, status.PipelineFailed, stats.State, "the pipeline neither caught up nor stopped: %v; %s", commandErr, stats.Error)
 	h.note("the pipeline has stopped: %s", stats.Error)
+	if h.copies && (stats.Copy != nil || !stats.Checkpoint.Known) {
+		h.halt()
+		h.stop = &stop{message: stats.Error, verdict: h.classifyStopInCopy(stats)}
+		return
+	}
 	if h.rules.isZero() && h.now().rules.isZero() {
 		h.requireVerifySaysNoIfDifferent()
 	}

@@ -40,6 +40,7 @@ type plan struct {
 	rules   ruleSet
 	steps   int  // between two of the operator's actions
 	dense   bool // many row changes and little else, so that batches collide
+	copies  bool // the pipeline starts with a copy, in the middle of the history
 	actions []action
 }
 
@@ -54,7 +55,13 @@ func drawPlan(seed uint64, s setup) plan {
 	if p.dense {
 		p.steps = 400
 	}
-	p.actions = drawActions(r, s, p.rules)
+	// The model of a filter cannot tell which changes came before a copy, and so are in it.
+	p.copies = chance(rand.New(rand.NewPCG(seed, 2)), *copyPercent) && len(p.rules.auditSkips) == 0
+	if p.copies {
+		p.actions = drawCopyActions(r, s, p.rules)
+	} else {
+		p.actions = drawActions(r, s, p.rules)
+	}
 	return p
 }
 

@@ -4,6 +4,7 @@
 // Each history must keep two properties:
 //
 //   - The target equals the source under the rules, or the pipeline has stopped with the target at a true past state.
+//     Only a copy that is not whole has no such state.
 //   - Whenever wait or verify says yes, a comparison that shares no code with the pipeline agrees.
 //
 // A pipeline that stopped on everything would keep both. So each stop is put to a native replica, and the run fails if
@@ -22,9 +23,10 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("first", 0, "the seed of the first history")
-	count     = flag.Uint64("histories", 0, "how many histories to play; 0 plays a few")
-	show      = flag.Bool("show", false, "print the statements of each history that stops, as well as of each that fails")
+	firstSeed   = flag.Uint64("first", 0, "the seed of the first history")
+	count       = flag.Uint64("histories", 0, "how many histories to play; 0 plays a few")
+	copyPercent = flag.Float64("copies", 20, "the percentage of histories whose pipeline starts with a copy")
+	show        = flag.Bool("show", false, "print the statements of each history that stops, as well as of each that fails")
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -80,9 +82,12 @@ func playSeed(t *testing.T, servers *cluster, seed uint64, results *report) {
 		if crashLogs != "" {
 			t.Error(crashLogs)
 		}
-		results.add(outcome{seed: seed, acrossFlavors: !servers.sameFlavor(), failed: t.Failed(), stop: h.stop})
+		results.add(outcome{
+			seed: seed, acrossFlavors: !servers.sameFlavor(), failed: t.Failed(), stop: h.stop,
+			copied: h.copies, leftPartway: h.leftPartway,
+		})
 		if t.Failed() || *show && h.stop != nil {
-			t.Logf("to play it again: make histories FIRST=%d COUNT=1\n%s\nthe pipeline's log:\n%s", seed, &h.script, &h.log)
+			t.Logf("to play it again: make histories FIRST=%d COUNT=1 COPIES=%v\n%s\nthe pipeline's log:\n%s", seed, *copyPercent, &h.script, &h.log)
 		}
 	}()
 	h.play()

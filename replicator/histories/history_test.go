@@ -44,6 +44,8 @@ type history struct {
 	exactFrom int
 	// heldAt is the moment at which the operator last did something that the pipeline may refuse to go on from, or 0.
 	heldAt int
+	// leftPartway says that the source has taken writes while a copy stood still with only some of the rows.
+	leftPartway bool
 
 	options  replicator.Options
 	pipeline *pipeline // nil while it is not running
@@ -87,10 +89,14 @@ func (h *history) begin() {
 	}
 	h.prepareTarget()
 	h.moments = []moment{{server: h.source, Position: h.sourcePosition(), rules: h.rules, foreign: map[name]table{}}}
-	h.options = replicator.Options{Name: fmt.Sprint("seed_", h.seed), Writer: h.writer, Start: h.startAt(h.now())}
+	h.options = replicator.Options{Name: fmt.Sprint("seed_", h.seed), Writer: h.writer, Start: h.firstStart()}
 	h.drawTuning()
 	h.drawRelay()
 	h.connect()
+	if h.copies {
+		h.createSchema()
+		return
+	}
 	if chance(h.Rand, 60) { // or else all up to the first action is a backlog
 		h.start()
 	}
@@ -100,9 +106,9 @@ func (h *history) begin() {
 	}
 }
 
-// prepareTarget makes the database that the shards are merged into, since no statement of the source's does.
+// prepareTarget makes the database that the shards are merged into, since no statement of the source's does. A copy makes it.
 func (h *history) prepareTarget() {
-	if h.rules.mergeShards {
+	if h.rules.mergeShards && !h.copies {
 		h.target.Exec("CREATE DATABASE " + mergedTable.database)
 	}
 }

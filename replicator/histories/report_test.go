@@ -24,6 +24,7 @@ const (
 	nativeIsWrong      verdict = "a native replica goes on and is wrong"
 	nativeIsRight      verdict = "NEEDLESS: a native replica goes on and is right"
 	noNative           verdict = "NEEDLESS: a route or a filter may be the cause, and a native replica has neither"
+	copyStops          verdict = "NEEDLESS: a copy has stopped, and no native replica can be asked"
 )
 
 // stop is a pipeline's stop at a true past state.
@@ -32,7 +33,7 @@ type stop struct {
 	verdict verdict
 }
 
-func (s *stop) needless() bool { return s.verdict == nativeIsRight || s.verdict == noNative }
+func (s *stop) needless() bool { return strings.HasPrefix(string(s.verdict), "NEEDLESS") }
 
 var (
 	whereStopped = regexp.MustCompile(`^(transaction \S+: )?(table .*?: )?`)
@@ -50,10 +51,11 @@ func (s *stop) cause() string {
 
 // outcome is how one history ended.
 type outcome struct {
-	seed          uint64
-	acrossFlavors bool
-	failed        bool
-	stop          *stop // nil if the pipeline reached the end
+	seed                uint64
+	acrossFlavors       bool
+	failed              bool
+	copied, leftPartway bool
+	stop                *stop // nil if the pipeline reached the end
 }
 
 // report sums up the histories of a run.
@@ -64,8 +66,10 @@ type report struct {
 	needless int
 	// acrossFlavors counts the histories between MySQL and MariaDB.
 	acrossFlavors struct{ played, needless, undecodable int }
-	failed        []uint64
-	stops         map[string][]uint64 // seeds by verdict and cause
+	// copied counts the histories that began with a copy, and leftPartway those in which one was stopped partway.
+	copied, leftPartway int
+	failed              []uint64
+	stops               map[string][]uint64 // seeds by verdict and cause
 }
 
 func (r *report) add(o outcome) {
@@ -74,6 +78,12 @@ func (r *report) add(o outcome) {
 	r.played++
 	if o.acrossFlavors {
 		r.acrossFlavors.played++
+	}
+	if o.copied {
+		r.copied++
+	}
+	if o.leftPartway {
+		r.leftPartway++
 	}
 	switch {
 	case o.failed:
@@ -104,6 +114,7 @@ func (r *report) acceptable() bool { return 100*r.needless < maxNeedlessPercent*
 func (r *report) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%d histories: %d passed and %d failed %v\n", r.played, r.played-len(r.failed), len(r.failed), r.failed)
+	fmt.Fprintf(&b, "%6d  began with a copy; in %d, the source went on while that had only some of the rows\n", r.copied, r.leftPartway)
 	fmt.Fprintf(&b, "%6d  ended with an exact target\n", r.exact)
 	fmt.Fprintf(&b, "%6d  stopped at a true past state\n", r.played-len(r.failed)-r.exact)
 	fmt.Fprintf(&b, "%6d  of those stopped needlessly: %.2f%% of all, which must be under %d%%\n",

@@ -119,7 +119,12 @@ func (h *history) foreignKey(child name) []string {
 		parent = child
 	}
 	onChange := pick(h.Rand, []string{"CASCADE", "SET NULL", "RESTRICT"})
-	return []string{fmt.Sprintf("FOREIGN KEY (parent) REFERENCES %s (id) ON DELETE %s ON UPDATE %[2]s", parent.quoted(), onChange)}
+	key := fmt.Sprintf("FOREIGN KEY (parent) REFERENCES %s (id) ON DELETE %s ON UPDATE %[2]s", parent.quoted(), onChange)
+	if h.copies {
+		// No server shows that it has made a key's index by itself, so a copy makes it an ordinary one. Later DDL treats that in another way.
+		return []string{"KEY (parent)", key}
+	}
+	return []string{key}
 }
 
 func (h *history) createTableIn(database string) bool {
