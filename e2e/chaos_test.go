@@ -49,7 +49,8 @@ func TestChaos(t *testing.T) {
 	for i, run := range runs {
 		t.Run(fmt.Sprintf("%+v", run), func(t *testing.T) {
 			t.Parallel()
-			c := startChaos(t, run)
+			c := prepareChaos(t, run, func(source *lab.Server) string { return fmt.Sprintf("{gtid: %q}", source.GTIDs()) })
+			c.exporter = startExporter(t, c.config, "--web.enable-admin-api")
 			stop := c.startClients()
 			random := rand.New(rand.NewPCG(uint64(i), 0))
 			for range run.faults {
@@ -64,10 +65,11 @@ func TestChaos(t *testing.T) {
 	}
 }
 
-func startChaos(t *testing.T, run chaosRun) *chaos {
+// prepareChaos starts the servers, and creates the tables. StartAt gives the pipeline's `start` for the source while that is empty.
+func prepareChaos(t *testing.T, run chaosRun, startAt func(source *lab.Server) string) *chaos {
 	servers := lab.StartAll(t, run.version, 2)
 	c := &chaos{T: t, source: servers[0], target: servers[1], link: lab.NewLink(t, servers[0].Address), trap: lab.NewTrap(t, servers[1].Address)}
-	start := c.source.GTIDs()
+	start := startAt(c.source)
 	login := c.target.Options()
 	if run.writer == replicator.SQLWriter {
 		login = c.target.TableAccount()
@@ -79,7 +81,7 @@ func startChaos(t *testing.T, run chaosRun) *chaos {
 		}
 		return fmt.Sprintf(`topologies:
   - {name: lab, user: root, tls: {mode: disabled}, servers: [{name: source, address: %q}],
-     pipelines: [{name: copy, source: source, target: {address: %q, user: %s, password: %q}, start: {gtid: %q},
+     pipelines: [{name: copy, source: source, target: {address: %q, user: %s, password: %q}, start: %s,
                   batch: 40, workers: %d, writer: %s%s}]}
 `, c.link.Address, c.trap.Address, login.User, string(login.Password), start, run.workers, run.writer, relay)
 	}
@@ -90,46 +92,62 @@ func startChaos(t *testing.T, run chaosRun) *chaos {
 	}
 	c.config = config()
 	c.standbyConfig = config()
-	c.exporter = startExporter(t, c.config, "--web.enable-admin-api")
 	return c
 }
 
 const chaosAccounts = 50
 
-// startClients writes to the source and reads the target until stop is called. Both may fail, because the servers are being
-// killed.
-func (c *chaos) startClients() (stop func()) {
+// client is a step that an application repeats, with a pause in between. It may fail, because the servers are being killed.
+type client struct {
+	pause time.Duration
+	step  func()
+}
+
+// repeat runs some clients until stop is called.
+func (c *chaos) repeat(clients ...client) (stop func()) {
 	var done atomic.Bool
 	var workers sync.WaitGroup
-	var reads, torn atomic.Int64
-	loop := func(pause time.Duration, step func()) {
+	for _, each := range clients {
 		workers.Go(func() {
-			for ; !done.Load(); time.Sleep(pause) {
-				step()
+			for ; !done.Load(); time.Sleep(each.pause) {
+				each.step()
 			}
 		})
 	}
-	for range 2 {
-		loop(3*time.Millisecond, func() {
-			from := rand.IntN(chaosAccounts - 1)
-			to := from + 1 + rand.IntN(chaosAccounts-1-from)
-			amount := rand.IntN(100)
-			_, _ = c.source.DB.Exec(`BEGIN; UPDATE bank.accounts SET balance = balance - ? WHERE id = ?; INSERT INTO bank.journal VALUES (?, REPEAT('j', 300));
-				UPDATE bank.accounts SET balance = balance + ? WHERE id = ?; INSERT INTO bank.journal VALUES (?, ''); COMMIT`, amount, from, amount, amount, to, -amount)
-		})
+	stop = func() {
+		done.Store(true)
+		workers.Wait()
 	}
-	loop(100*time.Millisecond, func() {
+	c.Cleanup(stop)
+	return stop
+}
+
+// writers move money on the source, and swap two tables there.
+func (c *chaos) writers() []client {
+	transfer := client{3 * time.Millisecond, func() {
+		from := rand.IntN(chaosAccounts - 1)
+		to := from + 1 + rand.IntN(chaosAccounts-1-from)
+		amount := rand.IntN(100)
+		_, _ = c.source.DB.Exec(`BEGIN; UPDATE bank.accounts SET balance = balance - ? WHERE id = ?; INSERT INTO bank.journal VALUES (?, REPEAT('j', 300));
+			UPDATE bank.accounts SET balance = balance + ? WHERE id = ?; INSERT INTO bank.journal VALUES (?, ''); COMMIT`, amount, from, amount, amount, to, -amount)
+	}}
+	swap := client{100 * time.Millisecond, func() {
 		_, _ = c.source.DB.Exec("INSERT INTO bank.odd VALUES (1); RENAME TABLE bank.odd TO bank.spare, bank.even TO bank.odd, bank.spare TO bank.even")
-	})
-	loop(20*time.Millisecond, func() {
+	}}
+	return []client{transfer, transfer, swap}
+}
+
+// startClients writes to the source and reads the target until stop is called.
+func (c *chaos) startClients() (stop func()) {
+	var reads, torn atomic.Int64
+	reader := client{20 * time.Millisecond, func() {
 		var sum int
 		if c.target.DB.QueryRow("SELECT ABS(SUM(balance)) + (SELECT IFNULL(ABS(SUM(amount)), 0) FROM bank.journal) FROM bank.accounts").Scan(&sum) == nil {
 			reads.Add(1)
 			torn.Add(int64(min(sum, 1)))
 		}
-	})
-	halt := func() { done.Store(true); workers.Wait() }
-	c.Cleanup(halt)
+	}}
+	halt := c.repeat(append(c.writers(), reader)...)
 	return func() {
 		halt()
 		assert.Positive(c, reads.Load())

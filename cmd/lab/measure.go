@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"math"
@@ -87,16 +86,7 @@ func threadCPU(r *run, pid int, thread uint64) (spent time.Duration) {
 }
 
 // peakMiB is the most memory that a process has had resident.
-func peakMiB(r *run, pid int) float64 {
-	f, err := os.Open(fmt.Sprintf("/proc/%d/status", pid))
-	lab.Must(r, err)
-	defer f.Close()
-	var kib float64
-	for lines := bufio.NewScanner(f); lines.Scan() && kib == 0; {
-		_, _ = fmt.Sscanf(lines.Text(), "VmHWM: %f", &kib)
-	}
-	return kib / 1024
-}
+func peakMiB(r *run, pid int) float64 { return float64(lab.PeakMemory(r, pid)) / (1 << 20) }
 
 func startTruelag(r *run, config string) *lab.Exporter {
 	return lab.StartExporter(r, truelag(), "--config.file="+lab.WriteFile(r, "truelag.yaml", config))

@@ -87,6 +87,9 @@ func (h *history) begin() {
 	if h.plans(targetFailover) {
 		dropDatabases(h.target, ownDatabase) // its replica must find all of it in the binlog
 	}
+	if h.copies && h.rules.mergeShards {
+		dropDatabases(h.target, ownDatabase) // or else earlier histories' pipelines seem to share the merged table
+	}
 	h.prepareTarget()
 	h.moments = []moment{{server: h.source, Position: h.sourcePosition(), rules: h.rules, foreign: map[name]table{}}}
 	h.options = replicator.Options{Name: fmt.Sprint("seed_", h.seed), Writer: h.writer, Start: h.firstStart()}
