@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"context"
 	"net/http"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -26,13 +28,15 @@ func TestTheShippedHAProxyConfigKeepsAPoolFresh(t *testing.T) {
 	e := lab.StartExporter(t, binary, args...)
 	config := lab.ReadFile(t, "../deploy/haproxy/haproxy.cfg")
 	proxy := lab.StartHAProxy(t, config, e.Address, p.Source, p.Replica, healthy)
-	failOpen := lab.StartHAProxy(t, withFailOpen(t, config, healthy), e.Address, p.Source, p.Replica, healthy)
+	failOpen := lab.StartHAProxy(t, withFailOpen(t, config, p.Source, healthy), e.Address, p.Source, p.Replica, healthy)
 	readsGoTo := func(proxy *lab.HAProxy, s *lab.Server) func() bool {
 		db := lab.Connect(t, proxy.Options())
 		db.SetMaxIdleConns(0)
 		return func() bool {
 			var id uint32
-			return db.QueryRow("SELECT @@server_id").Scan(&id) == nil && id == s.ID
+			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second) // A server that hangs never greets its client.
+			defer cancel()
+			return db.QueryRowContext(ctx, "SELECT @@server_id").Scan(&id) == nil && id == s.ID
 		}
 	}
 	lab.Wait(t, "both to be in", func() bool { return proxy.Has(p.Replica) && proxy.Has(healthy) })
@@ -54,6 +58,10 @@ func TestTheShippedHAProxyConfigKeepsAPoolFresh(t *testing.T) {
 	p.Load.Pause()
 	e = e.Restart(args...)
 	awaitReplica(t, e, healthy.Name(), "caught up", isCaughtUp)
+	lab.Wait(t, "the replica to be in", func() bool { return failOpen.Has(healthy) })
+	p.Source.Freeze()
+	lab.Wait(t, "it to leave", func() bool { return !failOpen.Has(healthy) && !failOpen.Has(p.Replica) })
+	lab.Wait(t, "it to take the reads of an origin that hangs", readsGoTo(failOpen, healthy))
 	p.Source.Kill()
 	isInWithoutSource := func() bool {
 		code, body := request(t, http.MethodGet, e.URL+"/health/lab/"+healthy.Name())
@@ -67,10 +75,12 @@ func TestTheShippedHAProxyConfigKeepsAPoolFresh(t *testing.T) {
 	lab.Wait(t, "it to take the reads", readsGoTo(proxy, healthy))
 }
 
-// withFailOpen makes the change that the manual gives for a pool that goes on without truelag.
-func withFailOpen(t *testing.T, config string, replica *lab.Server) string {
+// withFailOpen makes the change that the manual gives for a pool that goes on without truelag or the origin.
+func withFailOpen(t *testing.T, config string, origin, replica *lab.Server) string {
 	rule, backends, _ := strings.Cut(lab.FirstExample(t, poolsPage, "haproxy"), "\n\n")
-	backends = strings.NewReplacer("db2 10.0.0.2:3306", "one "+replica.Address, "db3 10.0.0.3:3306", "two "+replica.Address).Replace(backends)
+	backends = strings.NewReplacer(
+		"db1", origin.Name(), "db2 10.0.0.2:3306", "one "+replica.Address, "db3 10.0.0.3:3306", "two "+replica.Address,
+	).Replace(backends)
 	return strings.Replace(config, "    use_backend origin", rule+"\n    use_backend origin", 1) + "\n" + backends
 }
 

@@ -67,7 +67,7 @@ func (p Pool) Health(server string, c pool.Check) (pool.Health, error) {
 		return pool.Health{}, err
 	}
 	if !c.Among.Picks(m) {
-		return pool.Health{}, fmt.Errorf("%w: %s does not have the label that `among` names", ErrNoServer, m.Name)
+		return pool.Health{}, fmt.Errorf("%s does not have the label that `among` names", m.Name)
 	}
 	state := &p.topology.pool
 	state.judging.Lock()
@@ -162,10 +162,11 @@ func (t *topology) gatherPoolView(s *cachedStatus) (*poolView, pool.Evidence) {
 	v.byAddress = sync.OnceValue(v.indexAddresses)
 
 	e := pool.Evidence{Status: &s.Topology, At: s.at, Routes: make(map[string]lag.Route, len(t.samplers)+len(t.pipelines))}
+	now := time.Now()
 	var unreachable []string
 	for _, sampler := range t.samplers {
 		name := sampler.Name
-		e.Routes[name] = t.tracker.Route(name)
+		e.Routes[name] = t.tracker.Route(name, now)
 		v.reachedAt[name] = t.tracker.Addresses(name)
 		hasFailed := sampler.failure != ""
 		if (hasFailed && !sampler.refuses) || (!hasFailed && !t.tracker.Up(name, s.at)) {
@@ -173,9 +174,8 @@ func (t *topology) gatherPoolView(s *cachedStatus) (*poolView, pool.Evidence) {
 		}
 	}
 	for _, p := range t.pipelines {
-		e.Routes[p.config.Name] = t.tracker.Route(p.config.Name)
+		e.Routes[p.config.Name] = t.tracker.Route(p.config.Name, now)
 	}
-	now := time.Now()
 	e.DeadSource = t.tracker.CeilingsBelowDeadSources(unreachable, now)
 	e.Writers.Names, e.Writers.AsOf = t.tracker.PossibleWriters(now)
 	return v, e

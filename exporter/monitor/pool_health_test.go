@@ -126,25 +126,79 @@ func TestHealthWhenTheSourceIsLost(t *testing.T) {
 	}, lab.MySQL84, lab.MariaDB)
 }
 
-func TestHealthInAChainWithADeadServer(t *testing.T) {
+// withAndWithoutGTIDs runs a test on a source with two replicas, and says how to point a channel.
+func withAndWithoutGTIDs(t *testing.T, test func(*testing.T, []*lab.Server, lab.Channel)) {
 	t.Parallel()
-	all := startFan(t, lab.MariaDB, 2)
-	source, middle, leaf := all[0], all[1], all[2]
-	repoint(leaf, middle, lab.Channel{})
-	f := serve(t, options(all...))
-	f.await(leaf, well, follows(middle))
+	t.Run("GTIDs", func(t *testing.T) {
+		t.Parallel()
+		test(t, startFan(t, lab.MariaDB, 2), lab.Channel{})
+	})
+	t.Run("offsets", func(t *testing.T) {
+		t.Parallel()
+		test(t, startFan(t, lab.MySQL57, 2, lab.WithoutGTIDs), lab.Channel{ByOffset: true})
+	})
+}
 
-	middle.Kill()
-	f.comesTo(health(leaf), 200, "is dead")
-	write(source)
-	f.comesTo(health(leaf)+"?max_lag=1s", 503, "")
-	middle.Restart()
-	f.await(leaf, well)
+func TestHealthInAChainWithADeadServer(t *testing.T) {
+	withAndWithoutGTIDs(t, func(t *testing.T, all []*lab.Server, channel lab.Channel) {
+		source, middle, leaf := all[0], all[1], all[2]
+		repoint(leaf, middle, channel)
+		f := serve(t, options(all...))
+		f.await(leaf, well, follows(middle))
+		f.keepsGiving(middle, 3, health(leaf), 200)
 
-	source.Kill()
-	f.await(leaf, state(lag.StateUnknown))
-	f.comesTo(health(leaf), 200, "is dead")
-	f.gives(health(middle), 200, "is dead")
+		middle.Shutdown()
+		f.comesTo(health(leaf), 200, "is dead")
+		write(source)
+		f.comesTo(health(leaf)+"?max_lag=1s", 503, "")
+		middle.Restart()
+		f.await(leaf, well)
+
+		source.Kill()
+		f.await(leaf, state(lag.StateUnknown))
+		f.comesTo(health(leaf), 200, "is dead")
+		f.gives(health(middle), 200, "is dead")
+	})
+}
+
+func TestPoolOfARingWithALostServer(t *testing.T) {
+	withAndWithoutGTIDs(t, func(t *testing.T, all []*lab.Server, channel lab.Channel) {
+		active, standby, replica := all[0], all[1], all[2]
+		active.FollowOn(standby, channel)
+		f := serve(t, options(all...))
+		f.await(active, well)
+		f.await(replica, well)
+
+		standby.Freeze()
+		f.comesTo(health(standby), 503, "")
+		write(active)
+		f.gives(waitAll(replica)+patiently, 200, "")
+		require.EqualValues(t, 1, rowCount(replica))
+		f.keepsGiving(replica, 10, health(replica), 200)
+		f.gives(health(active), 200, "")
+
+		replica.Replica("STOP REPLICA SQL_THREAD")
+		write(active)
+		f.comesTo(health(replica)+"?max_lag=1s", 503, "over_limit")
+		f.refusesUntil(waitAll(replica), "has not applied")
+		replica.Replica("START REPLICA SQL_THREAD")
+		active.Exec("SET GLOBAL read_only = ON")
+		f.refusesUntil(waitAll(replica), standby.Name())
+		active.Exec("SET GLOBAL read_only = OFF")
+		standby.Thaw()
+		f.gives(waitAll(standby)+patiently, 200, "")
+		active.CatchUp(standby)
+		f.await(active, well)
+		f.throughout(active, 3, func(status.Replica) {})
+
+		// The standby takes the writes of a dead active server, whose replica does not get them.
+		active.Kill()
+		f.comesTo(health(replica), 200, "is dead")
+		standby.Exec("SET GLOBAL read_only = OFF")
+		write(standby)
+		f.comesTo(health(replica)+"?max_lag=1s", 503, "")
+		f.comesTo(health(standby), 200, "")
+	})
 }
 
 func TestPoolRoutesRefuseBadInput(t *testing.T) {
@@ -158,11 +212,12 @@ func TestPoolRoutesRefuseBadInput(t *testing.T) {
 		f.gives("/health/lab/"+name, 503, "its lag is unknown")
 		f.gives("/wait/lab/"+name+"?timeout=1ms", 504, "it has not answered yet")
 	}
+	f.gives("/wait/lab?among=dc:fra", 400, "no server has the label")
 	f.gives("/wait/lab?timeout=1ms", 504, "no replica answers")
 	for path, words := range map[string]string{
 		"/health": "the path is", "/health/": "the path is", "/health/lab": "the path is", "/health/lab/": "has none", "/health/lab/db/more": "has none",
-		"/health/shop/db": "no topology", "/health/lab/DB": "has none", "/health/lab/db?among=dc:fra": "does not have the label",
-		"/wait/shop": "no topology", "/wait/lab/": "has none", "/wait/lab/other": "has none", "/wait/lab?among=dc:fra": "no server has the label",
+		"/health/shop/db": "no topology", "/health/lab/DB": "has none",
+		"/wait/shop": "no topology", "/wait/lab/": "has none", "/wait/lab/other": "has none",
 	} {
 		f.gives(path, 404, words)
 	}
@@ -170,6 +225,7 @@ func TestPoolRoutesRefuseBadInput(t *testing.T) {
 		"max_lag=5": "a unit", "max_lag=": "a unit", "max_lag=NaN": "a unit", "max_lag=0s": "more than 0", "max_lag=-1s": "more than 0",
 		"max_lag=9999h": "at most", "max_lag=1s&max_lag=1h": "more than once", "maxlag=1s": "no parameter", "max_lag=1s;keep=1": "malformed",
 		"keep=-1": "keep must be", "keep=one": "keep must be", "keep=": "keep must be", "among=dc": "among must be",
+		"among=dc:fra": "does not have the label", "max_lag=1d": "ms, s, m or h",
 	} {
 		f.gives("/health/lab/db?"+query, 400, words)
 	}

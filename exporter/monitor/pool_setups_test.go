@@ -71,6 +71,26 @@ func TestPoolWithSeveralChannelsADelayAndARing(t *testing.T) {
 	assert.Equal(t, "round", first.Text("SHOW DATABASES LIKE 'round'"))
 }
 
+func TestWaitForAnyReplicaWithTwoOrigins(t *testing.T) {
+	t.Parallel()
+	all := startFan(t, lab.MariaDB, 2)
+	ofOne, ofBoth := all[1], all[2]
+	second := lab.Start(t, lab.MariaDB, "--gtid-domain-id=2")
+	ofBoth.FollowOn(second, lab.Channel{Name: "second"})
+	f := serve(t, options(append(all, second)...))
+	f.gives(waitAll(ofBoth)+patiently, 200, "")
+
+	ofBoth.ReplicaOn("second", "STOP REPLICA")
+	second.Exec("CREATE DATABASE two")
+	f.refusesUntil("/wait/lab?", ofOne.Name()+": it does not get the writes of "+second.Name())
+	f.refusesUntil("/wait/lab?gtid="+second.GTIDs().String(), "its applier is stopped")
+	ofBoth.ReplicaOn("second", "START REPLICA")
+	f.gives("/wait/lab?"+patiently, 200, `["`+ofBoth.Name()+`"]`)
+
+	ofBoth.Exec("STOP SLAVE 'second'; RESET SLAVE 'second' ALL")
+	f.comesTo(health(ofBoth), 503, "channel second: it no longer has")
+}
+
 func TestWaitDistrustsANewServerThatHasOnlyAPosition(t *testing.T) {
 	t.Parallel()
 	all := startFan(t, lab.MariaDB, 1)

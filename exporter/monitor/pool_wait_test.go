@@ -258,7 +258,7 @@ func TestWaitersShareReadingsAndAreLimited(t *testing.T) {
 		assert.NoError(t, errors.Join(errs...))
 	})
 
-	t.Run("a server that hangs delays no reply", func(t *testing.T) {
+	t.Run("a server that hangs delays no reply", func(*testing.T) {
 		replica.Freeze()
 		defer replica.Thaw()
 		f.refusesUntil(waitFor(replica, future), "has not answered")

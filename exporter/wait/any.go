@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -58,13 +59,19 @@ func (q *question) awaitAny(ctx context.Context, among pool.Label) ([]string, er
 	return nil, r.whyNone(candidates)
 }
 
-// whyNone returns the failure of the least stale candidate that could have had the GTIDs. All the attempts must have ended.
+// whyNone returns the failure of each candidate. All the attempts must have ended.
 func (r *race) whyNone(candidates []string) error {
 	if len(candidates) == 0 {
 		return errors.New("no replica answers and is out of maintenance")
 	}
-	first := slices.IndexFunc(candidates, func(name string) bool { return !isMismatch(r.outcomes[name]) })
-	return r.outcomes[candidates[max(first, 0)]]
+	if r.isDecided(candidates) {
+		return r.outcomes[candidates[0]] // None uses that kind of GTID.
+	}
+	var reasons []string
+	for _, name := range candidates {
+		reasons = append(reasons, r.outcomes[name].Error())
+	}
+	return errors.New(strings.Join(slices.Compact(reasons), ". "))
 }
 
 // runOnly starts a wait for each candidate that has none, and ends the others.

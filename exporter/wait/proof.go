@@ -22,6 +22,7 @@ type question struct {
 	readers  *readers
 	gtids    position.Set
 	asked    time.Time
+	isForAny bool // Any replica will do, so the client has not said whose writes it means.
 	// isEnding says that another server has answered the request, so that each wait takes its next reading as the last.
 	isEnding atomic.Bool
 }
@@ -111,6 +112,11 @@ func (q *question) awaitAllCommitted(ctx context.Context, name string) error {
 	if _, err := w.catchUp(ctx, visit{name: name}); err != nil {
 		return err
 	}
+	for _, origin := range q.topology.View().Origins {
+		if q.isForAny && !w.hasMet(origin) {
+			return fmt.Errorf("%s: it does not get the writes of %s, which is an origin too", name, origin)
+		}
+	}
 	if w.readOnlyOrigin == "" {
 		return nil
 	}
@@ -125,6 +131,11 @@ type walk struct {
 	done   map[visit]*pool.Snapshot
 	// readOnlyOrigin names an origin that takes no writes now, as during a switchover.
 	readOnlyOrigin string
+}
+
+func (w *walk) hasMet(name string) bool {
+	_, ok := w.isOpen[name]
+	return ok
 }
 
 type visit struct {
@@ -172,7 +183,7 @@ func (w *walk) catchUpSources(ctx context.Context, route lag.Route) (goals []poo
 		}
 	}
 	for _, hop := range route.Hops {
-		if hop.Ended || w.isOpen[hop.Source] {
+		if hop.Ended || hop.FromLostStandby || w.isOpen[hop.Source] {
 			continue
 		}
 		source, err := w.catchUp(ctx, visit{hop.Source, hop.ByOffset})
@@ -226,7 +237,7 @@ func (w *walk) ruleOutOtherWriters(ctx context.Context) error {
 	for {
 		writers := w.topology.View().Writers
 		for _, name := range writers.Names {
-			if _, wasMet := w.isOpen[name]; !wasMet {
+			if !w.hasMet(name) {
 				return fmt.Errorf("%s is read-only, and %s may take the writes in its place", w.readOnlyOrigin, name)
 			}
 		}

@@ -64,8 +64,8 @@ func (ws *Waiters) Await(ctx context.Context, t Topology, r Request) ([]string, 
 	if ws.count.Add(1) > MaxWaiters {
 		return nil, ErrFull
 	}
-	q := &question{topology: t, readers: &ws.readers, gtids: r.GTIDs, asked: time.Now()}
-	if r.Server == "" {
+	q := &question{topology: t, readers: &ws.readers, gtids: r.GTIDs, asked: time.Now(), isForAny: r.Server == ""}
+	if q.isForAny {
 		return q.awaitAny(ctx, r.Among)
 	}
 	if err := q.await(ctx, r.Server); err != nil {

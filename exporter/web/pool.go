@@ -63,6 +63,14 @@ func writeRefusal(w http.ResponseWriter, status int, err error) {
 	writeJSON(w, status, refusal{err.Error()})
 }
 
+// lookupStatus is 404 for a wrong name, and 400 for a wrong label.
+func lookupStatus(err error) int {
+	if errors.Is(err, monitor.ErrNoServer) {
+		return http.StatusNotFound
+	}
+	return http.StatusBadRequest
+}
+
 func (p *poolRoutes) health(w http.ResponseWriter, req *http.Request) {
 	check, err := parseHealth(req.URL.RawQuery)
 	if err != nil {
@@ -75,7 +83,7 @@ func (p *poolRoutes) health(w http.ResponseWriter, req *http.Request) {
 		health, err = topology.Health(req.PathValue("server"), check)
 	}
 	if err != nil {
-		writeRefusal(w, http.StatusNotFound, err)
+		writeRefusal(w, lookupStatus(err), err)
 		return
 	}
 	p.checks[health.Result].Inc()
@@ -138,7 +146,7 @@ func (p *poolRoutes) wait(w http.ResponseWriter, req *http.Request) {
 	}
 	topology, err := p.findWaitedFor(req, &request)
 	if err != nil {
-		writeRefusal(w, http.StatusNotFound, err)
+		writeRefusal(w, lookupStatus(err), err)
 		return
 	}
 

@@ -79,7 +79,7 @@ func parseLimit(query url.Values, name string, usual, most time.Duration) (time.
 	limit, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
 	switch {
 	case err != nil:
-		return 0, fmt.Errorf("%s must be a number with a unit, such as 500ms or 2s, and not %.40q", name, text)
+		return 0, fmt.Errorf("%s must be a number with a unit (ms, s, m or h), such as 2s, and not %.40q", name, text)
 	case limit <= 0 || limit > most:
 		return 0, fmt.Errorf("%s must be more than 0, and at most %v", name, most)
 	}

@@ -16,8 +16,13 @@ import (
 // ChannelID names a channel within a topology.
 type ChannelID struct{ Server, Channel string }
 
-// deadSource is the most that a dead server is known to have sent to any replica.
+// deadSource is what is known of a dead server.
 type deadSource struct {
+	isStandby bool
+	// writers have taken writes since it died, or have been promoted in its place.
+	writers []*node
+
+	// These are the most that it has sent to any replica.
 	gtids position.Set // These are its own writes only.
 	file  position.File
 	// isFileNeeded says that some replica has no GTIDs to show what it has received.
@@ -31,8 +36,8 @@ func (t *Tracker) CeilingsBelowDeadSources(unreachable []string, now time.Time) 
 	dead := map[*node]deadSource{}
 	for _, name := range unreachable {
 		n := t.byName[name]
-		if ev.isConfirmedDead(n) && !ev.isWrittenElsewhere(n) {
-			dead[n] = n.sentToFollowers()
+		if ev.isStandby(n) || ev.isConfirmedDead(n) {
+			dead[n] = ev.describeDead(n)
 		}
 	}
 	if len(dead) == 0 {
@@ -84,19 +89,22 @@ func isUnreachable(number uint16) bool {
 	return slices.Contains([]uint16{cannotConnectLocally, errno.CannotConnect, errno.UnknownHost, errno.ServerGone, errno.ConnectionLost}, number)
 }
 
-// isWrittenElsewhere reports whether another server has taken over the writes of a dead one.
-func (ev evaluation) isWrittenElsewhere(dead *node) bool {
-	return dead.role.successor != nil || slices.ContainsFunc(ev.nodes, func(n *node) bool {
-		if n == dead || n.Kind != Server || !n.ownWrites.seenAt.After(dead.Answered) {
-			return false
-		}
-		// What a server upstream writes is lag, and so is what another source of a shared replica writes.
-		sharesReplica := slices.ContainsFunc(dead.followers, func(l *link) bool { return l.node.isBelow(n) })
-		return !sharesReplica || n.isBelow(dead)
+// isStandby reports whether a server was last seen read-only, in a ring with a source that is writable now.
+// Such a server commits nothing of its own, whether or not it is dead.
+func (ev evaluation) isStandby(n *node) bool {
+	return n.ReadOnly && slices.ContainsFunc(n.sources(), func(l *link) bool {
+		return l.upstream.isRing && !l.removed && ev.up(l.source) && !l.source.ReadOnly
 	})
 }
 
-func (n *node) sentToFollowers() (sent deadSource) {
+func (ev evaluation) describeDead(n *node) deadSource {
+	sent := deadSource{isStandby: ev.isStandby(n)}
+	for _, other := range ev.nodes {
+		hasWritten := other != n && other.Kind == Server && other.ownWrites.seenAt.After(n.Answered)
+		if other == n.role.successor || (hasWritten && !sent.isStandby) {
+			sent.writers = append(sent.writers, other)
+		}
+	}
 	for _, l := range n.followers {
 		if l.comparesGTIDs(n) {
 			sent.gtids = sent.gtids.Union(l.received.set.WrittenBy(n.writer))
@@ -123,10 +131,12 @@ func (ev evaluation) ceilingBelow(l *link, dead map[*node]deadSource) (ceiling r
 		_, isNodeDead := dead[hop.node]
 		sent, isSourceDead := dead[hop.source]
 		switch {
-		case hop.isBroken():
+		case hop.isBroken(), isSourceDead && !l.node.getsWritesOf(sent.writers):
 			return ceiling
+		case isNodeDead && slices.Index(l.upstream.nodes, hop.source) < slices.Index(l.upstream.nodes, hop.node):
+			continue // In a ring, this link leads away from l.
 		case isNodeDead:
-			lag = ev.pastDeadServer(l, hop.source)
+			lag = ev.pastDeadServer(l, hop)
 		case isSourceDead:
 			isComplete := ev.up(hop.node) && hop.hasAllOf(sent)
 			lag = estimate{Maybe: reading.Maybe[reading.Seconds]{Known: isComplete}, uncertainty: reading.InSeconds(ev.now.Sub(hop.node.Asked))}
@@ -139,20 +149,35 @@ func (ev evaluation) ceilingBelow(l *link, dead map[*node]deadSource) (ceiling r
 	return reading.Some(most)
 }
 
-// pastDeadServer measures l against a server that lies beyond a dead intermediate. That takes GTIDs.
-func (ev evaluation) pastDeadServer(l *link, above *node) estimate {
+// getsWritesOf reports whether each of these servers is n or is upstream of it, so that its writes count as n's lag.
+func (n *node) getsWritesOf(writers []*node) bool {
+	return !slices.ContainsFunc(writers, func(w *node) bool { return w != n && !n.isBelow(w) })
+}
+
+// pastDeadServer measures l against the source of a dead intermediate. feed is the link between those two.
+func (ev evaluation) pastDeadServer(l, feed *link) estimate {
 	have, ok := l.accountedUpstream()
-	if !ok {
+	if ok {
+		s := feed.source.gtids.lookup(gtidPlace{Set: have})
+		return ev.age(l, s, s.originCommit)
+	}
+	// Without GTIDs, l is known to lack nothing only while that source has logged no more than the intermediate had passed on.
+	s := feed.shortfall()
+	if s.missing || !feed.node.files.read.Asked.After(feed.appliedAt) {
 		return estimate{}
 	}
-	s := above.gtids.lookup(gtidPlace{Set: have})
-	return ev.age(l, s, s.originCommit)
+	return ev.age(l, s, s.logged)
 }
 
 // hasAllOf reports whether l has applied all that truelag or any replica has seen of its dead source.
 func (l *link) hasAllOf(sent deadSource) bool {
 	s := l.shortfall()
-	if s.missing || s.asOf.IsZero() || !l.drained() {
+	switch {
+	case s.missing || s.asOf.IsZero():
+		return false
+	case sent.isStandby:
+		return true // All that it can have sent since is measured against the server where it started.
+	case !l.drained():
 		return false
 	}
 	hasFile := l.Applied.File.Compare(sent.file) >= 0

@@ -32,6 +32,9 @@ type Hop struct {
 	ByOffset bool
 	// Ended says that the channel is left over from before the member's promotion.
 	Ended bool
+	// FromLostStandby says that the source is this member's read-only partner in a ring, and does not answer.
+	// While the member is writable, the channel has nothing to bring.
+	FromLostStandby bool
 }
 
 // IsOrigin reports whether the member gets transactions from no other.
@@ -40,14 +43,14 @@ func (r Route) IsOrigin() bool {
 }
 
 // Route returns the route to a member, as of the latest evaluation.
-func (t *Tracker) Route(name string) Route {
+func (t *Tracker) Route(name string, now time.Time) Route {
 	n := t.byName[name]
 	if !n.hasAnswered() {
 		return Route{Fault: "it has not answered yet"}
 	}
 	route := Route{IsGalera: n.isGaleraNode(), HasLocalGTIDs: n.isGaleraNode()}
 	for _, l := range n.links {
-		route.addHop(l)
+		route.addHop(l, t.at(now).isFromLostStandby(l))
 	}
 	switch {
 	case n.membership != nil:
@@ -58,8 +61,13 @@ func (t *Tracker) Route(name string) Route {
 	return route
 }
 
-func (r *Route) addHop(l *link) {
-	hop := Hop{Channel: l.Name, Address: l.Address, Ended: l.endedByPromotion}
+func (ev evaluation) isFromLostStandby(l *link) bool {
+	isLostPartner := l.upstream.isRing && !l.node.ReadOnly && !ev.up(l.source) && len(l.source.sources()) == 1
+	return isLostPartner && l.source.sources()[0].source == l.node && ev.isStandby(l.source) && l.hasAllOf(deadSource{isStandby: true})
+}
+
+func (r *Route) addHop(l *link, isFromLostStandby bool) {
+	hop := Hop{Channel: l.Name, Address: l.Address, Ended: l.endedByPromotion, FromLostStandby: isFromLostStandby}
 	if !l.endedByPromotion {
 		r.Fault = cmp.Or(r.Fault, l.positionFault())
 		r.HasLocalGTIDs = r.HasLocalGTIDs || slices.ContainsFunc(l.upstream.nodes, (*node).isGaleraNode)
@@ -67,7 +75,7 @@ func (r *Route) addHop(l *link) {
 	switch {
 	case l.endedByPromotion:
 	case l.removed:
-		r.Gap = l.removal.reason
+		r.Gap = AboutChannel(l.Name, l.removal.reason)
 	case l.source == nil:
 		r.Gap = cmp.Or(l.ambiguity, "its source is not listed, or has not answered yet")
 	case l.upstream.nonLoggingServer() != nil:
@@ -80,6 +88,14 @@ func (r *Route) addHop(l *link) {
 	if !l.removed {
 		r.Hops = append(r.Hops, hop)
 	}
+}
+
+// AboutChannel puts a channel's name, if it has one, before a reason.
+func AboutChannel(channel, reason string) string {
+	if channel == "" || reason == "" {
+		return reason
+	}
+	return "channel " + channel + ": " + reason
 }
 
 // positionFault says why l's server may lack transactions that its position includes.

@@ -29,7 +29,10 @@ func NewGoal(hop lag.Hop, source *Snapshot) Goal {
 func (s *Snapshot) Follows(hops []lag.Hop) bool {
 	return len(s.Channels) == len(hops) && !slices.ContainsFunc(hops, func(hop lag.Hop) bool {
 		c := s.channel(hop.Channel)
-		return c == nil || c.Address != hop.Address || (hop.Ended && c.Receiver.State != reading.ThreadStopped)
+		if c == nil || c.Address != hop.Address {
+			return true
+		}
+		return (hop.Ended && c.Receiver.State != reading.ThreadStopped) || (hop.FromLostStandby && s.ReadOnly)
 	})
 }
 

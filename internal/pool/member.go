@@ -107,7 +107,7 @@ func (m *Member) addChannel(r *status.Replica, e Evidence, before *Member) {
 		m.sourceDeadAt = before.sourceDeadAt
 		ceiling = max(before.ceiling, reading.InSeconds(e.At.Sub(m.sourceDeadAt)+noticeDelay))
 	default:
-		m.setUnknown(r.Reason, r.Cause)
+		m.setUnknown(lag.AboutChannel(r.Channel, r.Reason), r.Cause)
 	}
 	m.lag = max(m.lag, r.Lag.Value)
 	if m.unknown == "" && ceiling >= m.ceiling {

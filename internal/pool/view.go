@@ -35,6 +35,8 @@ type Writers struct {
 type View struct {
 	At      time.Time
 	Writers Writers
+	// Origins are those that have replicas. Galera nodes are left out, and so are pipelines' targets.
+	Origins []string
 
 	byName map[string]*Member
 	// replicas can be read, and are in no maintenance. The least stale come first, and those of unknown lag last.
@@ -56,6 +58,7 @@ func NewView(e Evidence, before *View) *View {
 		members[i].finish()
 	}
 	v.addPipelinesToTargets(e.Status)
+	v.findOrigins(e.Status)
 	for i := range members {
 		if members[i].isReplica && members[i].isServing {
 			v.replicas = append(v.replicas, &members[i])
@@ -71,6 +74,20 @@ func (v *View) Member(name string) *Member {
 		return nil
 	}
 	return v.byName[name]
+}
+
+func (v *View) findOrigins(t *status.Topology) {
+	for i := range t.Servers {
+		s := &t.Servers[i]
+		if s.Role != status.RoleOrigin {
+			continue
+		}
+		route := v.byName[s.Name].Route
+		isFollowed := slices.ContainsFunc(t.Replicas, func(r status.Replica) bool { return r.Source == s.Name && r.Kind == status.KindNative })
+		if isFollowed && !route.IsGalera && len(route.Feeders) == 0 {
+			v.Origins = append(v.Origins, s.Name)
+		}
+	}
 }
 
 // addPipelinesToTargets is for a pipeline's target that is listed as a server. It has no channel, and so looks like an origin.
