@@ -123,6 +123,11 @@ func (p promotionLab) leaveBehindUnequally() {
 	p.awaitReceived(p.b)
 }
 
+func (p promotionLab) assertIsNotReady(t assert.TestingT, r ranking) {
+	assert.Equal(t, []string{p.b.Name() + " has not applied all that it has received: let its applier finish first"}, r.Warnings)
+	assert.Equal(t, 1, r.code)
+}
+
 func TestCandidatesByGTID(t *testing.T) {
 	t.Parallel()
 	for _, v := range lab.Versions(lab.MySQL84, lab.MariaDB) {
@@ -208,7 +213,7 @@ func (p promotionLab) checkMoreReceivedWins() {
 		assert.Contains(t, r.of(p.a).WouldLose.Value.HeldBy, p.b.Name())
 		assert.Equal(t, reading.Some[uint64](8), r.of(p.c).WouldLose.Value.Transactions)
 		assert.Equal(t, []string{errant, "", ""}, []string{r.of(p.a).Errant, r.of(p.b).Errant, r.of(p.c).Errant})
-		assert.Equal(t, 0, r.code, r.Warnings)
+		p.assertIsNotReady(t, r)
 	}
 	p.bothSay(check)
 
@@ -217,23 +222,31 @@ func (p promotionLab) checkMoreReceivedWins() {
 		assert.Equal(t, []candidates.Origin{{Server: p.origin.Name(), Listed: true}}, r.Origins)
 		check(t, r)
 	})
-	p.t.Log(truelag(p.t, "candidates", "--url="+p.exporter.URL).stdout)
+	text := truelag(p.t, "candidates", "--url="+p.exporter.URL).stdout
+	for _, line := range []string{"does not answer\n", "1. " + p.b.Name(), "(8 still to apply)", "would lose  5 transactions", "errant      " + errant} {
+		assert.Contains(p.t, text, line)
+	}
 
 	// The rows show that the ranking is true.
 	p.b.Replica("START REPLICA SQL_THREAD")
 	lab.Wait(p.t, "b to apply its relay log", func() bool { return p.b.Int("SELECT COUNT(*) FROM shop.journal") == 8 })
 	assert.EqualValues(p.t, 3, p.a.Int("SELECT COUNT(*) FROM shop.journal"))
+	p.exporterSays(func(t assert.TestingT, r ranking) { assert.Equal(t, 0, r.code, r.Warnings) })
+}
+
+func (p promotionLab) purgeBinlog(s *lab.Server) {
+	s.Exec("FLUSH NO_WRITE_TO_BINLOG BINARY LOGS")
+	newest := s.BinlogFile().Name
+	lab.Wait(p.t, "the binlog to be purged", func() bool {
+		s.Exec("PURGE BINARY LOGS TO '" + newest + "'")
+		return len(s.Rows("SHOW BINARY LOGS")) == 1
+	})
 }
 
 func (p promotionLab) checkPurgedAndUnreachable() {
 	p.c.CatchUp(p.b)
 	p.c.Kill()
-	p.b.Exec("FLUSH NO_WRITE_TO_BINLOG BINARY LOGS")
-	newest := p.b.BinlogFile().Name
-	lab.Wait(p.t, "b to purge its binlog", func() bool {
-		p.b.Exec("PURGE BINARY LOGS TO '" + newest + "'")
-		return len(p.b.Rows("SHOW BINARY LOGS")) == 1
-	})
+	p.purgeBinlog(p.b)
 	r := p.rank("--config.file=" + p.config)
 	assert.Equal(p.t, serverNames(p.b, p.a, p.c), r.order())
 	assert.Equal(p.t, serverNames(p.a), r.of(p.b).CannotFollow)
@@ -263,12 +276,11 @@ func TestCandidatesByOffset(t *testing.T) {
 				assert.Contains(t, loss.HeldBy, p.b.Name())
 				assert.Equal(t, r.of(p.b).Applied.File, r.of(p.c).WouldLose.Value.From)
 				assert.True(t, r.of(p.b).WouldLose.Known && r.of(p.b).WouldLose.Value.IsNothing(), r.of(p.b).WouldLose)
-				assert.Equal(t, 0, r.code, r.Warnings)
+				p.assertIsNotReady(t, r)
 			}
 			p.bothSay(check)
 			p.origin.Kill()
 			p.bothSay(check)
-			t.Log(truelag(t, "candidates", "--url="+p.exporter.URL).stdout)
 		})
 	}
 }

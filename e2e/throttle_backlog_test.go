@@ -9,7 +9,34 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lab"
+	"github.com/truelag/truelag/internal/status"
 )
+
+func TestTheThrottleStillWatchesAReplicaWhileTheOriginsStandbyIsDown(t *testing.T) {
+	t.Parallel()
+	p := lab.StartPair(t, lab.MariaDB, lab.Channel{})
+	standby := lab.Start(t, lab.MariaDB, "--read-only")
+	standby.Follow(p.Source)
+	standby.CatchUp(p.Source)
+	p.Source.FollowOn(standby, lab.Channel{CurrentPos: true})
+	e := startExporter(t, lab.Config(p.Source, standby, p.Replica), "--web.enable-admin-api")
+	await := func(what string, want int) {
+		lab.Wait(t, what, func() bool {
+			code, _ := request(t, http.MethodGet, e.URL+"/check-read/app/mysql/lab/1")
+			return code == want
+		})
+	}
+	await("the throttle to open", http.StatusOK)
+	require.Zero(t, truelag(t, "maintenance", "lab/"+standby.Name(), "--for=1h", "--reason=reboot", "--url="+e.URL).code)
+	standby.Kill()
+	awaitReplica(t, e, p.Replica.Name(), "to wait for the standby", func(r status.Replica) bool { return r.UpstreamMaintenance != "" })
+	await("the throttle to be open without the standby", http.StatusOK)
+
+	session := p.Load.Block(p.Replica)
+	await("the locked replica to shut it", http.StatusTooManyRequests)
+	session.Close()
+	await("the throttle to open again", http.StatusOK)
+}
 
 // The limit is wide, so that the lag stays far below it on a busy machine too.
 func TestABacklogShutsTheThrottleBeforeTheLagDoes(t *testing.T) {

@@ -152,7 +152,7 @@ func TestThrottle(t *testing.T) {
 			assert.Equal(t, 200, status)
 		}
 		assert.Regexp(t, `^\{"mysql/lab":"\d+\.\d{6}","mysql/other":"error: .+"\}`, e.Get("/aggregated-metrics"))
-		assert.Equal(t, 200, post("/skip-host/"+p.Replica.Name()))
+		assert.Equal(t, 200, post("/skip-host/"+p.Replica.Address))
 		assert.Contains(t, e.Get("/skipped-hosts"), p.Replica.Name())
 		assert.Equal(t, 200, post("/recover-host/"+p.Replica.Name()))
 	})
@@ -167,7 +167,7 @@ func TestThrottle(t *testing.T) {
 		assert.Equal(t, 400, post("/throttle-app/job/ttl/never"))
 		assert.Equal(t, 404, post("/skip-host/nobody/ttl/1"))
 		assert.Equal(t, 404, post("/recover-host/nobody"))
-		for _, path := range []string{"/ratio/2", "/ratio/-1", "/ratio/NaN", "/ttl/1/ratio/half", "/ttl/0", "?store_name=", "?store_name=lab&store_name=x"} {
+		for _, path := range []string{"/ratio/2", "/ratio/-1", "/ratio/NaN", "/ttl/1/ratio/half", "/ttl/0", "?store_name=", "?storename=lab", "?store_name=lab&store_name=x"} {
 			assert.Equal(t, 400, post("/throttle-app/job"+path), path)
 		}
 		assert.Equal(t, 404, post("/throttle-app/job?store_name=nowhere"))

@@ -129,6 +129,7 @@ func candidateLines(c candidates.Candidate, isOriginUp bool) (lines []labelledLi
 	if loss, ok := c.WouldLose.Get(); ok {
 		add(lossLabel, loss.String())
 		add("held by", strings.Join(loss.HeldBy, ", "))
+		add("received by", strings.Join(loss.ReceivedBy, ", "))
 	} else {
 		add(lossLabel, "unknown")
 	}

@@ -32,6 +32,7 @@ func manual(t *testing.T) map[string]string {
 
 // runElsewhere names the test that runs a page's only example in a language.
 var runElsewhere = map[string]string{
+	"docs/promotion.md sql": "TestTheManualSavesTheRelayLogOfADelayedMariaDBReplica",
 	"docs/migration.md sql": "TestMigration", "docs/throttle.md json": "TestThrottle", "docs/dashboards.md jsonnet": "TestTheManualsOverrides",
 	"docs/pools.md haproxy": "TestTheShippedHAProxyConfigKeepsAPoolFresh", "docs/pools.md yaml": "TestTheShippedHAProxyConfigKeepsAPoolFresh",
 }

@@ -21,10 +21,12 @@ type throttleKeys struct {
 func throttleOptions(keys throttleKeys, topology monitor.Options, at location) (o throttle.Options, err error) {
 	interval := topology.Interval
 	o = throttle.Options{MaxThreadsRunning: keys.MaxThreadsRunning, ExemptApps: keys.ExemptApps, Ignore: keys.Ignore}
-	if o.MaxLag, err = keys.MaxLag.parseInRange(time.Millisecond, 24*time.Hour, throttle.DefaultMaxLag, at.key("max_lag")); err != nil {
+	// A lag is uncertain by up to an interval, so a lower limit would refuse on a healthy topology.
+	leastLag := 2 * interval
+	if o.MaxLag, err = keys.MaxLag.parseInRange(time.Millisecond, 24*time.Hour, max(throttle.DefaultMaxLag, leastLag), at.key("max_lag")); err != nil {
 		return o, err
 	}
-	if keys.MaxLag != "" && o.MaxLag < 2*interval {
+	if o.MaxLag < leastLag {
 		return o, at.key("max_lag").errorf("%v is within the uncertainty of an interval of %v, so the gate would flap; use at least twice the interval", o.MaxLag, interval)
 	}
 	switch strings.ToLower(strings.TrimSpace(keys.Mode)) {

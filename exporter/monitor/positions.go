@@ -48,7 +48,7 @@ func serverPositions(latest lag.Latest) status.ServerPositions {
 		ReadOnly: reading.Some(latest.ReadOnly), ServerID: latest.ServerID, UUID: latest.UUID,
 		HasBinlog: latest.HasBinlog, LogsUpdates: latest.LogsUpdates,
 		Executed:   reading.Maybe[position.Set]{Value: latest.Replayed, Known: hasGTIDs},
-		LastWrites: latest.LastWrites, Purged: latest.Purged, BinlogEnd: latest.BinlogEnd,
+		LastWrites: latest.LastWrites, Purged: latest.Purged, BinlogEnd: latest.BinlogEnd, PositionFault: latest.Fault,
 	}
 }
 

@@ -63,6 +63,7 @@ type sampler struct {
 	dating       dating
 	// mayBePromoted says that a source is lost, and that only a list of this server's binlog files shows what it has purged.
 	mayBePromoted atomic.Bool
+	needsPurged   atomic.Bool // A source has been lost since its settings were last read.
 	serverFacts
 }
 
@@ -71,6 +72,7 @@ type serverFacts struct {
 	info        server.Info
 	channels    []reading.Channel
 	failure     string
+	hasSeenLoss bool // topology.hasLostSource at the last reading
 	refuses     bool // The last failure was the server's own reply, so it is alive.
 	samples     uint64
 	settings    reading.Settings
@@ -117,7 +119,7 @@ func startSampler(t *topology, o samplerOptions) *sampler {
 		return cmp.Or(onlyIf(n.Work, quick), onlyIf(s.dating.needsCommitTimes.Load(), slow))
 	})})
 	s.load = &poller{name: "load", group: readingGroup, ask: s.loadReader(), due: s.when(func(n lag.Needs) time.Duration {
-		return cmp.Or(onlyIf(n.Origin && t.throttle.askedWithin(slowPeriod), throttlePeriod), s.restingLoadPeriod())
+		return cmp.Or(onlyIf(n.Origin && t.throttle.askedWithin(slowPeriod), throttlePeriod), onlyIf(s.needsPurged.Load(), quick), s.restingLoadPeriod())
 	})}
 	s.open(quick, s.load)
 	if beat, ok := o.heartbeat.Get(); ok {
@@ -198,6 +200,11 @@ func (s *sampler) readStatus(ctx context.Context, c *server.Conn) error {
 
 // notePossiblePromotion needs the topology's mutex.
 func (s *sampler) notePossiblePromotion(c *server.Conn) {
+	if s.topology.hasLostSource && !s.hasSeenLoss {
+		s.needsPurged.Store(true)
+		s.wakePollers()
+	}
+	s.hasSeenLoss = s.topology.hasLostSource
 	isPossible := s.topology.hasLostSource && c.Flavor == server.MariaDB && c.LogsBinlog() && len(s.channels) > 0
 	if s.mayBePromoted.Swap(isPossible) != isPossible {
 		s.wakePollers()
@@ -268,7 +275,8 @@ func (s *sampler) loadReader() func(context.Context, *server.Conn) error {
 		err = s.keep(err, func(*lag.Tracker) {
 			s.threads, s.threadsAt, s.threadsLife = threads, time.Now(), lag.Expiry(s.restingLoadPeriod())
 		})
-		needsSettings := time.Since(settingsAt) >= settingsPeriod
+		// What a replica has purged is among its settings, and decides whether the others can follow it.
+		needsSettings := s.needsPurged.Swap(false) || time.Since(settingsAt) >= settingsPeriod
 		if err == nil && needsSettings {
 			semiSyncPlugin, err = s.readSettings(ctx, c)
 		}

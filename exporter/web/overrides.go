@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/truelag/truelag/exporter/monitor"
@@ -52,6 +53,13 @@ func (r *routes) appName(w http.ResponseWriter, req *http.Request) (string, bool
 		http.Error(w, fmt.Sprintf("the name is longer than %d bytes", maxNameBytes), http.StatusBadRequest)
 		return "", false
 	}
+	// A mistyped store_name must not deny the app everywhere.
+	for key := range req.Form {
+		if key != "store_name" {
+			http.Error(w, fmt.Sprintf("the parameter %.100q is unknown; the only one is store_name", key), http.StatusBadRequest)
+			return "", false
+		}
+	}
 	stores := req.Form["store_name"]
 	if len(stores) == 0 {
 		return app, true
@@ -86,18 +94,24 @@ func (r *routes) recoverHost(w http.ResponseWriter, req *http.Request) {
 	}
 }
 
-// hostName is appName for a server. It refuses a name that is neither listed nor skipped, so that a mistake does not seem to work.
+// hostName is appName for a server, which may be given by its address. It refuses one that is neither listed nor skipped,
+// so that a mistake does not seem to work.
 func (r *routes) hostName(w http.ResponseWriter, req *http.Request) (string, bool) {
 	name := req.PathValue("name")
-	listsIt := func(t status.Topology) bool {
-		return slices.ContainsFunc(t.Servers, func(s status.Server) bool { return s.Name == name })
+	var servers []status.Server
+	for _, t := range r.Monitor.Status().Topologies {
+		servers = append(servers, t.Servers...)
 	}
 	_, isSkipped := r.Monitor.IgnoredServers.List()[name]
-	if !isSkipped && !slices.ContainsFunc(r.Monitor.Status().Topologies, listsIt) {
-		http.Error(w, fmt.Sprintf("no server is called %.100q", name), http.StatusNotFound)
+	if isSkipped || slices.ContainsFunc(servers, func(s status.Server) bool { return s.Name == name }) {
+		return name, true
+	}
+	i := slices.IndexFunc(servers, func(s status.Server) bool { return strings.EqualFold(s.Address, name) })
+	if i < 0 {
+		http.Error(w, fmt.Sprintf("no server is called %.100q, or has that address", name), http.StatusNotFound)
 		return "", false
 	}
-	return name, true
+	return servers[i].Name, true
 }
 
 func changeOverride(w http.ResponseWriter, req *http.Request, list *monitor.Overrides, name string) {

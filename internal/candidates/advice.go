@@ -29,16 +29,15 @@ func (m *member) whyRuledOut() []string {
 	}
 	why.addIf(!m.HasBinlog, "it has no binlog")
 	why.addIf(m.HasBinlog && !m.LogsUpdates, "it does not write what it applies to its binlog")
+	why.addIf(m.PositionFault != "", "%s", m.PositionFault)
+	why.addIf(m.hasFilter(), "it has a replication filter")
 	for _, c := range m.channels {
 		why.addIf(c.Delay.Value > 0, "it has a delay of %v", c.Delay.Value)
-		why.addIf(c.Filtered, "it has a replication filter")
 		why.addIf(c.Cause == lag.CauseApplyError, "its applier has failed: %s", c.Reason)
-		why.addIf(c.Cause == lag.CauseDiverged, "%s", c.Reason)
 		why.addIf(isClusterMember(c), "it is in a cluster, which chooses its own primary")
 	}
-	for _, source := range m.above {
-		isFiltered := slices.ContainsFunc(source.channels, func(c *status.Replica) bool { return c.Filtered })
-		why.addIf(isFiltered && source.Role != status.RoleOrigin, "it gets its data through %s, which has a replication filter", source.Name)
+	if source := m.filterAbove(); source != nil {
+		why = append(why, "it gets its data through "+source.Name+", which has a replication filter")
 	}
 	return why
 }
@@ -78,7 +77,7 @@ func (g *group) describe(m *member) Candidate {
 	if channel := m.onlyChannel(); channel != nil {
 		c.Received.File, c.Applied.File = channel.Received.File, channel.Applied.File
 	}
-	if m.isCompared {
+	if m.isCompared && m.positionShowsData() {
 		c.WouldLose = reading.Some(g.loss(m))
 	}
 	if m.isCompared && !g.needsOffsets(m) {
@@ -89,10 +88,20 @@ func (g *group) describe(m *member) Candidate {
 }
 
 func (g *group) loss(m *member) Loss {
+	loss := Loss{Transactions: reading.Some(m.lacks.Count()), GTIDs: rangesText(m.lacks)}
+	holders := m.holders
 	if m.receivedTo.Compare(g.furthest) < 0 {
-		return Loss{From: m.receivedTo, To: g.furthest, HeldBy: g.aheadByOffset(m)}
+		loss = Loss{From: m.receivedTo, To: g.furthest}
+		holders = g.aheadByOffset(m)
 	}
-	return Loss{Transactions: reading.Some(m.lacks.Count()), GTIDs: rangesText(m.lacks), HeldBy: m.heldBy}
+	for _, holder := range holders {
+		if holder.canBeFollowed() {
+			loss.HeldBy = append(loss.HeldBy, holder.Name)
+		} else {
+			loss.ReceivedBy = append(loss.ReceivedBy, holder.Name)
+		}
+	}
+	return loss
 }
 
 func (l Loss) String() string {
@@ -119,13 +128,12 @@ func (g *group) notes(m *member) []string {
 	notes.addIf(!m.hasSource() && !slices.ContainsFunc(m.channels, isClusterMember), "it has no source")
 	notes.addIf(!m.ReadOnly.Value, "it is not read-only")
 	for _, c := range m.channels {
-		hasBacklog := !c.Applied.GTIDs.Contains(c.Received.GTIDs) || (!c.AutoPosition && c.Applied.File.Compare(c.Received.File) < 0)
 		switch {
-		case !hasBacklog:
+		case !hasBacklog(c):
 		case m.dropsRelayLog(c):
-			notes.addIf(true, "its relay log does not count: MariaDB drops it at the next start, because both threads are stopped")
+			notes = append(notes, "its relay log does not count: both threads are stopped, so MariaDB drops it at the next start")
 		case c.Applier == status.ThreadStopped:
-			notes.addIf(true, "its applier is stopped: start it, and let it finish before you promote")
+			notes = append(notes, "its applier is stopped, with transactions still to apply")
 		}
 	}
 	isPurgeUnknown := g.hasGTIDs && m.Up && m.HasBinlog && !m.Purged.Known && !g.originsAreUp()
@@ -134,42 +142,6 @@ func (g *group) notes(m *member) []string {
 	return notes
 }
 
-func (g *group) warnings(ranking Ranking) []string {
-	warnings := sentences{}
-	warnings.addIf(len(g.replicas) == 0, "the topology has no replica")
-	warnings.addIf(len(g.replicas) > 0 && ranking.Best == "", "every replica is ruled out")
-	warnings.addIf(g.incomplete != "", "%s", g.incomplete)
-	if ranking.Best != "" {
-		g.warnOfBest(&warnings, ranking.Candidates[0])
-	}
-	var connected, unread []string
-	for _, m := range g.replicas {
-		mayBePromoted := m.Up && m.Role == status.RoleOrigin && !m.ReadOnly.Value && !m.hasSource()
-		warnings.addIf(mayBePromoted && !slices.ContainsFunc(m.channels, isClusterMember), "%s is writable and has no source: has it been promoted already?", m.Name)
-		if !m.Up || !m.isCompared {
-			unread = append(unread, m.Name)
-		}
-		if m.Up && slices.ContainsFunc(m.channels, g.isConnectedToLostOrigin) {
-			connected = append(connected, m.Name)
-		}
-	}
-	warnings.addIf(len(unread) > 0 && !g.originsAreUp(), "%s could not be compared, and may have more", strings.Join(unread, ", "))
-	warnings.addIf(len(connected) > 0, "truelag cannot read the origin, but %s may still be connected to it: make sure that it takes no writes",
-		strings.Join(connected, ", "))
-	return warnings
-}
-
-func (g *group) warnOfBest(warnings *sentences, best Candidate) {
-	loss := best.WouldLose.Value
-	warnings.addIf(!best.WouldLose.Known, "what promoting %s would lose is unknown", best.Server)
-	warnings.addIf(!loss.IsNothing() && !g.originsAreUp(), "promoting %s would lose %v%s",
-		best.Server, loss, after("; first get what you can from ", strings.Join(loss.HeldBy, ", ")))
-	warnings.addIf(best.Errant != "", "%s has errant transactions, which its new replicas would ask for", best.Server)
-	warnings.addIf(len(best.CannotFollow) > 0, "%s could not follow %s, which has purged binlog that is needed",
-		strings.Join(best.CannotFollow, ", "), best.Server)
-}
-
-func (g *group) isConnectedToLostOrigin(c *status.Replica) bool {
-	source := g.byName[c.Source]
-	return g.followsOrigin(c) && c.Receiver == status.ThreadRunning && (source == nil || !source.Up)
+func hasBacklog(c *status.Replica) bool {
+	return !c.Applied.GTIDs.Contains(c.Received.GTIDs) || (!c.AutoPosition && c.Applied.File.Compare(c.Received.File) < 0)
 }

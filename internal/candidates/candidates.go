@@ -1,7 +1,7 @@
 // Package candidates ranks the replicas of a topology for promotion. It is pure, and works from one status.
 //
 // members.go sorts the servers into origins and replicas. errant.go sets apart what did not come from an origin.
-// gtids.go and offsets.go work out what each replica lacks of all the rest. advice.go puts the result into words.
+// gtids.go and offsets.go work out what each replica lacks of all the rest. advice.go and warnings.go put the result into words.
 package candidates
 
 import (
@@ -41,7 +41,7 @@ type Candidate struct {
 	Applied   position.Position     `json:"applied,omitzero"`
 	Unapplied reading.Maybe[uint64] `json:"unapplied_transactions"`
 
-	WouldLose    reading.Maybe[Loss] `json:"would_lose"` // It is unknown if the server cannot be compared.
+	WouldLose    reading.Maybe[Loss] `json:"would_lose"` // It is unknown if the server's position does not tell.
 	Errant       string              `json:"errant_gtids,omitempty"`
 	CannotFollow []string            `json:"cannot_follow,omitempty"` // These replicas need binlog that it has purged.
 	RuledOut     []string            `json:"ruled_out,omitempty"`
@@ -56,7 +56,9 @@ type Loss struct {
 	From position.File `json:"from,omitzero"`
 	To   position.File `json:"to,omitzero"`
 
-	HeldBy []string `json:"held_by,omitempty"` // These servers answer, and have some of it.
+	HeldBy []string `json:"held_by,omitempty"` // These servers answer, and can pass on some of it.
+	// ReceivedBy have received some of it, but must not be followed: they filter it, or do not log it.
+	ReceivedBy []string `json:"received_by,omitempty"`
 }
 
 // IsNothing reports whether the candidate lacks nothing.

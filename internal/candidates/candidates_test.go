@@ -127,17 +127,17 @@ func TestRank(t *testing.T) {
 		r.Receiver, r.Applier = status.ThreadStopped, status.ThreadStopped
 	}
 	for name, c := range map[string]struct {
-		fixture fixture
-		want    []string
-		warning string // This is a part of the only warning, if there is one.
+		fixture  fixture
+		want     []string
+		warnings string // This has a part of each warning, with | between them.
 	}{
 		"received counts before applied": {
 			deadOrigin().replica(0, "0:1-5", "0:1-5").replica(0, "0:1-9", "0:1-2"),
-			[]string{"db2: nothing", "db1: 4 transactions (0:6-9)"}, "",
+			[]string{"db2: nothing", "db1: 4 transactions (0:6-9)"}, "db2 has not applied",
 		},
 		"applied decides between equals": {
 			deadOrigin().replica(0, "0:1-9", "0:1-5").replica(0, "0:1-9", "0:1-6"),
-			[]string{"db2: nothing", "db1: nothing"}, "",
+			[]string{"db2: nothing", "db1: nothing"}, "db2 has not applied",
 		},
 		"what a live origin has is not lost": {
 			origin("0:1-9").replica(0, "0:1-8", "0:1-8"), []string{"db1: 1 transaction (0:9)"}, "",
@@ -193,14 +193,30 @@ func TestRank(t *testing.T) {
 		},
 		"a server that may have been promoted": {
 			deadOrigin().replica(0, "0:1", "0:1").replica(0, "0:1", "0:1", func(s *status.Server, r *status.Replica) {
-				s.Role, s.ReadOnly, r.ChannelPositions = status.RoleOrigin, reading.Some(false), status.ChannelPositions{}
+				s.ReadOnly, r.ChannelPositions = reading.Some(false), status.ChannelPositions{}
 			}),
-			[]string{"db1: nothing", "db2: nothing"}, "has it been promoted already",
+			[]string{"db1: nothing", "db2: nothing"}, "may have been promoted already",
+		},
+		"a filtered replica has the most": {
+			deadOrigin().replica(0, "0:1-9", "0:1-9", func(_ *status.Server, r *status.Replica) { r.Filtered = true }).replica(0, "0:1-8", "0:1-8"),
+			[]string{"db2: 1 transaction (0:9)", "db1: unknown; out: it has a replication filter"}, "(0:9); do not follow db1",
+		},
+		"one that does not log has the most": {
+			deadOrigin().replica(0, "0:1-9", "0:1-9", func(s *status.Server, _ *status.Replica) { s.HasBinlog, s.LogsUpdates = false, false }).replica(0, "0:1-8", "0:1-8"),
+			[]string{"db2: 1 transaction (0:9)", "db1: nothing; out: it has no binlog"}, "(0:9); do not follow db1",
+		},
+		"a position that cannot be trusted shows nothing": {
+			deadOrigin().replica(0, "0:1-9", "0:1-9", func(s *status.Server, _ *status.Replica) { s.PositionFault = "it has diverged" }).replica(0, "0:1-8", "0:1-8"),
+			[]string{"db2: nothing", "db1: unknown; out: it has diverged"}, "",
+		},
+		"a stopped applier beside a live origin": {
+			origin("0:1-9").replica(0, "0:1-9", "0:1-8", func(_ *status.Server, r *status.Replica) { r.Applier = status.ThreadStopped }),
+			[]string{"db1: nothing"}, "db1 has not applied",
 		},
 		"no replica": {origin("0:1"), nil, "no replica"},
 		"MariaDB drops the relay log of a stopped channel": {
 			deadOrigin().replica(0, "0-0-9", "0-0-2", bothStopped).replica(0, "0-0-5", "0-0-5"),
-			[]string{"db2: 4 transactions (0-0-6..0-0-9)", "db1: 7 transactions (0-0-3..0-0-9)"}, "first get what you can from db1",
+			[]string{"db2: 4 transactions (0-0-6..0-0-9)", "db1: 7 transactions (0-0-3..0-0-9)"}, "first get what you can from db1|db1 drops its relay log",
 		},
 		"MariaDB gives errant writes the origin's numbers": {
 			deadOrigin().replica(0, "0-0-5", "0-0-5", binlogState("0-0-5,0-1-20")).replica(1, "0-1-20", "0-1-20", binlogState("0-0-5,0-1-20")).replica(0, "0-0-6", "0-0-6"),
@@ -212,22 +228,22 @@ func TestRank(t *testing.T) {
 		},
 		"MariaDB by offset shows no received GTIDs": {
 			deadOrigin().replica(0, "0-0-8", "0-0-8", offsets(800, 800)).replica(0, "0-0-2", "0-0-2", offsets(900, 200)),
-			[]string{"db2: nothing", "db1: the origin's binlog from b.1:800 to b.1:900"}, "",
+			[]string{"db2: nothing", "db1: the origin's binlog from b.1:800 to b.1:900"}, "db2 has not applied",
 		},
 		"offsets in a chain": {
 			deadOrigin().replica(0, "", "", withoutGTIDs, offsets(900, 700)).replica(1, "", "", withoutGTIDs, offsets(4000, 4000)).
 				replica(1, "", "", withoutGTIDs, offsets(5000, 5000)).replica(0, "", "", withoutGTIDs, offsets(600, 600)),
 			[]string{"db1: nothing", "db3: the origin's binlog from b.1:700 to b.1:900", "db4: the origin's binlog from b.1:600 to b.1:900", "db2: unknown"},
-			"db2 could not be compared",
+			"db1 has not applied|db2 could not be compared",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := Rank(c.fixture.Topology)
 			assert.Equal(t, c.want, summary(r))
-			if c.warning == "" {
-				assert.Empty(t, r.Warnings)
-			} else if assert.Len(t, r.Warnings, 1) {
-				assert.Contains(t, r.Warnings[0], c.warning)
+			parts := strings.FieldsFunc(c.warnings, func(r rune) bool { return r == '|' })
+			require.Len(t, r.Warnings, len(parts))
+			for i, part := range parts {
+				assert.Contains(t, short(r.Warnings[i]), part)
 			}
 		})
 	}
@@ -264,12 +280,14 @@ func TestTheRankingAgreesWithCountingTransactionsOneByOne(t *testing.T) {
 		var keys [][]int
 		for _, c := range r.Candidates {
 			lacks := len(everything) - len(received[c.Server])
-			require.Equal(t, reading.Some(uint64(lacks)), c.WouldLose.Value.Transactions)
+			if len(c.RuledOut) == 0 {
+				require.Equal(t, reading.Some(uint64(lacks)), c.WouldLose.Value.Transactions)
+			}
 			require.Equal(t, errant[c.Server], short(c.Errant))
 			keys = append(keys, []int{len(c.RuledOut), lacks, unapplied[c.Server]})
 		}
 		require.True(t, slices.IsSortedFunc(keys, slices.Compare), keys)
-		isSafe := keys[0][0] == 0 && keys[0][1] == 0 && r.Candidates[0].Errant == ""
+		isSafe := slices.Max(keys[0]) == 0 && r.Candidates[0].Errant == ""
 		require.Equal(t, isSafe, len(r.Warnings) == 0, r.Warnings)
 	})
 }

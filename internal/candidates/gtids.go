@@ -62,6 +62,9 @@ func (g *group) compareGTIDs() {
 	has := make([]position.Set, len(members))
 	var everything position.Set
 	for i, m := range members {
+		if m.PositionFault != "" && !m.isOrigin {
+			continue
+		}
 		has[i] = m.received.Minus(m.errant)
 		everything = everything.Union(has[i])
 		has[i] = byDomain(has[i])
@@ -76,7 +79,7 @@ func (g *group) compareGTIDs() {
 		m.unapplied = keeps.Minus(m.fromOrigins(m.applied)).Count()
 		for i, other := range members {
 			if other != m && other.Up && !m.lacks.Intersect(has[i]).IsEmpty() {
-				m.heldBy = append(m.heldBy, other.Name)
+				m.holders = append(m.holders, other)
 			}
 		}
 		m.cannotFollow = g.cutOffBy(m)

@@ -38,7 +38,7 @@ type member struct {
 	isCompared   bool
 	lacks        position.Set
 	unapplied    uint64
-	heldBy       []string
+	holders      []*member
 	cannotFollow []string
 }
 
@@ -128,6 +128,29 @@ func (m *member) onlyChannel() *status.Replica {
 	}
 	return m.channels[0]
 }
+
+// hasFilter reports whether the server leaves out some of what it gets. It takes the GTIDs of those transactions all the same.
+func (m *member) hasFilter() bool {
+	skipsMarked := strings.HasPrefix(m.Settings.Variables["replicate_events_marked_for_skip"], "FILTER")
+	return (skipsMarked && m.hasSource()) || slices.ContainsFunc(m.channels, func(c *status.Replica) bool { return c.Filtered })
+}
+
+// filterAbove returns a replica upstream that has a filter, or nil.
+func (m *member) filterAbove() *member {
+	for _, source := range m.above {
+		if source.Role != status.RoleOrigin && source.hasFilter() {
+			return source
+		}
+	}
+	return nil
+}
+
+// positionShowsData is false if the server may lack rows of the transactions that its position includes.
+func (m *member) positionShowsData() bool {
+	return m.isOrigin || (m.PositionFault == "" && !m.hasFilter() && m.filterAbove() == nil)
+}
+
+func (m *member) canBeFollowed() bool { return m.isOrigin || (m.LogsUpdates && m.positionShowsData()) }
 
 // dropsRelayLog reports whether a channel will throw away what it has received and not applied.
 // MariaDB does so when it starts a channel that goes by GTID, if both threads were stopped.

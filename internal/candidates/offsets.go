@@ -30,8 +30,8 @@ func (g *group) placeByOffset() {
 }
 
 func (g *group) needsOffsets(m *member) bool {
-	hasBacklog := func(c *status.Replica) bool { return !c.AutoPosition && c.Received.File.Compare(c.Applied.File) > 0 }
-	return !g.hasGTIDs || (m.isMariaDB() && slices.ContainsFunc(m.channels, hasBacklog))
+	hidesGTIDs := func(c *status.Replica) bool { return !c.AutoPosition && hasBacklog(c) }
+	return !g.hasGTIDs || (m.isMariaDB() && slices.ContainsFunc(m.channels, hidesGTIDs))
 }
 
 // hasOneOrigin goes by server ids too, because replicas may know one source by different addresses.
@@ -93,13 +93,13 @@ func (g *group) gtidsWithinOffset(m *member) (within position.Set) {
 }
 
 // aheadByOffset lists the servers that answer, and have more of the origin's binlog than a replica has.
-func (g *group) aheadByOffset(m *member) (names []string) {
+func (g *group) aheadByOffset(m *member) (ahead []*member) {
 	for _, other := range g.all() {
 		if other.Up && (other.isOrigin || other.receivedTo.Compare(m.receivedTo) > 0) {
-			names = append(names, other.Name)
+			ahead = append(ahead, other)
 		}
 	}
-	return names
+	return ahead
 }
 
 func later(a, b position.File) position.File {

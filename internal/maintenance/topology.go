@@ -52,6 +52,12 @@ func (index topologyIndex) answers(name string) bool {
 	return index.isPipeline[name] || (server != nil && server.Up)
 }
 
+// isOrigin leaves out a Galera node, which passes on what the other nodes get.
+func (index topologyIndex) isOrigin(name string) bool {
+	server := index.servers[name]
+	return server != nil && server.Role == status.RoleOrigin && server.Galera == nil
+}
+
 // nodesFedBy returns the other nodes of a Galera cluster whose source's transactions come in through this node.
 func (index topologyIndex) nodesFedBy(name string) []*status.Replica {
 	isNode := slices.ContainsFunc(index.channels[name], func(r *status.Replica) bool { return r.Cluster == lag.GaleraCluster })
@@ -66,20 +72,27 @@ func (index topologyIndex) nodesFedBy(name string) []*status.Replica {
 	})
 }
 
+// maxHealthyLag is the most lag, in seconds, with which a replica still counts as keeping up.
+const maxHealthyLag = 0.5
+
 // findWaiting returns the channels that are behind because of the window's server, at any depth below it.
 // A channel stays among them while it works off that lag, though its cause is then its own applier.
 func (index topologyIndex) findWaiting(w *Window) (waiting []Channel) {
 	visited := map[string]bool{w.Server: true}
 	isHeld := map[string]bool{w.Server: true}
+	// In a ring, the way from a standby leads through the origin. The standby can make the lag below that unknown, but not high.
+	isPastOrigin := map[string]bool{}
 	for queue := []string{w.Server}; len(queue) > 0; queue = queue[1:] {
 		source := queue[0]
 		for _, r := range slices.Concat(index.followers[source], index.nodesFedBy(source)) {
 			if !visited[r.Server] {
 				visited[r.Server] = true
+				isPastOrigin[r.Server] = isPastOrigin[source] || (index.isOrigin(r.Server) && !index.isOrigin(w.Server))
 				queue = append(queue, r.Server)
 			}
 			p := channelProgress(r)
-			if r.Server == w.Server || p == finished || p == halted {
+			isBehindByItself := isPastOrigin[source] && r.Floor.Value > maxHealthyLag
+			if r.Server == w.Server || p == finished || p == halted || isBehindByItself {
 				continue
 			}
 			name := Channel{Server: r.Server, Name: r.Channel}

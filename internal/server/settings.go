@@ -8,10 +8,10 @@ import (
 	"github.com/truelag/truelag/internal/reading"
 )
 
-// advisedVariables are those that the doctor's advice may name.
+// advisedVariables are those that the doctor's advice may name, or that bear on a promotion.
 var advisedVariables = []string{
 	"sync_binlog", "innodb_flush_log_at_trx_commit", "transaction_write_set_extraction", "binlog_group_commit_sync_no_delay_count",
-	"replica_compressed_protocol", "replica_parallel_type", "replica_preserve_commit_order",
+	"replica_compressed_protocol", "replica_parallel_type", "replica_preserve_commit_order", "replicate_events_marked_for_skip",
 }
 
 // settingVariables are those from which the fields of reading.Settings are worked out.

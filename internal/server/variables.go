@@ -27,7 +27,7 @@ func (v variables) count(name string) reading.Maybe[uint64] {
 
 // variableName turns a variable's name in MySQL 8.4 into its name on this server.
 func (i Info) variableName(name string) string {
-	if i.IsMySQL(8, 0, 26) {
+	if i.IsMySQL(8, 0, 26) || strings.HasPrefix(name, "replicate_") {
 		return name
 	}
 	return strings.Replace(name, "replica", "slave", 1)

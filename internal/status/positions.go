@@ -19,6 +19,8 @@ type ServerPositions struct {
 	LastWrites LastWrites                  `json:"gtid_binlog_state,omitempty"` // MariaDB only
 	Purged     reading.Maybe[position.Set] `json:"gtid_purged"`                 // on MariaDB, the position at which its oldest binlog starts
 	BinlogEnd  position.File               `json:"binlog_end,omitzero"`         // read only on a server that has replicas
+
+	PositionFault string `json:"position_fault,omitempty"` // why it may lack transactions that its position includes
 }
 
 // ChannelPositions is how far a channel has come. For a server that is down, it is from the last answer.

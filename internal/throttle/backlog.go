@@ -92,7 +92,7 @@ func (g *Gate) ObserveReplicas(t *status.Topology, o Options, now time.Time) {
 	for i := range t.Replicas {
 		r := &t.Replicas[i]
 		source := f.binlogs[r.Source]
-		if source == nil || !r.Lag.Known || !o.counts(r) {
+		if source == nil || !r.Lag.Known || !o.counts(t, r) {
 			continue
 		}
 		key := channel{r.Server, r.Channel}

@@ -90,8 +90,12 @@ func overrule(a status.Admission, result status.ThrottleResult, message string) 
 }
 
 // counts reports whether a replica's lag holds clients back.
-func (o Options) counts(r *status.Replica) bool {
-	return r.Kind != status.KindPipeline && !r.Delayed && !r.AffectedByMaintenance() && !slices.Contains(o.Ignore, r.Server)
+func (o Options) counts(t *status.Topology, r *status.Replica) bool {
+	if r.Kind == status.KindPipeline || r.Delayed || r.AffectedByMaintenance() || slices.Contains(o.Ignore, r.Server) {
+		return false
+	}
+	// In a ring, the origin follows its standby. That channel is left out with the standby.
+	return !slices.Contains(o.Ignore, r.Source) || serverNamed(t, r.Server).Role != status.RoleOrigin
 }
 
 // limitsThreadsFor reports whether the limit on Threads_running applies to a request.
@@ -117,7 +121,7 @@ func decideByLag(t *status.Topology, o Options, limit reading.Seconds) status.Ad
 			continue
 		}
 		// The ignore list can be long, so it is searched only for a replica that would change the answer.
-		if !o.counts(r) {
+		if !o.counts(t, r) {
 			continue
 		}
 		if isFirstUnknown {

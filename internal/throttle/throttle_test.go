@@ -52,8 +52,12 @@ func TestDecide(t *testing.T) {
 		"no origin":                    {change: func(t *status.Topology) { t.Servers[0].Up = false }, want: status.ThrottleUnknown},
 		"a dead former origin":         {change: func(t *status.Topology) { t.Servers = append(t.Servers, status.Server{Role: status.RoleOrigin}) }, want: status.ThrottleOK},
 		"an ignored replica":           {behind: 9, options: Options{Ignore: []string{"db2"}}, want: status.ThrottleOK},
-		"a delayed replica":            {behind: 9, change: func(t *status.Topology) { t.Replicas[0].Delayed = true }, want: status.ThrottleOK},
-		"a pipeline":                   {behind: 9, change: func(t *status.Topology) { t.Replicas[0].Kind = status.KindPipeline }, want: status.ThrottleOK},
+		"an origin's ignored standby": {change: func(t *status.Topology) {
+			t.Replicas = append(t.Replicas, status.Replica{Server: "db1", Source: "db3"})
+		}, options: Options{Ignore: []string{"db3"}}, want: status.ThrottleOK},
+		"below an ignored server": {behind: 9, change: func(t *status.Topology) { t.Replicas[0].Source = "db3" }, options: Options{Ignore: []string{"db3"}}, want: status.ThrottleLag, blocker: "db2"},
+		"a delayed replica":       {behind: 9, change: func(t *status.Topology) { t.Replicas[0].Delayed = true }, want: status.ThrottleOK},
+		"a pipeline":              {behind: 9, change: func(t *status.Topology) { t.Replicas[0].Kind = status.KindPipeline }, want: status.ThrottleOK},
 	} {
 		top := topology(c.behind, c.running)
 		if c.change != nil {
