@@ -40,6 +40,10 @@ func Check(ctx context.Context, options Options, from server.Options) []status.C
 	}
 	defer to.Close()
 	c.to = to
+	if c.readEnded(ctx, to) == nil && c.ended.Load() {
+		c.record(nil, "a cut-over has ended the pipeline, so you can take it out of the config", "")
+		return c.Checks
+	}
 	// The lock lets Examine notice if the source and the target are one server.
 	marker, err := to.Connect(ctx)
 	if err == nil {

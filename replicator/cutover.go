@@ -1,6 +1,7 @@
 package replicator
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -100,7 +101,7 @@ func (c *cutOver) carryOut(ctx context.Context) (err error) {
 	if _, err := c.Wait(ctx, c.Ignored...); err != nil {
 		return err
 	}
-	if err := errors.Join(c.checkSourceIsStill(ctx), c.checkNonePrepared(ctx)); err != nil {
+	if err := cmp.Or(c.checkSourceIsStill(ctx), c.checkNonePrepared(ctx)); err != nil {
 		return err
 	}
 	c.OnStep(fmt.Sprintf("the target has applied all up to %s", c.goal.Position))
@@ -124,7 +125,7 @@ func (c *cutOver) checkReady() error {
 	s := c.Stats()
 	switch {
 	case s.Copy != nil:
-		return fmt.Errorf("the copy is not whole yet: it has finished %d of %d tables", s.Copy.TablesDone, s.Copy.Tables)
+		return errCopying
 	case s.State == status.PipelinePaused:
 		return errors.New("the pipeline is paused; resume it first")
 	}

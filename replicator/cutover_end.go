@@ -1,6 +1,7 @@
 package replicator
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -77,7 +78,7 @@ func (c *cutOver) finalChecks(ctx context.Context, pair verify.Pair) (err error)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(c.checkReady(), c.checkHasEverything(ctx, c.goal)); err != nil {
+	if err := cmp.Or(c.checkReady(), c.checkHasEverything(ctx, c.goal)); err != nil {
 		return err
 	}
 	if err := c.confirmOrigin(ctx, c.goal, c.to.Info, c.Ignored); err != nil {

@@ -1,6 +1,7 @@
 package replicator_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -86,6 +87,7 @@ func testCutOverIsFinal(s scene) {
 	assert.Empty(s, restarted.await(status.PipelineEnded).Error)
 	assert.EqualValues(s, 1, s.count("t"))
 	restarted.stop()
+	assert.Contains(s, fmt.Sprint(replicator.Check(patiently(s.T), options, gone)), "a cut-over has ended the pipeline")
 
 	// Only a reset begins anew, and even then it waits to be resumed.
 	restarted = s.run(s.T, options)

@@ -26,7 +26,7 @@ func (p *Pipeline) Repair(ctx context.Context, report func(VerifyProgress)) erro
 	s := p.Stats()
 	switch {
 	case s.Copy != nil:
-		return errors.New("the copy is not whole yet; wait for it first")
+		return errCopying
 	case s.State == status.PipelinePaused:
 		return errors.New("the pipeline is paused; resume it first")
 	case s.State == status.PipelineFailed:

@@ -1,8 +1,8 @@
 package replicator
 
 import (
+	"cmp"
 	"context"
-	"errors"
 
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/internal/fault"
@@ -35,7 +35,7 @@ func (c *cutOver) planWayBack(ctx context.Context, pair verify.Pair) (WayBack, e
 	sourceTables, sourceErr := schema.Tables(ctx, pair.Source)
 	targetTables, targetErr := schema.Tables(ctx, c.to.DB)
 	facts, factsErr := source.Inspect(ctx, c.to.DB)
-	err := errors.Join(sourceErr, c.ofTarget(targetErr), c.ofTarget(factsErr))
+	err := cmp.Or(sourceErr, c.ofTarget(targetErr), c.ofTarget(factsErr))
 	if err != nil {
 		return way, err
 	}

@@ -1,8 +1,8 @@
 package verify
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/truelag/truelag/internal/server"
@@ -64,7 +64,7 @@ func (p Pair) AdviseOnCutOver(ctx context.Context) ([]Advice, error) {
 	onSource, sourceErr := server.Variables(ctx, p.Source, "super_read_only", "event_scheduler", "wsrep_on", "group_replication_group_name")
 	onTarget, targetErr := server.Variables(ctx, p.Target.DB, "read_only", "event_scheduler")
 	enable, running, eventsErr := p.eventsToEnable(ctx)
-	if err := errors.Join(sourceErr, targetErr, eventsErr); err != nil {
+	if err := cmp.Or(sourceErr, targetErr, eventsErr); err != nil {
 		return nil, err
 	}
 	channels, _ := server.Query(ctx, p.Source, p.SourceInfo.ReplicaStatusSQL()) // The account may lack the grant.
@@ -96,7 +96,7 @@ func (p Pair) eventsToEnable(ctx context.Context) (statements []string, running 
 	defer o.close()
 	sources, sourceErr := o.source.list(ctx)
 	targets, targetErr := o.target.list(ctx)
-	if err := errors.Join(sourceErr, targetErr); err != nil {
+	if err := cmp.Or(sourceErr, targetErr); err != nil {
 		return nil, 0, err
 	}
 	matches, _ := o.matchUp(sources, targets)
