@@ -60,7 +60,9 @@ func (p *Pipeline) Recopy(ctx context.Context, pattern string) (report RecopyRep
 		if err != nil {
 			return report, err
 		}
-		order = func(ctx context.Context, to *target.Server) (RecopyReport, error) { return p.recopyTables(ctx, to, tables) }
+		order = func(ctx context.Context, to *target.Server) (RecopyReport, error) {
+			return p.recopyTables(ctx, to, tables)
+		}
 	}
 	var orderErr error
 	err = p.asOwner(ctx, func(ctx context.Context, _ *target.Server) error {

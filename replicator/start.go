@@ -16,7 +16,7 @@ import (
 const (
 	fixStart = "set `start:` to the position of the target's data: {dump: PATH}, {gtid: SET} or {file: NAME, position: N}; " +
 		"or, for an empty target, to {copy: true}"
-	fixDump  = "take the dump again with --single-transaction and --source-data=2 (--master-data=2 on MariaDB and MySQL 5.7); " +
+	fixDump = "take the dump again with --single-transaction and --source-data=2 (--master-data=2 on MariaDB and MySQL 5.7); " +
 		"or, if you know the position of its data, give that as `start:`"
 )
 

@@ -28,6 +28,12 @@ func Seal(buffer []byte, start int) []byte {
 	return buffer
 }
 
+// Lengthen adds to the size of the sealed event that begins at start, for bytes that will be sent after the buffer.
+func Lengthen(buffer []byte, start, by int) {
+	size := buffer[start+sizeAt:]
+	le.PutUint32(size, le.Uint32(size)+uint32(by))
+}
+
 // Format appends the format description that must come before all other events.
 func (e *Encoder) Format(dst []byte) []byte {
 	start := len(dst)

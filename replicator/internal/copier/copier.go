@@ -76,6 +76,8 @@ type Gauges struct {
 	// Rows counts the rows that this process has copied.
 	Rows      atomic.Uint64
 	Throttled atomic.Bool
+	// timeouts counts the rounds that have run out of time. Each makes the later ranges smaller.
+	timeouts atomic.Int32
 }
 
 // sourceServer is the server that a run copies from. The run ends if another becomes the source.
@@ -100,6 +102,7 @@ var ErrRestart = errors.New("the copy needs a new run")
 
 func (c *Copier) connect(ctx context.Context) (err error) {
 	c.Workers = min(c.Workers, maxWorkers)
+	c.BatchRows = max(min(c.BatchRows, usualBatchRows)>>(3*c.Gauges.timeouts.Load()), 1)
 	c.largeRows = make(chan struct{}, 1)
 	c.freeBuilders = make(chan int, c.Workers)
 	for i := range c.Workers {

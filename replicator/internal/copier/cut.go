@@ -15,6 +15,8 @@ const (
 	// A table's first range is small. The next ones grow until they take rangeTime, or have rangeBytes or maxRangeRows.
 	rangeTime  = 500 * time.Millisecond
 	rangeBytes = 32 << 20
+	// usualBatchRows is the most rows in a first range.
+	usualBatchRows = 5000
 	// largeRowBytes is the size from which only one row at a time may be in memory.
 	largeRowBytes = 1 << 20
 )
@@ -22,9 +24,9 @@ const (
 // firstRangeRows is lower for a table that has columns which can hold megabytes.
 func (c *Copier) firstRangeRows(hasLargeValues bool) int {
 	if hasLargeValues {
-		return min(c.BatchRows, 200)
+		return max(c.BatchRows/25, 1)
 	}
-	return min(c.BatchRows, 5000)
+	return c.BatchRows
 }
 
 func (c *Copier) maxRangeRows() int { return 40 * c.firstRangeRows(false) }

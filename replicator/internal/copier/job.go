@@ -27,7 +27,7 @@ type job struct {
 	definition *schema.Definition
 	rows       *rowimage.Reader
 	// key is empty if the table cannot be copied in ranges.
-	key     copyplan.Key
+	key copyplan.Key
 	// isSmall says that it fits one transaction. A table that hasFewRows may still have very large ones.
 	isSmall, hasFewRows bool
 	// problem says why the table cannot be copied. It counts only if the source has run no DDL on it since the checkpoint.
@@ -117,7 +117,7 @@ func (c *Copier) findSmall(ctx context.Context, jobs []*job) error {
 			rows := results[i][0].Uint("n")
 			j.estimate = max(j.estimate, rows)
 			j.hasFewRows = rows < c.fewRows()
-			j.isSmall = j.hasFewRows && (j.rows.LargeValues() == "" || rows < uint64(c.firstRangeRows(true)))
+			j.isSmall = rows == 0 || j.hasFewRows && j.rows.LargeValues() == ""
 		}
 	})
 	return nil

@@ -72,7 +72,7 @@ func (l *loader) countAsLoader(t *task, n int) {
 	})
 }
 
-// loadRange copies a table's next range, in one transaction. It reports false if no range is free.
+// loadRange copies a table's next range, in one transaction. It reports whether any may be left.
 func (l *loader) loadRange(ctx context.Context, from *reader, j *job) (bool, error) {
 	part, found, err := l.takeRange(ctx, from, j)
 	if !found {
@@ -95,7 +95,7 @@ func (l *loader) loadRange(ctx context.Context, from *reader, j *job) (bool, err
 		return false, err
 	}
 	l.Progress.locked(func() { j.rangeRows = l.nextRangeRows(part.rows, l.bytes, time.Since(began)) })
-	return true, l.commit(ctx, []*job{j}, func(s *tableState) {
+	return part.Last != nil, l.commit(ctx, []*job{j}, func(s *tableState) {
 		s.Key = j.key
 		s.Ranges = s.Ranges.Finish(part.Range)
 	})

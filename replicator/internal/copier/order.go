@@ -134,4 +134,3 @@ func (p *Progress) IsCreating() bool {
 func matchesAny(patterns []rules.Pattern, table ddl.Name) bool {
 	return slices.ContainsFunc(patterns, func(p rules.Pattern) bool { return p.Matches(table) })
 }
-

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/internal/copyplan"
 	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/rules"
 	"github.com/truelag/truelag/replicator/internal/schema"
-	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 

@@ -3,6 +3,7 @@ package copier
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -90,7 +91,7 @@ func (c *Copier) runRound(ctx context.Context) error {
 		return fault.Sleep(ctx, 50*time.Millisecond)
 	}
 	// After an error the gate stays closed. Nothing may follow a commit whose outcome is unknown, until a new run has read it.
-	if err := c.load(ctx, r); err != nil {
+	if err := c.loadInTime(ctx, r); err != nil {
 		return err
 	}
 	release()
@@ -178,13 +179,25 @@ func (r *round) keepOneKind(workers int) {
 	}
 }
 
+var errTooSlow = errors.New("a range of the copy has taken too long for its snapshot; the next ones will be smaller")
+
+// loadInTime is load, with a limit on the age of the snapshots unless the tasks need them to last.
+func (c *Copier) loadInTime(ctx context.Context, r *round) error {
+	if r.tasks[0].isLong() {
+		return c.load(ctx, r)
+	}
+	ctx, cancel := context.WithDeadlineCause(ctx, r.taken.Add(maxSnapshotAge), errTooSlow)
+	defer cancel()
+	err := c.load(ctx, r)
+	if err != nil && errors.Is(context.Cause(ctx), errTooSlow) {
+		c.Gauges.timeouts.Add(1)
+		return errTooSlow
+	}
+	return err
+}
+
 // load has each of the round's readers copy tasks until the round is over.
 func (c *Copier) load(ctx context.Context, r *round) error {
-	if !r.tasks[0].isLong() {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, r.taken.Add(maxSnapshotAge))
-		defer cancel()
-	}
 	group, ctx := errgroup.WithContext(ctx)
 	for i, from := range r.readers {
 		group.Go(func() error {

@@ -115,7 +115,9 @@ func (p *Progress) saveTable(name ddl.Name, state tableState) string {
 
 func (p *Progress) deleteAll() string { return "DELETE FROM truelag.copy" + p.whereOwn() }
 
-func (p *Progress) deleteKind(kind string) string { return p.deleteAll() + " AND kind = '" + kind + "'" }
+func (p *Progress) deleteKind(kind string) string {
+	return p.deleteAll() + " AND kind = '" + kind + "'"
+}
 
 func (p *Progress) deleteTable(name ddl.Name) string {
 	return fmt.Sprintf("%s AND db = %s AND name = %s", p.deleteKind(tableRow), target.Literal(name.Schema), target.Literal(name.Table))

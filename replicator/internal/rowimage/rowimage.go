@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -142,14 +143,17 @@ func (r *Reader) readRows(rows driver.Rows, use func(*binlog.Change) error) erro
 		case err != nil:
 			return err
 		}
-		if event.Data, err = r.appendImage(event.Data, values); err != nil {
+		size := sizeOf(values)
+		freeIfHuge(size)
+		if event.Data, err = r.appendImage(slices.Grow(event.Data, size), values); err != nil {
 			return err
 		}
 		event.Count++
 		if len(event.Data) < eventSize {
 			continue
 		}
-		clear(values) // A large row is then held only once.
+		clear(values)
+		freeIfHuge(size)
 		if err := use(event); err != nil {
 			return err
 		}
@@ -158,6 +162,26 @@ func (r *Reader) readRows(rows driver.Rows, use func(*binlog.Change) error) erro
 		if cap(event.Data) > 4*eventSize {
 			event.Data = nil
 		}
+		freeIfHuge(size)
+	}
+}
+
+// sizeOf returns about the most bytes that a row's image can have.
+func sizeOf(values []driver.Value) (size int) {
+	const perValue = 32
+	for _, value := range values {
+		text, _ := value.([]byte)
+		size += perValue + len(text)
+	}
+	return size
+}
+
+// freeIfHuge gives the copies that a huge row has left behind back to the system, before more are made.
+// Each step of its way copies it, and the garbage collector would let those add up.
+func freeIfHuge(rowSize int) {
+	const huge = 8 << 20
+	if rowSize > huge {
+		debug.FreeOSMemory()
 	}
 }
 

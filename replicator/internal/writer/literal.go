@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
@@ -124,6 +125,12 @@ func isASCII(value []byte) bool {
 }
 
 func appendQuoted(dst, value []byte) []byte {
+	const large = 1 << 20
+	if len(value) > large {
+		// Growing by steps would leave several copies behind. The extra room is for the rest of the statement.
+		escapes := bytes.Count(value, []byte{'\''}) + bytes.Count(value, []byte{'\\'}) + bytes.Count(value, []byte{0})
+		dst = slices.Grow(dst, len(value)+escapes+large)
+	}
 	dst = append(dst, '\'')
 	from := 0
 	for i, b := range value {

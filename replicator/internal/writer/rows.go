@@ -72,6 +72,13 @@ func (s *rowsSession) Write(ctx context.Context, runs []Run) error {
 		run := &runs[i]
 		after := afterColumns(run)
 		for rows := run.Rows; len(rows) > 0; {
+			if run.Op == binlog.Insert && len(rows[0].After) > s.conn.TripSize() {
+				if err := s.sendLargeInsert(ctx, run, rows[0].After); err != nil {
+					return err
+				}
+				rows = rows[1:]
+				continue
+			}
 			if !s.hasRoom(rows[0]) {
 				if err := s.send(ctx); err != nil {
 					return err
@@ -183,9 +190,22 @@ func (s *rowsSession) endGroup() {
 	}
 }
 
-// send runs the statement being built, if there is one. It must be the last of its trip:
+// sendLargeInsert sends one row in a statement of its own. It does not pack the image, which would copy it twice more.
+func (s *rowsSession) sendLargeInsert(ctx context.Context, run *Run, image []byte) error {
+	if err := s.send(ctx); err != nil {
+		return err
+	}
+	s.packEvent(run, []binlog.Row{{}}, run.After)
+	binlog.Lengthen(s.events, s.lastEvent, len(image))
+	return s.sendWith(ctx, image)
+}
+
+// send runs the statement being built, if there is one.
+func (s *rowsSession) send(ctx context.Context) error { return s.sendWith(ctx, nil) }
+
+// sendWith is send for a statement whose last event ends with rest. The statement must be the last of its trip:
 // applying a rows event makes a server forget to say that more results follow.
-func (s *rowsSession) send(ctx context.Context) error {
+func (s *rowsSession) sendWith(ctx context.Context, rest []byte) error {
 	const prefix = "BINLOG '"
 	s.endGroup()
 	if len(s.packed) == 0 {
@@ -198,8 +218,15 @@ func (s *rowsSession) send(ctx context.Context) error {
 		s.events = nil
 	}
 	s.conn.UseCharset("ascii") // The server's lexer then need not ask of each byte whether it begins a longer character.
-	err := s.conn.Append(ctx, len(prefix)+base64.StdEncoding.EncodedLen(len(events))+1, func(sql []byte) []byte {
-		return append(base64.StdEncoding.AppendEncode(append(sql, prefix...), events), '\'')
+	// Base64 takes three bytes at a time, so the first piece must end at such a boundary.
+	moved := min((3-len(events)%3)%3, len(rest))
+	events = append(events, rest[:moved]...)
+	rest = rest[moved:]
+	size := len(prefix) + base64.StdEncoding.EncodedLen(len(events)+len(rest)) + 1
+	err := s.conn.Append(ctx, size, func(sql []byte) []byte {
+		sql = append(slices.Grow(sql, size+1), prefix...)
+		sql = base64.StdEncoding.AppendEncode(sql, events)
+		return append(base64.StdEncoding.AppendEncode(sql, rest), '\'')
 	})
 	if err != nil {
 		return err

@@ -200,11 +200,13 @@ func (s *sqlSession) send(ctx context.Context, affected int) error {
 			}
 			return nil
 		})
-		return append(script, s.text...)
+		if cap(s.text) <= 4*s.conn.TripSize() {
+			return append(script, s.text...)
+		}
+		// A very large statement becomes the script itself, so that it is not held twice.
+		script, s.text = slices.Insert(s.text, 0, script...), nil
+		return script
 	})
-	if cap(s.text) > 4*s.conn.TripSize() {
-		s.text = nil
-	}
 	if isStrict {
 		s.checkWarnings(enumErrors)
 	}
