@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator/internal/checkpoint"
 	"github.com/truelag/truelag/replicator/internal/copier"
 	"github.com/truelag/truelag/replicator/internal/ddl"
@@ -90,6 +91,9 @@ func (p *Pipeline) presentPosition(ctx context.Context) (at checkpoint.ResumePos
 
 // createCopy stores a new copy with its checkpoint, in place of any other.
 func (p *Pipeline) createCopy(ctx context.Context, to *target.Server, start startRecord, at checkpoint.ResumePosition, progress *copier.Progress) (stored checkpoint.Stored, err error) {
+	p.log.Info().Int("tables", progress.Status().Tables).Stringer("from", at).Msg("a copy begins")
+	p.copy.progress.Store(progress)
+	p.enter(phase{state: status.PipelineCopying}) // The fingerprint can take minutes, over a slow link.
 	if at.Last, err = p.source.Fingerprint(ctx, at); err != nil {
 		return stored, err
 	}
@@ -103,8 +107,6 @@ func (p *Pipeline) createCopy(ctx context.Context, to *target.Server, start star
 	if err != nil {
 		return stored, err
 	}
-	p.log.Info().Int("tables", progress.Status().Tables).Stringer("from", at).Msg("a copy begins")
-	p.copy.progress.Store(progress)
 	stored = checkpoint.Stored{Found: true, Position: at, History: history, Copying: true}
 	return stored, checkpoint.CreateCopying(ctx, to, p.options.Name, at, history, progress.Statements())
 }

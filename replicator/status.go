@@ -125,6 +125,7 @@ func state(ph phase, applying apply.Status, receiving source.Status) (status.Pip
 	case applying.Paused:
 		return status.PipelinePaused, cmp.Or(ph.text(), receiving.Thread.Error)
 	case ph.state == status.PipelineRetrying:
+	case ph.state == status.PipelineCopying && !applying.Applied.Known: // It has yet to read the binlog.
 	case receiving.Thread.State != reading.ThreadRunning:
 		return status.PipelineRetrying, receiving.Thread.Error
 	case applying.Throttled:
