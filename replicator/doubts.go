@@ -2,6 +2,7 @@ package replicator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 	"github.com/truelag/truelag/replicator/internal/verify"
 )
 
-// maxDoubtPause is the longest pause before a comparison that has failed is tried again.
+// maxDoubtPause bounds the backoff before a comparison that has failed is tried again.
 const maxDoubtPause = 10 * time.Second
 
 // doubtSettler returns a function that compares each table which an executor puts in doubt, or which an earlier run has left so.
@@ -32,6 +33,7 @@ func (p *Pipeline) doubtSettler(executor *ddlexec.Executor) func(context.Context
 		pause.MaxInterval = maxDoubtPause
 		for {
 			var retry <-chan time.Time
+			began := time.Now()
 			err := p.settleDoubts(ctx, store)
 			switch {
 			case ctx.Err() != nil:
@@ -42,7 +44,7 @@ func (p *Pipeline) doubtSettler(executor *ddlexec.Executor) func(context.Context
 				return err
 			default:
 				p.log.Warn().Str("error", server.Mask(err)).Msg("cannot compare a table with the source yet; trying again")
-				retry = time.After(pause.NextBackOff())
+				retry = time.After(max(pause.NextBackOff(), time.Since(began))) // A large table must not be read all the time.
 			}
 			select {
 			case <-raised:
@@ -88,11 +90,13 @@ func (p *Pipeline) settleDoubt(ctx context.Context, store doubt.Store, d doubt.D
 	return store.Settle(ctx, d)
 }
 
+var errComparing = errors.New("is still being compared with the source")
+
 // checkNoDoubts returns an error while a table on a server has yet to be compared with the source.
 func (p *Pipeline) checkNoDoubts(ctx context.Context, to *target.Server) error {
 	doubts, err := doubt.Store{Target: to, Pipeline: p.options.Name}.List(ctx)
 	if err != nil || len(doubts) == 0 {
 		return p.ofTarget(err)
 	}
-	return fmt.Errorf("table %s is still being compared with the source, because %s", doubts[0].Table, doubts[0].Kind.Cause())
+	return fmt.Errorf("table %s %w, because %s", doubts[0].Table, errComparing, doubts[0].Kind.Cause())
 }

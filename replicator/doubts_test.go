@@ -12,6 +12,7 @@ import (
 
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/replicator"
+	"github.com/truelag/truelag/replicator/internal/verify"
 	"github.com/truelag/truelag/replicator/internal/writer"
 )
 
@@ -26,6 +27,11 @@ func TestTablesInDoubt(t *testing.T) {
 		"wrong quotients outlive their expression":           testWrongQuotients,
 		"a temporary table is taken for a real one":          testTemporaryTakenForReal,
 		"shards in the middle of a roll-out pass":            testRollOutPasses,
+		"DDL in the backlog hides a missing cascade":         testHiddenCascade,
+		"a cascade is missing one level down":                testMissingSecondCascade,
+		"a new table takes the name of a wrong one":          testHiddenByRotation,
+		"an online change renames a shard's column":          testOnlineRenameColumn,
+		"a busy table without snapshots does not stop it":    testBusyMyISAM,
 		"wait does not return before the comparison":         testWaitForComparison,
 	})
 }
@@ -171,21 +177,90 @@ func testTemporaryTakenForReal(s scene) {
 
 // testRollOutPasses has only the first shard take each ALTER, behind one that puts the merged table in doubt.
 func testRollOutPasses(s scene) {
-	const columns = "(id INT PRIMARY KEY, a INT, b INT, v VARCHAR(9), at DATETIME, d DECIMAL(5,1)) CHARSET latin1"
-	for _, change := range []string{"CONVERT TO CHARACTER SET utf8mb4", "MODIFY at DATETIME(3)", "MODIFY d DECIMAL(9,3)"} {
+	const columns = "(id INT PRIMARY KEY, a INT, b INT, v VARCHAR(9), at DATETIME, d DECIMAL(5,1), e ENUM('x')) CHARSET latin1"
+	for _, change := range []string{"CONVERT TO CHARACTER SET utf8mb4", "MODIFY at DATETIME(3)", "MODIFY d DECIMAL(9,3)", "MODIFY e ENUM('x','y')"} {
 		s.both("DROP TABLE IF EXISTS s1, s2, whole")
 		s.write("CREATE TABLE s1 %s; CREATE TABLE s2 LIKE s1", columns)
 		s.on(s.target, "CREATE TABLE whole "+columns)
 		options := s.options()
 		withRules(s, "route @.s? @.whole")(&options)
-		s.write("INSERT INTO s1 VALUES (1, 2, 3, 'é', NOW(), 1.5); INSERT INTO s2 VALUES (2, 2, 3, 'é', NOW(), 1.5)")
+		s.write("INSERT INTO s1 VALUES (1, 2, 3, 'é', NOW(), 1.5, 'x'); INSERT INTO s2 VALUES (2, 2, 3, 'é', NOW(), 1.5, 'x')")
 		s.write("ALTER TABLE s1 DROP a; ALTER TABLE s1 %s", change)
 		r := s.run(s.T, options)
 		_, err := r.Wait(patiently(s.T))
 		assert.NoError(s, err, change)
 		assert.Contains(s, r.log.String(), comparing)
+		require.NoError(s, r.Verify(patiently(s.T), func(p verify.Progress) {
+			assert.False(s, p.Difference != nil && p.Difference.Table == s.db+".whole", "%s: %+v", change, p.Difference)
+		}))
 		r.stop()
 	}
+}
+
+const (
+	parentAndChild = "DROP TABLE IF EXISTS g, c, c2, p, p2; CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1), (2); CREATE TABLE c LIKE p; INSERT INTO c VALUES (1), (2)"
+	childKey       = "ALTER TABLE c ADD CONSTRAINT f FOREIGN KEY (id) REFERENCES p (id) ON DELETE CASCADE"
+)
+
+func testHiddenCascade(s scene) {
+	start := func(backlog string, withKey ...*lab.Server) *running {
+		s.both(parentAndChild)
+		for _, server := range withKey {
+			s.on(server, childKey)
+		}
+		options := s.options()
+		s.write("DELETE FROM p WHERE id = 1; %s", backlog)
+		return s.run(s.T, options)
+	}
+	for _, backlog := range []string{"RENAME TABLE c TO c2", "RENAME TABLE p TO p2"} {
+		for _, server := range []*lab.Server{s.source, s.target} {
+			r := start(backlog, server)
+			r.waitFails("rows differ", "cascading foreign keys")
+			r.stop()
+		}
+		r := start(backlog, s.source, s.target)
+		r.waitPasses()
+		r.stop()
+	}
+	r := start("ALTER TABLE c DROP FOREIGN KEY f", s.source)
+	stopped := r.fails("refused")
+	_ = r.Skip(patiently(s.T), stopped.FailedAt) // The next stop may come before Skip returns.
+	r.waitFails("rows differ", "cascading foreign keys")
+}
+
+func testMissingSecondCascade(s scene) {
+	s.both(parentAndChild + "; " + childKey + "; CREATE TABLE g LIKE p; INSERT INTO g VALUES (1)")
+	s.write("ALTER TABLE g ADD FOREIGN KEY (id) REFERENCES c (id) ON DELETE CASCADE")
+	r := s.start()
+	s.write("DELETE FROM p")
+	r.fails("cascading foreign key", ".g")
+	assert.EqualValues(s, 2, s.count("p"))
+}
+
+func testHiddenByRotation(s scene) {
+	swapped := strings.Replace(fiveColumns, "a INT, b INT", "b INT, a INT", 1)
+	s.startBehind(swapped, "CREATE TABLE n "+swapped+"; RENAME TABLE t TO u, n TO t").waitFails(s.db+".u", "differs")
+}
+
+func testOnlineRenameColumn(s scene) {
+	m := newShards(s, writer.Auto)
+	r := m.run(s.T, m.options)
+	s.runPercona("s1", "RENAME COLUMN a TO z")
+	r.fails("RENAME COLUMN", "only copy")
+}
+
+func testBusyMyISAM(s scene) {
+	s.write("CREATE TABLE t %s ENGINE=MyISAM", fiveColumns)
+	s.on(s.target, "CREATE TABLE t "+fiveColumns)
+	options := s.options()
+	s.write("INSERT INTO t VALUES (1, 2, 3, 'x', ''); ALTER TABLE t DROP a")
+	r := s.run(s.T, options)
+	lab.Wait(s.T, "a comparison to end", func() bool {
+		s.write("%s", strings.Repeat("UPDATE t SET b = b + 1; ", 200)+"DO 0")
+		log := r.log.String()
+		return strings.Contains(log, "agrees") || strings.Contains(log, "not transactional") || strings.Contains(log, "has stopped")
+	})
+	r.waitPasses()
 }
 
 // testWaitForComparison has a lock on the source keep the comparison from reading the table.

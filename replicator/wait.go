@@ -186,6 +186,9 @@ func (p *Pipeline) notReached(ctx context.Context, goal source.Goal, err, checkE
 	if ctx.Err() == nil {
 		return err
 	}
+	if errors.Is(checkErr, errComparing) {
+		return fmt.Errorf("%w: %w", checkErr, err)
+	}
 	s := p.Stats()
 	why := ""
 	switch {

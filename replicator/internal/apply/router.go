@@ -63,6 +63,12 @@ func (r router) learn(ctx context.Context, unknown tableSet, tracker *checkpoint
 		return err
 	}
 	r.ddl.Inventory().NoteCompared(ctx, r.ddl.Source, tables, at.ByGTID)
+	for _, table := range tables {
+		parent := ddl.Name{Schema: table.Schema, Table: table.Name}
+		if err := r.ddl.DoubtChildren(ctx, parent, r.catalog.Lookup(table).UnprovedChildren); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

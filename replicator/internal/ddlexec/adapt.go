@@ -24,6 +24,9 @@ func (d *Executor) adaptStatement(ctx context.Context, job Job) (*ddl.Statement,
 	if err := d.doubtColumns(ctx, job); err != nil {
 		return nil, err
 	}
+	if err := d.doubtDroppedKey(ctx, job); err != nil {
+		return nil, err
+	}
 	if job.Shared {
 		merged, err := d.mergeAlter(ctx, job)
 		if err != nil || merged == nil {

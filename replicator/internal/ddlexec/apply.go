@@ -95,6 +95,9 @@ func (d *Executor) prepareJob(ctx context.Context, job *Job) (source *ddl.Statem
 	if err := d.moveDoubts(ctx, job.Statement.Effects()); err != nil {
 		return nil, err
 	}
+	if err := d.doubtReplaced(ctx, *job); err != nil {
+		return nil, err
+	}
 	return d.ParseLogged(ctx, job.Logged)
 }
 

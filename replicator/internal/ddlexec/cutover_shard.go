@@ -58,6 +58,9 @@ func (m *merger) checkOnlineChange(clauses []ddl.Clause) {
 				"an online schema change adds a constraint, so it may have left rows out of its copy")
 		case c.Kind == ddl.AddColumn && c.Column.Default != nil && !c.Column.Default.IsConstant():
 			m.stopf(fixFill, "an online schema change filled column %s while it copied each row, with values that the pipeline has not applied", c.Name)
+		case c.Kind == ddl.RenameColumn:
+			m.stopf("compare the column with the source's first, because the target may hold the only copy of its values; then "+fixShard,
+				"an online schema change has RENAME COLUMN %s, and such a tool may leave that column's values out of its copy", c.Name)
 		case c.Kind == ddl.AddColumn && slices.ContainsFunc(clauses, isDropped):
 			m.stopf(fixFill, "an online schema change drops column %s and adds it again, which keeps its values", c.Name)
 		}

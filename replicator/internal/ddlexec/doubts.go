@@ -53,6 +53,51 @@ func (d *Executor) doubtColumns(ctx context.Context, job Job) error {
 	return d.doubtUnlessEmpty(ctx, job, table.Name, doubt.Columns)
 }
 
+// doubtReplaced raises a doubt about a table that is renamed, if its columns may have been compared with those of the next table of its name.
+// The job's statement must still have the source's names.
+func (d *Executor) doubtReplaced(ctx context.Context, job Job) error {
+	f := &facts{Executor: d, ctx: ctx, at: job.Before, logged: job.Logged, effects: job.Statement.Effects()}
+	for _, e := range f.effects {
+		// An online schema change fills its copy from the binlog, and has no more use for the table that it retires.
+		if e.Action != ddl.Renames || e.Type != ddl.TableObject || rules.Retires(e) || d.inventory.WasComparedBefore(e.Name, job.Before) {
+			continue
+		}
+		to := d.Rules.Map(e.To)
+		if to.LeftOut != "" || !f.findEffect(func(later ddl.Effect) bool { return makes(later, e.Object) }) {
+			continue
+		}
+		f.noteError(d.Doubts().Add(ctx, to.To, doubt.Columns))
+	}
+	return f.err
+}
+
+// DoubtChildren raises a doubt about each table that a parent's rows may reach by a cascade which could not be compared with the source's.
+func (d *Executor) DoubtChildren(ctx context.Context, parent ddl.Name, children []ddl.Name) error {
+	if d.inventory.HasLoggedDefinition(parent) {
+		return nil // Each foreign key to it has come from the binlog too.
+	}
+	for _, child := range children {
+		if err := d.Doubts().Add(ctx, child, doubt.Cascades); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// doubtDroppedKey raises a doubt at an ALTER that may have dropped a foreign key on the source before its parent was compared.
+func (d *Executor) doubtDroppedKey(ctx context.Context, job Job) error {
+	dropsConstraint := func(c ddl.Clause) bool {
+		words := ddl.Tokens(c.Text, ddl.Dialect{})
+		return c.Kind == ddl.Constraint && len(words) > 1 && words[0].Is("DROP") && (words[1].Is("FOREIGN") || words[1].Is("CONSTRAINT"))
+	}
+	if !slices.ContainsFunc(job.Statement.Alteration().Clauses, dropsConstraint) ||
+		d.inventory.HasLoggedDefinition(job.Source) || d.inventory.WereAllComparedBefore(job.Before) {
+		return nil
+	}
+	// The table may be empty only because a cascade has run that the source did not have.
+	return d.Doubts().Add(ctx, job.Statement.Refs[0].Name, doubt.Cascades)
+}
+
 // doubtShardRows raises a doubt when pt-online-schema-change replaces a shard. gh-ost has no option that leaves rows out.
 // Under a filter that keeps the shard's rows, those that the tool leaves out are meant to stay.
 func (d *Executor) doubtShardRows(ctx context.Context, job Job, names rules.CutOver) error {

@@ -69,10 +69,11 @@ func (d *Executor) checkRenameIsNotTemporary(ctx context.Context, job Job) error
 	effects := job.Statement.Effects()
 	isSwap := true
 	for _, e := range effects {
+		isRefilled := slices.ContainsFunc(effects, func(other ddl.Effect) bool { return other.To == e.Name })
+		isSwap = isSwap && isRefilled
 		if d.Rules.Map(e.Name).LeftOut != "" {
 			continue
 		}
-		isRefilled := slices.ContainsFunc(effects, func(other ddl.Effect) bool { return other.To == e.Name })
 		stayed, err := d.nameUnchangedSince(ctx, job, e.To, false)
 		if err == nil && !stayed && !isRefilled {
 			stayed, err = d.nameUnchangedSince(ctx, job, e.Name, true)
@@ -84,7 +85,6 @@ func (d *Executor) checkRenameIsNotTemporary(ctx context.Context, job Job) error
 			return fault.Stopf("rename on the target by hand only what the source has really renamed, then skip this transaction",
 				"the statement did not rename the source's table: MariaDB also logs the RENAME of a temporary table").On(e.Name)
 		}
-		isSwap = isSwap && isRefilled
 	}
 	if isSwap {
 		return d.doubtSubjects(ctx, job) // The source has the same names after a swap as before it.

@@ -21,6 +21,8 @@ type Kind string
 const (
 	// Columns says that rows may have been written to a column that was not as the source had it.
 	Columns Kind = "columns"
+	// Cascades says that a change of a parent may have reached the table on only one of the servers.
+	Cascades Kind = "cascades"
 	// Quotients says that the target may have computed a generated column with other settings than the source did.
 	Quotients Kind = "quotients"
 	// VanishedRows says that rows may have left a shard, with no delete in the binlog.
@@ -30,7 +32,8 @@ const (
 )
 
 var causes = map[Kind]string{
-	Columns:      "its rows were written before an ALTER in the backlog, which hid how the source had its columns",
+	Columns:      "its rows were written before DDL in the backlog, which hid how the source had its columns",
+	Cascades:     "DDL in the backlog hid whether both servers had the same cascading foreign keys when its parent's rows were written",
 	Quotients:    "an ALTER computed its generated columns, and the binlog does not hold that session's div_precision_increment or default_week_format",
 	VanishedRows: "pt-online-schema-change replaced one of its shards, and with --where it leaves out rows without a delete in the binlog",
 	Temporary:    "the binlog does not say whether a statement changed this table, or a temporary table of the same name",

@@ -21,21 +21,21 @@ type comparison struct {
 
 // NoteCompared records that some tables have just been compared with the source's.
 func (inv *Inventory) NoteCompared(ctx context.Context, source schema.Source, tables []*binlog.Table, byGTID bool) {
-	var byDefinition *comparison
+	var now *comparison
 	for _, table := range tables {
 		o := inv.key(ddl.Object{Type: ddl.TableObject, Name: ddl.Name{Schema: table.Schema, Table: table.Name}})
 		e, found := inv.entries[o]
-		switch {
-		case !found || e.LeftOut || e.compared != nil || e.hasLoggedDefinition():
+		if !found || e.LeftOut || e.compared != nil || e.hasLoggedDefinition() {
 			continue
-		case table.Columns[0].Name != "":
+		}
+		if now == nil {
+			now = comparisonNow(ctx, source, byGTID)
+			inv.lastCompared = now
+		}
+		e.compared = now
+		if table.Columns[0].Name != "" {
 			// The binlog describes the columns in full, so no statement has come between.
 			e.compared = &comparison{end: &position.Position{}}
-		default:
-			if byDefinition == nil {
-				byDefinition = comparisonNow(ctx, source, byGTID)
-			}
-			e.compared = byDefinition
 		}
 		inv.entries[o] = e
 	}
@@ -64,7 +64,21 @@ func (inv *Inventory) WasComparedBefore(table ddl.Name, at checkpoint.ResumePosi
 	return e.hasLoggedDefinition() || end != nil && at.Covers(*end)
 }
 
-// hasLoggedDefinition reports whether the target got all of a table's definition from the binlog.
+// WereAllComparedBefore reports whether the source ran the statement at a position only after each table so far had been compared.
+func (inv *Inventory) WereAllComparedBefore(at checkpoint.ResumePosition) bool {
+	end := inv.listedAt
+	if inv.lastCompared != nil {
+		end = inv.lastCompared.end
+	}
+	return end != nil && at.Covers(*end)
+}
+
+// HasLoggedDefinition reports whether the target got all of a table's definition from the binlog.
+func (inv *Inventory) HasLoggedDefinition(table ddl.Name) bool {
+	e, _ := inv.get(ddl.Object{Type: ddl.TableObject, Name: table})
+	return e.hasLoggedDefinition()
+}
+
 func (e entry) hasLoggedDefinition() bool { return e.Created && !e.Like }
 
 // NoteModel records that a statement has created a table like one whose definition did not come from the binlog. Call it after Note.

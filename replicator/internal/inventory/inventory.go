@@ -38,6 +38,8 @@ type Inventory struct {
 	foldsNames bool // The source ignores the case of names.
 	// listedAt is where the source's binlog ended when this run listed it. It is nil if the account may not read that.
 	listedAt *position.Position
+	// lastCompared is the latest of the tables' comparisons, or nil.
+	lastCompared *comparison
 }
 
 // entry is what is known of one object.

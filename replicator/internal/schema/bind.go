@@ -118,6 +118,8 @@ type comparer struct {
 	*Catalog
 	*Present
 	shapes map[ddl.Name]*ShapeChange // This is what is saved of those tables that are shards.
+	// unprovedChildren collects the UnprovedChildren of the table that is being bound.
+	unprovedChildren []ddl.Name
 }
 
 // newComparer reads some of the source's tables, and the source's foreign keys unless they are cached.
@@ -157,7 +159,7 @@ func (cr *comparer) confirm(ctx context.Context, log *binlog.Table, d *Definitio
 	case past.problem != nil:
 		return nil, differs(past.problem)
 	case source == nil:
-		return past.names(), nil
+		return past.names(), cr.doubtChildrenOfGone(ctx, name, d)
 	}
 	return past.names(), cr.confirmCascades(ctx, name, d)
 }
@@ -177,19 +179,22 @@ func (cr *comparer) confirmCascades(ctx context.Context, name ddl.Name, d *Defin
 	if problem == nil {
 		return nil
 	}
-	involved := []ddl.Name{name}
+	involved := slices.Concat(cr.sourceKeys.linkedTables(name), cr.targetKeys.linkedTables(d.Name))
 	refersToItself := false
-	for _, k := range slices.Concat(cr.sourceKeys[name.Folded()], cr.targetKeys[d.Folded()]) {
-		involved = append(involved, k.Child, k.Parent)
-		refersToItself = refersToItself || k.Child == k.Parent
+	for _, table := range involved {
+		isToItself := func(k ForeignKey) bool { return k.Child == k.Parent }
+		refersToItself = refersToItself || slices.ContainsFunc(slices.Concat(cr.sourceKeys[table], cr.targetKeys[table]), isToItself)
 	}
 	explained, err := cr.Source.FindLater(ctx, cr.at, func(s *ddl.Statement) bool {
 		// A table's reference to itself comes and goes with the index that it refers to.
 		return slices.ContainsFunc(involved, s.Changes) && (refersToItself || mayChangeForeignKeys(s))
 	})
 	switch {
-	case err != nil || explained:
+	case err != nil:
 		return err
+	case explained:
+		cr.doubtChildren(d, name)
+		return nil
 	case fault.AsStop(problem) != nil:
 		return problem
 	}
@@ -205,8 +210,19 @@ func mayChangeForeignKeys(s *ddl.Statement) bool {
 // FixRules is the remedy when the rules treat the parent and the child of a cascade differently.
 const FixRules = "make the rules treat both tables alike"
 
-// compareCascades returns an error unless the same cascades start at a source's table and at the target's table that it goes to.
+// compareCascades returns an error unless a change of a source's table cascades as far, and in the same way, from the target's table that it goes to.
 func (cr *comparer) compareCascades(name, to ddl.Name) error {
+	err := cr.compareChildren(name, to)
+	for _, child := range cr.sourceKeys.descendants(name) {
+		if err == nil {
+			err = cr.compareChildren(child, cr.Rules.Map(child).To)
+		}
+	}
+	return err
+}
+
+// compareChildren compares the first step of those cascades.
+func (cr *comparer) compareChildren(name, to ddl.Name) error {
 	if err := cr.sourceKeys.checkRules(cr.Rules, name); err != nil {
 		return fault.NewStop(err, FixRules)
 	}

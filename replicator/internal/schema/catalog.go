@@ -39,6 +39,8 @@ type Binding struct {
 	rules.Mapping
 	Table *Table      // Table is nil if the rows are left out, or if Stop is set.
 	Stop  *fault.Stop // Stop says why the rows cannot be written.
+	// UnprovedChildren are the target's tables that the rows may reach by a cascade, where DDL in the backlog hides whether the source had it.
+	UnprovedChildren []ddl.Name
 
 	reshaping *reshaping // This is nil unless the table is a shard that differs from the merged table.
 }
@@ -101,7 +103,9 @@ func (c *Catalog) Learn(ctx context.Context, logs []*binlog.Table, at checkpoint
 	}
 	for _, log := range wanted {
 		b := &Binding{Mapping: c.Rules.Map(nameOf(log))}
+		cr.unprovedChildren = nil
 		err = c.bind(ctx, log, b, cr)
+		b.UnprovedChildren = cr.unprovedChildren
 		stop := fault.AsStop(err)
 		if stop != nil {
 			b.Table = nil

@@ -3,11 +3,14 @@ package verify
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
+	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/doubt"
 	"github.com/truelag/truelag/replicator/internal/schema"
+	"github.com/truelag/truelag/replicator/internal/source"
 )
 
 // Examine compares the rows of a table that is in doubt. It returns "" if they agree, or if the table is gone.
@@ -21,6 +24,10 @@ func (p Pair) Examine(ctx context.Context, d doubt.Doubt) (problem string, err e
 		}
 	}
 	defer c.closeSnapshots()
+	before, err := source.End(ctx, c.Source, c.SourceInfo)
+	if err != nil {
+		return "", err
+	}
 	j, err := c.jobFor(ctx, d)
 	if err != nil {
 		return "", err
@@ -46,7 +53,7 @@ func (p Pair) Examine(ctx context.Context, d doubt.Doubt) (problem string, err e
 	case found.Difference.Problem != "":
 		return "it differs from the source: " + found.Difference.Problem, nil
 	}
-	return "its rows differ from the source's", nil // The range would show values of the key.
+	return c.explainDifference(ctx, j, before)
 }
 
 // jobFor returns the comparison that settles a doubt. It returns nil if either server lacks the table.
@@ -66,7 +73,7 @@ func (c *comparison) jobFor(ctx context.Context, d doubt.Doubt) (*job, error) {
 		m := c.Rules.Map(table)
 		return m.LeftOut != "" || c.Target.Stored(m.To) != d.Table
 	})
-	j := &job{Object: Object{Table, d.Table}, countsOnly: d.Kind == doubt.VanishedRows}
+	j := &job{Object: Object{Table, d.Table}}
 	for _, table := range tables {
 		// The working tables of an online schema change can match a shard's route.
 		m := c.Rules.MapAmong(table, func(ddl.Name) []ddl.Name { return tables })
@@ -75,20 +82,37 @@ func (c *comparison) jobFor(ctx context.Context, d doubt.Doubt) (*job, error) {
 			j.hasOtherRows = j.hasOtherRows || m.Merged || m.KeepsRows()
 		}
 	}
+	if d.Kind == doubt.VanishedRows {
+		j.hasOtherRows = false // Other rows are the very thing in doubt.
+	}
 	if len(j.from) == 0 {
 		return nil, nil
 	}
 	return j, nil
 }
 
-// newCount returns a comparison of the numbers of rows alone. The shards may be in the middle of any change of their columns.
-func newCount(sources []sourceTable, target *schema.Definition) *table {
-	t := &table{to: target.Quoted(), digest: "0"}
-	for _, source := range sources {
-		t.from = append(t.from, source.fromClause(""))
+// explainDifference says how a table's rows differ, or returns an error if that may be only because the source kept changing them.
+// Before is where the source's binlog ended before the comparison.
+func (c *comparison) explainDifference(ctx context.Context, j *job, before position.Position) (string, error) {
+	sources, err := schema.Describe(ctx, c.Source, j.from)
+	if err != nil {
+		return "", err
 	}
-	if !slices.ContainsFunc(sources[0].Columns, func(c schema.Column) bool { return !target.Has(c.Name) }) {
-		t.key = rangeKey(sources, target)
+	now, err := source.End(ctx, c.Source, c.SourceInfo)
+	if err != nil {
+		return "", err
 	}
-	return t
+	problem := "its rows differ from the source's" // The range would show values of the key.
+	for name, table := range sources {
+		m := c.Rules.Map(name)
+		switch {
+		case !c.Target.Transactional[table.Engine] && now.File != before.File:
+			return "", fmt.Errorf("%s is not transactional on the source, so it can be compared only while the source takes no writes", name)
+		case m.SkipsWrites():
+			problem = "its rows differ from the source's, which may be only because its filter leaves out inserts or updates"
+		case m.KeepsRows():
+			problem = "its rows differ from the source's in a way that its filter does not explain (`pipeline verify` does not compare a filtered table's rows)"
+		}
+	}
+	return problem, nil
 }

@@ -23,8 +23,6 @@ type job struct {
 	// filtered holds the source's other tables that go to it, whose rows a filter makes differ.
 	filtered      []ddl.Name
 	estimatedRows int64
-	// countsOnly says that the number of rows is all that must agree.
-	countsOnly bool
 	// hasOtherRows says that the target's table may hold more rows than from has, although filtered is empty.
 	hasOtherRows bool
 }
@@ -224,9 +222,6 @@ func (c *comparison) scanTable(ctx context.Context, j *job, pending []*job) erro
 
 // plan returns the comparisons that cover a job. It records what they cannot cover.
 func (c *comparison) plan(j *job, sources []sourceTable, target *schema.Definition) []*table {
-	if j.countsOnly && target != nil {
-		return []*table{newCount(sources, target)}
-	}
 	problem := c.mismatch(sources, target)
 	switch {
 	case problem != "" && !c.definitionDiffers[j.Object]:

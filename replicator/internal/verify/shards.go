@@ -105,6 +105,9 @@ func awaitsAlter(d spelling.Difference, shards []spelling.Definition, merged spe
 		return d.Target == "NULL"
 	case spelling.Type:
 		return d.Part.IsColumn && own.Fits(wider)
+	case spelling.Members:
+		added, hasTheSame := strings.CutPrefix(d.Target, strings.TrimRight(d.Source, " )"))
+		return hasTheSame && strings.HasPrefix(strings.TrimSpace(added), ",")
 	case spelling.ColumnCollation:
 		return own.Charset != wider.Charset && own.Fits(wider)
 	}
