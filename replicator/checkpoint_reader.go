@@ -26,15 +26,18 @@ func (r *CheckpointReader) Read(ctx context.Context) (reading.Channel, error) {
 	p := r.pipeline
 	stored, err := r.load(ctx)
 	if err != nil {
-		r.Close()
+		// A connection is given up only when it is in doubt, since a new one costs the target several queries.
+		if !stored.Found {
+			r.Close()
+		}
 		return reading.Channel{}, p.ofTarget(errors.New(server.Mask(err)))
 	}
 	if err := p.checkPastOverlap(stored); err != nil {
 		return reading.Channel{}, err
 	}
 	c, ok := p.Channel()
-	if !ok || p.Stats().Copy != nil {
-		return reading.Channel{}, errors.New("it has not started, or its copy is not whole yet")
+	if !ok {
+		return reading.Channel{}, errors.New("it has not started yet")
 	}
 	at := stored.Position
 	if !at.ByGTID && at.Server != checkpoint.ServerName(c.Source) {
@@ -54,7 +57,11 @@ func (r *CheckpointReader) load(ctx context.Context) (stored checkpoint.Stored, 
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkpoint.LeaseTime)
 	defer cancel()
-	return r.pipeline.readCheckpoint(ctx, r.to)
+	stored, err = r.pipeline.readCheckpoint(ctx, r.to)
+	if err != nil {
+		return stored, err
+	}
+	return stored, r.pipeline.checkNoDoubts(ctx, r.to)
 }
 
 // Close disconnects. The reader can be used again.

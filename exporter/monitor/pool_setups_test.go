@@ -170,3 +170,25 @@ func TestPoolOfAPipelinesTarget(t *testing.T) {
 	target.Exec("DELETE FROM truelag.checkpoint")
 	f.refusesUntil("/wait/lab/move?gtid="+applied, "")
 }
+
+func TestPoolRefusesATargetThatIsBeingCopied(t *testing.T) {
+	t.Parallel()
+	all := lab.StartAll(t, lab.MariaDB, 2)
+	source, target := all[0], all[1]
+	source.Exec("CREATE DATABASE lab; CREATE TABLE lab.t (id INT AUTO_INCREMENT PRIMARY KEY)")
+	gtids := write(source)
+	session := source.Session()
+	session.Exec("LOCK TABLES lab.t WRITE")
+	o := options()
+	o.Servers = append(o.Servers, source.Options())
+	o.Pipelines = []replicator.Options{{Name: "move", Target: target.Options(), Start: replicator.Start{Copy: true}}}
+	f := serve(t, o)
+	f.comesTo("/health/lab/move?keep=1", 503, "its copy is not whole")
+	f.gives("/health/lab/"+target.Address, 503, `"server":"move"`)
+	f.refusesUntil("/wait/lab/move?gtid="+gtids, "its copy is not whole")
+
+	session.Close()
+	f.gives("/wait/lab/move?gtid="+gtids+patiently, 200, "")
+	assert.EqualValues(t, 1, rowCount(target))
+	f.comesTo("/health/lab/move", 200, "")
+}

@@ -226,3 +226,22 @@ func TestTheLeastStaleReplicasKeepTheirOrder(t *testing.T) {
 	assert.Equal(t, []string{"db3", "db4", "db2", "db1"}, v.LeastStale(8, Label{}))
 	assert.Equal(t, []string{"db3"}, v.LeastStale(1, Label{}))
 }
+
+// BenchmarkALargeTopology shows that only the view, which all checks share, costs more with more servers.
+func BenchmarkALargeTopology(b *testing.B) {
+	for _, servers := range []int{10, 2000} {
+		e := evidence(start, make([]reading.Seconds, servers)...)
+		b.Run(fmt.Sprint("a view of ", servers), func(b *testing.B) {
+			for b.Loop() {
+				NewView(e, nil)
+			}
+		})
+		b.Run(fmt.Sprint("a check among ", servers), func(b *testing.B) {
+			var j Judge
+			v := NewView(e, nil)
+			for b.Loop() {
+				j.ask(v, "db7", Check{MaxLag: DefaultMaxLag, Keep: 1})
+			}
+		})
+	}
+}
