@@ -225,7 +225,10 @@ func (f *forecast) overLimit(limit time.Duration, now time.Time) *backlog {
 	return nil
 }
 
-func (b *backlog) describe(now time.Time) string {
+func (b *backlog) describe(limit time.Duration, now time.Time) string {
+	if b.secondsToClear(now) <= limit.Seconds()/2 {
+		return fmt.Sprintf("writes come much faster than %s applies them, and those of the last yes may still follow; ask again", b.server)
+	}
 	return fmt.Sprintf("%s needs %v to apply what is already written: %s at %s/s; ask again", b.server,
 		reading.Seconds(b.secondsToClear(now)), humanize.IBytes(uint64(b.bytes())), humanize.IBytes(uint64(b.rate)))
 }

@@ -90,7 +90,7 @@ func (g *Gate) pace(a status.Admission, t *status.Topology, o Options, r Request
 			g.ramp = ramp{}
 		}
 	case tooLong != nil && !r.Read:
-		a = overrule(a, status.ThrottlePaced, tooLong.describe(now))
+		a = overrule(a, status.ThrottlePaced, tooLong.describe(o.maxLag(), now))
 		a.Server = tooLong.server
 	case !g.passesPacers(o, r, a.Value, now):
 		a = overrule(a, status.ThrottlePaced, "the gate is reopening gradually; ask again")
