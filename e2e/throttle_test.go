@@ -138,7 +138,7 @@ func TestThrottle(t *testing.T) {
 		assert.InDelta(t, 0.5, deniedApps(t, e)["job"].Ratio, 0, "a new time keeps the ratio")
 		denied := 0
 		for range 200 {
-			if get(check).StatusCode == 417 {
+			if get(check).StatusCode == http.StatusExpectationFailed {
 				denied++
 			}
 		}
