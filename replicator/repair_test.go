@@ -25,6 +25,7 @@ func TestRepair(t *testing.T) {
 		"keeps the target's own columns": bothWriters(testRepairKeepsOwnColumns),
 		"merged shards":                  bothWriters(testRepairShards),
 		"keeps rows that are not its":    testRepairKeepsOthersRows,
+		"needs a snapshot":               testRepairNeedsSnapshot,
 		"needs a running pipeline":       testRepairNeedsRunningPipeline,
 	})
 }
@@ -229,6 +230,15 @@ func testRepairKeepsOthersRows(s scene) {
 			assert.NotEmpty(s, result.differs)
 		})
 	}
+}
+
+func testRepairNeedsSnapshot(s scene) {
+	s.write("CREATE TABLE t (id INT PRIMARY KEY) ENGINE=MyISAM; INSERT INTO t VALUES (1)")
+	s.on(s.target, "CREATE TABLE t (id INT PRIMARY KEY)")
+	result := s.repair(s.start(s.ownDatabase))
+	assert.Contains(s, result.notes, "not transactional on the source")
+	assert.NotEmpty(s, result.differs)
+	assert.Zero(s, s.count("t"))
 }
 
 func testRepairNeedsRunningPipeline(s scene) {

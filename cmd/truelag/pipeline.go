@@ -104,6 +104,8 @@ func (c *pipelineCommand) query() url.Values {
 	return query
 }
 
+var errReplyBrokeOff = errors.New("the exporter's reply broke off")
+
 // send makes the request, passes on each reply before the last, and returns the last.
 func (c *pipelineCommand) send(ctx context.Context, progress func(web.PipelineReply)) (web.PipelineReply, error) {
 	if c.timeout < 0 {
@@ -130,7 +132,7 @@ func (c *pipelineCommand) send(ctx context.Context, progress func(web.PipelineRe
 		err := lines.Decode(&reply)
 		switch {
 		case err != nil:
-			return web.PipelineReply{}, fmt.Errorf("the exporter's reply broke off: %w", err)
+			return web.PipelineReply{}, fmt.Errorf("%w: %w", errReplyBrokeOff, err)
 		case reply.Error != "":
 			return web.PipelineReply{}, errors.New(reply.Error)
 		case reply.Done != "":

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
@@ -21,6 +22,9 @@ func cutOverPipeline(ctx context.Context, c *pipelineCommand) error {
 		say(printable(reply.Step))
 	})
 	display.clear()
+	if errors.Is(err, errReplyBrokeOff) {
+		return fmt.Errorf("%w; the pipeline may or may not have ended, so keep the source read-only and run the cut-over again", err)
+	}
 	if err != nil {
 		return err
 	}

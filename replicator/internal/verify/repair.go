@@ -123,10 +123,13 @@ func (c *comparison) whyOthersRows(ctx context.Context, j *job) (string, error) 
 // obstacle says why a table's rows cannot be rewritten, or returns "".
 func (r *repair) obstacle(differences []Difference) string {
 	awaitsAlter := func(s sourceTable) bool { return s.ownNames != nil }
+	hasNoSnapshot := func(s sourceTable) bool { return !r.Target.Transactional[s.Engine] }
 	for _, d := range differences {
 		switch {
 		case d.table.isSecondPass || slices.ContainsFunc(d.table.sources, awaitsAlter):
 			return "its shards have different columns; repair it once all of them have had the ALTER"
+		case slices.ContainsFunc(d.table.sources, hasNoSnapshot):
+			return "it is not transactional on the source, so no snapshot holds its rows still; " + fixRecopy
 		case d.table.target.Type != "BASE TABLE":
 			return "a repair would change the history of its rows; " + fixRecopy
 		}
