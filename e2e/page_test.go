@@ -78,6 +78,33 @@ func TestStatusPageDuringAndAfterAnIncident(t *testing.T) {
 	page.Screenshot("lock-wait")
 }
 
+func TestStatusPageFollowsACopyAndThenItsFailure(t *testing.T) {
+	t.Parallel()
+	servers := lab.StartAll(t, lab.MariaDB, 2)
+	source, target := servers[0], servers[1]
+	source.ExecUnlogged(`CREATE DATABASE shop; CREATE TABLE shop.orders (id INT PRIMARY KEY, pad CHAR(200));
+		INSERT INTO shop.orders SELECT seq, REPEAT('x', 200) FROM shop.seq_1_to_50000; ANALYZE TABLE shop.orders`)
+	link := lab.NewLink(t, source.Address)
+	link.Slow(100_000)
+	page := browser.Open(t, "about:blank")
+	config := strings.Replace(numberedConfig(source), source.Address, link.Address, 1) +
+		fmt.Sprintf("    pipelines: [{name: move, target: {address: %q}, start: {copy: true}, batch: 500}]\n", target.Address)
+	page.Visit(startExporter(t, config).URL)
+
+	page.Await(`$("#copies progress").value > 0 && $("#tally").innerText == "1 copying"`)
+	assert.Regexp(t, `\d+% copied 0 of 1 tables, [\d,]+ of about [\d,]+ rows`, page.Eval(`$(".copy p").innerText`))
+	assert.Equal(t, "?,unknown", page.Eval(`$$("[data-server=move] :is(.peak, .lag)").map(e => e.innerText)`))
+	page.Screenshot("copy")
+	link.Heal()
+	page.Await(`$("#headline.good") && !$("progress") && $(".stages")`)
+
+	target.Exec("INSERT INTO shop.orders VALUES (0, 'mine')")
+	source.Exec("INSERT INTO shop.orders VALUES (0, 'theirs')")
+	page.Await(`$("#tally").innerText == "1 failed" && $(".pipeline.critical .error").innerText.includes("1062") && !$(".stages")`)
+	assert.NotContains(t, page.Eval("document.body.innerText"), "`")
+	page.Screenshot("failed")
+}
+
 func TestStatusPageDrawsARingSeveralSourcesAndAnUnlistedOne(t *testing.T) {
 	t.Parallel()
 	servers := lab.StartAll(t, lab.MySQL84, 3)
