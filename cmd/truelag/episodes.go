@@ -134,6 +134,9 @@ func endText(start, end time.Time) string {
 
 func episodeDetail(e status.Episode) string {
 	var parts []string
+	if e.Maintenance != nil {
+		parts = append(parts, e.MaintenanceNote())
+	}
 	if e.Kind == lag.AnomalyEpisode {
 		parts = append(parts, "Seconds_Behind misled")
 	} else if e.Reason != "" {

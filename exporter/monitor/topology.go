@@ -39,6 +39,7 @@ type topology struct {
 	labels      labelling
 	discovery   status.Discovery
 	maintenance maintenance.Schedule
+	planned     plannedEpisodes
 }
 
 // cachedStatus is a status, and how long it may be served.
@@ -114,7 +115,8 @@ func (t *topology) tick() {
 	var begun []lag.Episode
 	t.track(func(tracker *lag.Tracker) {
 		now := time.Now()
-		t.buildStatus(now, tracker.Record(now))
+		current := t.buildStatus(now, tracker.Record(now))
+		t.notePlannedEpisodes(&current.Topology, now)
 		for _, s := range t.samplers {
 			s.setNeeds(tracker.Needs(s.Name, now))
 			tracker.ExplainOutage(s.Name, s.failure)
@@ -203,7 +205,9 @@ func (t *topology) episodes() (episodes []status.Episode) {
 		kept := tracker.Episodes()
 		episodes = make([]status.Episode, 0, len(kept)) // Growing it would hold the mutex longer.
 		for _, e := range kept {
-			episodes = append(episodes, status.Episode{Topology: t.name, Labels: t.labels.of(e.Server), Episode: e, Culprit: t.culprit(e, inspections)})
+			episodes = append(episodes, status.Episode{
+				Topology: t.name, Labels: t.labels.of(e.Server), Episode: e, Culprit: t.culprit(e, inspections), Maintenance: t.planned.of(e.ID),
+			})
 		}
 	})
 	return episodes

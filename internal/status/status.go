@@ -93,4 +93,6 @@ type Episode struct {
 	Labels   Labels `json:"labels,omitempty"` // those that its server has now
 	lag.Episode
 	Culprit reading.Maybe[Transaction] `json:"big_transaction"` // known with `inspect: true`
+
+	Maintenance *EpisodeMaintenance `json:"maintenance,omitempty"`
 }
