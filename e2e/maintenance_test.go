@@ -104,6 +104,9 @@ func TestABackupInMaintenancePagesNobodyUnlessItOutlastsIt(t *testing.T) {
 		return len(prometheus.Query("max(truelag_maintenance) == 0")) > 0 && twin.Replica(replica.Name()).Maintenance == nil
 	})
 	assert.Contains(t, scraped.Log(), "it has caught up")
+	listed := truelag(t, "episodes", "--url="+scraped.URL).stdout
+	assert.Regexp(t, name+` +thread_stopped .*  in maintenance \(nightly backup\)`, listed)
+	assert.Regexp(t, below.Name()+` +upstream .*in the maintenance of `+replica.Name(), listed)
 	assert.Empty(t, prometheus.EverReturned(`ALERTS{topology="lab", alertstate="firing", severity=~"critical|warning"}`))
 	require.Empty(t, prometheus.Pages("lab"))
 
@@ -116,6 +119,9 @@ func TestABackupInMaintenancePagesNobodyUnlessItOutlastsIt(t *testing.T) {
 	assert.Equal(t, "TruelagReplicationStopped", page.Alerts[0].Labels["alertname"])
 	assert.Equal(t, replica.Name(), page.Alerts[0].Labels["server"])
 	assert.Contains(t, scraped.Log(), "its replication is stopped")
+	scraped.stop(t)
+	scraped.restart()
+	assert.Regexp(t, `partly in maintenance \((overrun|nightly backup)\)`, scraped.Get("/?view=episodes"), "it is remembered, and is no excuse")
 	code, reply = askThrottle(t, scraped.Exporter)
 	assert.Equal(t, http.StatusTooManyRequests, code, reply)
 }

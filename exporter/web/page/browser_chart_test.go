@@ -80,6 +80,10 @@ func TestAChartGivesItsFiguresAtAnyMoment(t *testing.T) {
 		assert.Equal(t, "02:59:59 true lag 0s Seconds_Behind 0s", s.Eval(readout))
 		s.Type("p" + kb.Enter)
 		s.Await(`$("#range summary").innerText == "02:51:47 – 02:55:33"`)
+		s.Type(kb.ArrowLeft)
+		assert.Contains(t, s.Eval(readout), "02:53:39", "the chart keeps the focus and its cursor")
+		s.Eval("history.back()")
+		s.Await(`$("#range summary").innerText == "02:45:00 – 03:00:00"`)
 	})
 	run("unknown lag is a gap", db3Page, func(t *testing.T, s *site) {
 		assert.True(t, s.hasLagLine(100*time.Second))
@@ -100,6 +104,27 @@ func TestAChartGivesItsFiguresAtAnyMoment(t *testing.T) {
 		s.Release(end)
 		s.Await(`$("#unpin") && $(".watched")`)
 		assert.Regexp(t, `^\?topology=shop&server=db3&filter=db&from=2026-03-01T02:5[23]:..Z&to=2026-03-01T02:5[45]:..Z$`, s.Eval("location.search"))
+	})
+	run("a drag that leaves the chart ends at its edge", db3Page+"&span=15m", func(t *testing.T, s *site) {
+		outside := s.PointIn(".u-over", 1.1)
+		outside.Y += 200
+		s.Press(s.pointAt(5*time.Minute, lag.HistorySpan))
+		s.DragTo(outside)
+		s.Release(outside)
+		s.Await(`$("#unpin")`)
+		assert.Regexp(t, `^02:5(4:59|5:0\d) – 03:00:00$`, s.Eval(`$("#range summary").innerText`))
+	})
+	run("nothing covers the form for a range on a phone", "", func(t *testing.T, s *site) {
+		s.BecomePhone()
+		s.Click("#range summary")
+		covered := `$$(".hop, .dot, #range summary").map(e => {
+			const box = e.getBoundingClientRect(), form = $("#range form").getBoundingClientRect();
+			const [x, y] = [box.left + 4, box.top + box.height / 2];
+			const isUnderForm = x > form.left && x < form.right && y > form.top && y < form.bottom;
+			return isUnderForm && (e.matches("summary") || !document.elementFromPoint(x, y).closest("form")) ? e.outerHTML : "";
+		}).join("")`
+		assert.Empty(t, s.Eval(covered))
+		s.Screenshot("range-phone")
 	})
 	run("names of episodes cover no spike and no other name", db3Page, func(t *testing.T, s *site) {
 		names := `$$(".lane span").map(e => e.getBoundingClientRect()).filter(box => box.width > 0)`

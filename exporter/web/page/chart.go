@@ -55,6 +55,7 @@ const (
 type mark struct {
 	Link        address
 	Name, Title string
+	Tone        string
 	X, Width    float64
 	IsCurrent   bool
 
@@ -149,7 +150,7 @@ func (b *builder) endOf(e *status.Episode) time.Time { return cmp.Or(e.End, b.no
 func (b *builder) marks(episodes []*status.Episode) (marks []mark) {
 	const minWidth = 0.5
 	for _, e := range episodes {
-		m := mark{Link: b.links.OfEpisode(e.ID), Name: episodeName(e), IsCurrent: e == b.episode}
+		m := mark{Link: b.links.OfEpisode(e.ID), Name: episodeName(e), Tone: episodeTone(e), IsCurrent: e == b.episode}
 		m.Title = m.Name + ", " + formatPeriod(e.Start, b.endOf(e), b.now)
 		m.X = min(b.shown.percentAt(e.Start), 100-minWidth)
 		m.Width = max(b.shown.percentAt(b.endOf(e))-m.X, minWidth)

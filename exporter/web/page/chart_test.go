@@ -75,6 +75,12 @@ func TestASparklineKeepsPeaksAndGaps(t *testing.T) {
 	}, newSparkline(steps, shown))
 }
 
+func TestAPeakIsNeverBelowThePresentLag(t *testing.T) {
+	f := fixtureOf(behind("db2", "db1", lag.FallingBehind, lag.CauseSlowApply, 9))
+	assert.Equal(t, []string{"9.0s"}, f.get(t, "/").first(".tree").texts(".peak"))
+	assert.Equal(t, []string{"0s"}, f.get(t, "/?to=2026-03-01T02:50:00Z").first(".tree").texts(".peak"))
+}
+
 func TestAnEmptyChartSaysWhy(t *testing.T) {
 	for query, want := range map[string]string{"to=2026-02-28T19:45:00Z": "no readings", "to=2026-02-20T00:00:00Z": "keeps the charts for a day"} {
 		assert.Contains(t, incident().get(t, "/?server=db2&"+query).first(".chart-note").text(), want)

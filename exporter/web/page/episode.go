@@ -37,7 +37,7 @@ var explanations = map[string]string{
 	"big_transaction":  "One big transaction held up all that followed it.",
 	"ddl":              "The applier ran a schema change, and all that followed had to wait.",
 	"apply_error":      "The applier met an error.",
-	"thread_stopped":   "Someone stopped replication, or paused the pipeline. There was no error.",
+	"thread_stopped":   "Someone stopped replication. There was no error.",
 	"configured_delay": "The replica was behind on purpose.",
 	"throttled":        "The pipeline waited, because its target was busy.",
 	"upstream":         "Most of the lag was that of a server further up.",

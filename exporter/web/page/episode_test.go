@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/reading"
@@ -23,7 +24,7 @@ func TestOneBigTransactionInAFleetIsOneRow(t *testing.T) {
 		f.episodes = append(f.episodes, jump, e)
 	}
 	page := f.get(t, "/")
-	assert.Equal(t, []string{"02:59:00 big transaction shop/db2, db3, db4 and 1 more lasted 12s · peak lag 11.0s · big transaction jump"}, page.texts(".event"))
+	assert.Equal(t, []string{"02:59:00 big transaction shop/db2, db3, db4 and 1 more lasted 12s · peak lag 11.0s · also big transaction jump"}, page.texts(".event"))
 
 	related := f.get(t, page.first(".event").first("a").attribute("href")).first("#related").texts(".event")
 	assert.Len(t, related, 7)
@@ -31,7 +32,15 @@ func TestOneBigTransactionInAFleetIsOneRow(t *testing.T) {
 }
 
 func TestAnEventIsNamedAfterItsCauseAndNotItsEffect(t *testing.T) {
-	assert.Equal(t, "02:58:31 slow receive shop/db2, db4 going on for 1m29s · peak lag 45.0s · false zero", incident().get(t, "/").first(".event").text())
+	assert.Equal(t, "02:58:31 slow receive shop/db2, db4 going on for 1m29s · peak lag 45.0s · also false zero", incident().get(t, "/").first(".event").text())
+}
+
+func TestAnEventNamesEachOfItsCauses(t *testing.T) {
+	f := fixtureOf(healthy("db2", "db1"))
+	link := episodeOf("link", "db2", lag.CauseSlowReceive, 52*time.Second, -1, 40)
+	link.Event = "lock"
+	f.episodes = []status.Episode{episodeOf("lock", "db2", lag.CauseLockWait, time.Minute, 4*time.Second, 6), link}
+	assert.Equal(t, []string{"02:59:00 lock wait shop/db2 going on for 1m · peak lag 40.0s · also slow receive"}, f.get(t, "/").texts(".event"))
 }
 
 func TestAnEpisodeOpensToItsCurveCauseTransactionAndBlocker(t *testing.T) {
@@ -45,6 +54,29 @@ func TestAnEpisodeOpensToItsCurveCauseTransactionAndBlocker(t *testing.T) {
 	big := incident().get(t, "/?episode=big").first("#evidence").texts("dd")
 	assert.Contains(t, big, "120,000 rows (2.0 MiB) in shop.orders")
 	assert.Contains(t, big, "truelag binlog shop/db1 --config.file=truelag.yaml --since=2026-03-01T02:53:10Z --until=2026-03-01T02:54:21Z")
+}
+
+func TestAnEpisodeKeepsItsMaintenance(t *testing.T) {
+	backup := episodeOf("backup", "db2", lag.CauseThreadStopped, time.Hour, time.Minute, 60)
+	backup.Maintenance = &status.EpisodeMaintenance{Server: "db2", Reason: "nightly backup"}
+	overrun := episodeOf("overrun", "db4", lag.CauseUpstream, 2*time.Hour, time.Minute, 60)
+	overrun.Maintenance = &status.EpisodeMaintenance{Server: "db2", Reason: "nightly backup", IsPartial: true}
+	f := incident()
+	f.add(backup)
+	f.add(overrun)
+
+	rows := f.get(t, "/?filter=nightly").all(".event")
+	require.Len(t, rows, 2)
+	assert.Contains(t, rows[0].attribute("class"), "planned")
+	assert.Contains(t, rows[1].attribute("class"), "warning")
+	assert.Contains(t, rows[1].text(), "partly in the maintenance of db2 (nightly backup)")
+	assert.Contains(t, f.get(t, "/?episode=backup").first("#evidence").texts("dd"), "in maintenance (nightly backup)")
+}
+
+func TestADurationAgreesWithItsClockTimes(t *testing.T) {
+	f := fixtureOf(healthy("db2", "db1"))
+	f.add(episodeOf("e", "db2", lag.CauseSlowApply, 59900*time.Millisecond, 9800*time.Millisecond, 9))
+	assert.Equal(t, []string{"2026-03-01 02:59:00", "2026-03-01 02:59:09", "lasted 9s", "9.0s"}, f.get(t, "/?episode=e").first("#episode").texts("dd"))
 }
 
 func TestAnOldEpisodeHasItsCurveByTheMinute(t *testing.T) {

@@ -31,7 +31,8 @@ type eventRow struct {
 	IsOpen   bool
 	Peak     reading.Maybe[reading.Seconds]
 	Detail   string
-	Flags    []string // the anomalies that came with it
+	Planned  string   // the maintenance that it fell in
+	Others   []string // the other causes and the anomalies that came with it
 
 	IsCurrent    bool // The page is about it.
 	IsOutOfRange bool
@@ -98,7 +99,7 @@ func (b *builder) eventRow(event status.Event) eventRow {
 	r := eventRow{
 		ID: elementID("event", lead.Topology, lead.Event), Link: b.links.OfEpisode(lead.ID),
 		Start: event[0].Start, Time: formatTime(event[0].Start, b.now),
-		What: episodeName(lead), Tone: episodeTone(lead), Servers: serverNames(lead, event), Detail: episodeDetail(lead),
+		What: episodeName(lead), Tone: episodeTone(lead), Servers: serverNames(lead, event), Detail: episodeDetail(lead), Planned: lead.MaintenanceNote(),
 		IsOutOfRange: !slices.ContainsFunc(event, b.isInRange),
 		IsCurrent:    b.episode != nil && slices.ContainsFunc(event, func(e *status.Episode) bool { return e.ID == b.episode.ID }),
 	}
@@ -111,8 +112,9 @@ func (b *builder) eventRow(event status.Event) eventRow {
 		if e.Kind != lag.AnomalyEpisode || lead.Kind == lag.AnomalyEpisode {
 			timed = append(timed, e)
 		}
-		if e.Kind == lag.AnomalyEpisode && episodeName(e) != r.What && !slices.Contains(r.Flags, episodeName(e)) {
-			r.Flags = append(r.Flags, episodeName(e))
+		name := episodeName(e)
+		if name != r.What && e.What() != lag.CauseUpstream.String() && !slices.Contains(r.Others, name) {
+			r.Others = append(r.Others, name)
 		}
 	}
 	r.Duration, r.IsOpen = b.durationOf(timed)
@@ -139,7 +141,8 @@ func (b *builder) durationOf(episodes status.Event) (text string, isOpen bool) {
 	last := slices.MaxFunc(episodes, func(x, y *status.Episode) int { return b.endOf(x).Compare(b.endOf(y)) })
 	isOpen = slices.ContainsFunc(episodes, func(e *status.Episode) bool { return e.End.IsZero() })
 	lasted := max(0, b.endOf(last).Sub(first.Start))
-	length := formatDuration(lasted)
+	// This is the difference between the clock times that the page shows, which have no fractions.
+	length := formatDuration(max(0, b.endOf(last).Truncate(time.Second).Sub(first.Start.Truncate(time.Second))))
 	if first.StartUnseen || last.EndUnseen {
 		length = "at least " + formatDuration(lasted.Truncate(time.Second))
 	}
@@ -183,10 +186,12 @@ func episodeName(e *status.Episode) string {
 }
 
 func episodeTone(e *status.Episode) string {
-	switch e.Kind {
-	case lag.OutageEpisode:
+	switch {
+	case e.Maintenance != nil && !e.Maintenance.IsPartial:
+		return "planned"
+	case e.Kind == lag.OutageEpisode:
 		return "critical"
-	case lag.AnomalyEpisode:
+	case e.Kind == lag.AnomalyEpisode:
 		return "unknown"
 	}
 	return "warning"

@@ -8,7 +8,6 @@ import (
 
 	"github.com/truelag/truelag/internal/lag"
 	"github.com/truelag/truelag/internal/reading"
-	"github.com/truelag/truelag/internal/status"
 )
 
 // factTable is a list of details on a server's page. It leaves out what is not known, or does not apply.
@@ -42,8 +41,8 @@ func factTables(members []*member) (tables []factTable) {
 	for _, m := range membersWhere(members, hasLag) {
 		tables = append(tables, channelFacts(m))
 	}
-	if s := members[0].Server; s != nil {
-		tables = append(tables, serverFacts(s))
+	if members[0].Server != nil {
+		tables = append(tables, serverFacts(members[0]))
 	}
 	return tables
 }
@@ -80,7 +79,8 @@ func channelFacts(m *member) factTable {
 	return t
 }
 
-func serverFacts(s *status.Server) factTable {
+func serverFacts(m *member) factTable {
+	s := m.Server
 	t := factTable{ID: "server", Title: "Server"}
 	t.add("Address", s.Address)
 	t.add("Version", strings.TrimSpace(s.Flavor+" "+s.Version))
@@ -88,6 +88,7 @@ func serverFacts(s *status.Server) factTable {
 	t.add("Labels", strings.Join(s.Labels.Pairs(), " "))
 	t.add("Discovered by", string(s.DiscoveredBy))
 	t.addCount("Threads running", s.ThreadsRunning)
+	t.add("Writes", m.BinlogNote())
 	t.add("Semi-sync", s.SemiSyncNote())
 	if s.Galera != nil {
 		t.add("Galera", fmt.Sprintf("%v in a cluster of %d", s.Galera.State, s.Galera.Size))

@@ -1,6 +1,7 @@
 package page
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -32,14 +33,23 @@ func (f filter) matches(keywords func() []string) bool {
 	return true
 }
 
+// lastingKeywords say what a member is, whatever its state.
+func (m *member) lastingKeywords() []string {
+	name := m.Topology.Name + "/" + m.Name
+	switch {
+	case m.Pipeline != nil:
+		return []string{name, string(status.KindPipeline), m.Pipeline.Target}
+	case m.Server != nil:
+		return []string{name, m.Server.Address}
+	}
+	return []string{name}
+}
+
 // keywords are what a filter can find a member by.
 func (m *member) keywords() []string {
-	keywords := []string{m.Topology.Name + "/" + m.Name, m.Condition.String()}
-	if m.Server != nil {
-		keywords = append(keywords, m.Server.Address, string(m.Server.Role))
-	}
+	keywords := append(m.lastingKeywords(), m.Condition.String(), m.StateName(), m.MaintenanceNote())
 	if m.Pipeline != nil {
-		keywords = append(keywords, string(status.KindPipeline), string(m.Pipeline.State), m.Pipeline.Target)
+		keywords = append(keywords, string(m.Pipeline.State))
 	}
 	if r := m.Replica; r != nil {
 		keywords = append(keywords, r.Channel, r.Source, string(r.Kind), m.CauseName())
@@ -62,22 +72,25 @@ func (f *fleet) findingKeywords(found *doctor.Finding) []string {
 	if found.Server == "" {
 		return append(keywords, found.Evidence...) // The evidence names the servers.
 	}
-	return append(keywords, f.keywordsOf(found.Topology, found.Server)...)
-}
-
-// episodeKeywords include the present ones of the episode's server only while the episode lasts.
-func (f *fleet) episodeKeywords(e *status.Episode) []string {
-	keywords := []string{e.Topology + "/" + e.Server, e.Channel, e.Source, e.ID, string(e.Kind), e.What()}
-	keywords = slices.Concat(keywords, e.Labels.Pairs(), e.Culprit.Value.Tables)
-	if e.End.IsZero() {
-		keywords = append(keywords, f.keywordsOf(e.Topology, e.Server)...)
+	for _, m := range f.byName[serverName{found.Topology, found.Server}] {
+		keywords = append(keywords, m.keywords()...)
 	}
 	return keywords
 }
 
-func (f *fleet) keywordsOf(topology, server string) (keywords []string) {
-	for _, m := range f.byName[serverName{topology, server}] {
-		keywords = append(keywords, m.keywords()...)
+// episodeKeywords include the present state of the episode's server only while the episode lasts.
+func (f *fleet) episodeKeywords(e *status.Episode) []string {
+	keywords := []string{e.Topology + "/" + e.Server, e.Channel, e.Source, e.ID, string(e.Kind), e.What(), e.Transaction, e.MaintenanceNote()}
+	keywords = slices.Concat(keywords, e.Labels.Pairs(), e.Culprit.Value.Tables)
+	if e.Blocker != 0 {
+		keywords = append(keywords, fmt.Sprint("blocked by connection ", e.Blocker))
+	}
+	for _, m := range f.byName[serverName{e.Topology, e.Server}] {
+		if e.End.IsZero() {
+			keywords = append(keywords, m.keywords()...)
+		} else {
+			keywords = append(keywords, m.lastingKeywords()...)
+		}
 	}
 	return keywords
 }

@@ -19,6 +19,8 @@ func TestTheFilterNarrowsEveryPartOfThePage(t *testing.T) {
 		"falling_behind":  {"db2 db4", "slow_receive false_zero upstream", "slow receive"},
 		"lock wait":       {"", "", "lock wait, lock wait"},
 		"shop.orders":     {"", "", "big transaction"},
+		"db3:3306":        {"db3", "", "big transaction, lock wait, lock wait"},
+		"connection 812":  {"", "", "lock wait"},
 		"pipeline":        {"dw", "", ""},
 		"dc=fra":          {"db2", "slow_receive false_zero upstream", "slow receive"},
 		"dc=fr":           {"", "", ""},

@@ -2,6 +2,7 @@ package page
 
 import (
 	"cmp"
+	"fmt"
 	"math/bits"
 	"slices"
 
@@ -133,6 +134,26 @@ func (m *member) Reason() string {
 		return m.Replica.Reason
 	}
 	return ""
+}
+
+// BinlogNote sums up what the inspector has seen in an origin's binlog lately. It is empty for any other member.
+func (m *member) BinlogNote() string {
+	const workers, hotShare = 16, 0.05
+	i := slices.IndexFunc(m.Topology.Inspections, func(i status.Inspection) bool { return i.Server == m.Name })
+	if i < 0 || m.Topology.Inspections[i].Workload.Value.Transactions == 0 {
+		return ""
+	}
+	workload := m.Topology.Inspections[i].Workload.Value
+	note := "binlog has no logical clock"
+	for _, speedup := range workload.Speedups {
+		if speedup.Workers == workers {
+			note = fmt.Sprintf("binlog allows %.1f× on %d workers", speedup.Factor, workers)
+		}
+	}
+	if workload.HottestShare >= hotShare {
+		note += fmt.Sprintf(" · one row of %s takes %.0f%%", workload.HottestTable, 100*workload.HottestShare)
+	}
+	return note
 }
 
 // LagText is a replica's lag, or what is known of it.

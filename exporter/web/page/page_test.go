@@ -96,6 +96,15 @@ func TestPlannedTroubleComesAfterOtherTrouble(t *testing.T) {
 	assert.Contains(t, page.first(".row").text(), "in maintenance (new disks), 1m0s left")
 }
 
+func TestAnOriginShowsWhatItsBinlogAllows(t *testing.T) {
+	f := fixtureOf(healthy("db2", "db1"))
+	workload := status.Workload{Transactions: 9, Speedups: []status.Speedup{{Workers: 16, Factor: 1.2}}, HottestTable: "shop.stock", HottestShare: 0.8}
+	f.topologies[0].Inspections = status.Inspections{{Server: "db1", Workload: reading.Some(workload)}}
+	const note = "binlog allows 1.2× on 16 workers · one row of shop.stock takes 80%"
+	assert.Equal(t, []string{"db1 mysql 8.4.2 " + note, "db2"}, f.get(t, "/").texts(".who"))
+	assert.Contains(t, f.get(t, "/?server=db1").first("#server").texts("dd"), note)
+}
+
 func TestAFailedPipelineShowsItsErrorAndNoRates(t *testing.T) {
 	page := everyShape().get(t, "/?topology=moves&server=broken")
 	panel := page.first(".pipeline")
@@ -123,7 +132,7 @@ func hostileFixture() *fixture {
 	t.Servers[1].Up, t.Servers[1].Error = false, hostile
 	t.Pipelines[0] = status.Pipeline{Name: "p" + hostile, State: status.PipelineFailed, Error: hostile, Target: hostile, FailedAt: hostile}
 	t.Pipelines[0].Copy = &status.Copy{Copy: reading.Copy{Active: []string{hostile}}}
-	t.Inspections = status.Inspections{{Workload: reading.Some(status.Workload{Transactions: 1, HottestShare: 1, HottestTable: hostile})}}
+	t.Inspections = status.Inspections{{Server: hostile, Workload: reading.Some(status.Workload{Transactions: 1, HottestShare: 1, HottestTable: hostile})}}
 
 	e := episodeOf("id", hostile, lag.CauseBigTransaction, time.Minute, time.Second, 3)
 	e.Topology, e.Channel, e.Source, e.Reason = hostile, hostile, "x"+hostile, hostile

@@ -35,6 +35,9 @@ func (r timeRange) percentAt(t time.Time) float64 {
 
 // parseZone returns UTC together with any error.
 func parseZone(name string) (*time.Location, error) {
+	if strings.EqualFold(name, "UTC") {
+		return time.UTC, nil
+	}
 	zone, err := time.LoadLocation(name)
 	// "Local" is the zone of truelag's host, which the browser's charts cannot know.
 	if err != nil || zone == time.Local {
@@ -47,7 +50,7 @@ func parseZone(name string) (*time.Location, error) {
 func parseRange(a address, now time.Time) (r timeRange, err error) {
 	span := defaultSpan
 	if a.Span != "" {
-		span, err = time.ParseDuration(strings.ToLower(a.Span))
+		span, err = parseSpan(a.Span)
 		if err != nil || span < minSpan || span > maxSpan {
 			return r, fmt.Errorf("span=%.40s is not a time from 10s to 24h", a.Span)
 		}
@@ -71,6 +74,13 @@ func parseRange(a address, now time.Time) (r timeRange, err error) {
 	}
 	r.From = r.To.Add(-min(max(r.length(), minSpan), maxSpan))
 	return r, nil
+}
+
+func parseSpan(text string) (time.Duration, error) {
+	if strings.EqualFold(text, "1d") {
+		return 24 * time.Hour, nil
+	}
+	return time.ParseDuration(strings.ToLower(text))
 }
 
 var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateTime, "2006-01-02 15:04"}

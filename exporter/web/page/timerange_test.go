@@ -15,6 +15,7 @@ func TestTheAddressChoosesTheTimeRange(t *testing.T) {
 		"":                                    {label: lastQuarter},
 		"span=1h":                             {label: "02:00:00 – 03:00:00"},
 		"span=24H":                            {label: "Feb 28 03:00:00 – Mar 1 03:00:00"},
+		"span=1d&tz=utc":                      {label: "Feb 28 03:00:00 – Mar 1 03:00:00"},
 		"span=90s":                            {label: "02:58:30 – 03:00:00"},
 		"from=2026-03-01T02:30:00Z":           {label: "02:30:00 – 03:00:00"},
 		"to=2026-03-01T01:00:00Z&span=1h":     {label: "00:00:00 – 01:00:00"},

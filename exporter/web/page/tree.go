@@ -147,6 +147,9 @@ func (b *builder) newRow(t *tree, n *node) row {
 	if m.Replica != nil {
 		r.ID = elementID("row", t.Name, m.Name, m.Channel())
 		r.Trend = newSparkline(b.steps(m.channelName()), b.shown)
+		if b.shown.IsLive && m.Replica.Lag.Value > r.Trend.Peak.Value {
+			r.Trend.Peak = m.Replica.Lag // The history is up to one reading older than the status.
+		}
 	}
 	return r
 }

@@ -1,8 +1,12 @@
 // <lag-chart> draws its data-history attribute, and gives the figures at any moment by pointer, touch and keyboard.
 // All charts on a page share one cursor, so that replicas can be compared.
 
+import { zoomTo } from "./address.js";
 import { History, formatLag, series } from "./history.js";
 import { newPlot } from "./plot.js";
+
+// A shorter drag is a click.
+const minDragPixels = 8;
 
 // The cursor is at a Unix time, or is null.
 let cursor = null;
@@ -12,15 +16,6 @@ const allCharts = () => document.querySelectorAll("lag-chart");
 function moveCursor(time) {
   cursor = time;
   for (const chart of allCharts()) chart.showCursor();
-}
-
-function zoomTo(from, to) {
-  const isoTime = (time) => new Date(time * 1000).toISOString().replace(".000", "");
-  const query = new URLSearchParams(location.search);
-  query.delete("span");
-  query.set("from", isoTime(Math.floor(from)));
-  query.set("to", isoTime(Math.ceil(to)));
-  location.search = query.toString().replaceAll("%3A", ":");
 }
 
 function element(tag, className, ...children) {
@@ -36,6 +31,7 @@ class LagChart extends HTMLElement {
   #history;
   #plot;
   #pointerX = null; // where the mouse rests on this chart
+  #dragStartX = null; // where the mouse's button went down
   #readout = element("p", "legend readout");
   #frame = element("div", "frame");
   #resizes = new ResizeObserver(() => this.#resize());
@@ -44,7 +40,9 @@ class LagChart extends HTMLElement {
     super();
     this.#frame.tabIndex = 0;
     this.#frame.role = "slider";
-    this.#frame.addEventListener("pointerdown", (event) => this.#onPointer(event));
+    this.#frame.addEventListener("pointerdown", (event) => this.#onPointerDown(event));
+    this.#frame.addEventListener("pointerup", (event) => this.#onPointerUp(event));
+    this.#frame.addEventListener("lostpointercapture", () => this.#endDrag());
     this.#frame.addEventListener("pointermove", (event) => this.#onPointer(event));
     this.#frame.addEventListener("pointerleave", (event) => this.#onPointerLeave(event));
     this.#frame.addEventListener("keydown", (event) => this.#onKey(event));
@@ -65,7 +63,7 @@ class LagChart extends HTMLElement {
   connectedCallback() {
     this.#frame.ariaLabel = `Lag of ${this.dataset.name} over time. The arrow keys move the cursor, and Enter zooms in.`;
     this.replaceChildren(this.#readout, this.#frame);
-    this.#plot = newPlot(this.#frame, () => this.#history, zoomTo);
+    this.#plot = newPlot(this.#frame, () => this.#history);
     this.#resizes.observe(this.#frame);
   }
 
@@ -131,6 +129,34 @@ class LagChart extends HTMLElement {
   #onPointer(event) {
     this.#pointerX = event.pointerType === "mouse" ? event.clientX : null;
     this.#moveTo(this.#timeAt(event.clientX));
+    if (this.#dragStartX === null) return;
+    const [left, right] = this.#draggedOver(event);
+    this.#plot.setSelect({ left, width: right - left, top: 0, height: this.#plot.over.clientHeight });
+  }
+
+  #onPointerDown(event) {
+    if (event.pointerType === "mouse" && event.button === 0) {
+      this.#dragStartX = event.clientX;
+      this.#frame.setPointerCapture(event.pointerId);
+    }
+    this.#onPointer(event);
+  }
+
+  #onPointerUp(event) {
+    if (this.#dragStartX === null) return;
+    const [left, right] = this.#draggedOver(event);
+    if (right - left >= minDragPixels) zoomTo(this.#plot.posToVal(left, "x"), this.#plot.posToVal(right, "x"));
+  }
+
+  #endDrag() {
+    this.#dragStartX = null;
+    this.#plot?.setSelect({ width: 0, height: 0 });
+  }
+
+  // draggedOver returns both ends of a drag, in pixels of the plot. An end outside the plot counts as its nearest edge.
+  #draggedOver(event) {
+    const { left, width } = this.#plot.over.getBoundingClientRect();
+    return [this.#dragStartX, event.clientX].map((x) => Math.min(Math.max(x - left, 0), width)).sort((a, b) => a - b);
   }
 
   // The cursor stays where a finger has left it, so that the figures can be read.

@@ -1,6 +1,6 @@
 // This file has the controls in the page's header: the filter, the time zone and the theme.
 
-import { refresh } from "./refresh.js";
+import { parameter, setParameter } from "./address.js";
 
 const typingPauseMs = 150;
 
@@ -10,16 +10,6 @@ export function startControls() {
   startThemeButton();
 }
 
-// setParameter changes the address without leaving the page. An empty value removes the parameter.
-function setParameter(name, value) {
-  const query = new URLSearchParams(location.search);
-  query.delete("page");
-  if (value) query.set(name, value);
-  else query.delete(name);
-  history.replaceState(null, "", query.size > 0 ? `?${query}` : location.pathname);
-  refresh({ keepOrder: false });
-}
-
 function startFilter() {
   const filter = document.getElementById("filter");
   let timer;
@@ -27,14 +17,14 @@ function startFilter() {
     clearTimeout(timer);
     timer = setTimeout(() => setParameter("filter", filter.value.trim()), typingPauseMs);
   });
+  addEventListener("popstate", () => (filter.value = parameter("filter")));
 }
 
 function startZoneButton() {
-  const zoneInAddress = () => new URLSearchParams(location.search).get("tz");
-  if (!zoneInAddress() && recall("zone")) setParameter("tz", recall("zone"));
+  if (!parameter("tz") && recall("zone")) setParameter("tz", recall("zone"));
 
   document.getElementById("zone").addEventListener("click", () => {
-    const zone = zoneInAddress() ? "" : Intl.DateTimeFormat().resolvedOptions().timeZone;
+    const zone = parameter("tz") ? "" : Intl.DateTimeFormat().resolvedOptions().timeZone;
     remember("zone", zone);
     setParameter("tz", zone);
   });

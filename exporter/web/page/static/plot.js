@@ -10,8 +10,8 @@ const hour = 3600;
 const levelSteps = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, ...[1, 2, 6, 12, 24, 48, 120, 240, 1200, 12000].map((n) => n * hour)];
 const bandOpacity = { unknown: 0.22, anomaly: 0.12 };
 
-// newPlot draws in frame. It asks getHistory at each drawing, and calls onZoom with the ends of a range that the user has dragged over.
-export function newPlot(frame, getHistory, onZoom) {
+// newPlot draws in frame. It asks getHistory at each drawing.
+export function newPlot(frame, getHistory) {
   const colour = (name) => () => resolveColour(frame, name);
   const axis = { stroke: colour("muted"), font: "11px system-ui, sans-serif", ticks: { show: false }, grid: { stroke: colour("edge"), width: 1 } };
   const options = {
@@ -29,11 +29,9 @@ export function newPlot(frame, getHistory, onZoom) {
       { ...axis, size: leftMargin, gap: 4, space: 24, incrs: levelSteps, values: (_, levels) => levels.map(formatLevel) },
     ],
     series: [{}, ...series.map(({ style, width }) => ({ stroke: colour(style), width, points: { show: false } }))],
-    cursor: { y: false, points: { show: false }, drag: { x: true, y: false, setScale: false, dist: 8 } },
-    hooks: {
-      drawAxes: [(plot) => drawBands(plot, getHistory().bands, frame)],
-      setSelect: [(plot) => zoomToSelection(plot, onZoom)],
-    },
+    // chart.js handles a drag, because uPlot's own jumps to an edge when the mouse leaves the plot.
+    cursor: { y: false, points: { show: false }, bind: { mousedown: () => null, dblclick: () => null } },
+    hooks: { drawAxes: [(plot) => drawBands(plot, getHistory().bands, frame)] },
   };
   return new uPlot(options, getHistory().columns(), frame);
 }
@@ -73,9 +71,4 @@ function drawBands(plot, bands, frame) {
     for (const box of boxesOf(kind)) ctx.fillRect(...box);
   }
   ctx.restore();
-}
-
-function zoomToSelection(plot, onZoom) {
-  const { left, width } = plot.select;
-  if (width > 0) onZoom(plot.posToVal(left, "x"), plot.posToVal(left + width, "x"));
 }
