@@ -23,6 +23,7 @@ type pipeline struct {
 	config     replicator.Options
 	topology   *topology
 	goroutines *group
+	startedAt  time.Time
 	earlier    *status.Tuning
 	reading    string // the server that it was last told to read from; the topology's mutex guards it
 
@@ -32,7 +33,7 @@ type pipeline struct {
 
 // startPipeline carries over the rates of a pipeline of the same name that had other tuning, for the doctor to compare.
 func startPipeline(t *topology, o replicator.Options, before []status.Pipeline) *pipeline {
-	p := &pipeline{config: o, topology: t, goroutines: newGroup()}
+	p := &pipeline{config: o, topology: t, goroutines: newGroup(), startedAt: time.Now()}
 	if t.memory.storage != nil {
 		o.StorageDir = filepath.Join(t.memory.storage.store.Dir(), "pipelines")
 	}
@@ -85,7 +86,18 @@ func (p *pipeline) measureCopy(reported *status.Copy) *status.Copy {
 
 // Source is the configured server, or else the origin. It is false while that is in doubt.
 func (p *pipeline) Source() (o server.Options, ok bool) {
-	awaitNone(p.goroutines.ctx, []*topology{p.topology}, (*topology).isResuming)
+	awaitNone(p.goroutines.ctx, []*topology{p.topology}, func(t *topology) bool {
+		if t.isResuming() {
+			return true
+		}
+		o, ok = p.chooseSource()
+		// It is no fault that the origin is unknown until the servers have been read.
+		return !ok && time.Since(p.startedAt) < lag.StartGrace
+	})
+	return o, ok
+}
+
+func (p *pipeline) chooseSource() (o server.Options, ok bool) {
 	p.topology.track(func(t *lag.Tracker) {
 		var servers []server.Options
 		for _, s := range p.topology.samplers {
