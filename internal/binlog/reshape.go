@@ -1,7 +1,6 @@
 package binlog
 
 import (
-	"bytes"
 	"encoding/binary"
 	"slices"
 	"strings"
@@ -262,33 +261,44 @@ func (c ReshapedColumn) appendWidened(dst []byte, f Field, from Storage) []byte 
 }
 
 func appendLittleEndian(dst []byte, value uint64, size uint8) []byte {
-	return append(dst, le.AppendUint64(nil, value)[:size]...)
+	var all [8]byte
+	le.PutUint64(all[:], value)
+	return append(dst, all[:size]...)
 }
 
 func appendBigEndian(dst []byte, value uint64, size int) []byte {
-	return append(dst, binary.BigEndian.AppendUint64(nil, value)[8-size:]...)
+	var all [8]byte
+	binary.BigEndian.PutUint64(all[:], value)
+	return append(dst, all[8-size:]...)
 }
 
 // appendStoredDecimal is the inverse of AppendDecimal. The digits are stored in groups of nine, counted from the point.
 func appendStoredDecimal(dst []byte, text string, s Storage) []byte {
 	text, negative := strings.CutPrefix(text, "-")
 	whole, fraction, _ := strings.Cut(strings.TrimLeft(text, "0"), ".")
-	leadingZeros := bytes.Repeat([]byte{'0'}, s.Length-s.Scale-len(whole))
-	trailingZeros := bytes.Repeat([]byte{'0'}, s.Scale-len(fraction))
-	digits := slices.Concat(leadingZeros, []byte(whole+fraction), trailingZeros)
-	firstSize := (s.Length - s.Scale) % 9
-	groups := slices.AppendSeq([][]byte{digits[:firstSize]}, slices.Chunk(digits[firstSize:], 9))
+	var buffer [96]byte // No server has a DECIMAL with more digits, so nothing is allocated.
+	digits := appendZeros(buffer[:0], s.Length-s.Scale-len(whole))
+	digits = append(append(digits, whole...), fraction...)
+	digits = appendZeros(digits, s.Scale-len(fraction))
 	start := len(dst)
-	for _, group := range groups {
+	for size := (s.Length - s.Scale) % 9; len(digits) > 0; size = min(9, len(digits)) {
 		var value uint64
-		for _, digit := range group {
+		for _, digit := range digits[:size] {
 			value = value*10 + uint64(digit-'0')
 		}
 		if negative {
 			value = ^value
 		}
-		dst = appendBigEndian(dst, value, decimalSize(len(group)))
+		dst = appendBigEndian(dst, value, decimalSize(size))
+		digits = digits[size:]
 	}
 	dst[start] ^= 0x80
 	return dst
+}
+
+func appendZeros(digits []byte, count int) []byte {
+	for range count {
+		digits = append(digits, '0')
+	}
+	return digits
 }

@@ -23,7 +23,7 @@ func (s Storage) AppendInteger(dst []byte, value uint64) []byte {
 	case s.Type == TypeYear && value != 0:
 		value -= 1900
 	}
-	return le.AppendUint64(dst, value)[:len(dst)+int(size)]
+	return appendLittleEndian(dst, value, size)
 }
 
 // AppendFloat appends a FLOAT or a DOUBLE, as an image holds it.
@@ -39,7 +39,7 @@ func (s Storage) AppendString(dst, value []byte) []byte {
 	if s.Type == TypeCompressedBlob || s.Type == TypeCompressedVarchar {
 		value = deflate(value)
 	}
-	dst = le.AppendUint32(dst, uint32(len(value)))[:len(dst)+int(s.valueSize().prefix)]
+	dst = appendLittleEndian(dst, uint64(len(value)), s.valueSize().prefix)
 	return append(dst, value...)
 }
 

@@ -169,18 +169,19 @@ func readStorage(t Type, meta *cursor) Storage {
 	return s
 }
 
-var fixedSizes = map[Type]uint8{
+// fixedSizes is 0 for a type whose size varies.
+var fixedSizes = [256]uint8{
 	TypeTiny: 1, TypeShort: 2, TypeInt24: 3, TypeLong: 4, TypeLongLong: 8, TypeFloat: 4, TypeDouble: 8,
 	TypeYear: 1, TypeDate: 3, TypeTime: 3, TypeDateTime: 5, TypeTimestamp: 4,
 }
 
 // valueSize returns the zero valueSize for a storage that no server writes.
 func (s Storage) valueSize() valueSize {
-	size, fixed := fixedSizes[s.Type]
+	size := fixedSizes[s.Type]
 	switch {
 	case s.Type.IsOldTemporal():
 		return valueSize{size: oldTemporalSizes[s.Type][s.Scale]}
-	case fixed && s.Scale <= maxScale:
+	case size > 0 && s.Scale <= maxScale:
 		return valueSize{size: size + uint8(s.Scale+1)/2}
 	case s.Type == TypeDecimal && s.Scale <= s.Length:
 		return valueSize{size: uint8(decimalSize(s.Length-s.Scale) + decimalSize(s.Scale))}

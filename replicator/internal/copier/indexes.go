@@ -8,6 +8,7 @@ import (
 
 	"github.com/truelag/truelag/replicator/internal/apply"
 	"github.com/truelag/truelag/replicator/internal/ddl"
+	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/objects"
 	"github.com/truelag/truelag/replicator/internal/rules"
 )
@@ -85,6 +86,11 @@ func (c *Copier) buildIndexes(ctx context.Context, t *table, slot int) error {
 		return err
 	}
 	defer conn.Close()
+	// With its default of 1 MiB, MySQL 8 merges the sorted rows many times over. Other servers refuse the setting.
+	err = conn.Exec(ctx, "SET innodb_ddl_buffer_size = GREATEST(@@innodb_ddl_buffer_size, 16 << 20)")
+	if err != nil && !fault.IsRefusal(err) {
+		return err
+	}
 	_, state := c.Progress.lookUp(t.name)
 	if err := objects.BuildIndexes(ctx, conn, t.To, state.Indexes); err != nil {
 		return stopIfRefused(err, "build its indexes", t.To)
