@@ -45,8 +45,10 @@ type Copier struct {
 	Gauges  *Gauges
 	Log     zerolog.Logger
 
-	from     sourceServer
-	gate     gate
+	from sourceServer
+	gate gate
+	// tripSize is how many bytes a loader sends at once.
+	tripSize int
 	throttle throttle
 	// largeRows is held while a range with very large rows is loaded, so that only one such row is in memory.
 	largeRows chan struct{}
@@ -108,11 +110,33 @@ func (c *Copier) connect(ctx context.Context) (err error) {
 	for i := range c.Workers {
 		c.freeBuilders <- builderSlots + i
 	}
+	if err := c.chooseTripSize(ctx); err != nil {
+		return err
+	}
 	if c.from.db, c.from.options, err = c.Source.DB(); err != nil {
 		return err
 	}
 	_, c.from.info, err = c.Source.Connect(ctx)
 	return err
+}
+
+// chooseTripSize has more sent at once to a distant target, which is idle while each reply travels.
+func (c *Copier) chooseTripSize(ctx context.Context) error {
+	const (
+		distant       = 3 * time.Millisecond
+		usualTrip     = 1 << 20
+		longTrip      = 3 << 20
+		bytesInFlight = 12 << 20 // Each is held about five times.
+	)
+	c.tripSize = usualTrip
+	for range 2 { // The first may have to connect.
+		began := time.Now()
+		if _, err := c.Target.DB.ExecContext(ctx, "DO 1"); err != nil || time.Since(began) < distant {
+			return err
+		}
+	}
+	c.tripSize = min(longTrip, bytesInFlight/c.Workers, c.Target.MaxPacket/2)
+	return nil
 }
 
 // Run copies until the copy is whole, and then returns nil. The stream must be running beside it.

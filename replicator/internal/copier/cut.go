@@ -13,7 +13,7 @@ import (
 
 const (
 	// A table's first range is small. The next ones grow until they take rangeTime, or have rangeBytes or maxRangeRows.
-	rangeTime  = 500 * time.Millisecond
+	rangeTime  = time.Second
 	rangeBytes = 32 << 20
 	// usualBatchRows is the most rows in a first range.
 	usualBatchRows = 5000

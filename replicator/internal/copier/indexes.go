@@ -16,8 +16,32 @@ import (
 // A server builds an index from sorted rows several times as fast as it adds rows to one. So a large table loses its plain indexes
 // just before its first range, and gets them back after its last, or before any DDL on it.
 
-// deferIndexes drops a table's plain indexes if it is still empty on the target. It is for the planner's goroutine.
-func (c *Copier) deferIndexes(ctx context.Context, t *table) error {
+// deferIndexes drops the plain indexes of those tables that are still empty on the target. It is for the planner's goroutine.
+func (c *Copier) deferIndexes(ctx context.Context, tables []*table) error {
+	var group errgroup.Group
+	shares := make([][]*table, objects.Sessions)
+	seen := map[ddl.Name]bool{}
+	for i, t := range tables {
+		if !seen[t.To] {
+			seen[t.To] = true
+			shares[i%len(shares)] = append(shares[i%len(shares)], t)
+			defer c.Catalog.ForgetTable(t.To)
+		}
+	}
+	for i, share := range shares {
+		group.Go(func() (err error) {
+			for _, t := range share {
+				if err == nil {
+					err = c.dropIndexes(ctx, t, ddlSlots+i)
+				}
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+func (c *Copier) dropIndexes(ctx context.Context, t *table, slot int) error {
 	hasRows, err := HasRows(ctx, c.Target, t.To)
 	if err != nil || hasRows {
 		return err
@@ -33,12 +57,11 @@ func (c *Copier) deferIndexes(ctx context.Context, t *table) error {
 	if err != nil {
 		return err
 	}
-	conn, err := c.openSession(ctx, ddlSlots)
+	conn, err := c.openSession(ctx, slot)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	defer c.Catalog.ForgetTable(t.To)
 	return stopIfRefused(objects.DropIndexes(ctx, conn, t.To, indexes), "put off its indexes", t.To)
 }
 

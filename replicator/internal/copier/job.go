@@ -30,6 +30,8 @@ type job struct {
 	key copyplan.Key
 	// isSmall says that it fits one transaction. A table that hasFewRows may still have very large ones.
 	isSmall, hasFewRows bool
+	// counted is its number of rows, if it has few.
+	counted uint64
 	// problem says why the table cannot be copied. It counts only if the source has run no DDL on it since the checkpoint.
 	problem *fault.Stop
 
@@ -75,6 +77,7 @@ func (c *Copier) prepareJob(j *job, cascades *copyplan.Cascades) *fault.Stop {
 		j.isSmall = true
 		return fault.NewStop(err, "exclude the table").On(j.name)
 	}
+	j.rows.EventSize = c.tripSize / 10 * 7 // In base64, an event then fills most of a round trip.
 	j.key = j.began.Key
 	if j.began.Ranges.IsEmpty() {
 		j.key = copyplan.KeyOf(j.definition)
@@ -115,6 +118,7 @@ func (c *Copier) findSmall(ctx context.Context, jobs []*job) error {
 	c.Progress.locked(func() {
 		for i, j := range counted {
 			rows := results[i][0].Uint("n")
+			j.counted = rows
 			j.estimate = max(j.estimate, rows)
 			j.hasFewRows = rows < c.fewRows()
 			j.isSmall = rows == 0 || j.hasFewRows && j.rows.LargeValues() == ""

@@ -37,6 +37,7 @@ func (l *loader) connect(ctx context.Context) (err error) {
 	if l.conn, err = l.openSession(ctx, l.slot); err != nil {
 		return err
 	}
+	l.conn.LongTrips = l.tripSize
 	l.session, err = l.Writer.Attach(ctx, l.conn)
 	return err
 }

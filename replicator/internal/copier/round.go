@@ -90,6 +90,7 @@ func (c *Copier) runRound(ctx context.Context) error {
 	case release == nil:
 		return fault.Sleep(ctx, 50*time.Millisecond)
 	}
+	r.joinSmallTasks(c.fewRows())
 	// After an error the gate stays closed. Nothing may follow a commit whose outcome is unknown, until a new run has read it.
 	if err := c.loadInTime(ctx, r); err != nil {
 		return err
@@ -177,6 +178,31 @@ func (r *round) keepOneKind(workers int) {
 	case locked != nil:
 		r.tasks = locked[:1]
 	}
+}
+
+// joinSmallTasks lets small tables share a transaction, up to about so many rows. It leaves several tasks for each reader.
+func (r *round) joinSmallTasks(maxRows uint64) {
+	maxTables := min(len(r.tasks)/len(r.readers)/2, 32)
+	var joined []*task
+	var open *task
+	var rows uint64
+	for _, t := range r.tasks {
+		switch {
+		case t.inRanges() || t.isLong():
+			joined = append(joined, t)
+			continue
+		case open == nil || len(open.jobs) >= maxTables || rows >= maxRows:
+			open = t
+			rows = 0
+			joined = append(joined, t)
+		default:
+			open.jobs = append(open.jobs, t.jobs...)
+		}
+		for _, j := range t.jobs {
+			rows += j.counted
+		}
+	}
+	r.tasks = joined
 }
 
 var errTooSlow = errors.New("a range of the copy has taken too long for its snapshot; the next ones will be smaller")

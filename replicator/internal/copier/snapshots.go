@@ -239,23 +239,24 @@ func (c *Copier) explainLockError(err error, t *task) error {
 func (c *Copier) bind(ctx context.Context, stepper *apply.Stepper, r *round) error {
 	var jobs []*job
 	var logs []*binlog.Table
+	var large []*table
 	for _, t := range r.tasks {
 		for _, j := range t.jobs {
 			isBegun := !j.began.Ranges.IsEmpty()
-			if j.problem != nil {
+			switch {
+			case j.problem != nil:
 				continue
-			}
-			if isBegun && !t.inRanges() {
+			case isBegun && !t.inRanges():
 				return c.startAgain(ctx, "it can no longer be copied in ranges", j.name)
-			}
-			if !isBegun && !j.hasFewRows {
-				if err := c.deferIndexes(ctx, j.table); err != nil {
-					return err
-				}
+			case !isBegun && !j.hasFewRows:
+				large = append(large, j.table)
 			}
 			jobs = append(jobs, j)
 			logs = append(logs, j.rows.Log)
 		}
+	}
+	if err := c.deferIndexes(ctx, large); err != nil {
+		return err
 	}
 	bindings, err := stepper.Bind(ctx, logs)
 	for i, binding := range bindings {

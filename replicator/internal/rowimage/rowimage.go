@@ -23,15 +23,14 @@ import (
 // Session is the statement that a connection must have run before Read. It also lets the reader be slow.
 const Session = "SET sql_mode = 'ALLOW_INVALID_DATES', time_zone = '+00:00', net_write_timeout = 86400"
 
-// eventSize is about the most bytes in one event. In base64, they fill most of a round trip to the target.
-const eventSize = 720 << 10
-
-// Reader reads one table. It is never modified, so several connections may use it at once.
+// Reader reads one table. Several connections may use it at once.
 type Reader struct {
 	// Log is the layout of the events. It has the source's names.
 	Log *binlog.Table
 	// From is what follows FROM in a query of all the table's rows.
 	From string
+	// EventSize is about the most bytes in one event. It may be changed before the first Read.
+	EventSize int
 
 	columns []column
 	present binlog.Columns
@@ -54,7 +53,7 @@ func NewReader(table *schema.Definition) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{Log: log, From: table.Quoted()}
+	r := &Reader{Log: log, From: table.Quoted(), EventSize: 512 << 10}
 	if table.Type == "SYSTEM VERSIONED" {
 		r.From += " FOR SYSTEM_TIME ALL"
 	}
@@ -149,7 +148,7 @@ func (r *Reader) readRows(rows driver.Rows, use func(*binlog.Change) error) erro
 			return err
 		}
 		event.Count++
-		if len(event.Data) < eventSize {
+		if len(event.Data) < r.EventSize {
 			continue
 		}
 		clear(values)
@@ -159,7 +158,7 @@ func (r *Reader) readRows(rows driver.Rows, use func(*binlog.Change) error) erro
 		}
 		event.Data = event.Data[:0]
 		event.Count = 0
-		if cap(event.Data) > 4*eventSize {
+		if cap(event.Data) > 4*r.EventSize {
 			event.Data = nil
 		}
 		freeIfHuge(size)

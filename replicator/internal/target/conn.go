@@ -21,6 +21,8 @@ type Conn struct {
 	ID     uint64
 	// OnTrip, if set, is told how long each round trip took.
 	OnTrip func(time.Duration)
+	// LongTrips, if set, raises TripSize to so many bytes. It is for bulk work on a distant server.
+	LongTrips int
 
 	// script is the text of the queued statements, each with a semicolon after it.
 	script      []byte
@@ -82,7 +84,7 @@ func Disconnect(conn *sql.Conn) {
 }
 
 // TripSize is about the most bytes that are sent in one round trip. More would save little, and cost memory on both sides.
-func (c *Conn) TripSize() int { return min(1<<20, c.Server.MaxPacket/2) }
+func (c *Conn) TripSize() int { return min(max(c.LongTrips, 1<<20), c.Server.MaxPacket/2) }
 
 // Queue adds a short statement.
 func (c *Conn) Queue(statement string) {
