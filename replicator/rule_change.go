@@ -105,17 +105,23 @@ func rulesTooWide(table ddl.Name, why, recopy string) error {
 
 // patternsToAdd returns patterns for the tables that new rules need copied. It returns a Stop if one has rows on the target.
 func (p *Pipeline) patternsToAdd(ctx context.Context, to *target.Server, added, onSource []ddl.Name, before rules.Rules) (patterns []Pattern, err error) {
-	hasShards := map[ddl.Name]bool{}
+	var hasShards []ddl.Name
 	for _, table := range onSource {
-		if m := before.Map(table); m.LeftOut == "" && m.Merged {
-			hasShards[m.To] = true
+		m := before.Map(table)
+		if m.LeftOut == "" && m.Merged && len(added) > 0 && !slices.Contains(hasShards, m.To) {
+			hasShards = append(hasShards, m.To)
 		}
+	}
+	mergedTables, err := schema.Describe(ctx, to.DB, hasShards)
+	if err != nil {
+		return nil, err
 	}
 	for _, table := range added {
 		was := before.Map(table)
 		is := p.options.Rules.Map(table)
-		// A new shard's rows join those of the others.
-		isNewShard := hasShards[is.To] && (was.LeftOut != "" || was.To != is.To)
+		// A new shard's rows join those of the others. Only a key would show that the table has them from an earlier time.
+		merged := schema.FindOnTarget(mergedTables, to, is.To)
+		isNewShard := merged != nil && merged.Key() != nil && (was.LeftOut != "" || was.To != is.To)
 		hasRows, err := copier.HasRows(ctx, to, is.To)
 		if err != nil {
 			return nil, err
