@@ -28,7 +28,7 @@ func (p pair) copyFirstRange(t *testing.T, o replicator.Options, database string
 	o.Workers = 1
 	o.Batch = rangeRows
 	r := runFrom(t, source, o)
-	r.awaitCopied(rangeRows)
+	r.awaitFirstRange()
 	r.stop()
 	require.EqualValues(t, rangeRows, p.target.Int("SELECT COUNT(*) FROM "+database+".t"))
 }

@@ -22,18 +22,18 @@ func (p pair) rangeOptions(databases ...string) replicator.Options {
 	return o
 }
 
-// blockCopy gives the target an empty table t, and keeps the copy from writing one id of it until release is called.
-func (p pair) blockCopy(t *testing.T, database, id string) (release func()) {
+// blockCopy gives the target an empty table t, and keeps the copy from writing its second range until release is called.
+func (p pair) blockCopy(t *testing.T, database string) (release func()) {
 	p.target.Exec("CREATE DATABASE " + database + "; CREATE TABLE " + database + ".t (id INT PRIMARY KEY, k INT)")
 	blocker := p.target.Session()
-	blocker.Exec("BEGIN; INSERT INTO " + database + ".t VALUES (" + id + ", 0)")
+	blocker.Exec("BEGIN; INSERT INTO " + database + ".t VALUES (500, 0)")
 	t.Cleanup(blocker.Close)
 	return func() { blocker.Exec("ROLLBACK") }
 }
 
-func (r *running) awaitCopied(rows uint64) status.Pipeline {
+func (r *running) awaitFirstRange() status.Pipeline {
 	r.t.Helper()
-	lab.Wait(r.t, "rows to be copied", func() bool { return r.Stats().Totals.CopiedRows >= rows })
+	lab.Wait(r.t, "rows to be copied", func() bool { return r.Stats().Totals.CopiedRows >= rangeRows })
 	return r.Stats()
 }
 
@@ -51,10 +51,10 @@ func TestCopyInProgress(t *testing.T) {
 
 	t.Run("says no until it is whole, and a standby goes on from its last range", func(t *testing.T) {
 		p.source.Exec("CREATE DATABASE takeover; USE takeover;" + plainTable)
-		release := p.blockCopy(t, "takeover", "500")
+		release := p.blockCopy(t, "takeover")
 		o := p.rangeOptions("takeover")
 		owner := p.run(t, o)
-		s := owner.awaitCopied(rangeRows)
+		s := owner.awaitFirstRange()
 		assert.Equal(t, status.PipelineCopying, s.State)
 		assert.Equal(t, 1, s.Copy.Tables)
 		standby := p.run(t, o)
@@ -76,9 +76,9 @@ func TestCopyInProgress(t *testing.T) {
 
 	t.Run("a pause ends its snapshots", func(t *testing.T) {
 		p.source.Exec("CREATE DATABASE paused; USE paused;" + plainTable)
-		release := p.blockCopy(t, "paused", "500")
+		release := p.blockCopy(t, "paused")
 		r := p.run(t, p.rangeOptions("paused"))
-		r.awaitCopied(rangeRows)
+		r.awaitFirstRange()
 		require.NoError(t, r.Pause(patiently(t)))
 		lab.Wait(t, "the snapshots to end", func() bool { return p.source.Int("SELECT COUNT(*) FROM information_schema.innodb_trx") == 0 })
 		release()
@@ -89,10 +89,10 @@ func TestCopyInProgress(t *testing.T) {
 
 	t.Run("DDL after its snapshot does not put another table's rows in", func(t *testing.T) {
 		p.source.Exec("CREATE DATABASE swapped; USE swapped;" + plainTable + "; CREATE TABLE u LIKE t; INSERT INTO u SELECT id, -k FROM t WHERE id < 9")
-		release := p.blockCopy(t, "swapped", "500")
+		release := p.blockCopy(t, "swapped")
 		o := p.rangeOptions("swapped")
 		r := p.run(t, o)
-		r.awaitCopied(rangeRows)
+		r.awaitFirstRange()
 		p.source.Exec("CREATE TABLE swapped.v LIKE swapped.u; INSERT INTO swapped.v VALUES (1, 1); RENAME TABLE swapped.u TO swapped.x, swapped.v TO swapped.u")
 		release()
 		r.catchUp()
@@ -192,10 +192,10 @@ func TestCopyFollowsAFailover(t *testing.T) {
 			replica := lab.Start(t, v)
 			replica.Follow(p.source)
 			p.source.Exec("FLUSH BINARY LOGS; FLUSH BINARY LOGS; CREATE DATABASE shop; USE shop;" + plainTable)
-			release := p.blockCopy(t, "shop", "500")
+			release := p.blockCopy(t, "shop")
 			o := p.rangeOptions("shop")
 			r := p.run(t, o)
-			r.awaitCopied(rangeRows)
+			r.awaitFirstRange()
 			p.source.Exec("UPDATE shop.t SET id = -id WHERE id IN (1, 900)")
 			replica.CatchUp(p.source)
 			p.source.Kill()

@@ -49,10 +49,10 @@ func testWiderRules(t *testing.T, p pair) {
 	r.catchUp()
 	r.stop()
 	p.source.Exec("ALTER TABLE wider.t COMMENT ''; DELETE FROM wider.t WHERE id = 5; INSERT INTO narrow.a VALUES (1)")
-	release := p.blockCopy(t, "wider", "500")
+	release := p.blockCopy(t, "wider")
 	o.Rules = p.copyOptions("narrow", "wider").Rules
 	r = p.run(t, o)
-	assert.Equal(t, status.PipelineCopying, r.awaitCopied(rangeRows).State)
+	assert.Equal(t, status.PipelineCopying, r.awaitFirstRange().State)
 	p.source.Exec("INSERT INTO narrow.a VALUES (2)")
 	lab.Wait(t, "the other table to go on", func() bool { return p.target.Int("SELECT COUNT(*) FROM narrow.a") == 2 })
 	release()
