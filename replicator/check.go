@@ -63,9 +63,12 @@ func Check(ctx context.Context, options Options, from server.Options) []status.C
 		}
 		usesSQLWriter := c.checkWriter(ctx)
 		c.checkTables(ctx, usesSQLWriter)
-		if c.beginsCopy {
+		switch {
+		case c.beginsCopy || len(c.added) > 0:
 			c.checkCopy(ctx, usesSQLWriter)
-		} else {
+		case c.isCopying():
+			c.Pass("a copy is under way; the definitions can be compared when it is whole")
+		default:
 			c.checkDefinitions(ctx)
 		}
 		c.checkDefinitionGrants(ctx)
@@ -85,6 +88,8 @@ type checker struct {
 	start *checkpoint.ResumePosition
 	// beginsCopy says that the next run would copy all, so that the target need have no table yet.
 	beginsCopy bool
+	// added matches the tables that the next run would copy because the rules are wider.
+	added []Pattern
 	// faultyTables holds the target's tables for which checkTable has recorded a warning or a failure.
 	faultyTables map[ddl.Name]bool
 }
@@ -109,11 +114,13 @@ func (c *checker) checkStart(ctx context.Context) {
 	if !c.record(err, "the target lets it keep a checkpoint", "on the target: GRANT ALL ON truelag.* TO "+c.to.Account) {
 		return
 	}
-	place, found, err := c.nextRunPosition(ctx, c.to)
-	c.beginsCopy = c.beginsCopy && !found
+	next, err := c.foreseeRun(ctx, c.to)
+	place := next.at
+	c.beginsCopy = c.beginsCopy && !next.hasCheckpoint
+	c.added = next.added
 	what := "it starts at %.200s"
 	switch {
-	case found:
+	case next.hasCheckpoint:
 		what = "it goes on from its checkpoint, %.200s"
 	case c.beginsCopy:
 		what = "it starts with a copy; the source is now at %.200s"
@@ -197,7 +204,7 @@ func (c *checker) checkTable(name ddl.Name, from, to *schema.Definition, byName 
 	switch {
 	case m.LeftOut != "" || from == nil:
 		c.Pass(name.String() + " is left out")
-	case c.beginsCopy: // checkCopy judges what the target has.
+	case c.willCopy(name): // checkCopy judges what the target has.
 		c.Pass(what)
 	case stop != nil && to != nil:
 		c.Fail(what+": "+stop.Cause.Error(), stop.Fix)

@@ -37,7 +37,7 @@ func (c *checker) checkRows(ctx context.Context, tables []ddl.Name, sources, tar
 		m := c.options.Rules.Map(name)
 		from := sources[name]
 		to := schema.FindOnTarget(targets, c.to, m.To)
-		if to == nil && c.beginsCopy {
+		if to == nil && c.willCopy(name) {
 			to = from
 		}
 		if m.LeftOut != "" || from == nil || to == nil {

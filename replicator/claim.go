@@ -192,27 +192,34 @@ func encodeHistory(start startRecord, rules rulesRecord) (h checkpoint.History, 
 	return h, err
 }
 
-// nextRunPosition returns where a run would go on from, and whether that is a checkpoint. It changes nothing.
-func (p *Pipeline) nextRunPosition(ctx context.Context, to *target.Server) (at checkpoint.ResumePosition, found bool, err error) {
+// nextRun is how a run would begin.
+type nextRun struct {
+	at checkpoint.ResumePosition
+	// hasCheckpoint says that at is a checkpoint, and not the pipeline's start.
+	hasCheckpoint bool
+	// added matches the tables that wider rules would have copied.
+	added []Pattern
+}
+
+// foreseeRun returns how a run would begin. It changes nothing.
+func (p *Pipeline) foreseeRun(ctx context.Context, to *target.Server) (next nextRun, err error) {
 	guard, err := p.newGuard(ctx, to)
 	if err != nil {
-		return at, false, err
+		return next, err
 	}
 	stored, err := p.loadCheckpoint(ctx, to)
 	if err == nil {
 		err = p.checkNoLoop(ctx, guard.Target)
 	}
-	if err != nil {
-		return at, false, err
+	next = nextRun{at: stored.Position, hasCheckpoint: stored.Found}
+	switch {
+	case err != nil:
+	case stored.Found:
+		_, next.added, err = p.nextHistory(ctx, to, stored)
+	case p.options.Start.Copy:
+		next.at, err = p.presentPosition(ctx)
+	default:
+		_, next.at, err = p.firstPosition(ctx, to, stored.History)
 	}
-	if stored.Found {
-		_, _, err = p.nextHistory(ctx, to, stored)
-		return stored.Position, true, err
-	}
-	if p.options.Start.Copy {
-		at, err = p.presentPosition(ctx)
-		return at, false, err
-	}
-	_, at, err = p.firstPosition(ctx, to, stored.History)
-	return at, false, err
+	return next, err
 }

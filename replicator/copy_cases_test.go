@@ -119,7 +119,7 @@ func (c copiedCase) play(t *testing.T, p pair, s setup) {
 		play(c.after)
 	}
 
-	_, err := r.Wait(patiently(t)) // It also raises the counters, past rows that came and went in a range before that was copied.
+	_, err := r.Wait(patiently(t))               // It also raises the counters, past rows that came and went in a range before that was copied.
 	if err != nil && mustStop[c.number] != nil { // It does so only if the copy has not got past the fault.
 		r.fails(mustStop[c.number]...)
 		return
