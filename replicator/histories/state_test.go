@@ -157,6 +157,7 @@ func (r *reader) showCreate(n name) string {
 func (r *reader) definition(n name) table {
 	created := createdNoise.ReplaceAllString(r.showCreate(n), "$1")
 	created = strings.ReplaceAll(created, "REFERENCES `"+n.database+"`.", "REFERENCES ") // MariaDB names the table's own database now and then
+	created = strings.ReplaceAll(created, "MyISAM", "InnoDB")                            // a copy converts such a table
 	if !parentIndex.MatchString(created) {
 		created = foreignKeyLine.ReplaceAllString(created, "")
 	}
