@@ -58,11 +58,15 @@ var awkwardInputs = []awkwardInput{
 		CREATE TABLE c (id INT PRIMARY KEY, b INT, FOREIGN KEY (b) REFERENCES b (id) ON DELETE CASCADE);
 		CREATE TABLE orphans (a INT, FOREIGN KEY (a) REFERENCES a (id) ON DELETE CASCADE);
 		INSERT INTO a SELECT i, i + 1 FROM %s; INSERT INTO b SELECT id FROM a; INSERT INTO c SELECT id, id FROM a; INSERT INTO orphans SELECT -id FROM a`},
+	{name: "large rows", script: `CREATE TABLE t (id INT PRIMARY KEY, bytes LONGBLOB, wide LONGTEXT CHARSET utf16, western LONGTEXT CHARSET latin1);
+		INSERT INTO t (id) SELECT i FROM %s WHERE i < 9;
+		UPDATE t SET bytes = REPEAT(x'00275cff41', 1 << 20), wide = REPEAT('😀a', 800000), western = REPEAT('é', 5 << 20) WHERE id = 3`},
 	{name: "many tables", isLarge: true, script: manyTables(5000)},
 	{name: "huge rows", isLarge: true, script: `CREATE TABLE keyed (id INT PRIMARY KEY, body LONGBLOB); CREATE TABLE keyless (body LONGTEXT) CHARSET utf8mb4;
 		INSERT INTO keyed SELECT i, MD5(i) FROM %s;
 		UPDATE keyed SET body = REPEAT(UNHEX(body), 4 << 20) WHERE id IN (1, 2, 9000);
-		INSERT INTO keyless VALUES (REPEAT('é''\\', 16 << 20)), ('small'), (REPEAT('😀', 16 << 20))`},
+		INSERT INTO keyless VALUES (REPEAT('é''\\', 16 << 20)), ('small'), (REPEAT('😀', 16 << 20));
+		CREATE TABLE western (id INT PRIMARY KEY, body LONGTEXT) CHARSET latin1; INSERT INTO western VALUES (1, REPEAT(_latin1 x'e9', 64 << 20))`},
 	{name: "many large rows", isLarge: true, script: `CREATE TABLE t (id INT PRIMARY KEY, body MEDIUMBLOB);
 		INSERT INTO t SELECT i, REPEAT(MD5(i), IF(i > 11500, 30000, 1)) FROM %s`},
 }
@@ -96,11 +100,7 @@ func (input awkwardInput) test(t *testing.T, source, target *lab.Server) {
 	defer session.Close()
 	session.Exec("SET NAMES utf8mb4, sql_log_bin = 0; CREATE DATABASE awkward; USE awkward;" + fmt.Sprintf(input.script, lab.Numbers(awkwardRows)))
 	defer source.ExecUnlogged("DROP DATABASE awkward")
-	writers := []replicator.WriterKind{replicator.RowsWriter}
-	if lab.Full() {
-		writers = append(writers, replicator.SQLWriter)
-	}
-	for _, writer := range writers {
+	for _, writer := range []replicator.WriterKind{replicator.RowsWriter, replicator.SQLWriter} {
 		t.Run(string(writer), func(t *testing.T) {
 			defer target.Exec("DROP DATABASE IF EXISTS awkward; DROP DATABASE IF EXISTS truelag")
 			requireCopy(t, source, target, writer)

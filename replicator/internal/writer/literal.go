@@ -21,6 +21,7 @@ type literals struct {
 	err        error // the first value that cannot be rendered
 	// imitating says that the session has the source's settings: its zone may not be UTC, and it may not allow invalid dates.
 	imitating bool
+	pieces    pieces
 }
 
 func (l *literals) fail(c *schema.Column, err error) {
@@ -69,6 +70,9 @@ func (l *literals) append(dst []byte, t *schema.Table, i int, f binlog.Field) []
 	value := l.stringBytes(c, storage, f)
 	if c.DataType == "json" { // MariaDB's is text
 		return append(appendString(append(dst, "CAST("...), value, "utf8mb4"), " AS JSON)"...)
+	}
+	if len(value) > minPiecedValue && l.pieces.isAllowed {
+		return l.pieces.appendJoined(dst, value)
 	}
 	return appendString(dst, value, c.Charset)
 }

@@ -125,6 +125,7 @@ func (s *sqlSession) writeRun(ctx context.Context, run *Run, verb string) (err e
 			// An INSERT overwrites a sequence's only row, and MariaDB takes just one row in it.
 			n = s.renderList(s.insertHead(s.text[:0], verb), rows[:1], s.values, "")
 		case run.Op == binlog.Insert:
+			s.pieces.isAllowed = true
 			n = s.renderList(s.insertHead(s.text[:0], verb), rows, s.values, "")
 		case run.Op == binlog.Delete && run.Table.HasKey(run.Before) && !run.Table.Linked && s.listsKeys():
 			n = s.renderList(s.deleteHead(s.text[:0]), rows[:min(len(rows), rowsPerList)], s.key, ")")
@@ -181,10 +182,19 @@ var errMissing = &mysql.MySQLError{Number: errno.MissingRow}
 func (s *sqlSession) send(ctx context.Context, affected int) error {
 	enumErrors := s.enumErrors
 	err := s.err
+	large := s.pieces
 	s.enumErrors = 0
 	s.err = nil
+	s.pieces = pieces{}
 	if err != nil {
 		return fault.Stopf(useRows, "the sql writer cannot write a value exactly: %w", err)
+	}
+	if len(large.parts) > 0 {
+		release, err := s.sendPieces(ctx, large)
+		if err != nil {
+			return err
+		}
+		defer s.conn.Queue(release)
 	}
 	// Under the source's settings, warnings are expected, and the caller reads the rows back.
 	isStrict := !s.conn.Imitates()
