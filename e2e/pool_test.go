@@ -101,7 +101,8 @@ func runPoolExamples(t *testing.T, e *lab.Exporter, source, replica *lab.Server)
 		}
 		cmd := lab.Command(t, "sh", "-ec", `curl() { "$CURL" "$@"; }; `+script)
 		curl := lab.Command(t, "curl")
-		cmd.Env = append(curl.Env, "CURL="+curl.Path, "POD_IP="+replica.Address, "GTID="+source.GTIDs().String())
+		cmd.Env = curl.Env
+		cmd.Env = append(cmd.Env, "CURL="+curl.Path, "POD_IP="+replica.Address, "GTID="+source.GTIDs().String())
 		assert.Contains(t, lab.Output(t, cmd), replica.Name())
 	}
 }
