@@ -89,7 +89,7 @@ func (g *group) describe(m *member) Candidate {
 
 func (g *group) loss(m *member) Loss {
 	loss := Loss{Transactions: reading.Some(m.lacks.Count()), GTIDs: rangesText(m.lacks)}
-	holders := m.holders
+	holders := g.holdersOf(m)
 	if m.receivedTo.Compare(g.furthest) < 0 {
 		loss = Loss{From: m.receivedTo, To: g.furthest}
 		holders = g.aheadByOffset(m)

@@ -58,17 +58,14 @@ func (g *group) compareGTIDs() {
 	if !g.hasGTIDs {
 		return
 	}
-	members := g.all()
-	has := make([]position.Set, len(members))
 	var everything position.Set
-	for i, m := range members {
-		if m.PositionFault != "" && !m.isOrigin {
-			continue
+	for _, m := range g.all() {
+		if m.PositionFault == "" || m.isOrigin {
+			everything = everything.Union(m.received.Minus(m.errant))
+			m.holds = m.fromOrigins(m.received)
 		}
-		has[i] = m.received.Minus(m.errant)
-		everything = everything.Union(has[i])
-		has[i] = byDomain(has[i])
 	}
+	everywhere := g.appliedEverywhere()
 	for _, m := range g.replicas {
 		if !m.hasAnswered() {
 			continue
@@ -77,13 +74,19 @@ func (g *group) compareGTIDs() {
 		keeps := m.keeps().Union(g.gtidsWithinOffset(m))
 		m.lacks = byDomain(everything).Minus(keeps).Union(m.passedOver(everything))
 		m.unapplied = keeps.Minus(m.fromOrigins(m.applied)).Count()
-		for i, other := range members {
-			if other != m && other.Up && !m.lacks.Intersect(has[i]).IsEmpty() {
-				m.holders = append(m.holders, other)
-			}
-		}
-		m.cannotFollow = g.cutOffBy(m)
+		m.cannotFollow = g.cutOffBy(m, everywhere)
 	}
+}
+
+// holdersOf lists the best servers that answer, and have some of the GTIDs that a replica lacks. The replicas must have been ranked.
+func (g *group) holdersOf(m *member) []*member {
+	lacks := rangesText(m.lacks)
+	holders, isKnown := g.holdersByLack[lacks]
+	if !isKnown {
+		holders = g.firstThatAnswer(func(other *member) bool { return !m.lacks.Intersect(other.holds).IsEmpty() })
+		g.holdersByLack[lacks] = holders
+	}
+	return slices.DeleteFunc(slices.Clone(holders), func(other *member) bool { return other == m })
 }
 
 // passedOver returns the last transactions of a former origin that a MariaDB server never got. The origin after that one
@@ -101,9 +104,27 @@ func (m *member) passedOver(everything position.Set) position.Set {
 	return position.SetOf(ranges)
 }
 
+// appliedEverywhere returns what no replica would ask a new source for.
+func (g *group) appliedEverywhere() (common position.Set) {
+	isFirst := true
+	for _, m := range g.replicas {
+		switch {
+		case !m.wouldFollow():
+		case isFirst:
+			common = m.asksAfter()
+			isFirst = false
+		default:
+			common = common.Intersect(m.asksAfter())
+		}
+	}
+	return common
+}
+
+func (m *member) wouldFollow() bool { return m.Up && m.hasSource() }
+
 // cutOffBy lists the replicas that could not follow a server, because it has purged transactions that they have not applied.
-func (g *group) cutOffBy(m *member) (names []string) {
-	purged := m.Purged.Value
+func (g *group) cutOffBy(m *member, appliedEverywhere position.Set) (names []string) {
+	purged := m.Purged.Value.Minus(appliedEverywhere)
 	for _, origin := range g.origins {
 		if origin.Up {
 			purged = purged.Minus(byDomain(origin.applied)) // They can still get these before the switch.
@@ -113,7 +134,7 @@ func (g *group) cutOffBy(m *member) (names []string) {
 		return nil
 	}
 	for _, other := range g.replicas {
-		if other != m && other.Up && other.hasSource() && !other.asksAfter().Contains(purged) {
+		if other != m && other.wouldFollow() && !other.asksAfter().Contains(purged) {
 			names = append(names, other.Name)
 		}
 	}

@@ -17,6 +17,9 @@ type group struct {
 
 	hasGTIDs bool          // Every server that has answered has GTIDs, and of one flavour.
 	furthest position.File // This is the furthest offset in the origin's binlog that is known, if offsets are needed.
+
+	// holdersByLack saves a search for each of the many replicas that lack the same GTIDs.
+	holdersByLack map[string][]*member
 }
 
 // member is one server.
@@ -32,18 +35,20 @@ type member struct {
 	received position.Set // This includes applied.
 	errant   position.Set
 
+	// holds is what it has received from the origins. It is empty if its position cannot be trusted.
+	holds position.Set
+
 	// These are places in the origin's binlog. They are zero unless offsets are needed, and known.
 	receivedTo, appliedTo position.File
 
 	isCompared   bool
 	lacks        position.Set
 	unapplied    uint64
-	holders      []*member
 	cannotFollow []string
 }
 
 func newGroup(t *status.Topology) *group {
-	g := &group{byName: map[string]*member{}, incomplete: t.Discovery.Incomplete}
+	g := &group{byName: map[string]*member{}, holdersByLack: map[string][]*member{}, incomplete: t.Discovery.Incomplete}
 	members := make([]*member, len(t.Servers))
 	for i := range t.Servers {
 		members[i] = &member{Server: &t.Servers[i]}
@@ -106,6 +111,22 @@ func (g *group) upstreamOf(m *member) (above []*member) {
 }
 
 func (g *group) all() []*member { return slices.Concat(g.origins, g.replicas) }
+
+// maxHolders limits the servers that are named as having what a replica lacks. In a large topology, most would be.
+const maxHolders = 10
+
+// firstThatAnswer returns up to maxHolders servers that answer and meet a condition. The origins come first.
+func (g *group) firstThatAnswer(meets func(*member) bool) (found []*member) {
+	for _, m := range g.all() {
+		if len(found) == maxHolders {
+			break
+		}
+		if m.Up && meets(m) {
+			found = append(found, m)
+		}
+	}
+	return found
+}
 
 // originsAreUp reports whether the replicas can still get what they lack.
 func (g *group) originsAreUp() bool {

@@ -92,14 +92,9 @@ func (g *group) gtidsWithinOffset(m *member) (within position.Set) {
 	return within
 }
 
-// aheadByOffset lists the servers that answer, and have more of the origin's binlog than a replica has.
-func (g *group) aheadByOffset(m *member) (ahead []*member) {
-	for _, other := range g.all() {
-		if other.Up && (other.isOrigin || other.receivedTo.Compare(m.receivedTo) > 0) {
-			ahead = append(ahead, other)
-		}
-	}
-	return ahead
+// aheadByOffset lists the best servers that answer, and have more of the origin's binlog than a replica has.
+func (g *group) aheadByOffset(m *member) []*member {
+	return g.firstThatAnswer(func(other *member) bool { return other.isOrigin || other.receivedTo.Compare(m.receivedTo) > 0 })
 }
 
 func later(a, b position.File) position.File {
