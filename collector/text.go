@@ -33,7 +33,8 @@ func escape(value string) string { return labelEscaper.Replace(strings.ToValidUT
 
 // add appends the line of one series. The suffix is for the parts of a histogram.
 func (p *page) add(m *metric, suffix string, labels []label, value float64) {
-	line := append(p.lines[m.index], m.name...)
+	line := p.lines[m.index]
+	line = append(line, m.name...)
 	line = append(line, suffix...)
 	separator := byte('{')
 	for _, l := range labels {

@@ -78,7 +78,7 @@ type Object struct {
 }
 
 // describe names an object for people.
-func describe(o ddl.Object) string { return strings.ToLower(string(o.Type)) + " " + o.Name.String() }
+func describe(o ddl.Object) string { return strings.ToLower(string(o.Type)) + " " + o.String() }
 
 // Err returns a Stop that names the first few Problems, or nil if there are none.
 func (p *Plan) Err() error {

@@ -63,7 +63,7 @@ func testUnequalShards(t *testing.T, s *scene) {
 	assert.True(t, s.copy().Tables[0].Kept)
 }
 
-func testLeftOut(t *testing.T, s *scene) {
+func testLeftOut(_ *testing.T, s *scene) {
 	s.on(s.source, `CREATE TABLE parent (id INT PRIMARY KEY); CREATE TABLE child (p INT, FOREIGN KEY (p) REFERENCES parent (id));
 		CREATE FUNCTION f() RETURNS INT DETERMINISTIC RETURN 1; CREATE VIEW calls AS SELECT f() AS n;
 		CREATE TABLE t (a INT, b INT); CREATE VIEW broken AS SELECT b FROM t; ALTER TABLE t DROP b;

@@ -31,7 +31,7 @@ func translated(text string, from, to server.Info) string {
 	t.mergeIndexes()
 	p.translate(t)
 	plainIndexes(t.tableText, nil)
-	return t.tableText.String()
+	return t.String()
 }
 
 func TestTranslatedOptions(t *testing.T) {

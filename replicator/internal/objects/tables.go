@@ -98,7 +98,7 @@ func (p *planner) addTable(t *table) {
 
 // tableObject gives a translated table the target's names.
 func (p *planner) tableObject(t *table) Object {
-	s := ddl.Parse(t.tableText.String(), t.Widest.Name.Schema, ddl.Dialect{})
+	s := ddl.Parse(t.String(), t.Widest.Name.Schema, ddl.Dialect{})
 	for i, ref := range s.Refs {
 		if i > 0 {
 			p.checkReference(t, ref)
