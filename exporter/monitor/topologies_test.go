@@ -114,11 +114,15 @@ func TestDualMaster(t *testing.T) {
 		b.Follow(a)
 		load := lab.StartLoad(t, a)
 		b.CatchUp(a)
-		lab.StartLoad(t, b)
+		otherLoad := lab.StartLoad(t, b)
 		w := watch(t, options(a, b))
 		w.await(a, well, follows(b))
 		w.await(b, well, follows(a))
 
+		// From here on, any lag of a would be false.
+		otherLoad.Pause()
+		a.CatchUp(b)
+		peak := w.await(a, well).Peak.Value
 		b.Replica("STOP REPLICA")
 		w.await(b, behind(2.5), agrees(load, b))
 		r := w.await(a, well, func(r status.Replica) bool { return r.Errant.Known })
@@ -126,7 +130,7 @@ func TestDualMaster(t *testing.T) {
 		assert.Equal(t, status.RoleOrigin, w.server(a).Role)
 		b.Replica("START REPLICA")
 		w.await(b, well)
-		assert.Less(t, w.await(a, well).Peak.Value, reading.Seconds(2), "its own writes coming back late are no lag")
+		assert.Less(t, w.await(a, well).Peak.Value, peak+2, "its own writes coming back late are no lag")
 	}, lab.MySQL57, lab.MariaDB)
 }
 
