@@ -114,13 +114,19 @@ func (k secretsFixture) assertNoSecretAnywhere(t *testing.T, commands ...[]strin
 	t.Helper()
 	var running sync.WaitGroup
 	urlFlag := "--url=" + k.URL
-	for _, args := range append(commands, []string{"status", urlFlag}, []string{"doctor", urlFlag}, []string{"doctor", "--json", urlFlag}) {
+	for _, args := range append(commands, []string{"status", urlFlag}, []string{"doctor", urlFlag}, []string{"doctor", "--json", urlFlag},
+		[]string{"episodes", urlFlag}, []string{"candidates", "lab", urlFlag}) {
 		running.Go(func() {
 			out := truelagWith(t, []string{"TRUELAG_PASSWORD=hushhush-wrong"}, append(args, "--log.level=debug")...)
 			assertNoSecret(t, fmt.Sprint(args), out.stdout+out.stderr)
 		})
 	}
-	for _, path := range []string{"/", "/metrics", "/probe?target=lab", "/api/v1/status", "/api/v1/episodes", "/check/a/mysql/lab", "/check/a/mysql/env"} {
+	for _, path := range []string{
+		"/", "/?topology=lab", "/metrics", "/probe?target=lab", "/api/v1/status", "/api/v1/episodes",
+		"/check/a/mysql/lab", "/check/a/mysql/env", "/aggregated-metrics",
+		"/health/lab/replica", "/health/lab/sql", "/health/env/" + k.replica.Address,
+		"/wait/lab?timeout=50ms", "/wait/lab/rows?timeout=50ms", "/wait/env/" + k.replica.Address + "?timeout=50ms",
+	} {
 		_, body := request(t, http.MethodGet, k.URL+path)
 		assertNoSecret(t, path, body)
 	}
@@ -198,6 +204,7 @@ func TestNoSecretIsGivenAway(t *testing.T) {
 			}
 			t.Run("queries that hold locks", k.lockHolders)
 			t.Run("verify", k.verify)
+			t.Run("a copy and its cut-over", k.copyAndCutOver)
 			t.Run("malformed files and flags", k.malformedInput)
 			t.Run("the state file", k.stateFile)
 		})
@@ -211,7 +218,7 @@ func (k secretsFixture) stateFile(t *testing.T) {
 	store, err := state.Open(k.storage, zerolog.Nop())
 	require.NoError(t, err)
 	defer store.Close()
-	for _, topology := range []string{"lab", "inline", "file", "env", "cnf"} {
+	for _, topology := range []string{"lab", "inline", "file", "env", "cnf", "move"} {
 		records, _, err := store.Read("topology/" + topology)
 		require.NoError(t, err)
 		assertNoSecret(t, "the state of "+topology, string(bytes.Join(slices.Collect(maps.Values(records)), nil)))
@@ -258,6 +265,35 @@ func (k secretsFixture) verify(t *testing.T) {
 	out := truelag(t, "pipeline", "verify", "rows", "--url="+k.URL)
 	assert.Contains(t, out.stdout, "differs: shop.people: `name` ")
 	assertNoSecret(t, "verify, but for its keys", regexp.MustCompile("`name` [<=>]+ \"hushhush-\\w\"").ReplaceAllString(out.stdout+out.stderr, ""))
+	k.assertNoSecretAnywhere(t)
+}
+
+// copyAndCutOver adds a pipeline whose copy stops on a duplicate. The way back that it prints in the end has that pipeline's login.
+func (k secretsFixture) copyAndCutOver(t *testing.T) {
+	target := k.copies[1]
+	k.source.Exec(`CREATE DATABASE vault; CREATE TABLE vault.t (name VARCHAR(40) PRIMARY KEY, note VARCHAR(40));
+		INSERT INTO vault.t VALUES ('hushhush-a', 'hushhush'), ('hushhush-b', 'hushhush')`)
+	target.Exec("CREATE DATABASE moved; CREATE TABLE moved.t (name VARCHAR(40) PRIMARY KEY, note VARCHAR(40) UNIQUE)")
+	config := lab.ReadFile(t, k.config) + fmt.Sprintf(`  - name: move
+    user: keeper
+    password: hushhush-right
+    servers: [{address: %q}]
+    discover: {replication: true, allow: [%q]}
+    pipelines: [{name: move, target: {address: %q}, start: {copy: true}, include: ["vault.*"], routes: [{from: "vault.*", to: "moved.*"}]}]
+`, k.source.Address, k.replica.Address, target.Address)
+	require.NoError(t, os.WriteFile(k.config, []byte(config), 0o600))
+	code, body := request(t, http.MethodPost, k.URL+"/-/reload")
+	require.Equal(t, http.StatusOK, code, body)
+	lab.Wait(t, "the copy to stop", func() bool { return strings.Contains(k.Get("/api/v1/status"), "refused a row of the copy") })
+	k.assertNoSecretAnywhere(t, []string{"check", "--config.file=" + k.config})
+
+	k.source.Exec("SET GLOBAL read_only = ON")
+	defer k.source.Exec("SET GLOBAL read_only = OFF")
+	for _, args := range [][]string{{"recopy", "move"}, {"wait", "move", "--timeout=1m"}, {"verify", "move", "--repair"}, {"cutover", "move", "--timeout=1m"}} {
+		out := truelag(t, slices.Concat([]string{"pipeline"}, args, []string{"--url=" + k.URL})...)
+		require.Zero(t, out.code, out.stdout+out.stderr)
+		assertNoSecret(t, args[0], out.stdout+out.stderr)
+	}
 	k.assertNoSecretAnywhere(t)
 }
 

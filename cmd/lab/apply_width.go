@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
@@ -33,7 +32,7 @@ var _ = register("apply-width", "Time the pipeline's commands on a small input, 
 			head = append(head, in.title)
 			r.part(func(r *run) { columns = append(columns, in.time(r)) })
 		}
-		printFigures("Medians of 3, except that the history is copied once", head, columns)
+		printFigures("Medians of 3, except for what can be done only once", head, columns)
 	}
 })
 
@@ -47,7 +46,9 @@ func (in pipelineInput) time(r *run) []figure {
 	command := func(args ...string) func() {
 		return func() { lab.Output(r, lab.Command(r, truelag(), args...)) }
 	}
-	control := func(verb string) func() { return command("pipeline", verb, "bench", "--url="+e.URL) }
+	control := func(verb string, more ...string) func() {
+		return command(append([]string{"pipeline", verb, "bench", "--url=" + e.URL}, more...)...)
+	}
 
 	figures := []figure{{"`pause`", medianTime(3, control("pause"))}}
 	in.write(source)
@@ -56,7 +57,17 @@ func (in pipelineInput) time(r *run) []figure {
 		figure{"`wait`, when caught up", medianTime(3, control("wait"))},
 		figure{"`verify`", medianTime(3, control("verify"))},
 		figure{"`check`", medianTime(3, command("check", config))})
-	return slices.Concat(figures, timeSingleRows(source, target), []figure{{"peak memory", fmt.Sprintf("%.0f MiB", peakMiB(r, e.PID()))}})
+	figures = append(figures, timeSingleRows(source, target)...)
+
+	target.Exec("DELETE FROM sbtest.t0 WHERE id % 10 = 1")
+	figures = append(figures,
+		figure{"`verify --repair`, with a tenth of one table missing", medianTime(1, control("verify", "--repair"))},
+		figure{"`recopy` of one table, and `wait`", medianTime(1, func() { control("recopy", "sbtest.t0")(); control("wait")() })})
+	source.Exec("SET GLOBAL super_read_only = ON")
+	return append(figures,
+		figure{"`cutover`", medianTime(1, control("cutover"))},
+		figure{"`reset`", medianTime(1, control("reset"))},
+		figure{"peak memory", fmt.Sprintf("%.0f MiB", peakMiB(r, e.PID()))})
 }
 
 func (in pipelineInput) write(source *lab.Server) {

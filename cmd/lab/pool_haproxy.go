@@ -62,7 +62,7 @@ func serveSecondsBehind(r *run, replicas ...*lab.Server) (address string) {
 	mux := http.NewServeMux()
 	for _, s := range replicas {
 		statement := s.Info.ReplicaStatusSQL()
-		mux.HandleFunc("/health/lab/"+s.Name(), func(w http.ResponseWriter, req *http.Request) {
+		mux.HandleFunc("/health/lab/"+s.Address, func(w http.ResponseWriter, req *http.Request) {
 			const column = "seconds_behind_source"
 			rows, err := server.Query(req.Context(), s.DB, statement)
 			if err != nil || rows[0].Text(column) == "" || rows[0].Uint(column) > poolMaxLag {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
@@ -77,19 +78,21 @@ func (in *input) timeCommands() (figures []figure) {
 		{"`doctor`", []string{"doctor", config}},
 		{"`binlog FILE`", append([]string{"binlog"}, files...)},
 		{"`binlog --server`", append([]string{"binlog", "--gtid=" + in.purged}, login...)},
+		{"`binlog --since`", append([]string{"binlog", "--since=2s", "--until=1s"}, login...)},
+		{"`candidates`", []string{"candidates", config}},
 	} {
 		figures = append(figures, figure{c.row, medianTime(3, func() { in.command(c.args...) })})
 	}
 	return figures
 }
 
-// command runs truelag, which must succeed. The exception is `check` on aliases, which rightly objects to a server that is
-// listed twice.
+// command runs truelag, which must succeed. There are two exceptions. `check` rightly objects to a server that is listed twice.
+// `candidates` warns of set-ups that are not meant for a promotion.
 func (in *input) command(args ...string) {
 	cmd := lab.Command(in.run, truelag(), args...)
 	cmd.Env = append(cmd.Env, "HOME="+in.source.DataDir) // That directory has no .my.cnf.
 	out, err := cmd.CombinedOutput()
-	mayFail := in.aliased && args[0] == "check"
+	mayFail := in.aliased && args[0] == "check" || args[0] == "candidates" && strings.Contains(string(out), "Warning:")
 	if err != nil && !mayFail {
 		in.run.Fatalf("%s, truelag %s: %v\n%.2000s", in.title, args[0], err, out)
 	}
@@ -97,12 +100,10 @@ func (in *input) command(args ...string) {
 
 func (in *input) timeExporter() (figures []figure) {
 	r := in.run
+	args := []string{"--config.file=" + lab.WriteFile(r, "truelag.yaml", in.config), "--storage.path=" + lab.TempDir(r), "--web.enable-admin-api"}
 	start := time.Now()
-	e := startTruelag(r, in.config)
-	lab.Wait(r, "every channel to be caught up", func() bool {
-		replicas := e.Status().Topologies[0].Replicas
-		return len(replicas) == in.channels && !slices.ContainsFunc(replicas, isBehind)
-	})
+	e := lab.StartExporter(r, truelag(), args...)
+	in.awaitCaughtUp(e)
 	figures = append(figures, figure{"`run`, until all is caught up", milliseconds(time.Since(start))})
 
 	cpu := processCPU(r, e.PID())
@@ -110,22 +111,40 @@ func (in *input) timeExporter() (figures []figure) {
 	time.Sleep(2 * time.Second)
 	figures = append(figures, figure{"`run`, of a core", fmt.Sprintf("%.1f%%", 100*float64(processCPU(r, e.PID())-cpu)/float64(time.Since(start)))})
 
-	for _, command := range []string{"status", "doctor"} {
-		figures = append(figures, figure{"`" + command + " --url`", medianTime(3, func() { in.command(command, "--url="+e.URL) })})
-	}
-	for _, path := range []string{
-		"/", "/metrics", "/probe?target=lab", "/api/v1/status", "/api/v1/episodes", "/check/job/mysql/lab", "/check-read/job/mysql/lab/0",
-	} {
-		lab.Wait(r, path+" to answer 200", func() bool {
-			status, _, _ := lab.Request(http.MethodGet, e.URL+path, nil)
-			return status == http.StatusOK
-		})
-		figures = append(figures, figure{"`" + path + "`", medianTime(21, func() { fetch(r, e.URL+path) })})
-	}
+	figures = append(figures, in.timeRequests(e)...)
 	if in.write != nil {
 		in.awaitInspection(e)
 	}
-	return append(figures, figure{"`run`, peak memory", fmt.Sprintf("%.0f MiB", peakMiB(r, e.PID()))})
+	figures = append(figures, figure{"`run`, peak memory", fmt.Sprintf("%.0f MiB", peakMiB(r, e.PID()))})
+	return append(figures, figure{"`run` again, with its state", medianTime(1, func() { in.awaitCaughtUp(e.Restart(args...)) })})
+}
+
+func (in *input) awaitCaughtUp(e *lab.Exporter) {
+	lab.Wait(in.run, "every channel to be caught up", func() bool {
+		replicas := e.Status().Topologies[0].Replicas
+		return len(replicas) == in.channels && !slices.ContainsFunc(replicas, isBehind)
+	})
+}
+
+func (in *input) timeRequests(e *lab.Exporter) (figures []figure) {
+	replica := e.Status().Topologies[0].Replicas[0].Server
+	for _, command := range []string{"status", "doctor", "candidates", "episodes"} {
+		figures = append(figures, figure{"`" + command + " --url`", medianTime(3, func() { in.command(command, "--url="+e.URL) })})
+	}
+	for _, path := range []string{
+		"/", "/?topology=lab", "/metrics", "/probe?target=lab", "/api/v1/status", "/api/v1/episodes",
+		"/check/job/mysql/lab", "/check-read/job/mysql/lab/0", "/aggregated-metrics", "/health/lab/SERVER", "/wait/lab/SERVER", "/wait/lab",
+	} {
+		url := e.URL + strings.ReplaceAll(path, "SERVER", replica)
+		lab.Wait(in.run, path+" to answer 200", func() bool {
+			status, _, _ := lab.Request(http.MethodGet, url, nil)
+			return status == http.StatusOK
+		})
+		figures = append(figures, figure{"`" + path + "`", medianTime(21, func() { fetch(in.run, url) })})
+	}
+	return append(figures, figure{"`maintenance`", medianTime(3, func() {
+		in.command("maintenance", "lab/"+replica, "--for=1s", "--reason=timing", "--url="+e.URL)
+	})})
 }
 
 // awaitInspection writes the wide part of the binlog again, and waits until the exporter has inspected it.

@@ -16,6 +16,7 @@ var axes = []struct {
 }{
 	{"small-mariadb", 0, func(r *run, _ int) *input { return pairInput("MariaDB pair", r, loadedPair(r, lab.MariaDB)) }},
 	{"servers", 3, serversInput},
+	{"discovered", 3, discoveredInput},
 	{"names", 30, namesInput},
 	{"channels", 3, channelsInput},
 	{"tables", 500, tablesInput},
@@ -68,6 +69,14 @@ func serversInput(r *run, n int) *input {
 	}
 	lab.StartLoad(r, servers[0])
 	return newInput(fmt.Sprint(n, " servers"), r, n-1, servers...)
+}
+
+// discoveredInput is serversInput with only the source listed.
+func discoveredInput(r *run, n int) *input {
+	in := serversInput(r, n)
+	in.title = fmt.Sprint(n, " discovered")
+	in.config = lab.Config(in.source) + "    inspect: true\n    discover: {replication: true, allow: [127.0.0.1]}\n"
+	return in
 }
 
 // namesInput lists one replica under many names, to go past the number of servers that one machine can run.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
@@ -40,5 +41,22 @@ func TestEpisodesMarksALengthThatWasNotAllSeen(t *testing.T) {
 	end := start.Add(2900 * time.Millisecond)
 	for _, e := range []lag.Episode{{Start: start, End: end, EndUnseen: true}, {Start: start, StartUnseen: true}} {
 		assert.Contains(t, renderEpisodes([]status.Episode{{Episode: e}}, end), " ≥2s ")
+	}
+}
+
+func BenchmarkEpisodes(b *testing.B) {
+	now := time.Now()
+	for _, count := range []int{1500, 15_000} {
+		episodes := make([]status.Episode, count)
+		for i := range episodes {
+			start := now.Add(-time.Duration(i) * time.Minute)
+			e := lag.Episode{ID: strconv.Itoa(i), Event: strconv.Itoa(i / 3), Server: "db2", Start: start, End: start.Add(time.Second), Cause: lag.CauseLockWait}
+			episodes[i] = status.Episode{Topology: "shop", Episode: e}
+		}
+		b.Run(strconv.Itoa(count), func(b *testing.B) {
+			for b.Loop() {
+				renderEpisodes(episodes, now)
+			}
+		})
 	}
 }

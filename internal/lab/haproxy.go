@@ -25,13 +25,13 @@ type HAProxy struct {
 var exampleReplicas = regexp.MustCompile(`(?m)(^ +server db\d .*\n)+`)
 
 // StartHAProxy runs a config like deploy/haproxy/haproxy.cfg, with the lab's addresses in place of its own.
-// The checks go to checker, and ask about the topology "lab".
+// The checks go to checker, and ask about the topology "lab". They name each replica by its address, which also finds a discovered one.
 func StartHAProxy(t T, config, checker string, origin *Server, replicas ...*Server) *HAProxy {
 	t.Helper()
 	h := &HAProxy{Address: FreeAddress(t), t: t, stats: filepath.Join(TempDir(t), "stats")}
 	var servers strings.Builder
 	for _, s := range replicas {
-		fmt.Fprintf(&servers, "    server %s %s\n", s.Name(), s.Address)
+		fmt.Fprintf(&servers, "    server %s %[1]s\n", s.Address)
 	}
 	config = strings.NewReplacer(
 		"127.0.0.1:3307", h.Address, "10306", port(checker), "/shop/", "/lab/", "10.0.0.1:3306", origin.Address,
@@ -75,7 +75,7 @@ func (h *HAProxy) stat(s *Server, column string) string {
 	h.t.Helper()
 	rows, err := h.showStat()
 	Must(h.t, err)
-	i := slices.IndexFunc(rows, func(row []string) bool { return row[0] == "replicas" && row[1] == s.Name() })
+	i := slices.IndexFunc(rows, func(row []string) bool { return row[0] == "replicas" && row[1] == s.Address })
 	return rows[i][slices.Index(rows[0], column)]
 }
 
