@@ -73,7 +73,7 @@ func TestReleasedRequestsAreServed(t *testing.T) {
 	awaitReplica(t, e, "dw", "caught up", isCaughtUp)
 	for _, words := range released(t, "requests") {
 		lab.Wait(t, strings.Join(words, " ")+" to get 200", func() bool {
-			status, _ := request(t, words[0], e.URL+words[1])
+			status, _ := request(t, words[0], e.URL+strings.ReplaceAll(words[1], "SERVER", servers[0].Name()))
 			return status == http.StatusOK
 		})
 	}
