@@ -22,7 +22,7 @@ func (p *Pipeline) prepareCheckpoint(ctx context.Context, to *target.Server, gua
 	}
 	stored, err = p.loadCheckpoint(ctx, to)
 	if err == nil {
-		err = p.checkNoLoop(ctx, guard.Target)
+		err = markOfStream(p.checkNoLoop(ctx, guard.Target))
 	}
 	switch {
 	case err != nil:

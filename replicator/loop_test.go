@@ -10,6 +10,7 @@ import (
 	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/internal/status"
+	"github.com/truelag/truelag/replicator"
 )
 
 // trio is a scene with a third server, and table t on all three.
@@ -79,6 +80,8 @@ func TestLoops(t *testing.T) {
 		{"a pipeline back that cannot see the first", testBlindPipelineBack},
 		{"a chain works, and a ring stops", testRing},
 		{"the way back after a cut-over", testWayBack},
+		{"a way back passes over the move of another database", testMoveOfAnotherDatabase},
+		{"pipelines for other databases do not run both ways at once", testUnrelatedPipelinesAtOnce},
 		{"a native replica of the target", testNativeBack},
 		{"a native way back through another server", testNativeRing},
 		{"a native way back that filters", testFilteredNativeRing},
@@ -146,12 +149,52 @@ func testWayBack(s trio) {
 	s.converges(back)
 }
 
+// wayBackAndOtherMove returns a running way back for the test's database, and the options that move another database forward.
+func (s trio) wayBackAndOtherMove() (*running, replicator.Options) {
+	reversed := pair{s.target, s.source}
+	options := reversed.options()
+	s.ownDatabase(&options)
+	back := reversed.run(s.T, options)
+	back.catchUp()
+	s.source.ExecUnlogged(fmt.Sprintf("CREATE DATABASE %s_other; CREATE TABLE %[1]s_other.t (n INT); INSERT INTO %[1]s_other.t VALUES (7)", s.db))
+	return back, s.copyOptions(s.db + "_other")
+}
+
+func testMoveOfAnotherDatabase(s trio) {
+	back, move := s.wayBackAndOtherMove()
+	require.NoError(s, back.Pause(patiently(s.T)))
+	s.on(s.target, "INSERT INTO t VALUES (1)")
+	forth := s.run(s.T, move)
+	forth.catchUp()
+	forth.stop()
+	s.on(s.target, "INSERT INTO t VALUES (2)")
+	require.NoError(s, back.Resume())
+	s.converges(back)
+	assert.EqualValues(s, 2, s.rowsOn(s.source))
+}
+
+func testUnrelatedPipelinesAtOnce(s trio) {
+	back, move := s.wayBackAndOtherMove()
+	forth := s.run(s.T, move)
+	s.awaitLoop(forth)
+	forth.stop()
+
+	// A pipeline that cannot see the other begins, and one of the two stops later.
+	move.Start = replicator.Start{File: s.source.BinlogFile()}
+	forth = runFrom(s.T, s.blindAccount(s.source), move)
+	forth.catchUp()
+	s.on(s.target, "INSERT INTO t VALUES (1)")
+	s.awaitLoop(back, forth)
+}
+
 func testNativeBack(s trio) {
 	options := s.options()
 	r := s.run(s.T, options)
 	r.catchUp()
 	s.source.FollowOn(s.target, lab.Channel{ByOffset: true})
 	s.awaitLoop(r)
+	_, err := r.Recopy(patiently(s.T), s.db+".t")
+	assert.ErrorContains(s, err, "the table would stay missing")
 	r.stop()
 	s.insert(1)
 	s.stopsAtEachStart(options, "the source is a replica of the target")

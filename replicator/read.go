@@ -8,10 +8,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/replicator/internal/checkpoint"
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/loop"
 	"github.com/truelag/truelag/replicator/internal/queue"
+	"github.com/truelag/truelag/replicator/internal/source"
 	"github.com/truelag/truelag/replicator/internal/target"
 )
 
@@ -22,21 +24,49 @@ const loopCheckInterval = 2 * time.Second
 func (p *Pipeline) read(ctx context.Context, from checkpoint.ResumePosition, guard *loop.Guard, waiting *queue.Queue, beside func(context.Context) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return beside(ctx) })
-	group.Go(func() error { return p.watchChannels(ctx, guard.Target) })
+	group.Go(func() error { return markOfStream(p.watchChannels(ctx, guard.Target)) })
 	group.Go(func() error {
-		return p.feed.Follow(ctx, from, func(t *binlog.Transaction) error {
-			if err := guard.Check(t); err != nil {
+		return markOfStream(p.feed.Follow(ctx, from, func(t *binlog.Transaction) error {
+			if err := guard.Check(ctx, t); err != nil {
 				return err
 			}
 			return waiting.Put(ctx, t)
-		})
+		}))
 	})
 	return group.Wait()
 }
 
+// markOfStream notes in a Stop that no transaction gets past it, whichever tables are replicated. It returns err.
+func markOfStream(err error) error {
+	if stop := fault.AsStop(err); stop != nil {
+		stop.OfStream = true
+	}
+	return err
+}
+
 func (p *Pipeline) newGuard(ctx context.Context, to *target.Server) (*loop.Guard, error) {
 	identity, err := loop.Identify(ctx, to)
-	return &loop.Guard{Target: identity, SourceMark: p.source.Mark, IsSharedID: p.isSourceID}, err
+	return &loop.Guard{
+		Target: identity, SourceMark: p.source.Mark, IsSharedID: p.isSourceID, UnrelatedUntil: p.unrelatedUntil,
+		IsPaused: func() bool { return p.apply.Status().Paused },
+	}, err
+}
+
+// unrelatedUntil implements loop.Guard.UnrelatedUntil. It is what lets a way back pass over the later move of another database.
+func (p *Pipeline) unrelatedUntil(ctx context.Context, other string) (position.File, error) {
+	db, info, err := p.source.Connect(ctx)
+	if err != nil {
+		return position.File{}, err
+	}
+	history, err := checkpoint.ReadHistoryOn(ctx, db, other)
+	if err != nil && !fault.IsRefusal(err) {
+		return position.File{}, err
+	}
+	_, written, err := decodeHistory(history)
+	if err != nil || p.options.Rules.MayTakeFrom(written.rules()) {
+		return position.File{}, nil //nolint:nilerr // Rules that cannot be read may take in anything.
+	}
+	return source.LastFile(ctx, db, info)
 }
 
 // isSourceID reports whether a server_id belongs to a listed server, or to one that has written the history so far.

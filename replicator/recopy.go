@@ -173,6 +173,9 @@ func (p *Pipeline) recopyTables(ctx context.Context, to *target.Server, pattern 
 	if !stored.Found {
 		return report, errNotBegun
 	}
+	if stop := p.presentStop(); stop != nil && stop.OfStream {
+		return report, errors.New("the pipeline cannot read on in the binlog, so the table would stay missing; remove that cause first, or copy everything again")
+	}
 	if report.Tables, err = p.tablesToRecopy(ctx, to, pattern); err != nil {
 		return report, err
 	}
@@ -230,9 +233,14 @@ func (p *Pipeline) tablesToRecopy(ctx context.Context, to *target.Server, patter
 	return copier.Together(ctx, to, r, chosen, onSource, keys)
 }
 
-func (p *Pipeline) hasStoppedOn(table ddl.Name) bool {
+// presentStop returns what the pipeline has failed on, or nil.
+func (p *Pipeline) presentStop() *fault.Stop {
 	ph, _ := p.present()
-	stop := fault.AsStop(ph.err)
+	return fault.AsStop(ph.err)
+}
+
+func (p *Pipeline) hasStoppedOn(table ddl.Name) bool {
+	stop := p.presentStop()
 	return stop != nil && stop.Table == table.String()
 }
 

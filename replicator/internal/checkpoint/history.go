@@ -44,6 +44,15 @@ func Histories(ctx context.Context, to *target.Server) (map[string]History, erro
 	return all, explain(to, err)
 }
 
+// ReadHistoryOn returns the start and the rules of a pipeline whose target is any server. They are empty if it has not begun there.
+func ReadHistoryOn(ctx context.Context, q server.Querier, pipeline string) (History, error) {
+	rows, err := server.Query(ctx, q, "SELECT began_from, rules FROM truelag.history"+wherePipeline(pipeline))
+	if len(rows) == 0 {
+		return History{}, err
+	}
+	return History{Start: []byte(rows[0].Text("began_from")), Rules: []byte(rows[0].Text("rules"))}, err
+}
+
 // Stored is all that a target holds of a pipeline.
 type Stored struct {
 	// Found says that there is a checkpoint.

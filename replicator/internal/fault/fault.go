@@ -15,6 +15,8 @@ import (
 type Stop struct {
 	Transaction string // its GTID, or file:offset; empty if no one transaction is to blame
 	Table       string
+	// OfStream says that the binlog cannot be read any further, so that leaving out a table would not help.
+	OfStream bool
 	remedy.Problem
 }
 

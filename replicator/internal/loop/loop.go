@@ -18,6 +18,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/truelag/truelag/internal/binlog"
+	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/rules"
@@ -56,7 +57,7 @@ func marksIn(data []byte) []string {
 }
 
 const fixLoop = "end the replication in one of the two directions, check the source for changes that came back, and resume; " +
-	"if that replication has ended already, point `start:` past its last transaction and run `truelag pipeline reset`"
+	"if that replication has ended already, and the source has the right data, run `truelag pipeline recopy` with no table"
 
 // Guard watches one run's transactions for changes that have come from its target. Set the exported fields before any use.
 type Guard struct {
@@ -65,7 +66,14 @@ type Guard struct {
 	SourceMark func() string
 	// IsSharedID reports whether one of the source's own servers is known to have a server_id.
 	IsSharedID func(uint32) bool
+	// UnrelatedUntil returns the present end of the source's binlog, if another pipeline writes nothing there that this one takes in.
+	// Otherwise it returns zero.
+	UnrelatedUntil func(ctx context.Context, pipeline string) (position.File, error)
+	// IsPaused reports whether the pipeline is paused. It still reads ahead then.
+	IsPaused func() bool
 
+	// unrelated holds the answer of UnrelatedUntil for each pipeline. Only Check uses it.
+	unrelated map[string]unrelatedAnswer
 	// sharesID says that IsSharedID has been true of the target's server_id. Only Check uses it.
 	sharesID bool
 
@@ -74,7 +82,7 @@ type Guard struct {
 }
 
 // Check returns a Stop if a transaction has been on the target before.
-func (g *Guard) Check(t *binlog.Transaction) error {
+func (g *Guard) Check(ctx context.Context, t *binlog.Transaction) error {
 	if g.wasWrittenOnTarget(t) {
 		fix := fixLoop
 		if t.GTID.MariaDB || t.GTID.IsZero() {
@@ -88,12 +96,56 @@ func (g *Guard) Check(t *binlog.Transaction) error {
 			continue
 		}
 		marks := marksIn(c.Data)
-		if slices.Contains(marks, g.Target.mark) {
-			return fault.Stopf(fixLoop, "replication forms a loop: the source has transaction %s, whose changes a pipeline has brought from the target", t.ID())
+		if !slices.Contains(marks, g.Target.mark) {
+			g.addUpstream(marks)
+			continue
 		}
-		g.addUpstream(marks)
+		if err := g.checkReturned(ctx, t, pipelineIn(c)); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+type unrelatedAnswer struct {
+	until position.File
+	// isFinal is false for an answer from during a pause, in which the other pipeline may go on.
+	isFinal bool
+}
+
+// checkReturned judges a transaction in which another pipeline has brought changes from the target. That is no loop if they are
+// to other databases. But it must lie in the past: two pipelines that ran at once would answer each other's checkpoints for ever.
+func (g *Guard) checkReturned(ctx context.Context, t *binlog.Transaction, pipeline string) error {
+	answer := g.unrelated[pipeline]
+	isPaused := g.IsPaused()
+	if t.Start.Compare(answer.until) >= 0 && (isPaused || !answer.isFinal) {
+		until, err := g.UnrelatedUntil(ctx, pipeline)
+		if err != nil {
+			return err
+		}
+		if g.unrelated == nil {
+			g.unrelated = map[string]unrelatedAnswer{}
+		}
+		answer = unrelatedAnswer{until: until, isFinal: !isPaused}
+		g.unrelated[pipeline] = answer
+	}
+	switch {
+	case answer.until.IsZero():
+		return fault.Stopf(fixLoop, "replication forms a loop: the source has transaction %s, whose changes a pipeline has brought from the target", t.ID())
+	case t.Start.Compare(answer.until) >= 0:
+		return fault.Stopf("let that pipeline end, or pause it; then resume this one",
+			"replication forms a loop: pipeline %.100q is bringing the target's changes to the source", pipeline)
+	}
+	return nil
+}
+
+// pipelineIn returns the key of the checkpoint that an update has changed.
+func pipelineIn(c *binlog.Change) string {
+	key := make([]binlog.Field, 1)
+	for row := range c.Rows() {
+		c.Table.Split(key, row.Before, c.Before)
+	}
+	return string(key[0].Bytes())
 }
 
 // wasWrittenOnTarget goes by the transaction's server_id or GTID.

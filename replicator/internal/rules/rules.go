@@ -155,6 +155,20 @@ func (r Rules) route(name ddl.Name) (to ddl.Name, merged bool) {
 	return to, merged
 }
 
+// MayTakeFrom reports whether these rules may take in a database that a pipeline with other rules writes to.
+func (r Rules) MayTakeFrom(other Rules) bool {
+	if len(r.Include) == 0 || len(other.Include) == 0 {
+		return true
+	}
+	written := slices.Clone(other.Include)
+	for _, route := range other.Routes {
+		written = append(written, route.destinations())
+	}
+	return slices.ContainsFunc(written, func(w Pattern) bool {
+		return slices.ContainsFunc(r.Include, Pattern{Schema: w.Schema, Table: "*"}.overlaps)
+	})
+}
+
 // RoutesTo reports whether a route can lead to a table of the target's.
 func (r Rules) RoutesTo(to ddl.Name) bool {
 	return slices.ContainsFunc(r.Routes, func(route Route) bool { return route.leadsTo(to) })
