@@ -51,3 +51,18 @@ func spellingSamples(t *testing.T) string {
 	}
 	return script
 }
+
+func TestNumbersInMariaDBsJSONKeepTheirDigits(t *testing.T) {
+	t.Parallel()
+	s := scene{startPair(t, lab.MariaDB, lab.MySQL84), t, "shop"}
+	const insert = `INSERT INTO t VALUES (%d, ' {"price": 0.1234567890123456789012,\n"wei": 12345678901234567890123, "s": "\\u00e9\\ud83d\\ude00\\/",
+		"doubles": [0.9510877043280743, 1.0000000031710769E-30, -1e300]} ')`
+	s.source.Exec("CREATE DATABASE shop")
+	s.write("CREATE TABLE t (id INT PRIMARY KEY, j JSON);"+insert, 1)
+	r := s.run(t, s.copyOptions("shop"))
+	r.catchUp()
+	s.write(insert, 2)
+	s.provesEqual(r)
+	assert.Equal(t, `{"s": "é😀/", "wei": 12345678901234567890123, "price": 0.1234567890123456789012, `+
+		`"doubles": [0.9510877043280743, 1.0000000031710769e-30, -1e300]}`, s.target.Text("SELECT GROUP_CONCAT(DISTINCT j) FROM shop.t"))
+}

@@ -6,9 +6,11 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 )
 
-// ReadJSON is the inverse of JSON.AppendText. It reads a document as MySQL prints it, with the keys in their stored order.
+// ReadJSON is the inverse of JSON.AppendText. It reads a document as MySQL prints it or as MariaDB keeps it, with the keys in their order there.
 //
 // Text does not show that a value in quotes is a date, a time or binary data. If the document has such values, stringPaths must be
 // what JSON_SEARCH(document, 'all', '%') returns, which names the true strings. Otherwise it is nil.
@@ -17,7 +19,7 @@ import (
 func ReadJSON(text, stringPaths []byte) (JSON, error) {
 	r := jsonReader{rest: text}
 	document := r.value(0)
-	if r.failed || len(r.rest) > 0 {
+	if r.failed || len(bytes.TrimLeft(r.rest, jsonSpaces)) > 0 {
 		return document, errJSON
 	}
 	if stringPaths == nil {
@@ -34,6 +36,8 @@ func ReadJSON(text, stringPaths []byte) (JSON, error) {
 	return document, err
 }
 
+const jsonSpaces = " \t\r\n"
+
 type jsonReader struct {
 	rest   []byte
 	failed bool
@@ -41,7 +45,7 @@ type jsonReader struct {
 
 // skip passes over spaces. It then passes over a byte if that comes next, and reports whether it did.
 func (r *jsonReader) skip(b byte) bool {
-	r.rest = bytes.TrimLeft(r.rest, " ")
+	r.rest = bytes.TrimLeft(r.rest, jsonSpaces)
 	if len(r.rest) == 0 || r.rest[0] != b {
 		return false
 	}
@@ -63,7 +67,7 @@ func (r *jsonReader) value(depth int) JSON {
 	case r.skip('"'):
 		return JSON{Kind: JSONString, Text: r.restOfString()}
 	}
-	end := bytes.IndexAny(r.rest, ",]} ")
+	end := bytes.IndexAny(r.rest, ",]}"+jsonSpaces)
 	if end < 0 {
 		end = len(r.rest)
 	}
@@ -109,20 +113,16 @@ func (r *jsonReader) restOfString() (text []byte) {
 		case isLast:
 			return append(text, piece...)
 		}
-		text = append(append(text, piece...), r.restOfEscape())
+		text = utf8.AppendRune(append(text, piece...), r.restOfEscape())
 	}
 	r.failed = true
 	return nil
 }
 
-// restOfEscape reads what follows a backslash. A server writes \u only for control characters.
-func (r *jsonReader) restOfEscape() byte {
-	const hexLength = len("u001f")
-	if len(r.rest) >= hexLength && r.rest[0] == 'u' {
-		code, err := strconv.ParseUint(string(r.rest[1:hexLength]), 16, 7)
-		r.failed = r.failed || err != nil
-		r.rest = r.rest[hexLength:]
-		return byte(code)
+// restOfEscape reads what follows a backslash.
+func (r *jsonReader) restOfEscape() rune {
+	if bytes.HasPrefix(r.rest, []byte("u")) {
+		return r.restOfUnicode()
 	}
 	if len(r.rest) == 0 {
 		r.failed = true
@@ -132,9 +132,33 @@ func (r *jsonReader) restOfEscape() byte {
 	r.rest = r.rest[1:]
 	escaped := bytes.IndexByte(jsonEscapes[:], letter)
 	if escaped <= 0 {
-		return letter
+		return rune(letter)
 	}
-	return byte(escaped)
+	return rune(escaped)
+}
+
+// restOfUnicode reads an escape such as u00e9, or the two that stand for a character such as an emoji.
+func (r *jsonReader) restOfUnicode() rune {
+	first := r.codeUnit("u")
+	if !utf16.IsSurrogate(first) {
+		return first
+	}
+	character := utf16.DecodeRune(first, r.codeUnit(`\u`))
+	r.failed = r.failed || character == utf8.RuneError
+	return character
+}
+
+func (r *jsonReader) codeUnit(prefix string) rune {
+	const digits = 4
+	rest, hasPrefix := bytes.CutPrefix(r.rest, []byte(prefix))
+	if !hasPrefix || len(rest) < digits {
+		r.failed = true
+		return 0
+	}
+	code, err := strconv.ParseUint(string(rest[:digits]), 16, 16)
+	r.failed = r.failed || err != nil
+	r.rest = rest[digits:]
+	return rune(code)
 }
 
 // readJSONWord reads a literal or a number. A number gets the type that MySQL would give it, unless that would change its digits.
@@ -153,7 +177,7 @@ func readJSONWord(word []byte) (v JSON, ok bool) {
 	if err != nil {
 		return v, false
 	}
-	if strings.Contains(text, "e") || strings.TrimSuffix(text, ".0") == strconv.FormatFloat(double, 'f', -1, 64) {
+	if strings.ContainsAny(text, "eE") || strings.TrimSuffix(text, ".0") == strconv.FormatFloat(double, 'f', -1, 64) {
 		return JSON{Kind: JSONDouble, Double: double}, true
 	}
 	whole, fraction, _ := strings.Cut(strings.TrimPrefix(text, "-"), ".")

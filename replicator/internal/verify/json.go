@@ -7,12 +7,13 @@ import (
 	"math/big"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // jsonColumn holds documents that the two servers may print differently.
 type jsonColumn struct {
 	name string
-	// parsed says that the source keeps the text as it was typed, and that the target has read its numbers into doubles.
+	// parsed says that the source keeps the text as it was typed, and that the target may have read a number into a double.
 	parsed bool
 }
 
@@ -52,6 +53,14 @@ func (c jsonColumn) appendValue(dst []byte, value any) []byte {
 	return append(dst, "null"...)
 }
 
+// doubleDigits are enough to name any double. A number with more has lost some if it has become one.
+const doubleDigits = 17
+
+func significantDigits(number string) int {
+	mantissa, _, _ := strings.Cut(strings.ToLower(number), "e")
+	return len(strings.Trim(strings.ReplaceAll(mantissa, ".", ""), "-0"))
+}
+
 // number returns one form for 4, 4.0 and 0.4e1, because MySQL 5.7 prints the double 4.0 as 4.
 func (c jsonColumn) number(text string) string {
 	_, err := strconv.ParseInt(text, 10, 64)
@@ -65,7 +74,7 @@ func (c jsonColumn) number(text string) string {
 	if err != nil {
 		return text // It is too large for MySQL.
 	}
-	if c.parsed || double == 0 {
+	if c.parsed && significantDigits(text) <= doubleDigits || double == 0 {
 		text = strconv.FormatFloat(double, 'g', -1, 64)
 	}
 	exact, ok := new(big.Rat).SetString(text)

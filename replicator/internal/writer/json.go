@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 
 	"github.com/truelag/truelag/internal/binlog"
@@ -16,6 +17,19 @@ func (l *literals) appendJSON(dst []byte, c *schema.Column, v *binlog.JSON) []by
 		return appendString(dst, v.AppendText(nil), "utf8mb4")
 	}
 	return append(l.appendTyped(append(dst, "CAST("...), c, v, true), " AS JSON)"...)
+}
+
+// mayLoseDigits finds a number that MySQL's parser may not read exactly. It also matches some strings, which only costs time.
+var mayLoseDigits = regexp.MustCompile(`[0-9.]{16}|[0-9][eE][-+]?[0-9]`)
+
+// appendJSONText appends a document that MariaDB has kept as text, for one of MySQL's JSON columns.
+func (l *literals) appendJSONText(dst []byte, c *schema.Column, text []byte) []byte {
+	if !mayLoseDigits.Match(text) {
+		return append(appendString(append(dst, "CAST("...), text, "utf8mb4"), " AS JSON)"...)
+	}
+	document, err := binlog.ReadJSON(text, nil)
+	l.fail(c, err)
+	return l.appendJSON(dst, c, &document)
 }
 
 // survivesText reports whether MySQL, parsing v's text, would arrive at the same types and the same bits.

@@ -69,7 +69,7 @@ func (l *literals) append(dst []byte, t *schema.Table, i int, f binlog.Field) []
 	}
 	value := l.stringBytes(c, storage, f)
 	if c.DataType == "json" { // MariaDB's is text
-		return append(appendString(append(dst, "CAST("...), value, "utf8mb4"), " AS JSON)"...)
+		return l.appendJSONText(dst, c, value)
 	}
 	if len(value) > minPiecedValue && l.pieces.isAllowed {
 		return l.pieces.appendJoined(dst, value)

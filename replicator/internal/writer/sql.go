@@ -34,7 +34,7 @@ func (sqlWriter) Kind() Kind          { return SQL }
 func (sqlWriter) NamesColumns() bool  { return true }
 func (sqlWriter) FiresTriggers() bool { return true }
 
-const useRows = "let the pipeline use the rows writer, or exclude the table"
+const useRows = "let the pipeline use the rows writer, which needs servers of one flavour; or change what the source holds, or exclude the table"
 
 func (w sqlWriter) Accept(t *schema.Table) error {
 	switch {

@@ -25,7 +25,7 @@ const (
 )
 
 // FixTriggers is the way out when the sql writer meets a trigger.
-const FixTriggers = "drop them there until the cut-over, then resume; or let the pipeline use the rows writer"
+const FixTriggers = "drop them there until the cut-over, then resume; or let the pipeline use the rows writer, which needs servers of one flavour"
 
 // Writer is one way to write rows. A missing row and a duplicate are errors in every one.
 type Writer interface {
