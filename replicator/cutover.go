@@ -106,6 +106,7 @@ func (c *cutOver) carryOut(ctx context.Context) (err error) {
 	}
 	c.OnStep(fmt.Sprintf("the target has applied all up to %s", c.goal.Position))
 	return c.compareWith(ctx, c.to, func(pair verify.Pair) error {
+		pair.NeedsDefiners = true
 		if err := pair.RaiseSequences(ctx); err != nil {
 			return err
 		}

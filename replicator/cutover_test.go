@@ -21,6 +21,8 @@ func TestCutOver(t *testing.T) {
 		"raises counters and sequences":    testCutOverRaisesCounters,
 		"creates the triggers that waited": bothWriters(testCutOverCreatesTriggers),
 		"names the events to enable":       testCutOverAdvisesOnEvents,
+		"refuses without a definer":        testCutOverNeedsDefiners,
+		"warns of the way back's engine":   testCutOverAdvisesOnEngines,
 		"survives the loss of its commit":  testCutOverInDoubt,
 	})
 }
@@ -211,6 +213,29 @@ func testCutOverAdvisesOnEvents(s scene) {
 	events := "SELECT GROUP_CONCAT(event_name, definer, status ORDER BY 1) FROM information_schema.events WHERE event_schema = '" + s.db + "'"
 	assert.Equal(s, s.source.Text(events), s.target.Text(events))
 	assert.Equal(s, "ON", s.target.Text("SELECT @@event_scheduler"))
+}
+
+func testCutOverNeedsDefiners(s scene) {
+	r := s.start(s.ownDatabase)
+	account := s.db + "@elsewhere"
+	s.source.Exec("CREATE USER " + account)
+	s.write("CREATE TABLE t (id INT PRIMARY KEY); CREATE DEFINER = %s TRIGGER g BEFORE INSERT ON t FOR EACH ROW SET @a = 1", account)
+	s.provesEqual(r)
+	s.setReadOnly()
+	r.refusesCutOver("not proved to be the same")
+	s.target.Exec("CREATE USER " + account)
+	_, err := r.cutOver()
+	require.NoError(s, err)
+}
+
+func testCutOverAdvisesOnEngines(s scene) {
+	s.write("CREATE TABLE t (id INT PRIMARY KEY) ENGINE = MyISAM")
+	s.on(s.target, "CREATE TABLE t (id INT PRIMARY KEY)")
+	r := s.start(s.ownDatabase)
+	s.setReadOnly()
+	report, err := r.cutOver()
+	require.NoError(s, err)
+	assert.Contains(s, fmt.Sprint(report.Advice), "to InnoDB there: "+s.db+".t")
 }
 
 func testCutOverInDoubt(s scene) {

@@ -12,3 +12,5 @@ select a from t use index (i) where a = 1 with check option
 select a, count(*) from t group by 1 order by 2
 select a from v1 where a
 select u.a, f(t.a) r from t join u on true
+SELECT table_name AS n FROM information_schema.tables WHERE table_rows > 0
+SELECT c.column_name AS n FROM information_schema.columns c JOIN information_schema.TABLES ON TABLES.table_name = c.table_name

@@ -18,6 +18,12 @@ func (c *Copier) Prepare(ctx context.Context) error {
 	if err := c.connect(ctx); err != nil {
 		return err
 	}
+	if c.Stream.Status().Paused {
+		// Without the estimates, the progress would seem nearly whole during the pause.
+		if err := c.estimateRows(ctx); err != nil {
+			return err
+		}
+	}
 	for c.Stream.Status().Paused {
 		if err := fault.Sleep(ctx, 50*time.Millisecond); err != nil {
 			return err

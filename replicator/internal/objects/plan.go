@@ -50,7 +50,11 @@ func (c Copier) Plan(ctx context.Context, wanted func(ddl.Object) bool) (*Plan, 
 	for _, f := range p.Lookalikes {
 		p.warn(f.Fix, "%s: %s", f.Object, f.Text)
 	}
+	for _, view := range p.LeftOutViews {
+		p.warn("include all that it reads, or create it by hand", "view %s is not copied: it reads something that the rules leave out or route elsewhere", view)
+	}
 	expected := p.choose(wanted)
+	p.checkEnvironment(expected)
 	if err := p.planObjects(ctx, expected, wanted == nil); err != nil {
 		return nil, fmt.Errorf("reading the source's definitions: %w", err)
 	}
@@ -58,6 +62,22 @@ func (c Copier) Plan(ctx context.Context, wanted func(ddl.Object) bool) (*Plan, 
 		return nil, fmt.Errorf("asking the target what it accepts: %w", err)
 	}
 	return &p.plan, nil
+}
+
+// checkEnvironment refuses what would give other results on the target. Each missing account gets one warning.
+func (p *planner) checkEnvironment(expected []*verify.Expected) {
+	isWarned := map[string]bool{}
+	for _, e := range expected {
+		for _, f := range e.Environment {
+			switch {
+			case f.Verdict == verify.Differs:
+				p.refuse(f.Fix, "%s: %s", f.Object, f.Text)
+			case !isWarned[f.Text]:
+				isWarned[f.Text] = true
+				p.warn(f.Fix, "%s: %s", f.Object, f.Text)
+			}
+		}
+	}
 }
 
 func (p *planner) planObjects(ctx context.Context, expected []*verify.Expected, all bool) error {

@@ -45,7 +45,8 @@ func testRoutes(t *testing.T, s *scene) {
 	s.route("DB_?.orders", "DB_all.orders")
 	s.route("DB_old.*", "DB_new.*")
 	plan := s.copy()
-	s.says(plan.Warnings, "DB_1._orders_new: it is not replicated, because it is named like an online schema change's copy of DB_1.orders")
+	s.says(plan.Warnings, "DB_1._orders_new: it is not replicated, because it is named like an online schema change's copy of DB_1.orders",
+		"view DB.of_routed is not copied", "view DB.of_that is not copied")
 	var tables []string
 	for _, table := range plan.Tables {
 		tables = append(tables, strings.ReplaceAll(fmt.Sprint(table.Sources, table.To), s.database, "DB"))

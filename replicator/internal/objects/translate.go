@@ -34,13 +34,13 @@ func (p *planner) translate(t *table) {
 // translateStrings rewrites the strings that the target would not read as they are printed.
 func (p *planner) translateStrings(ws words) words {
 	for i := len(ws) - 1; i >= 0; i-- {
-		isASCII := !strings.ContainsFunc(ws[i].sql, func(r rune) bool { return r > unicode.MaxASCII })
-		if ws[i].Kind != ddl.String || isASCII {
+		isPlain := !strings.ContainsFunc(ws[i].sql, func(r rune) bool { return r > unicode.MaxASCII || r == '\\' })
+		if ws[i].Kind != ddl.String || isPlain {
 			continue
 		}
 		value := spelling.Unescape(ws[i].Text)
 		charset, isIntroduced := strings.CutPrefix(ws.at(i-1).sql, "_")
-		// MariaDB stores such a string in an expression with its bytes spelled out, and then reads that as text.
+		// MariaDB stores such a string in an expression with its bytes spelled out and its quotes bare, and then reads that as text.
 		isGarbled := isIntroduced && p.Target.Flavor == server.MariaDB
 		switch {
 		case isGarbled && strings.HasPrefix(charset, "utf8"):

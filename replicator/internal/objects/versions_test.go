@@ -35,6 +35,9 @@ func TestBetweenVersions(t *testing.T) {
 			p.run(t, "every spelling is understood", testSpellings)
 			p.run(t, "the target's own defaults change no table", testTargetDefaults)
 			p.run(t, "indexes are built afterwards", testIndexes)
+			if !p.source.Info.IsMySQL(8, 0, 0) && p.target.Info.IsMySQL(8, 0, 0) {
+				p.run(t, "utf8mb4 keeps its meaning in views and routines", testBareUTF8MB4)
+			}
 			if p.source.Version == lab.MariaDB {
 				p.run(t, "what only MariaDB has", testMariaDBFeatures)
 			} else if p.source.Version != lab.MySQL57 {
@@ -90,6 +93,26 @@ func testSpellings(t *testing.T, s *scene) {
 	s.on(s.source, script+"DO 0")
 	s.copy()
 	assert.Empty(t, s.differences())
+}
+
+func testBareUTF8MB4(t *testing.T, s *scene) {
+	s.on(s.source, `CREATE TABLE t (s VARCHAR(9) CHARSET latin1);
+		CREATE VIEW bare AS SELECT CONVERT(s USING utf8mb4) AS s FROM t;
+		CREATE VIEW named AS SELECT CONVERT(s USING utf8mb4) COLLATE utf8mb4_general_ci AS s FROM t;
+		CREATE FUNCTION declares() RETURNS CHAR(30) DETERMINISTIC BEGIN DECLARE x CHAR(9) CHARSET utf8mb4 DEFAULT ''; RETURN COLLATION(x); END;
+		CREATE FUNCTION takes(x VARCHAR(9) CHARSET utf8mb4) RETURNS VARCHAR(30) CHARSET utf8mb4 DETERMINISTIC RETURN COLLATION(x)`)
+	s.says(s.plan().Problems, "view DB.bare: it names utf8mb4 with no collation", "function DB.declares: it names utf8mb4 with no collation")
+
+	s.on(s.source, `DROP VIEW bare; DROP FUNCTION declares;
+		CREATE FUNCTION declares() RETURNS CHAR(30) DETERMINISTIC BEGIN DECLARE x CHAR(9) CHARSET utf8mb4 COLLATE utf8mb4_general_ci DEFAULT ''; RETURN COLLATION(x); END`)
+	s.copy()
+	s.agree("SELECT CONCAT_WS(' ', DB.declares(), DB.takes(''), COLLATION(DB.takes('')), COLLATION((SELECT s FROM DB.named)))")
+	assert.Empty(t, s.differences())
+
+	for _, end := range []*lab.Server{s.source, s.target} {
+		s.on(end, "CREATE VIEW later AS SELECT CONVERT(s USING utf8mb4) AS s FROM t")
+	}
+	assert.Contains(t, fmt.Sprint(s.differences()), "view DB.later: it names utf8mb4 with no collation")
 }
 
 func testTargetDefaults(t *testing.T, s *scene) {
@@ -158,6 +181,9 @@ func testMySQL8Features(t *testing.T, s *scene) {
 	s.on(s.source, `CREATE TABLE by_expression (n INT, KEY ((n + 1))); CREATE TABLE modern (s VARCHAR(9)) COLLATE utf8mb4_0900_ai_ci;
 		CREATE TABLE modern_default (n INT) COLLATE utf8mb4_0900_ai_ci;
 		SET sql_generate_invisible_primary_key = ON; CREATE TABLE hidden (n INT, KEY (n) INVISIBLE)`)
+	if s.target.Version != lab.MySQL57 {
+		s.on(s.source, `CREATE TABLE quoted (s TEXT DEFAULT ('it''s'), CHECK (s <> 'a\\b''c'))`)
+	}
 	plan := s.plan()
 	switch s.target.Version {
 	case lab.MySQL57:

@@ -184,6 +184,13 @@ func (p *parser) path(first item) item {
 	if strings.EqualFold(first.text, p.Schema) && (len(names) == 3 || len(names) == 2 && isCall) {
 		names = names[1:]
 	}
+	// MySQL 8 gives each table of information_schema an alias, if only its own name, and prints the database before that alias.
+	isOfCatalog := strings.EqualFold(first.text, "information_schema")
+	if isOfCatalog && len(names) == 3 {
+		names = names[1:]
+	} else if isOfCatalog && len(names) == 2 && p.peek(0).String() == names[1].String() {
+		p.take()
+	}
 	whole := item{kind: path, items: names}
 	switch {
 	case isCall:

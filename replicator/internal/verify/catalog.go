@@ -77,6 +77,7 @@ type catalog struct {
 	// defaultCollations holds the default collation of each character set.
 	defaultCollations map[string]string
 	runsEvents        bool
+	accounts          accounts
 	// convertsNothing says that views and stored programs are read in the character set of the client that created them.
 	convertsNothing bool
 }
@@ -99,6 +100,9 @@ func openCatalog(ctx context.Context, db *sql.DB, info server.Info) (*catalog, e
 	for _, row := range charsets {
 		charset := spelling.Collation(row.Text("character_set_name"))
 		c.defaultCollations[charset] = spelling.Collation(row.Text("default_collate_name"))
+	}
+	if c.accounts, err = readAccounts(ctx, db); err != nil {
+		return nil, err
 	}
 	c.conn, err = openSession(ctx, db, setup)
 	return c, err

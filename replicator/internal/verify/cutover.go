@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator/internal/ddl"
@@ -64,7 +65,8 @@ func (p Pair) AdviseOnCutOver(ctx context.Context) ([]Advice, error) {
 	onSource, sourceErr := server.Variables(ctx, p.Source, "super_read_only", "event_scheduler", "wsrep_on", "group_replication_group_name")
 	onTarget, targetErr := server.Variables(ctx, p.Target.DB, "read_only", "event_scheduler")
 	enable, running, eventsErr := p.eventsToEnable(ctx)
-	if err := cmp.Or(sourceErr, targetErr, eventsErr); err != nil {
+	untransactional, tablesErr := p.tablesWithoutTransactions(ctx)
+	if err := cmp.Or(sourceErr, targetErr, eventsErr, tablesErr); err != nil {
 		return nil, err
 	}
 	channels, _ := server.Query(ctx, p.Source, p.SourceInfo.ReplicaStatusSQL()) // The account may lack the grant.
@@ -84,7 +86,21 @@ func (p Pair) AdviseOnCutOver(ctx context.Context) ([]Advice, error) {
 	adviseIf(running > 0 && onTarget["event_scheduler"] != "ON", "the target runs no events; put event_scheduler=ON in its option file, and run there:",
 		"SET GLOBAL event_scheduler = ON")
 	adviseIf(onTarget["read_only"] == "ON", "the target is read-only; before the application can write, run there:", "SET GLOBAL read_only = OFF")
+	adviseIf(len(untransactional) > 0, "a way back can write only to transactional tables on the source; before you start one, convert these to InnoDB there: "+
+		strings.Join(untransactional, ", "))
 	return all, nil
+}
+
+// tablesWithoutTransactions lists such tables among those that the source replicates.
+func (p Pair) tablesWithoutTransactions(ctx context.Context) (names []string, err error) {
+	rows, err := server.Query(ctx, p.Source, "SELECT table_schema, table_name FROM information_schema.tables JOIN information_schema.engines USING (engine)"+
+		" WHERE transactions = 'NO' AND table_schema"+rules.NotSystem)
+	for _, row := range rows {
+		if name := schema.NameIn(row); p.Rules.Map(name).LeftOut == "" {
+			names = append(names, name.String())
+		}
+	}
+	return names, err
 }
 
 // eventsToEnable returns a statement for each event that is enabled on the source only, and counts all that are enabled there.

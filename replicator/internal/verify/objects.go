@@ -137,7 +137,7 @@ func (o *objects) compareOnce(ctx context.Context, wanted map[Object]bool) ([]Fi
 		case m.key.Kind == View && len(m.sources) > 0 && views[m.sources[0].Name]:
 			leftOut = append(leftOut, m.sources[0].Object)
 		case wanted == nil || wanted[m.key]:
-			m.findings = o.findingsOn(m)
+			m.findings = append(o.findingsOn(m), o.environmentFindings(m)...)
 			compared = append(compared, m)
 		}
 	}

@@ -30,6 +30,8 @@ type Pair struct {
 	Pipeline   Pipeline
 	// TriggersWait says that the target is meant to lack triggers until the cut-over, because the writer would fire them.
 	TriggersWait bool
+	// NeedsDefiners makes it a difference, and not a note, if the target lacks the account that a view or a stored program runs as.
+	NeedsDefiners bool
 	// Repair is nil unless the rows that differ are to be rewritten.
 	Repair *RepairOptions
 }

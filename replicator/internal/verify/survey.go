@@ -22,6 +22,8 @@ type Survey struct {
 	Hidden []Finding
 	// Lookalikes names the tables that are left out only because they are named like those of an online schema change.
 	Lookalikes []Finding
+	// LeftOutViews are those that the rules take in, and that read something which the rules leave out or route elsewhere.
+	LeftOutViews []ddl.Name
 	// SourceCollations and TargetCollations hold each server's default collation for each character set.
 	SourceCollations, TargetCollations map[string]string
 	// SourceDatabases and TargetDatabases hold the default collation of each database.
@@ -41,6 +43,8 @@ type Expected struct {
 	// Present is the object that the target has now, or nil. Findings are on that.
 	Present  *Shown
 	Findings []Finding
+	// Environment says why it would not work on the target as it does on the source.
+	Environment []Finding
 }
 
 // Shown is an object as a server shows it.
@@ -80,6 +84,12 @@ func (p Pair) Survey(ctx context.Context) (*Survey, error) {
 		SourceDatabases: databaseCollations(sources), TargetDatabases: databaseCollations(targets),
 		SourceGrants: o.sourceAccess.grants, TargetGrants: o.targetAccess.grants,
 		SameSeries: sameSeries(p.SourceInfo, p.Target.Info),
+	}
+	isLeftOut := o.leftOutTest(sources)
+	for _, e := range sources {
+		if e.Kind == View && o.Rules.Verbatim(e.Name) && isLeftOut(e) {
+			s.LeftOutViews = append(s.LeftOutViews, e.Name)
+		}
 	}
 	if err := o.comparePresent(ctx, matches); err != nil {
 		return nil, err
@@ -210,7 +220,7 @@ func (o *objects) readExactBytes(ctx context.Context, matches []*match) error {
 
 func (o *objects) expected(m *match) *Expected {
 	name, _ := destination(o.Rules, m.sources[0])
-	e := &Expected{Object: Object{m.key.Kind, name}, Findings: m.findings}
+	e := &Expected{Object: Object{m.key.Kind, name}, Findings: m.findings, Environment: o.environmentFindings(m)}
 	var definitions []spelling.Definition
 	for _, source := range m.sources {
 		shown := o.source.shown(source)
