@@ -58,7 +58,7 @@ type Relay struct {
 const (
 	DefaultWorkers = 4
 	MaxWorkers     = checkpoint.MaxWorkers
-	DefaultBatch   = 5000
+	DefaultBatch   = 20_000
 	MaxBatch       = 1_000_000
 
 	DefaultRelaySize = 10 << 30

@@ -15,7 +15,7 @@ import (
 const Budget = 64 << 20
 
 // BatchCost caps a batch, so that the budget has room for several.
-const BatchCost = Budget / 12
+const BatchCost = Budget / 6
 
 // Cost estimates the memory that t holds, with what planning adds to it.
 func Cost(t *binlog.Transaction) int {
