@@ -6,6 +6,8 @@ import (
 	"database/sql/driver"
 	"errors"
 	"io"
+	"strings"
+	"sync"
 )
 
 // repeatedQuery is QueryAll for statements that one connection runs many times a second. Their columns stay the same,
@@ -20,6 +22,14 @@ type repeatedResult struct {
 	columns map[string]int
 	values  []driver.Value // The driver puts each row here.
 	rows    []Row
+}
+
+// columnIndexes holds one index for each list of columns. All servers of one version have the same lists, which are long.
+var columnIndexes sync.Map
+
+func sharedColumnIndex(names []string) map[string]int {
+	index, _ := columnIndexes.LoadOrStore(strings.Join(names, "\x00"), columnIndex(names))
+	return index.(map[string]int)
 }
 
 // run overwrites the rows that it returned before. It calls the driver itself, because database/sql would build
@@ -42,7 +52,7 @@ func (q *repeatedQuery) readResults(rows driver.RowsNextResultSet) ([][]Row, err
 	for {
 		if len(all) == len(q.results) {
 			names := rows.Columns()
-			q.results = append(q.results, repeatedResult{columns: columnIndex(names), values: make([]driver.Value, len(names))})
+			q.results = append(q.results, repeatedResult{columns: sharedColumnIndex(names), values: make([]driver.Value, len(names))})
 		}
 		result, err := q.results[len(all)].read(rows)
 		if err != nil {
