@@ -24,6 +24,7 @@ func TestRepair(t *testing.T) {
 		"no cascade and no trigger":      bothWriters(testRepairHasNoSideEffects),
 		"keeps the target's own columns": bothWriters(testRepairKeepsOwnColumns),
 		"merged shards":                  bothWriters(testRepairShards),
+		"shards with many rows":          testRepairLargeShards,
 		"keeps rows that are not its":    testRepairKeepsOthersRows,
 		"needs a snapshot":               testRepairNeedsSnapshot,
 		"needs a running pipeline":       testRepairNeedsRunningPipeline,
@@ -178,6 +179,17 @@ func testRepairShards(s scene, kind replicator.WriterKind) {
 	assert.Contains(s, result.notes, "their keys collide")
 	assert.NotEmpty(s, result.differs)
 	assert.Equal(s, "1=1 2=2 3=3 4=4 5=5 6=6", s.merged())
+}
+
+// Each shard's part of a range fits one transaction, and all of them together do not.
+func testRepairLargeShards(s scene) {
+	r := s.start(s.mergeShards)
+	for shard := range 3 {
+		s.write("CREATE TABLE s_%d (id INT PRIMARY KEY); INSERT INTO s_%[1]d SELECT 3 * i + %[1]d FROM %s", shard, numbers(4000))
+	}
+	r.catchUp()
+	s.on(s.target, "TRUNCATE merged")
+	assert.Equal(s, repaired{written: 12_000}, s.repair(r))
 }
 
 func testRepairKeepsOthersRows(s scene) {

@@ -27,7 +27,7 @@ type RepairOptions struct {
 
 const (
 	// repairRows is about the most rows that one transaction looks at. The pipeline stands still meanwhile.
-	repairRows = 1000
+	repairRows = 5000
 	// maxUncutRows bounds a range that cannot be cut, such as a table without a key.
 	maxUncutRows = 200_000
 	// maxRepairRounds is how often a table is repaired and compared again.
@@ -201,7 +201,8 @@ func (r *repair) rewrite(ctx context.Context, ranges []chunk.Range, rows int) er
 	for ; attempts > 0 && errors.Is(err, errRangeChanged); attempts-- {
 		err = r.attempt(ctx, ranges)
 	}
-	isInTheWay := errors.Is(err, errRangeChanged) || server.Errno(err) == errno.DuplicateKey
+	// A range of many shards can have too many rows, although that of each shard has few.
+	isInTheWay := errors.Is(err, errRangeChanged) || server.Errno(err) == errno.DuplicateKey || errors.Is(err, errTooLarge)
 	switch {
 	case isInTheWay && len(ranges) > 1:
 		half := len(ranges) / 2
@@ -210,7 +211,7 @@ func (r *repair) rewrite(ctx context.Context, ranges []chunk.Range, rows int) er
 		}
 		return r.rewrite(ctx, ranges[half:], rows)
 	case isInTheWay && canCut:
-		return r.rewriteInParts(ctx, ranges[0], rows/narrowBy)
+		return r.rewriteInParts(ctx, ranges[0], max(rows/narrowBy, 1))
 	case isInTheWay || fault.IsRefusal(err):
 		r.failures++
 		r.noteProblem(r.explain(err))

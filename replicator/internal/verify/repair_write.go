@@ -34,7 +34,7 @@ type rowPlan struct {
 }
 
 // maxRewrittenRows bounds the rows that one transaction writes or removes in a range that cannot be cut.
-const maxRewrittenRows = 10 * repairRows
+const maxRewrittenRows = 10_000
 
 var errTooLarge = fault.Stopf(fixRecopy, "it has too many rows that no key tells apart")
 
