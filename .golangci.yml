@@ -103,8 +103,13 @@ linters:
             - {pkg: github.com/prometheus, desc: only collector and web know Prometheus}
             - {pkg: github.com/truelag/truelag/internal/lag, desc: a pipeline only reports readings}
         # There is one rule for each row of stages. It keeps the rows below from importing that row.
+        below-copier:
+          files: ["**/replicator/internal/**", "!**/replicator/internal/copier/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/truelag/truelag/replicator/internal/copier, desc: imports point down}
+            - {pkg: github.com/truelag/truelag/replicator/internal/objects, desc: imports point down}
         below-apply:
-          files: ["**/replicator/internal/{writer,ddlexec,relay,snapshot,chunk,source,inventory,schema,loop,meter,checkpoint,rules,grants,doubt,target,queue,dump,batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
+          files: ["**/replicator/internal/{writer,ddlexec,copyplan,rowimage,relay,snapshot,chunk,source,inventory,schema,loop,meter,checkpoint,rules,grants,doubt,target,queue,dump,batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
           deny:
             - {pkg: github.com/truelag/truelag/replicator/internal/apply, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/verify, desc: imports point down}
@@ -113,6 +118,8 @@ linters:
           deny:
             - {pkg: github.com/truelag/truelag/replicator/internal/writer, desc: imports point down}
             - {pkg: github.com/truelag/truelag/replicator/internal/ddlexec, desc: imports point down}
+            - {pkg: github.com/truelag/truelag/replicator/internal/copyplan, desc: imports point down}
+            - {pkg: github.com/truelag/truelag/replicator/internal/rowimage, desc: imports point down}
         below-relay:
           files: ["**/replicator/internal/{source,inventory,schema,loop,meter,checkpoint,rules,grants,doubt,target,queue,dump,batch,commitorder,spelling,ddl,fault}/*.go", "!$test"]
           deny:
