@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"testing"
 	"time"
 
@@ -132,6 +133,9 @@ func benchmarkMonth(b *testing.B, size int) {
 	save(b, s, fleet, now)
 	saveTime, after := time.Since(started), s.db.Stats().TxStats
 	require.NoError(b, s.Close())
+	var memory runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&memory)
 
 	var episodes int
 	for b.Loop() {
@@ -141,6 +145,7 @@ func benchmarkMonth(b *testing.B, size int) {
 	require.NoError(b, err)
 	b.ReportMetric(float64(info.Size())/(1<<20), "MiB-on-disk")
 	b.ReportMetric(float64(after.GetPageAlloc()-before.GetPageAlloc())/(1<<20), "MiB-a-save")
+	b.ReportMetric(float64(memory.HeapAlloc)/(1<<20), "MiB-in-memory")
 	b.ReportMetric(saveTime.Seconds(), "s-a-save")
 	b.ReportMetric(float64(episodes), "episodes")
 }
