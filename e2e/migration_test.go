@@ -266,8 +266,9 @@ func (m *migration) keepAWayBack() {
 	m.run("back.yaml")
 	m.new.Exec("UPDATE lab.orders SET n = 2")
 
-	exchanged := strings.NewReplacer("-h old", "-h new", "cutover move", "cutover move-back", "back.yaml", "forth.yaml")
-	m.succeeds(exchanged.Replace(m.example("pipeline cutover")))
+	m.succeeds(m.example("cutover move-back"))
+	m.succeeds(m.example("event_scheduler = ON"))
+	assert.Zero(m, m.old.Int("SELECT @@read_only"))
 	assert.EqualValues(m, 6, m.old.Int("SELECT SUM(n) FROM lab.orders"))
 	assert.EqualValues(m, 5, m.old.Int("SELECT length FROM lab.words WHERE word = 'after'"))
 }

@@ -85,7 +85,7 @@ func withFailOpen(t *testing.T, config string, origin, replica *lab.Server) stri
 }
 
 func runPoolExamples(t *testing.T, e *lab.Exporter, source, replica *lab.Server) {
-	inLab := strings.NewReplacer("127.0.0.1:10306", e.Address, "truelag:10306", e.Address, "/shop", "/lab", "db2", replica.Name())
+	inLab := strings.NewReplacer("127.0.0.1:10306", e.Address, "truelag-main.monitoring:10306", e.Address, "/shop", "/lab", "db2", replica.Name())
 	for _, example := range lab.Examples(t, poolsPage) {
 		script := inLab.Replace(example.Text)
 		switch example.Language {
