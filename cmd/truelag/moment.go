@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/common/model"
+	"github.com/truelag/truelag/internal/duration"
 )
 
 var (
@@ -62,18 +62,15 @@ func onDayOf(moment, clock time.Time) time.Time {
 	return time.Date(year, month, day, clock.Hour(), clock.Minute(), clock.Second(), clock.Nanosecond(), clock.Location())
 }
 
-// parseAgo takes Go's durations, which can have fractions, and Prometheus's, which can have days and weeks.
+// parseAgo takes forms such as 90m, -2h and 1d ago.
 func parseAgo(words string) (time.Duration, bool) {
 	text := strings.ToLower(strings.ReplaceAll(strings.TrimSuffix(words, "AGO"), " ", ""))
 	text = strings.TrimPrefix(text, "-")
 	if text == "now" {
 		return 0, true
 	}
-	if ago, err := time.ParseDuration(text); err == nil {
-		return ago, ago >= 0
-	}
-	ago, err := model.ParseDuration(text)
-	return time.Duration(ago), err == nil
+	ago, err := duration.Parse(text)
+	return ago, err == nil && ago >= 0
 }
 
 func parseAnyLayout(text string, layouts []string, local *time.Location) (time.Time, bool) {

@@ -39,8 +39,8 @@ type topologyKeys struct {
 	Name      string `yaml:"name"`
 	loginKeys `yaml:",inline"`
 	Labels    labelKeys      `yaml:"labels"`
-	AlertLag  duration       `yaml:"alert_lag"`
-	Interval  duration       `yaml:"interval"`
+	AlertLag  durationText   `yaml:"alert_lag"`
+	Interval  durationText   `yaml:"interval"`
 	Servers   []serverKeys   `yaml:"servers"`
 	Discover  *discoverKeys  `yaml:"discover"`
 	Heartbeat *heartbeatKeys `yaml:"heartbeat"`
@@ -56,10 +56,10 @@ type serverKeys struct {
 }
 
 type heartbeatKeys struct {
-	Table    string   `yaml:"table"`
-	Write    bool     `yaml:"write"`
-	Interval duration `yaml:"interval"`
-	UTC      bool     `yaml:"utc"`
+	Table    string       `yaml:"table"`
+	Write    bool         `yaml:"write"`
+	Interval durationText `yaml:"interval"`
+	UTC      bool         `yaml:"utc"`
 }
 
 // loader turns keys into options.

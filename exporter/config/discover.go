@@ -13,13 +13,13 @@ import (
 )
 
 type discoverKeys struct {
-	Replication bool     `yaml:"replication"`
-	Allow       []string `yaml:"allow"`
-	Files       []string `yaml:"files"`
-	DNS         []string `yaml:"dns"`
-	DNSServer   string   `yaml:"dns_server"`
-	Refresh     duration `yaml:"refresh"`
-	ForgetAfter duration `yaml:"forget_after"`
+	Replication bool         `yaml:"replication"`
+	Allow       []string     `yaml:"allow"`
+	Files       []string     `yaml:"files"`
+	DNS         []string     `yaml:"dns"`
+	DNSServer   string       `yaml:"dns_server"`
+	Refresh     durationText `yaml:"refresh"`
+	ForgetAfter durationText `yaml:"forget_after"`
 }
 
 const (

@@ -1,20 +1,20 @@
 package config
 
 import (
-	"strings"
 	"time"
+
+	"github.com/truelag/truelag/internal/duration"
 )
 
-// duration is a span of time as people type it: 100ms, 1 s, 2M. It stays text until its key's limits are known.
-type duration string
+// durationText is a span of time as people type it: 100ms, 1 s, 1d. It stays text until its key's limits are known.
+type durationText string
 
 // parseInRange parses the duration and checks it against its limits. A key that is left out gets defaultValue.
-func (d duration) parseInRange(minimum, maximum, defaultValue time.Duration, at location) (time.Duration, error) {
+func (d durationText) parseInRange(minimum, maximum, defaultValue time.Duration, at location) (time.Duration, error) {
 	if d == "" {
 		return defaultValue, nil
 	}
-	withoutSpaces := strings.Join(strings.Fields(string(d)), "")
-	parsed, err := time.ParseDuration(strings.ToLower(withoutSpaces))
+	parsed, err := duration.Parse(string(d))
 	switch {
 	case err != nil:
 		return 0, at.errorf("%q is not a number with a unit, such as 100ms or 1.5s", d)

@@ -11,11 +11,11 @@ import (
 )
 
 type throttleKeys struct {
-	MaxLag            duration `yaml:"max_lag"`
-	MaxThreadsRunning uint64   `yaml:"max_threads_running"`
-	Mode              string   `yaml:"mode"`
-	ExemptApps        []string `yaml:"exempt_apps"`
-	Ignore            []string `yaml:"ignore"`
+	MaxLag            durationText `yaml:"max_lag"`
+	MaxThreadsRunning uint64       `yaml:"max_threads_running"`
+	Mode              string       `yaml:"mode"`
+	ExemptApps        []string     `yaml:"exempt_apps"`
+	Ignore            []string     `yaml:"ignore"`
 }
 
 func throttleOptions(keys throttleKeys, topology monitor.Options, at location) (o throttle.Options, err error) {

@@ -225,7 +225,7 @@ func TestPoolRoutesRefuseBadInput(t *testing.T) {
 		"max_lag=5": "a unit", "max_lag=": "a unit", "max_lag=NaN": "a unit", "max_lag=0s": "more than 0", "max_lag=-1s": "more than 0",
 		"max_lag=9999h": "at most", "max_lag=1s&max_lag=1h": "more than once", "maxlag=1s": "no parameter", "max_lag=1s;keep=1": "malformed",
 		"keep=-1": "keep must be", "keep=one": "keep must be", "keep=": "keep must be", "among=dc": "among must be",
-		"among=dc:fra": "does not have the label", "max_lag=1d": "ms, s, m or h",
+		"among=dc:fra": "does not have the label", "max_lag=1y": "ms, s, m, h or d",
 	} {
 		f.gives("/health/lab/db?"+query, 400, words)
 	}

@@ -8,8 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/common/model"
-
+	"github.com/truelag/truelag/internal/duration"
 	"github.com/truelag/truelag/internal/maintenance"
 	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/status"
@@ -86,18 +85,14 @@ func ParseMaintenance(form url.Values, end bool) (maintenance.Request, error) {
 	return r, r.Validate()
 }
 
-// parseLength takes Go's durations, which can have fractions, and Prometheus's, which can have days and weeks.
+// parseLength returns unknown for an empty text.
 func parseLength(words string) (length reading.Maybe[time.Duration], err error) {
-	text := strings.ToLower(strings.Join(strings.Fields(words), ""))
-	if text == "" {
+	if strings.TrimSpace(words) == "" {
 		return length, nil
 	}
-	if d, err := time.ParseDuration(text); err == nil {
-		return reading.Some(d), nil
-	}
-	d, err := model.ParseDuration(text)
+	d, err := duration.Parse(words)
 	if err != nil {
 		return length, fmt.Errorf("%.40q is not a length of time, such as 90m, 2h or 1d", words)
 	}
-	return reading.Some(time.Duration(d)), nil
+	return reading.Some(d), nil
 }

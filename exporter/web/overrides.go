@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/truelag/truelag/exporter/monitor"
+	"github.com/truelag/truelag/internal/duration"
 	"github.com/truelag/truelag/internal/reading"
 	"github.com/truelag/truelag/internal/status"
 )
@@ -140,9 +141,9 @@ func parseTTL(text string) (none reading.Maybe[time.Duration], err error) {
 	if text == "" {
 		return none, nil
 	}
-	ttl, err := time.ParseDuration(text)
+	ttl, err := duration.Parse(text)
 	if err != nil {
-		ttl, err = time.ParseDuration(text + "m")
+		ttl, err = duration.Parse(text + "m")
 	}
 	if err != nil || ttl <= 0 || ttl > maxOverrideTTL {
 		return none, errors.New("the ttl must be minutes, or a time such as 90s, above 0 and of at most 30 days")

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/truelag/truelag/exporter/monitor"
+	"github.com/truelag/truelag/internal/duration"
 	"github.com/truelag/truelag/internal/server"
 	"github.com/truelag/truelag/replicator"
 )
@@ -89,7 +90,7 @@ func (r *routes) addPipelineRoutes() {
 // runPipelineCommand runs a command for as long as the client waits, or as long as its ?timeout= allows.
 func (r *routes) runPipelineCommand(w http.ResponseWriter, req *http.Request, runPipelineCommand pipelineCommand) {
 	p, err := r.Monitor.Pipeline(req.PathValue("name"))
-	timeout, timeoutErr := time.ParseDuration(cmp.Or(req.FormValue("timeout"), "0"))
+	timeout, timeoutErr := duration.Parse(cmp.Or(req.FormValue("timeout"), "0"))
 	switch {
 	case errors.Is(err, monitor.ErrNoPipeline):
 		writeJSON(w, http.StatusNotFound, PipelineReply{Error: err.Error()})

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/truelag/truelag/exporter/wait"
+	"github.com/truelag/truelag/internal/duration"
 	"github.com/truelag/truelag/internal/pool"
 )
 
@@ -70,16 +71,16 @@ func parseWait(raw string) (r wait.Request, timeout time.Duration, err error) {
 	return r, timeout, err
 }
 
-// parseLimit reads a span of time as the config does: case and spaces do not matter.
+// parseLimit reads a span of time. It returns usual if the query does not have it.
 func parseLimit(query url.Values, name string, usual, most time.Duration) (time.Duration, error) {
 	if !query.Has(name) {
 		return usual, nil
 	}
 	text := query.Get(name)
-	limit, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
+	limit, err := duration.Parse(text)
 	switch {
 	case err != nil:
-		return 0, fmt.Errorf("%s must be a number with a unit (ms, s, m or h), such as 2s, and not %.40q", name, text)
+		return 0, fmt.Errorf("%s must be a number with a unit (ms, s, m, h or d), such as 2s, and not %.40q", name, text)
 	case limit <= 0 || limit > most:
 		return 0, fmt.Errorf("%s must be more than 0, and at most %v", name, most)
 	}

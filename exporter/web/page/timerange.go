@@ -7,6 +7,7 @@ import (
 	"time"
 	_ "time/tzdata" // A container may have no zone files.
 
+	"github.com/truelag/truelag/internal/duration"
 	"github.com/truelag/truelag/internal/lag"
 )
 
@@ -50,7 +51,7 @@ func parseZone(name string) (*time.Location, error) {
 func parseRange(a address, now time.Time) (r timeRange, err error) {
 	span := defaultSpan
 	if a.Span != "" {
-		span, err = parseSpan(a.Span)
+		span, err = duration.Parse(a.Span)
 		if err != nil || span < minSpan || span > maxSpan {
 			return r, fmt.Errorf("span=%.40s is not a time from 10s to 24h", a.Span)
 		}
@@ -74,13 +75,6 @@ func parseRange(a address, now time.Time) (r timeRange, err error) {
 	}
 	r.From = r.To.Add(-min(max(r.length(), minSpan), maxSpan))
 	return r, nil
-}
-
-func parseSpan(text string) (time.Duration, error) {
-	if strings.EqualFold(text, "1d") {
-		return 24 * time.Hour, nil
-	}
-	return time.ParseDuration(strings.ToLower(text))
 }
 
 var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateTime, "2006-01-02 15:04"}
