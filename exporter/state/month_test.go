@@ -18,6 +18,8 @@ import (
 const (
 	month    = 30 * 24 * time.Hour
 	interval = 100 * time.Millisecond
+
+	episodesOfEachReplica = 150
 )
 
 // topology is a source that commits between any two readings, with replicas that keep falling behind and catching up.
@@ -123,12 +125,21 @@ func benchmarkMonth(b *testing.B, size int) {
 			save(b, s, fleet, now)
 		}
 	}
-	for range time.Minute / interval {
-		now = now.Add(interval)
-		for _, t := range fleet {
-			t.round(now, random, 0)
+	watch := func(d time.Duration, stall float64) {
+		for range d / interval {
+			now = now.Add(interval)
+			for _, t := range fleet {
+				t.round(now, random, stall)
+			}
 		}
 	}
+	// Readings that are far apart count as gaps in the watch, and start no episode. So the episodes come at the end.
+	for range episodesOfEachReplica {
+		watch(2500*time.Millisecond, 1)
+		watch(2500*time.Millisecond, 0)
+	}
+	save(b, s, fleet, now)
+	watch(time.Minute, 0)
 	before, started := s.db.Stats().TxStats, time.Now()
 	save(b, s, fleet, now)
 	saveTime, after := time.Since(started), s.db.Stats().TxStats
@@ -141,6 +152,7 @@ func benchmarkMonth(b *testing.B, size int) {
 	for b.Loop() {
 		episodes = load(b, s.dir, fleet)
 	}
+	require.GreaterOrEqual(b, episodes, len(fleet)*episodesOfEachReplica)
 	info, err := os.Stat(s.path())
 	require.NoError(b, err)
 	b.ReportMetric(float64(info.Size())/(1<<20), "MiB-on-disk")
