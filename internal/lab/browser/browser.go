@@ -102,12 +102,13 @@ func (b Tab) Eval(js string) string {
 	return value
 }
 
-// Await waits until an expression is true. An error counts as false, because the tab may be between two pages.
+// Await waits until the page has loaded and an expression is true. An error counts as false, because the tab may be between two pages.
 func (b Tab) Await(js string) {
 	b.t.Helper()
+	js = `document.readyState == "complete" && Boolean(` + js + `)`
 	var isTrue bool
 	var err error
-	if !lab.Poll(func() bool { isTrue, err = evaluate[bool](b, "Boolean("+js+")"); return isTrue }) {
+	if !lab.Poll(func() bool { isTrue, err = evaluate[bool](b, js); return isTrue }) {
 		b.t.Fatalf("never true: %s (%v)\n%s", js, err, b.Eval("location + '\\n' + problems + '\\n' + document.body.innerText"))
 	}
 }
