@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"bytes"
 	"math/rand/v2"
 	"net"
 	"sync"
@@ -24,6 +25,7 @@ type faults struct {
 	delay          time.Duration
 	silent, cut    bool
 	garbled        bool
+	old, with      string // See Overwrite.
 }
 
 // NewLink returns a healthy link to an address.
@@ -55,6 +57,9 @@ func (l *Link) Cut() { l.set(faults{cut: true}) }
 
 // Garble overwrites a few bytes of all that comes from the server.
 func (l *Link) Garble() { l.set(faults{garbled: true}) }
+
+// Overwrite replaces some bytes wherever they come from the server. Both strings must have the same length.
+func (l *Link) Overwrite(old, with string) { l.set(faults{old: old, with: with}) }
 
 // Heal ends any fault.
 func (l *Link) Heal() { l.set(faults{}) }
@@ -150,6 +155,9 @@ func (l *Link) deliver(dst net.Conn, p packet, fromServer bool) error {
 			for range n/20 + 1 {
 				p.data[rand.IntN(n)] = byte(rand.Uint32())
 			}
+		}
+		if fromServer && f.old != "" {
+			copy(p.data, bytes.ReplaceAll(p.data[:n], []byte(f.old), []byte(f.with)))
 		}
 		if _, err := dst.Write(p.data[:n]); err != nil {
 			return err

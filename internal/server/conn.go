@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"net"
@@ -31,6 +32,8 @@ type Conn struct {
 	conn   *sql.Conn                // conn is nil while not connected.
 	socket atomic.Pointer[net.Conn] // This is the socket under conn, which Interrupt closes.
 	id     uint64                   // This is the server's CONNECTION_ID() for conn.
+	// driverConn is the driver's own connection under conn. Only guard uses it.
+	driverConn driver.Conn
 	// abandoned is the id of an earlier connection whose query timed out, and may still be waiting on the server.
 	abandoned uint64
 
@@ -77,12 +80,12 @@ func (c *Conn) Do(ctx context.Context, what Action, use func(*sql.Conn) error) e
 		return err
 	}
 	if c.abandoned != 0 {
-		if err := c.awaitAbandoned(ctx); err != nil {
+		if err := c.guard(func() error { return c.awaitAbandoned(ctx) }); err != nil {
 			return c.fault(what, err)
 		}
 	}
 	started := time.Now()
-	err := use(c.conn)
+	err := c.guard(func() error { return use(c.conn) })
 	if err == nil {
 		return nil
 	}
@@ -93,6 +96,25 @@ func (c *Conn) Do(ctx context.Context, what Action, use func(*sql.Conn) error) e
 	// Only a new connection gets a new global grant, and only a new one is sure to be in a clean state.
 	c.Close()
 	return c.fault(what, err)
+}
+
+// guard turns a panic into an error, and disconnects. The driver panics on some garbled replies,
+// and one bad server must not end the monitoring of all the others.
+func (c *Conn) guard(talk func() error) (err error) {
+	defer func() {
+		cause := recover()
+		if cause == nil {
+			return
+		}
+		err = fmt.Errorf("its reply cannot be decoded: %v", cause)
+		c.Interrupt()
+		if c.conn != nil {
+			_ = c.driverConn.Close()
+		}
+		c.conn = nil // database/sql may still hold its lock, and then closing it would wait for ever.
+		c.Close()
+	}()
+	return talk()
 }
 
 // awaitAbandoned fails while the old query waits. A wait for a mutex outlives its client, so asking again
@@ -118,7 +140,7 @@ func (c *Conn) Connect(ctx context.Context) error {
 	if c.conn != nil {
 		return nil
 	}
-	if err := c.connect(ctx); err != nil {
+	if err := c.guard(func() error { return c.connect(ctx) }); err != nil {
 		c.Close()
 		return c.fault(LogIn, err)
 	}
@@ -151,6 +173,10 @@ func (c *Conn) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	_ = c.conn.Raw(func(raw any) error {
+		c.driverConn, _ = raw.(driver.Conn)
+		return nil
+	})
 	info, err := Identify(ctx, c.conn)
 	tooOld := checkVersion(info)
 	if tooOld != nil {

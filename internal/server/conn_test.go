@@ -42,6 +42,26 @@ func TestNonsenseFromAServerIsAnErrorAndLeaksNothing(t *testing.T) {
 	lab.Wait(t, "its connections to close", func() bool { return link.Connections() == 0 })
 }
 
+func TestAReplyOnWhichTheDriverPanicsIsAnError(t *testing.T) {
+	s := lab.Start(t, lab.MariaDB)
+	link := lab.NewLink(t, s.Address)
+	o := s.Options()
+	o.Address = link.Address
+	conn := server.NewConn(o)
+	defer conn.Close()
+	// The driver takes this length of a string for a negative number.
+	const hugeLength = "\xfe\xf0\xff\xff\xff\xff\xff\xff\xff"
+	link.Overwrite("\x08xxxxxxxx", hugeLength)
+	ask := func(c *sql.Conn) error {
+		_, err := server.Query(context.Background(), c, "SELECT 1 AS xxxxxxxx")
+		return err
+	}
+	require.ErrorContains(t, conn.Do(t.Context(), server.ReadSettings, ask), "its reply cannot be decoded")
+	lab.Wait(t, "its connection to close", func() bool { return link.Connections() == 0 })
+	link.Heal()
+	require.NoError(t, conn.Do(t.Context(), server.ReadSettings, ask))
+}
+
 func TestAStraySpaceInAPasswordIsNamed(t *testing.T) {
 	o := lab.Start(t, lab.MariaDB).MonitorAccount()
 	o.Password += " "
