@@ -30,12 +30,16 @@ type WayBack struct {
 
 // planWayBack must be called after the cut-over's last change to the target's tables. That there is no way back is no error.
 func (c *cutOver) planWayBack(ctx context.Context, pair verify.Pair) (WayBack, error) {
-	from, _ := c.source.Topology.Source()
+	// The topology may be in doubt about its origin just now, since that has become read-only. The source knows what it reads from.
+	_, from, err := c.source.DB()
+	if err != nil {
+		return WayBack{}, err
+	}
 	way := WayBack{SourceName: from.Name, SourceAddress: from.Address, Filtered: len(pair.Rules.Filters) > 0}
 	sourceTables, sourceErr := schema.Tables(ctx, pair.Source)
 	targetTables, targetErr := schema.Tables(ctx, c.to.DB)
 	facts, factsErr := source.Inspect(ctx, c.to.DB)
-	err := cmp.Or(sourceErr, c.ofTarget(targetErr), c.ofTarget(factsErr))
+	err = cmp.Or(sourceErr, c.ofTarget(targetErr), c.ofTarget(factsErr))
 	if err != nil {
 		return way, err
 	}
