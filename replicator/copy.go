@@ -28,6 +28,12 @@ var errCopying = errors.New("the copy is not whole yet; `truelag status` shows h
 
 func (p *Pipeline) isCopying() bool { return p.copy.progress.Load() != nil }
 
+// ensureProgress returns the progress of the present copy, or else of a new one that has nothing to do yet.
+func (p *Pipeline) ensureProgress() *copier.Progress {
+	p.copy.progress.CompareAndSwap(nil, copier.New(p.options.Name, p.options.Rules))
+	return p.copy.progress.Load()
+}
+
 // noteCopy publishes the progress that goes with a checkpoint. Call it before noteCheckpoint, or the lag could read 0 for a moment.
 func (p *Pipeline) noteCopy(ctx context.Context, to *target.Server, stored checkpoint.Stored) error {
 	if !stored.Copying {
@@ -36,7 +42,7 @@ func (p *Pipeline) noteCopy(ctx context.Context, to *target.Server, stored check
 	}
 	progress, err := copier.Load(ctx, to, p.options.Name, p.options.Rules)
 	if err != nil {
-		p.copy.progress.CompareAndSwap(nil, copier.New(p.options.Name, p.options.Rules))
+		p.ensureProgress()
 		return err
 	}
 	p.copy.progress.Store(progress)

@@ -116,8 +116,7 @@ func (p *Pipeline) orderCopy(ctx context.Context, to *target.Server, store *chec
 	if err := copier.Install(ctx, to); err != nil {
 		return err
 	}
-	p.copy.progress.CompareAndSwap(nil, copier.New(p.options.Name, p.options.Rules))
-	progress := p.copy.progress.Load()
+	progress := p.ensureProgress()
 	progress.Hold(patterns)
 	progress.Replace(replaced)
 	return store.SaveCopy(ctx, progress.Statements()...)

@@ -12,7 +12,6 @@ import (
 	"github.com/truelag/truelag/replicator/internal/copier"
 	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/fault"
-	"github.com/truelag/truelag/replicator/internal/inventory"
 	"github.com/truelag/truelag/replicator/internal/objects"
 	"github.com/truelag/truelag/replicator/internal/target"
 )
@@ -109,7 +108,7 @@ func (p *Pipeline) recopyEverything(ctx context.Context, to *target.Server) (Rec
 		if err != nil {
 			return err
 		}
-		old, err := p.replicatedObjects(ctx, to, stored.History)
+		inv, err := p.storedInventory(ctx, to, stored.History)
 		if err != nil {
 			return err
 		}
@@ -117,11 +116,11 @@ func (p *Pipeline) recopyEverything(ctx context.Context, to *target.Server) (Rec
 		for _, t := range plan.Tables {
 			tables = append(tables, t.Sources...)
 		}
-		if err := p.checkReplaceable(ctx, to, tables); err != nil {
+		if err := p.checkReplaceable(ctx, to, inv, tables); err != nil {
 			return err
 		}
 		progress := copier.New(p.options.Name, p.options.Rules)
-		progress.BeginAgain(plan, old)
+		progress.BeginAgain(plan, p.replicatedObjects(to, inv))
 		p.apply.Forget()
 		_, err = p.createCopy(ctx, to, p.recopiedStart(stored.History), at, progress)
 		return err
@@ -139,32 +138,6 @@ func (p *Pipeline) recopiedStart(history checkpoint.History) startRecord {
 	return start
 }
 
-// replicatedObjects lists what the pipeline has put on the target, so that what the source has dropped since goes too.
-// It leaves out what the config's rules no longer replicate, and the tables in which a filter keeps rows.
-func (p *Pipeline) replicatedObjects(ctx context.Context, to *target.Server, history checkpoint.History) ([]ddl.Object, error) {
-	lineage, err := checkpoint.ReadLineage(ctx, to, p.options.Name)
-	_, inForce, historyErr := decodeHistory(history)
-	if fault.AsStop(err) != nil || historyErr != nil {
-		return nil, nil //nolint:nilerr // Nothing is known then, and `verify` names what is left over.
-	}
-	if err != nil {
-		return nil, err
-	}
-	inv, err := inventory.Load(ctx, to, p.options.Name, lineage, inForce.rules())
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(inv.OnTarget(), func(o ddl.Object) bool {
-		if o.Type != ddl.TableObject {
-			return !p.options.Rules.TakesFrom(o.Schema)
-		}
-		return slices.ContainsFunc(inv.Tables(o.Name), func(table ddl.Name) bool {
-			m := p.options.Rules.Map(table)
-			return m.LeftOut != "" || m.Merged || m.KeepsRows() || to.Stored(m.To) != o.Name
-		})
-	}), nil
-}
-
 func (p *Pipeline) recopyTables(ctx context.Context, to *target.Server, pattern Pattern) (report RecopyReport, err error) {
 	stored, err := checkpoint.Load(ctx, to, p.options.Name)
 	if err != nil {
@@ -179,7 +152,11 @@ func (p *Pipeline) recopyTables(ctx context.Context, to *target.Server, pattern 
 	if report.Tables, err = p.tablesToRecopy(ctx, to, pattern); err != nil {
 		return report, err
 	}
-	if err := p.checkReplaceable(ctx, to, report.Tables); err != nil {
+	inv, err := p.storedInventory(ctx, to, stored.History)
+	if err != nil {
+		return report, err
+	}
+	if err := p.checkReplaceable(ctx, to, inv, report.Tables); err != nil {
 		return report, err
 	}
 	// This plan only shows that the tables can be created again. The one that counts is made when the stream has caught up.
@@ -208,6 +185,7 @@ func (p *Pipeline) recopyTables(ctx context.Context, to *target.Server, pattern 
 		if progress := p.copy.progress.Load(); progress != nil && progress.IsCreating() {
 			return errors.New("a copy is still creating its tables; try again when it has, or copy everything again")
 		}
+		p.ensureProgress().Remember(p.replicatedObjects(to, inv))
 		return p.orderCopy(ctx, to, store, patterns, replaced)
 	})
 }
@@ -244,27 +222,16 @@ func (p *Pipeline) hasStoppedOn(table ddl.Name) bool {
 	return stop != nil && stop.Table == table.String()
 }
 
-// checkReplaceable returns an error if dropping the target's table of any of the source's would lose rows for good.
-func (p *Pipeline) checkReplaceable(ctx context.Context, to *target.Server, tables []ddl.Name) error {
-	for _, table := range tables {
-		m := p.options.Rules.Map(table)
-		const isFresh = false
-		why, err := copier.WhyIrreplaceable(ctx, to, m, isFresh, p.otherRules(to))
-		if err != nil {
-			return err
-		}
-		if why != "" {
-			return fmt.Errorf("table %s is not dropped, because %s; save those rows, empty or rename it on the target, and try again", m.To, why)
-		}
-	}
-	return nil
-}
-
 // suggestRecopy adds a way out to a Stop at a transaction's change of one table, and returns err.
 func (p *Pipeline) suggestRecopy(err error) error {
 	stop := fault.AsStop(err)
-	if stop != nil && stop.Transaction != "" && stop.Table != "" && !p.options.SafeMode {
-		stop.Fix += "; or copy the table again with " + p.recopyCommand(stop.Table)
+	if stop == nil || stop.Transaction == "" || stop.Table == "" || p.options.SafeMode || meetsOwnTable(stop) {
+		return err
+	}
+	stop.Fix += "; or copy the table again with " + p.recopyCommand(stop.Table)
+	if held := p.heldTables(); len(held) > 0 {
+		stop.Fix = fmt.Sprintf("the pipeline leaves out %.200s until it has caught up and can copy that; if this statement involves it, "+
+			"copy everything again with `truelag pipeline recopy %s`; otherwise %s", fmt.Sprint(held), p.options.Name, stop.Fix)
 	}
 	return err
 }

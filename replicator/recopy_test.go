@@ -1,6 +1,7 @@
 package replicator_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -37,6 +38,9 @@ func TestRecopyAndWiderRules(t *testing.T) {
 		run("recopy ends a stop on DDL", testRecopyAfterDDL)
 		run("recopy takes cascades along, and keeps other children going", testRecopyWithForeignKeys)
 		run("recopy refuses to drop rows that a filter has kept", testRecopyOfFiltered)
+		run("recopy refuses to drop the target's own table", testRecopyOfOwnTable)
+		run("recopy of everything drops what has gone, also after one of a table", testRecopyTwice)
+		run("shards go on being altered after a copy", testCopyBetweenShardAlters)
 		run("recopy ends a stop on a purged binlog", testRecopyAfterPurge)
 	}
 }
@@ -137,6 +141,66 @@ func testRecopyOfFiltered(t *testing.T, p pair) {
 	}
 	r.catchUp()
 	assert.EqualValues(t, 1, p.target.Int("SELECT COUNT(*) FROM archive.t"))
+}
+
+func testRecopyOfOwnTable(t *testing.T, p pair) {
+	p.source.Exec("CREATE DATABASE clash; CREATE TABLE clash.a (id INT PRIMARY KEY)")
+	o := p.copyOptions("clash")
+	o.Rules.Routes = []replicator.Route{{From: tablePattern("clash", "*"), To: tablePattern("clashed", "*")}}
+	r := p.run(t, o)
+	r.catchUp()
+	require.NoError(t, r.Pause(patiently(t)))
+	p.target.Exec("CREATE TABLE clashed.own (id INT PRIMARY KEY); INSERT INTO clashed.own VALUES (7)")
+	p.source.Exec("CREATE TABLE clash.own (id INT PRIMARY KEY); INSERT INTO clash.own VALUES (1)")
+	refuses := func() {
+		for _, pattern := range []string{"clashed.own", ""} {
+			_, err := r.Recopy(patiently(t), pattern)
+			require.ErrorContains(t, err, "the target has a table of its own")
+		}
+	}
+	refuses()
+	require.NoError(t, r.Resume())
+	r.fails("1050")
+	assert.NotContains(t, r.Stats().Error, "recopy")
+	refuses()
+
+	p.target.Exec("RENAME TABLE clashed.own TO clashed.saved")
+	r.recopy("")
+	assert.EqualValues(t, 7, p.target.Int("SELECT id FROM clashed.saved"))
+	assert.EqualValues(t, 1, p.target.Int("SELECT id FROM clashed.own"))
+}
+
+func testRecopyTwice(t *testing.T, p pair) {
+	p.source.Exec("CREATE DATABASE twice; USE twice; CREATE TABLE a (id INT PRIMARY KEY); CREATE TABLE gone LIKE a; CREATE TABLE old LIKE a")
+	o := p.copyOptions("twice")
+	r := p.run(t, o)
+	r.catchUp()
+	require.NoError(t, r.Pause(patiently(t)))
+	p.source.Exec("USE twice; CREATE TABLE alike LIKE a; DROP TABLE gone; RENAME TABLE old TO new")
+	_, err := r.Recopy(patiently(t), "twice.a")
+	require.NoError(t, err)
+	require.NoError(t, r.Resume())
+	r.fails("copy everything again with `truelag pipeline recopy " + o.Name + "`")
+	r.recopy("")
+	p.same(t, "twice")
+	r.verifies()
+}
+
+func testCopyBetweenShardAlters(t *testing.T, p pair) {
+	for i := range 3 {
+		p.source.Exec(fmt.Sprintf("CREATE DATABASE roll_%d; CREATE TABLE roll_%[1]d.t (id INT PRIMARY KEY); INSERT INTO roll_%[1]d.t VALUES (%[1]d)", i))
+	}
+	p.source.Exec("ALTER TABLE roll_0.t ADD x INT DEFAULT 5")
+	o := p.copyOptions("roll_*")
+	o.Rules.Routes = []replicator.Route{{From: tablePattern("roll_*", "t"), To: tablePattern("rolled", "t")}}
+	r := p.run(t, o)
+	r.catchUp()
+	require.NoError(t, r.Pause(patiently(t)))
+	p.source.Exec(`ALTER TABLE roll_1.t ADD x INT DEFAULT 5; INSERT INTO roll_2.t VALUES (12);
+		ALTER TABLE roll_2.t ADD x INT DEFAULT 5; INSERT INTO roll_2.t VALUES (22, 6)`)
+	require.NoError(t, r.Resume())
+	r.catchUp()
+	r.verifies()
 }
 
 func testRecopyAfterPurge(t *testing.T, p pair) {

@@ -121,6 +121,17 @@ func (p *Progress) Hold(patterns []rules.Pattern) {
 	}
 }
 
+// Remember keeps a list of what the pipeline has put on the target, until the held tables are taken in.
+func (p *Progress) Remember(replicated []ddl.Object) {
+	p.locked(func() { p.order.Replicated = replicated })
+}
+
+// Remembered returns that list.
+func (p *Progress) Remembered() []ddl.Object { return p.currentOrder().Replicated }
+
+// Held matches the source's tables whose copy has been ordered, and has yet to begin.
+func (p *Progress) Held() []rules.Pattern { return p.currentOrder().Held }
+
 // IsHeld reports whether a copy of one of the source's tables has been ordered, and has yet to begin.
 func (p *Progress) IsHeld(table ddl.Name) bool { return matchesAny(p.currentOrder().Held, table) }
 

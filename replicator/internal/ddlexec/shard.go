@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/truelag/truelag/replicator/internal/ddl"
 	"github.com/truelag/truelag/replicator/internal/fault"
@@ -39,6 +40,7 @@ func (d *Executor) mergeAlter(ctx context.Context, job Job) (*ddl.Statement, err
 	if m.before, err = m.shapesBefore(ctx, job, present, shards, saved); err != nil {
 		return nil, err
 	}
+	m.before[m.shard] = m.before[m.shard].Before(job.Statement.Alteration().Clauses)
 	if m.hasRows, err = d.hasRows(ctx, table.Name, allRows); err != nil {
 		return nil, err
 	}
@@ -76,6 +78,7 @@ func (m *merger) shapesBefore(ctx context.Context, job Job, present *schema.Pres
 	shards []ddl.Name, saved map[ddl.Name]*schema.ShapeChange,
 ) (map[ddl.Name]schema.Shape, error) {
 	shapes := map[ddl.Name]schema.Shape{}
+	backlog := sync.OnceValues(func() ([]*ddl.Statement, error) { return present.Backlog(ctx) })
 	for _, shard := range shards {
 		var last *schema.Shape
 		change := saved[shard]
@@ -88,6 +91,13 @@ func (m *merger) shapesBefore(ctx context.Context, job Job, present *schema.Pres
 		stop := fault.AsStop(err)
 		if stop == nil && err != nil {
 			return nil, err
+		}
+		if stop == nil && last == nil {
+			later, err := backlog()
+			if err != nil {
+				return nil, err
+			}
+			shape = shape.Before(nextClauses(later, shard))
 		}
 		if stop == nil {
 			shapes[shard] = shape
@@ -103,4 +113,18 @@ func (m *merger) shapesBefore(ctx context.Context, job Job, present *schema.Pres
 		}
 	}
 	return shapes, nil
+}
+
+// nextClauses returns the clauses of a table's next ALTERs, up to any other DDL on it.
+func nextClauses(backlog []*ddl.Statement, table ddl.Name) (clauses []ddl.Clause) {
+	for _, s := range backlog {
+		if !s.Changes(table) {
+			continue
+		}
+		if s.Verb != ddl.Alter {
+			break
+		}
+		clauses = append(clauses, s.Alteration().Clauses...)
+	}
+	return clauses
 }

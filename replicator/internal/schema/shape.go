@@ -67,6 +67,24 @@ func (s Shape) Altered(clauses []ddl.Clause) Shape {
 	return altered
 }
 
+// Before returns the shape without the columns that the clauses of an ALTER add. The shard cannot have had those yet,
+// although it has them now, and so has the merged table if its rows were copied while only some shards were altered.
+func (s Shape) Before(clauses []ddl.Clause) Shape {
+	isAdded := func(column ShardColumn) bool {
+		adds, frees := false, false
+		for _, c := range clauses {
+			if strings.EqualFold(c.Name, column.Name) {
+				adds = adds || c.Kind == ddl.AddColumn && !c.Optional
+				frees = frees || c.Kind == ddl.DropColumn || c.Kind == ddl.ChangeColumn || c.Kind == ddl.RenameColumn
+			}
+		}
+		return adds && !frees
+	}
+	before := s.Clone()
+	before.Columns = slices.DeleteFunc(before.Columns, isAdded)
+	return before
+}
+
 func (s Shape) names() (names []string) {
 	for _, c := range s.Columns {
 		names = append(names, c.Name)
