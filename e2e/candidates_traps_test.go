@@ -42,6 +42,15 @@ func TestTheExporterSeesAPurgeFromJustBeforeTheOriginDied(t *testing.T) {
 	})
 }
 
+func TestAReplicaThatIgnoresTheOriginsServerIDIsRuledOut(t *testing.T) {
+	t.Parallel()
+	p := startPromotionLab(t, lab.MariaDB, lab.Channel{})
+	p.a.Exec(fmt.Sprintf("STOP REPLICA; CHANGE MASTER TO IGNORE_SERVER_IDS = (%d); START REPLICA", p.origin.Info.ServerID))
+	p.exporterSays(func(t assert.TestingT, r ranking) {
+		assert.Equal(t, []string{"it has a replication filter"}, r.of(p.a).RuledOut)
+	})
+}
+
 func TestTheManualSavesTheRelayLogOfADelayedMariaDBReplica(t *testing.T) {
 	t.Parallel()
 	p := startPromotionLab(t, lab.MariaDB, lab.Channel{})

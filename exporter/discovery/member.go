@@ -26,6 +26,8 @@ type record struct {
 	OwnName      string           `json:"own_name,omitempty"`
 	MissingSince time.Time        `json:"missing_since,omitzero"`
 	ListDenied   bool             `json:"-"` // The account may not list its replicas.
+
+	UnwatchedReplicas []status.Unwatched `json:"-"` // These are from the last refresh in which it answered.
 }
 
 func (r record) isListed() bool { return r.By == "" }

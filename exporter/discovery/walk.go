@@ -49,6 +49,7 @@ func (r *refresh) walk(ctx context.Context) {
 			r.addNeighbours(ctx, round, tried)
 		}
 	}
+	r.recallUnwatched()
 	for _, n := range neighbours {
 		r.account(n, tried)
 	}
@@ -181,15 +182,48 @@ func (r *refresh) account(n neighbour, tried map[string]*candidate) {
 	}
 	if r.Replication {
 		reason, why, fix := n.whyNotFound(tried)
-		r.leaveOut(address, reason, subject+" is not watched: "+why, fix)
+		r.leaveOutNeighbour(n, status.Unwatched{Address: address, Reason: reason, What: subject + " is not watched: " + why, Fix: fix})
+		if n.refusesLogin(tried) {
+			r.fail(status.ByReplication, errors.New(subject+" refuses the login"))
+		}
 		return
 	}
 	// A source that is not listed shows in its replica's status. A server that has never answered may be this replica.
 	mayBeListed := nil != r.find(func(m *member) bool { return m.Identity == reading.Identity{} })
 	if !n.isSource && !mayBeListed {
-		r.leaveOut(address, status.NotListed, subject+" is not listed, so its lag is not watched",
-			"list it under servers or set discover.replication, if truelag should watch it")
+		r.leaveOutNeighbour(n, status.Unwatched{
+			Address: address, Reason: status.NotListed, What: subject + " is not listed, so its lag is not watched",
+			Fix: "list it under servers or set discover.replication, if truelag should watch it",
+		})
 	}
+}
+
+func (r *refresh) leaveOutNeighbour(n neighbour, u status.Unwatched) {
+	r.leaveOut(u.Address, u.Reason, u.What, u.Fix)
+	if !n.isSource {
+		n.of.UnwatchedReplicas = append(n.of.UnwatchedReplicas, u)
+	}
+}
+
+// recallUnwatched keeps the replicas that a member reported before it stopped answering. One of them may have the most data.
+func (r *refresh) recallUnwatched() {
+	for _, m := range r.members {
+		if m.view != nil {
+			m.UnwatchedReplicas = nil
+		}
+		for _, u := range m.UnwatchedReplicas {
+			if u.Address == "" || r.at(u.Address) == nil {
+				r.leaveOut(u.Address, u.Reason, u.What, u.Fix)
+			}
+		}
+	}
+}
+
+// refusesLogin reports whether a server answers at the neighbour's address, and turns truelag away.
+func (n neighbour) refusesLogin(tried map[string]*candidate) bool {
+	return n.listErr == nil && slices.ContainsFunc(n.addresses, func(address string) bool {
+		return tried[address] != nil && server.Errno(tried[address].err) != 0
+	})
 }
 
 // accountForReaders reports whether the members can be all of a source's binlog readers, counting those that do not answer.

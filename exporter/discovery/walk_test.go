@@ -123,6 +123,22 @@ func TestAStrangerAtAReplicasAddressIsNotWatched(t *testing.T) {
 	assert.Equal(t, []string{"seed", name}, e.awaitState(name, lag.CaughtUp).names())
 }
 
+func TestAReplicaThatRefusesTheLoginIsAFailureAndOutlivesItsSource(t *testing.T) {
+	t.Parallel()
+	servers := startChain(t, lab.MariaDB, 2)
+	origin, replica := servers[0], servers[1]
+	origin.ExecUnlogged("CREATE USER local@'127.0.0.1'; GRANT ALL ON *.* TO local@'127.0.0.1'")
+	e := newExporter(t)
+	e.Apply(e.load("user: local, " + walkFrom(origin, "allow: [127.0.0.1]")))
+	found := e.afterRefresh().Discovery
+	assert.Equal(t, []string{replica.Address + ", a replica of seed, refuses the login"}, found.Errors())
+	require.Len(t, found.Unwatched, 1)
+
+	origin.Kill()
+	e.afterRefresh()
+	assert.Equal(t, found.Unwatched, e.afterRefresh().Discovery.Unwatched)
+}
+
 func TestReplicasThatAreNotWatchedAreNamed(t *testing.T) {
 	t.Parallel()
 	servers := startChain(t, lab.MariaDB, 2)

@@ -45,6 +45,20 @@ func TestPoolWithoutGTIDs(t *testing.T) {
 	f.refusesUntil(waitAll(replica), source.Name()+": cannot")
 }
 
+func TestPoolWithoutGTIDsDoubtsAWritableReplicaOfADeadSource(t *testing.T) {
+	t.Parallel()
+	all := startFan(t, lab.MySQL57, 2, lab.WithoutGTIDs)
+	source, a, b := all[0], all[1], all[2]
+	f := serve(t, options(all...))
+	f.await(a, well)
+	f.await(b, well)
+	source.Kill()
+	f.comesTo(health(a), 200, "is dead")
+	b.Exec("SET GLOBAL read_only = OFF")
+	write(b)
+	f.comesTo(health(a), 503, "")
+}
+
 func TestPoolWithSeveralChannelsADelayAndARing(t *testing.T) {
 	t.Parallel()
 	all := startFan(t, lab.MariaDB, 1)

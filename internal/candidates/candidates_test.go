@@ -88,6 +88,20 @@ func (f fixture) originDies() fixture {
 	return f
 }
 
+func (f fixture) takesWrites() fixture {
+	writable(&f.Servers[0], nil)
+	return f
+}
+
+func (f fixture) leavesOut(what string) fixture {
+	f.Discovery.Unwatched = []status.Unwatched{{What: what}}
+	return f
+}
+
+func writable(s *status.Server, _ *status.Replica) { s.ReadOnly = reading.Some(false) }
+
+func receiving(_ *status.Server, r *status.Replica) { r.Receiver = status.ThreadRunning }
+
 func down(s *status.Server, _ *status.Replica) { s.Up = false }
 
 func withoutGTIDs(s *status.Server, _ *status.Replica) { s.Executed.Known = false }
@@ -140,7 +154,20 @@ func TestRank(t *testing.T) {
 			[]string{"db2: nothing", "db1: nothing"}, "db2 has not applied",
 		},
 		"what a live origin has is not lost": {
-			origin("0:1-9").replica(0, "0:1-8", "0:1-8"), []string{"db1: 1 transaction (0:9)"}, "",
+			origin("0:1-9").takesWrites().replica(0, "0:1-8", "0:1-8", receiving), []string{"db1: 1 transaction (0:9)"}, "",
+		},
+		"a switchover waits for what is on its way": {
+			origin("0:1-9").replica(0, "0:1-8", "0:1-8", receiving), []string{"db1: 1 transaction (0:9)"}, "db1 still lacks 1 transaction",
+		},
+		"a stopped receiver will never get the rest": {
+			origin("0:1-9").takesWrites().replica(0, "0:1-8", "0:1-8", bothStopped), []string{"db1: 1 transaction (0:9)"}, "gets nothing more from the origin",
+		},
+		"another replica has taken writes, and still has its channel": {
+			origin("0:1-9").replica(0, "0:1-9", "0:1-9").replica(0, "0:1-9", "0:1-9,2:1", writable).originDies(),
+			[]string{"db1: nothing", "db2: nothing; errant 2:1"}, "db2 is not read-only, and may be taking the writes",
+		},
+		"a replica that is not watched may have more": {
+			origin("0:1-9").replica(0, "0:1-9", "0:1-9").originDies().leavesOut("db9 is not watched"), []string{"db1: nothing"}, "db9 is not watched; it may have more",
 		},
 		"what a dead origin was seen to have is lost": {
 			origin("0:1-9").replica(0, "0:1-8", "0:1-8").originDies(), []string{"db1: 1 transaction (0:9)"}, "promoting db1 would lose 1 transaction",

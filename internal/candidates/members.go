@@ -14,6 +14,7 @@ type group struct {
 	unlisted          []string // These are the addresses of the sources that are not listed.
 	byName            map[string]*member
 	incomplete        string // This says why discovery may have missed a server.
+	unwatched         []status.Unwatched
 
 	hasGTIDs bool          // Every server that has answered has GTIDs, and of one flavour.
 	furthest position.File // This is the furthest offset in the origin's binlog that is known, if offsets are needed.
@@ -48,7 +49,7 @@ type member struct {
 }
 
 func newGroup(t *status.Topology) *group {
-	g := &group{byName: map[string]*member{}, holdersByLack: map[string][]*member{}, incomplete: t.Discovery.Incomplete}
+	g := &group{byName: map[string]*member{}, holdersByLack: map[string][]*member{}, incomplete: t.Discovery.Incomplete, unwatched: t.Discovery.Unwatched}
 	members := make([]*member, len(t.Servers))
 	for i := range t.Servers {
 		members[i] = &member{Server: &t.Servers[i]}
@@ -131,6 +132,11 @@ func (g *group) firstThatAnswer(meets func(*member) bool) (found []*member) {
 // originsAreUp reports whether the replicas can still get what they lack.
 func (g *group) originsAreUp() bool {
 	return len(g.origins) > 0 && len(g.unlisted) == 0 && !slices.ContainsFunc(g.origins, func(m *member) bool { return !m.Up })
+}
+
+// originsTakeWrites is false once a failover or a switchover has begun.
+func (g *group) originsTakeWrites() bool {
+	return g.originsAreUp() && slices.ContainsFunc(g.origins, func(m *member) bool { return !m.ReadOnly.Value })
 }
 
 func (m *member) hasAnswered() bool { return m.ReadOnly.Known }

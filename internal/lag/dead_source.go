@@ -19,7 +19,7 @@ type ChannelID struct{ Server, Channel string }
 // deadSource is what is known of a dead server.
 type deadSource struct {
 	isStandby bool
-	// writers have taken writes since it died, or have been promoted in its place.
+	// writers may have taken writes since it died, or have been promoted in its place.
 	writers []*node
 
 	// These are the most that it has sent to any replica.
@@ -100,8 +100,8 @@ func (ev evaluation) isStandby(n *node) bool {
 func (ev evaluation) describeDead(n *node) deadSource {
 	sent := deadSource{isStandby: ev.isStandby(n)}
 	for _, other := range ev.nodes {
-		hasWritten := other != n && other.Kind == Server && other.ownWrites.seenAt.After(n.Answered)
-		if other == n.role.successor || (hasWritten && !sent.isStandby) {
+		mayHaveWritten := other != n && other.Kind == Server && (other.ownWrites.seenAt.After(n.Answered) || other.mayHideWrites())
+		if other == n.role.successor || (mayHaveWritten && !sent.isStandby) {
 			sent.writers = append(sent.writers, other)
 		}
 	}
@@ -116,6 +116,11 @@ func (ev evaluation) describeDead(n *node) deadSource {
 		}
 	}
 	return sent
+}
+
+// mayHideWrites reports whether n is a writable replica without GTIDs. Its binlog's end does not tell its own writes from its applier's.
+func (n *node) mayHideWrites() bool {
+	return len(n.Channels) > 0 && !n.ReadOnly && n.HasBinlog && !n.Logged.Known
 }
 
 // ceilingBelow is the worst ceiling of any link on the way to l.

@@ -105,6 +105,7 @@ func (ev evaluation) extendEpisode(e *openEpisode, l *link, r *ReplicaStatus, an
 	if e.Episode == nil {
 		*e = openEpisode{Episode: l.newEpisode(anomaly, ev.now), last: ev.now, top: top}
 		e.Cause = r.Cause
+		e.Peak = r.Lag
 		e.StartUnseen = !l.episodes.isWatched
 		e.credit(r.Cause, top, reading.InSeconds(ev.now.Sub(l.episodes.causeSince)))
 		ev.episodes.add(e.Episode)
@@ -121,7 +122,7 @@ func (ev evaluation) extendEpisode(e *openEpisode, l *link, r *ReplicaStatus, an
 		e.lastCause, e.lastReason = r.Cause, r.Reason
 	}
 	e.top = max(e.top, top)
-	raise(&e.Peak, r.Lag)
+	e.notePeak(r.Lag)
 	hasNoCause := e.Cause == CauseUnknown || e.Cause == CauseNone
 	explainsMore := r.Cause > CauseNone && e.rise[r.Cause] > e.rise[e.Cause]
 	if r.Cause == e.Cause || hasNoCause || explainsMore {
@@ -129,6 +130,16 @@ func (ev evaluation) extendEpisode(e *openEpisode, l *link, r *ReplicaStatus, an
 		e.Reason = r.Reason
 		e.Transaction = cmp.Or(r.Transaction, e.Transaction)
 		e.Blocker = cmp.Or(r.Blocker, e.Blocker)
+	}
+}
+
+// notePeak keeps a peak of 0 only if the lag was known throughout.
+func (e *openEpisode) notePeak(lag reading.Maybe[reading.Seconds]) {
+	switch {
+	case lag.Value > 0:
+		raise(&e.Peak, lag)
+	case !lag.Known && e.Peak.Value == 0:
+		e.Peak = lag
 	}
 }
 

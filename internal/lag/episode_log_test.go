@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/truelag/truelag/internal/reading"
 )
 
 func TestAnOutageLastsFromTheLastAnswerToTheNextSteadyOne(t *testing.T) {
@@ -33,6 +35,23 @@ func TestAnOutageLastsFromTheLastAnswerToTheNextSteadyOne(t *testing.T) {
 	require.Len(t, w.Episodes(), 1)
 	e := w.Episodes()[0]
 	assert.Equal(t, Episode{ID: e.ID, Event: e.ID, Kind: OutageEpisode, Server: "replica", Start: lastAnswer, End: nextAnswer, Reason: "connection refused"}, e)
+}
+
+func TestAPeakOfZeroNeedsALagThatWasAlwaysKnown(t *testing.T) {
+	var unknown reading.Maybe[reading.Seconds]
+	zero, three := reading.Some[reading.Seconds](0), reading.Some[reading.Seconds](3)
+	for _, c := range []struct {
+		first, second, third, want reading.Maybe[reading.Seconds]
+	}{
+		{zero, zero, zero, zero},
+		{zero, unknown, zero, unknown},
+		{unknown, three, unknown, three},
+	} {
+		e := openEpisode{Episode: &Episode{Peak: c.first}}
+		e.notePeak(c.second)
+		e.notePeak(c.third)
+		assert.Equal(t, c.want, e.Peak)
+	}
 }
 
 func TestWhichEpisodesShareAnEvent(t *testing.T) {

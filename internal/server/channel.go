@@ -39,7 +39,7 @@ func parseChannel(row Row) reading.Channel {
 
 var filterColumns = [...]string{
 	"replicate_do_db", "replicate_ignore_db", "replicate_do_table", "replicate_ignore_table",
-	"replicate_wild_do_table", "replicate_wild_ignore_table", "replicate_rewrite_db",
+	"replicate_wild_do_table", "replicate_wild_ignore_table", "replicate_rewrite_db", "replicate_ignore_server_ids",
 }
 
 // These patterns match only the part of an applier's error that comes before any quoted row or statement.
