@@ -134,7 +134,13 @@ func (s verifiedPipeline) RunStepwise(ctx context.Context, drive func(verify.Ste
 	if ph.state != status.PipelineRunning {
 		return fmt.Errorf("the pipeline is not running here, but %s", ph.state)
 	}
-	return s.apply.RunStepwise(ctx, changed, func(stepper *apply.Stepper) error { return drive(stepper) })
+	return s.apply.RunStepwise(ctx, changed, func(stepper *apply.Stepper) error {
+		// A later pause waits for these steps to end. After an earlier one, nothing may be applied.
+		if s.apply.Status().Paused {
+			return errors.New("the pipeline has been paused meanwhile; resume it first")
+		}
+		return drive(stepper)
+	})
 }
 
 func (s verifiedPipeline) HasDDL(ctx context.Context, since checkpoint.ResumePosition, tables ...ddl.Name) (bool, error) {
