@@ -80,3 +80,27 @@ func (r *running) verifies() {
 	}))
 	require.Empty(r.t, problems)
 }
+
+// MySQL 5.7 logs a DROP TABLE that has dropped only some of its tables.
+func TestCopyGoesOnWithATableThatADropHasFailedOn(t *testing.T) {
+	t.Parallel()
+	p := startPair(t, lab.MySQL57, lab.MySQL57)
+	p.source.Exec("CREATE DATABASE kept; USE kept;" + largeTable + "; CREATE TABLE child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES t (id))")
+	o := p.copyOptions("kept")
+	p.copyFirstRange(t, o, "kept")
+	session := p.source.Session()
+	require.Error(t, session.Try("DROP TABLE IF EXISTS kept.missing, kept.t"))
+	p.run(t, o).catchUp()
+	p.same(t, "kept")
+}
+
+func TestCopyKeepsDatesWithZeros(t *testing.T) {
+	t.Parallel()
+	p := startPair(t, lab.MySQL80, lab.MySQL80)
+	p.source.Exec(`SET sql_mode = ''; CREATE DATABASE zeros; CREATE TABLE zeros.t (id INT PRIMARY KEY, d DATE UNIQUE);
+		INSERT INTO zeros.t VALUES (1, '0000-00-00'), (2, '2024-00-00'), (3, '2024-02-00')`)
+	o := p.copyOptions("zeros")
+	o.Writer = replicator.SQLWriter
+	p.run(t, o).catchUp()
+	p.same(t, "zeros")
+}

@@ -21,7 +21,7 @@ type Copy interface {
 	// BeforeDDL prepares the target for a statement, which has the source's names. No job is writing.
 	BeforeDDL(ctx context.Context, s *ddl.Statement) error
 	// AfterDDL returns the statements that must commit with the checkpoint, once a statement has been passed.
-	AfterDDL(s *ddl.Statement) []string
+	AfterDDL(s *ddl.Statement, effects []ddl.Effect) []string
 }
 
 // notHeldByCopy returns the waiting transactions that may go into the next job.
@@ -93,7 +93,7 @@ func (s *streamPlanner) tellCopy(ctx context.Context, job ddlexec.Job, pass func
 	}
 	outcome, err := pass(ctx, job)
 	if err == nil && outcome.LeftOut != rules.Local { // A temporary table may have the name of one that is being copied.
-		s.copyProgress = append(s.copyProgress, s.planner.copy.AfterDDL(statement)...)
+		s.copyProgress = append(s.copyProgress, s.planner.copy.AfterDDL(statement, outcome.Effects)...)
 	}
 	return outcome, err
 }

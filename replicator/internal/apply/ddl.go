@@ -32,14 +32,11 @@ func (s *streamPlanner) runDDL(ctx context.Context, part *binlog.Transaction, i 
 
 // skipDDL tells the executor of the statements in a part that the operator has asked to skip.
 func (s *streamPlanner) skipDDL(ctx context.Context, part *binlog.Transaction) error {
-	note := func(ctx context.Context, job ddlexec.Job) (ddlexec.Outcome, error) {
-		return ddlexec.Outcome{}, s.planner.ddl.NoteSkipped(ctx, job)
-	}
 	for i := range part.Changes {
 		if !isQuery(part.Changes[i]) {
 			continue
 		}
-		if _, err := s.tellCopy(ctx, s.describeDDL(part, i), note); err != nil {
+		if _, err := s.tellCopy(ctx, s.describeDDL(part, i), s.planner.ddl.NoteSkipped); err != nil {
 			return err
 		}
 	}

@@ -86,9 +86,8 @@ func (c *Copier) trackNewChild(ctx context.Context, s *ddl.Statement) error {
 }
 
 // AfterDDL implements apply.Copy. The progress of a table follows it through a rename, and goes with its drop.
-func (c *Copier) AfterDDL(s *ddl.Statement) (statements []string) {
+func (c *Copier) AfterDDL(s *ddl.Statement, effects []ddl.Effect) (statements []string) {
 	p := c.Progress
-	effects := s.Effects()
 	if slices.ContainsFunc(effects, c.retiresShard) {
 		return nil // The shard keeps its name, and its rows stay in the merged table.
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/truelag/truelag/replicator/internal/ddlexec"
 	"github.com/truelag/truelag/replicator/internal/objects"
 	"github.com/truelag/truelag/replicator/internal/rules"
+	"github.com/truelag/truelag/replicator/internal/schema"
 	"github.com/truelag/truelag/replicator/internal/source"
 	"github.com/truelag/truelag/replicator/internal/target"
 )
@@ -44,7 +45,37 @@ func PlanAt(ctx context.Context, from *source.Source, definitions objects.Copier
 	case planErr != nil:
 		return nil, fmt.Errorf("reading the definitions to copy: %w", planErr)
 	}
-	return plan, plan.Err()
+	if err := plan.Err(); err != nil {
+		return plan, err
+	}
+	return plan, checkNoneWasHidden(ctx, definitions, plan, wanted)
+}
+
+// checkNoneWasHidden returns ErrDDLSince if a plan has missed a table. MariaDB and MySQL 5.7 do not list a table for the moment
+// in which an ALTER swaps its files, and they log that ALTER only afterwards.
+func checkNoneWasHidden(ctx context.Context, definitions objects.Copier, plan *objects.Plan, wanted func(ddl.Object) bool) error {
+	tables, err := schema.Tables(ctx, definitions.Source)
+	if err != nil {
+		return err
+	}
+	planned := plan.Sources()
+	unplanned := slices.DeleteFunc(tables, func(table ddl.Name) bool {
+		isWanted := wanted == nil || wanted(ddl.Object{Type: ddl.TableObject, Name: table})
+		return planned[table] || !isWanted || definitions.Rules.Map(table).LeftOut != ""
+	})
+	if len(unplanned) == 0 {
+		return nil
+	}
+	// A plan leaves out some tables on purpose, such as the copy that an online schema change makes of a shard.
+	second, err := definitions.Plan(ctx, wanted)
+	if err != nil {
+		return err
+	}
+	planned = second.Sources()
+	if slices.ContainsFunc(unplanned, func(table ddl.Name) bool { return planned[table] }) {
+		return ErrDDLSince
+	}
+	return nil
 }
 
 // LogWarnings logs what a plan will not make quite as it is on the source.

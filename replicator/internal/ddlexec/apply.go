@@ -10,6 +10,7 @@ import (
 	"github.com/truelag/truelag/replicator/internal/fault"
 	"github.com/truelag/truelag/replicator/internal/inventory"
 	"github.com/truelag/truelag/replicator/internal/rules"
+	"github.com/truelag/truelag/replicator/internal/schema"
 )
 
 // Outcome is what became of a statement.
@@ -18,6 +19,8 @@ type Outcome struct {
 	LeftOut rules.Reason
 	// Ran is the statement as the target got it. It is nil if the target did something else in its place.
 	Ran *ddl.Statement
+	// Effects is what the statement has done, in the source's names.
+	Effects []ddl.Effect
 }
 
 // Open loads the inventory, and lists the source if it answers. Otherwise the first statement does.
@@ -43,8 +46,8 @@ func (d *Executor) Apply(ctx context.Context, job Job) (Outcome, error) {
 		return Outcome{}, err
 	}
 	if d.hasRun(job) {
-		d.updateInventory(job, source, true)
-		return Outcome{}, nil
+		effects, err := d.updateInventory(ctx, job, source, true)
+		return Outcome{Effects: effects}, err
 	}
 	isTemporary, err := d.isTemporary(ctx, job)
 	if err != nil {
@@ -63,21 +66,21 @@ func (d *Executor) Apply(ctx context.Context, job Job) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	d.updateInventory(job, source, plan.Statement != nil)
-	outcome := Outcome{LeftOut: plan.LeftOut}
+	effects, err := d.updateInventory(ctx, job, source, plan.Statement != nil)
+	outcome := Outcome{LeftOut: plan.LeftOut, Effects: effects}
 	if len(plan.Drops)+len(plan.CutOvers) == 0 && plan.ShardCutOver == nil {
 		outcome.Ran = plan.Statement
 	}
-	return outcome, nil
+	return outcome, err
 }
 
 // NoteSkipped takes note of a statement that the operator skips. They have done by hand what the target needs of it.
-func (d *Executor) NoteSkipped(ctx context.Context, job Job) error {
+func (d *Executor) NoteSkipped(ctx context.Context, job Job) (outcome Outcome, err error) {
 	source, err := d.prepareJob(ctx, &job)
 	if err == nil {
-		d.updateInventory(job, source, true)
+		outcome.Effects, err = d.updateInventory(ctx, job, source, true)
 	}
-	return err
+	return outcome, err
 }
 
 // prepareJob gives a job its Statement, and returns a copy that keeps the source's names.
@@ -101,16 +104,43 @@ func (d *Executor) prepareJob(ctx context.Context, job *Job) (source *ddl.Statem
 	return d.ParseLogged(ctx, job.Logged)
 }
 
-func (d *Executor) updateInventory(job Job, source *ddl.Statement, reachedTarget bool) {
+// updateInventory returns the effects that it has noted.
+func (d *Executor) updateInventory(ctx context.Context, job Job, source *ddl.Statement, reachedTarget bool) ([]ddl.Effect, error) {
 	session := sessionOf(job.ServerID, job.Logged)
 	if d.actsOnTemporary(session, job.Logged, source) {
 		d.inventory.NoteTemporary(session, source.Effects())
-	} else {
-		d.inventory.NoteAlter(job.Logged, source)
-		d.inventory.Note(source.Effects(), reachedTarget)
-		d.inventory.NoteForeignKeys(source)
-		d.inventory.NoteModel(source)
+		return source.Effects(), nil
 	}
+	effects, err := d.realEffects(ctx, job, source)
+	if err != nil {
+		return nil, err
+	}
+	d.inventory.NoteAlter(job.Logged, source)
+	d.inventory.Note(effects, reachedTarget)
+	d.inventory.NoteForeignKeys(source)
+	d.inventory.NoteModel(source)
+	return effects, nil
+}
+
+// realEffects leaves out the tables that a DROP has failed to drop. A source logs such a statement whole, with its error.
+// The target has failed in the same way, so it shows which tables are left.
+func (d *Executor) realEffects(ctx context.Context, job Job, source *ddl.Statement) (effects []ddl.Effect, err error) {
+	if job.Logged.Errno == 0 {
+		return source.Effects(), nil
+	}
+	for _, e := range source.Effects() {
+		m := d.Rules.Map(e.Name)
+		isLeft := false
+		if e.Action == ddl.Drops && e.Type == ddl.TableObject && m.LeftOut == "" && !m.Merged && !m.Skips(rules.Drop) {
+			if isLeft, err = schema.Exists(ctx, d.Target.DB, m.To); err != nil {
+				return nil, err
+			}
+		}
+		if !isLeft {
+			effects = append(effects, e)
+		}
+	}
+	return effects, nil
 }
 
 // ParseLogged parses a statement, and spells its names as the source stores them.

@@ -50,6 +50,17 @@ type Plan struct {
 	Warnings []remedy.Problem
 }
 
+// Sources returns the set of the source's tables whose rows are to be copied.
+func (p *Plan) Sources() map[ddl.Name]bool {
+	sources := map[ddl.Name]bool{}
+	for _, t := range p.Tables {
+		for _, name := range t.Sources {
+			sources[name] = true
+		}
+	}
+	return sources
+}
+
 // Table is one of the target's tables.
 type Table struct {
 	To ddl.Name
