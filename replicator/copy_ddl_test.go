@@ -94,11 +94,12 @@ func TestCopyGoesOnWithATableThatADropHasFailedOn(t *testing.T) {
 	p.same(t, "kept")
 }
 
+// The generated column makes the writer take on the source's sql_mode, which does not allow these dates.
 func TestCopyKeepsDatesWithZeros(t *testing.T) {
 	t.Parallel()
 	p := startPair(t, lab.MySQL80, lab.MySQL80)
-	p.source.Exec(`SET sql_mode = ''; CREATE DATABASE zeros; CREATE TABLE zeros.t (id INT PRIMARY KEY, d DATE UNIQUE);
-		INSERT INTO zeros.t VALUES (1, '0000-00-00'), (2, '2024-00-00'), (3, '2024-02-00')`)
+	p.source.Exec(`SET sql_mode = ''; CREATE DATABASE zeros; CREATE TABLE zeros.t (id INT PRIMARY KEY, d DATE UNIQUE, part DECIMAL(20,9) AS (id / 7) STORED);
+		INSERT INTO zeros.t (id, d) VALUES (1, '0000-00-00'), (2, '2024-00-00'), (3, '2024-02-00')`)
 	o := p.copyOptions("zeros")
 	o.Writer = replicator.SQLWriter
 	p.run(t, o).catchUp()

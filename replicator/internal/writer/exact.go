@@ -130,7 +130,7 @@ func maySucceedOtherwise(err error, t *schema.Table) bool {
 	case 0:
 		return errors.Is(err, errWarned) || errors.Is(err, errOtherValues)
 	case errno.MissingRow, errno.DuplicateKey:
-		return t.KeysDependOnSession()
+		return t.KeysDependOnSession() || t.NeedsProof() // A guessed sql_mode can turn a date with zeros in a key into another.
 	case errno.HasChildren, errno.NoParent:
 		return t.NeedsProof()
 	}
