@@ -2,6 +2,7 @@ package histories_test
 
 import (
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -128,14 +129,27 @@ func (h *history) awaitDefinitions() {
 }
 
 // classifyStopInCopy is classifyStop for a target that is no past state of the source.
-// A native replica can excuse only a stop at a transaction, and only within one flavour, where it needs nothing of the target.
+// A native replica can excuse only a stop at a transaction. Between flavours, that replica is the target itself.
+// It has its tables and lacks rows, so only an error in a statement's own text counts there.
 func (h *history) classifyStopInCopy(stats status.Pipeline) verdict {
-	if stats.FailedAt == "" || !h.cluster.sameFlavor() {
+	if stats.FailedAt == "" {
 		return copyStops
 	}
 	reached := h.momentAt(stats.Checkpoint.Value)
-	return h.classifyStop(reached, min(reached+1, len(h.moments)-1), stats.Error)
+	next := min(reached+1, len(h.moments)-1)
+	if h.cluster.sameFlavor() {
+		return h.classifyStop(reached, next, stats.Error)
+	}
+	if !h.moments[next].isDDL || h.now().rules.mayHaveCaused(stats.Error) {
+		return copyStops
+	}
+	if result, problem := h.tryNative(reached, next); result == nativeStops && refusedText.MatchString(problem) {
+		return nativeStops
+	}
+	return copyStops
 }
+
+var refusedText = regexp.MustCompile(`You have an error in your SQL syntax|can't have a default value`)
 
 func (h *history) firstStart() replicator.Start {
 	if h.copies {
