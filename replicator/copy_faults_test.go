@@ -209,3 +209,19 @@ func TestCopyFollowsAFailover(t *testing.T) {
 		})
 	}
 }
+
+// A truelag that hangs cannot give up its snapshots, whose locks would keep DDL off the source's tables.
+func TestTheSourceEndsAnAbandonedSnapshotByItself(t *testing.T) {
+	t.Parallel()
+	p := startPair(t, lab.MySQL84, lab.MySQL84)
+	p.source.Exec("CREATE DATABASE held; USE held;" + plainTable)
+	release := p.blockCopy(t, "held")
+	r := p.run(t, p.rangeOptions("held"))
+	r.awaitFirstRange()
+	longestWait := `SELECT IFNULL(MAX(CAST(variable_value AS SIGNED)), 0) FROM performance_schema.variables_by_thread
+		JOIN performance_schema.metadata_locks ON owner_thread_id = thread_id
+		WHERE object_schema = 'held' AND lock_duration = 'TRANSACTION' AND variable_name IN ('wait_timeout', 'net_write_timeout')`
+	lab.Wait(t, "only sessions with a short timeout to hold the table", func() bool { return p.source.Int(longestWait) == 60 })
+	release()
+	r.catchUp()
+}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -30,7 +32,16 @@ type reader struct {
 	holdsLock    bool
 }
 
-func (c *Copier) openReader(ctx context.Context) (*reader, error) {
+// sourcePatience is how long the source keeps a session that truelag leaves waiting. If truelag hangs or its host goes silent,
+// only that ends the session's snapshot, and the locks that keep DDL off its tables.
+func (r *round) sourcePatience() time.Duration {
+	if r.tasks[0].isLong() {
+		return 24 * time.Hour // Such a task may yield to a busy server, and cannot go on under another snapshot.
+	}
+	return maxSnapshotAge + 5*time.Second
+}
+
+func (c *Copier) openReader(ctx context.Context, patience time.Duration) (*reader, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkpoint.LeaseTime)
 	defer cancel()
 	conn, err := c.from.db.Conn(ctx)
@@ -39,7 +50,8 @@ func (c *Copier) openReader(ctx context.Context) (*reader, error) {
 	}
 	r := &reader{conn: conn}
 	// A session that waits for a lock makes others wait behind it, so it gives up soon.
-	if _, err := conn.ExecContext(ctx, rowimage.Session+", lock_wait_timeout = 1, innodb_lock_wait_timeout = 1, wait_timeout = 86400"); err != nil {
+	limits := fmt.Sprintf(", lock_wait_timeout = 1, innodb_lock_wait_timeout = 1, wait_timeout = %d, net_write_timeout = %[1]d", int(patience.Seconds()))
+	if _, err := conn.ExecContext(ctx, rowimage.Session+limits); err != nil {
 		r.close()
 		return nil, c.from.named(err)
 	}
@@ -76,7 +88,7 @@ func (c *Copier) connectRound(ctx context.Context, r *round) error {
 	for i := range count {
 		group.Go(func() error { return c.loaders[i].connect(ctx) })
 		group.Go(func() (err error) {
-			readers[i], err = c.openReader(ctx)
+			readers[i], err = c.openReader(ctx, r.sourcePatience())
 			return err
 		})
 	}

@@ -187,7 +187,7 @@ func (r *round) patchTasks(recent copyplan.Recent) (usable []*task) {
 func (c *Copier) trySnapshotsUnderLock(ctx context.Context, stepper *apply.Stepper, r *round) ([]*task, error) {
 	first := r.tasks[0]
 	r.tasks = r.tasks[:1]
-	locker, err := c.openReader(ctx)
+	locker, err := c.openReader(ctx, r.sourcePatience())
 	if err != nil {
 		return nil, err
 	}
