@@ -46,7 +46,7 @@ var awkwardInputs = []awkwardInput{
 		INSERT INTO prefixed SELECT CONCAT(i, REPEAT('é', 20)) FROM %[1]s; INSERT INTO wide SELECT s FROM folded;
 		INSERT INTO japanese SELECT CONCAT(CONVERT(ELT(1 + i %% 4, x'835C', x'8790', x'81E0', x'FA40') USING cp932), i) FROM %[1]s`},
 	{name: "binary", script: `CREATE TABLE fixed (id BINARY(16) PRIMARY KEY); CREATE TABLE padded (id VARBINARY(20) PRIMARY KEY);
-		INSERT INTO fixed SELECT UNHEX(LEFT(MD5(i), 12)) FROM %s;
+		INSERT INTO fixed SELECT UNHEX(LEFT(SHA2(i, 256), 12)) FROM %s;
 		INSERT INTO padded SELECT CONCAT(UNHEX(LPAD(HEX(i DIV 4), 4, 'f')), ELT(1 + i %% 4, '', x'00', x'0000', x'20')) FROM %[1]s WHERE i DIV 4 > 255`},
 	{name: "keyless", script: `CREATE TABLE twins (a INT, b TEXT, KEY (a)); CREATE TABLE nullable (a INT UNIQUE);
 		INSERT INTO twins SELECT i %% 3, NULL FROM %s; INSERT INTO nullable SELECT IF(i %% 2, i, NULL) FROM %[1]s`},
@@ -63,12 +63,12 @@ var awkwardInputs = []awkwardInput{
 		UPDATE t SET bytes = REPEAT(x'00275cff41', 1 << 20), wide = REPEAT('😀a', 800000), western = REPEAT('é', 5 << 20) WHERE id = 3`},
 	{name: "many tables", isLarge: true, script: manyTables(5000)},
 	{name: "huge rows", isLarge: true, script: `CREATE TABLE keyed (id INT PRIMARY KEY, body LONGBLOB); CREATE TABLE keyless (body LONGTEXT) CHARSET utf8mb4;
-		INSERT INTO keyed SELECT i, MD5(i) FROM %s;
+		INSERT INTO keyed SELECT i, LEFT(SHA2(i, 256), 32) FROM %s;
 		UPDATE keyed SET body = REPEAT(UNHEX(body), 4 << 20) WHERE id IN (1, 2, 9000);
 		INSERT INTO keyless VALUES (REPEAT('é''\\', 16 << 20)), ('small'), (REPEAT('😀', 16 << 20));
 		CREATE TABLE western (id INT PRIMARY KEY, body LONGTEXT) CHARSET latin1; INSERT INTO western VALUES (1, REPEAT(_latin1 x'e9', 64 << 20))`},
 	{name: "many large rows", isLarge: true, script: `CREATE TABLE t (id INT PRIMARY KEY, body MEDIUMBLOB);
-		INSERT INTO t SELECT i, REPEAT(MD5(i), IF(i > 11500, 30000, 1)) FROM %s`},
+		INSERT INTO t SELECT i, REPEAT(LEFT(SHA2(i, 256), 32), IF(i > 11500, 30000, 1)) FROM %s`},
 }
 
 func manyTables(count int) string {
