@@ -103,6 +103,7 @@ func (s *sqlSession) checkConstraints(on int) string {
 // writeRun writes a run, using verb for inserts.
 func (s *sqlSession) writeRun(ctx context.Context, run *Run, verb string) (err error) {
 	s.use(run)
+	defer s.release()
 	s.imitating = s.conn.Imitates()
 	s.conn.UseCharset("utf8mb4")
 	// Where the source has logged a cascade's rows, the target must not repeat it.

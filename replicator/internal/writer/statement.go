@@ -31,6 +31,12 @@ func (s *statements) use(run *Run) {
 	s.Run = run
 }
 
+// release lets go of the run's rows. Otherwise each idle session would keep its last row in memory, however large.
+func (s *statements) release() {
+	s.Run = &Run{Table: s.Table}
+	clear(s.fields)
+}
+
 func (s *statements) split(image []byte, present binlog.Columns) {
 	s.Table.Log.Split(s.fields, image, present)
 }
