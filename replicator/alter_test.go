@@ -21,9 +21,10 @@ type alterCase struct {
 	on func(from, to lab.Version) bool
 }
 
-func fromMariaDB(from, _ lab.Version) bool    { return from == lab.MariaDB }
-func withinMariaDB(from, to lab.Version) bool { return from == lab.MariaDB && to == from }
-func acrossFlavors(from, to lab.Version) bool { return (from == lab.MariaDB) != (to == lab.MariaDB) }
+func fromMariaDB(from, _ lab.Version) bool       { return from == lab.MariaDB }
+func withinMariaDB(from, to lab.Version) bool    { return from == lab.MariaDB && to == from }
+func withinOneVersion(from, to lab.Version) bool { return from == to }
+func acrossFlavors(from, to lab.Version) bool    { return (from == lab.MariaDB) != (to == lab.MariaDB) }
 func from57To8(from, to lab.Version) bool {
 	return from == lab.MySQL57 && to != from && to != lab.MariaDB
 }
@@ -111,6 +112,21 @@ var alterCases = []alterCase{
 	{name: "a column from JSON", table: "(id INT PRIMARY KEY, j JSON)", rows: `(1, '{"a": "é"}'), (2, '{"a": 1.5}')`,
 		on:    func(from, to lab.Version) bool { return !acrossFlavors(from, to) && to != lab.MySQL57 },
 		alter: "ALTER TABLE t ADD g VARCHAR(20) AS (JSON_UNQUOTE(JSON_EXTRACT(j, '$.a'))) STORED"},
+	{name: "text to JSON", table: keyed, rows: `(1, 1, '{"a":1,"a":2}')`, alter: "ALTER TABLE t MODIFY s JSON", on: withinOneVersion},
+	{name: "text to JSON on another server", table: keyed, rows: `(1, 1, '{"a":1,"a":2}')`, alter: "ALTER TABLE t MODIFY s JSON", stop: "converts column s",
+		on: func(from, to lab.Version) bool { return acrossFlavors(from, to) || from57To8(from, to) }},
+	{name: "text that looks like MariaDB's JSON", table: "(id INT PRIMARY KEY, s LONGTEXT COLLATE utf8mb4_bin)", rows: `(1, '[1.23456789012345678901]')`,
+		alter: "ALTER TABLE t MODIFY s JSON", stop: "converts column s", on: acrossFlavors},
+	{name: "JSON stays JSON", table: "(id INT PRIMARY KEY, j JSON)", rows: `(1, '{"a": "é😀"}')`,
+		alter: "ALTER TABLE t CONVERT TO CHARSET utf8mb4 COLLATE utf8mb4_unicode_ci; ALTER TABLE t MODIFY j JSON NOT NULL"},
+	{name: "JSON in a table that becomes latin1", table: "(id INT PRIMARY KEY, j JSON)", rows: `(1, '{"a": "😀"}')`, on: acrossFlavors,
+		alter: "SET sql_mode = ''; ALTER TABLE t CONVERT TO CHARSET latin1", stop: "JSON column j"},
+	{name: "members keep their bytes", table: "(id INT PRIMARY KEY, e ENUM('é', 'b') CHARSET utf8, f SET('a', 'b') CHARSET latin1)", rows: "(1, 'é', 'a,b')",
+		alter: "ALTER TABLE t CONVERT TO CHARSET utf8mb4 COLLATE utf8mb4_unicode_ci"},
+	{name: "members are converted by name", table: "(id INT PRIMARY KEY, e ENUM('é', 'b') CHARSET latin1)", rows: "(1, 'é')",
+		alter: "ALTER TABLE t MODIFY e ENUM('é', 'b') COLLATE utf8mb4_unicode_ci"},
+	{name: "members are garbled", table: "(id INT PRIMARY KEY, e ENUM('é', 'b'))", rows: "(1, 'é')", on: acrossFlavors,
+		alter: "SET sql_mode = ''; ALTER TABLE t CONVERT TO CHARSET latin1", stop: "members of column e"},
 	{name: "JSON without a default", table: keyed, rows: keyedRows, alter: "ALTER TABLE t ADD j JSON NOT NULL", stop: "no default",
 		on: func(from, to lab.Version) bool { return from != lab.MariaDB && to == lab.MariaDB }},
 

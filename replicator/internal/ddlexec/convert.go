@@ -3,6 +3,7 @@ package ddlexec
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/truelag/truelag/internal/quote"
 	"github.com/truelag/truelag/replicator/internal/ddl"
@@ -46,7 +47,7 @@ var typeFamilies = func() map[string]typeFamily {
 var safeConversions = map[typeFamily][]typeFamily{
 	exactNumber:  {exactNumber, floatNumber, textString, byteString},
 	floatNumber:  {floatNumber},
-	textString:   {textString, byteString, enumOrSet, jsonDocument},
+	textString:   {textString, byteString, enumOrSet},
 	byteString:   {byteString, textString},
 	enumOrSet:    {enumOrSet, textString},
 	bitField:     {bitField},
@@ -77,7 +78,8 @@ func (finder riskFinder) conversionRisks(old *schema.Column, spec ddl.ColumnSpec
 	switch {
 	case finder.similarity == sameSeries:
 		return nil
-	case finder.holdsJSON(old) && to == jsonDocument:
+	case to == jsonDocument && (old.CheckedJSON || from == textString && finder.similarity == sameFormats):
+		// Other servers parse text differently. Of two equal keys, MySQL 5.7 keeps the first, MySQL 8 the last, and MariaDB both.
 		return nil
 	case finder.holdsJSON(old) && (to == textString || to == byteString):
 		return finder.jsonTextRisks(old)
@@ -96,7 +98,36 @@ func (finder riskFinder) conversionRisks(old *schema.Column, spec ddl.ColumnSpec
 
 // holdsJSON reports whether a column may be of MySQL's JSON type on either server. MariaDB keeps JSON as binary-collated LONGTEXT.
 func (finder riskFinder) holdsJSON(c *schema.Column) bool {
-	return c.DataType == "json" || finder.similarity == otherFlavor && c.DataType == "longtext" && c.Collation == "utf8mb4_bin"
+	mayBeJSONText := c.CheckedJSON || c.DataType == "longtext" && c.Collation == "utf8mb4_bin"
+	return c.DataType == "json" || finder.similarity == otherFlavor && mayBeJSONText
+}
+
+// charsetRisks lists the risks of CONVERT TO CHARACTER SET. Plain text converts alike on every server.
+func (finder riskFinder) charsetRisks(charset string) (risks []risk) {
+	if finder.similarity == sameSeries {
+		return nil
+	}
+	for i := range finder.table.Columns {
+		c := &finder.table.Columns[i]
+		values := quote.Name(c.Name) + " IS NOT NULL"
+		switch {
+		case finder.similarity == otherFlavor && finder.holdsJSON(c) && charset != "utf8mb4":
+			risks = append(risks, newRisk(values, "MariaDB converts JSON column %s to %s, and MySQL leaves it as it is", c.Name, charset))
+		case typeFamilies[c.DataType] == enumOrSet && !isASCII(c.FullType) && !encodeAlike(c.Charset, charset):
+			// A server keeps the members' bytes, and so garbles them. Each one then does something else to the rows.
+			risks = append(risks, newRisk(values, "it converts the members of column %s, which the target's version may do differently", c.Name))
+		}
+	}
+	return risks
+}
+
+func isASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII })
+}
+
+// encodeAlike reports whether two character sets give a character the same bytes.
+func encodeAlike(a, b string) bool {
+	return a == b || strings.HasPrefix(a, "utf8") && strings.HasPrefix(b, "utf8")
 }
 
 // jsonTextRisks lists the risks of anything that can turn a JSON column's values into text.

@@ -130,8 +130,10 @@ func (finder riskFinder) clauseRisks(c ddl.Clause) []risk {
 		}
 		return nil
 	case ddl.RenameColumn, ddl.DropColumn, ddl.AddIndex, ddl.RenameIndex, ddl.DropIndex, ddl.Constraint, ddl.Visibility,
-		ddl.ConvertCharset, ddl.RenameTable, ddl.Hint, ddl.TableOption, ddl.OrderBy, ddl.Repartition, ddl.Versioning:
+		ddl.RenameTable, ddl.Hint, ddl.TableOption, ddl.OrderBy, ddl.Repartition, ddl.Versioning:
 		return nil
+	case ddl.ConvertCharset:
+		return finder.charsetRisks(c.Name)
 	case ddl.PartitionRows:
 		return []risk{{allRows, "it removes or swaps a partition's rows, and the target may keep other rows in that partition", (*Executor).samePartitions}}
 	case ddl.Tablespace:

@@ -41,6 +41,7 @@ type Column struct {
 	SelfUpdating       bool // The column has ON UPDATE CURRENT_TIMESTAMP.
 	Indexed            bool
 	Invisible          bool
+	CheckedJSON        bool // The column is MariaDB's JSON: a LONGTEXT with a check of its own.
 
 	// Expression is that of a generated column, as the server prints it. A RowPeriod column has none.
 	Expression string

@@ -205,7 +205,9 @@ func checkView() view {
 		add: func(t *Definition) {
 			// MariaDB names a column's own check after the column.
 			i := t.column(name)
-			if i < 0 || !t.Columns[i].isJSONText() {
+			if i >= 0 && t.Columns[i].isJSONText() {
+				t.Columns[i].CheckedJSON = true
+			} else {
 				t.Checks++
 			}
 		},
