@@ -147,6 +147,20 @@ func checkMaintenanceIsShown(t *testing.T, e *lab.Exporter, replica, below strin
 	assert.Equal(t, 1, tree.code, "a script must not take the replica for caught up")
 }
 
+func TestCommandsTakeNamesWithSlashes(t *testing.T) {
+	t.Parallel()
+	e := startExporter(t, fmt.Sprintf(`topologies:
+  - {name: eu, user: root, servers: [{name: rack/db, address: %q}]}
+  - {name: eu/shop, user: root, servers: [{name: rack/db, address: %q}]}
+`, lab.FreeAddress(t), lab.FreeAddress(t)), "--web.enable-admin-api")
+	for i, name := range []string{"eu/rack/db", "eu/shop/rack/db"} {
+		out := truelag(t, "maintenance", name, "--for=1h", "--reason="+name, "--url="+e.URL)
+		require.Equal(t, 0, out.code, out.stderr)
+		assert.Contains(t, e.Status().Topologies[i].Servers[0].Maintenance.String(), "("+name+")")
+		assert.Contains(t, acknowledge(t, e, name).stderr, "has no fault that can be acknowledged")
+	}
+}
+
 func TestTheMaintenanceCommand(t *testing.T) {
 	t.Parallel()
 	s := lab.Start(t, lab.MariaDB)

@@ -4,6 +4,7 @@ package monitor
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -141,6 +142,18 @@ func (m *Monitor) find(name string) (*topology, bool) {
 		}
 	}
 	return nil, false
+}
+
+// SplitName cuts TOPOLOGY/SERVER in two. Both names may hold slashes, so it takes the longest topology name that fits.
+// If none fits, it returns false.
+func (m *Monitor) SplitName(name string) (topology, server string, ok bool) {
+	for _, t := range m.all() {
+		rest, fits := strings.CutPrefix(name, t.name+"/")
+		if fits && len(t.name) > len(topology) {
+			topology, server, ok = t.name, rest, true
+		}
+	}
+	return topology, server, ok
 }
 
 // Status answers from memory. It never waits for a server.

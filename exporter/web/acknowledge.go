@@ -21,14 +21,23 @@ type AcknowledgeReply struct {
 }
 
 func (r *routes) acknowledge(w http.ResponseWriter, req *http.Request) {
-	topology := req.PathValue("topology")
-	server := req.PathValue("server")
+	topology, server := r.serverInPath(req)
 	cleared, err := r.Monitor.Acknowledge(topology, server)
 	if err != nil {
 		writeJSON(w, decisionStatus(err), AcknowledgeReply{Cleared: append([]string{}, cleared...), Error: err.Error()})
 		return
 	}
 	writeJSON(w, http.StatusOK, AcknowledgeReply{Cleared: append([]string{}, cleared...), Labels: r.Monitor.Labels(topology, server)})
+}
+
+// serverInPath returns the names in a request's path. The command line cuts TOPOLOGY/SERVER at its first slash,
+// because it cannot know whether a topology's name has one.
+func (r *routes) serverInPath(req *http.Request) (topology, server string) {
+	topology, server = req.PathValue("topology"), req.PathValue("server")
+	if knownTopology, rest, ok := r.Monitor.SplitName(topology + "/" + server); ok {
+		return knownTopology, rest
+	}
+	return topology, server
 }
 
 // decisionStatus is the HTTP status for the failure of an operator's request about a server.

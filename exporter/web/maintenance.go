@@ -51,8 +51,7 @@ func (r *routes) maintenanceHandler(end bool) http.HandlerFunc {
 			writeJSON(w, http.StatusBadRequest, MaintenanceReply{Error: err.Error()})
 			return
 		}
-		topology := req.PathValue("topology")
-		server := req.PathValue("server")
+		topology, server := r.serverInPath(req)
 		current, err := r.Monitor.Maintain(topology, server, request)
 		switch {
 		case errors.Is(err, maintenance.ErrFull):
