@@ -108,7 +108,7 @@ func (p *Pipeline) recopyEverything(ctx context.Context, to *target.Server) (Rec
 		if err != nil {
 			return err
 		}
-		inv, err := p.storedInventory(ctx, to, stored.History)
+		owned, err := p.readOwnership(ctx, to, stored)
 		if err != nil {
 			return err
 		}
@@ -116,11 +116,11 @@ func (p *Pipeline) recopyEverything(ctx context.Context, to *target.Server) (Rec
 		for _, t := range plan.Tables {
 			tables = append(tables, t.Sources...)
 		}
-		if err := p.checkReplaceable(ctx, to, inv, tables); err != nil {
+		if err := p.checkReplaceable(ctx, to, owned, tables); err != nil {
 			return err
 		}
 		progress := copier.New(p.options.Name, p.options.Rules)
-		progress.BeginAgain(plan, p.replicatedObjects(to, inv))
+		progress.BeginAgain(plan, p.droppable(owned))
 		p.apply.Forget()
 		_, err = p.createCopy(ctx, to, p.recopiedStart(stored.History), at, progress)
 		return err
@@ -152,11 +152,11 @@ func (p *Pipeline) recopyTables(ctx context.Context, to *target.Server, pattern 
 	if report.Tables, err = p.tablesToRecopy(ctx, to, pattern); err != nil {
 		return report, err
 	}
-	inv, err := p.storedInventory(ctx, to, stored.History)
+	owned, err := p.readOwnership(ctx, to, stored)
 	if err != nil {
 		return report, err
 	}
-	if err := p.checkReplaceable(ctx, to, inv, report.Tables); err != nil {
+	if err := p.checkReplaceable(ctx, to, owned, report.Tables); err != nil {
 		return report, err
 	}
 	// This plan only shows that the tables can be created again. The one that counts is made when the stream has caught up.
@@ -185,7 +185,7 @@ func (p *Pipeline) recopyTables(ctx context.Context, to *target.Server, pattern 
 		if progress := p.copy.progress.Load(); progress != nil && progress.IsCreating() {
 			return errors.New("a copy is still creating its tables; try again when it has, or copy everything again")
 		}
-		p.ensureProgress().Remember(p.replicatedObjects(to, inv))
+		p.ensureProgress().Remember(owned.list(), owned.isComplete)
 		return p.orderCopy(ctx, to, store, patterns, replaced)
 	})
 }
@@ -222,13 +222,15 @@ func (p *Pipeline) hasStoppedOn(table ddl.Name) bool {
 	return stop != nil && stop.Table == table.String()
 }
 
-// suggestRecopy adds a way out to a Stop at a transaction's change of one table, and returns err.
+// suggestRecopy adds a way out to a Stop at a transaction, and returns err.
 func (p *Pipeline) suggestRecopy(err error) error {
 	stop := fault.AsStop(err)
-	if stop == nil || stop.Transaction == "" || stop.Table == "" || p.options.SafeMode || meetsOwnTable(stop) {
+	if stop == nil || stop.Transaction == "" || p.options.SafeMode || meetsOwnTable(stop) {
 		return err
 	}
-	stop.Fix += "; or copy the table again with " + p.recopyCommand(stop.Table)
+	if stop.Table != "" {
+		stop.Fix += "; or copy the table again with " + p.recopyCommand(stop.Table)
+	}
 	if held := p.heldTables(); len(held) > 0 {
 		stop.Fix = fmt.Sprintf("the pipeline leaves out %.200s until it has caught up and can copy that; if this statement involves it, "+
 			"copy everything again with `truelag pipeline recopy %s`; otherwise %s", fmt.Sprint(held), p.options.Name, stop.Fix)

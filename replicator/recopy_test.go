@@ -40,6 +40,10 @@ func TestRecopyAndWiderRules(t *testing.T) {
 		run("recopy refuses to drop rows that a filter has kept", testRecopyOfFiltered)
 		run("recopy refuses to drop the target's own table", testRecopyOfOwnTable)
 		run("recopy of everything drops what has gone, also after one of a table", testRecopyTwice)
+		run("a recopy that has yet to begin makes no table the pipeline's", testOwnTableAfterRecopy)
+		run("a second recopy still drops what has gone", testRecopyOfEverythingTwice)
+		run("recopy knows which table a RENAME has met", testRecopyAfterRenameOntoOwnTable)
+		run("recopy refuses a parent of the target's own table", testRecopyOfOwnTablesParent)
 		run("shards go on being altered after a copy", testCopyBetweenShardAlters)
 		run("recopy ends a stop on a purged binlog", testRecopyAfterPurge)
 	}
@@ -184,6 +188,84 @@ func testRecopyTwice(t *testing.T, p pair) {
 	r.recopy("")
 	p.same(t, "twice")
 	r.verifies()
+}
+
+func testOwnTableAfterRecopy(t *testing.T, p pair) {
+	for i, first := range []string{"", "a"} {
+		db := fmt.Sprint("pending_", i)
+		p.source.Exec("CREATE DATABASE " + db + "; CREATE TABLE " + db + ".a (id INT PRIMARY KEY); INSERT INTO " + db + ".a VALUES (1)")
+		r := p.run(t, p.copyOptions(db))
+		r.catchUp()
+		p.target.Exec("CREATE TABLE " + db + ".own (id INT PRIMARY KEY); INSERT INTO " + db + ".own VALUES (7)")
+		require.NoError(t, r.Pause(patiently(t)))
+		if first != "" {
+			first = db + "." + first
+		}
+		_, err := r.Recopy(patiently(t), first)
+		require.NoError(t, err)
+		p.source.Exec("CREATE TABLE " + db + ".own (id INT PRIMARY KEY)")
+		for _, second := range []string{db + ".own", ""} {
+			_, err = r.Recopy(patiently(t), second)
+			require.ErrorContains(t, err, db+".own is not dropped, because the target has a table of its own")
+		}
+
+		p.target.Exec("RENAME TABLE " + db + ".own TO " + db + ".saved")
+		_, err = r.Recopy(patiently(t), "")
+		require.NoError(t, err)
+		require.NoError(t, r.Resume())
+		r.catchUp()
+		assert.EqualValues(t, 7, p.target.Int("SELECT id FROM "+db+".saved"))
+		r.stop()
+	}
+}
+
+func testRecopyOfEverythingTwice(t *testing.T, p pair) {
+	p.source.Exec(`CREATE DATABASE again; USE again; CREATE TABLE a (id INT PRIMARY KEY); INSERT INTO a VALUES (1);
+		CREATE TABLE gone LIKE a; CREATE TABLE old LIKE a; CREATE TABLE later LIKE a; CREATE VIEW v AS SELECT 1 AS n`)
+	r := p.run(t, p.copyOptions("again"))
+	r.catchUp()
+	require.NoError(t, r.Pause(patiently(t)))
+	for _, change := range []string{"DROP TABLE gone; RENAME TABLE old TO new; DROP VIEW v", "DROP TABLE later"} {
+		p.source.Exec("USE again; " + change)
+		_, err := r.Recopy(patiently(t), "")
+		require.NoError(t, err)
+	}
+	require.NoError(t, r.Resume())
+	r.catchUp()
+	p.same(t, "again")
+	r.verifies()
+}
+
+func testRecopyAfterRenameOntoOwnTable(t *testing.T, p pair) {
+	p.source.Exec("CREATE DATABASE onto; CREATE TABLE onto.a (id INT PRIMARY KEY); INSERT INTO onto.a VALUES (1)")
+	o := p.copyOptions("onto")
+	r := p.run(t, o)
+	r.catchUp()
+	p.target.Exec("CREATE TABLE onto.own (id INT PRIMARY KEY); INSERT INTO onto.own VALUES (7)")
+	p.source.Exec("RENAME TABLE onto.a TO onto.own; CREATE TABLE onto.a LIKE onto.own")
+	r.fails("1050")
+	_, err := r.Recopy(patiently(t), "")
+	require.ErrorContains(t, err, "onto.own is not dropped")
+
+	p.target.Exec("RENAME TABLE onto.own TO onto.saved")
+	_, err = r.Recopy(patiently(t), "onto.own")
+	require.NoError(t, err)
+	r.fails("copy everything again with `truelag pipeline recopy " + o.Name + "`")
+	r.recopy("")
+	assert.EqualValues(t, 7, p.target.Int("SELECT id FROM onto.saved"))
+	assert.EqualValues(t, 1, p.target.Int("SELECT id FROM onto.own"))
+}
+
+func testRecopyOfOwnTablesParent(t *testing.T, p pair) {
+	p.source.Exec("CREATE DATABASE kin; CREATE TABLE kin.parent (id INT PRIMARY KEY); INSERT INTO kin.parent VALUES (1)")
+	r := p.run(t, p.copyOptions("kin"))
+	r.catchUp()
+	p.target.Exec("CREATE TABLE kin.own (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES kin.parent (id) ON DELETE CASCADE)")
+	for _, pattern := range []string{"kin.parent", ""} {
+		_, err := r.Recopy(patiently(t), pattern)
+		require.ErrorContains(t, err, "own table kin.own has a cascading foreign key")
+	}
+	assert.EqualValues(t, 1, p.target.Int("SELECT COUNT(*) FROM kin.parent"))
 }
 
 func testCopyBetweenShardAlters(t *testing.T, p pair) {

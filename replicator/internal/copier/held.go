@@ -81,7 +81,8 @@ func (c *Copier) recordHeld(ctx context.Context, plan *objects.Plan) error {
 	if err := c.DDL.Shapes().Forget(ctx, sources); err != nil {
 		return err
 	}
-	p.locked(func() { p.order.Held, p.order.Replicated = nil, nil })
+	p.locked(func() { p.order.Held = nil })
+	p.Remember(c.DDL.Inventory().AssumedOnTarget(), c.DDL.Inventory().WasListed())
 	p.add(plan)
 	// Whether or not this commits, the run ends here, and the next one loads the progress.
 	err := c.Store.SaveCopy(ctx, p.Statements()...)

@@ -152,13 +152,21 @@ func (p *Progress) Hold(patterns []rules.Pattern) {
 	}
 }
 
-// Remember keeps a list of what the pipeline has put on the target, until the held tables are taken in.
-func (p *Progress) Remember(replicated []ddl.Object) {
-	p.locked(func() { p.order.Replicated = replicated })
+// Remember keeps a list of what the pipeline has put on the target, and whether that list is complete.
+func (p *Progress) Remember(replicated []ddl.Object, isComplete bool) {
+	p.locked(func() { p.order.Replicated, p.order.KnowsReplicated = replicated, isComplete })
 }
 
-// Remembered returns that list.
-func (p *Progress) Remembered() []ddl.Object { return p.currentOrder().Replicated }
+// Placed lists what the copy knows to be the pipeline's on the target, and says whether nothing else was when the copy was ordered.
+func (p *Progress) Placed() (placed []ddl.Object, isComplete bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	placed = slices.Concat(p.order.Replicated, p.order.Drop)
+	for _, t := range p.tables {
+		placed = append(placed, ddl.Object{Type: ddl.TableObject, Name: t.To})
+	}
+	return placed, p.order.Fresh || p.order.KnowsReplicated
+}
 
 // Held matches the source's tables whose copy has been ordered, and has yet to begin.
 func (p *Progress) Held() []rules.Pattern { return p.currentOrder().Held }

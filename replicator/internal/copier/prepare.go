@@ -195,7 +195,7 @@ func stopIfRefused(err error, work string, table ddl.Name) error {
 	case fault.AsStop(err) != nil:
 		return fault.AsStop(err).On(table)
 	case fault.IsRefusal(err):
-		return fault.Stopf("remove the cause on the target, then resume; or exclude the table", "the copy cannot %s: %w", work, err).On(table)
+		return fault.Stopf("remove the cause on the target or in the source's rows, then resume; or exclude the table", "the copy cannot %s: %w", work, err).On(table)
 	}
 	return err
 }

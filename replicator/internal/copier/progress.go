@@ -39,8 +39,10 @@ type order struct {
 	// Held matches the source's tables that the target has yet to be given. The stream leaves them out until it has caught up.
 	// Only then can their present definitions be taken for those at the checkpoint.
 	Held []rules.Pattern `json:"held,omitempty"`
-	// Replicated lists what the pipeline had put on the target before any table was held. Holding one starts the inventory anew.
+	// Replicated lists what the pipeline had put on the target when Held last changed. Such a change starts the inventory anew.
 	Replicated []ddl.Object `json:"replicated,omitempty"`
+	// KnowsReplicated says that this list is complete.
+	KnowsReplicated bool `json:"knows_replicated,omitempty"`
 	// Drop lists what has yet to be dropped from the target.
 	Drop []ddl.Object `json:"drop,omitempty"`
 	// Empty lists tables that would be dropped too, if the copy could create them again. The operator has made them by hand.
