@@ -210,10 +210,10 @@ func (c *checker) checkTable(name ddl.Name, from, to *schema.Definition, byName 
 		c.Fail(what+": "+stop.Cause.Error(), stop.Fix)
 	case stop != nil:
 		c.Warn(what+": "+stop.Cause.Error(), "unless its CREATE TABLE is still to come: "+stop.Fix)
-	case to.Compare(from, byName) != nil:
-		c.Warn(what+": "+to.Compare(from, byName).Error(), "unless DDL on it is still to come: "+schema.FixTable)
 	case byName && to.Triggers > 0:
 		c.Fail(what+": it has triggers on the target, which the sql writer would fire", writer.FixTriggers)
+	case to.Compare(from, byName) != nil:
+		c.Warn(what+": "+to.Compare(from, byName).Error(), "unless DDL on it is still to come: "+schema.FixTable)
 	default:
 		c.Pass(what)
 	}

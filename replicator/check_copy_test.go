@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/truelag/truelag/internal/lab"
 	"github.com/truelag/truelag/internal/status"
 	"github.com/truelag/truelag/replicator"
 	"github.com/truelag/truelag/replicator/internal/writer"
@@ -62,4 +63,14 @@ func testCheckOfWiderRules(s scene) {
 	assert.Empty(s, s.complaints(options))
 	options.Rules.Include = patterns(s.T, s.db+".*")
 	assert.Contains(s, failedChecks(s, options), "joined has the engine MRG_MYISAM")
+}
+
+func TestCheckNamesTriggersOfATableThatAwaitsDDL(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, startPair(t, lab.MariaDB, lab.MariaDB))
+	s.both("CREATE TABLE t (id INT PRIMARY KEY); CREATE TRIGGER on_t BEFORE INSERT ON t FOR EACH ROW SET @a = 1")
+	options := s.options()
+	options.Writer = writer.SQL
+	s.write("ALTER TABLE t ADD note TEXT")
+	assert.Contains(t, failedChecks(s, options), "it has triggers on the target")
 }

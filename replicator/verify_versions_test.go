@@ -66,3 +66,19 @@ func TestNumbersInMariaDBsJSONKeepTheirDigits(t *testing.T) {
 	assert.Equal(t, `{"s": "é😀/", "wei": 12345678901234567890123, "price": 0.1234567890123456789012, `+
 		`"doubles": [0.9510877043280743, 1.0000000031710769e-30, -1e300]}`, s.target.Text("SELECT GROUP_CONCAT(DISTINCT j) FROM shop.t"))
 }
+
+func TestADocumentThatRepeatsAKeyStopsBeforeMySQL(t *testing.T) {
+	t.Parallel()
+	s := scene{startPair(t, lab.MariaDB, lab.MySQL84), t, "shop"}
+	s.source.Exec("CREATE DATABASE shop")
+	s.write(`CREATE TABLE t (id INT PRIMARY KEY, j JSON); INSERT INTO t VALUES (1, '[{"": 1}, {"": 2}]')`)
+	r := s.run(t, s.copyOptions("shop"))
+	r.catchUp()
+	s.write(`INSERT INTO t VALUES (2, '[{"a": 1, "a": 2}]')`)
+	r.fails("shop.t", "column j", "one key twice")
+	assert.EqualValues(t, 1, s.target.Int("SELECT COUNT(*) FROM shop.t"))
+
+	s.write(`UPDATE t SET j = '[{"a": 1}]' WHERE id = 2`)
+	r.recopy("shop.t")
+	s.provesEqual(r)
+}

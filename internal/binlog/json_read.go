@@ -36,6 +36,22 @@ func ReadJSON(text, stringPaths []byte) (JSON, error) {
 	return document, err
 }
 
+// RepeatsKey reports whether an object in v has one key twice. Only MariaDB keeps such a document, and it reads the first value.
+// MySQL 8 would keep only the last.
+func (v *JSON) RepeatsKey() bool {
+	seen := map[string]bool{}
+	for i := range v.Members {
+		member := &v.Members[i]
+		if seen[string(member.Key)] || member.RepeatsKey() {
+			return true
+		}
+		if v.Kind == JSONObject {
+			seen[string(member.Key)] = true
+		}
+	}
+	return false
+}
+
 const jsonSpaces = " \t\r\n"
 
 type jsonReader struct {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/truelag/truelag/internal/binlog"
 )
 
 // jsonColumn holds documents that the two servers may print differently.
@@ -18,15 +20,20 @@ type jsonColumn struct {
 }
 
 // appendDocument appends one form for all the ways to print a document: with any spaces, escapes,
-// order of keys and spelling of numbers. Text that is no document stays as it is.
+// order of keys and spelling of numbers. Text that is no document stays as it is, and so does one that repeats a key.
 func (c jsonColumn) appendDocument(dst, text []byte) []byte {
 	var document any
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
-	if !json.Valid(text) || decoder.Decode(&document) != nil {
+	if !json.Valid(text) || decoder.Decode(&document) != nil || repeatsKey(text) {
 		return strconv.AppendQuote(append(dst, '!'), string(text))
 	}
 	return c.appendValue(dst, document)
+}
+
+func repeatsKey(text []byte) bool {
+	document, _ := binlog.ReadJSON(text, nil) // What it has read before an error is enough.
+	return document.RepeatsKey()
 }
 
 func (c jsonColumn) appendValue(dst []byte, value any) []byte {

@@ -23,6 +23,8 @@ func TestDocumentsAreComparedByValue(t *testing.T) {
 		{a: `[1, 2]`, b: `[12]`},
 		{a: `[1, 2]`, b: `[2, 1]`},
 		{a: `1`, b: `"1"`},
+		{a: `[{"a": 1, "a": 2}]`, b: `[{"a": 2}]`},
+		{a: `[{"a:\":": {"b": "\\"}, "c": 1}]`, b: `[{"c":1,"a:\":":{"b":"\\"}}]`, equal: true},
 		{a: `{} x`, b: `{}`},
 	} {
 		column := jsonColumn{parsed: c.parsed}

@@ -2,6 +2,7 @@ package writer
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -24,10 +25,13 @@ var mayLoseDigits = regexp.MustCompile(`[0-9.]{16}|[0-9][eE][-+]?[0-9]`)
 
 // appendJSONText appends a document that MariaDB has kept as text, for one of MySQL's JSON columns.
 func (l *literals) appendJSONText(dst []byte, c *schema.Column, text []byte) []byte {
+	document, err := binlog.ReadJSON(text, nil)
+	if document.RepeatsKey() {
+		l.fail(c, errors.New("the document has one key twice, and MySQL would keep only one of its values"))
+	}
 	if !mayLoseDigits.Match(text) {
 		return append(appendString(append(dst, "CAST("...), text, "utf8mb4"), " AS JSON)"...)
 	}
-	document, err := binlog.ReadJSON(text, nil)
 	l.fail(c, err)
 	return l.appendJSON(dst, c, &document)
 }
