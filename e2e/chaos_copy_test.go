@@ -89,6 +89,7 @@ func (c *chaos) awaitCopyProgress(needsRows bool) (isCopying bool) {
 		isCopying = p.State == status.PipelineCopying
 		return p.State == status.PipelineRunning || isCopying && (!needsRows || p.Totals.CopiedRows > before)
 	})
+	c.progressedAt.Store(new(time.Now()))
 	return isCopying
 }
 

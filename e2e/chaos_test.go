@@ -27,6 +27,8 @@ type chaos struct {
 	// Each instance has a relay directory of its own.
 	config, standbyConfig string
 	exporter              *lab.Exporter
+	// progressedAt is when the pipeline was last seen to make progress.
+	progressedAt atomic.Pointer[time.Time]
 }
 
 type chaosRun struct {
@@ -131,7 +133,14 @@ func (c *chaos) writers() []client {
 		_, _ = c.source.DB.Exec(`BEGIN; UPDATE bank.accounts SET balance = balance - ? WHERE id = ?; INSERT INTO bank.journal VALUES (?, REPEAT('j', 300));
 			UPDATE bank.accounts SET balance = balance + ? WHERE id = ?; INSERT INTO bank.journal VALUES (?, ''); COMMIT`, amount, from, amount, amount, to, -amount)
 	}}
+	// A copy begins only between two DDL statements. So the swaps thin out while the pipeline waits, or a slow machine would never get there.
+	c.progressedAt.Store(new(time.Now()))
+	var swappedAt time.Time
 	swap := client{100 * time.Millisecond, func() {
+		if time.Since(swappedAt) < time.Since(*c.progressedAt.Load())/4 {
+			return
+		}
+		swappedAt = time.Now()
 		_, _ = c.source.DB.Exec("INSERT INTO bank.odd VALUES (1); RENAME TABLE bank.odd TO bank.spare, bank.even TO bank.odd, bank.spare TO bank.even")
 	}}
 	return []client{transfer, transfer, swap}
@@ -163,6 +172,7 @@ func (c *chaos) awaitProgress() {
 		require.NotEqual(c, status.PipelineFailed, p.State, p.Error)
 		return p.Totals.Transactions > before
 	})
+	c.progressedAt.Store(new(time.Now()))
 }
 
 func (c *chaos) inject(roll int) {

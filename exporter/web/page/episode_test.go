@@ -43,6 +43,14 @@ func TestAnEventNamesEachOfItsCauses(t *testing.T) {
 	assert.Equal(t, []string{"02:59:00 lock wait shop/db2 going on for 1m · peak lag 40.0s · also slow receive"}, f.get(t, "/").texts(".event"))
 }
 
+func TestASpikeOnOneReplicaDoesNotNameALongIncidentOnAnother(t *testing.T) {
+	f := fixtureOf(healthy("db2", "db1"), healthy("db3", "db1"))
+	lock := episodeOf("lock", "db3", lag.CauseLockWait, 58*time.Second, -1, 58)
+	lock.Event = "spike"
+	f.episodes = []status.Episode{episodeOf("spike", "db2", lag.CauseSlowApply, time.Minute, 4*time.Second, 3), lock}
+	assert.Equal(t, []string{"02:59:00 lock wait shop/db3, db2 going on for 1m · peak lag 58.0s · also slow apply"}, f.get(t, "/").texts(".event"))
+}
+
 func TestAnEpisodeOpensToItsCurveCauseTransactionAndBlocker(t *testing.T) {
 	page := incident().get(t, "/?episode=lock")
 	assert.Equal(t, []string{"2026-03-01 02:53:20", "2026-03-01 02:53:40", "lasted 20s", "20.0s"}, page.first("#episode").texts("dd"))

@@ -95,7 +95,7 @@ func (b *builder) eventRows(events []status.Event, limit int) shortList[eventRow
 }
 
 func (b *builder) eventRow(event status.Event) eventRow {
-	lead := leadOf(event)
+	lead := b.leadOf(event)
 	r := eventRow{
 		ID: elementID("event", lead.Topology, lead.Event), Link: b.links.OfEpisode(lead.ID),
 		Start: event[0].Start, Time: formatTime(event[0].Start, b.now),
@@ -122,7 +122,8 @@ func (b *builder) eventRow(event status.Event) eventRow {
 }
 
 // leadOf returns the episode that best explains an event: the first that is neither an anomaly nor caused upstream.
-func leadOf(event status.Event) *status.Episode {
+// Lag on another server takes over if it has lasted more than twice as long, so that a short spike does not name a long incident.
+func (b *builder) leadOf(event status.Event) *status.Episode {
 	rank := func(e *status.Episode) int {
 		switch {
 		case e.Kind == lag.AnomalyEpisode:
@@ -132,7 +133,15 @@ func leadOf(event status.Event) *status.Episode {
 		}
 		return 0
 	}
-	return slices.MinFunc(event, func(a, b *status.Episode) int { return rank(a) - rank(b) })
+	length := func(e *status.Episode) time.Duration { return b.endOf(e).Sub(e.Start) }
+	lead := event[0]
+	for _, e := range event[1:] {
+		outlasts := lead.Kind == lag.LagEpisode && e.Server != lead.Server && length(e) > 2*length(lead)
+		if rank(e) < rank(lead) || rank(e) == rank(lead) && outlasts {
+			lead = e
+		}
+	}
+	return lead
 }
 
 // durationOf says how long some episodes lasted together, and whether any still does.
