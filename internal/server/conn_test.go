@@ -3,6 +3,7 @@ package server_test
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"testing"
 	"time"
 
@@ -60,6 +61,25 @@ func TestAReplyOnWhichTheDriverPanicsIsAnError(t *testing.T) {
 	lab.Wait(t, "its connection to close", func() bool { return link.Connections() == 0 })
 	link.Heal()
 	require.NoError(t, conn.Do(t.Context(), server.ReadSettings, ask))
+}
+
+func TestASampleThatShowsAWriteKnowsThatTheReplicaIsWritable(t *testing.T) {
+	servers := lab.StartAll(t, lab.MySQL84, 2)
+	replica := servers[1]
+	replica.Follow(servers[0])
+	replica.CatchUp(servers[0])
+	conn := server.NewConn(replica.Options())
+	defer conn.Close()
+	for i := range 5 {
+		replica.Exec("SET GLOBAL read_only = ON")
+		before, err := conn.Status(t.Context())
+		require.NoError(t, err)
+		require.True(t, before.ReadOnly)
+		replica.Exec(fmt.Sprint("SET GLOBAL read_only = OFF; CREATE DATABASE d", i))
+		after, err := conn.Sample(t.Context())
+		require.NoError(t, err)
+		assert.False(t, after.ReadOnly)
+	}
 }
 
 func TestAStraySpaceInAPasswordIsNamed(t *testing.T) {

@@ -17,14 +17,19 @@ func (c *Conn) Status(ctx context.Context) (reading.Reading, error) { return c.r
 
 // Sample is Status at less cost to the server, for a caller that asks several times a second. Positions and threads are
 // always current. Whether the server is read-only, and whether a source has become a replica, may be a second old.
+// But a write with a GTID never comes with an old "read-only".
 func (c *Conn) Sample(ctx context.Context) (reading.Reading, error) {
 	part := c.cheapestPart()
+	ownBefore := c.last.ownWrites
 	r, err := c.read(ctx, part)
-	if err == nil && part == channelsOnly && len(r.Channels) == 0 {
-		// The server is no longer a replica, so the reply had no row to hold its position.
+	if err != nil || part != channelsOnly {
+		return r, err
+	}
+	// A server that is no longer a replica has no row to hold its position.
+	if len(r.Channels) == 0 || r.ReadOnly && !c.last.ownWrites.Equal(ownBefore) {
 		return c.Status(ctx)
 	}
-	return r, err
+	return r, nil
 }
 
 // cheapestPart picks the fewest statements that bring the last status up to date.
@@ -57,6 +62,8 @@ type statusRows struct {
 	self            Row
 	channels, group []Row
 	at              time.Time // All of them were last read together at this time.
+	// ownWrites holds the GTIDs that have started on a MySQL server.
+	ownWrites position.Set
 }
 
 // update stores the replies to one part of the status statements.
@@ -185,6 +192,9 @@ func (c *Conn) parseStatus(part statusPart, r *reading.Reading) error {
 		r.Replayed = sets.read(c.last.channels[0], "executed_gtid_set")
 	} else {
 		r.Replayed = sets.read(self, "applied")
+	}
+	if c.Flavor == MySQL {
+		c.last.ownWrites = r.Replayed.WrittenBy(position.MySQLWriter(c.UUID))
 	}
 	if err := c.parseLogged(r, &sets); err != nil {
 		return err
