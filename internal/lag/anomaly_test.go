@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/truelag/truelag/internal/position"
 	"github.com/truelag/truelag/internal/reading"
 )
 
@@ -50,4 +51,26 @@ func TestOneTransactionApplyingForTwoSecondsIsAJump(t *testing.T) {
 	assert.False(t, d.present[BigTransactionJump])
 	d.observe(secondsBehindSample{applying: 2 * time.Second})
 	assert.True(t, d.present[BigTransactionJump])
+}
+
+func TestARestartBetweenTwoReadingsIsAStartOfTheThreads(t *testing.T) {
+	channelAt := func(address string, offset uint64) reading.Channel {
+		c := reading.Channel{Address: address}
+		c.Receiver.State, c.Applier.State = reading.ThreadRunning, reading.ThreadRunning
+		c.Received.File, c.Applied.File = position.File{Name: "b.000001", Offset: 900}, position.File{Name: "b.000001", Offset: offset}
+		return c
+	}
+	for name, c := range map[string]struct {
+		next  reading.Channel
+		start int
+	}{
+		"it goes on":             {channelAt("a:1", 600), 0},
+		"an earlier offset":      {channelAt("a:1", 4), 1},
+		"it has another address": {channelAt("b:1", 600), 1},
+	} {
+		l := link{Channel: c.next, readAt: at(1).Answered}
+		l.runsSince = at(0).Answered
+		l.observeThreads(channelAt("a:1", 500))
+		assert.Equal(t, at(c.start).Answered, l.runsSince, name)
+	}
 }

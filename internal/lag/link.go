@@ -73,7 +73,7 @@ type progress struct {
 	done       uint64    // how many of the source's transactions it has applied
 	appliedAt  time.Time // the reading at which that last changed
 	receivedAt time.Time
-	runsSince  time.Time // the last reading in which either thread did not run, or else the first reading
+	runsSince  time.Time // the last reading in which either thread did not run or had just started, or else the first reading
 
 	work     reading.Work
 	workAt   time.Time // when work was read
@@ -139,7 +139,9 @@ func (l *link) observeThreads(before reading.Channel) {
 	if l.Receiver.State != reading.ThreadRunning || l.Source != before.Source {
 		l.connection = connection{}
 	}
-	if l.Receiver.State != reading.ThreadRunning || l.Applier.State != reading.ThreadRunning || l.runsSince.IsZero() {
+	// The threads can be stopped and started between two readings. Another source, or an earlier offset, then shows it.
+	wasRestarted := l.Address != before.Address || l.Applied.File.Compare(before.Applied.File) < 0 || l.Received.File.Compare(before.Received.File) < 0
+	if l.Receiver.State != reading.ThreadRunning || l.Applier.State != reading.ThreadRunning || l.runsSince.IsZero() || wasRestarted {
 		l.runsSince = now
 	}
 }
