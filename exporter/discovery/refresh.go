@@ -21,7 +21,7 @@ type refresh struct {
 	members   []*member // The listed ones come first, and then the others, oldest first.
 	lists     []list
 	errors    map[status.Mechanism][]string
-	neverRead error // This is the error of a file or a DNS name that has no last good list.
+	neverRead error // This is the error of a file or a DNS name that has no last good list, or of a replica that refuses the login.
 	unwatched []status.Unwatched
 }
 

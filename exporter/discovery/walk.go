@@ -178,13 +178,20 @@ func (r *refresh) account(n neighbour, tried map[string]*candidate) {
 	}
 	subject, address := n.describe()
 	if other := r.at(address); other != nil && other.view != nil && !n.isSource {
+		if other.Identity.Is(n.identity) {
+			return // It has moved to another source. Its old one lists it until the next event fails to reach it.
+		}
 		subject = fmt.Sprintf("the replica with server_id %d of %s, which reports the address of %s,", n.identity.ServerID, n.of.Name, other.Name)
 	}
 	if r.Replication {
 		reason, why, fix := n.whyNotFound(tried)
 		r.leaveOutNeighbour(n, status.Unwatched{Address: address, Reason: reason, What: subject + " is not watched: " + why, Fix: fix})
 		if n.refusesLogin(tried) {
-			r.fail(status.ByReplication, errors.New(subject+" refuses the login"))
+			refusal := errors.New(subject + " refuses the login")
+			r.fail(status.ByReplication, refusal)
+			if !n.isSource {
+				r.neverRead = refusal
+			}
 		}
 		return
 	}

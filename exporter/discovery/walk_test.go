@@ -133,10 +133,24 @@ func TestAReplicaThatRefusesTheLoginIsAFailureAndOutlivesItsSource(t *testing.T)
 	found := e.afterRefresh().Discovery
 	assert.Equal(t, []string{replica.Address + ", a replica of seed, refuses the login"}, found.Errors())
 	require.Len(t, found.Unwatched, 1)
+	assert.Contains(t, found.Incomplete, "refuses the login", "that shuts the throttle")
 
 	origin.Kill()
 	e.afterRefresh()
 	assert.Equal(t, found.Unwatched, e.afterRefresh().Discovery.Unwatched)
+}
+
+func TestAListedReplicaThatHasJustMovedIsNoStranger(t *testing.T) {
+	t.Parallel()
+	servers := startChain(t, lab.MariaDB, 3)
+	origin, middle, moved := servers[0], servers[1], servers[2]
+	moved.Replica("STOP REPLICA")
+	follow(moved, origin)
+	require.Len(t, middle.Rows("SHOW SLAVE HOSTS"), 1, "its old source has yet to notice")
+	e := newExporter(t)
+	e.Apply(e.load(fmt.Sprintf("user: root, servers: [{address: %q}, {address: %q}, {address: %q}]", origin.Address, middle.Address, moved.Address)))
+	found := e.await("the first search", func(s snapshot) bool { return s.Discovery.Refreshes > 0 })
+	assert.Empty(t, found.Discovery.Unwatched)
 }
 
 func TestReplicasThatAreNotWatchedAreNamed(t *testing.T) {
