@@ -102,6 +102,8 @@ func writable(s *status.Server, _ *status.Replica) { s.ReadOnly = reading.Some(f
 
 func receiving(_ *status.Server, r *status.Replica) { r.Receiver = status.ThreadRunning }
 
+func withoutSource(_ *status.Server, r *status.Replica) { r.Source, r.SourceAddress = "", "" }
+
 func down(s *status.Server, _ *status.Replica) { s.Up = false }
 
 func withoutGTIDs(s *status.Server, _ *status.Replica) { s.Executed.Known = false }
@@ -161,6 +163,9 @@ func TestRank(t *testing.T) {
 		},
 		"a stopped receiver will never get the rest": {
 			origin("0:1-9").takesWrites().replica(0, "0:1-8", "0:1-8", bothStopped), []string{"db1: 1 transaction (0:9)"}, "gets nothing more from the origin",
+		},
+		"a former origin follows nobody": {
+			origin("0:1-9").takesWrites().replica(0, "0:1-8", "0:1-8", withoutSource), []string{"db1: 1 transaction (0:9)"}, "has no source: make it follow",
 		},
 		"another replica has taken writes, and still has its channel": {
 			origin("0:1-9").replica(0, "0:1-9", "0:1-9").replica(0, "0:1-9", "0:1-9,2:1", writable).originDies(),

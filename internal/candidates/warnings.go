@@ -68,6 +68,8 @@ func (g *group) warnOfBest(warnings *sentences, best Candidate) {
 	case loss.IsNothing():
 	case !g.originsAreUp():
 		g.warnOfLoss(warnings, best.Server, loss)
+	case !m.hasSource():
+		*warnings = append(*warnings, fmt.Sprintf("%s lacks %v, and has no source: make it follow the origin first", best.Server, loss))
 	case m.isCutOff():
 		*warnings = append(*warnings, fmt.Sprintf("%s lacks %v, and gets nothing more from the origin: start the threads on the way to it", best.Server, loss))
 	default:
