@@ -76,8 +76,10 @@ var busyTables = []busyTable{
 }
 
 // writeMeanwhile has two sessions run random writes until stop is called.
+// A copy waits while its stream is behind. So the writes thin out after a while, or a slow machine would never finish.
 func writeMeanwhile(t *testing.T, source *lab.Server, database string, writes []string) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
+	thinsOutAt := time.Now().Add(10 * time.Second)
 	var writers sync.WaitGroup
 	for seed := range uint64(2) {
 		session := source.Session()
@@ -90,6 +92,7 @@ func writeMeanwhile(t *testing.T, source *lab.Server, database string, writes []
 				if session.Try(values.Replace(writes[random.IntN(len(writes))])) != nil {
 					_ = session.Try("ROLLBACK") // The two sessions can deadlock.
 				}
+				time.Sleep(time.Since(thinsOutAt) / 20)
 			}
 		})
 	}
