@@ -36,9 +36,10 @@ var _ = register("apply-memory", "Measure a pipeline's memory under one 2 GiB tr
 		}
 		// Each pass logs both images of 10,000 rows: 80 MB.
 		const passes = 27
+		config := pipelineConfig(r, source, target) // The second run goes on from the checkpoint, so its `start` must stay the same.
 		measure := func(what string, write func()) {
 			r.part(func(r *run) {
-				e := exportPipeline(r, pipelineConfig(r, source, target))
+				e := exportPipeline(r, config)
 				before := binlogBytes(source)
 				write()
 				for want := checksums(source); !slices.Equal(checksums(target), want); time.Sleep(time.Second) {
