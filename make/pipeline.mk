@@ -14,7 +14,6 @@ bench-apply-full: bench-apply
 	$(LAB) apply --durable
 	$(LAB) apply --server=mariadb
 	$(LAB) apply --loads=wide,foreign,unique,keyless,tables,distant,cold,group-commit
-	$(LAB) apply --short --no-native
 
 # `make histories FIRST=17 COUNT=1` plays one history again, by its seed.
 FIRST ?= 0
