@@ -64,6 +64,19 @@ func TestAnEpisodeOpensToItsCurveCauseTransactionAndBlocker(t *testing.T) {
 	assert.Contains(t, big, "truelag binlog shop/db1 --config.file=truelag.yaml --since=2026-03-01T02:53:10Z --until=2026-03-01T02:54:21Z")
 }
 
+func TestAMaintenanceDoesNotExcuseTheRestOfItsEvent(t *testing.T) {
+	backup := episodeOf("backup", "db2", lag.CauseThreadStopped, time.Minute, 20*time.Second, 20)
+	backup.Maintenance = &status.EpisodeMaintenance{Server: "db2", Reason: "nightly backup"}
+	later := episodeOf("later", "db2", lag.CauseThreadStopped, 30*time.Second, -1, 30)
+	later.Event = "backup"
+	f := fixtureOf(healthy("db2", "db1"))
+	f.episodes = []status.Episode{backup, later}
+	row := f.get(t, "/").first(".event")
+	assert.Contains(t, row.text(), "partly in maintenance (nightly backup)")
+	assert.Equal(t, "event warning", row.attribute("class"))
+	assert.False(t, backup.Maintenance.IsPartial)
+}
+
 func TestAnEpisodeKeepsItsMaintenance(t *testing.T) {
 	backup := episodeOf("backup", "db2", lag.CauseThreadStopped, time.Hour, time.Minute, 60)
 	backup.Maintenance = &status.EpisodeMaintenance{Server: "db2", Reason: "nightly backup"}

@@ -95,7 +95,7 @@ func (b *builder) eventRows(events []status.Event, limit int) shortList[eventRow
 }
 
 func (b *builder) eventRow(event status.Event) eventRow {
-	lead := b.leadOf(event)
+	lead := withMaintenanceOf(event, b.leadOf(event))
 	r := eventRow{
 		ID: elementID("event", lead.Topology, lead.Event), Link: b.links.OfEpisode(lead.ID),
 		Start: event[0].Start, Time: formatTime(event[0].Start, b.now),
@@ -143,6 +143,20 @@ func (b *builder) leadOf(event status.Event) *status.Episode {
 	}
 	return lead
 }
+
+// withMaintenanceOf returns the lead as it stands for its whole event. Its maintenance does not excuse the event's other trouble.
+func withMaintenanceOf(event status.Event, lead *status.Episode) *status.Episode {
+	isUnplanned := func(e *status.Episode) bool { return e.Kind != lag.AnomalyEpisode && !isPlanned(e) }
+	if !isPlanned(lead) || !slices.ContainsFunc(event, isUnplanned) {
+		return lead
+	}
+	partial := *lead
+	partial.Maintenance = new(*lead.Maintenance)
+	partial.Maintenance.IsPartial = true
+	return &partial
+}
+
+func isPlanned(e *status.Episode) bool { return e.Maintenance != nil && !e.Maintenance.IsPartial }
 
 // durationOf says how long some episodes lasted together, and whether any still does.
 func (b *builder) durationOf(episodes status.Event) (text string, isOpen bool) {
@@ -196,7 +210,7 @@ func episodeName(e *status.Episode) string {
 
 func episodeTone(e *status.Episode) string {
 	switch {
-	case e.Maintenance != nil && !e.Maintenance.IsPartial:
+	case isPlanned(e):
 		return "planned"
 	case e.Kind == lag.OutageEpisode:
 		return "critical"
